@@ -1,0 +1,11 @@
+"""Sizes past which input is refused before anything is allocated. All are well above real use."""
+
+MAX_PIXELS = 2**28
+"""In one image, decoded or computed: 16,384 × 16,384."""
+
+MAX_YAML_BYTES = 2**20
+MAX_YAML_DEPTH = 32
+MAX_YAML_VALUES = 200_000
+"""Counted with every alias expanded."""
+
+MAX_NODES = 2_000
