@@ -1,0 +1,11 @@
+"""Bytes to pixels, by content and never by file name."""
+
+from rocal_py.codecs.image import Color, EncodedImage, Patch, Window
+from rocal_py.codecs.pillow import PillowImage, from_pillow
+
+__all__ = ["Color", "EncodedImage", "Patch", "Window", "from_pillow", "open_image"]
+
+
+def open_image(data: bytes) -> EncodedImage:
+    """Reads a file's header. Raises `DecodeError` if it is no picture, or too large a one."""
+    return PillowImage(data)
