@@ -1,0 +1,73 @@
+"""One memory budget for all the caches of a process."""
+
+import os
+import threading
+import weakref
+
+from rocal_py.engine import machine
+
+_PRESSURE_CHECK_BYTES = 2**25
+
+
+class Limit:
+    """The total that the caches of the process may reach, as one pipeline sees it."""
+
+    def __init__(self, cache_size: int | None) -> None:
+        self.sharers = machine.local_ranks() * machine.loader_workers()
+        self._floor = 0
+        self._unchecked = 0
+        if cache_size is None:
+            memory = machine.available_memory() + bytes_held()
+            self.size = memory // 4 // self.sharers
+            self._floor = memory // 4
+        else:
+            self.size = cache_size // machine.loader_workers()
+
+    def room(self) -> int:
+        return self.size - bytes_held()
+
+    def note_growth(self, size: int) -> None:
+        """Other jobs claim their quarter too, so a default limit closes once memory runs short."""
+        self._unchecked += size
+        if self._floor and self._unchecked >= _PRESSURE_CHECK_BYTES:
+            self._unchecked = 0
+            if machine.available_memory() < self._floor:
+                self.size = min(self.size, bytes_held())
+
+
+class Account:
+    """The bytes that one cache holds. They return to the budget when the account is dropped."""
+
+    def __init__(self) -> None:
+        self.held = 0
+        with _lock:
+            _accounts[:] = [*(account for account in _accounts if account()), weakref.ref(self)]
+
+    def take(self, size: int, limit: Limit, leaving: int = 0) -> bool:
+        """Claims `size` bytes, if `leaving` bytes of the limit then remain."""
+        with _lock:
+            if size + leaving > limit.room():
+                return False
+            self.held += size
+        limit.note_growth(size)
+        return True
+
+    def give_back(self, size: int) -> None:
+        with _lock:
+            self.held -= size
+
+
+def bytes_held() -> int:
+    """By all the caches of the process."""
+    return sum(account.held for reference in _accounts if (account := reference()))
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
+_accounts: list[weakref.ref[Account]] = []
+_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)  # the thread that held it is not in the child

@@ -1,0 +1,153 @@
+"""Where seek indexes are kept: in a file that processes share or, failing that, in memory."""
+
+import errno
+import logging
+import os
+import shutil
+import struct
+import sys
+import threading
+import time
+import weakref
+from collections import deque
+from pathlib import Path
+
+import xxhash
+
+from rocal_py.engine.caches.blob_file import EMPTY_SIZE, BlobFile, Key
+from rocal_py.engine.caches.budget import Account, Limit
+from rocal_py.engine.caches.scratch import ScratchFolder
+from rocal_py.errors import GraphError
+from rocal_py.sources.base import Source
+
+FILE_NAME = "seek-index-1.bin"
+
+_KEY = struct.Struct("<QQ")
+_GIL_HELD_BYTES = 2**16
+_PAUSE_SECONDS = 60.0
+_ENTRY_OVERHEAD = 256
+
+_log = logging.getLogger("rocal_py")
+_accounts: weakref.WeakValueDictionary[Path, Account] = weakref.WeakValueDictionary()
+
+
+def content_key(data: bytes) -> Key:
+    """An index is found by the very bytes it describes, so it cannot be stale, and survives a copy."""
+    digest = xxhash.xxh3_128()
+    # xxhash releases the GIL for longer input, and getting it back costs more than hashing a megabyte.
+    step = _GIL_HELD_BYTES if len(data) <= 2**20 else len(data)
+    view = memoryview(data)
+    for start in range(0, len(data), step):
+        digest.update(view[start : start + step])
+    return _KEY.unpack(digest.digest())
+
+
+class PrivateIndexes:
+    """In this process's memory."""
+
+    def __init__(self, limit: Limit) -> None:
+        self.account = Account()
+        self._limit = limit
+        self._blobs: dict[Key, bytearray] = {}
+        self._refused = 0
+
+    def get(self, key: Key) -> bytearray | None:
+        return self._blobs.get(key)
+
+    def has_room(self, size: int) -> bool:
+        return max(size + _ENTRY_OVERHEAD, self._refused) <= self._limit.room()
+
+    def put(self, key: Key, blob: bytes) -> None:
+        if self.account.take(size := len(blob) + _ENTRY_OVERHEAD, self._limit):
+            self._blobs[key] = bytearray(blob)
+        else:
+            self._refused = size
+
+
+class SharedIndexes:
+    """In a mapped file. A process pays for what it adds, and reads what any other has added."""
+
+    def __init__(self, folder: Path | ScratchFolder, limit: Limit) -> None:
+        self._folder = folder  # a scratch folder lasts for as long as it is referenced
+        self._path = (folder if isinstance(folder, Path) else folder.path) / FILE_NAME
+        self._limit = limit
+        self.account = _accounts.setdefault(self._path, Account())
+        is_new = not self._path.exists()
+        self._attach()
+        if is_new:
+            self.account.take(EMPTY_SIZE, limit)
+        half_of_free = shutil.disk_usage(self._path.parent).free // 2
+        self._capacity = min(limit.size * limit.sharers, self._file.size + half_of_free)
+        self._refused = 0
+        self._paused_until = 0.0
+
+    def get(self, key: Key) -> bytearray | None:
+        return self._file.get(key)
+
+    def has_room(self, size: int) -> bool:
+        room = min(self._limit.room(), self._capacity - self._file.size)
+        return self._file.writable and max(size, self._refused) <= room and not self._is_paused()
+
+    def put(self, key: Key, blob: bytes) -> None:
+        """Never waits for another thread: the one that is writing takes this blob along."""
+        try:
+            if self._process != os.getpid():
+                self._attach()
+            self._pending.append((key, blob))
+            while self._pending and self._writing.acquire(blocking=False):
+                try:
+                    self._write_pending()
+                finally:
+                    self._writing.release()
+        except OSError as error:
+            if not self._paused_until:
+                _log.warning("rocal_py: cannot add to the seek index %s: %s", self._path, error.strerror)
+            self._paused_until = time.monotonic() + _PAUSE_SECONDS
+
+    def _attach(self) -> None:
+        """Also after a fork, since a descriptor that two processes share locks neither out."""
+        self._file = BlobFile(self._path)
+        self._pending: deque[tuple[Key, bytes]] = deque()
+        self._writing = threading.Lock()
+        self._process = os.getpid()
+
+    def _write_pending(self) -> None:
+        file, pending = self._file, self._pending
+        entries = [pending.popleft() for _ in range(len(pending))]
+        with file.locked():
+            for key, blob in entries:
+                file.put(key, blob, self._claim)
+
+    def _claim(self, size: int) -> bool:
+        if self._file.size + size <= self._capacity and self.account.take(size, self._limit):
+            return True
+        self._refused = size
+        return False
+
+    def _is_paused(self) -> bool:
+        return time.monotonic() < self._paused_until
+
+
+def open_indexes(source: Source, cache_dir: Path | None, limit: Limit) -> SharedIndexes | PrivateIndexes:
+    """With no `cache_dir`, processes that read the same listing meet in a temporary folder."""
+    if cache_dir is None and limit.room() < EMPTY_SIZE:
+        return PrivateIndexes(limit)
+    try:
+        if cache_dir is not None:
+            return SharedIndexes(prepare_cache_dir(cache_dir), limit)
+        if sys.platform != "win32":
+            return SharedIndexes(ScratchFolder(xxhash.xxh3_64_hexdigest(source.digest().encode())), limit)
+    except OSError as error:
+        _log.warning("rocal_py: the seek index stays in this process's memory (%s)", error)
+    return PrivateIndexes(limit)
+
+
+def prepare_cache_dir(cache_dir: Path) -> Path:
+    if sys.platform == "win32":
+        raise OSError(errno.ENOTSUP, "`cache_dir` needs Linux or macOS")
+    folder = Path(cache_dir).expanduser().resolve()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError) as error:
+        raise GraphError(f"`cache_dir` {folder} is not a folder") from error
+    return folder

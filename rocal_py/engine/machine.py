@@ -1,0 +1,114 @@
+"""How much of the machine this process may use."""
+
+import math
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+_CGROUP_MOUNT = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+
+# Set by torchrun and Accelerate, Open MPI, MPICH and Intel MPI, and MVAPICH.
+_LOCAL_SIZE_VARIABLES = (
+    "LOCAL_WORLD_SIZE",
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "MPI_LOCALNRANKS",
+    "MV2_COMM_WORLD_LOCAL_SIZE",
+)
+
+
+def usable_cores() -> int:
+    """The cores that the process may run on, or fewer if its container has a CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for group in _cgroups("cpu"):
+        match _numbers(group, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+            case [quota, period] if quota > 0:
+                cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+def available_memory() -> int:
+    """The bytes that the process can still take without swapping or passing its container's limit."""
+    available = psutil.virtual_memory().available
+    for group in _cgroups("memory"):
+        if limits := _numbers(group, "memory.max", "memory.high", "memory.limit_in_bytes"):
+            used = sum(_numbers(group, "memory.current", "memory.usage_in_bytes"))
+            available = min(available, min(limits) - max(0, used - _file_cache(group)))
+    return max(0, available)
+
+
+def local_ranks() -> int:
+    """How many processes of this training job run on this machine."""
+    for variable in _LOCAL_SIZE_VARIABLES:
+        if count := _count(variable):
+            return count
+    if (tasks := _slurm_tasks_here()) > 1:
+        return tasks
+    # Lightning's own launcher and `torch.multiprocessing.spawn` tell only the size of the whole job.
+    # One rank for each GPU is the rule, so a job with more ranks than that spans several machines.
+    ranks = _count("WORLD_SIZE") or _process_group_size()
+    torch = sys.modules.get("torch")
+    gpus = torch.cuda.device_count() if torch and ranks > 1 else 0
+    return max(min(ranks, gpus or ranks), _count("LOCAL_RANK") + 1)
+
+
+def loader_workers() -> int:
+    """Inside a worker process of a torch DataLoader, how many workers it has; elsewhere 1."""
+    data = sys.modules.get("torch.utils.data")
+    worker = data.get_worker_info() if data else None
+    return int(worker.num_workers) if worker else 1
+
+
+def _count(variable: str) -> int:
+    value = os.environ.get(variable, "")
+    return int(value) if value.isdecimal() else 0
+
+
+def _process_group_size() -> int:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_world_size())
+    return 1
+
+
+def _slurm_tasks_here() -> int:
+    """`srun` writes the tasks on each node as "4(x2),3". Outside `srun` there is one process."""
+    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", os.environ.get("SLURM_STEP_TASKS_PER_NODE", ""))
+    node = _count("SLURM_NODEID")
+    for tasks, nodes in runs:
+        node -= int(nodes or 1)
+        if node < 0:
+            return int(tasks)
+    return 1
+
+
+def _cgroups(controller: str) -> Iterator[Path]:
+    """The folders of the process's control group and of those above it, whose limits all apply."""
+    for line in _text(_OWN_CGROUPS).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):  # version 2 names no controllers
+            own = Path(path.lstrip("/"))
+            mount = _CGROUP_MOUNT / controller if controllers else _CGROUP_MOUNT
+            yield from (mount / group for group in (own, *own.parents))
+
+
+def _numbers(group: Path, *files: str) -> list[int]:
+    """The numbers in those of the files that exist. The word "max", for no limit, gives none."""
+    return [int(word) for file in files for word in _text(group / file).split() if word != "max"]
+
+
+def _file_cache(group: Path) -> int:
+    """Memory that counts as used, but that the kernel gives back on demand."""
+    stats = dict(line.split() for line in _text(group / "memory.stat").splitlines())
+    return sum(int(stats.get(f"total_{key}", stats.get(key, 0))) for key in ("active_file", "inactive_file"))
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8")
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+"""Data sets as indexable sources of encoded images."""

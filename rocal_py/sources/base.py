@@ -1,0 +1,33 @@
+"""What the engine needs from a data set."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Source(ABC):
+    """An indexable data set of encoded images. It pickles, and any thread may call it."""
+
+    labels: NDArray[np.int64]
+    classes: tuple[str, ...]
+    """The name of each label; empty where the data set gives no names."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @abstractmethod
+    def name(self, sample: int) -> str:
+        """What messages call the sample: its path, if it has one."""
+
+    @abstractmethod
+    def read(self, sample: int) -> bytes:
+        """The encoded image. A `SourceError` names the sample and is chained from the `OSError`."""
+
+    @abstractmethod
+    def stamp(self, sample: int) -> bytes | None:
+        """16 bytes that change whenever the content may have, or None if it must not be cached."""
+
+    @abstractmethod
+    def digest(self) -> str:
+        """Identifies the names, their order and their labels, wherever the data set is mounted."""

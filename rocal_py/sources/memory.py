@@ -1,0 +1,33 @@
+"""Encoded images that the caller already holds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xxhash
+
+from rocal_py.errors import SourceError
+from rocal_py.sources.base import Source
+
+
+class BytesSource(Source):
+    """Images given as bytes. All have label 0, and none is cached."""
+
+    def __init__(self, items: Sequence[bytes], names: Sequence[str] | None = None) -> None:
+        if names is not None and len(names) != len(items):
+            raise SourceError(f"{len(items)} images were given {len(names)} names")
+        self._items = items
+        self._names = names
+        self.labels = np.zeros(len(items), np.int64)
+        self.classes = ()
+
+    def name(self, sample: int) -> str:
+        return f"image {sample}" if self._names is None else self._names[sample]
+
+    def read(self, sample: int) -> bytes:
+        return self._items[sample]
+
+    def stamp(self, sample: int) -> None:
+        return None
+
+    def digest(self) -> str:
+        return xxhash.xxh3_128_hexdigest(b"".join(map(xxhash.xxh3_128_digest, self._items)))
