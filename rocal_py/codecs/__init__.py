@@ -1,6 +1,7 @@
 """Bytes to pixels, by content and never by file name."""
 
 from rocal_py.codecs.image import Color, EncodedImage, Patch, Window
+from rocal_py.codecs.jpeg.image import JpegImage
 from rocal_py.codecs.pillow import PillowImage, from_pillow
 
 __all__ = ["Color", "EncodedImage", "Patch", "Window", "from_pillow", "open_image"]
@@ -8,4 +9,4 @@ __all__ = ["Color", "EncodedImage", "Patch", "Window", "from_pillow", "open_imag
 
 def open_image(data: bytes) -> EncodedImage:
     """Reads a file's header. Raises `DecodeError` if it is no picture, or too large a one."""
-    return PillowImage(data)
+    return JpegImage(data) if data.startswith(b"\xff\xd8\xff") else PillowImage(data)

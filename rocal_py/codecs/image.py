@@ -43,6 +43,18 @@ class EncodedImage(ABC):
     ) -> Patch:
         """Decodes a window, or everything, of the picture at 1 / `reduction` of its size, rounded up."""
 
+    def _checked(self, window: Window | None, reduction: int) -> Window:
+        """The window in plain integers. One that the picture does not have is the caller's bug."""
+        if reduction not in (1, 2, 4, 8) or reduction > self.max_reduction:
+            raise ValueError(f"this picture cannot be decoded at 1/{reduction} of its size")
+        width, height = -(-self.width // reduction), -(-self.height // reduction)
+        if window is None:
+            return 0, 0, width, height
+        x0, y0, x1, y1 = window
+        if not (0 <= x0 <= x1 <= width and 0 <= y0 <= y1 <= height):
+            raise ValueError(f"the window {window} is not within {width} × {height}")
+        return int(x0), int(y0), int(x1), int(y1)
+
 
 def check_size(width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:

@@ -1,0 +1,122 @@
+"""Reads a JPEG's segments up to its first scan. This runs under the GIL for every file, so it is lean."""
+
+import functools
+import re
+import struct
+from typing import NamedTuple
+
+from rocal_py.errors import DecodeError
+
+SOI, EOI = b"\xff\xd8", b"\xff\xd9"
+_DHT, _DAC, _SOS, _DQT, _DRI, _APP0, _APP1, _APP14 = 0xC4, 0xCC, 0xDA, 0xDB, 0xDD, 0xE0, 0xE1, 0xEE
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {_DHT, 0xC8, _DAC}
+_SEQUENTIAL_HUFFMAN = (0xC0, 0xC1)
+_NEXT_SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
+_JFIF = b"\xff\xe0\0\x10JFIF\0\1\1\0\0\1\0\1\0\0"
+_XMP = b"http://ns.adobe.com/xap/1.0/\0"
+_XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([0-9])')
+_TIFF_INTEGERS = {3: "H", 4: "I", 8: "h", 9: "i"}
+_segment_start = struct.Struct(">BBH").unpack_from
+
+
+class Header:
+    """What decoding needs of the segments, without their metadata and quirks."""
+
+    __slots__ = ("exif", "frame", "huffman", "restart", "scan", "start", "tables", "xmp")
+
+    def __init__(self, data: bytes) -> None:
+        self.frame = self.tables = self.huffman = self.exif = self.xmp = b""
+        self.restart = 0
+        try:
+            self._read(data)
+        except struct.error:
+            raise DecodeError("the JPEG is truncated: it ends within its header") from None
+        if len(self.frame) < 13 or len(self.frame) != 10 + 3 * self.frame[9]:
+            raise DecodeError("the JPEG is damaged: it has no valid frame header")
+
+    def _read(self, data: bytes) -> None:
+        tables, huffman, exif = [], [], []
+        end = 2
+        while True:
+            at = end
+            prefix, marker, length = _segment_start(data, at)
+            if prefix != 0xFF or not (0xDA <= marker < 0xFF or 0xC0 <= marker < 0xD0):  # stray bytes
+                found = _NEXT_SEGMENT.search(data, at)
+                end = found.start() if found else len(data)
+                continue
+            end = at + 2 + length
+            if marker == _DHT:
+                tables.append(data[at:end])
+                huffman.append(data[at + 4 : end])
+            elif marker in (_DQT, _APP14, _DAC):
+                tables.append(data[at:end])
+            elif marker == _SOS:
+                break
+            elif marker in _FRAMES:
+                self.frame = data[at:end]
+            elif marker == _APP0 and data.startswith(b"JFIF\0", at + 4):
+                tables.append(_JFIF)  # it says that the colours are YCbCr, whatever its revision
+            elif marker == _APP1 and data.startswith(b"Exif\0\0", at + 4):
+                exif.append(data[at + 10 : end])
+            elif marker == _APP1 and data.startswith(_XMP, at + 4):
+                self.xmp = data[at:end]
+            elif marker == _DRI:
+                self.restart = int.from_bytes(data[at + 4 : at + 6])
+        self.scan, self.start = data[at:end], end
+        self.tables, self.huffman, self.exif = b"".join(tables), b"".join(huffman), b"".join(exif)
+
+    def orientation(self) -> int:
+        """From EXIF, or else from XMP, as in Pillow."""
+        value = _exif_orientation(self.exif) if self.exif else None
+        if value is None and self.xmp and (found := _XMP_ORIENTATION.search(self.xmp)):
+            value = int(found[1])
+        return value if value and 1 <= value <= 8 else 1
+
+    def tidied(self, data: bytes) -> bytes:
+        """The file without anything in its header that libjpeg-turbo would warn about."""
+        restart = struct.pack(">BBHH", 0xFF, _DRI, 4, self.restart)
+        return b"".join((SOI, self.frame, self.tables, restart, self.scan, data[self.start :]))
+
+
+def _exif_orientation(tiff: bytes) -> int | None:
+    tiff = tiff.removeprefix(b"Exif\0\0")  # some writers repeat it
+    order, tag = ("<", b"\x12\x01") if tiff.startswith(b"II") else (">", b"\x01\x12")
+    try:
+        (directory,) = struct.unpack_from(order + "I", tiff, 4)
+        (count,) = struct.unpack_from(order + "H", tiff, directory)
+        for at in range(directory + 2, directory + 2 + 12 * count, 12):
+            if tiff.startswith(tag, at):
+                (kind,) = struct.unpack_from(order + "H", tiff, at + 2)
+                return int(struct.unpack_from(order + _TIFF_INTEGERS[kind], tiff, at + 8)[0])
+    except (struct.error, KeyError):
+        pass  # broken metadata does not make a broken picture
+    return None
+
+
+class Layout(NamedTuple):
+    """The minimum coded unit (MCU) of a JPEG with a single sequential Huffman scan."""
+
+    width: int
+    height: int
+    blocks: bytes
+    """Three bytes for each block: its component, and the slots of its DC and AC tables."""
+
+
+@functools.lru_cache(maxsize=256)
+def layout_of(process: int, components: bytes, scan: bytes) -> Layout | None:
+    """None for a JPEG that cannot be scanned. `components` is the end of the frame header."""
+    names, factors, selectors = components[::3], components[1::3], scan[6:-3:2]
+    if process not in _SEQUENTIAL_HUFFMAN or len(names) not in (1, 3) or len(set(names)) != len(names):
+        return None
+    if scan[4:-3:2][:1] != bytes([len(names)]) or scan[5:-3:2] != names or len(selectors) != len(names):
+        return None
+    if len(names) == 1:
+        factors = b"\x11"  # a lone component is coded block by block, whatever it declares
+    counts = [(factor >> 4) * (factor & 15) for factor in factors]
+    if 0 in counts or sum(counts) > 10 or any(selector & 0xCC for selector in selectors):
+        return None
+    blocks = b"".join(
+        bytes([component, selector >> 4, 4 + (selector & 15)]) * count
+        for component, (selector, count) in enumerate(zip(selectors, counts, strict=True))
+    )
+    return Layout(8 * (max(factors) >> 4), 8 * max(factor & 15 for factor in factors), blocks)

@@ -1,0 +1,173 @@
+"""Chooses the cheapest way to a JPEG's pixels, and tells damage from harmless quirks."""
+
+import re
+import struct
+
+import numpy as np
+import simplejpeg
+from PIL import Image
+
+from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, check_size
+from rocal_py.codecs.jpeg.header import EOI, SOI, Header, Layout, layout_of
+from rocal_py.codecs.jpeg.index import MAX_FILE_BYTES, SEAL, SPAN, Index, blank_index
+from rocal_py.codecs.jpeg.splice import Workspace, splice
+from rocal_py.codecs.pillow import PillowImage, from_pillow
+from rocal_py.errors import DecodeError
+
+_USUAL_SAMPLINGS = frozenset(bytes([luma, 0x11, 0x11]) for luma in (0x11, 0x21, 0x22, 0x12, 0x41)) | {b"\x11"}
+_LOSSLESS = 0xC3
+_WORTH_A_SCAN = 0.72
+"""The share of the picture up to which scanning it and decoding the window beats decoding it all."""
+_STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(?:d9|da|c4)")
+_MAX_STRAY_BYTES = 128
+_size = struct.Struct(">HH")
+_workspace = Workspace()
+
+
+class JpegImage(EncodedImage):
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._header = header = Header(data)
+        frame = header.frame
+        if frame[4] != 8:
+            raise DecodeError(f"the JPEG has {frame[4]} bits per sample; save it with 8")
+        self.height, self.width = _size.unpack_from(frame, 5)
+        check_size(self.width, self.height)
+        self.orientation = header.orientation()
+        self._layout = layout_of(frame[1], frame[10:], header.scan) if len(data) < MAX_FILE_BYTES else None
+        self._turbo = frame[1] != _LOSSLESS and (frame[11::3] in _USUAL_SAMPLINGS or _turbo_reads(header))
+        self.indexable = self._turbo and self._layout is not None
+        if self._turbo and (self.width >= 8 or self.height >= 8):  # simplejpeg infers the scale from a size
+            self.max_reduction = 8
+
+    def build_index(self) -> Bytes | None:
+        index = self._scan() if self.indexable else None
+        return None if index is None else index.view(np.uint8)
+
+    def decode(
+        self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
+    ) -> Patch:
+        x0, y0, x1, y1 = window = self._checked(window, reduction)
+        if not self._turbo:
+            return self._decode_with_pillow(color)
+        share = (x1 - x0) * (y1 - y0) * reduction**2 / (self.width * self.height)
+        worth_a_splice = share < (_WORTH_A_SCAN if index is None else 1)
+        if worth_a_splice and (patch := self._decode_spliced(window, color, reduction, index)):
+            return patch
+        try:
+            return Patch(self._pixels(self._data, self.width, self.height, color, reduction), 0, 0)
+        except ValueError:
+            return self._decode_spliced(window, color, reduction, index) or self._decode_tidied(
+                color, reduction
+            )
+
+    def _scan(self) -> Index | None:
+        if self._layout is None:
+            return None
+        index = self._own_index(self._layout, None)
+        self._splice(self._layout, b"", index, (0, 0, 0, 0))
+        return index if index[SEAL] else None
+
+    def _decode_spliced(
+        self, window: Window, color: Color, reduction: int, index: Bytes | None
+    ) -> Patch | None:
+        if (layout := self._layout) is None:
+            return None
+        left, right, x, width = _cover(window[0], window[2], reduction, layout.width, self.width)
+        upper, lower, y, height = _cover(window[1], window[3], reduction, layout.height, self.height)
+        frame = self._header.frame
+        preamble = b"".join((SOI, frame[:5], _size.pack(height, width), frame[9:], self._header.tables))
+        jpeg = self._splice(layout, preamble, self._own_index(layout, index), (left, upper, right, lower))
+        if jpeg is None:
+            return None
+        try:
+            return Patch(self._pixels(jpeg, width, height, color, reduction), x, y)
+        except ValueError:
+            return None
+
+    def _own_index(self, layout: Layout, given: Bytes | None) -> Index:
+        """A private copy of the given index if it has this file's shape, and else a blank one."""
+        mcus = -(-self.width // layout.width) * -(-self.height // layout.height)
+        index = blank_index(mcus, len(self._data))
+        if given is not None and len(given) == index.nbytes:
+            copy = np.frombuffer(bytearray(given.data), np.int64)  # NumPy's own copy would drop the GIL
+            if copy[SPAN] == index[SPAN]:
+                return copy
+        return index
+
+    def _splice(self, layout: Layout, preamble: bytes, index: Index, cut: Window) -> Bytes | None:
+        header = self._header
+        buffers = _workspace.buffers(len(self._data))
+        segments = (preamble, header.huffman, header.scan, layout.blocks)
+        shape = (
+            header.start,
+            header.restart,
+            -(-self.width // layout.width),
+            -(-self.height // layout.height),
+        )
+        size = splice(self._data, segments, shape, index, cut, buffers)
+        return buffers[-1][:size] if size else None
+
+    def _decode_tidied(self, color: Color, reduction: int) -> Patch:
+        jpeg = self._header.tidied(self._data)
+        try:
+            try:
+                pixels = self._pixels(jpeg, self.width, self.height, color, reduction)
+            except ValueError as error:
+                # Where a scan of ours can judge stray bytes, it has. Elsewhere only their number can.
+                stray = _STRAY_BYTES.search(str(error))
+                if self._layout or not stray or int(stray[1]) > _MAX_STRAY_BYTES:
+                    raise
+                self._require_end()
+                pixels = self._pixels(jpeg, self.width, self.height, color, reduction, strict=False)
+        except ValueError as error:
+            raise DecodeError(f"the JPEG is damaged or truncated: {error}") from None
+        return Patch(pixels, 0, 0)
+
+    def _decode_with_pillow(self, color: Color) -> Patch:
+        self._require_end()
+        if self._layout and self._scan() is None:  # Pillow does not pass on libjpeg's warnings
+            raise DecodeError("the JPEG is damaged: its scan does not fit its header")
+        return PillowImage(self._data).decode(None, color)
+
+    def _require_end(self) -> None:
+        if self._data.rfind(EOI, self._header.start) < 0:
+            raise DecodeError("the JPEG is truncated: it has no end marker")
+
+    def _pixels(
+        self, jpeg: bytes | Bytes, width: int, height: int, color: Color, reduction: int, strict: bool = True
+    ) -> Bytes:
+        components = self._header.frame[9]
+        space = (
+            "CMYK" if components == 4 else "RGB" if color == "rgb" else "GRAY" if components == 1 else "RGBX"
+        )
+        size = (-(-width // reduction), -(-height // reduction))
+        least_width, least_height = size if reduction > 1 else (0, 0)
+        pixels: Bytes = simplejpeg.decode_jpeg(
+            jpeg, space, min_height=least_height, min_width=least_width, strict=strict
+        )
+        if len(space) == 3 or space == "GRAY":
+            return pixels
+        stored = "CMYK;I" if space == "CMYK" else space  # Adobe's inks are inverted
+        return from_pillow(Image.frombuffer(space, size, pixels.data, "raw", stored, 0, 1), color)
+
+
+def _turbo_reads(header: Header) -> bool:
+    """Whether simplejpeg has a name for the chroma sampling; it refuses those that have none."""
+    try:
+        simplejpeg.decode_jpeg_header(b"".join((SOI, header.frame, header.tables, header.scan)))
+    except (ValueError, KeyError):
+        return False
+    return True
+
+
+def _cover(start: int, stop: int, reduction: int, mcu: int, size: int) -> tuple[int, int, int, int]:
+    """Along one axis: the MCUs to decode, the reduced pixel where they start, and their size in the file."""
+    margin = mcu > 8  # subsampled chroma is interpolated from its neighbours
+    step, count = mcu // reduction, -(-size // mcu)
+    first, last = (start - margin) // step, -(-(stop + margin) // step)
+    first = 0 if first < 0 else first
+    last = count if last > count else last
+    if last - first < 2 <= count:  # libjpeg-turbo upsamples very narrow pictures another way
+        first, last = (first - 1, last) if first else (0, 2)
+    return first, last, first * step, (size if last == count else last * mcu) - first * mcu

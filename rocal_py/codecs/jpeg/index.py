@@ -1,0 +1,96 @@
+"""The seek index: where every few MCUs start in the file, and the DC values that they start from.
+
+It is an array of 64-bit words: a seal, the span (MCUs from one entry to the next), and the entries.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.builtins.compiler import inline
+from rocal_py.codecs.image import Bytes
+from rocal_py.codecs.jpeg.huffman import Record, advance, past_marker
+from rocal_py.codecs.jpeg.stuffing import EOI
+from rocal_py.codecs.words import load_word
+
+Index = NDArray[np.int64]
+Offsets = NDArray[np.int32]
+
+SEAL, SPAN, ENTRIES = 0, 1, 2
+OFFSET_BITS, DC_BITS = 31, 11
+MAX_FILE_BYTES = 1 << (OFFSET_BITS - 3)
+_FILE_BYTES_PER_WORD = 160  # 5%
+_DC_BIAS = 1 << (DC_BITS - 1)
+_VERSION = 1
+
+
+def blank_index(mcus: int, file_bytes: int) -> Index:
+    """Room for as many entries as 5% of the file's size allows, and for one at least."""
+    span = -(-mcus // max(file_bytes // _FILE_BYTES_PER_WORD - ENTRIES, 1))
+    index = np.zeros(ENTRIES - (-mcus // span), np.int64)
+    index[SPAN] = span
+    return index
+
+
+@inline
+def seal_of(index: Index, data: bytes) -> int:
+    """A checksum over an index and its file, which tells a stale or torn index. Never 0."""
+    total = weighted = len(data) + (_VERSION << 32)
+    for at in range(0, len(data) - 7, 8):
+        total += load_word(data, at)
+        weighted += total
+    for at in range(SPAN, len(index)):
+        total += index[at]
+        weighted += total
+    return (total * 0x2545F4914F6CDD1D + weighted + (weighted >> 32)) or 1
+
+
+@inline
+def rewind(cursor: Record) -> None:
+    cursor.mcu = cursor.bit = cursor.zeros = 0
+    cursor.dc[0] = cursor.dc[1] = cursor.dc[2] = 0
+
+
+@inline
+def fill(
+    index: Index,
+    mcus: int,
+    start: int,
+    cursor: Record,
+    clean: Bytes,
+    zeros: Offsets,
+    tables: Record,
+    blocks: bytes,
+) -> bool:
+    """Reads the whole scan, since damage often shows only in where it ends. False if it is damaged."""
+    for at in range(ENTRIES, len(index)):
+        while zeros[cursor.zeros] - cursor.zeros <= cursor.bit >> 3:
+            cursor.zeros += 1
+        entry = cursor.bit + 8 * (start + cursor.zeros)
+        for component in range(3):
+            value = cursor.dc[component] + _DC_BIAS
+            if value >> DC_BITS:
+                return False
+            entry |= value << (OFFSET_BITS + DC_BITS * component)
+        index[at] = entry
+        if not advance(cursor, min(cursor.mcu + index[SPAN], mcus), clean, tables, blocks):
+            return False
+    return past_marker(clean, cursor.bit, cursor.end, EOI) >= 0
+
+
+@inline
+def jump(cursor: Record, mcu: int, index: Index, start: int, zeros: Offsets) -> bool:
+    """Moves on to the last entry up to an MCU, unless the cursor is there already. False for a bad entry."""
+    number = min(mcu // index[SPAN], len(index) - ENTRIES - 1)
+    if number * index[SPAN] <= cursor.mcu:
+        return True
+    entry = index[ENTRIES + number]
+    offset = (entry & (1 << OFFSET_BITS) - 1) - 8 * start
+    while zeros[cursor.zeros] < offset >> 3:
+        cursor.zeros += 1
+    bit = offset - 8 * cursor.zeros
+    if not cursor.bit <= bit <= cursor.end:
+        return False
+    cursor.mcu, cursor.bit = number * index[SPAN], bit
+    for component in range(3):
+        cursor.dc[component] = (entry >> (OFFSET_BITS + DC_BITS * component) & 2 * _DC_BIAS - 1) - _DC_BIAS
+    return True
