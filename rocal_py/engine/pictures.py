@@ -145,7 +145,7 @@ class Picture:
         self.width, self.height, self.orientation, self.max_reduction = header
 
     def decode(self, window: Window, reduction: int = 1) -> Patch:
-        """Pixels that cover the window, at 1 / `reduction` of the size. They may be shared: only read them."""
+        """Pixels that cover the window, at 1 / `reduction` of the size. They are shared: only read them."""
         return self._pictures._decode(self, window, reduction)
 
 

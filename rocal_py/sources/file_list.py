@@ -1,8 +1,10 @@
 """Reads a text file of `name label` lines, as editors, scripts and spreadsheets save it."""
 
+import csv
 import os
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, name_filter
@@ -10,12 +12,15 @@ from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, name_filter
 _CHUNK_CHARACTERS = 2**18
 _SEPARATORS = " \t\xa0,;|"
 _SUFFIX = rf"\.(?i:{'|'.join(IMAGE_EXTENSIONS)})"
-_LABEL = r"([+-]?[0-9]{1,18})(?:\.0*)?"
+_LABEL = r"([+-]?[0-9]{1,18})(?:\.00?)?"  # a spreadsheet's "1.000" may be a thousand
 _LABEL_COLUMN = rf'[{_SEPARATORS}]++"?{_LABEL}"?[{_SEPARATORS}]*+$'
 
-_IMAGE_ROW = re.compile(rf'^[ \t\xa0]*+"?+([^"\n\0]*{_SUFFIX})"?{_LABEL_COLUMN}', re.MULTILINE)
-_OTHER_ROW = re.compile(rf'\s*+(?:"((?:[^"\0]|"")++)"|([^\0]*[^\0{_SEPARATORS}])){_LABEL_COLUMN}')
+_IMAGE_ROW = re.compile(rf'^[ \t\xa0]*+"?+([^"\n]*{_SUFFIX})"?{_LABEL_COLUMN}', re.MULTILINE)
+_OTHER_ROW = re.compile(rf'\s*+(?:"((?:[^"]|"")++)"|(.*[^{_SEPARATORS}])){_LABEL_COLUMN}')
 _MENTIONS_FILE = re.compile(rf"{_SUFFIX}(?![a-zA-Z])")
+_LABEL_CELL = re.compile(_LABEL)
+_NAME_HEADING = re.compile(r"(image|img|file)?[ _]?(name|path)|image|img|file", re.IGNORECASE)
+_LABEL_HEADING = re.compile(r"(label|class|target|category)([ _]?(id|idx|index))?", re.IGNORECASE)
 
 
 def list_file(path: str, root: str, patterns: Sequence[str] | None) -> Listing:
@@ -26,16 +31,52 @@ def list_file(path: str, root: str, patterns: Sequence[str] | None) -> Listing:
     try:
         with open(path, encoding="utf-8-sig") as file:
             while chunk := file.read(_CHUNK_CHARACTERS) + file.readline():
+                if "\0" in chunk:
+                    raise SourceError(f"{path} is not UTF-8 text; save it as UTF-8")
+                chunk = os.fsdecode(chunk.encode())  # the names' bytes are UTF-8 in any locale
                 rows = parser.parse(chunk.replace("\\", "/").removesuffix("\n"))
                 if wanted:
                     rows = [row for row in rows if wanted(os.path.basename(row[0]))]
                 listing.extend([name for name, _ in rows], [int(label) for _, label in rows])
+    except csv.Error as error:
+        raise SourceError(f"{path} is no list of `name label` lines: {error}") from error
     except UnicodeDecodeError as error:
         raise SourceError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     if not listing:
         matching = " that match `file_filters`" if wanted else ""
         raise SourceError(f"{path} lists no images{matching}; each line should be `name label`")
     return listing
+
+
+class _Columns(NamedTuple):
+    """Where a table's header puts the name and the label."""
+
+    delimiter: str
+    width: int
+    name: int
+    label: int
+
+    def row(self, line: str) -> tuple[str, str] | None:
+        cells = _cells(line, self.delimiter)
+        if len(cells) != self.width or not cells[self.name]:
+            return None
+        label = _LABEL_CELL.fullmatch(cells[self.label])
+        return (cells[self.name], label[1]) if label else None
+
+
+def _columns_of(header: str) -> _Columns | None:
+    """None unless the line heads a table that is more than a plain `name label`."""
+    for delimiter in "\t,;":
+        cells = _cells(header, delimiter)
+        names = [column for column, cell in enumerate(cells) if _NAME_HEADING.fullmatch(cell)]
+        labels = [column for column, cell in enumerate(cells) if _LABEL_HEADING.fullmatch(cell)]
+        if len(names) == len(labels) == 1 and (names + labels != [0, 1] or any(cells[2:])):
+            return _Columns(delimiter, len(cells), names[0], labels[0])
+    return None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
 class _Parser:
@@ -46,9 +87,10 @@ class _Parser:
         self._root = root
         self._line_number = 0
         self._in_header = True
+        self._columns: _Columns | None = None
 
     def parse(self, chunk: str) -> list[tuple[str, str]]:
-        rows = _IMAGE_ROW.findall(chunk)
+        rows = [] if self._columns else _IMAGE_ROW.findall(chunk)
         if len(rows) == chunk.count("\n") + 1:
             self._line_number += len(rows)
             self._in_header = False
@@ -63,18 +105,27 @@ class _Parser:
 
     def _parse_line(self, line: str) -> tuple[str, str] | None:
         """None for a blank line, a comment, or a title or header above the first sample."""
-        if match := _IMAGE_ROW.match(line):
-            return match[1], match[2]
         if not line.strip(_SEPARATORS + '"'):
             return None
+        if row := self._columns.row(line) if self._columns else self._plain_row(line):
+            return row
+        if not _MENTIONS_FILE.search(line):
+            if self._in_header and not self._columns and not _OTHER_ROW.match(line):
+                self._columns = _columns_of(line)
+                return None
+            if line.startswith("#"):
+                return None
+        raise SourceError(
+            f"{self._path}, line {self._line_number}: expected an image's name and one whole number, "
+            f"its label, but found {line[:200]!r}"
+        )
+
+    def _plain_row(self, line: str) -> tuple[str, str] | None:
+        if match := _IMAGE_ROW.match(line):
+            return match[1], match[2]
         if match := _OTHER_ROW.match(line):
             # Only the disk can tell a file with an unusual name from a row with a column too many.
             name = match[2] or match[1].replace('""', '"')
             if os.path.isfile(os.path.join(self._root, name)):
                 return name, match[3]
-        if not _MENTIONS_FILE.search(line) and (line.startswith("#") or (self._in_header and not match)):
-            return None
-        raise SourceError(
-            f"{self._path}, line {self._line_number}: expected an image's name and then one whole number, "
-            f"its label, but found {line[:200]!r}"
-        )
+        return None

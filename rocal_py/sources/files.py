@@ -18,7 +18,7 @@ _SPOT_CHECKS = 32
 
 
 def read_file(path: str) -> bytes:
-    """A whole file in four system calls, since each one hands the GIL over; `open().read()` takes nine."""
+    """A whole file in four system calls, since each one hands the GIL over; `open().read()` takes more."""
     try:
         descriptor = os.open(path, _READ_FLAGS)
         try:
@@ -72,7 +72,7 @@ class FileSource(Source):
                 self._listing, self.classes = list_folder(self._root, names, patterns)
         except OSError as error:
             raise SourceError(f"cannot read {error.filename or self._root}: {error.strerror}") from error
-        self.labels = np.array(self._listing.labels, np.int64)
+        self.labels = np.frombuffer(self._listing.labels, np.int64)
         if file_list:
             self._check_list(os.fspath(file_list))
 

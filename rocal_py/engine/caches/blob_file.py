@@ -53,7 +53,7 @@ class BlobFile:
 
     def __init__(self, path: Path) -> None:
         """Makes the file if it is missing, and anew if it is not ours."""
-        self.writable = os.access(path if path.exists() else path.parent, os.W_OK)
+        self.writable = True
         self._open(path)
         if self.writable and not self._prepare(path):
             self._open(path)
@@ -156,8 +156,13 @@ class BlobFile:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def _open(self, path: Path) -> None:
-        flags = os.O_RDWR | os.O_CREAT if self.writable else os.O_RDONLY
-        self._descriptor = os.open(path, flags | os.O_NOFOLLOW, 0o600)
+        try:
+            self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EROFS) or not path.exists():
+                raise
+            self._descriptor = os.open(path, os.O_RDONLY)
+            self.writable = False
         weakref.finalize(self, os.close, self._descriptor).atexit = False
 
     def _prepare(self, path: Path) -> bool:

@@ -13,18 +13,23 @@ class Limit:
     """The total that the caches of the process may reach, as one pipeline sees it."""
 
     def __init__(self, cache_size: int | None) -> None:
-        self.sharers = machine.local_ranks() * machine.loader_workers()
+        self._ranks = machine.local_ranks()
         self._floor = 0
         self._unchecked = 0
         if cache_size is None:
             memory = machine.available_memory() + bytes_held()
-            self.size = memory // 4 // self.sharers
+            self._size = memory // 4 // self._ranks
             self._floor = memory // 4
         else:
-            self.size = cache_size // machine.loader_workers()
+            self._size = cache_size
+
+    @property
+    def for_machine(self) -> int:
+        return self._size * self._ranks
 
     def room(self) -> int:
-        return self.size - bytes_held()
+        """A rank's DataLoader workers, which may be forked after the limit is made, split it."""
+        return self._size // machine.loader_workers() - bytes_held()
 
     def note_growth(self, size: int) -> None:
         """Other jobs claim their quarter too, so a default limit closes once memory runs short."""
@@ -32,7 +37,7 @@ class Limit:
         if self._floor and self._unchecked >= _PRESSURE_CHECK_BYTES:
             self._unchecked = 0
             if machine.available_memory() < self._floor:
-                self.size = min(self.size, bytes_held())
+                self._size = min(self._size, bytes_held())
 
 
 class Account:

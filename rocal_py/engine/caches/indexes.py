@@ -14,7 +14,7 @@ from pathlib import Path
 
 import xxhash
 
-from rocal_py.engine.caches.blob_file import EMPTY_SIZE, BlobFile, Key
+from rocal_py.engine.caches.blob_file import EMPTY_SIZE, BlobFile, Claim, Key
 from rocal_py.engine.caches.budget import Account, Limit
 from rocal_py.engine.caches.scratch import ScratchFolder
 from rocal_py.errors import GraphError
@@ -64,6 +64,28 @@ class PrivateIndexes:
             self._refused = size
 
 
+class _Writer:
+    """One process's way into the file. A fork needs its own: a shared descriptor locks neither side out."""
+
+    def __init__(self, path: Path) -> None:
+        self.file = BlobFile(path)
+        self.process = os.getpid()
+        self._pending: deque[tuple[Key, bytes]] = deque()
+        self._busy = threading.Lock()
+
+    def put(self, key: Key, blob: bytes, claim: Claim) -> None:
+        """Never waits for another thread: the one that is writing takes this blob along."""
+        self._pending.append((key, blob))
+        while self._pending and self._busy.acquire(blocking=False):
+            try:
+                entries = [self._pending.popleft() for _ in range(len(self._pending))]
+                with self.file.locked():
+                    for entry in entries:
+                        self.file.put(*entry, claim)
+            finally:
+                self._busy.release()
+
+
 class SharedIndexes:
     """In a mapped file. A process pays for what it adds, and reads what any other has added."""
 
@@ -73,59 +95,37 @@ class SharedIndexes:
         self._limit = limit
         self.account = _accounts.setdefault(self._path, Account())
         is_new = not self._path.exists()
-        self._attach()
+        self._writer = _Writer(self._path)
         if is_new:
             self.account.take(EMPTY_SIZE, limit)
         half_of_free = shutil.disk_usage(self._path.parent).free // 2
-        self._capacity = min(limit.size * limit.sharers, self._file.size + half_of_free)
+        self._capacity = min(limit.for_machine, self._writer.file.size + half_of_free)
         self._refused = 0
         self._paused_until = 0.0
 
     def get(self, key: Key) -> bytearray | None:
-        return self._file.get(key)
+        return self._writer.file.get(key)
 
     def has_room(self, size: int) -> bool:
-        room = min(self._limit.room(), self._capacity - self._file.size)
-        return self._file.writable and max(size, self._refused) <= room and not self._is_paused()
+        file = self._writer.file
+        room = min(self._limit.room(), self._capacity - file.size)
+        return file.writable and max(size, self._refused) <= room and time.monotonic() >= self._paused_until
 
     def put(self, key: Key, blob: bytes) -> None:
-        """Never waits for another thread: the one that is writing takes this blob along."""
         try:
-            if self._process != os.getpid():
-                self._attach()
-            self._pending.append((key, blob))
-            while self._pending and self._writing.acquire(blocking=False):
-                try:
-                    self._write_pending()
-                finally:
-                    self._writing.release()
+            if self._writer.process != os.getpid():
+                self._writer = _Writer(self._path)
+            self._writer.put(key, blob, self._claim)
         except OSError as error:
             if not self._paused_until:
                 _log.warning("rocal_py: cannot add to the seek index %s: %s", self._path, error.strerror)
             self._paused_until = time.monotonic() + _PAUSE_SECONDS
 
-    def _attach(self) -> None:
-        """Also after a fork, since a descriptor that two processes share locks neither out."""
-        self._file = BlobFile(self._path)
-        self._pending: deque[tuple[Key, bytes]] = deque()
-        self._writing = threading.Lock()
-        self._process = os.getpid()
-
-    def _write_pending(self) -> None:
-        file, pending = self._file, self._pending
-        entries = [pending.popleft() for _ in range(len(pending))]
-        with file.locked():
-            for key, blob in entries:
-                file.put(key, blob, self._claim)
-
     def _claim(self, size: int) -> bool:
-        if self._file.size + size <= self._capacity and self.account.take(size, self._limit):
+        if self._writer.file.size + size <= self._capacity and self.account.take(size, self._limit):
             return True
         self._refused = size
         return False
-
-    def _is_paused(self) -> bool:
-        return time.monotonic() < self._paused_until
 
 
 def open_indexes(source: Source, cache_dir: Path | None, limit: Limit) -> SharedIndexes | PrivateIndexes:
