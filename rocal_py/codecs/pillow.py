@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import struct
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,32 +19,46 @@ class PillowImage(EncodedImage):
     def __init__(self, data: bytes) -> None:
         self._data = data
         with _reported():
-            image = _open(io.BytesIO(data))
+            image = _open(data)
             self.width, self.height = image.size
             check_size(self.width, self.height)
             if image.format != "TIFF":  # which Pillow turns upright as it loads
-                self.orientation = orientation_of(image)
+                self.orientation = _orientation_of(image)
 
     def decode(
         self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
     ) -> Patch:
-        with _reported():
-            file = _WholeFile(self._data)
-            image = _open(file)
-            file.loading = True
+        self._checked(window, reduction)
+        return decode_with_pillow(self._data, color)
+
+
+def decode_with_pillow(data: bytes, color: Color) -> Patch:
+    with _reported():
+        image = _open(data)
+        read = getattr(image, "load_read", None) or (lambda size: image.fp and image.fp.read(size))
+
+        def read_or_fail(size: int) -> bytes:
+            if chunk := read(size):
+                return chunk
+            raise DecodeError("the file is truncated")
+
+        # Pillow's hook for feeding a decoder. Its own check is off under LOAD_TRUNCATED_IMAGES.
+        image.load_read = read_or_fail  # type: ignore[attr-defined]
+        try:
             image.load()
-            return Patch(from_pillow(image, color), 0, 0)
+        finally:
+            del image.load_read  # type: ignore[attr-defined]  # a cycle would keep the pixels alive
+        return Patch(from_pillow(image, color), 0, 0)
 
 
 def from_pillow(image: Image.Image, color: Color) -> Bytes:
     """As `convert("RGB")` or `convert("L")`, except that 16-bit values are scaled and not clipped."""
-    if image.mode == "F":
-        raise DecodeError("floating-point pixels have no fixed range; convert them to 8 or 16 bits")
+    if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):  # 16-bit PGM opens as I
+        raise DecodeError(
+            f"32-bit pixels (mode {image.mode}) have no known range; convert them to 8 or 16 bits"
+        )
     if image.mode.startswith("I"):
-        values = np.asarray(image)
-        if values.min() < 0 or values.max() > 0xFFFF:
-            raise DecodeError("the pixels do not fit 0 to 65535; convert them to 8 or 16 bits")
-        image = Image.fromarray((values >> 8).astype(np.uint8))  # as Pillow scales 16-bit colour
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))  # as Pillow scales 16-bit colour
     elif image.mode == "P" and "transparency" in image.info:
         image = image.convert("RGBA")  # the direct way warns that alpha is dropped
     elif image.mode == "LAB":
@@ -53,32 +68,23 @@ def from_pillow(image: Image.Image, color: Color) -> Bytes:
     return pixels.reshape(image.height, image.width, len(mode))
 
 
-def orientation_of(image: Image.Image) -> int:
+def _orientation_of(image: Image.Image) -> int:
     """What `ImageOps.exif_transpose` would apply."""
-    value = image.getexif().get(ExifTags.Base.Orientation)
+    try:
+        value = image.getexif().get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, struct.error):
+        return 1  # broken metadata does not make a broken picture
     return int(value) if value in range(1, 9) else 1
 
 
-class _WholeFile(io.BytesIO):
-    """Refuses to run dry under a decoder, which `ImageFile.LOAD_TRUNCATED_IMAGES` would let pass."""
-
-    loading = False
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        data = super().read(size)
-        if self.loading and not data and (size or 0) > 1024:  # small reads probe for an optional trailer
-            raise DecodeError("the file is truncated")
-        return data
-
-
-def _open(file: io.BytesIO) -> ImageFile.ImageFile:
+def _open(data: bytes) -> ImageFile.ImageFile:
     """`Image.open`, with our limit on pixels in place of its process-wide one."""
     Image.init()
-    signature = file.getvalue()[:16]
+    signature = data[:16]
     for name in FORMATS:
         factory, accepts = Image.OPEN.get(name, (None, None))
         if factory and accepts and accepts(signature) is True:
-            return factory(file, "")
+            return factory(io.BytesIO(data), "")
     if not signature:
         raise DecodeError("the file is empty")
     raise DecodeError(f"the file starts with {signature!r}, which is none of {', '.join(FORMATS)}")

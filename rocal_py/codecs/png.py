@@ -8,7 +8,7 @@ from PIL import Image
 
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, check_size
-from rocal_py.codecs.pillow import PillowImage, from_pillow
+from rocal_py.codecs.pillow import PillowImage, decode_with_pillow, from_pillow
 from rocal_py.errors import DecodeError
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -50,7 +50,7 @@ class PngImage(EncodedImage):
         x0, y0, x1, y1 = self._checked(window, reduction)
         compressed = self._verified_data()
         if self._mode is None or (rows := self._inflated(compressed, len(self._mode))) is None:
-            return PillowImage(self._data).decode(None, color)
+            return decode_with_pillow(self._data, color)
         step = len(self._mode)
         if not _unfilter(rows, y1, x1 * step, step):
             raise DecodeError("the PNG is damaged: a row has an unknown filter")

@@ -13,8 +13,9 @@ RUN = 64
 _WORD = ir.IntType(64)
 
 
-def pointer(context: Any, builder: Any, kind: Any, buffer: Any, at: Any, to: Any, size: int) -> Any:
-    """The address of a value of LLVM type `to` and `size` bytes, at a byte offset in a flat buffer."""
+def _pointer(context: Any, builder: Any, kind: Any, place: Any, to: Any, size: int) -> Any:
+    """The address of a value of LLVM type `to` and `size` bytes, at a flat buffer and byte offset."""
+    buffer, at = place
     array = context.make_array(kind)(context, builder, buffer)
     if context.enable_boundscheck:
         for byte in (at, builder.add(at, _WORD(size - 1))):
@@ -28,7 +29,7 @@ def load_word(_: Any, buffer: Any, at: Any) -> Any:
     """Eight bytes, the first of them highest."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bswap(builder.load(pointer(context, builder, buffer, *args, _WORD, 8), align=1))
+        return builder.bswap(builder.load(_pointer(context, builder, buffer, args, _WORD, 8), align=1))
 
     return types.int64(buffer, types.int64), emit
 
@@ -36,7 +37,7 @@ def load_word(_: Any, buffer: Any, at: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def store_word(_: Any, buffer: Any, at: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(builder.bswap(args[2]), pointer(context, builder, buffer, *args[:2], _WORD, 8), align=1)
+        builder.store(builder.bswap(args[2]), _pointer(context, builder, buffer, args[:2], _WORD, 8), align=1)
 
     return types.void(buffer, types.int64, types.int64), emit
 
@@ -46,7 +47,7 @@ def peek(_: Any, buffer: Any, bit: Any) -> Any:
     """A word whose highest 57 bits, at least, are those from a bit offset on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = pointer(context, builder, buffer, args[0], builder.ashr(args[1], _WORD(3)), _WORD, 8)
+        address = _pointer(context, builder, buffer, (args[0], builder.ashr(args[1], _WORD(3))), _WORD, 8)
         return builder.shl(builder.bswap(builder.load(address, align=1)), builder.and_(args[1], _WORD(7)))
 
     return types.int64(buffer, types.int64), emit
@@ -68,8 +69,8 @@ def copy_run(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), RUN)
-        run = builder.load(pointer(context, builder, source, *args[:2], vector, RUN), align=1)
-        builder.store(run, pointer(context, builder, target, *args[2:], vector, RUN), align=1)
+        run = builder.load(_pointer(context, builder, source, args[:2], vector, RUN), align=1)
+        builder.store(run, _pointer(context, builder, target, args[2:], vector, RUN), align=1)
         found = builder.bitcast(builder.icmp_unsigned("==", run, vector([0xFF] * RUN)), _WORD)
         return builder.cttz(found, cgutils.false_bit)
 

@@ -10,9 +10,12 @@ from rocal_py.errors import DecodeError
 SOI, EOI = b"\xff\xd8", b"\xff\xd9"
 _DHT, _DAC, _SOS, _DQT, _DRI, _APP0, _APP1, _APP14 = 0xC4, 0xCC, 0xDA, 0xDB, 0xDD, 0xE0, 0xE1, 0xEE
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {_DHT, 0xC8, _DAC}
-_SEQUENTIAL_HUFFMAN = (0xC0, 0xC1)
+_SEQUENTIAL_HUFFMAN = (b"\xc0", b"\xc1")
+_ALL_COEFFICIENTS = b"\0\x3f\0"
 _NEXT_SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
+_NEXT_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
 _JFIF = b"\xff\xe0\0\x10JFIF\0\1\1\0\0\1\0\1\0\0"
+_ADOBE = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0"
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
 _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([0-9])')
 _TIFF_INTEGERS = {3: "H", 4: "I", 8: "h", 9: "i"}
@@ -36,6 +39,7 @@ class Header:
 
     def _read(self, data: bytes) -> None:
         tables, huffman, exif = [], [], []
+        jfif = adobe = b""
         end = 2
         while True:
             at = end
@@ -48,14 +52,16 @@ class Header:
             if marker == _DHT:
                 tables.append(data[at:end])
                 huffman.append(data[at + 4 : end])
-            elif marker in (_DQT, _APP14, _DAC):
+            elif marker in (_DQT, _DAC):
                 tables.append(data[at:end])
             elif marker == _SOS:
                 break
             elif marker in _FRAMES:
                 self.frame = data[at:end]
-            elif marker == _APP0 and data.startswith(b"JFIF\0", at + 4):
-                tables.append(_JFIF)  # it says that the colours are YCbCr, whatever its revision
+            elif marker == _APP0 and length >= 16 and data.startswith(b"JFIF\0", at + 4):
+                jfif = _JFIF  # it says that the colours are YCbCr, whatever its revision
+            elif marker == _APP14 and length >= 14 and data.startswith(b"Adobe", at + 4):
+                adobe = data[at + 15 : at + 16]
             elif marker == _APP1 and data.startswith(b"Exif\0\0", at + 4):
                 exif.append(data[at + 10 : end])
             elif marker == _APP1 and data.startswith(_XMP, at + 4):
@@ -63,7 +69,13 @@ class Header:
             elif marker == _DRI:
                 self.restart = int.from_bytes(data[at + 4 : at + 6])
         self.scan, self.start = data[at:end], end
-        self.tables, self.huffman, self.exif = b"".join(tables), b"".join(huffman), b"".join(exif)
+        if self.frame[1:2] in _SEQUENTIAL_HUFFMAN:
+            self.scan = self.scan[:-3] + _ALL_COEFFICIENTS  # some phones write zeros here
+        if adobe:  # any transform but none means the usual one for that many components
+            tables.append(
+                _ADOBE + (adobe if adobe == b"\0" else b"\2" if self.frame[9:10] == b"\4" else b"\1")
+            )
+        self.tables, self.huffman, self.exif = jfif + b"".join(tables), b"".join(huffman), b"".join(exif)
 
     def orientation(self) -> int:
         """From EXIF, or else from XMP, as in Pillow."""
@@ -73,9 +85,19 @@ class Header:
         return value if value and 1 <= value <= 8 else 1
 
     def tidied(self, data: bytes) -> bytes:
-        """The file without anything in its header that libjpeg-turbo would warn about."""
+        """The file without the quirks between its scans that libjpeg-turbo would warn about."""
         restart = struct.pack(">BBHH", 0xFF, _DRI, 4, self.restart)
-        return b"".join((SOI, self.frame, self.tables, restart, self.scan, data[self.start :]))
+        parts = [SOI, self.frame, self.tables, restart, self.scan]
+        end, marker = self.start, _SOS
+        while found := _NEXT_MARKER.search(data, end):
+            at = found.start()
+            if marker == _SOS:
+                parts.append(data[end:at])
+            if found[0] == EOI:
+                return b"".join((*parts, EOI))
+            marker, end = data[at + 1], at + 2 + int.from_bytes(data[at + 2 : at + 4])
+            parts.append(data[at:end])
+        raise DecodeError("the JPEG is truncated: it has no end marker")
 
 
 def _exif_orientation(tiff: bytes) -> int | None:
@@ -103,12 +125,12 @@ class Layout(NamedTuple):
 
 
 @functools.lru_cache(maxsize=256)
-def layout_of(process: int, components: bytes, scan: bytes) -> Layout | None:
+def layout_of(process: bytes, components: bytes, scan: bytes) -> Layout | None:
     """None for a JPEG that cannot be scanned. `components` is the end of the frame header."""
     names, factors, selectors = components[::3], components[1::3], scan[6:-3:2]
     if process not in _SEQUENTIAL_HUFFMAN or len(names) not in (1, 3) or len(set(names)) != len(names):
         return None
-    if scan[4:-3:2][:1] != bytes([len(names)]) or scan[5:-3:2] != names or len(selectors) != len(names):
+    if len(scan) != 8 + 2 * len(names) or scan[4] != len(names) or scan[5:-3:2] != names:
         return None
     if len(names) == 1:
         factors = b"\x11"  # a lone component is coded block by block, whatever it declares

@@ -8,18 +8,21 @@ import simplejpeg
 from PIL import Image
 
 from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, check_size
-from rocal_py.codecs.jpeg.header import EOI, SOI, Header, Layout, layout_of
+from rocal_py.codecs.jpeg.header import SOI, Header, Layout, layout_of
 from rocal_py.codecs.jpeg.index import MAX_FILE_BYTES, SEAL, SPAN, Index, blank_index
 from rocal_py.codecs.jpeg.splice import Workspace, splice
-from rocal_py.codecs.pillow import PillowImage, from_pillow
+from rocal_py.codecs.pillow import decode_with_pillow, from_pillow
 from rocal_py.errors import DecodeError
 
 _USUAL_SAMPLINGS = frozenset(bytes([luma, 0x11, 0x11]) for luma in (0x11, 0x21, 0x22, 0x12, 0x41)) | {b"\x11"}
 _LOSSLESS = 0xC3
-_WORTH_A_SCAN = 0.72
+_WORTH_A_SCAN = 0.63
 """The share of the picture up to which scanning it and decoding the window beats decoding it all."""
-_STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(?:d9|da|c4)")
-_MAX_STRAY_BYTES = 128
+_WORTH_A_SPLICE = 0.88
+"""The same, given an index."""
+_SPLICE_BYTES = 2000
+"""Setting up a splice takes as long as decoding this much."""
+_STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 _size = struct.Struct(">HH")
 _workspace = Workspace()
 
@@ -34,7 +37,7 @@ class JpegImage(EncodedImage):
         self.height, self.width = _size.unpack_from(frame, 5)
         check_size(self.width, self.height)
         self.orientation = header.orientation()
-        self._layout = layout_of(frame[1], frame[10:], header.scan) if len(data) < MAX_FILE_BYTES else None
+        self._layout = layout_of(frame[1:2], frame[10:], header.scan) if len(data) < MAX_FILE_BYTES else None
         self._turbo = frame[1] != _LOSSLESS and (frame[11::3] in _USUAL_SAMPLINGS or _turbo_reads(header))
         self.indexable = self._turbo and self._layout is not None
         if self._turbo and (self.width >= 8 or self.height >= 8):  # simplejpeg infers the scale from a size
@@ -51,8 +54,10 @@ class JpegImage(EncodedImage):
         if not self._turbo:
             return self._decode_with_pillow(color)
         share = (x1 - x0) * (y1 - y0) * reduction**2 / (self.width * self.height)
-        worth_a_splice = share < (_WORTH_A_SCAN if index is None else 1)
-        if worth_a_splice and (patch := self._decode_spliced(window, color, reduction, index)):
+        cheaper = share + _SPLICE_BYTES / len(self._data) < (
+            _WORTH_A_SCAN if index is None else _WORTH_A_SPLICE
+        )
+        if cheaper and (patch := self._decode_spliced(window, color, reduction, index)):
             return patch
         try:
             return Patch(self._pixels(self._data, self.width, self.height, color, reduction), 0, 0)
@@ -114,25 +119,20 @@ class JpegImage(EncodedImage):
             try:
                 pixels = self._pixels(jpeg, self.width, self.height, color, reduction)
             except ValueError as error:
-                # Where a scan of ours can judge stray bytes, it has. Elsewhere only their number can.
+                # Damage leaves bytes over too. Where no scan of ours can tell, only zeros and text pass.
                 stray = _STRAY_BYTES.search(str(error))
-                if self._layout or not stray or int(stray[1]) > _MAX_STRAY_BYTES:
+                if self._layout or not stray or not jpeg[-2 - int(stray[1]) : -2].rstrip(b"\xff").isascii():
                     raise
-                self._require_end()
                 pixels = self._pixels(jpeg, self.width, self.height, color, reduction, strict=False)
         except ValueError as error:
             raise DecodeError(f"the JPEG is damaged or truncated: {error}") from None
         return Patch(pixels, 0, 0)
 
     def _decode_with_pillow(self, color: Color) -> Patch:
-        self._require_end()
+        jpeg = self._header.tidied(self._data)
         if self._layout and self._scan() is None:  # Pillow does not pass on libjpeg's warnings
             raise DecodeError("the JPEG is damaged: its scan does not fit its header")
-        return PillowImage(self._data).decode(None, color)
-
-    def _require_end(self) -> None:
-        if self._data.rfind(EOI, self._header.start) < 0:
-            raise DecodeError("the JPEG is truncated: it has no end marker")
+        return decode_with_pillow(jpeg, color)
 
     def _pixels(
         self, jpeg: bytes | Bytes, width: int, height: int, color: Color, reduction: int, strict: bool = True
@@ -149,7 +149,7 @@ class JpegImage(EncodedImage):
         if len(space) == 3 or space == "GRAY":
             return pixels
         stored = "CMYK;I" if space == "CMYK" else space  # Adobe's inks are inverted
-        return from_pillow(Image.frombuffer(space, size, pixels.data, "raw", stored, 0, 1), color)
+        return from_pillow(Image.frombuffer(space, size, pixels, "raw", stored, 0, 1), color)
 
 
 def _turbo_reads(header: Header) -> bool:

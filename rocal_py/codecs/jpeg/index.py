@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import inline
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.huffman import Record, advance, past_marker
+from rocal_py.codecs.jpeg.cursor import advance, past_marker
+from rocal_py.codecs.jpeg.huffman import Record
 from rocal_py.codecs.jpeg.stuffing import EOI
 from rocal_py.codecs.words import load_word
 
@@ -34,7 +35,7 @@ def blank_index(mcus: int, file_bytes: int) -> Index:
 @inline
 def seal_of(index: Index, data: bytes) -> int:
     """A checksum over an index and its file, which tells a stale or torn index. Never 0."""
-    total = weighted = len(data) + (_VERSION << 32)
+    total = weighted = len(data) + (_VERSION << 32) + load_word(data, len(data) - 8)
     for at in range(0, len(data) - 7, 8):
         total += load_word(data, at)
         weighted += total
@@ -42,12 +43,6 @@ def seal_of(index: Index, data: bytes) -> int:
         total += index[at]
         weighted += total
     return (total * 0x2545F4914F6CDD1D + weighted + (weighted >> 32)) or 1
-
-
-@inline
-def rewind(cursor: Record) -> None:
-    cursor.mcu = cursor.bit = cursor.zeros = 0
-    cursor.dc[0] = cursor.dc[1] = cursor.dc[2] = 0
 
 
 @inline
@@ -74,7 +69,14 @@ def fill(
         index[at] = entry
         if not advance(cursor, min(cursor.mcu + index[SPAN], mcus), clean, tables, blocks):
             return False
-    return past_marker(clean, cursor.bit, cursor.end, EOI) >= 0
+    if past_marker(clean, cursor.bit, cursor.end, EOI) < 0:
+        return False
+    # Stray bytes before the marker are harmless, unless they are whole MCUs that damage has displaced.
+    last_byte = cursor.end - 24
+    while cursor.bit <= last_byte and clean[last_byte >> 3] != 0:
+        if not advance(cursor, cursor.mcu + 1, clean, tables, blocks):
+            return True
+    return bool(cursor.mcu == mcus or past_marker(clean, cursor.bit, cursor.end, EOI) < 0)
 
 
 @inline

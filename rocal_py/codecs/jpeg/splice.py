@@ -10,8 +10,9 @@ import numpy as np
 
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.codecs.image import Bytes, Window
-from rocal_py.codecs.jpeg.huffman import CURSOR, MCU_BYTES, TABLE, Record, advance, read_tables
-from rocal_py.codecs.jpeg.index import SEAL, Index, Offsets, fill, jump, rewind, seal_of
+from rocal_py.codecs.jpeg.cursor import CURSOR, MCU_BYTES, advance, rewind
+from rocal_py.codecs.jpeg.huffman import TABLE, Record, read_tables
+from rocal_py.codecs.jpeg.index import SEAL, Index, Offsets, fill, jump, seal_of
 from rocal_py.codecs.jpeg.stuffing import EOI, stuff, unstuff
 from rocal_py.codecs.words import load_word, peek, store_word
 
@@ -84,7 +85,6 @@ def splice(
     size = _append(scan, out, size)
 
     rewind(cursor)
-    cursor.dc_written[0] = cursor.dc_written[1] = cursor.dc_written[2] = 0
     written = 0
     left, upper, right, lower = cut
     for row in range(upper, lower):

@@ -1,0 +1,96 @@
+"""Feeds mutated JPEGs and indexes to the scanner and the splicer. Any error but `DecodeError` is a failure.
+
+NUMBA_BOUNDSCHECK=1 ROCAL_PY_CACHE=$(mktemp -d) python -m tests.codecs.fuzz ROUNDS
+"""
+
+import collections
+import sys
+
+import numba
+import numpy as np
+import pytest
+
+from rocal_py.codecs import open_image
+from rocal_py.codecs.jpeg import image as jpeg_image
+from rocal_py.codecs.jpeg.index import ENTRIES, SEAL, seal_of
+from rocal_py.codecs.words import peek
+from rocal_py.errors import DecodeError
+from tests.codecs.pictures import SAMPLINGS, jpeg, picture
+
+seal = numba.njit(lambda index, data: seal_of(index, data))
+
+
+def mutated(data, random):
+    data = bytearray(data)
+    scan = data.index(b"\xff\xda") + 14
+    for _ in range(random.integers(1, 4)):
+        at = random.integers(min(len(data), scan if random.random() < 0.5 else len(data)))
+        size = random.integers(1, 40)
+        match random.integers(7):
+            case 0:
+                data[at] ^= 1 << random.integers(8)
+            case 1:
+                data[at] = random.choice([0, 1, 0x0F, 0x11, 0x22, 0xF0, 0xFF])
+            case 2:
+                data[at : at + size] = random.bytes(size)
+            case 3:
+                del data[at + 1 : at + size]
+            case 4:
+                data[at:at] = bytes([0xFF, random.choice([0, 0xD0, 0xD3, 0xD9, 0xFF])]) * size
+            case 5:
+                data[at:at] = data[at : at + 8 * size]
+            case 6:
+                data[at + 1 :] = b"\xff\xd9"
+    return bytes(data)
+
+
+def forged(index, data, random):
+    """Wrong entries under a right seal, which is all that stands between them and the splicer."""
+    words = index.view(np.int64).copy()
+    for at in random.integers(ENTRIES, len(words), 3):
+        words[at] ^= 1 << random.integers(63) if random.random() < 0.8 else random.integers(-(2**63), 2**63)
+    words[SEAL] = seal(words, data)
+    return words.view(np.uint8)
+
+
+def decode_a_window(data, index, random):
+    image = open_image(data)
+    if image.width * image.height > 10**6:
+        return "large" if image.build_index() is None else "large and whole"
+    reduction = min(1 << random.integers(4), image.max_reduction)
+    sizes = (-(-image.width // reduction), -(-image.height // reduction))
+    (x0, x1), (y0, y1) = (np.sort(random.choice(size + 1, 2, replace=False)) for size in sizes)
+    patch = image.decode((x0, y0, x1, y1), "rgb", int(reduction), index)
+    return "whole" if patch.pixels.shape[1::-1] == sizes else "spliced"
+
+
+def main(rounds):
+    with pytest.raises(IndexError):
+        numba.njit(lambda buffer: peek(buffer, 8))(np.zeros(8, np.uint8))
+    jpeg_image._SPLICE_BYTES = -(10**9)  # splice whatever the size of file and window
+    random = np.random.default_rng(0)
+    files = [
+        jpeg(picture(90, 70), sampling, quality, optimize=quality == 100, restart_marker_blocks=restart)
+        for sampling in SAMPLINGS
+        for quality in (30, 100)
+        for restart in (0, 4)
+    ]
+    indexes = [open_image(data).build_index() for data in files]
+    outcomes = collections.Counter()
+    for turn in range(rounds):
+        data, index = files[turn % len(files)], indexes[turn % len(files)]
+        if forge := turn % 3 == 0:
+            index = forged(index, data, random)
+        else:
+            data = mutated(data, random)
+        try:
+            outcomes[forge, decode_a_window(data, index, random)] += 1
+        except DecodeError:
+            outcomes[forge, "refused"] += 1
+    print(outcomes)
+    reached = [(False, "spliced"), (False, "refused"), (True, "spliced"), (True, "whole")]
+    assert all(outcomes[outcome] > rounds / 50 for outcome in reached)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+import simplejpeg
+from numpy.testing import assert_array_equal
+from PIL import Image, ImageFile
+
+from rocal_py.codecs import open_image
+from rocal_py.errors import DecodeError
+from tests.codecs.pictures import by_pillow, jpeg, picture, saved, window_of
+
+PIXELS = picture(200, 160)
+BASELINE = jpeg(PIXELS)
+PROGRESSIVE = jpeg(PIXELS, progressive=True)
+RESTARTS = jpeg(PIXELS, restart_marker_blocks=5)
+FILES = {
+    "baseline.jpg": BASELINE,
+    "progressive.jpg": PROGRESSIVE,
+    "restarts.jpg": RESTARTS,
+    "thumbnail.jpg": jpeg(PIXELS, exif=b"Exif\0\0II*\0\x08\0\0\0" + bytes(6) + jpeg(picture(16, 16))),
+    "cmyk.jpg": saved(Image.fromarray(PIXELS).convert("CMYK"), "JPEG"),
+    "rgb.png": saved(PIXELS, "PNG"),
+    "palette.png": saved(Image.fromarray(PIXELS).convert("P"), "PNG"),
+    "rgb.bmp": saved(PIXELS, "BMP"),
+    "rgb.ppm": saved(PIXELS, "PPM"),
+    "rgb.tiff": saved(PIXELS, "TIFF"),
+    "rgb.webp": saved(PIXELS, "WEBP"),
+}
+CORNER = (0, 0, 9, 9)
+
+
+def assert_refused_on_every_path(data, intact):
+    image = open_image(intact)
+    for index in (None, image.build_index()):
+        for reduction in {1, image.max_reduction}:
+            for window in (None, CORNER):
+                with pytest.raises(DecodeError, match=r"truncated|damaged"):
+                    open_image(data).decode(window, "rgb", reduction, index)
+
+
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("pillow_allows_it", [False, True])
+def test_truncated(name, pillow_allows_it, monkeypatch):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", pillow_allows_it)
+    data = FILES[name]
+    for size in (30, len(data) // 2, len(data) * 9 // 10, len(data) - 2):
+        assert_refused_on_every_path(data[:size], data)
+
+
+@pytest.mark.parametrize("name", ["jpeg_baseline_410.jpg", "jpeg_arithmetic.jpg", "jpeg_camera_canon.jpg"])
+def test_truncated_real_files(shared_data, name, monkeypatch):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    data = (shared_data / "formats" / name).read_bytes()
+    for size in (len(data) // 2, len(data) - 2):
+        assert_refused_on_every_path(data[:size], data)
+
+
+@pytest.mark.parametrize("name", [name for name in FILES if name.endswith((".jpg", ".png"))])
+def test_a_missing_piece(name):
+    data = FILES[name]
+    middle = len(data) // 2
+    assert_refused_on_every_path(data[:middle] + data[middle + 700 :], data)
+
+
+def test_a_truncated_jpeg_with_an_end_marker_added():
+    data = BASELINE[: len(BASELINE) // 2] + b"\xff\xd9"
+    assert open_image(data).build_index() is None
+    assert_refused_on_every_path(data, BASELINE)
+
+
+@pytest.mark.parametrize("name", ["rgb.png", "palette.png"])
+def test_a_flipped_bit_in_a_png(name):
+    data = bytearray(FILES[name])
+    data[-100] ^= 1
+    assert_refused_on_every_path(bytes(data), FILES[name])
+
+
+@pytest.mark.parametrize("intact", [BASELINE, PROGRESSIVE], ids=["baseline", "progressive"])
+def test_garbling_that_libjpeg_notices_is_not_taken_for_stray_bytes(intact):
+    random = np.random.default_rng(0)
+    noticed = reported = 0
+    for at in random.integers(700, len(intact) - 100, 200):
+        data = intact[:at] + random.integers(0, 255, 30, np.uint8).tobytes() + intact[at + 30 :]
+        try:
+            simplejpeg.decode_jpeg(data)
+        except ValueError:
+            noticed += 1
+            try:
+                open_image(data).decode(CORNER, "rgb")
+            except DecodeError:
+                reported += 1
+    assert reported > 0.95 * noticed > 50
+
+
+def inserted(data, extra, before):
+    at = data.rindex(before)
+    return data[:at] + extra + data[at:]
+
+
+QUIRKS = {
+    "second picture": lambda data: data + jpeg(picture(16, 16)),
+    "trailing bytes": lambda data: data + bytes(100),
+    "stray bytes in the header": lambda data: inserted(data, b"\0\1\2", b"\xff\xdb"),
+    "stray bytes before a scan": lambda data: inserted(data, bytes(12), b"\xff\xda"),
+    "stray bytes before the end": lambda data: inserted(data, bytes(range(40)), b"\xff\xd9"),
+    "fill bytes": lambda data: inserted(inserted(data, b"\xff\xff", b"\xff\xd9"), b"\xff", b"\xff\xdb"),
+    "comment before the end": lambda data: inserted(data, b"\xff\xfe\0\4hi", b"\xff\xd9"),
+    "jfif revision": lambda data: data.replace(b"JFIF\0\1", b"JFIF\0\3"),
+    "adobe transform": lambda data: data[:2] + b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\7" + data[20:],
+    "scan parameters": lambda data: data.replace(b"\3\x11\0\x3f\0", b"\3\x11\0\0\0"),
+}
+
+
+@pytest.mark.parametrize("quirk", QUIRKS)
+@pytest.mark.parametrize("name", ["baseline.jpg", "progressive.jpg", "restarts.jpg"])
+def test_harmless_quirks(name, quirk):
+    assert_same_picture(QUIRKS[quirk](FILES[name]), FILES[name])
+
+
+def test_stray_bytes_before_a_restart_marker():
+    assert_same_picture(inserted(RESTARTS, bytes(20), b"\xff\xd3"), RESTARTS)
+
+
+def test_random_bytes_before_the_end_are_seldom_taken_for_damage():
+    random = np.random.default_rng(0)
+    strays = (random.integers(0, 255, size, np.uint8).tobytes() for size in range(1, 501))
+    indexes = [open_image(inserted(BASELINE, stray, b"\xff\xd9")).build_index() for stray in strays]
+    assert sum(index is None for index in indexes) <= 5
+
+
+def assert_same_picture(data, clean):
+    image, expected = open_image(data), by_pillow(clean)
+    assert_array_equal(by_pillow(data), expected)
+    assert_array_equal(image.decode(None, "rgb").pixels, expected)
+    for index in (None, image.build_index()):
+        patch = image.decode((120, 100, 200, 160), "rgb", index=index)
+        assert_array_equal(window_of(patch, (120, 100, 200, 160)), expected[100:, 120:])

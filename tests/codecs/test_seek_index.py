@@ -1,0 +1,138 @@
+import io
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from rocal_py.codecs import open_image
+from tests.codecs.pictures import SAMPLINGS, by_pillow, jpeg, picture, saved, window_of
+
+
+def some_windows(width, height, random):
+    yield from ((x, y, x + 1, y + 1) for x in (0, width - 1) for y in (0, height - 1))
+    yield 0, 0, width, height
+    for _ in range(6):
+        (x0, x1), (y0, y1) = (np.sort(random.choice(size + 1, 2, replace=False)) for size in (width, height))
+        yield x0, y0, x1, y1
+        yield x0, y0, x0 + 1, y0 + 1
+
+
+@pytest.mark.parametrize("sampling", SAMPLINGS)
+@given(
+    width=st.integers(1, 150),
+    height=st.integers(1, 100),
+    quality=st.sampled_from([5, 75, 100]),
+    noise=st.sampled_from([0, 40]),
+    optimize=st.booleans(),
+    restart=st.sampled_from([0, 0, 1, 3, 11]),
+    color=st.sampled_from(["rgb", "gray"]),
+)
+def test_a_spliced_window_equals_the_full_decode(
+    sampling, width, height, quality, noise, optimize, restart, color
+):
+    pixels = picture(width, height, noise=noise)
+    data = jpeg(pixels, sampling, quality, optimize=optimize, restart_marker_blocks=restart)
+    image, random = open_image(data), np.random.default_rng(width * height)
+    index = image.build_index()
+    assert index is not None
+    assert_array_equal(image.decode(None, color).pixels, by_pillow(data, "RGB" if color == "rgb" else "L"))
+    for reduction in (1, 2, 4, 8)[: image.max_reduction.bit_length()]:
+        whole = image.decode(None, color, reduction).pixels
+        assert whole.shape[:2] == (-(-height // reduction), -(-width // reduction))
+        for window in some_windows(whole.shape[1], whole.shape[0], random):
+            x0, y0, x1, y1 = window
+            for given_index in (index, None):
+                # `decode` would not splice files this small, and would hide a failure behind a full decode.
+                patch = image._decode_spliced(window, color, reduction, given_index)
+                assert np.array_equal(window_of(patch, window), whole[y0:y1, x0:x1]), (reduction, window)
+
+
+@pytest.mark.parametrize("reduction", [2, 4, 8])
+@pytest.mark.parametrize("options", [{"sampling": "444"}, {"sampling": "422"}, {"progressive": True}])
+def test_a_reduction_is_pillows_draft(reduction, options):
+    data = jpeg(picture(203, 149), **options)
+    draft = Image.open(io.BytesIO(data))
+    draft.draft("RGB", (203 // reduction, 149 // reduction))
+    assert_array_equal(open_image(data).decode(None, "rgb", reduction).pixels, draft)
+
+
+def test_real_files_decode_only_the_window_from_a_small_index(shared_data):
+    paths = [*sorted(shared_data.glob("photos/*/*")), *shared_data.glob("formats/*.mpo")]
+    paths += [shared_data / "formats" / f"jpeg_{name}.jpg" for name in ("restart_icc", "orientation_6")]
+
+    def check(path):
+        data = path.read_bytes()
+        image = open_image(data)
+        index = image.build_index()
+        assert index.nbytes <= 0.05 * len(data)
+        window = x0, y0, x1, y1 = image.width // 3, image.height // 4, image.width // 2, image.height // 2
+        expected = by_pillow(data)
+        for given_index in (index, None):
+            patch = image.decode(window, "rgb", index=given_index)
+            assert patch.pixels.size < expected.size or len(data) < 8000
+            assert np.array_equal(window_of(patch, window), expected[y0:y1, x0:x1]), path
+
+    with ThreadPoolExecutor(4) as threads:
+        assert len(list(threads.map(check, paths))) > 200
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        jpeg(picture(64, 64), progressive=True),
+        saved(Image.new("CMYK", (64, 64)), "JPEG"),
+        saved(picture(8, 8), "PNG"),
+    ],
+    ids=["progressive", "cmyk", "png"],
+)
+def test_not_indexable(data):
+    assert not open_image(data).indexable
+    assert open_image(data).build_index() is None
+
+
+def test_the_index_of_a_flat_picture_is_small_too():
+    data = jpeg(np.zeros((1000, 1500, 3), np.uint8), optimize=True)
+    assert open_image(data).build_index().nbytes <= 0.05 * len(data)
+
+
+def test_entries_address_the_files_own_bytes():
+    data = jpeg(picture(200, 160), "444", restart_marker_blocks=1)
+    words = open_image(data).build_index().view(np.int64)
+    span, entries = words[1], words[2:]
+    for number, entry in enumerate(entries[1:], 1):
+        rest = data[(entry & 2**31 - 1) + 7 >> 3 :].removeprefix(b"\0")
+        assert rest.startswith(bytes([0xFF, 0xD0 + (number * span - 1) % 8]))
+
+
+def test_a_wrong_index_changes_nothing(tmp_path):
+    pixels = picture(200, 160)
+    data, other = sorted((jpeg(pixels), jpeg(pixels[::-1].copy())), key=len, reverse=True)
+    image, window = open_image(data), (100, 80, 150, 120)
+    index = image.build_index()
+    torn = index.copy()
+    torn[len(index) // 2 :] = 0
+    (tmp_path / "index").write_bytes(b"odd" + index.tobytes())
+    mapped = np.memmap(tmp_path / "index", np.uint8, "r", offset=3)
+    stale = open_image(other.ljust(len(data), b"\0")).build_index()
+    assert len(stale) == len(index)
+    for given_index in (mapped, stale, torn, index[:0], index[:-8], index[::-1], ~index):
+        patch = image.decode(window, "rgb", index=given_index)
+        assert_array_equal(window_of(patch, window), by_pillow(data)[80:120, 100:150])
+
+
+def test_fuzz_with_bounds_checks(tmp_path):
+    # Numba's cache does not tell checked kernels from unchecked ones, so these get their own.
+    environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "ROCAL_PY_CACHE": str(tmp_path)}
+    command = [sys.executable, "-m", "tests.codecs.fuzz", "6000"]
+    done = subprocess.run(
+        command, env=environment, cwd=Path(__file__).parents[2], capture_output=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr.decode()
