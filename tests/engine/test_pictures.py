@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from rocal_py.codecs.jpeg import index as jpeg_index
 from rocal_py.codecs.jpeg.image import JpegImage
 from rocal_py.engine import machine
 from rocal_py.engine.caches import budget
@@ -284,3 +285,7 @@ def test_four_ranks_hit_on_every_file_in_their_second_epoch(source, monkeypatch,
     for rank in ranks:
         rank.join()
     assert hits[:] == [0] * 4 + [COUNT // 4] * 4
+
+
+def test_the_cache_file_is_named_after_the_index_format():
+    assert FILE_NAME.endswith(f"-{jpeg_index._VERSION}.bin")

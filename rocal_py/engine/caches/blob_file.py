@@ -42,7 +42,7 @@ _LOCK_SECONDS = 2.0
 
 
 def _table_size(bits: int) -> int:
-    return (2**bits + _PROBES) * _PAIR.size
+    return ((1 << bits) + _PROBES) * _PAIR.size
 
 
 EMPTY_SIZE = _HEADER.size + _table_size(_FIRST_BITS)

@@ -21,6 +21,7 @@ from rocal_py.errors import GraphError
 from rocal_py.sources.base import Source
 
 FILE_NAME = "seek-index-1.bin"
+"""Numbered after the JPEG index's format, so that a new format starts a new file."""
 
 _KEY = struct.Struct("<QQ")
 _GIL_HELD_BYTES = 2**16
