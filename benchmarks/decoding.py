@@ -100,9 +100,8 @@ def main(folder: Path) -> None:
     whole: Ways = {"whole, libjpeg-turbo": lambda c: simplejpeg.decode_jpeg(c.data)}
     report("JPEG", cases, whole | OURS)
     indexed = [case for case in cases if case.index is not None]
-    print(
-        f"index: {sum(len(c.index) for c in indexed) / sum(len(c.data) for c in indexed):.1%} of the JPEG bytes"
-    )
+    share = sum(len(case.index) for case in indexed) / sum(len(case.data) for case in indexed)
+    print(f"index: {share:.1%} of the JPEG bytes")
 
     photos = [Image.open(path).convert("RGB") for path in paths[:64]]
     large = saved(mosaic(photos), "JPEG", quality=90)

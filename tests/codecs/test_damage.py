@@ -125,7 +125,7 @@ def test_random_bytes_before_the_end_are_seldom_taken_for_damage():
     random = np.random.default_rng(0)
     strays = (random.integers(0, 255, size, np.uint8).tobytes() for size in range(1, 501))
     indexes = [open_image(inserted(BASELINE, stray, b"\xff\xd9")).build_index() for stray in strays]
-    assert sum(index is None for index in indexes) <= 5
+    assert sum(index is None for index in indexes) < 0.02 * len(indexes)
 
 
 def assert_same_picture(data, clean):

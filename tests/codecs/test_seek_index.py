@@ -55,6 +55,23 @@ def test_a_spliced_window_equals_the_full_decode(
                 assert np.array_equal(window_of(patch, window), whole[y0:y1, x0:x1]), (reduction, window)
 
 
+@pytest.mark.parametrize("factors", ["21 21 21", "22 12 12", "22 21 21", "14 11 11", "31 11 11", "11 22 11"])
+def test_rare_samplings(factors):
+    """No encoder at hand writes these, but RGB-coded blocks share their tables and can be regrouped."""
+    sampling = bytes.fromhex(factors)
+    blocks = sum((factor >> 4) * (factor & 15) for factor in sampling)
+    data = bytearray(jpeg(picture(8 * blocks * 2, 8 * 6) // 16 + 120, "rgb", 100))  # 6 × 6 MCUs' worth
+    frame = data.index(b"\xff\xc0")
+    width, height = 48 * max(f >> 4 for f in sampling) - 3, 48 * max(f & 15 for f in sampling) - 5
+    data[frame + 5 : frame + 9] = height.to_bytes(2) + width.to_bytes(2)
+    data[frame + 11 : frame + 19 : 3] = sampling
+    image, expected = open_image(bytes(data)), by_pillow(data)
+    decode = image._decode_spliced if image.indexable else image.decode
+    for window in some_windows(width, height, np.random.default_rng(0)):
+        x0, y0, x1, y1 = window
+        assert_array_equal(window_of(decode(window, "rgb", 1, None), window), expected[y0:y1, x0:x1])
+
+
 @pytest.mark.parametrize("reduction", [2, 4, 8])
 @pytest.mark.parametrize("options", [{"sampling": "444"}, {"sampling": "422"}, {"progressive": True}])
 def test_a_reduction_is_pillows_draft(reduction, options):

@@ -9,12 +9,15 @@ from PIL import Image
 
 from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, check_size
 from rocal_py.codecs.jpeg.header import SOI, Header, Layout, layout_of
-from rocal_py.codecs.jpeg.index import MAX_FILE_BYTES, SEAL, SPAN, Index, blank_index
+from rocal_py.codecs.jpeg.index import MAX_FILE_BYTES, SEAL, Index, working_index
 from rocal_py.codecs.jpeg.splice import Workspace, splice
 from rocal_py.codecs.pillow import decode_with_pillow, from_pillow
 from rocal_py.errors import DecodeError
 
 _USUAL_SAMPLINGS = frozenset(bytes([luma, 0x11, 0x11]) for luma in (0x11, 0x21, 0x22, 0x12, 0x41)) | {b"\x11"}
+_SPACES = {(1, "gray"): "GRAY", (3, "gray"): "RGBX", (4, "gray"): "CMYK", (4, "rgb"): "CMYK"}
+"""By components and colour, where it is not RGB. Pillow converts from RGBX and CMYK, so they match it."""
+_NOTHING = (0, 0, 0, 0)
 _LOSSLESS = 0xC3
 _WORTH_A_SCAN = 0.63
 """The share of the picture up to which scanning it and decoding the window beats decoding it all."""
@@ -44,8 +47,10 @@ class JpegImage(EncodedImage):
             self.max_reduction = 8
 
     def build_index(self) -> Bytes | None:
-        index = self._scan() if self.indexable else None
-        return None if index is None else index.view(np.uint8)
+        if self._layout is None or not self.indexable:
+            return None
+        index, _ = self._splice(self._layout, None, b"", _NOTHING)
+        return index.view(np.uint8) if index[SEAL] else None
 
     def decode(
         self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
@@ -54,24 +59,15 @@ class JpegImage(EncodedImage):
         if not self._turbo:
             return self._decode_with_pillow(color)
         share = (x1 - x0) * (y1 - y0) * reduction**2 / (self.width * self.height)
-        cheaper = share + _SPLICE_BYTES / len(self._data) < (
-            _WORTH_A_SCAN if index is None else _WORTH_A_SPLICE
-        )
-        if cheaper and (patch := self._decode_spliced(window, color, reduction, index)):
+        share += _SPLICE_BYTES / len(self._data)
+        splices = share < (_WORTH_A_SCAN if index is None else _WORTH_A_SPLICE)
+        if splices and (patch := self._decode_spliced(window, color, reduction, index)):
             return patch
         try:
             return Patch(self._pixels(self._data, self.width, self.height, color, reduction), 0, 0)
-        except ValueError:
-            return self._decode_spliced(window, color, reduction, index) or self._decode_tidied(
-                color, reduction
-            )
-
-    def _scan(self) -> Index | None:
-        if self._layout is None:
-            return None
-        index = self._own_index(self._layout, None)
-        self._splice(self._layout, b"", index, (0, 0, 0, 0))
-        return index if index[SEAL] else None
+        except ValueError:  # damage, or a quirk that a rewritten file will not have
+            patch = None if splices else self._decode_spliced(window, color, reduction, index)
+            return patch or self._decode_tidied(color, reduction)
 
     def _decode_spliced(
         self, window: Window, color: Color, reduction: int, index: Bytes | None
@@ -82,7 +78,7 @@ class JpegImage(EncodedImage):
         upper, lower, y, height = _cover(window[1], window[3], reduction, layout.height, self.height)
         frame = self._header.frame
         preamble = b"".join((SOI, frame[:5], _size.pack(height, width), frame[9:], self._header.tables))
-        jpeg = self._splice(layout, preamble, self._own_index(layout, index), (left, upper, right, lower))
+        _, jpeg = self._splice(layout, index, preamble, (left, upper, right, lower))
         if jpeg is None:
             return None
         try:
@@ -90,28 +86,17 @@ class JpegImage(EncodedImage):
         except ValueError:
             return None
 
-    def _own_index(self, layout: Layout, given: Bytes | None) -> Index:
-        """A private copy of the given index if it has this file's shape, and else a blank one."""
-        mcus = -(-self.width // layout.width) * -(-self.height // layout.height)
-        index = blank_index(mcus, len(self._data))
-        if given is not None and len(given) == index.nbytes:
-            copy = np.frombuffer(bytearray(given.data), np.int64)  # NumPy's own copy would drop the GIL
-            if copy[SPAN] == index[SPAN]:
-                return copy
-        return index
-
-    def _splice(self, layout: Layout, preamble: bytes, index: Index, cut: Window) -> Bytes | None:
-        header = self._header
-        buffers = _workspace.buffers(len(self._data))
+    def _splice(
+        self, layout: Layout, given: Bytes | None, preamble: bytes, cut: Window
+    ) -> tuple[Index, Bytes | None]:
+        """The index, sealed if the scan is sound, and a JPEG that lasts until this thread's next splice."""
+        data, header = self._data, self._header
+        columns, rows = -(-self.width // layout.width), -(-self.height // layout.height)
+        index = working_index(given, columns * rows, len(data))
+        buffers = _workspace.buffers(len(data))
         segments = (preamble, header.huffman, header.scan, layout.blocks)
-        shape = (
-            header.start,
-            header.restart,
-            -(-self.width // layout.width),
-            -(-self.height // layout.height),
-        )
-        size = splice(self._data, segments, shape, index, cut, buffers)
-        return buffers[-1][:size] if size else None
+        size = splice(data, segments, (header.start, header.restart, columns, rows), index, cut, buffers)
+        return index, buffers[-1][:size] if size else None
 
     def _decode_tidied(self, color: Color, reduction: int) -> Patch:
         jpeg = self._header.tidied(self._data)
@@ -130,23 +115,22 @@ class JpegImage(EncodedImage):
 
     def _decode_with_pillow(self, color: Color) -> Patch:
         jpeg = self._header.tidied(self._data)
-        if self._layout and self._scan() is None:  # Pillow does not pass on libjpeg's warnings
-            raise DecodeError("the JPEG is damaged: its scan does not fit its header")
+        if self._layout:  # Pillow does not pass on libjpeg's warnings
+            index, _ = self._splice(self._layout, None, b"", _NOTHING)
+            if not index[SEAL]:
+                raise DecodeError("the JPEG is damaged: its scan does not fit its header")
         return decode_with_pillow(jpeg, color)
 
     def _pixels(
         self, jpeg: bytes | Bytes, width: int, height: int, color: Color, reduction: int, strict: bool = True
     ) -> Bytes:
-        components = self._header.frame[9]
-        space = (
-            "CMYK" if components == 4 else "RGB" if color == "rgb" else "GRAY" if components == 1 else "RGBX"
-        )
+        space = _SPACES.get((self._header.frame[9], color), "RGB")
         size = (-(-width // reduction), -(-height // reduction))
         least_width, least_height = size if reduction > 1 else (0, 0)
         pixels: Bytes = simplejpeg.decode_jpeg(
             jpeg, space, min_height=least_height, min_width=least_width, strict=strict
         )
-        if len(space) == 3 or space == "GRAY":
+        if space in ("RGB", "GRAY"):
             return pixels
         stored = "CMYK;I" if space == "CMYK" else space  # Adobe's inks are inverted
         return from_pillow(Image.frombuffer(space, size, pixels, "raw", stored, 0, 1), color)

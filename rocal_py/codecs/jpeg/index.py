@@ -24,11 +24,17 @@ _DC_BIAS = 1 << (DC_BITS - 1)
 _VERSION = 1
 
 
-def blank_index(mcus: int, file_bytes: int) -> Index:
-    """Room for as many entries as 5% of the file's size allows, and for one at least."""
+def working_index(given: Bytes | None, mcus: int, file_bytes: int) -> Index:
+    """A private copy of `given` if it has the right shape, and else a blank index.
+
+    That has as many entries as 5% of the file's size allows, and one at least.
+    """
     span = -(-mcus // max(file_bytes // _FILE_BYTES_PER_WORD - ENTRIES, 1))
-    index = np.zeros(ENTRIES - (-mcus // span), np.int64)
-    index[SPAN] = span
+    size = 8 * (ENTRIES - (-mcus // span))
+    # Unlike NumPy's `copy` and `zeros`, a bytearray does not give up the GIL for so small a job.
+    index = np.frombuffer(bytearray(size if given is None or len(given) != size else given.data), np.int64)
+    if index[SPAN] != span:
+        index[SEAL], index[SPAN] = 0, span
     return index
 
 

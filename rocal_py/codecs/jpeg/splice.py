@@ -102,11 +102,8 @@ def splice(
             if written < 0 or written + cursor.bit - rest > 8 * (len(bits) - _SPARE):
                 return 0
             written = _copy_bits(clean, rest, cursor.bit, bits, written)
-            cursor.dc_written[0], cursor.dc_written[1], cursor.dc_written[2] = (
-                cursor.dc[0],
-                cursor.dc[1],
-                cursor.dc[2],
-            )
+            for component in range(3):
+                cursor.dc_written[component] = cursor.dc[component]
             first = last
     _put(bits, written, -1)
     size = stuff(bits, written + 7 >> 3, out, size)
