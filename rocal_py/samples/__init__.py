@@ -1,0 +1,39 @@
+"""The built-in sample set, drawn on first use, so that every recipe runs with no download."""
+
+import tempfile
+from pathlib import Path
+
+from rocal_py.folders import cache_home
+
+_FOLDER = "samples-1"  # Raise the number when the drawing changes, so that old copies are not used.
+
+
+def sample_data() -> Path:
+    """A folder of class folders of JPEGs. A picture's class is that of its largest shape."""
+    return _drawn() / "pictures"
+
+
+def sample_annotations() -> Path:
+    """The COCO file of `sample_data()`: a box, a polygon and keypoints for every shape."""
+    return _drawn() / "annotations.json"
+
+
+def sample_masks() -> Path:
+    """Palette PNGs, laid out and named as `sample_data()` is. A pixel is a COCO category id, or 0."""
+    return _drawn() / "masks"
+
+
+def _drawn() -> Path:
+    folder = cache_home() / _FOLDER
+    if not folder.is_dir():
+        from rocal_py.samples.dataset import write_dataset
+
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            draft = Path(scratch, _FOLDER)
+            write_dataset(draft)
+            try:
+                draft.rename(folder)
+            except OSError:
+                if not folder.is_dir():  # Otherwise another process finished the same files first.
+                    raise
+    return folder

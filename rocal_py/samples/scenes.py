@@ -1,0 +1,159 @@
+"""One scene: a landscape, a large shape that gives the class, and small ones that never overlap it."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageChops
+
+from rocal_py.samples.painting import Colour, Points, blend, coverage, ellipse, fill, glow, gradient
+from rocal_py.samples.shapes import SHAPES, Shape
+
+_WHITE = (255, 255, 255)
+_SHADOW = (24, 20, 48)
+_ASPECTS = (4 / 3, 4 / 3, 3 / 2, 3 / 2, 16 / 9, 1, 3 / 4, 2 / 3)
+_LONGEST_SIDE = 560
+_MOODS: tuple[tuple[Colour, Colour, Colour], ...] = (  # the sky overhead, the horizon, the nearest ground
+    ((104, 172, 232), (226, 242, 250), (126, 178, 96)),
+    ((150, 170, 220), (255, 222, 196), (140, 158, 104)),
+    ((98, 84, 150), (255, 184, 140), (86, 64, 100)),
+    ((20, 28, 66), (92, 108, 160), (30, 44, 70)),
+    ((132, 196, 214), (255, 240, 208), (208, 160, 104)),
+    ((150, 182, 214), (238, 242, 248), (196, 212, 232)),
+    ((186, 204, 200), (250, 240, 214), (168, 136, 84)),
+)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A shape at its place in a picture."""
+
+    shape: Shape
+    centre: Points
+    radius: float
+    tilt: float
+
+    def locate(self, points: Points) -> Points:
+        """From the shape's own square to pixels."""
+        cos, sin = np.cos(self.tilt), np.sin(self.tilt)
+        located: Points = self.radius * points @ np.array([(cos, sin), (-sin, cos)]) + self.centre
+        return located
+
+    @functools.cached_property
+    def outline(self) -> Points:
+        return self.locate(self.shape.outline)
+
+    @functools.cached_property
+    def box(self) -> Points:
+        """The top left and the bottom right corner."""
+        return np.array([self.outline.min(axis=0), self.outline.max(axis=0)])
+
+
+def draw_scene(subject: Shape, rng: np.random.Generator) -> tuple[Image.Image, list[Figure]]:
+    aspect, longest = rng.choice(_ASPECTS), rng.integers(360, _LONGEST_SIDE)
+    size = round(longest * min(aspect, 1)), round(longest / max(aspect, 1))
+    canvas = _landscape(size, rng)
+    figures = _arrange(subject, size, rng)
+    for figure in figures:
+        _paint(canvas, figure, rng)
+    return ImageChops.add(canvas, _grain(), offset=-128), figures
+
+
+def _landscape(size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
+    width, height = size
+    overhead, horizon, ground = (_varied(colour, 12, rng) for colour in _MOODS[rng.integers(len(_MOODS))])
+    skyline = height * rng.uniform(0.45, 0.62)
+    canvas = Image.new("RGB", size, horizon)
+    canvas.paste(gradient((width, int(skyline)), overhead, horizon))
+
+    x, y, reach = int(width * rng.uniform(0.1, 0.9)), int(skyline * rng.uniform(0.2, 0.8)), height // 4
+    glow(canvas, (x - reach, y - reach, x + reach, y + reach), (255, 240, 200), 0.6)
+    fill(canvas, ellipse(x, y, height * rng.uniform(0.04, 0.07)), (255, 250, 228))
+    for _ in range(rng.integers(1, 4)):
+        x, y, puff = (
+            int(rng.integers(width)),
+            int(skyline * rng.uniform(0.15, 0.7)),
+            height * rng.uniform(0.03, 0.06),
+        )
+        colour = blend(blend(overhead, horizon, 0.7), _WHITE, 0.45)
+        for across, up, half_width, half_height in (
+            (0, 0, 2.4, 0.55),
+            (-0.7, 0.45, 0.9, 0.75),
+            (0.5, 0.6, 1, 0.95),
+        ):
+            fill(
+                canvas,
+                ellipse(x + across * puff, y - up * puff, half_width * puff, half_height * puff),
+                colour,
+            )
+
+    for nearness in 0.25, 0.5, 0.75, 1:
+        level = skyline + (height - skyline) * (nearness - 0.25) * 0.8
+        _paint_hills(
+            canvas, level, 1.5 - nearness, blend(blend(horizon, overhead, 0.5), ground, nearness), rng
+        )
+    return canvas
+
+
+def _paint_hills(
+    canvas: Image.Image, level: float, roughness: float, colour: Colour, rng: np.random.Generator
+) -> None:
+    width, height = canvas.size
+    x = np.linspace(0, width, 120)
+    waves = rng.uniform(0.7, 1.4, (4, 1)) * [[1], [2.3], [5], [11]]
+    ripples = np.sin(2 * np.pi * (waves * x / width + rng.random((4, 1)))) * (roughness / waves) ** 1.3
+    ridge = level + 0.035 * height * ripples.sum(axis=0)
+    foot = int(ridge.max()) + 1
+    fill(canvas, np.vstack([np.column_stack([x, ridge]), [(width, foot + 1), (0, foot + 1)]]), colour)
+    if foot < height:
+        canvas.paste(gradient((width, height - foot), colour, blend(colour, _SHADOW, 0.18)), (0, foot))
+
+
+def _arrange(subject: Shape, size: tuple[int, int], rng: np.random.Generator) -> list[Figure]:
+    width, height = size
+
+    def propose(shape: Shape, share: float, spread: float) -> Figure:
+        radius = share * min(size)
+        x = width * (0.5 + rng.uniform(-spread, spread))
+        y = height * rng.uniform(0.12, 0.52) if shape.flies else height * rng.uniform(0.78, 0.96) - radius
+        return Figure(shape, np.array([x, y]), radius, rng.uniform(-1, 1) * (0.5 if shape.flies else 0.08))
+
+    def fits(figure: Figure) -> bool:
+        low, high = figure.box
+        apart = all((low > other.box[1] + 2).any() or (high < other.box[0] - 2).any() for other in figures)
+        return apart and bool((low > 2).all() and (high + 2 < size).all())
+
+    figures: list[Figure] = []
+    while not figures:
+        if fits(figure := propose(subject, rng.uniform(0.28, 0.4), 0.16)):
+            figures.append(figure)
+    for _ in range(8):
+        if fits(figure := propose(SHAPES[rng.integers(len(SHAPES))], rng.uniform(0.07, 0.13), 0.45)):
+            figures.append(figure)
+    return figures
+
+
+def _paint(canvas: Image.Image, figure: Figure, rng: np.random.Generator) -> None:
+    window, alpha = coverage(figure.outline)
+    left, top, right, bottom = window
+    if not figure.shape.flies:
+        depth = int(figure.radius / 6)
+        glow(canvas, (left, bottom - depth, right, bottom + depth), _SHADOW, 0.4)
+
+    colour = _varied(figure.shape.colour, 18, rng)
+    sprite = gradient(alpha.size, blend(colour, _WHITE, 0.2), blend(colour, _SHADOW, 0.15))
+    for polygon, detail_colour in figure.shape.details:
+        fill(sprite, figure.locate(polygon) - (left, top), detail_colour)
+    canvas.paste(sprite, window, alpha)
+
+
+def _varied(colour: Colour, amount: int, rng: np.random.Generator) -> Colour:
+    red, green, blue = np.clip(rng.integers(-amount, amount + 1, 3) + colour, 0, 255).tolist()
+    return red, green, blue
+
+
+@functools.cache
+def _grain() -> Image.Image:
+    """Noise around mid-grey. It gives the JPEG decoder work nearer to a photograph's."""
+    noise = np.random.default_rng(0).normal(128.5, 3, (_LONGEST_SIDE, _LONGEST_SIDE))
+    return Image.fromarray(noise.astype(np.uint8)).convert("RGB")
