@@ -1,0 +1,1 @@
+"""Whole loaders side by side: `python -m benchmarks.loaders --help`."""

@@ -1,0 +1,89 @@
+"""The benchmark must refuse a contender that does other work."""
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader
+from torchvision.datasets import ImageFolder
+from torchvision.transforms import v2
+
+from benchmarks.loaders import checks
+from benchmarks.loaders.contenders import CONTENDERS, Contender
+from benchmarks.loaders.data import VARIANTS, list_pictures, replicate
+from benchmarks.loaders.report import Result, comparison_table
+from benchmarks.loaders.timing import Run
+from benchmarks.loaders.work import MEAN, STD, Work
+from rocal_py.samples import sample_data
+
+TRAIN = v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()
+VAL = v2.Resize(256), v2.CenterCrop(224)
+
+
+@pytest.fixture
+def work(tmp_path):
+    torch.manual_seed(0)
+    return Work("val", VARIANTS["photos"].make(sample_data(), 20, tmp_path), 10, 1, tmp_path)
+
+
+def opener(*steps, **options):
+    transform = v2.Compose(
+        [*steps, v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)]
+    )
+    return lambda work: DataLoader(ImageFolder(work.folder, transform), work.batch_size, **options)
+
+
+def test_the_right_work_passes(work):
+    checks.check_epoch(opener(*VAL)(work), work, (3, 224, 224), shuffled=False)
+    assert checks.check_centre_crops(opener(*VAL), work) == "0.00 levels from Pillow"
+    assert checks.check_random_crops(opener(*TRAIN, shuffle=True), work).startswith("area 4")
+
+
+@pytest.mark.parametrize(
+    ("check", "steps", "problem"),
+    [
+        (checks.check_centre_crops, [v2.Resize(232), v2.CenterCrop(224)], "from Pillow's"),
+        (checks.check_random_crops, TRAIN[:1], "flipped"),
+        (checks.check_random_crops, [v2.RandomResizedCrop(224, (0.08, 0.5)), TRAIN[1]], "crops cover"),
+    ],
+)
+def test_other_pixels_are_refused(work, check, steps, problem):
+    with pytest.raises(checks.DifferentWorkError, match=problem):
+        check(opener(*steps), work)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "problem"),
+    [
+        (lambda batches: batches[1:], "10 samples, not 20"),
+        (lambda batches: batches[::-1], "is shuffled"),
+        (lambda batches: [batches[0]] * 2, "labels"),
+        (lambda batches: [(x.half(), y) for x, y in batches], "float16"),
+        (lambda batches: [(x.to(memory_format=torch.channels_last), y) for x, y in batches], "NCHW"),
+    ],
+)
+def test_other_epochs_are_refused(work, spoil, problem):
+    with pytest.raises(checks.DifferentWorkError, match=problem):
+        checks.check_epoch(spoil(list(opener(*VAL)(work))), work, (3, 224, 224), shuffled=False)
+
+
+def test_copies_differ_in_bytes_but_not_in_pixels(tmp_path):
+    original = list_pictures(sample_data())[0]
+    copies = [path for path, _ in list_pictures(replicate([original], 3, tmp_path))]
+    assert len({path.read_bytes() for path in copies}) == 3
+    for path in copies:
+        np.testing.assert_array_equal(Image.open(path), Image.open(original[0]))
+
+
+def test_ratios_are_of_medians_and_the_fastest_peer_reads_the_same_files():
+    rates = {"index": [100, 900, 1200], "dali": [300] * 3, "torchvision": [450] * 3, "ffcv-raw": [1800] * 3}
+    results = [
+        Result(CONTENDERS[name], "ok", [Run(rate, 2) for rate in runs]) for name, runs in rates.items()
+    ]
+    ours = comparison_table(results).splitlines()[2]
+    assert ours == "| rocal_py, index, warm | 900 | 100–1,200 | 2.00 | 3.00 | 0.50 | 2.0 | ok |"
+
+
+def test_a_missing_peer_is_noticed():
+    assert CONTENDERS["torchvision"].is_installed()
+    assert not Contender("Absent", "no_such_parent.package").is_installed()
