@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from rocal_py.types import Status
+
 
 class RocalError(Exception):
     """Base of all errors below. The message names the cause and, where there is one, the fix."""
@@ -10,6 +12,14 @@ class RocalError(Exception):
 
 class GraphError(RocalError, ValueError):
     """A pipeline, or one of its settings, is wrong."""
+
+
+class ParameterError(RocalError, ValueError):
+    """A parameter cannot be made or updated as asked. `status` is what rocAL would have returned."""
+
+    def __init__(self, message: str, status: Status = Status.UPDATE_PARAMETER_FAILED) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class SourceError(RocalError):

@@ -45,7 +45,7 @@ def _as_png(pictures: Labelled, scratch: Path) -> Labelled:
     converted = []
     for number, (path, label) in enumerate(pictures[:100]):
         converted.append((scratch / f"{number}.png", label))
-        Image.open(path).convert("RGB").save(converted[-1][0])
+        Image.open(path).convert("RGB").save(converted[-1][0], icc_profile=None)
     return converted
 
 

@@ -1,0 +1,121 @@
+"""OpenCL's integer functions, for signed and unsigned 8, 16, 32 and 64 bits.
+
+Results depend on the width, so a kernel must pass arguments of one type. Numba widens scalar arithmetic to
+64 bits: write `mul_hi(np.uint32(a ^ b), c)`.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from rocal_py.builtins.common import clamp, max, min, select
+from rocal_py.builtins.declare import INTEGERS, elementwise
+from rocal_py.builtins.value import Value, builder, constant
+
+_any_width = elementwise(INTEGERS, mixed=False)
+_32_bits = elementwise(("int32", "uint32"), mixed=False)
+
+
+@_any_width
+def abs_diff(x: Value, y: Value) -> Any:
+    """|x - y| without overflow, unsigned."""
+    return _unsigned(max(x, y) - min(x, y))
+
+
+@_any_width
+def add_sat(x: Value, y: Value) -> Value:
+    """x + y, held to the type's range."""
+    return x.intrinsic("sadd.sat" if _is_signed(x) else "uadd.sat", y)
+
+
+@_any_width
+def sub_sat(x: Value, y: Value) -> Value:
+    """x - y, held to the type's range."""
+    return x.intrinsic("ssub.sat" if _is_signed(x) else "usub.sat", y)
+
+
+@_any_width
+def hadd(x: Value, y: Value) -> Value:
+    """(x + y) >> 1 without overflow."""
+    return (x & y) + ((x ^ y) >> 1)
+
+
+@_any_width
+def rhadd(x: Value, y: Value) -> Value:
+    """(x + y + 1) >> 1 without overflow."""
+    return (x | y) - ((x ^ y) >> 1)
+
+
+@_any_width
+def clz(x: Value) -> Value:
+    """The number of leading zero bits; the width for 0."""
+    return x.intrinsic("ctlz", constant(False, np.bool_))
+
+
+@_any_width
+def popcount(x: Value) -> Value:
+    """The number of set bits."""
+    return x.intrinsic("ctpop")
+
+
+@_any_width
+def rotate(x: Value, count: Value) -> Value:
+    """The bits rotated left by `count` modulo the width."""
+    return x.intrinsic("fshl", x, count)
+
+
+@_any_width
+def mul_hi(x: Value, y: Value) -> Value:
+    """The upper half of x * y."""
+    # NumPy has no 128-bit dtype, so this one is spelled in LLVM's terms.
+    wide = ir.IntType(2 * x.bits)
+    wide = ir.VectorType(wide, x.lanes) if x.lanes else wide
+    extend = builder().sext if _is_signed(x) else builder().zext
+    product = builder().mul(extend(x.ir, wide), extend(y.ir, wide))
+    shift = wide([x.bits] * x.lanes if x.lanes else x.bits)
+    return x.like(builder().trunc(builder().lshr(product, shift), x.ir.type))
+
+
+@_any_width
+def mad_hi(a: Value, b: Value, c: Value) -> Any:
+    """mul_hi(a, b) + c, wrapping."""
+    return mul_hi(a, b) + c
+
+
+@_any_width
+def mad_sat(a: Value, b: Value, c: Value) -> Any:
+    """a * b + c, held to the type's range."""
+    limits = np.iinfo(a.dtype.name)
+    if a.bits < 64:
+        return clamp(_widen(a) * _widen(b) + _widen(c), limits.min, limits.max).convert(a.dtype)
+    low = a * b + c
+    high = mul_hi(a, b) + (_unsigned(low) < _unsigned(c)).convert(a.dtype)
+    if not _is_signed(a):
+        return select(high == 0, low, limits.max)
+    high += c >> 63
+    return select(high == low >> 63, low, (high >> 63) ^ limits.max)
+
+
+@_32_bits
+def mul24(x: Value, y: Value) -> Value:
+    """The product of the low 24 bits of each, wrapping."""
+    return (x << 8 >> 8) * (y << 8 >> 8)
+
+
+@_32_bits
+def mad24(a: Value, b: Value, c: Value) -> Any:
+    """mul24(a, b) + c, wrapping."""
+    return mul24(a, b) + c
+
+
+def _is_signed(x: Value) -> bool:
+    return x.dtype.kind == "i"
+
+
+def _unsigned(x: Value) -> Value:
+    return x.view(f"uint{x.bits}")
+
+
+def _widen(x: Value) -> Value:
+    return x.convert(f"{x.dtype.kind}{2 * x.dtype.itemsize}")

@@ -1,0 +1,49 @@
+"""Tensors and index spaces, as kernels see them.
+
+Both have five dimensions: channel, x, y and two that images leave at size 1.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.memory import address_of, pointer
+
+Record = Any
+"""A row of a structured array. Kernels pass it by reference."""
+
+_OFFSETS = ("c", "x", "y", "z", "n")
+_SIZES = ("channels", "width", "height", "depth", "count")
+
+INDEX_SPACE = np.dtype([(name, np.int64) for name in (*_OFFSETS, *_SIZES)])
+"""A box of indices: where it starts, and its size."""
+
+TENSOR = np.dtype(
+    [
+        *((name, np.int64) for name in _SIZES),
+        *((f"stride_{name}", np.int64) for name in _OFFSETS),  # in elements; they may be negative
+        ("held", INDEX_SPACE),  # the part that is in memory: no more than its readers need
+        ("address", np.int64),  # of the first element held
+        ("loader", np.int64),  # the kernel that reads this element type as float32
+        ("pad", np.float64, 4),  # what a read outside gives, by channel; further channels take the last
+    ]
+)
+_PAD_OFFSET = TENSOR.fields["pad"][1]  # type: ignore[index]
+
+
+@inline
+def pad_values(tensor: Record) -> Any:
+    return pointer(address_of(tensor) + _PAD_OFFSET, np.float64)
+
+
+@inline
+def element_index(tensor: Record, channel: int, x: int, y: int) -> Any:
+    """How many elements after the tensor's `address` this one lies."""
+    held = tensor.held
+    return channel * tensor.stride_c + (x - held.x) * tensor.stride_x + (y - held.y) * tensor.stride_y
+
+
+@inline
+def set_window(space: Record, x: int, y: int, width: int, height: int) -> None:
+    space.x, space.y, space.width, space.height = x, y, width, height

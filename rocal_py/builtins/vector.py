@@ -1,0 +1,106 @@
+"""SIMD vectors in kernels: operators, lanes, loads and stores.
+
+A scalar operand goes to every lane and takes the vector's element type. Comparisons give a vector of
+booleans, for `select`.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numba.core import types
+from numba.core.errors import TypingError
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import lower_getattr_generic
+
+from rocal_py.builtins.declare import LANES, Memory, Vector, define, primitive
+from rocal_py.builtins.value import Value, as_value, builder, llvm_type
+
+LANE_NAMES = ("x", "y", "z", "w")
+
+
+@primitive
+def vload(lanes: int, source: Memory, index: Value | int) -> Value:
+    """`lanes` elements of a pointer or contiguous array, from `index` on. Bounds are not checked."""
+    return load(checked_lanes(lanes), source, index)
+
+
+@primitive
+def vstore(vector: Value, target: Memory, index: Value | int) -> None:
+    """Writes the lanes to a pointer or contiguous array, from `index` on. Bounds are not checked."""
+    if vector.dtype != target.dtype:
+        raise TypingError(f"cannot store {vector.dtype} lanes as {target.dtype}; convert them first")
+    if not target.writable:
+        raise TypingError("cannot store to a read-only array")
+    builder().store(vector.ir, _address(target, index, vector.lanes), align=1)
+
+
+@primitive
+def splat(lanes: int, scalar: Value | int) -> Value:
+    """The scalar in every lane, with the scalar's own type: write `splat(8, np.float32(0))`."""
+    return as_value(scalar).spread(checked_lanes(lanes))
+
+
+@primitive
+def iota(lanes: int) -> Value:
+    """0, 1, 2, ... as int32."""
+    return Value(llvm_type(np.dtype(np.int32), checked_lanes(lanes))(list(range(lanes))), np.int32)
+
+
+def checked_lanes(lanes: object) -> int:
+    if not isinstance(lanes, int) or lanes not in LANES:
+        raise TypingError(f"the number of lanes must be a constant, and one of {LANES}")
+    return lanes
+
+
+def load(count: int, source: Memory, index: Value | int) -> Value:
+    return Value(builder().load(_address(source, index, count), align=1), source.dtype)
+
+
+def _address(memory: Memory, index: Value | int, lanes: int | None) -> Any:
+    offset = as_value(index)
+    if offset.dtype.kind not in "iu" or offset.lanes:
+        raise TypingError("an index must be one integer")
+    if memory.dtype.kind not in "iuf":
+        raise TypingError(f"vectors in memory hold integers or floats, not {memory.dtype}")
+    element = builder().gep(memory.ir, [offset.convert(np.int64).ir])
+    return builder().bitcast(element, llvm_type(memory.dtype, lanes).as_pointer())
+
+
+def _lane(vector: Value, lane: Value | int) -> Value:
+    lanes = checked_lanes(vector.lanes)
+    if isinstance(lane, Value):
+        return vector[lane.convert(np.int64)]
+    if not -lanes <= lane < lanes:
+        raise TypingError(f"a vector of {lanes} lanes has no lane {lane}")
+    return vector[lane % lanes]
+
+
+@infer_getattr
+class _NamedLanes(AttributeTemplate):  # type: ignore[misc]
+    key = Vector
+
+    def generic_resolve(self, vector: Vector, name: str) -> Any:
+        return vector.dtype if name in LANE_NAMES[: vector.lanes] else None
+
+
+@lower_getattr_generic(Vector)
+def _named_lane(context: Any, llvm_builder: Any, kind: Vector, vector: Any, name: str) -> Any:
+    return llvm_builder.extract_element(vector, context.get_constant(types.int32, LANE_NAMES.index(name)))
+
+
+def _define_operators() -> None:
+    scalars = (types.Number, types.Boolean)
+    pairs = [(Vector, Vector), *((Vector, s) for s in scalars), *((s, Vector) for s in scalars)]
+    for name in ("add", "sub", "mul", "truediv", "and", "or", "xor", "lshift", "rshift"):
+        plain, in_place = getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")
+        define(plain, plain, pairs, only=Vector)
+        define(in_place, plain, pairs, only=Vector)
+    for comparison in (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne):
+        define(comparison, comparison, pairs, only=Vector)
+    for unary in (operator.neg, operator.invert):
+        define(unary, unary, [(Vector,)], only=Vector)
+    define(operator.getitem, _lane, [(Vector, types.Integer)], only=Vector)
+
+
+_define_operators()

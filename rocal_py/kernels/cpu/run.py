@@ -1,0 +1,145 @@
+"""The loop that runs a planned table, one tile at a time, without the GIL."""
+
+from typing import Any
+
+import numpy as np
+
+from rocal_py.builtins.common import clamp, floor
+from rocal_py.builtins.compiler import inline, kernel
+from rocal_py.builtins.memory import address_of, call, pointer
+from rocal_py.builtins.tensor import Record, pad_values, set_window
+from rocal_py.builtins.vector import vload, vstore
+from rocal_py.kernels.cpu.tile import LANES, lay_tile, pixel_count, plane, plane_size, tile_rows
+from rocal_py.kernels.primitive import LAUNCH
+from rocal_py.kernels.step import ALIAS, FUSED, GATHER, NONE, REDUCE, STEP, STORED, VIEW, pack
+
+LAUNCH_BYTES = -(-3 * LAUNCH.itemsize // 64) * 64
+"""A thread's memory holds three launches, then one pass's tile and scratch, then one group's images."""
+
+_LAUNCH_SIZE = LAUNCH.itemsize
+
+
+@kernel
+def run(table: int, order: Any, addresses: Any, coefficients: int, memory: int, arena: int) -> None:
+    """Computes the steps in `order`. Each is the end of a pass, or an alias."""
+    steps, code = pointer(table, STEP), pointer(address_of(addresses), np.int64)
+    for number in order:
+        step = steps[number]
+        if step.place == ALIAS:
+            _alias(step, steps[step.input])
+            continue
+        if step.place == STORED:
+            step.address += arena
+        _run_pass(steps, number, code, coefficients, memory)
+
+
+@inline
+def _alias(view: Record, parent: Record) -> None:
+    x, y = view.left + 0.5, view.top + 0.5
+    column = int(view.xx * x + view.xy * y + view.x0) - parent.left
+    row = int(view.yx * x + view.yy * y + view.y0) - parent.top
+    view.address = parent.address + (column * parent.stride_x + row * parent.stride_y) * parent.itemsize
+    view.stride_c = parent.stride_c
+    view.stride_x = int(view.xx) * parent.stride_x + int(view.yx) * parent.stride_y
+    view.stride_y = int(view.xy) * parent.stride_x + int(view.yy) * parent.stride_y
+
+
+@inline
+def head_of(steps: Any, last: int) -> tuple[int, int]:
+    """The step that starts a pass by reading memory, and the most channels that its tile holds."""
+    head, channels = last, steps[last].channels
+    while True:
+        step = steps[head]
+        if step.kind == GATHER or step.kind == REDUCE:
+            return head, channels
+        channels = max(channels, steps[step.input].channels)
+        if steps[step.input].place != FUSED:
+            return head, channels
+        head = step.input
+
+
+@inline
+def tile_height(head: Record) -> Any:
+    height = head.bottom - head.top
+    return height if head.kind == REDUCE else tile_rows(head.right - head.left, head.rows)
+
+
+@inline
+def _run_pass(steps: Any, last: int, code: Any, coefficients: int, memory: int) -> None:
+    """Each tile is read by the head, changed in place by the steps after it, and stored."""
+    first, channels = head_of(steps, last)
+    head, end = steps[first], steps[last]
+    launch, storing = pointer(memory, LAUNCH)[0], pointer(memory, LAUNCH)[1]
+    launch.spare = memory + 2 * _LAUNCH_SIZE
+    tile, parent = launch.output, steps[head.input]
+    width, rows = head.right - head.left, tile_height(head)
+    lay_tile(tile, memory + LAUNCH_BYTES, width, rows)
+    lay_tile(storing.output, tile.address, width, rows)
+    scratch = tile.address + 4 * channels * plane_size(width, rows)
+    _describe(storing.other, end, code)
+    if head.kind == VIEW:  # a copy that packs the pixels of what could have been an alias
+        address = head.address
+        _alias(head, parent)
+        _describe(launch.input, head, code)
+        head.address = address
+        pack(head)
+    else:
+        _describe(launch.input, parent, code)
+    for channel in range(4):
+        pad_values(launch.input)[channel] = head.pad[channel]
+
+    gathers = head.kind == GATHER or head.kind == REDUCE
+    height = head.bottom - head.top
+    for done in range(0, height, rows):
+        # Every step of a pass has a window of one size; a vertical flip takes it from the other end.
+        count, skipped = min(rows, height - done), done
+        if not gathers:
+            set_window(tile.held, head.left, head.top + done, width, count)
+            call(launch.input.loader, launch)
+        number, launch.scratch = first, scratch
+        while True:
+            step = steps[number]
+            if step.kind == VIEW and step.kernel and step.yy < 0:
+                skipped = height - skipped - count
+            set_window(tile.held, step.left, step.top + skipped, width, count)
+            _apply(steps, step, launch, code, coefficients, done == 0)
+            if number == last:
+                break
+            number = step.next
+            launch.scratch += (4 * step.scratch + 63) & -64
+        storing.output.held = tile.held
+        call(code[end.storer], storing)
+
+
+@inline
+def _apply(steps: Any, step: Record, launch: Record, code: Any, coefficients: int, first_tile: bool) -> None:
+    tile = launch.output
+    tile.channels, tile.width, tile.height = step.channels, step.width, step.height
+    tile.held.channels = step.channels
+    if step.kernel:
+        launch.step, launch.coefficients = address_of(step), coefficients + 4 * step.coefficients
+        if step.other != NONE:
+            _describe(launch.other, steps[step.other], code)
+        if first_tile and step.setup:
+            call(code[step.setup], launch)
+        call(code[step.kernel], launch)
+    if step.lowest != step.highest:
+        _settle(tile, step.lowest, step.highest, step.rounds)
+
+
+@inline
+def _settle(tile: Record, lowest: Any, highest: Any, rounds: bool) -> None:
+    """Leaves the values that storing and loading would, so that fusing changes no byte."""
+    for channel in range(tile.channels):
+        values = plane(tile, channel)
+        for i in range(0, pixel_count(tile), LANES):
+            clamped = clamp(vload(LANES, values, i), lowest, highest)
+            vstore(floor(clamped + 0.5) if rounds else clamped, values, i)
+
+
+@inline
+def _describe(tensor: Record, step: Record, code: Any) -> None:
+    tensor.channels, tensor.width, tensor.height = step.channels, step.width, step.height
+    tensor.stride_c, tensor.stride_x, tensor.stride_y = step.stride_c, step.stride_x, step.stride_y
+    tensor.address, tensor.loader, tensor.held.channels = step.address, code[step.loader], step.channels
+    set_window(tensor.held, step.left, step.top, step.right - step.left, step.bottom - step.top)

@@ -1,0 +1,169 @@
+"""Load and store: between tensors in memory and tiles. Only these know dtype and layout."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from rocal_py.builtins.common import convert, from_half_bits, to_half_bits
+from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.memory import call, pointer
+from rocal_py.builtins.shuffle import reverse, vload_planes, vstore_planes
+from rocal_py.builtins.tensor import Record, element_index, pad_values
+from rocal_py.builtins.vector import vload, vstore
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, pixel_count, plane, step_of
+from rocal_py.kernels.primitive import Primitive
+
+MAX_INTERLEAVED = 4
+"""More channels than this are moved one number at a time."""
+
+
+def storage_type(dtype: str) -> Any:
+    """Numba has no float16, so its bits travel as uint16."""
+    return np.uint16 if dtype == "float16" else np.dtype(dtype).type
+
+
+@inline
+def widen(values: Any, half: bool) -> Any:
+    """Stored numbers as float32. `half` must be a constant."""
+    return from_half_bits(convert(values, np.uint16)) if half else convert(values, np.float32)
+
+
+@inline
+def narrow(values: Any, element: Any, half: bool) -> Any:
+    return convert(to_half_bits(values), element) if half else convert(values, element)
+
+
+@functools.cache
+def loader(dtype: str, channels: int) -> Primitive:
+    """Fills the tile from the input. Outside the input it gets the pad value."""
+    element, half = storage_type(dtype), dtype == "float16"
+    together = channels if channels <= MAX_INTERLEAVED else 1
+
+    def load(launch: Record) -> None:
+        tensor, tile = launch.input, launch.output
+        have, want = tensor.held, tile.held
+        left, top = max(have.x, want.x), max(have.y, want.y)
+        width = min(have.x + have.width, want.x + want.width) - left
+        height = min(have.y + have.height, want.y + want.height) - top
+        if width != want.width or height != want.height:
+            _pad(tile, tensor)
+        source, target = pointer(tensor.address, element), plane(tile, 0)
+        step, apart = tensor.stride_x, tile.stride_c
+        vectors = width >= LANES and abs(step) == together and (together == 1 or tensor.stride_c == 1)
+        for channel in range(0, channels, together):
+            for y in range(top, top + height):
+                start, to = element_index(tensor, channel, left, y), element_index(tile, channel, left, y)
+                if not vectors:
+                    for c in range(together):
+                        for x in range(width):
+                            value = source[start + c * tensor.stride_c + x * step]
+                            target[to + c * apart + x] = widen(value, half)
+                    continue
+                for block in range(block_count(width, LANES)):
+                    x = block_start(block, width, LANES)
+                    first = x if step > 0 else x + LANES - 1
+                    planes = vload_planes(together, LANES, source, start + first * step)
+                    for c in range(together):
+                        values = widen(planes[c], half)
+                        vstore(values if step > 0 else reverse(values), target, to + c * apart + x)
+
+    return Primitive(load, dtype, channels)
+
+
+@inline
+def _pad(tile: Record, tensor: Record) -> None:
+    for channel in range(tensor.channels):
+        values, fill = plane(tile, channel), pad_values(tensor)[min(channel, 3)]
+        for i in range(pixel_count(tile)):
+            values[i] = fill
+
+
+@functools.cache
+def storer(dtype: str, channels: int) -> Primitive:
+    """Writes the tile, whose values already fit the type, to `other`: packed pixels, or planes."""
+    element, half = storage_type(dtype), dtype == "float16"
+    together = channels if channels <= MAX_INTERLEAVED else 1
+
+    def store(launch: Record) -> None:
+        tile, tensor = launch.output, launch.other
+        source, target = plane(tile, 0), pointer(tensor.address, element)
+        count, step, apart = pixel_count(tile), tensor.stride_x, tile.stride_c
+        start = element_index(tensor, 0, tile.held.x, tile.held.y)  # tiles are as wide as the tensor
+        if count >= LANES and step == together > 1:
+            for block in range(block_count(count, LANES)):
+                i = block_start(block, count, LANES)
+                planes = _narrowed(source, i, apart, element, half)[:together]
+                vstore_planes(planes, target, start + i * together)
+            return
+        for channel in range(channels):
+            values, to = plane(tile, channel), start + channel * tensor.stride_c
+            if count >= LANES and step == 1:
+                for block in range(block_count(count, LANES)):
+                    i = block_start(block, count, LANES)
+                    vstore(narrow(vload(LANES, values, i), element, half), target, to + i)
+            else:
+                for i in range(count):
+                    target[to + i * step] = narrow(values[i], element, half)
+
+    return Primitive(store, dtype, channels)
+
+
+@inline
+def _narrowed(source: Any, i: int, apart: int, element: Any, half: bool) -> Any:
+    """Four planes' vectors; the compiler drops those that the caller does not use."""
+    return (
+        narrow(vload(LANES, source, i), element, half),
+        narrow(vload(LANES, source, i + apart), element, half),
+        narrow(vload(LANES, source, i + 2 * apart), element, half),
+        narrow(vload(LANES, source, i + 3 * apart), element, half),
+    )
+
+
+@Primitive
+def shift(launch: Record) -> None:
+    """A window of the input that may reach outside it, where the pad value shows."""
+    step, space = step_of(launch), launch.output.held
+    x, y = space.x, space.y
+    space.x, space.y = x + int(step.x0), y + int(step.y0)
+    call(launch.input.loader, launch)
+    space.x, space.y = x, y
+
+
+@Primitive
+def mirror(launch: Record) -> None:
+    """Flips the tile in place, along the axes that the step's map reverses."""
+    step, tile = step_of(launch), launch.output
+    width, height = tile.held.width, tile.held.height
+    for channel in range(tile.channels):
+        values = plane(tile, channel)
+        if step.xx < 0:
+            for y in range(height):
+                _reverse(values, y * width, (y + 1) * width)
+        if step.yy < 0:
+            for y in range(height // 2):
+                upper, lower = y * width, (height - 1 - y) * width
+                for x in range(width):
+                    values[upper + x], values[lower + x] = values[lower + x], values[upper + x]
+
+
+@inline
+def _reverse(values: Any, start: int, end: int) -> None:
+    while end - start >= LANES:  # the last two vectors may overlap: they agree where they do
+        front, back = vload(LANES, values, start), vload(LANES, values, end - LANES)
+        vstore(reverse(back), values, start)
+        vstore(reverse(front), values, end - LANES)
+        start, end = start + LANES, end - LANES
+    while end - start > 1:
+        values[start], values[end - 1] = values[end - 1], values[start]
+        start, end = start + 1, end - 1
+
+
+@Primitive
+def round_to_half(launch: Record) -> None:
+    """A float16 image holds the same values in a tile as it would in memory."""
+    tile = launch.output
+    for channel in range(tile.channels):
+        values = plane(tile, channel)
+        for i in range(0, pixel_count(tile), LANES):
+            vstore(from_half_bits(to_half_bits(vload(LANES, values, i))), values, i)

@@ -1,0 +1,48 @@
+"""What an image's numbers are and what they mean."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rocal_py.types import Layout
+
+
+@dataclass(frozen=True)
+class Format:
+    """Every image in a graph has one, known before any data is read."""
+
+    channels: int
+    dtype: str = "uint8"
+    peak: float | None = 255
+    """White: 255, 65535 or 1. None once normalising has left the values unbounded."""
+    layout: Layout = Layout.NHWC
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+    """For unbounded values, `value * std + mean` is the pixel in 0–255 again."""
+
+    @property
+    def integer(self) -> bool:
+        return "int" in self.dtype
+
+    @property
+    def unit(self) -> float:
+        """One grey level: ops take their constants in 0–255 units and multiply them by this."""
+        return 1.0 if self.peak is None else self.peak / 255
+
+    def __str__(self) -> str:
+        values = "normalised" if self.peak is None else f"0–{self.peak:g}"
+        return f"{self.channels}-channel {self.dtype} {self.layout.name} ({values})"
+
+    def shape(self, height: int, width: int) -> tuple[int, int, int]:
+        planar = self.layout is Layout.NCHW
+        return (self.channels, height, width) if planar else (height, width, self.channels)
+
+    def to_pixels(self, sample: ArrayLike) -> NDArray[np.uint8]:
+        """One output image as it would be shown: uint8, (height, width, channels), normalising undone."""
+        values: NDArray[Any] = np.asarray(sample, np.float32)
+        if self.layout is Layout.NCHW:
+            values = np.moveaxis(values, 0, -1)
+        values = values * self.std + self.mean if self.peak is None else values / self.unit
+        return np.clip(np.rint(values), 0, 255).astype(np.uint8)

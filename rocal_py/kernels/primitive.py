@@ -1,0 +1,68 @@
+"""A primitive is a kernel that the plan table can name."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from rocal_py.builtins.compiler import callback
+from rocal_py.builtins.tensor import TENSOR, Record
+
+LAUNCH = np.dtype(
+    [
+        ("input", TENSOR),
+        ("other", TENSOR),  # a second image, or the result of a reduction
+        ("output", TENSOR),  # a tile of float32 planes; what it holds is the index space to compute
+        ("step", np.int64),  # the address of this row of the plan table
+        ("coefficients", np.int64),  # the address of this sample's float32 coefficients
+        ("scratch", np.int64),  # memory that lasts from `setup` to the sample's last tile
+        ("spare", np.int64),  # the address of another launch, for calling a loader
+    ]
+)
+"""The one argument of every primitive."""
+
+Function = Callable[[Record], None]
+
+MAX_PRIMITIVES = 2**15
+ADDRESSES = np.zeros(MAX_PRIMITIVES, np.int64)
+"""The compiled code of each primitive, by number; 0 until a plan needs it. Number 0 does nothing."""
+
+_primitives: list["Primitive | None"] = [None]
+_lock = threading.RLock()
+
+
+class Primitive:
+    """Compiles on first use. `variant` tells apart the closures that one factory makes.
+
+    A primitive that works best on many rows at once asks for tiles of a multiple of `rows`.
+    """
+
+    def __init__(self, function: Function, *variant: object, rows: int = 1, cache: bool = True) -> None:
+        function.__qualname__ = "_".join([function.__name__, *map(str, variant)])  # names its cache file
+        self.function = function
+        self.rows = rows
+        self._cache = cache
+        self._compiled: Any = None
+        with _lock:
+            self.number = len(_primitives)
+            _primitives.append(self)
+
+    def compile(self) -> None:
+        with _lock:
+            if self._compiled is None:
+                signature = numba.void(numba.from_dtype(LAUNCH))
+                self._compiled = callback(self.function, signature, cache=self._cache)
+                ADDRESSES[self.number] = self._compiled.address
+
+
+def compile_missing(needed: Any) -> None:
+    """`needed` has a flag for each primitive's number."""
+    for number in np.flatnonzero(needed > ADDRESSES[: len(needed)]):
+        if primitive := _primitives[number]:
+            primitive.compile()
+
+
+def primitive_count() -> int:
+    return len(_primitives)

@@ -1,0 +1,45 @@
+"""The two ops that `one_of`, `some_of` and `p` on a block are made of."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+
+from rocal_py.errors import GraphError
+from rocal_py.ops.arguments import Fraction, Int, NonNegative, Within
+from rocal_py.ops.chunk import Table
+from rocal_py.ops.declare import op
+from rocal_py.ops.image import Image
+from rocal_py.parameters.stream import Stream
+
+
+@op("control.pick")
+def pick(
+    *,
+    random: Stream,
+    weights: tuple[NonNegative, ...],
+    n: Annotated[Int, Within(0)] = 1,
+    p: Fraction = 1.0,
+    per: Literal["sample", "batch"] = "sample",
+) -> Table:
+    """Flags `n` different options, drawn by weight; with probability 1 - `p`, none."""
+    if per == "batch" and any(isinstance(value, np.ndarray) for value in (*weights, n, p)):
+        raise GraphError("a choice per batch cannot use values drawn per sample; give them `per: batch` too")
+    draws = (random.of_batch() if per == "batch" else random).uniforms(len(weights) + 1)
+    shares = np.stack(np.broadcast_arrays(*weights), axis=-1)
+    if np.any(np.count_nonzero(shares, axis=-1) < n):
+        raise GraphError(f"it cannot pick {np.max(n)} of {np.count_nonzero(shares, axis=-1).min()} options")
+    # The largest keys are a weighted draw without replacement (Efraimidis and Spirakis).
+    ranks = (shares / np.log(draws[:, 1:])).argsort(axis=1).argsort(axis=1)
+    picked = ranks < np.expand_dims(n * (draws[:, 0] < p), -1)
+    return Table(picked[0] if per == "batch" else picked)
+
+
+@op("control.select")
+def select(picks: Table, *options: Image, first: Annotated[int, Within(0)] = 0) -> Image:
+    """For each sample, the option whose flag is set, counting flags from `first`; else the last option."""
+    if not options or picks.rows.dtype != bool or first + len(options) - 1 > picks.rows.shape[-1]:
+        raise GraphError("it needs the flags of a `control.pick`, with one for each option but the last")
+    result = options[-1]
+    for index, option in enumerate(options[:-1]):
+        result = option.where(picks.rows.T[first + index], result)
+    return result

@@ -1,0 +1,136 @@
+"""An op is one typed function. `fn`, the YAML schema, the checks and the reference all derive from it.
+
+The function runs once for each chunk of samples, and says how the op lowers to primitives. Its positional
+parameters are its inputs and its keyword-only parameters its arguments. One annotated `Stream` gets the
+node's own random numbers instead, and one annotated `Chunk` the chunk.
+"""
+
+import functools
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, overload
+
+from rocal_py.errors import GraphError, suggest
+from rocal_py.ops.arguments import Fraction, Random, Within, mark
+from rocal_py.ops.chunk import Chunk, Encoded, Table
+from rocal_py.ops.image import Image
+from rocal_py.parameters.stream import Stream
+from rocal_py.types import DType, LastBatchPolicy, Layout
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+REQUIRED = inspect.Parameter.empty
+
+
+class Argument(NamedTuple):
+    annotation: Any
+    default: Any = REQUIRED
+
+
+SKIPPING = {"p": Argument(Fraction, 1.0)}
+CONVERTING = {"output_layout": Argument(Layout | None, None), "output_dtype": Argument(DType | None, None)}
+SAMPLING = {
+    "random_shuffle": Argument(bool, False),
+    "shard_id": Argument(Annotated[int, Within(0)] | None, None),
+    "num_shards": Argument(Annotated[int, Within(1)] | None, None),
+    "stick_to_shard": Argument(bool, True),
+    "last_batch_policy": Argument(LastBatchPolicy | None, None),
+}
+"""What every reader takes. The engine's order of samples acts on them."""
+
+_ABSENT = (
+    "audio video video_resize sequence_reader preemphasis_filter spectrogram mel_filter_bank to_decibels "
+    "resample nonsilent_region slice tensor_add_tensor_float tensor_mul_scalar_float"
+).split()
+
+OPS: dict[str, "Op"] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    name: str
+    function: Callable[..., Any]
+    role: Literal["op", "reader", "accessor"] = "op"
+    """A reader's function opens a `Source`. An accessor can be written as an attribute: `x.transform`."""
+    inert: tuple[str, ...] = ()
+    """Arguments of rocAL's that have no effect here. They are accepted with a warning."""
+    needs_argument: bool = False
+    """Whether calling it with none of its own arguments is an error."""
+
+    @functools.cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function, eval_str=True).parameters.values())
+
+    @functools.cached_property
+    def inputs(self) -> dict[str, type]:
+        """A name that starts with * takes any number of inputs."""
+        positional = (p for p in self._parameters if p.kind is not p.KEYWORD_ONLY)
+        return {"*" * (p.kind is p.VAR_POSITIONAL) + p.name: p.annotation for p in positional}
+
+    @functools.cached_property
+    def outputs(self) -> tuple[type, ...]:
+        if self.role == "reader":
+            return Encoded, Table
+        returned = inspect.signature(self.function, eval_str=True).return_annotation
+        return typing.get_args(returned) if typing.get_origin(returned) is tuple else (returned,)
+
+    @functools.cached_property
+    def injected(self) -> dict[str, type]:
+        return {p.name: p.annotation for p in self._parameters if p.annotation in (Stream, Chunk)}
+
+    @functools.cached_property
+    def own_arguments(self) -> dict[str, Argument]:
+        keywords = (p for p in self._parameters if p.kind is p.KEYWORD_ONLY and p.name not in self.injected)
+        return {p.name: Argument(p.annotation, p.default) for p in keywords}
+
+    @functools.cached_property
+    def arguments(self) -> dict[str, Argument]:
+        """Its own, and those that are handled once for all ops."""
+        shared = dict(SAMPLING) if self.role == "reader" else {}
+        if self.outputs == (Image,):
+            shared |= (SKIPPING if next(iter(self.inputs.values()), None) is Image else {}) | CONVERTING
+        return self.own_arguments | {name: a for name, a in shared.items() if name not in self.own_arguments}
+
+    def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """With none of its own arguments an op is random, as in rocAL; with any, the rest are neutral."""
+        bare = not given.keys() & self.own_arguments.keys()
+        if bare and self.needs_argument:
+            raise GraphError(f"give {' or '.join(f'`{name}`' for name in self.own_arguments)}")
+        return {
+            name: None if bare and _random_when_bare(argument) else argument.default
+            for name, argument in self.own_arguments.items()
+            if name not in given
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find_op, (self.name,)
+
+
+def _random_when_bare(argument: Argument) -> bool:
+    random = mark(argument.annotation, Random)
+    return bool(random and random.bare)
+
+
+@overload
+def op(function: Function, /) -> Function: ...
+@overload
+def op(name: str | None = None, /, **options: Any) -> Callable[[Function], Function]: ...
+def op(target: Any = None, /, **options: Any) -> Any:
+    """Declares an op, named after the function unless a name is given. `options` are those of `Op`."""
+
+    def declare(function: Function) -> Function:
+        name = target if isinstance(target, str) else function.__name__
+        OPS[name] = Op(name, function, **options)
+        return function
+
+    return declare(target) if callable(target) else declare
+
+
+def find_op(name: str, others: tuple[str, ...] = ()) -> Op:
+    """`others` are further names to suggest."""
+    if name in OPS:
+        return OPS[name]
+    if name.rpartition(".")[2] in _ABSENT:
+        raise GraphError(f"'{name}' is not in rocal_py, which handles images but no audio or video")
+    raise GraphError(f"unknown op '{name}'{suggest(name, [*OPS, *others])}")

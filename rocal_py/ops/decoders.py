@@ -1,0 +1,111 @@
+"""Decoders. They only read headers; pixels are decoded once the planner knows which are needed."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+
+from rocal_py.codecs import Color
+from rocal_py.kernels.format import Format
+from rocal_py.kernels.step import SOURCE
+from rocal_py.ops.arguments import Within
+from rocal_py.ops.chunk import Decode, Encoded
+from rocal_py.ops.crops import Areas, Attempts, Ratios, random_window
+from rocal_py.ops.declare import op
+from rocal_py.ops.image import Image
+from rocal_py.ops.lowering.color import mix_channels
+from rocal_py.ops.lowering.geometry import reflect, resample, swap_axes
+from rocal_py.ops.resizing import fit_within
+from rocal_py.parameters.stream import Stream
+from rocal_py.types import ColorFormat, Layout
+
+Cap = Annotated[int, Within(1)] | None
+_INERT = ("decoder_type", "decode_size_policy", "pad_last_batch", "shard_size")
+
+
+@op("decoders.image", inert=_INERT)
+def image(
+    files: Encoded,
+    *,
+    output_type: ColorFormat = ColorFormat.RGB,
+    apply_orientation: bool = True,
+    downscale: bool = False,
+    max_decoded_width: Cap = None,
+    max_decoded_height: Cap = None,
+) -> Image:
+    """Decodes any image format, by its content, to the pixels that Pillow gives.
+
+    EXIF orientation is applied unless `apply_orientation` is off. `downscale` lets a large JPEG decode at
+    a half, a quarter or an eighth of its size where at least 2× of shrinking remains. A picture beyond
+    `max_decoded_width` or `max_decoded_height` is shrunk to fit.
+    """
+    how = ("gray" if output_type is ColorFormat.GRAY else "rgb", apply_orientation, downscale)
+    if how not in files.decoded:
+        files.decoded[how] = _decode(files, *how)  # type: ignore[arg-type]
+    picture: Image = files.decoded[how]
+    if max_decoded_width or max_decoded_height:
+        height, width = fit_within(picture.height, picture.width, max_decoded_height, max_decoded_width)
+        shrunk = resample(picture, height, width)
+        picture = shrunk.where((height != picture.height) | (width != picture.width), picture)
+    if output_type is ColorFormat.BGR:
+        return mix_channels(picture, [(0, 0, 1, 0), (0, 1, 0, 0), (1, 0, 0, 0)])
+    if output_type is ColorFormat.RGB_PLANAR:
+        return replace(picture, format=replace(picture.format, layout=Layout.NCHW))
+    return picture
+
+
+@op("decoders.image_random_crop", inert=(*_INERT, "max_decoded_width", "max_decoded_height"))
+def image_random_crop(
+    files: Encoded,
+    *,
+    random: Stream,
+    random_area: Areas = (0.08, 1.0),
+    random_aspect_ratio: Ratios = (0.8, 1.25),
+    num_attempts: Attempts = 10,
+    output_type: ColorFormat = ColorFormat.RGB,
+    apply_orientation: bool = True,
+    downscale: bool = False,
+) -> Image:
+    """Decodes a random window, drawn as in `random_resized_crop`."""
+    picture = image(files, output_type=output_type, apply_orientation=apply_orientation, downscale=downscale)
+    return random_window(picture, random, random_area, random_aspect_ratio, num_attempts)
+
+
+@op("decoders.image_slice", inert=(*_INERT, "max_decoded_width", "max_decoded_height"))
+def image_slice(
+    files: Encoded,
+    *,
+    random: Stream,
+    random_area: Areas = (0.08, 1.0),
+    random_aspect_ratio: Ratios = (0.75, 1.33333),
+    num_attempts: Attempts = 100,
+    output_type: ColorFormat = ColorFormat.RGB,
+    apply_orientation: bool = True,
+    downscale: bool = False,
+) -> Image:
+    """`image_random_crop` with other defaults, as in rocAL."""
+    picture = image(files, output_type=output_type, apply_orientation=apply_orientation, downscale=downscale)
+    return random_window(picture, random, random_area, random_aspect_ratio, num_attempts)
+
+
+def _decode(files: Encoded, color: Color, orient: bool, downscale: bool) -> Image:
+    chunk, format = files.chunk, Format(channels=1 if color == "gray" else 3)
+    pictures = [chunk.open_picture(color, sample) for sample in chunk.samples.ids.tolist()]
+    headers = [(p.height, p.width, p.orientation, p.max_reduction) for p in pictures]
+    height, width, orientation, max_reduction = np.array(headers, np.int64).reshape(-1, 4).T
+    steps = chunk.plan.add(
+        SOURCE,
+        format,
+        height=height,
+        width=width,
+        stride_c=1,
+        stride_x=format.channels,
+        packed=True,
+        max_reduction=max_reduction if downscale else 1,
+    )
+    chunk.decodes.append(Decode(steps, pictures))
+    stored = Image(chunk.plan, steps, format, height, width)
+    if not orient or orientation.max(initial=1) == 1:
+        return stored
+    turned = swap_axes(stored).where(orientation >= 5, stored)
+    return reflect(turned, np.isin(orientation, (2, 3, 6, 7)), np.isin(orientation, (3, 4, 7, 8)))

@@ -1,0 +1,125 @@
+"""The value on a graph's image edges: not pixels, but the steps that would make them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.errors import GraphError
+from rocal_py.kernels.format import Format
+from rocal_py.kernels.plan import PerSample, Plan, Steps
+from rocal_py.kernels.primitive import Primitive
+from rocal_py.kernels.step import GATHER, POINTWISE, SOURCE
+from rocal_py.limits import MAX_PIXELS
+
+
+class Annotation(Protocol):
+    """What travels with an image, such as its boxes."""
+
+    def follow(self, before: "Image", after: "Image") -> Self:
+        """After one geometric step, whose map is in the plan."""
+
+    def where(self, chosen: NDArray[np.bool_], other: Self) -> Self:
+        """Its own for the chosen samples, and the other's for the rest."""
+
+
+@dataclass(frozen=True)
+class Image:
+    """One image for each sample of a chunk.
+
+    A side is a plain number only where it cannot differ within a batch. That decides whether an output
+    is stacked, so keep it a number where you can.
+    """
+
+    plan: Plan
+    steps: Steps
+    format: Format
+    height: PerSample
+    width: PerSample
+    least: tuple[int, int] = (1, 1)
+    """A height and a width that no sample of any chunk of this batch is below."""
+    annotations: Mapping[str, Annotation] = field(default_factory=dict)
+
+    @property
+    def uniform(self) -> bool:
+        return not isinstance(self.height, np.ndarray) and not isinstance(self.width, np.ndarray)
+
+    @property
+    def smallest(self) -> tuple[int, int]:
+        """`least`, or the side itself where the batch shares it."""
+        height, width = self.least
+        return (
+            height if isinstance(self.height, np.ndarray) else self.height,
+            width if isinstance(self.width, np.ndarray) else self.width,
+        )
+
+    def then(self, kind: int, kernel: Primitive | None, format: Format | None = None, **step: Any) -> "Image":
+        """Adds a step that moves no pixel. `step` goes to `Plan.add`."""
+        format = format or self.format
+        steps = self.plan.add(
+            kind, format, kernel=kernel, input=self.steps, height=self.height, width=self.width, **step
+        )
+        return Image(self.plan, steps, format, self.height, self.width, self.least, self.annotations)
+
+    def pointwise(self, kernel: Primitive | None, format: Format | None = None, **step: Any) -> "Image":
+        return self.then(POINTWISE, kernel, format, **step)
+
+    def moved(
+        self,
+        kind: int,
+        kernel: Primitive | None,
+        height: PerSample,
+        width: PerSample,
+        least: tuple[int, int] = (1, 1),
+        **step: Any,
+    ) -> "Image":
+        """Adds a geometric step. `step` holds its map from output to input, which annotations follow."""
+        if kind == GATHER and (pixels := np.max(np.multiply(height, width), initial=0)) > MAX_PIXELS:
+            raise GraphError(f"the result would have {pixels:,} pixels; the limit is {MAX_PIXELS:,}")
+        steps = self.plan.add(
+            kind, self.format, kernel=kernel, input=self.steps, height=height, width=width, **step
+        )
+        after = Image(self.plan, steps, self.format, height, width, least)
+        if not self.annotations:
+            return after
+        return replace(after, annotations={k: a.follow(self, after) for k, a in self.annotations.items()})
+
+    def where(self, chosen: PerSample, other: "Image") -> "Image":
+        """This image for the chosen samples and the other for the rest. Only the one taken is computed."""
+        if self.format != other.format:
+            raise GraphError(
+                f"a sample may get either of two formats, but a batch has one: {self.format} or {other.format}"
+            )
+        if not isinstance(chosen, np.ndarray):
+            return self if chosen else other
+        height, width = _either(chosen, self.height, other.height), _either(chosen, self.width, other.width)
+        least = min(self.smallest[0], other.smallest[0]), min(self.smallest[1], other.smallest[1])
+        annotations = {k: a.where(chosen, other.annotations[k]) for k, a in self.annotations.items()}
+        steps = np.where(chosen, self.steps, other.steps)
+        return Image(self.plan, steps, self.format, height, width, least, annotations)
+
+    def step_maps(self) -> NDArray[np.float64]:
+        """The 3×3 matrix that takes a point of this image to its last step's input, for each sample."""
+        return _maps(self.plan.table[self.steps])
+
+    def source_maps(self) -> NDArray[np.float64]:
+        """The same, through every step back to the picture as it is stored."""
+        table = self.plan.table
+        rows = table[self.steps]
+        maps = _maps(rows)
+        while (walking := rows["kind"] != SOURCE).any():
+            rows[walking] = table[rows["input"][walking]]
+            maps[walking] = _maps(rows[walking]) @ maps[walking]
+        return maps
+
+
+def _either(chosen: NDArray[np.bool_], first: PerSample, second: PerSample) -> PerSample:
+    shared = not isinstance(first, np.ndarray) and not isinstance(second, np.ndarray) and first == second
+    return first if shared or first is second else np.where(chosen, first, second)
+
+
+def _maps(rows: NDArray[np.void]) -> NDArray[np.float64]:
+    entries = [rows[name] for name in ("xx", "xy", "x0", "yx", "yy", "y0", "wx", "wy")]
+    return np.stack([*entries, np.ones(len(rows))], axis=1).reshape(-1, 3, 3)

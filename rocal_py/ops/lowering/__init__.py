@@ -1,0 +1,1 @@
+"""The primitives as functions of an `Image`. Ops are written with these."""

@@ -1,0 +1,94 @@
+"""Crops, flips, padding and resampling."""
+
+import numpy as np
+
+from rocal_py.errors import GraphError
+from rocal_py.kernels.cpu.resample import resample_scratch, resampler
+from rocal_py.kernels.cpu.taps import filter_taps, nearest_taps
+from rocal_py.kernels.cpu.transfer import mirror, shift
+from rocal_py.kernels.filters import FILTERS
+from rocal_py.kernels.plan import PerSample
+from rocal_py.kernels.step import GATHER, VIEW
+from rocal_py.ops.arguments import Fill
+from rocal_py.ops.image import Image
+from rocal_py.types import Interpolation
+
+
+def cut(image: Image, left: PerSample, top: PerSample, height: PerSample, width: PerSample) -> Image:
+    """A window that lies inside the image."""
+    return image.moved(VIEW, None, height, width, x0=left, y0=top, exact=True)
+
+
+def frame(
+    image: Image, left: PerSample, top: PerSample, height: PerSample, width: PerSample, fill: Fill
+) -> Image:
+    """A window that may reach outside the image."""
+    return image.moved(GATHER, shift, height, width, x0=left, y0=top, pad=pad_value(image, fill), exact=True)
+
+
+def pad_value(image: Image, fill: Fill) -> list[float]:
+    """The four pad values of a step. On normalised images a fill is taken as it is."""
+    colour, format = fill.image, image.format
+    if len(colour) not in (1, format.channels) or len(colour) > 4:
+        raise GraphError(f"a fill of {len(colour)} values does not fit an image of {format.channels} channels")
+    if format.peak is not None and not 0 <= min(colour) <= max(colour) <= 255:
+        raise GraphError(f"a fill is from 0 to 255, not {list(colour)}")
+    values = [value * format.unit for value in (*colour, *colour[-1:] * 3)[:4]]
+    return [round(value) for value in values] if format.integer else np.array(values, format.dtype).tolist()
+
+
+def reflect(image: Image, horizontal: PerSample, vertical: PerSample = 0) -> Image:
+    if not (np.any(horizontal) or np.any(vertical)):
+        return image
+    return image.moved(
+        VIEW,
+        mirror,
+        image.height,
+        image.width,
+        image.least,
+        xx=1 - 2 * horizontal,
+        x0=horizontal * image.width,
+        yy=1 - 2 * vertical,
+        y0=vertical * image.height,
+        exact=True,
+    )
+
+
+def swap_axes(image: Image) -> Image:
+    """Rows become columns."""
+    least = image.least[::-1]
+    return image.moved(VIEW, None, image.width, image.height, least, xx=0, xy=1, yx=1, yy=0, exact=True)
+
+
+def resample(
+    image: Image,
+    height: PerSample,
+    width: PerSample,
+    interpolation: Interpolation = Interpolation.LINEAR,
+    antialias: bool = True,
+    least: tuple[int, int] = (1, 1),
+) -> Image:
+    """The whole image at another size, as Pillow's `resize` gives it."""
+    scale_x, scale_y = image.width / width, image.height / height
+    if interpolation is Interpolation.NEAREST:
+        setup, support, antialias = nearest_taps, 1.0, False
+    else:
+        antialias |= interpolation is Interpolation.TRIANGULAR
+        setup, support = filter_taps(interpolation, antialias), FILTERS[interpolation].support
+    inputs, outputs = image.width + image.height, width + height
+    taps = 2 * support * (inputs + outputs) + 2 * outputs
+    return image.moved(
+        GATHER,
+        resampler(image.format.dtype),
+        height,
+        width,
+        least,
+        setup=setup,
+        xx=scale_x,
+        yy=scale_y,
+        margin_x=support * (np.maximum(scale_x, 1) if antialias else 1),
+        margin_y=support * (np.maximum(scale_y, 1) if antialias else 1),
+        antialiases=antialias,
+        reads_packed=True,
+        scratch=resample_scratch(image.format.channels, image.width, taps, outputs),
+    )

@@ -1,0 +1,108 @@
+"""Normalising: from pixels to what a network takes, by default float32 in NCHW."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+
+from rocal_py.errors import GraphError
+from rocal_py.kernels.cpu.statistics import moments, standardize
+from rocal_py.kernels.plan import stack
+from rocal_py.ops.arguments import Fill, Flag, Fraction, PerChannel, Random, Side, Size, Spread, Within
+from rocal_py.ops.crops import place_window, window_size
+from rocal_py.ops.declare import op
+from rocal_py.ops.image import Image
+from rocal_py.ops.lowering.color import reduce, scale_channels
+from rocal_py.ops.lowering.geometry import reflect
+from rocal_py.types import Layout
+
+Stats = Literal["imagenet", "cifar10", "clip"]
+Deviations = Annotated[tuple[Annotated[float, Within(0, open=True)], ...], Spread]
+Mirror = Annotated[Flag, Random(0, 1, bare=False)]
+
+_STATS = {
+    "imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+    "cifar10": ((0.4914, 0.4822, 0.4465), (0.2023, 0.1994, 0.2010)),
+    "clip": ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)),
+}
+
+
+@op
+def normalize(
+    image: Image,
+    *,
+    mean: PerChannel | None = None,
+    stddev: Deviations | None = None,
+    stats: Stats | None = None,
+    axes: tuple[int, ...] | None = None,
+    scale: Annotated[float, Within(0, open=True)] = 1.0,
+    shift: float = 0.0,
+) -> Image:
+    """`scale * (x - mean) / stddev + shift`, with `mean` and `stddev` in 0–255 units, or from `stats`.
+
+    With none of the three, each image is normalised by its own mean and deviation over `axes`: all three
+    by default, or the two of height and width to treat each channel alone.
+    """
+    spatial = [1, 2] if image.format.layout is Layout.NCHW else [0, 1]
+    if axes is not None and sorted(axes) not in (spatial, [0, 1, 2]):
+        raise GraphError(f"`axes` is {spatial}, for each channel, or [0, 1, 2], not {list(axes)}")
+    if mean or stddev or stats:
+        return normalized(image, mean, stddev, stats, scale, shift)
+    measured = reduce(image, moments, 2, scratch=image.format.channels * (image.width + 48))
+    format = replace(image.format, dtype="float32", peak=None, layout=Layout.NCHW, mean=(128.0,), std=(48.0,))
+    terms = stack(axes is None or len(axes) == 3, scale, shift)
+    return image.pointwise(standardize, format, coefficients=terms, other=measured)
+
+
+@op(inert=("crop_pos_z", "crop_d"))
+def crop_mirror_normalize(
+    image: Image,
+    *,
+    crop: Size | None = None,
+    crop_h: Side | None = None,
+    crop_w: Side | None = None,
+    crop_pos_x: Fraction = 0.5,
+    crop_pos_y: Fraction = 0.5,
+    pad: Fill | None = None,
+    mirror: Mirror = 0,
+    mean: PerChannel | None = None,
+    std: Deviations | None = None,
+    stats: Stats | None = None,
+) -> Image:
+    """Crops as `crop` does if a size is given, mirrors, and gives `(x - mean) / std`.
+
+    `mean` and `std` are in 0–255 units; `stats` names a well-known pair instead.
+    """
+    if size := window_size(image, crop, crop_h, crop_w):
+        image = place_window(image, size, crop_pos_x, crop_pos_y, pad)
+    return normalized(reflect(image, mirror), mean, std, stats)
+
+
+def normalized(
+    image: Image,
+    mean: PerChannel | None,
+    std: PerChannel | None,
+    stats: Stats | None,
+    scale: float = 1.0,
+    shift: float = 0.0,
+) -> Image:
+    old = image.format
+    if stats:
+        if mean or std:
+            raise GraphError("give `stats`, or a mean and a deviation, but not both")
+        mean, std = (tuple(255 * value for value in values) for values in _STATS[stats])
+    mean, std = mean or (0.0,), std or (1.0,)
+    for values in (mean, std):
+        if len(values) not in (1, old.channels):
+            raise GraphError(f"{len(values)} values of mean or deviation do not fit {old.channels} channels")
+    if old.peak is not None and max(map(abs, mean)) <= 1 and max(std) <= 1 and (any(mean) or min(std) < 1):
+        raise GraphError(
+            f"a mean of {list(mean)} and a deviation of {list(std)} are for pixels from 0 to 1, but "
+            "constants are in 0–255 units: multiply them by 255, or use `stats: imagenet`"
+        )
+    spread = np.broadcast_to(std, old.channels) / scale
+    center = mean - shift * spread
+    new = replace(old, dtype="float32", layout=Layout.NCHW, peak=None, mean=(*center,), std=(*spread,))
+    if old.peak is not None and not center.any() and (peaks := set(255 / spread)) in ({1}, {255}):
+        new = replace(new, peak=float(*peaks), mean=(0.0,), std=(1.0,))  # still plain pixels
+    return scale_channels(image, (1 / (spread * old.unit)).tolist(), (-center / spread).tolist(), new)

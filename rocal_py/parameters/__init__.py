@@ -1,0 +1,1 @@
+"""Seeded numbers: the registry, distributions, schedules and the generator behind them."""

@@ -1,0 +1,245 @@
+"""What may stand in place of a number. Each is frozen, checks itself, and draws for many samples at once."""
+
+import itertools
+import math
+import numbers
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from rocal_py.errors import ParameterError
+from rocal_py.parameters.stream import Stream
+
+Bounds = tuple[float, float]
+
+
+def finite(value: object, role: str) -> float:
+    """The value as a plain Python number."""
+    if not isinstance(value, numbers.Real) or not abs(value) <= 2.0**53:  # type: ignore[operator]
+        raise ParameterError(f"{role} must be a finite number, not {value!r}")
+    return int(value) if isinstance(value, numbers.Integral) else float(value)
+
+
+class Distribution(ABC):
+    @abstractmethod
+    def draw(self, stream: Stream, integer: bool) -> Any:
+        """An array with a value for each sample, or one number where the whole batch shares it."""
+
+    @abstractmethod
+    def bounds(self) -> Bounds:
+        """No draw falls outside these."""
+
+    def listed(self) -> tuple[float, ...]:
+        """The numbers that are drawn as they are written, and so must be whole where an int is needed."""
+        return ()
+
+    def check_whole(self) -> None:
+        for value in self.listed():
+            if value != int(value):
+                raise ParameterError(f"a whole number is needed, not {value}")
+
+
+@dataclass(frozen=True)
+class Fixed(Distribution):
+    value: float
+
+    def draw(self, stream: Stream, integer: bool) -> Any:
+        return int(self.value) if integer else float(self.value)
+
+    def bounds(self) -> Bounds:
+        return self.value, self.value
+
+    def listed(self) -> tuple[float, ...]:
+        return (self.value,)
+
+
+@dataclass(frozen=True)
+class Uniform(Distribution):
+    """As an int, both ends are included. An end may be a schedule."""
+
+    start: Distribution
+    end: Distribution
+
+    def __post_init__(self) -> None:
+        (start_low, start_high), (end_low, end_high) = self.start.bounds(), self.end.bounds()
+        if end_low < start_low or end_high < start_high:
+            raise ParameterError(f"a range cannot end ({end_low}) below its start ({start_high})")
+
+    def ends(self, stream: Stream, integer: bool) -> tuple[Any, Any]:
+        start, end = self.start.draw(stream.child(0), integer), self.end.draw(stream.child(1), integer)
+        if np.any(end < start):
+            raise ParameterError(f"in epoch {stream.samples.epoch}, a range ends below its start")
+        return start, end
+
+    def draw(self, stream: Stream, integer: bool) -> Any:
+        start, end = self.ends(stream, integer)
+        offset = stream.uniform() * (end - start + integer)
+        return start + (offset.astype(np.int64) if integer else offset)
+
+    def bounds(self) -> Bounds:
+        return self.start.bounds()[0], self.end.bounds()[1]
+
+    def listed(self) -> tuple[float, ...]:
+        return self.start.listed() + self.end.listed()
+
+
+@dataclass(frozen=True)
+class LogUniform(Uniform):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bounds()[0] <= 0:
+            raise ParameterError(f"a log-uniform range must start above 0, not at {self.bounds()[0]}")
+
+    def draw(self, stream: Stream, integer: bool) -> Any:
+        start, end = self.ends(stream, integer)
+        values = start * ((end + integer) / start) ** stream.uniform()
+        return values.astype(np.int64) if integer else values
+
+
+@dataclass(frozen=True)
+class Discrete(Distribution):
+    values: tuple[float, ...]
+    frequencies: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.values) != len(self.frequencies):
+            raise ParameterError(f"{len(self.values)} values have {len(self.frequencies)} frequencies")
+        if not self.values:
+            raise ParameterError("there are no values to draw from")
+        if min(self.frequencies) < 0:
+            raise ParameterError(f"a frequency cannot be negative, as {min(self.frequencies)} is")
+        if not any(self.frequencies):
+            raise ParameterError("all frequencies are zero; at least one must be above it")
+
+    def draw(self, stream: Stream, integer: bool) -> Any:
+        values = np.array(self.values, np.int64 if integer else np.float64)
+        totals = np.array([*itertools.accumulate(self.frequencies)], np.float64)
+        return values[(totals / totals[-1]).searchsorted(stream.uniform())]
+
+    def bounds(self) -> Bounds:
+        possible = list(itertools.compress(self.values, self.frequencies))
+        return min(possible), max(possible)
+
+    def listed(self) -> tuple[float, ...]:
+        return self.values
+
+
+@dataclass(frozen=True)
+class Normal(Distribution):
+    """Draws beyond `clip` are moved to it."""
+
+    mean: Distribution
+    stddev: Distribution
+    clip: Bounds = (-math.inf, math.inf)
+
+    def __post_init__(self) -> None:
+        if self.stddev.bounds()[0] < 0:
+            raise ParameterError("a standard deviation cannot be negative")
+        if self.clip[1] < self.clip[0]:
+            raise ParameterError(f"clip cannot end ({self.clip[1]}) below its start ({self.clip[0]})")
+
+    def draw(self, stream: Stream, integer: bool) -> Any:
+        radius, turn = stream.uniforms(2).T
+        standard = np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * turn)
+        mean, stddev = self.mean.draw(stream.child(0), False), self.stddev.draw(stream.child(1), False)
+        return _typed(np.clip(mean + stddev * standard, *self.clip), integer)
+
+    def bounds(self) -> Bounds:
+        reach = 6.8 * self.stddev.bounds()[1]  # the furthest that 32 random bits can give
+        low, high = np.clip(np.add(self.mean.bounds(), (-reach, reach)), *self.clip).tolist()
+        return low, high
+
+    def listed(self) -> tuple[float, ...]:
+        return tuple(filter(math.isfinite, self.clip))
+
+
+@dataclass(frozen=True)
+class Beta(Distribution):
+    alpha: Distribution
+    beta: Distribution
+
+    def __post_init__(self) -> None:
+        if min(self.alpha.bounds()[0], self.beta.bounds()[0]) <= 0:
+            raise ParameterError("both shapes of a beta distribution must be above 0")
+
+    def draw(self, stream: Stream, integer: bool) -> Any:
+        from scipy.special import betaincinv  # slow to import
+
+        alpha, beta = self.alpha.draw(stream.child(0), False), self.beta.draw(stream.child(1), False)
+        return _typed(betaincinv(alpha, beta, stream.uniform()), integer)
+
+    def bounds(self) -> Bounds:
+        return 0, 1
+
+
+@dataclass(frozen=True)
+class PerBatch(Distribution):
+    """One draw for the whole batch."""
+
+    inner: Distribution
+
+    def draw(self, stream: Stream, integer: bool) -> Any:
+        return np.asarray(self.inner.draw(stream.of_batch(), integer)).item()
+
+    def bounds(self) -> Bounds:
+        return self.inner.bounds()
+
+    def listed(self) -> tuple[float, ...]:
+        return self.inner.listed()
+
+
+@dataclass(frozen=True)
+class Schedule(Distribution):
+    """A value known ahead for each epoch or step. It holds still before the first point and after the last."""
+
+    shape: Literal["piecewise", "linear", "cosine"]
+    times: tuple[float, ...]
+    values: tuple[float, ...]
+    by: Literal["epoch", "step"] = "epoch"
+    multiple_of: float | None = None
+
+    def __post_init__(self) -> None:
+        if not self.times:
+            raise ParameterError("a schedule needs at least one point")
+        if self.multiple_of is not None and self.multiple_of <= 0:
+            raise ParameterError(f"multiple_of must be above 0, not {self.multiple_of}")
+
+    def draw(self, stream: Stream, integer: bool) -> Any:
+        now = stream.samples.epoch if self.by == "epoch" else stream.samples.step
+        progress, point = math.modf(np.interp(now, self.times, range(len(self.times))))
+        if self.shape != "linear":
+            progress = (1 - math.cos(math.pi * progress)) / 2 if self.shape == "cosine" else 0
+        value = self._rounded(float(np.interp(point + progress, range(len(self.values)), self.values)))
+        return round(value) if integer else value
+
+    def bounds(self) -> Bounds:
+        return self._rounded(min(self.values)), self._rounded(max(self.values))
+
+    def listed(self) -> tuple[float, ...]:
+        return self.values
+
+    def _rounded(self, value: float) -> float:
+        return round(value / self.multiple_of) * self.multiple_of if self.multiple_of else value
+
+
+def uniform(start: object, end: object) -> Uniform:
+    return Uniform(Fixed(finite(start, "the start of a range")), Fixed(finite(end, "the end of a range")))
+
+
+def discrete(values: Any, frequencies: Any) -> Discrete:
+    return Discrete(
+        tuple(finite(value, "a value") for value in _items(values, "values")),
+        tuple(finite(frequency, "a frequency") for frequency in _items(frequencies, "frequencies")),
+    )
+
+
+def _items(sequence: Any, role: str) -> list[Any]:
+    if not isinstance(sequence, list | tuple | range | np.ndarray):
+        raise ParameterError(f"{role} must be a list of numbers, not {sequence!r}")
+    return list(sequence)
+
+
+def _typed(values: Any, integer: bool) -> Any:
+    return np.rint(values).astype(np.int64) if integer else values

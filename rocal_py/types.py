@@ -1,0 +1,119 @@
+"""rocAL's enumerations, under rocAL's flat names. Text works too: "cubic", "nchw", "float16"."""
+
+from enum import IntEnum
+
+
+class Layout(IntEnum):
+    NHWC = 0
+    NCHW = 1
+
+
+class DType(IntEnum):
+    FLOAT32 = 0
+    FLOAT16 = 1
+    UINT8 = 2
+    INT16 = 6
+    UINT16 = 7
+    FLOAT = FLOAT32
+
+
+class ColorFormat(IntEnum):
+    RGB = 0
+    BGR = 1
+    GRAY = 2
+    RGB_PLANAR = 3
+    GREY = GRAY
+
+
+class Interpolation(IntEnum):
+    NEAREST = 0
+    LINEAR = 1
+    CUBIC = 2
+    LANCZOS = 3
+    GAUSSIAN = 4
+    TRIANGULAR = 5
+    KAISER = 6
+    NEAREST_NEIGHBOR = NEAREST
+    BILINEAR = LINEAR
+    BICUBIC = CUBIC
+
+
+class ScalingMode(IntEnum):
+    DEFAULT = 0
+    STRETCH = 1
+    NOT_SMALLER = 2
+    NOT_LARGER = 3
+    MIN_MAX = 4
+
+
+class LastBatchPolicy(IntEnum):
+    FILL = 0
+    DROP = 1
+    PARTIAL = 2
+
+
+class DecodeSize(IntEnum):
+    MAX_SIZE = 0
+    USER_GIVEN_SIZE = 1
+    MOST_FREQUENT_SIZE = 2
+    USER_GIVEN_SIZE_ORIG = 3
+    MAX_SIZE_ORIG = 4
+
+
+class Decoder(IntEnum):
+    TJPEG = 0
+    OPENCV = 1
+    ROCJPEG = 5
+
+
+class Device(IntEnum):
+    GPU = 0
+    CPU = 1
+
+
+class Memory(IntEnum):
+    HOST = 0
+    DEVICE = 1
+    PINNED = 2
+
+
+class ExternalSourceMode(IntEnum):
+    FNAME = 0
+    RAW_COMPRESSED = 1
+    RAW_UNCOMPRESSED = 2
+
+
+class Status(IntEnum):
+    OK = 0
+    CONTEXT_INVALID = 1
+    RUNTIME_ERROR = 2
+    UPDATE_PARAMETER_FAILED = 3
+    INVALID_PARAMETER_TYPE = 4
+
+
+NHWC, NCHW = Layout
+FLOAT, FLOAT16, UINT8, INT16, UINT16 = DType
+RGB, BGR, GRAY, RGB_PLANAR = ColorFormat
+(
+    NEAREST_NEIGHBOR_INTERPOLATION,
+    LINEAR_INTERPOLATION,
+    CUBIC_INTERPOLATION,
+    LANCZOS_INTERPOLATION,
+    GAUSSIAN_INTERPOLATION,
+    TRIANGULAR_INTERPOLATION,
+    KAISER_INTERPOLATION,
+) = Interpolation
+(
+    SCALING_MODE_DEFAULT,
+    SCALING_MODE_STRETCH,
+    SCALING_MODE_NOT_SMALLER,
+    SCALING_MODE_NOT_LARGER,
+    SCALING_MODE_MIN_MAX,
+) = ScalingMode
+LAST_BATCH_FILL, LAST_BATCH_DROP, LAST_BATCH_PARTIAL = LastBatchPolicy
+MAX_SIZE, USER_GIVEN_SIZE, MOST_FREQUENT_SIZE, USER_GIVEN_SIZE_ORIG, MAX_SIZE_ORIG = DecodeSize
+DECODER_TJPEG, DECODER_OPENCV, DECODER_ROCJPEG = Decoder
+GPU, CPU = Device
+HOST_MEMORY, DEVICE_MEMORY, PINNED_MEMORY = Memory
+EXTSOURCE_FNAME, EXTSOURCE_RAW_COMPRESSED, EXTSOURCE_RAW_UNCOMPRESSED = ExternalSourceMode
+OK, CONTEXT_INVALID, RUNTIME_ERROR, UPDATE_PARAMETER_FAILED, INVALID_PARAMETER_TYPE = Status

@@ -1,0 +1,106 @@
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from rocal_py import cli
+from rocal_py.samples import sample_data
+
+RAGGED = """\
+version: 1
+vars: {data: null}
+nodes:
+  - {op: readers.file, name: [jpegs, labels], file_root: $data}
+  - {op: decoders.image, name: whole}
+  - {op: center_crop, name: middle, crop: 100}
+outputs: [whole, middle, labels]
+"""
+
+
+@pytest.fixture
+def rocal(monkeypatch, capsys, tmp_path):
+    """Runs the command in an empty folder, and gives its exit status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rocal-py", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def kites(tmp_path):
+    return shutil.copytree(sample_data() / "kite", tmp_path / "[bold]my :kite: pictures")
+
+
+def test_run_falls_back_to_the_sample_set_and_says_so(rocal):
+    status, out, err = rocal("run", "imagenet_train", "--set", "batch_size=64", "--epochs", 2)
+    assert status == 0
+    assert "sample set" in err
+    assert out.startswith("images: float32 (64, 3, 224, 224)\nlabels: int64 (64,)\n")
+    assert re.findall(r"Epoch (\d): 200 images in .* images/s", out) == ["1", "2"]
+
+
+def test_run_takes_a_folder_and_a_config_that_set_overrides(rocal, kites, tmp_path):
+    (tmp_path / "ragged.yaml").write_text(RAGGED)
+    (tmp_path / "small.yaml").write_text("batch_size: 4\n")
+    command = "run", "ragged.yaml", "--config", "small.yaml", "--set", f"data={kites}"
+    status, out, err = rocal(*command)
+    assert status == 0
+    assert "sample set" not in err
+    assert "whole: a list of 4, the first uint8" in out
+    assert "Epoch 1: 25 images" in out
+    assert "middle: uint8 (7, 100, 100, 3)" in rocal(*command, "--set", "batch_size=7")[1]
+
+
+def test_preview_shows_the_pictures_own_colours(rocal, tmp_path):
+    (tmp_path / "plain").mkdir()
+    Image.new("RGB", (300, 280), (200, 30, 10)).save(tmp_path / "plain" / "red.png")
+    assert rocal("preview", "imagenet_val", "--set", "data=plain", "-o", "grid.png")[0] == 0
+    assert (np.asarray(Image.open("grid.png")) == (200, 30, 10)).all(axis=2).sum() == 224 * 224
+
+
+def test_index_reuses_its_work_and_names_bad_files(rocal, kites):
+    assert "25 indexed, 0 indexed before" in rocal("index", kites, "--cache-dir", "index")[1]
+    (kites / "broken.jpg").write_text("not a picture")
+    status, out, err = rocal("index", kites, "--cache-dir", "index")
+    assert status == 1
+    assert "0 indexed, 25 indexed before" in out
+    assert str(kites / "broken.jpg") in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run imagenet_trian", "imagenet_train"),
+        ("run absent.yaml", "absent.yaml"),
+        ("run imagenet_val --config absent.yaml", "absent.yaml"),
+        ("run imagenet_val --set batch_size", "NAME=VALUE"),
+        ("run imagenet_val --set batchsize=4", "batch_size"),
+        ("run imagenet_val --set batch_size=many", "batch_size"),
+        ("run imagenet_val --set config=cpu", "config"),
+        ("run imagenet_val --set data=no/[/red]", "no/[/red]"),
+        ("run imagenet_val --set [/red]", "[/red]"),
+        ("preview imagenet_val -o grid.txt", ".png"),
+        ("preview imagenet_val -o absent/grid.png", "cannot write absent/grid.png"),
+        ("index absent --cache-dir index", "does not exist"),
+    ],
+)
+def test_a_mistake_is_a_message_and_a_failure(rocal, arguments, message):
+    status, _, err = rocal(*arguments.split())
+    assert status in (1, 2)
+    assert message in err
+
+
+def test_help_imports_nothing_slow():
+    command = [sys.executable, "-X", "importtime", "-c", "from rocal_py.cli import main; main()", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "preview" in result.stdout
+    assert not re.findall(r"\| +(numba|scipy|torch)$", result.stderr, re.MULTILINE)
