@@ -9,3 +9,8 @@ MAX_YAML_VALUES = 200_000
 """Counted with every alias expanded."""
 
 MAX_NODES = 2_000
+
+MAX_RECORD_BYTES = 2**30
+"""In one record of a TFRecord, RecordIO or tar file."""
+MAX_KEYPOINTS = 4_096
+"""On one object."""

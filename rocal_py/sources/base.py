@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.sources.annotations import Annotations
+
 
 class Source(ABC):
     """An indexable data set of encoded images. It pickles, and any thread may call it."""
@@ -12,6 +14,8 @@ class Source(ABC):
     labels: NDArray[np.int64]
     classes: tuple[str, ...]
     """The name of each label; empty where the data set gives no names."""
+    annotations: Annotations | None = None
+    """Where there are objects or masks, `classes` names their labels, and `labels` are zeros."""
 
     def __len__(self) -> int:
         return len(self.labels)

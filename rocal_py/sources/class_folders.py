@@ -7,6 +7,7 @@ from itertools import repeat
 
 from rocal_py.errors import SourceError, suggest
 from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, NameFilter, name_filter
+from rocal_py.sources.storage import entries, is_url, join, reading
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
 _IMAGE_SUFFIXES = tuple(f".{extension}" for extension in IMAGE_EXTENSIONS)
@@ -57,6 +58,21 @@ def list_folder(
     return listing, tuple(label_of)
 
 
+def list_tree(root: str, patterns: Sequence[str] | None = None) -> list[str]:
+    """The images, or the files that match, at any depth: sorted, relative, and with forward slashes."""
+    walker = _Walker(root, patterns)
+    with reading(root):
+        found = list(walker.walk("", frozenset()))
+    walker.report_undecodable()
+    return sorted(
+        os.path.join(parent, file).replace(os.sep, "/") for parent, files in found for file in files
+    )
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
+
+
 def _is_image(name: str) -> bool:
     return name.lower().endswith(_IMAGE_SUFFIXES)
 
@@ -81,16 +97,18 @@ class _Walker:
 
     def scan(self, folder: str, ancestors: Ancestors) -> tuple[list[str], list[str], Ancestors]:
         """The sorted folders and samples in one folder, and the ancestors of those folders."""
+        if is_url(self._root):
+            return *self._scan_remote(join(self._root, folder.replace(os.sep, "/"))), ancestors
         path = os.path.join(self._root, folder)
         status = os.stat(path)
         identity = (status.st_dev, status.st_ino)
         if identity in ancestors and status.st_ino:  # some file systems number nothing
             raise SourceError(f"{path} leads back to a folder that contains it; remove the link")
         folders, files = [], []
-        with os.scandir(path) as entries:
-            for entry in entries:
+        with os.scandir(path) as found:
+            for entry in found:
                 name = entry.name
-                if name.startswith(".") or name in _SYSTEM_FOLDERS:
+                if _is_hidden(name):
                     continue
                 if entry.is_dir():
                     folders.append(name)
@@ -101,6 +119,14 @@ class _Walker:
                 elif entry.is_symlink() and not _is_image(name) and not os.path.exists(entry):
                     raise SourceError(f"{entry.path} is a broken link, perhaps to a folder of images")
         return sorted(folders), sorted(files), ancestors | {identity}
+
+    def _scan_remote(self, url: str) -> tuple[list[str], list[str]]:
+        folders, files = ([name for name in names if not _is_hidden(name)] for names in entries(url))
+        left_out = (name for name in files if not self._wanted(name))
+        self._undecodable += [
+            join(url, name) for name in left_out if name.lower().endswith(_UNDECODABLE_SUFFIXES)
+        ]
+        return folders, list(filter(self._wanted, files))
 
     def report_undecodable(self) -> None:
         if self._undecodable:

@@ -1,6 +1,7 @@
 """Reads a text file of `name label` lines, as editors, scripts and spreadsheets save it."""
 
 import csv
+import io
 import os
 import re
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, name_filter
+from rocal_py.sources.storage import is_file, join, open_file
 
 _CHUNK_CHARACTERS = 2**18
 _SEPARATORS = " \t\xa0,;|"
@@ -18,9 +20,9 @@ _LABEL_COLUMN = rf'[{_SEPARATORS}]++"?{_LABEL}"?[{_SEPARATORS}]*+$'
 _IMAGE_ROW = re.compile(rf'^[ \t\xa0]*+"?+([^"\n]*{_SUFFIX})"?{_LABEL_COLUMN}', re.MULTILINE)
 _OTHER_ROW = re.compile(rf'\s*+(?:"((?:[^"]|"")++)"|(.*[^{_SEPARATORS}])){_LABEL_COLUMN}')
 _MENTIONS_FILE = re.compile(rf"{_SUFFIX}(?![a-zA-Z])")
-_LABEL_CELL = re.compile(_LABEL)
-_NAME_HEADING = re.compile(r"(image|img|file)?[ _]?(name|path)|image|img|file", re.IGNORECASE)
-_LABEL_HEADING = re.compile(r"(label|class|target|category)([ _]?(id|idx|index))?", re.IGNORECASE)
+LABEL_CELL = re.compile(_LABEL)
+NAME_HEADING = re.compile(r"(image|img|file)?[ _]?(name|path)|image|img|file", re.IGNORECASE)
+LABEL_HEADING = re.compile(r"(label|class|target|category)([ _]?(id|idx|index))?", re.IGNORECASE)
 
 
 def list_file(path: str, root: str, patterns: Sequence[str] | None) -> Listing:
@@ -29,7 +31,7 @@ def list_file(path: str, root: str, patterns: Sequence[str] | None) -> Listing:
     parser = _Parser(path, root)
     wanted = name_filter(patterns) if patterns else None
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with open_file(path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as file:
             while chunk := file.read(_CHUNK_CHARACTERS) + file.readline():
                 if "\0" in chunk:
                     raise SourceError(f"{path} is not UTF-8 text; save it as UTF-8")
@@ -60,7 +62,7 @@ class _Columns(NamedTuple):
         cells = _cells(line, self.delimiter)
         if len(cells) != self.width or not cells[self.name]:
             return None
-        label = _LABEL_CELL.fullmatch(cells[self.label])
+        label = LABEL_CELL.fullmatch(cells[self.label])
         return (cells[self.name], label[1]) if label else None
 
 
@@ -68,8 +70,8 @@ def _columns_of(header: str) -> _Columns | None:
     """None unless the line heads a table that is more than a plain `name label`."""
     for delimiter in "\t,;":
         cells = _cells(header, delimiter)
-        names = [column for column, cell in enumerate(cells) if _NAME_HEADING.fullmatch(cell)]
-        labels = [column for column, cell in enumerate(cells) if _LABEL_HEADING.fullmatch(cell)]
+        names = [column for column, cell in enumerate(cells) if NAME_HEADING.fullmatch(cell)]
+        labels = [column for column, cell in enumerate(cells) if LABEL_HEADING.fullmatch(cell)]
         if len(names) == len(labels) == 1 and (names + labels != [0, 1] or any(cells[2:])):
             return _Columns(delimiter, len(cells), names[0], labels[0])
     return None
@@ -126,6 +128,6 @@ class _Parser:
         if match := _OTHER_ROW.match(line):
             # Only the disk can tell a file with an unusual name from a row with a column too many.
             name = match[2] or match[1].replace('""', '"')
-            if os.path.isfile(os.path.join(self._root, name)):
+            if is_file(join(self._root, name)):
                 return name, match[3]
         return None

@@ -4,10 +4,13 @@ import fnmatch
 import os
 import re
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import xxhash
+
+from rocal_py.errors import SourceError
 
 IMAGE_EXTENSIONS = (
     *("jpg", "jpeg", "png", "jpe", "jfif", "mpo", "webp", "avif", "jp2", "j2k"),
@@ -22,6 +25,15 @@ def name_filter(patterns: Sequence[str]) -> NameFilter:
     return re.compile("|".join(map(fnmatch.translate, patterns)), re.IGNORECASE).match
 
 
+def class_names(classes: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(classes, str | set | dict):
+        raise SourceError("`classes` should be a list of names, in the order of their labels")
+    names = tuple(map(str, classes))  # YAML reads a folder called 10 as a number
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise SourceError(f"`classes` names '{repeated[0]}' more than once")
+    return names
+
+
 class Listing:
     """Names and labels in packed arrays: 17 bytes a sample beyond its name."""
 
@@ -30,6 +42,12 @@ class Listing:
         self._starts = array("q", [0])
         self.labels = array("q")
 
+    @classmethod
+    def unlabelled(cls, names: Sequence[str]) -> "Listing":
+        listing = cls()
+        listing.extend(names, [0] * len(names))
+        return listing
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -37,6 +55,8 @@ class Listing:
         if names:
             packed = os.fsencode("\0".join(names) + "\0")
             ends = np.flatnonzero(np.frombuffer(packed, np.uint8) == 0) + (len(self._names) + 1)
+            if len(ends) != len(names):
+                raise SourceError(f"{next(name for name in names if chr(0) in name)!r} is no file's name")
             self._starts.frombytes(ends.astype(np.int64).tobytes())
             self._names += packed
             self.labels.extend(labels)

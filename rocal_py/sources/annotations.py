@@ -1,0 +1,161 @@
+"""The one form in which every annotated data set reaches the ops: flat tables, and masks on demand."""
+
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from rocal_py.errors import SourceError
+
+if TYPE_CHECKING:
+    from rocal_py.sources.base import Source
+
+Integers = NDArray[np.int64]
+Size = tuple[int, int]
+"""(height, width)"""
+MaskReader = Callable[[int, Size], NDArray[Any]]
+"""From a sample and its picture's size to a C-ordered array. A mask of another size is a `SourceError`."""
+Namer = Callable[[int], str]
+
+MAX_FRACTION = 2
+"""A box may stick out of its picture, but a coordinate past this is in pixels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """A row for each object. Those of sample i are rows `offsets[i]` to `offsets[i + 1]`, in file order."""
+
+    offsets: Integers
+    boxes: NDArray[np.float32]
+    """(objects, 4): x1, y1, x2, y2. Finite and in order, but not clipped, and perhaps of no area."""
+    labels: Integers
+    crowd: NDArray[np.bool_]
+    """COCO's `iscrowd`, or VOC's `difficult`: objects that evaluation ignores."""
+    keypoints: NDArray[np.float32] | None = None
+    """(objects, points, 3): x, y, and 0 for unlabelled, 1 for hidden or 2 for visible."""
+    fractional: bool = False
+    """Whether coordinates are fractions of the picture's width and height, and not pixels."""
+
+    @property
+    def counts(self) -> Integers:
+        return np.diff(self.offsets)
+
+    def rows(self, sample: int) -> slice:
+        return slice(int(self.offsets[sample]), int(self.offsets[sample + 1]))
+
+    def take(self, samples: NDArray[np.integer[Any]]) -> "Objects":
+        """A copy of these samples' objects. Samples may repeat."""
+        starts = self.offsets[:-1][samples]
+        counts = self.offsets[1:][samples] - starts
+        offsets = offsets_of(counts)
+        rows = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
+        keypoints = None if self.keypoints is None else self.keypoints[rows]
+        boxes, labels, crowd = self.boxes[rows], self.labels[rows], self.crowd[rows]
+        return Objects(offsets, boxes, labels, crowd, keypoints, self.fractional)
+
+    def check(self, name: Namer) -> None:
+        """`name` says where a sample's objects were read from."""
+        boxes = self.boxes
+        faults = {
+            "is not finite": ~np.isfinite(boxes),
+            "has a negative width or height": boxes[:, 2:] < boxes[:, :2],
+        }
+        if self.fractional:
+            faults["should be in fractions of the picture, not in pixels"] = np.abs(boxes) > MAX_FRACTION
+        if self.keypoints is not None:
+            faults["has a keypoint that is not finite"] = ~np.isfinite(self.keypoints).all(axis=2)
+        for fault, found in faults.items():
+            if found.any():
+                row = int(found.any(axis=1).argmax())
+                sample = int(np.searchsorted(self.offsets, row, "right")) - 1
+                corners = ", ".join(f"{value:g}" for value in boxes[row])
+                raise SourceError(f"{name(sample)}: the box with corners ({corners}) {fault}")
+
+
+@dataclass(frozen=True, eq=False)
+class Annotations:
+    """What a data set says of its pictures. Whatever it lacks is None."""
+
+    image_ids: Integers
+    """The data set's own ids where they are whole numbers, and otherwise each sample's position."""
+    objects: Objects | None = None
+    sizes: NDArray[np.int32] | None = None
+    """(samples, 2): the stated height and width, or zeros for a sample that states none."""
+    category_ids: Integers | None = None
+    """The file's own id for each label, as evaluation wants it."""
+    keypoint_names: tuple[str, ...] = ()
+    keypoint_flips: Integers | None = None
+    """(labels, points): in a mirrored object, point k is what was point `keypoint_flips[label, k]`."""
+    semantic_mask: MaskReader | None = None
+    """Gives (height, width) class ids: uint8, or uint16 or int32 where the data set needs them."""
+    instance_ids: MaskReader | None = None
+    """Gives (height, width): k + 1 on the sample's object k, the last on top. VOC's outlines stay 255."""
+    instance_masks: MaskReader | None = None
+    """Gives (objects, height, width) uint8, 1 on the object. These may overlap."""
+    paired: tuple["Source", ...] = ()
+    """Further pictures of the same samples. `masks.read_values` reads one, such as depth, unconverted."""
+
+    def check_sizes(self, samples: Integers, heights: Integers, widths: Integers, name: Namer) -> None:
+        """Raises if a decoded picture is not of the size that its annotations state."""
+        if self.sizes is not None:
+            stated, found = self.sizes[samples], np.stack([heights, widths], axis=1)
+            for row in np.flatnonzero(stated.all(axis=1) & (stated != found).any(axis=1)):
+                check_size(name(int(samples[row])), tuple(found[row]), "its annotation", tuple(stated[row]))
+
+    def digest(self) -> str:
+        digest = xxhash.xxh3_128(self.image_ids.tobytes())
+        if objects := self.objects:
+            for table in objects.offsets, objects.boxes, objects.labels, objects.crowd, objects.keypoints:
+                digest.update(b"" if table is None else table.tobytes())
+        return digest.hexdigest()
+
+
+def check_size(picture: str, size: Size, other: str, other_size: Size) -> None:
+    if tuple(size) != tuple(other_size):
+        turned = tuple(size) == tuple(other_size)[::-1]
+        hint = "; if it has an EXIF orientation, change the decoder's `apply_orientation`" if turned else ""
+        raise SourceError(
+            f"{picture} is {size[1]} × {size[0]}, but {other} is for {other_size[1]} × {other_size[0]}{hint}"
+        )
+
+
+def offsets_of(counts: Any) -> Integers:
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+class ObjectsBuilder:
+    """Packs objects as they are parsed, a sample at a time."""
+
+    def __init__(self) -> None:
+        self._offsets = array("q", [0])
+        self._boxes = array("f")
+        self._labels = array("q")
+        self._crowd = bytearray()
+        self._keypoints = array("f")
+
+    def add(
+        self, box: Sequence[float], label: int, crowd: bool = False, keypoints: Iterable[float] = ()
+    ) -> None:
+        self._boxes.extend(box)
+        self._labels.append(label)
+        self._crowd.append(crowd)
+        self._keypoints.extend(keypoints)
+
+    def end_sample(self) -> None:
+        self._offsets.append(len(self._labels))
+
+    def build(self, *, fractional: bool = False, points: int = 0) -> Objects:
+        return Objects(
+            np.array(self._offsets, np.int64),
+            np.array(self._boxes, np.float32).reshape(-1, 4),
+            np.array(self._labels, np.int64),
+            np.array(self._crowd, np.bool_),
+            np.array(self._keypoints, np.float32).reshape(-1, points, 3) if points else None,
+            fractional,
+        )

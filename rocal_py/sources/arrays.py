@@ -1,0 +1,45 @@
+"""One array that holds a whole data set, in memory or memory-mapped."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from rocal_py.errors import SourceError
+from rocal_py.sources.pixels import Pixels, PixelSource
+
+_PEAKS = {"uint8": 255, "uint16": 65535, "int16": None, "float16": 1, "float32": 1}
+
+
+class ArraySource(PixelSource):
+    """`images` is (count, height, width, channels), with any strides. It is never copied or changed."""
+
+    def __init__(self, images: NDArray[Any], labels: Any = None, classes: Sequence[str] = ()) -> None:
+        if images.ndim != 4 or not images.size:
+            raise SourceError(f"images must be (count, height, width, channels), not {images.shape}")
+        if images.dtype.name not in _PEAKS or not images.dtype.isnative:
+            raise SourceError(f"images must be {', '.join(_PEAKS)}, not {images.dtype}")
+        self._images = images
+        self.channels, self.dtype, self.peak = images.shape[3], images.dtype.name, _PEAKS[images.dtype.name]
+        if self.peak == 1 and not 0 <= images.min() <= images.max() <= 1:
+            self.peak = None
+        self.labels = np.zeros(len(images), np.int64) if labels is None else np.asarray(labels)
+        self.classes = tuple(classes)
+        if len(self.labels) != len(images):
+            raise SourceError(f"{len(images):,} images have {len(self.labels):,} labels")
+
+    def locate(self, ids: NDArray[np.int64]) -> Pixels:
+        images = self._images
+        _, height, width, _ = images.shape
+        down, across, channel = (stride // images.itemsize for stride in images.strides[1:])
+        return Pixels(
+            images.ctypes.data + ids * images.strides[0], height, width, down, across, channel, images
+        )
+
+    def name(self, sample: int) -> str:
+        return f"image {sample}"
+
+    def digest(self) -> str:
+        return xxhash.xxh3_128_hexdigest(repr(self._images.shape).encode() + self.labels.tobytes())

@@ -1,0 +1,221 @@
+"""Files by path or by fsspec URL. No handle outlives a call, so threads and forks need no care."""
+
+import contextlib
+import glob
+import io
+import os
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, BinaryIO
+
+import xxhash
+
+from rocal_py.errors import SourceError
+from rocal_py.sources.optional import needs
+
+PathLike = str | os.PathLike[str]
+
+# Without O_NONBLOCK, opening a pipe that is named like an image would wait for ever.
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+_URL = re.compile(r"(\w+::)*[a-zA-Z][\w+.-]+://")
+_VERSION_FIELDS = ("ETag", "etag", "generation", "blob_id", "Content-MD5", "mtime", "LastModified", "created")
+_STREAM_BUFFER = 2**20
+_REMOTE_BLOCK = 2**24
+_CONCURRENT_REQUESTS = 16
+
+
+def is_url(path: str) -> bool:
+    return "://" in path and _URL.match(path) is not None
+
+
+def locate(path: PathLike) -> str:
+    """A URL, or a path that survives a change of directory."""
+    path = os.fspath(path).removeprefix("file://")
+    return path if is_url(path) else os.path.join(os.getcwd(), os.path.expanduser(path))
+
+
+def locate_folder(path: PathLike, argument: str) -> str:
+    folder = locate(path)
+    # An object store has no folders to ask about, and may allow reading but not listing.
+    if not is_url(folder) and not os.path.isdir(folder):
+        problem = "is not a folder" if os.path.exists(folder) else "does not exist"
+        raise SourceError(f"`{argument}` {folder} {problem}")
+    return folder
+
+
+def join(root: str, name: str) -> str:
+    """`name` may be absolute, or a URL."""
+    if is_url(name):
+        return name
+    return f"{root.removesuffix('/')}/{name}" if is_url(root) else os.path.join(root, name)
+
+
+def unreadable(path: str, error: OSError) -> SourceError:
+    absent = isinstance(error, FileNotFoundError)
+    return SourceError(f"cannot read {path}: {error.strerror or ('no such file' if absent else error)}")
+
+
+@contextlib.contextmanager
+def reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def read_file(path: str, start: int = 0, size: int | None = None) -> bytes:
+    """A file or a part of it, in four system calls: each hands the GIL over, and `open()` makes more."""
+    try:
+        if is_url(path):
+            return _fetch(path, start, size)
+        descriptor = os.open(path, _READ_FLAGS)
+        try:
+            if size is None:
+                size = os.fstat(descriptor).st_size
+            if start:
+                os.lseek(descriptor, start, os.SEEK_SET)
+            data = os.read(descriptor, size)
+            while len(data) < size and (rest := os.read(descriptor, size - len(data))):
+                data += rest
+            return data
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def read_files(paths: Sequence[str]) -> Iterator[bytes]:
+    """Many small files in order, fetched concurrently if they are remote."""
+    if paths and is_url(paths[0]):
+        with ThreadPoolExecutor(_CONCURRENT_REQUESTS) as pool:
+            yield from pool.map(read_file, paths)
+    else:
+        yield from map(read_file, paths)
+
+
+def decode_text(data: bytes, path: str) -> str:
+    with contextlib.suppress(UnicodeDecodeError):
+        if b"\0" not in data:
+            return data.decode("utf-8-sig")
+    raise SourceError(f"{path} is not UTF-8 text; save it as UTF-8")
+
+
+@contextlib.contextmanager
+def open_file(path: str) -> Iterator[BinaryIO]:
+    """For reading from start to end."""
+    with reading(path):
+        stream: Any = _RemoteFile(path) if is_url(path) else io.FileIO(path)
+        with io.BufferedReader(stream, _REMOTE_BLOCK if is_url(path) else _STREAM_BUFFER) as file:
+            yield file
+
+
+def stamp_file(path: str) -> bytes | None:
+    """See `Source.stamp`. None if the file is out of reach, which reading it then reports."""
+    try:
+        if is_url(path):
+            with _remote(path) as (system, inner):
+                info = system.info(inner)
+            version = [info[field] for field in _VERSION_FIELDS if info.get(field)]
+            if not version:
+                return None
+            facts: object = (path, info["size"], version)
+        else:
+            status = os.stat(path)
+            facts = (path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    except OSError:
+        return None
+    return xxhash.xxh3_128_digest(ascii(facts).encode())
+
+
+def is_file(path: str) -> bool:
+    if not is_url(path):
+        return os.path.isfile(path)
+    with reading(path), _remote(path) as (system, inner):
+        try:
+            return bool(system.info(inner)["type"] == "file")  # `isfile` would hide a refusal
+        except FileNotFoundError:
+            return False
+
+
+def entries(folder: str) -> tuple[list[str], list[str]]:
+    """The names of the folders and of the files in a folder, each sorted."""
+    with reading(folder):
+        if is_url(folder):
+            with _remote(folder) as (system, inner):
+                found = system.ls(inner, detail=True)
+                system.invalidate_cache()  # it would keep a dict for every file, and miss later changes
+            paths = {entry["name"].rstrip("/"): entry["type"] == "directory" for entry in found}
+            paths.pop(inner.rstrip("/"), None)  # an object that only marks the folder
+            kinds = {path.rpartition("/")[2]: is_folder for path, is_folder in paths.items()}
+        else:
+            kinds = {entry.name: entry.is_dir() for entry in os.scandir(folder)}
+    names = sorted(kinds)
+    return [name for name in names if kinds[name]], [name for name in names if not kinds[name]]
+
+
+def matches(pattern: str) -> list[str]:
+    """The sorted paths that a glob pattern matches."""
+    if not is_url(pattern):
+        return sorted(glob.glob(pattern, recursive=True))
+    with reading(pattern), _remote(pattern) as (system, inner):
+        found = system.glob(inner)
+        system.invalidate_cache()
+    return sorted(map(system.unstrip_protocol, found))
+
+
+@contextlib.contextmanager
+def _remote(url: str) -> Iterator[tuple[Any, str]]:
+    """This process's client for a URL, and the path that it takes. Every failure is an `OSError`."""
+    import fsspec
+
+    try:
+        with needs("s3") if url.startswith("s3") else contextlib.nullcontext():
+            client = fsspec.url_to_fs(url)
+        yield client
+    except ImportError as error:  # fsspec names the package
+        raise SourceError(f"cannot read {url}: {error}") from error
+    except (OSError, SourceError, MemoryError):
+        raise
+    except Exception as error:  # each store's client has errors of its own
+        raise OSError(f"{type(error).__name__}: {error}") from error
+
+
+def _fetch(url: str, start: int, size: int | None) -> bytes:
+    if size == 0:
+        return b""
+    with _remote(url) as (system, inner):
+        if size is not None:
+            return bytes(system.cat_file(inner, start=start, end=start + size))
+        # s3fs would first ask for the size, to split the download: two round trips an image.
+        options = {"max_concurrency": 1} if "s3" in system.protocol else {}
+        return bytes(system.cat_file(inner, **options))
+
+
+class _RemoteFile(io.RawIOBase):
+    """A seekable URL that fails only with `OSError`, so that a lost connection is not taken for damage."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._position = 0
+        with _remote(url) as (system, inner):
+            self._size: int = system.size(inner)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = (0, self._position, self._size)[whence] + offset
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = _fetch(self._url, self._position, max(min(len(buffer), self._size - self._position), 0))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def readall(self) -> bytes:
+        return self.read(max(self._size - self._position, 0)) or b""
