@@ -25,10 +25,10 @@ _segment_start = struct.Struct(">BBH").unpack_from
 class Header:
     """What decoding needs of the segments, without their metadata and quirks."""
 
-    __slots__ = ("exif", "frame", "huffman", "restart", "scan", "start", "tables", "xmp")
+    __slots__ = ("exif", "frame", "huffman", "quantization", "restart", "scan", "start", "tables", "xmp")
 
     def __init__(self, data: bytes) -> None:
-        self.frame = self.tables = self.huffman = self.exif = self.xmp = b""
+        self.frame = self.tables = self.huffman = self.quantization = self.exif = self.xmp = b""
         self.restart = 0
         try:
             self._read(data)
@@ -38,7 +38,7 @@ class Header:
             raise DecodeError("the JPEG is damaged: it has no valid frame header")
 
     def _read(self, data: bytes) -> None:
-        tables, huffman, exif = [], [], []
+        tables, huffman, quantization, exif = [], [], [], []
         jfif = adobe = b""
         end = 2
         while True:
@@ -52,7 +52,10 @@ class Header:
             if marker == _DHT:
                 tables.append(data[at:end])
                 huffman.append(data[at + 4 : end])
-            elif marker in (_DQT, _DAC):
+            elif marker == _DQT:
+                tables.append(data[at:end])
+                quantization.append(data[at + 4 : end])
+            elif marker == _DAC:
                 tables.append(data[at:end])
             elif marker == _SOS:
                 break
@@ -76,6 +79,7 @@ class Header:
                 _ADOBE + (adobe if adobe == b"\0" else b"\2" if self.frame[9:10] == b"\4" else b"\1")
             )
         self.tables, self.huffman, self.exif = jfif + b"".join(tables), b"".join(huffman), b"".join(exif)
+        self.quantization = b"".join(quantization)
 
     def orientation(self) -> int:
         """From EXIF, or else from XMP, as in Pillow."""

@@ -33,23 +33,23 @@ _workspace = Workspace()
 class JpegImage(EncodedImage):
     def __init__(self, data: bytes) -> None:
         self._data = data
-        self._header = header = Header(data)
+        self.header = header = Header(data)
         frame = header.frame
         if frame[4] != 8:
             raise DecodeError(f"the JPEG has {frame[4]} bits per sample; save it with 8")
         self.height, self.width = _size.unpack_from(frame, 5)
         check_size(self.width, self.height)
         self.orientation = header.orientation()
-        self._layout = layout_of(frame[1:2], frame[10:], header.scan) if len(data) < MAX_FILE_BYTES else None
+        self.layout = layout_of(frame[1:2], frame[10:], header.scan) if len(data) < MAX_FILE_BYTES else None
         self._turbo = frame[1] != _LOSSLESS and (frame[11::3] in _USUAL_SAMPLINGS or _turbo_reads(header))
-        self.indexable = self._turbo and self._layout is not None
+        self.indexable = self._turbo and self.layout is not None
         if self._turbo and (self.width >= 8 or self.height >= 8):  # simplejpeg infers the scale from a size
             self.max_reduction = 8
 
     def build_index(self) -> Bytes | None:
-        if self._layout is None or not self.indexable:
+        if self.layout is None or not self.indexable:
             return None
-        index, _ = self._splice(self._layout, None, b"", _NOTHING)
+        index, _ = self._splice(self.layout, None, b"", _NOTHING)
         return index.view(np.uint8) if index[SEAL] else None
 
     def decode(
@@ -72,12 +72,12 @@ class JpegImage(EncodedImage):
     def _decode_spliced(
         self, window: Window, color: Color, reduction: int, index: Bytes | None
     ) -> Patch | None:
-        if (layout := self._layout) is None:
+        if (layout := self.layout) is None:
             return None
         left, right, x, width = _cover(window[0], window[2], reduction, layout.width, self.width)
         upper, lower, y, height = _cover(window[1], window[3], reduction, layout.height, self.height)
-        frame = self._header.frame
-        preamble = b"".join((SOI, frame[:5], _size.pack(height, width), frame[9:], self._header.tables))
+        frame = self.header.frame
+        preamble = b"".join((SOI, frame[:5], _size.pack(height, width), frame[9:], self.header.tables))
         _, jpeg = self._splice(layout, index, preamble, (left, upper, right, lower))
         if jpeg is None:
             return None
@@ -90,7 +90,7 @@ class JpegImage(EncodedImage):
         self, layout: Layout, given: Bytes | None, preamble: bytes, cut: Window
     ) -> tuple[Index, Bytes | None]:
         """The index, sealed if the scan is sound, and a JPEG that lasts until this thread's next splice."""
-        data, header = self._data, self._header
+        data, header = self._data, self.header
         columns, rows = -(-self.width // layout.width), -(-self.height // layout.height)
         index = working_index(given, columns * rows, len(data))
         buffers = _workspace.buffers(len(data))
@@ -99,14 +99,14 @@ class JpegImage(EncodedImage):
         return index, buffers[-1][:size] if size else None
 
     def _decode_tidied(self, color: Color, reduction: int) -> Patch:
-        jpeg = self._header.tidied(self._data)
+        jpeg = self.header.tidied(self._data)
         try:
             try:
                 pixels = self._pixels(jpeg, self.width, self.height, color, reduction)
             except ValueError as error:
                 # Damage leaves bytes over too. Where no scan of ours can tell, only zeros and text pass.
                 stray = _STRAY_BYTES.search(str(error))
-                if self._layout or not stray or not jpeg[-2 - int(stray[1]) : -2].rstrip(b"\xff").isascii():
+                if self.layout or not stray or not jpeg[-2 - int(stray[1]) : -2].rstrip(b"\xff").isascii():
                     raise
                 pixels = self._pixels(jpeg, self.width, self.height, color, reduction, strict=False)
         except ValueError as error:
@@ -114,9 +114,9 @@ class JpegImage(EncodedImage):
         return Patch(pixels, 0, 0)
 
     def _decode_with_pillow(self, color: Color) -> Patch:
-        jpeg = self._header.tidied(self._data)
-        if self._layout:  # Pillow does not pass on libjpeg's warnings
-            index, _ = self._splice(self._layout, None, b"", _NOTHING)
+        jpeg = self.header.tidied(self._data)
+        if self.layout:  # Pillow does not pass on libjpeg's warnings
+            index, _ = self._splice(self.layout, None, b"", _NOTHING)
             if not index[SEAL]:
                 raise DecodeError("the JPEG is damaged: its scan does not fit its header")
         return decode_with_pillow(jpeg, color)
@@ -124,7 +124,7 @@ class JpegImage(EncodedImage):
     def _pixels(
         self, jpeg: bytes | Bytes, width: int, height: int, color: Color, reduction: int, strict: bool = True
     ) -> Bytes:
-        space = _SPACES.get((self._header.frame[9], color), "RGB")
+        space = _SPACES.get((self.header.frame[9], color), "RGB")
         size = (-(-width // reduction), -(-height // reduction))
         least_width, least_height = size if reduction > 1 else (0, 0)
         pixels: Bytes = simplejpeg.decode_jpeg(

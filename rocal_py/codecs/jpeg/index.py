@@ -39,6 +39,11 @@ def working_index(given: Bytes | None, mcus: int, file_bytes: int) -> Index:
 
 
 @inline
+def most_index_bytes(file_bytes: int) -> int:
+    return 8 * max(file_bytes // _FILE_BYTES_PER_WORD, ENTRIES + 1)
+
+
+@inline
 def seal_of(index: Index, data: bytes) -> int:
     """A checksum over an index and its file, which tells a stale or torn index. Never 0."""
     total = weighted = len(data) + (_VERSION << 32) + load_word(data, len(data) - 8)

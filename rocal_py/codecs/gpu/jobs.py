@@ -1,0 +1,59 @@
+"""The table that the kernels work from: a row of 64-bit integers for each window."""
+
+import triton
+import triton.language as tl
+
+(
+    # In the batch's bytes
+    FILE_START,
+    FILE_SIZE,
+    FIRST_ENTRY,
+    # The picture
+    WIDTH,
+    HEIGHT,
+    SPACE,
+    ACROSS,
+    DOWN,
+    MCU_BLOCKS,
+    MCU_COLUMNS,
+    SPAN,
+    RESTART,
+    # The window, in pixels
+    LEFT,
+    TOP,
+    WINDOW_WIDTH,
+    WINDOW_HEIGHT,
+    # The cut: the MCUs that the window needs
+    CUT_LEFT,
+    CUT_TOP,
+    CUT_COLUMNS,
+    ROW_LANES,
+    # Where its share of each stage starts
+    FIRST_LANE,
+    FIRST_BLOCK,
+    FIRST_TILE,
+    FIRST_BYTE,
+    # In the file: four Huffman tables, and three of quantization steps
+    HUFFMAN,
+) = map(tl.constexpr, range(25))
+QUANTIZATION = tl.constexpr(HUFFMAN.value + 4)
+COLUMNS = tl.constexpr(QUANTIZATION.value + 3)
+
+GRAY, YCBCR, RGB = map(tl.constexpr, range(3))
+
+
+@triton.jit
+def field(job: tl.tensor, column: tl.constexpr) -> tl.tensor:
+    """For all but offsets into the whole batch, 32 bits are enough."""
+    return tl.load(job + column).to(tl.int32)
+
+
+@triton.jit
+def job_of(item: tl.tensor, jobs: tl.tensor, count: tl.tensor, firsts: tl.constexpr) -> tl.tensor:
+    """The row that a lane, block or tile belongs to, by bisecting the column of each row's first one."""
+    row = (item * 0).to(tl.int32)
+    while count > 1:
+        half = count // 2
+        row = tl.where(tl.load(jobs + (row + half) * COLUMNS + firsts) <= item, row + half, row)
+        count -= half
+    return row

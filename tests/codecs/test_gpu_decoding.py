@@ -1,0 +1,150 @@
+"""The kernels against the CPU decoder. The interpreter is slow, so each test decodes one mixed batch."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+
+from tests.codecs.fuzz import mutated
+from tests.codecs.gpu_batches import (
+    DEVICE,
+    assert_as_on_cpu,
+    decode,
+    decode_windows,
+    described,
+    needs_gpu,
+    random_windows,
+    whole,
+)
+from tests.codecs.pictures import SAMPLINGS, jpeg, picture
+from tests.codecs.test_damage import QUIRKS, inserted
+
+
+def small(width, height, sampling="420", quality=50, **options):
+    """Bytes after the end buy the index more entries, and so the interpreter shorter spans."""
+    return jpeg(picture(width, height, seed=width), sampling, quality, **options) + bytes(1500)
+
+
+def test_windows_of_every_sampling():
+    contents = [small(70, 37, sampling) for sampling in SAMPLINGS]
+    contents += [small(45, 37, "444", optimize=True, restart_marker_blocks=every) for every in (1, 2)]
+    contents += [inserted(small(40, 40, restart_marker_blocks=2), b"\0\1\xff\xff", b"\xff\xd1")]
+    contents += [small(16, 8, "gray", 100), jpeg(picture(9, 9), progressive=True), small(9, 9)]
+    files, headers, _ = described(contents)
+    windows = random_windows(headers, np.random.default_rng(0))
+    windows[:, 1:4] = np.array([[16, 16, 32, 32]]).T  # chroma from the MCUs all around
+    windows[:, 8:12] = whole(headers[8:12])
+    windows[:, -1] = 3
+    decoded = decode_windows(files.upload(DEVICE), headers, windows, "rgb", spare_bytes=100)
+    assert decoded.taken.tolist() == [True] * 12 + [False] * 2
+    assert len(decoded.pixels) == decoded.spare + 100
+    assert_as_on_cpu(decoded, contents, windows)
+
+
+def test_gray_output_and_the_edges_of_narrow_pictures():
+    sizes = [(1, 1), (4, 18), (6, 3)]
+    contents = [small(*size, sampling, 75) for size in sizes for sampling in ("420", "422", "440")]
+    contents += [small(17, 9, "gray"), small(17, 9, "rgb")]
+    files, headers, _ = described(contents)
+    decoded = decode(files, headers, whole(headers), "gray")
+    assert decoded.taken.all()
+    assert_as_on_cpu(decoded, contents, whole(headers), "gray")
+
+
+def test_garbage_in_a_file_and_its_index_stays_within_its_window():
+    """The catalog lets none through, so it is written afterwards. compute-sanitizer checks the rest."""
+    size, copies = (24, 2) if DEVICE == "cpu" else (300, 60)
+    kinds = [jpeg(picture(size, size), "420", 20, restart_marker_blocks=restart) for restart in (0, 1)]
+    contents = [kind for kind in kinds for _ in range(2)] * copies
+    files, headers, _ = described(contents)
+    random = np.random.default_rng(0)
+    for turn, header in enumerate(headers[1::2]):
+        for start, count in (header[["start", "size"]], (header["index_start"], 8 * header["index_words"])):
+            places = start + random.integers(count, size=count // random.choice([1, 30]))
+            files.data[places] = 0xFF if turn % 3 == 0 else random.integers(256, size=len(places))
+    decoded = decode(files, headers, whole(headers))
+    assert decoded.taken.all()
+    assert_as_on_cpu(decoded._replace(taken=np.arange(len(contents)) % 2 == 0), contents, whole(headers))
+
+
+@pytest.mark.parametrize("window", [(-1, 0, 5, 5), (0, 0, 10, 5), (0, 0, 5, 10), (5, 0, 4, 5)])
+def test_a_window_outside_its_picture(window):
+    files, headers, _ = described([small(9, 9)])
+    with pytest.raises(ValueError, match="not within 9 × 9"):
+        decode(files, headers, window)
+
+
+def test_headers_of_another_batch():
+    _, headers, _ = described([small(9, 9)] * 2)
+    with pytest.raises(ValueError, match="other bytes"):
+        decode(described([small(9, 9)])[0], headers, whole(headers))
+
+
+@pytest.mark.parametrize("contents", [[], [b""]])
+def test_nothing_to_decode(contents):
+    files, headers, _ = described(contents)
+    assert len(decode(files, headers, whole(headers)).pixels) == 0
+
+
+def check_at_full_size(contents, rounds=2):
+    files, headers, _ = described(contents)
+    random = np.random.default_rng(0)
+    for windows in [whole(headers), *(random_windows(headers, random) for _ in range(rounds))]:
+        for color in ("rgb", "gray"):
+            assert_as_on_cpu(decode(files, headers, windows, color), contents, windows, color)
+    return headers["on_gpu"]
+
+
+@needs_gpu
+def test_every_size_quality_and_restart_interval():
+    sizes = [(1, 1), (2, 9), (4, 17), (5, 4), (16, 16), (33, 18), (250, 131), (8, 700)]
+    contents = [
+        jpeg(picture(*size, noise=100), sampling, quality, restart_marker_blocks=every, optimize=every == 7)
+        for size, sampling, quality, every in itertools.product(sizes, SAMPLINGS, (5, 80, 100), (0, 1, 7))
+    ]
+    contents += [jpeg(picture(4000, 3000)), jpeg(np.zeros((2000, 3000, 3), np.uint8), optimize=True)]
+    assert check_at_full_size(contents).all()
+
+
+@needs_gpu
+def test_harmless_quirks():
+    plain = [jpeg(picture(200, 160), restart_marker_blocks=every) for every in (0, 5)]
+    assert check_at_full_size([quirk(data) for data in plain for quirk in QUIRKS.values()]).mean() > 0.8
+
+
+@needs_gpu
+def test_real_files(shared_data):
+    photos, others = sorted(shared_data.glob("photos/*/*")), sorted(shared_data.glob("formats/*"))
+    on_gpu = check_at_full_size([path.read_bytes() for path in photos + others])
+    assert on_gpu[: len(photos)].all()
+
+
+@needs_gpu
+def test_mutated_files_that_still_scan():
+    random = np.random.default_rng(0)
+    sound = [jpeg(picture(90, 70), kind, restart_marker_blocks=n) for kind in SAMPLINGS for n in (0, 4)]
+    contents = [mutated(data, random) for data in sound * 100] + sound
+    files, headers, _ = described(contents)
+    decoded = decode(files, headers, whole(headers))
+    assert decoded.taken.sum() > 100
+    last = np.arange(len(contents)) >= len(contents) - len(sound)
+    assert_as_on_cpu(decoded._replace(taken=last), contents, whole(headers))
+
+
+@needs_gpu
+def test_a_stalled_stream_neither_blocks_the_host_nor_spoils_a_batch():
+    batches = [[jpeg(picture(200, 160, seed))] * 8 for seed in range(6)]
+    files, headers, _ = described(batches[0])
+    windows = whole(headers)
+    decode(files, headers, windows)  # compiling would outlast the stall
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        torch.cuda._sleep(2 * 10**9)
+        results = [decode(*described(contents)[:2], windows) for contents in batches]
+    was_waiting = not stream.query()
+    stream.synchronize()
+    assert was_waiting
+    for decoded, contents in zip(results, batches, strict=True):
+        assert_array_equal(decoded.taken, True)
+        assert_as_on_cpu(decoded, contents, windows)
