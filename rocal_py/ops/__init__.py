@@ -1,5 +1,27 @@
 """What users call, by family. Importing a family declares its ops."""
 
-from rocal_py.ops import color, control, crops, decoders, normalizing, readers, resizing
+from rocal_py.ops import (
+    annotated_readers,
+    color,
+    control,
+    crops,
+    decoders,
+    labels,
+    normalizing,
+    readers,
+    record_readers,
+    resizing,
+)
 
-__all__ = ["color", "control", "crops", "decoders", "normalizing", "readers", "resizing"]
+__all__ = [
+    "annotated_readers",
+    "color",
+    "control",
+    "crops",
+    "decoders",
+    "labels",
+    "normalizing",
+    "readers",
+    "record_readers",
+    "resizing",
+]

@@ -60,7 +60,7 @@ class Objects:
     def check(self, name: Namer) -> None:
         """`name` says where a sample's objects were read from."""
         boxes = self.boxes
-        faults = {
+        faults: dict[str, Any] = {
             "is not finite": ~np.isfinite(boxes),
             "has a negative width or height": boxes[:, 2:] < boxes[:, :2],
         }

@@ -1,0 +1,106 @@
+"""Readers of boxes, masks and keypoints. Each source carries its `annotations`."""
+
+from typing import Annotated
+
+from rocal_py.errors import GraphError
+from rocal_py.ops.arguments import Spread
+from rocal_py.ops.declare import op
+from rocal_py.ops.readers import PADDING
+from rocal_py.sources.base import Source
+from rocal_py.sources.paired import PairedSource
+from rocal_py.sources.voc import Task, VocSource
+from rocal_py.sources.yolo import YoloSource
+
+_COCO_INERT = ("is_box_encoder", "is_box_iou_matcher", "aspect_ratio_grouping")
+
+
+@op("readers.coco", role="reader", inert=(*PADDING, *_COCO_INERT, "is_foreground", "value", "is_threshold"))
+def coco(
+    *,
+    annotations_file: str = "",
+    file_root: str = "",
+    masks: bool = False,
+    polygon_masks: bool = False,
+    pixelwise_masks: bool = False,
+    keypoints: bool = False,
+    avoid_class_remapping: bool = False,
+    skip_empty: bool = False,
+    ltrb: bool = True,
+    ratio: bool = False,
+) -> Source:
+    """The images in `file_root` that a COCO file lists, with their boxes, and masks or keypoints if asked.
+
+    Labels count the categories from 1, unless `avoid_class_remapping` keeps their ids. `skip_empty` leaves
+    out images with no objects. `polygon_masks` and `pixelwise_masks` are rocAL's other names for `masks`.
+    """
+    from rocal_py.sources.coco import CocoSource
+
+    if ratio or not ltrb:
+        raise GraphError("boxes are x1, y1, x2, y2 in pixels throughout a pipeline; convert them at its end")
+    return CocoSource(
+        annotations_file,
+        file_root,
+        masks=masks or polygon_masks or pixelwise_masks,
+        keypoints=keypoints,
+        remap=not avoid_class_remapping,
+        skip_empty=skip_empty,
+    )
+
+
+@op("readers.voc", role="reader", inert=PADDING)
+def voc(
+    *,
+    file_root: str,
+    task: Task = "detection",
+    image_set: str | None = None,
+    classes: tuple[str, ...] | None = None,
+    one_based: bool = True,
+) -> Source:
+    """A Pascal VOC folder: boxes, class masks, or boxes with a mask for each, as `task` says.
+
+    `image_set` is a name such as `train`, or a text file of stems. VOC counts pixels from 1; turn
+    `one_based` off for a tool that counts from 0.
+    """
+    return VocSource(file_root, task, image_set, classes, one_based)
+
+
+@op("readers.yolo", role="reader", inert=PADDING)
+def yolo(
+    *,
+    file_root: str,
+    label_root: str | None = None,
+    dataset_file: str | None = None,
+    classes: tuple[str, ...] | None = None,
+    masks: bool = False,
+) -> Source:
+    """Images with a YOLO text file each, by default in `labels` where their own path has `images`.
+
+    `dataset_file` is the data.yaml that names the classes and keypoints. `masks` draws polygon lines.
+    """
+    return YoloSource(file_root, label_root, dataset_file, classes, masks)
+
+
+@op("readers.paired", role="reader", inert=PADDING)
+def paired(
+    *,
+    file_root: str,
+    mask_root: str | None = None,
+    paired_roots: Annotated[tuple[str, ...], Spread] = (),
+    image_suffix: str = "",
+    mask_suffix: str = "",
+    paired_suffixes: Annotated[tuple[str, ...], Spread] = (),
+    classes: tuple[str, ...] = (),
+) -> Source:
+    """Images with masks, and with further pictures such as depth, in folders that match stem for stem.
+
+    A suffix is the end of a stem that only one kind of file has, as in `7_mask.png`.
+    """
+    return PairedSource(
+        file_root,
+        mask_root,
+        paired_roots,
+        image_suffix=image_suffix,
+        mask_suffix=mask_suffix,
+        paired_suffixes=paired_suffixes,
+        classes=classes,
+    )

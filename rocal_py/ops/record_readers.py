@@ -1,0 +1,83 @@
+"""Readers of manifests, and of files that pack many images. A format's library is imported on first use."""
+
+from typing import Annotated, Any, Literal
+
+from rocal_py.ops.arguments import Spread, Within
+from rocal_py.ops.declare import op
+from rocal_py.ops.readers import PADDING
+from rocal_py.sources.base import Source
+from rocal_py.sources.manifest import ManifestSource
+from rocal_py.sources.records.recordio import RecordIo
+from rocal_py.sources.records.source import RecordSource
+from rocal_py.sources.records.webdataset import WebDataset, extensions_in
+
+Paths = Annotated[tuple[str, ...], Spread]
+"""One or more of: a file, a folder, a glob pattern, a name with a range such as `{000..127}`."""
+
+
+@op("readers.manifest", role="reader", inert=PADDING)
+def manifest(
+    *,
+    path: str,
+    file_root: str | None = None,
+    image_column: str | None = None,
+    label_column: str | None = None,
+    classes: tuple[str, ...] | None = None,
+    suffix: str = "",
+) -> Source:
+    """Images named in a CSV or TSV file with a header. Labels are whole numbers or class names.
+
+    Names are relative to `file_root`, or else to the file's own folder, and `suffix` is added to each.
+    """
+    return ManifestSource(path, file_root, image_column, label_column, classes, suffix)
+
+
+@op("readers.webdataset", role="reader", inert=(*PADDING, "index_paths"))
+def webdataset(
+    *, path: Paths, ext: Any = None, missing_components_behavior: Literal["error", "skip"] = "error"
+) -> Source:
+    """WebDataset tars. `ext` lists the parts to read; by default a sample's one image and its `cls`."""
+    return RecordSource(path, WebDataset(extensions_in(ext), missing_components_behavior == "skip"))
+
+
+@op("readers.tfrecord", role="reader", inert=(*PADDING, "features"))
+def tfrecord(
+    *, path: Paths, user_feature_key_map: Any = None, reader_type: Annotated[int, Within(0, 1)] = 0
+) -> Source:
+    """TFRecord files of images with a label each, or with boxes if `reader_type` is 1.
+
+    `user_feature_key_map` gives the file's own name for a feature, as in `{image/encoded: jpeg}`.
+    """
+    from rocal_py.sources.records.tfrecord import TfRecord
+
+    return RecordSource(path, TfRecord(user_feature_key_map or {}, reader_type == 1))
+
+
+@op("readers.mxnet", role="reader", inert=PADDING)
+def mxnet(*, path: Paths, label_index: Annotated[int, Within(0)] | None = None) -> Source:
+    """MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
+    return RecordSource(path, RecordIo(label_index))
+
+
+@op("readers.caffe", role="reader", inert=PADDING)
+def caffe(*, path: Paths, bbox: bool = False) -> Source:
+    """A Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records."""
+    from rocal_py.sources.records.caffe import Caffe
+
+    return RecordSource(path, Caffe(bbox))
+
+
+@op("readers.caffe2", role="reader", inert=PADDING)
+def caffe2(*, path: Paths, bbox: bool = False) -> Source:
+    """A Caffe2 LMDB of images with a label each, or with `bbox` with boxes."""
+    from rocal_py.sources.records.caffe import Caffe2
+
+    return RecordSource(path, Caffe2(bbox))
+
+
+@op("readers.parquet", role="reader", inert=PADDING)
+def parquet(*, path: Paths, image_column: str | None = None, label_column: str | None = None) -> Source:
+    """Parquet files with a column of encoded images, as on the Hugging Face Hub."""
+    from rocal_py.sources.records.parquet import Parquet
+
+    return RecordSource(path, Parquet(image_column, label_column))

@@ -1,0 +1,60 @@
+"""MXNet's RecordIO files, as im2rec writes them."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from rocal_py.sources.records.index import BadRecordError, Format, IndexBuilder, read_exactly
+
+_MAGIC = struct.pack("<I", 0xCED7230A)
+_WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
+_IMAGE_HEADER = struct.Struct("<IfQQ")
+
+
+@dataclass(frozen=True)
+class RecordIo(Format):
+    patterns = ("*.rec",)
+    label_index: int | None = None
+    """Which number is the label, where a record has several."""
+
+    def scan(self, path: str, file: BinaryIO, index: IndexBuilder) -> None:
+        for start, record in _records(file):
+            try:
+                count, label, key, _ = _IMAGE_HEADER.unpack_from(record)
+                labels = struct.unpack_from(f"<{count}f", record, _IMAGE_HEADER.size) or (label,)
+            except struct.error as error:
+                raise BadRecordError("it does not start with an image record's header") from error
+            skip = _IMAGE_HEADER.size + 4 * count
+            if count and len(record) == skip:
+                continue  # InsightFace keeps its table of identities in records with no image
+            place = index.place(record[skip:], None if start is None else start + skip)
+            index.add(place, self._label(labels), f"id {key}")
+
+    def _label(self, labels: tuple[float, ...]) -> int:
+        if self.label_index is None and len(labels) > 1:
+            raise BadRecordError(f"it has {len(labels)} labels; choose one with `label_index`")
+        if (self.label_index or 0) >= len(labels):
+            raise BadRecordError(
+                f"it has only {len(labels)} label(s), but `label_index` is {self.label_index}"
+            )
+        label = labels[self.label_index or 0]
+        if not label.is_integer() or abs(label) >= 2**63:
+            raise BadRecordError(f"its label, {label}, is no whole number")
+        return int(label)
+
+
+def _records(file: BinaryIO) -> Iterator[tuple[int | None, bytes]]:
+    """Each record and where it starts. The writer cuts one into pieces wherever it holds the magic word."""
+    pieces: list[bytes] = []
+    while (header := file.read(8)) or pieces:
+        header += read_exactly(file, 8 - len(header))
+        kind, size = divmod(int.from_bytes(header[4:], "little"), 2**29)
+        if header[:4] != _MAGIC or kind not in ((_MIDDLE, _LAST) if pieces else (_WHOLE, _FIRST)):
+            raise BadRecordError("it does not start as a record should: the file is damaged, or no RecordIO")
+        start = file.tell()
+        pieces.append(read_exactly(file, size))
+        file.read(-size % 4)
+        if kind in (_WHOLE, _LAST):
+            yield start if kind == _WHOLE else None, _MAGIC.join(pieces)
+            pieces = []
