@@ -87,10 +87,12 @@ def by_torchvision(work: Work) -> Epoch:
 def by_nvimgcodec(work: Work, hardware_share: float) -> Epoch:
     from nvidia import nvimgcodec as codec
 
-    backends = [codec.Backend(codec.BackendKind.HYBRID_CPU_GPU), codec.Backend(codec.BackendKind.GPU_ONLY)]
+    kinds = (codec.BackendKind.GPU_ONLY, codec.BackendKind.HYBRID_CPU_GPU, codec.BackendKind.CPU_ONLY)
+    backends = [codec.Backend(kind) for kind in kinds]
     if hardware_share:
         backends.insert(0, codec.Backend(codec.BackendKind.HW_GPU_ONLY, hardware_share))
-    decoder = codec.Decoder(max_num_cpu_threads=CORES, backends=backends)
+    # Plain chroma upsampling is less work than ours, and is how DALI runs it.
+    decoder = codec.Decoder(max_num_cpu_threads=CORES, backends=backends, options=":fancy_upsampling=0")
     params = codec.DecodeParams(apply_exif_orientation=False)
     streams = [codec.CodeStream(path.read_bytes()) for path in work.paths]
 

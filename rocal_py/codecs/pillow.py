@@ -23,7 +23,7 @@ class PillowImage(EncodedImage):
             self.width, self.height = image.size
             check_size(self.width, self.height)
             if image.format != "TIFF":  # which Pillow turns upright as it loads
-                self.orientation = _orientation_of(image)
+                self.orientation = orientation_of(image)
 
     def decode(
         self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
@@ -68,7 +68,7 @@ def from_pillow(image: Image.Image, color: Color) -> Bytes:
     return pixels.reshape(image.height, image.width, len(mode))
 
 
-def _orientation_of(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
     """What `ImageOps.exif_transpose` would apply."""
     try:
         value = image.getexif().get(ExifTags.Base.Orientation, 1)

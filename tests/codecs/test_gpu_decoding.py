@@ -101,7 +101,9 @@ def check_at_full_size(contents, rounds=2):
 def test_every_size_quality_and_restart_interval():
     sizes = [(1, 1), (2, 9), (4, 17), (5, 4), (16, 16), (33, 18), (250, 131), (8, 700)]
     contents = [
-        jpeg(picture(*size, noise=100), sampling, quality, restart_marker_blocks=every, optimize=every == 7)
+        jpeg(
+            picture(*size, noise=100), sampling, quality, restart_marker_blocks=every, optimize=quality == 80
+        )
         for size, sampling, quality, every in itertools.product(sizes, SAMPLINGS, (5, 80, 100), (0, 1, 7))
     ]
     contents += [jpeg(picture(4000, 3000)), jpeg(np.zeros((2000, 3000, 3), np.uint8), optimize=True)]

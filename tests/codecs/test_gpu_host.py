@@ -78,6 +78,14 @@ def test_a_changed_file_is_noticed_though_its_size_is_the_same():
     assert catalog.hits == 0
 
 
+def test_the_checksum_sees_every_bit_and_the_order_of_words():
+    words = np.random.default_rng(0).integers(2**63, size=20)
+    plain = np.append(words.view(np.uint8), np.zeros(3, np.uint8))
+    flipped = plain ^ np.packbits(np.eye(8 * len(plain), dtype=bool), axis=1)
+    contents = [*map(bytes, flipped), *(np.roll(words, shift).tobytes() + bytes(3) for shift in range(20))]
+    assert len(set(Files.of(contents).places["checksum"])) == len(contents)
+
+
 @pytest.mark.parametrize("budget", [0, 2**16])
 def test_what_the_budget_refuses_is_still_described(budget):
     catalog = Catalog(1000, lambda size: catalog.bytes_held + size <= budget)

@@ -17,20 +17,20 @@ _ALIGNMENT = 16
 
 
 class Shapes(NamedTuple):
-    """How much one program of each kernel takes on."""
+    """How much one program of each kernel takes on. On an H100, programs of a single warp are fastest."""
 
     lanes: int = 32
-    unroll: int = 4
-    group: int = 64
-    group_warps: int = 4
-    tile_width: int = 64
-    tile_height: int = 16
-    tile_warps: int = 4
+    unroll: int = 2
+    group: int = 16
+    tile_width: int = 32
+    tile_height: int = 8
 
 
 _SHAPES = {
     "cuda": Shapes(),
-    "cpu": Shapes(lanes=4096, unroll=1, group=256, tile_height=64),  # the interpreter is paid by the program
+    "cpu": Shapes(
+        lanes=4096, unroll=1, group=256, tile_width=64, tile_height=32
+    ),  # the interpreter is paid by the program
 }
 
 
@@ -133,17 +133,10 @@ def _launch(data: torch.Tensor, plan: _Plan, pixels: torch.Tensor, channels: int
         data, table, count, plan.lanes, lookups, coefficients, shapes.lanes, shapes.unroll, num_warps=1
     )
     idct.invert_blocks[(plan.blocks // shapes.group,)](
-        data, table, count, coefficients, samples, shapes.group, num_warps=shapes.group_warps
+        data, table, count, coefficients, samples, shapes.group, num_warps=1
     )
     coloring.write_pixels[(plan.tiles,)](
-        table,
-        count,
-        samples,
-        pixels,
-        channels,
-        shapes.tile_width,
-        shapes.tile_height,
-        num_warps=shapes.tile_warps,
+        table, count, samples, pixels, channels, shapes.tile_width, shapes.tile_height, num_warps=1
     )
 
 

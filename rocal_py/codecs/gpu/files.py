@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, pointer
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.index import most_index_bytes, seal_of
+from rocal_py.codecs.jpeg.index import most_index_bytes
 
 Integers = NDArray[np.int64]
 
 _PLACE = np.dtype([("start", np.int64), ("size", np.int64), ("checksum", np.int64), ("errno", np.int64)])
-_NO_INDEX = np.zeros(0, np.int64)
+_KEY_STEP = 0x2545F4914F6CDD1D
 _ALIGNMENT = 64
 _FOLDER_FLAGS = os.O_PATH | os.O_CLOEXEC
 _FILE_FLAGS = os.O_RDONLY | os.O_CLOEXEC | os.O_NONBLOCK  # or opening a pipe would wait for ever
@@ -123,8 +123,16 @@ def _aligned(size: int) -> int:
 
 
 @inline
-def _checksum(content: Bytes) -> int:
-    return seal_of(_NO_INDEX, content) if len(content) >= 8 else 0  # type: ignore[arg-type]
+def _checksum(data: Bytes, start: int, size: int) -> int:
+    """Mixes each word with its position, as XXH3 does. It vectorises, so it adds little to reading."""
+    data[start + size : index_start(start, size)] = 0
+    words = data[start : index_start(start, size)].view(np.int64)
+    total = key = 0
+    for at in range(len(words)):
+        key += _KEY_STEP
+        mixed = words[at] ^ key
+        total += (mixed & 0xFFFFFFFF) * (mixed >> 32 & 0xFFFFFFFF) + words[at]
+    return total
 
 
 @inline
@@ -144,7 +152,7 @@ def _pack(places: NDArray[np.void]) -> int:
 @kernel
 def _add_checksums(places: NDArray[np.void], data: Bytes) -> None:
     for place in places:
-        place["checksum"] = _checksum(data[place["start"] :][: place["size"]])
+        place["checksum"] = _checksum(data, place["start"], place["size"])
 
 
 @kernel
@@ -163,7 +171,7 @@ def _read_files(
         if end > len(data):
             break
         place["size"], place["errno"] = max(size, 0), max(-size, 0)
-        place["checksum"] = _checksum(data[start:][: place["size"]])  # while it is in the cache
+        place["checksum"] = _checksum(data, start, place["size"])  # while it is in the cache
         done += 1
     if folder >= 0:
         _close(folder)
