@@ -1,7 +1,8 @@
 """The errors that a user's input can cause. Anything else that escapes is a bug."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from rocal_py.types import Status
 
@@ -22,12 +23,32 @@ class ParameterError(RocalError, ValueError):
         self.status = status
 
 
-class SourceError(RocalError):
+class StateError(RocalError, ValueError):
+    """Saved state does not belong to this pipeline."""
+
+
+class DataError(RocalError):
+    """Something is wrong with the data, not with the pipeline."""
+
+    sample: int | None = None
+    """The id of the sample to blame, if there is one. Only then can `on_error` pass over it."""
+
+
+class SourceError(DataError):
     """A data set cannot be listed or read."""
 
 
-class DecodeError(RocalError):
+class DecodeError(DataError):
     """A file is damaged, truncated, too large or no image."""
+
+
+@contextlib.contextmanager
+def located(where: str) -> Iterator[None]:
+    """Says where a mistake in a pipeline is."""
+    try:
+        yield
+    except (GraphError, ParameterError) as error:
+        raise GraphError(f"{where} {error}") from None
 
 
 def suggest(word: object, known: Iterable[str]) -> str:

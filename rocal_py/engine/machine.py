@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 
 import psutil
 
@@ -50,10 +51,25 @@ def local_ranks() -> int:
         return tasks
     # Lightning's own launcher and `torch.multiprocessing.spawn` tell only the size of the whole job.
     # One rank for each GPU is the rule, so a job with more ranks than that spans several machines.
-    ranks = _count("WORLD_SIZE") or _process_group_size()
+    ranks = _count("WORLD_SIZE") or job_rank()[1]
     torch = sys.modules.get("torch")
     gpus = torch.cuda.device_count() if torch and ranks > 1 else 0
     return max(min(ranks, gpus or ranks), _count("LOCAL_RANK") + 1)
+
+
+def job_rank() -> tuple[int, int]:
+    """This process's rank, and the size of its job. No collective call is made."""
+    if distributed := _distributed():
+        return distributed.get_rank(), distributed.get_world_size()
+    return (_count("RANK"), _count("WORLD_SIZE") or 1) if "RANK" in os.environ else (0, 1)
+
+
+def agreed(key: str, proposal: int) -> int:
+    """What the first rank to ask proposed. It goes through the job's store, so no rank waits for another."""
+    if distributed := _distributed():
+        store = distributed.distributed_c10d._get_default_store()
+        return int(store.compare_set(f"rocal_py/{key}", "", str(proposal)))
+    return proposal
 
 
 def loader_workers() -> int:
@@ -63,16 +79,16 @@ def loader_workers() -> int:
     return int(worker.num_workers) if worker else 1
 
 
+def _distributed() -> ModuleType | None:
+    distributed = sys.modules.get("torch.distributed")
+    return (
+        distributed if distributed and distributed.is_available() and distributed.is_initialized() else None
+    )
+
+
 def _count(variable: str) -> int:
     value = os.environ.get(variable, "")
     return int(value) if value.isdecimal() else 0
-
-
-def _process_group_size() -> int:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        return int(distributed.get_world_size())
-    return 1
 
 
 def _slurm_tasks_here() -> int:

@@ -172,6 +172,7 @@ def _widen(step: Record, left: float, top: float, right: float, bottom: float) -
 def _place(steps: Any, step: Record) -> None:
     if step.kind == SOURCE or step.kind == OUTPUT:
         step.place = EXTERNAL
+        step.address += (step.left * step.stride_x + step.top * step.stride_y) * step.itemsize
         return
     parent = steps[step.input]
     if step.kind == VIEW and parent.place != FUSED:

@@ -45,4 +45,4 @@ class Format:
         if self.layout is Layout.NCHW:
             values = np.moveaxis(values, 0, -1)
         values = values * self.std + self.mean if self.peak is None else values / self.unit
-        return np.clip(np.rint(values), 0, 255).astype(np.uint8)
+        return np.asarray(np.clip(np.rint(values), 0, 255), np.uint8)

@@ -37,12 +37,19 @@ class Primitive:
     """Compiles on first use. `variant` tells apart the closures that one factory makes.
 
     A primitive that works best on many rows at once asks for tiles of a multiple of `rows`.
+    `maths` is the branch-free function that it loops over, if it has one: the GPU runs that too.
     """
 
-    def __init__(self, function: Function, *variant: object, rows: int = 1, cache: bool = True) -> None:
+    def __init__(
+        self,
+        function: Function,
+        *variant: object,
+        rows: int = 1,
+        maths: Callable[..., Any] | None = None,
+        cache: bool = True,
+    ) -> None:
         function.__qualname__ = "_".join([function.__name__, *map(str, variant)])  # names its cache file
-        self.function = function
-        self.rows = rows
+        self.function, self.variant, self.rows, self.maths = function, variant, rows, maths
         self._cache = cache
         self._compiled: Any = None
         with _lock:

@@ -34,8 +34,9 @@ def _fields(dtype: Any, names: str) -> list[tuple[str, Any]]:
 
 STEP = np.dtype(
     [
-        # The point (x, y) of this image shows the point (xx·x + xy·y + x0, yx·x + yy·y + y0) / (wx·x + wy·y + 1)
-        # of the input, and reads no further from it than the margins. Pixel centres are at +0.5.
+        # The point (x, y) of this image shows the point of the input at
+        #     (xx·x + xy·y + x0, yx·x + yy·y + y0) / (wx·x + wy·y + 1)
+        # and reads no further from it than the margins. Pixel centres are at +0.5.
         *_fields(np.float64, "xx xy x0 yx yy y0 wx wy"),
         *_fields(np.float32, "margin_x margin_y"),
         ("pad", np.float64, 4),

@@ -7,9 +7,9 @@ import os
 import re
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -156,7 +156,7 @@ def _number(annotation: Any, value: Any) -> Number:
     if isinstance(value, bool | np.bool_) and mark(annotation, Within) == Within(0, 1):
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real | Mapping | Distribution | Parameter):
-        hint = f"; for a random range, write {{uniform: {list(value)}}}" if _is_pair(value) else ""
+        hint = f"; for a random range, write {{uniform: {[*value]}}}" if _is_pair(value) else ""
         raise GraphError(f"must be a number, a distribution or a parameter, not {value!r}{hint}")
     source = value if isinstance(value, Parameter) else parse_distribution(value)
     number = Number(source, integer, mark(annotation, Within) or Within())
@@ -164,7 +164,7 @@ def _number(annotation: Any, value: Any) -> Number:
     return number
 
 
-def _is_pair(value: object) -> bool:
+def _is_pair(value: object) -> TypeGuard[Sequence[Any]]:
     return isinstance(value, list | tuple) and len(value) == 2
 
 

@@ -1,14 +1,16 @@
 """What an op can see of the samples that it is lowering, and the values besides images on a graph's edges."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.codecs import Color, Patch, Window
 from rocal_py.kernels.plan import Plan, Steps
-from rocal_py.parameters.stream import Samples
+from rocal_py.ops.image import Annotation, Image
+from rocal_py.parameters.stream import Ids, Samples, Stream
 from rocal_py.sources.base import Source
 
 
@@ -27,18 +29,37 @@ class Decode(NamedTuple):
     """Source steps that wait for the planner to say which windows of their pictures are needed."""
 
     steps: Steps
+    ids: Ids
     pictures: list[Picture]
 
 
 @dataclass
 class Chunk:
-    """Some samples of a batch. A graph is checked by lowering a chunk of none, which has no source."""
+    """Some samples of a batch. A graph is checked by lowering a chunk of none."""
 
     samples: Samples
     plan: Plan
     source: Source | None
+    """None while a graph that has no data set yet is checked."""
     open_picture: Callable[[Color, int], Picture]
+    draw_ids: Callable[[Stream], Ids]
+    """For each sample, any one of those that the reader uses."""
     decodes: list[Decode] = field(default_factory=list)
+    held: list[object] = field(default_factory=list)
+    """What owns the memory that steps point into."""
+
+    @property
+    def partners(self) -> NDArray[np.intp]:
+        """For each sample, the next one of its group: another, if an op of the graph `pairs` them."""
+        groups = self.plan.groups
+        following = np.arange(1, len(groups) + 1)
+        last = np.diff(groups, append=-1) != 0
+        return np.where(last, groups.searchsorted(groups), following)
+
+
+class Others(Protocol):
+    def __call__(self, number: int) -> Image:
+        """The node's input for other samples, drawn at random. Each `number` gives its own."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +67,16 @@ class Encoded:
     """A reader's files, not yet read."""
 
     chunk: Chunk
+    annotations: Mapping[str, Annotation]
     decoded: dict[object, Any] = field(default_factory=dict)
     """Decoders that ask for the same pixels share one decode."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """Numbers that are known without touching a pixel, such as labels: a row for each sample."""
+    """Numbers that are known without touching a pixel, such as labels: a row for each sample.
 
-    rows: NDArray[Any]
+    Rows whose shapes may differ, such as boxes, are a list.
+    """
+
+    rows: Any

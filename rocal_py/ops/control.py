@@ -1,11 +1,11 @@
-"""The two ops that `one_of`, `some_of` and `p` on a block are made of."""
+"""Draws as values: those that `one_of`, `some_of` and `p` on a block are made of, and any other."""
 
 from typing import Annotated, Literal
 
 import numpy as np
 
 from rocal_py.errors import GraphError
-from rocal_py.ops.arguments import Fraction, Int, NonNegative, Within
+from rocal_py.ops.arguments import Float, Fraction, Int, NonNegative, Within
 from rocal_py.ops.chunk import Table
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
@@ -43,3 +43,21 @@ def select(picks: Table, *options: Image, first: Annotated[int, Within(0)] = 0) 
     for index, option in enumerate(options[:-1]):
         result = option.where(picks.rows.T[first + index], result)
     return result
+
+
+@op
+def value(*, random: Stream, value: Float) -> Table:
+    """A number, a distribution or a parameter as an output: one float32 for each sample."""
+    return Table(np.broadcast_to(np.float32(value), len(random.samples)))
+
+
+@op
+def nop(image: Image) -> Image:
+    """The image as it is."""
+    return image
+
+
+@op
+def copy(image: Image) -> Image:
+    """The image as it is. Use it to change `output_layout` or `output_dtype` alone."""
+    return image

@@ -105,7 +105,9 @@ def place_window(
 
     def start(share: PerSample, spare: PerSample) -> PerSample:
         spare = spare + 2 * padding
-        return (np.floor(share * (abs(spare) + 1)) * np.sign(spare) if evenly else np.rint(share * spare)) - padding
+        return (
+            np.floor(share * (abs(spare) + 1)) * np.sign(spare) if evenly else np.rint(share * spare)
+        ) - padding
 
     height, width = size
     if fill is None:

@@ -2,7 +2,8 @@
 
 The function runs once for each chunk of samples, and says how the op lowers to primitives. Its positional
 parameters are its inputs and its keyword-only parameters its arguments. One annotated `Stream` gets the
-node's own random numbers instead, and one annotated `Chunk` the chunk.
+node's own random numbers instead, one annotated `Chunk` the chunk, and one annotated `Others` a way to
+pull further samples.
 """
 
 import functools
@@ -10,14 +11,16 @@ import inspect
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, overload
+from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from rocal_py.errors import GraphError, suggest
-from rocal_py.ops.arguments import Fraction, Random, Within, mark
-from rocal_py.ops.chunk import Chunk, Encoded, Table
+from rocal_py.ops.arguments import Fraction, Random, mark
+from rocal_py.ops.chunk import Chunk, Encoded, Others, Table
 from rocal_py.ops.image import Image
+from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.stream import Stream
-from rocal_py.types import DType, LastBatchPolicy, Layout
+from rocal_py.sources.pixels import PixelSource
+from rocal_py.types import DType, Layout
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 REQUIRED = inspect.Parameter.empty
@@ -31,18 +34,25 @@ class Argument(NamedTuple):
 SKIPPING = {"p": Argument(Fraction, 1.0)}
 CONVERTING = {"output_layout": Argument(Layout | None, None), "output_dtype": Argument(DType | None, None)}
 SAMPLING = {
-    "random_shuffle": Argument(bool, False),
-    "shard_id": Argument(Annotated[int, Within(0)] | None, None),
-    "num_shards": Argument(Annotated[int, Within(1)] | None, None),
-    "stick_to_shard": Argument(bool, True),
-    "last_batch_policy": Argument(LastBatchPolicy | None, None),
+    name: Argument(annotation, Sampling._field_defaults[name])
+    for name, annotation in typing.get_type_hints(Sampling, include_extras=True).items()
 }
-"""What every reader takes. The engine's order of samples acts on them."""
 
-_ABSENT = (
-    "audio video video_resize sequence_reader preemphasis_filter spectrogram mel_filter_bank to_decibels "
-    "resample nonsilent_region slice tensor_add_tensor_float tensor_mul_scalar_float"
-).split()
+_ABSENT = [
+    "audio",
+    "video",
+    "video_resize",
+    "sequence_reader",
+    "preemphasis_filter",
+    "spectrogram",
+    "mel_filter_bank",
+    "to_decibels",
+    "resample",
+    "nonsilent_region",
+    "slice",
+    "tensor_add_tensor_float",
+    "tensor_mul_scalar_float",
+]
 
 OPS: dict[str, "Op"] = {}
 
@@ -57,6 +67,12 @@ class Op:
     """Arguments of rocAL's that have no effect here. They are accepted with a warning."""
     needs_argument: bool = False
     """Whether calling it with none of its own arguments is an error."""
+    carries: tuple[str, ...] = ("labels",)
+    """The accessors that a reader's further outputs stand for."""
+    returns_first: bool = False
+    """Whether Python gets its first output alone, as from some of rocAL's readers."""
+    pairs: bool = False
+    """Whether it reads each sample's partner in the batch (`Chunk.partners`)."""
 
     @functools.cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -70,14 +86,14 @@ class Op:
 
     @functools.cached_property
     def outputs(self) -> tuple[type, ...]:
-        if self.role == "reader":
-            return Encoded, Table
         returned = inspect.signature(self.function, eval_str=True).return_annotation
+        if self.role == "reader":
+            return Image if issubclass(returned, PixelSource) else Encoded, *[Table] * len(self.carries)
         return typing.get_args(returned) if typing.get_origin(returned) is tuple else (returned,)
 
     @functools.cached_property
     def injected(self) -> dict[str, type]:
-        return {p.name: p.annotation for p in self._parameters if p.annotation in (Stream, Chunk)}
+        return {p.name: p.annotation for p in self._parameters if p.annotation in (Stream, Chunk, Others)}
 
     @functools.cached_property
     def own_arguments(self) -> dict[str, Argument]:

@@ -103,8 +103,8 @@ def _decode(files: Encoded, color: Color, orient: bool, downscale: bool) -> Imag
         packed=True,
         max_reduction=max_reduction if downscale else 1,
     )
-    chunk.decodes.append(Decode(steps, pictures))
-    stored = Image(chunk.plan, steps, format, height, width)
+    chunk.decodes.append(Decode(steps, chunk.samples.ids, pictures))
+    stored = Image(chunk.plan, steps, format, height, width, annotations=files.annotations)
     if not orient or orientation.max(initial=1) == 1:
         return stored
     turned = swap_axes(stored).where(orientation >= 5, stored)

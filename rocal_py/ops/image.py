@@ -21,7 +21,7 @@ class Annotation(Protocol):
     def follow(self, before: "Image", after: "Image") -> Self:
         """After one geometric step, whose map is in the plan."""
 
-    def where(self, chosen: NDArray[np.bool_], other: Self) -> Self:
+    def where(self, chosen: PerSample, other: Self) -> Self:
         """Its own for the chosen samples, and the other's for the rest."""
 
 
@@ -82,21 +82,21 @@ class Image:
             kind, self.format, kernel=kernel, input=self.steps, height=height, width=width, **step
         )
         after = Image(self.plan, steps, self.format, height, width, least)
-        if not self.annotations:
-            return after
-        return replace(after, annotations={k: a.follow(self, after) for k, a in self.annotations.items()})
+        annotations = {name: carried.follow(self, after) for name, carried in self.annotations.items()}
+        return Image(self.plan, steps, self.format, height, width, least, annotations)
 
     def where(self, chosen: PerSample, other: "Image") -> "Image":
         """This image for the chosen samples and the other for the rest. Only the one taken is computed."""
         if self.format != other.format:
-            raise GraphError(
-                f"a sample may get either of two formats, but a batch has one: {self.format} or {other.format}"
-            )
+            raise GraphError(f"a batch has one format, but a sample may get {self.format} or {other.format}")
+        annotations = {
+            name: own if own is other.annotations[name] else own.where(chosen, other.annotations[name])
+            for name, own in self.annotations.items()
+        }
         if not isinstance(chosen, np.ndarray):
-            return self if chosen else other
+            return replace(self if chosen else other, annotations=annotations)
         height, width = _either(chosen, self.height, other.height), _either(chosen, self.width, other.width)
         least = min(self.smallest[0], other.smallest[0]), min(self.smallest[1], other.smallest[1])
-        annotations = {k: a.where(chosen, other.annotations[k]) for k, a in self.annotations.items()}
         steps = np.where(chosen, self.steps, other.steps)
         return Image(self.plan, steps, self.format, height, width, least, annotations)
 
@@ -113,6 +113,13 @@ class Image:
             rows[walking] = table[rows["input"][walking]]
             maps[walking] = _maps(rows[walking]) @ maps[walking]
         return maps
+
+    def source_windows(self) -> NDArray[np.float64]:
+        """x1, y1, x2, y2 of the box around what each image shows of the picture as it is stored."""
+        size = np.stack(np.broadcast_arrays(self.width, self.height, np.ones(len(self.steps))), axis=1)
+        corners = self.source_maps() @ (size[..., None] * [[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
+        points = corners[:, :2] / corners[:, 2:]
+        return np.concatenate([points.min(axis=2), points.max(axis=2)], axis=1)
 
 
 def _either(chosen: NDArray[np.bool_], first: PerSample, second: PerSample) -> PerSample:

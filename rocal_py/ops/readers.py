@@ -1,11 +1,16 @@
 """Readers. Each opens a data set, and gives the graph its files and their labels."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
+import numpy as np
+
+from rocal_py.errors import SourceError
 from rocal_py.ops.arguments import Spread
 from rocal_py.ops.declare import op
+from rocal_py.sources.arrays import ArraySource, as_array
 from rocal_py.sources.base import Source
 from rocal_py.sources.files import FileSource
+from rocal_py.types import Layout
 
 PADDING = ("pad_last_batch", "shard_size")
 """rocAL's ways to even out shards. Here `last_batch_policy` alone decides."""
@@ -24,3 +29,27 @@ def file(
     Class folders are labelled as torchvision's `ImageFolder` does, or in the order of `classes`.
     """
     return FileSource(file_root, file_list or None, classes, file_filters)
+
+
+@op("readers.array", role="reader", inert=PADDING)
+def array(
+    *,
+    images: Any,
+    labels: Any = None,
+    classes: tuple[str, ...] = (),
+    layout: Layout = Layout.NHWC,
+) -> ArraySource:
+    """Images that are one array, in memory or memory-mapped. Either array may be the path of a .npy file.
+
+    Floats from 0 to 1 are pixels; other floats count as normalised.
+    """
+    pixels = as_array(images)
+    if pixels.ndim == 3:
+        pixels = pixels[..., None]
+    elif pixels.ndim == 4 and layout is Layout.NCHW:
+        pixels = np.moveaxis(pixels, 1, -1)
+    elif pixels.ndim == 4 and pixels.shape[1] <= 4 < pixels.shape[2] == pixels.shape[3]:
+        raise SourceError(
+            f"images of shape {pixels.shape} seem to have their channels first; say `layout: nchw`"
+        )
+    return ArraySource(pixels, None if labels is None else as_array(labels), classes)

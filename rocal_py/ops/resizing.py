@@ -4,6 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
+from rocal_py.builtins.common import select
 from rocal_py.errors import GraphError
 from rocal_py.kernels.plan import PerSample
 from rocal_py.ops.arguments import Int, Size, Spread, Within
@@ -46,13 +47,17 @@ def resize(
         mode, resize_shorter, max_size = ScalingMode.DEFAULT, max_size[0], max_size[1:]
     ways = [size is not None, _given(height) or _given(width), _given(resize_shorter), _given(resize_longer)]
     if sum(ways) != 1:
-        raise GraphError("give one of `size`, `resize_width` and `resize_height`, `resize_shorter`, `resize_longer`")
+        raise GraphError(
+            "give one of `size`, `resize_width` and `resize_height`, `resize_shorter`, `resize_longer`"
+        )
     if len(max_size) > 2:
         raise GraphError(f"`max_size` is one number or [width, height], not {list(max_size)}")
     for side, implied in ((resize_shorter, ScalingMode.NOT_SMALLER), (resize_longer, ScalingMode.NOT_LARGER)):
         if _given(side):
             if mode not in (ScalingMode.DEFAULT, implied):
-                raise GraphError(f"resizing by one side is the mode {implied.name.lower()}, not {mode.name.lower()}")
+                raise GraphError(
+                    f"resizing by one side is the mode {implied.name.lower()}, not {mode.name.lower()}"
+                )
             mode, size = implied, (side, side)
     wanted = size or (height if _given(height) else None, width if _given(width) else None)
     height, width, least = _sized(image, *wanted, mode)
@@ -96,7 +101,9 @@ def _sized(
     """The size of the result, and the least that it can be."""
     if any(side is not None and np.any(side < 1) for side in (height, width)):
         raise GraphError("a side of 0 was drawn; a size must be at least 1")
-    if mode is ScalingMode.STRETCH or (mode is ScalingMode.DEFAULT and height is not None and width is not None):
+    if mode is ScalingMode.STRETCH or (
+        mode is ScalingMode.DEFAULT and height is not None and width is not None
+    ):
         return image.height if height is None else height, image.width if width is None else width, (1, 1)
     cover = mode is not ScalingMode.NOT_LARGER
     least_height, least_width = (side if cover and isinstance(side, int) else 1 for side in (height, width))
@@ -111,5 +118,5 @@ def _scaled(
         target, side = (to_height, height) if to_width is None else (to_width, width)
     else:
         by_width = (to_width * height >= to_height * width) == cover
-        target, side = np.where(by_width, to_width, to_height)[()], np.where(by_width, width, height)[()]
+        target, side = select(by_width, to_width, to_height), select(by_width, width, height)
     return np.maximum(height * target // side, 1), np.maximum(width * target // side, 1)

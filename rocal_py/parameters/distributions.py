@@ -192,7 +192,7 @@ class PerBatch(Distribution):
 
 @dataclass(frozen=True)
 class Schedule(Distribution):
-    """A value known ahead for each epoch or step. It holds still before the first point and after the last."""
+    """A value known ahead for each epoch or step. It holds still outside its points."""
 
     shape: Literal["piecewise", "linear", "cosine"]
     times: tuple[float, ...]

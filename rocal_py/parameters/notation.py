@@ -71,7 +71,9 @@ def _parse(kind: Any, written: Mapping[str, Any]) -> Distribution:
     if kind == "value":
         return Fixed(finite(main, "the value"))
     if kind == "values":
-        return discrete(main, written.get("frequencies", [1] * len(main) if isinstance(main, list | tuple) else []))
+        return discrete(
+            main, written.get("frequencies", [1] * len(main) if isinstance(main, list | tuple) else [])
+        )
     if kind in _SCHEDULES:
         if not isinstance(main, Mapping):
             raise ParameterError(f"'{kind}' maps epochs or steps to values, as in {{0: 128, 30: 224}}")

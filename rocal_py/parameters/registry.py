@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from rocal_py.errors import ParameterError
-from rocal_py.parameters.distributions import Discrete, Distribution, Fixed, Uniform, discrete, finite, uniform
+from rocal_py.parameters.distributions import (
+    Discrete,
+    Distribution,
+    Fixed,
+    Uniform,
+    discrete,
+    finite,
+    uniform,
+)
 from rocal_py.parameters.notation import parse_distribution, write_distribution
 from rocal_py.parameters.stream import Samples, Stream
 from rocal_py.types import Status
@@ -18,12 +26,13 @@ from rocal_py.types import Status
 class _Registry:
     """A pipeline takes no more than the seed from here, so no pipeline can disturb another."""
 
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
+    def __init__(self, seed: int | None) -> None:
+        self.chosen = seed is not None
+        self.seed = secrets.randbits(32) if seed is None else seed
         self.serials = itertools.count()
 
 
-_registry = _Registry(secrets.randbits(32))
+_registry = _Registry(None)
 
 
 class Parameter:
@@ -88,6 +97,10 @@ def set_seed(seed: int) -> None:
 def get_seed() -> int:
     """The seed last set; until then, one from the operating system."""
     return _registry.seed
+
+
+def seed_is_chosen() -> bool:
+    return _registry.chosen
 
 
 def create_int_parameter(value: int) -> Parameter:

@@ -1,5 +1,6 @@
 """One array that holds a whole data set, in memory or memory-mapped."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,16 @@ from rocal_py.errors import SourceError
 from rocal_py.sources.pixels import Pixels, PixelSource
 
 _PEAKS = {"uint8": 255, "uint16": 65535, "int16": None, "float16": 1, "float32": 1}
+
+
+def as_array(given: Any) -> NDArray[Any]:
+    """A path is a .npy file, which is memory-mapped."""
+    if not isinstance(given, str | os.PathLike):
+        return np.asarray(given)
+    try:
+        return np.lib.format.open_memmap(os.path.expanduser(given), "r")
+    except (OSError, ValueError) as error:
+        raise SourceError(f"cannot read {given} as a .npy file: {error}") from error
 
 
 class ArraySource(PixelSource):
@@ -26,6 +37,12 @@ class ArraySource(PixelSource):
         if self.peak == 1 and not 0 <= images.min() <= images.max() <= 1:
             self.peak = None
         self.labels = np.zeros(len(images), np.int64) if labels is None else np.asarray(labels)
+        if self.labels.dtype.kind not in "biuf" or not self.labels.ndim:
+            raise SourceError(
+                f"labels must be an array of numbers, not {self.labels.dtype} {self.labels.shape}"
+            )
+        if self.labels.dtype.kind in "iu":
+            self.labels = self.labels.astype(np.int64, copy=False)  # what torch's losses take
         self.classes = tuple(classes)
         if len(self.labels) != len(images):
             raise SourceError(f"{len(images):,} images have {len(self.labels):,} labels")

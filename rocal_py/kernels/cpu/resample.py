@@ -15,7 +15,7 @@ from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.shuffle import transpose, vload_rows, vstore_rows
 from rocal_py.builtins.tensor import Record, element_index
-from rocal_py.builtins.vector import splat, vload, vstore
+from rocal_py.builtins.vector import splat, vload
 from rocal_py.kernels.cpu.taps import axis_taps
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane, step_of
 from rocal_py.kernels.cpu.transfer import storage_type, widen
@@ -56,7 +56,9 @@ def resampler(dtype: str) -> Primitive:
                         for x in range(span):
                             total = np.float32(0)
                             for k in range(count):
-                                total = mad(widen(source[at + k * stride + x], half), weights[taps + k], total)
+                                total = mad(
+                                    widen(source[at + k * stride + x], half), weights[taps + k], total
+                                )
                             stage[to + x] = total
                         continue
                     for block in range(block_count(span, _WIDE)):

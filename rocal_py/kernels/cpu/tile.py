@@ -56,7 +56,7 @@ def step_of(launch: Record) -> Record:
 
 @inline
 def fetch(launch: Record, tensor: Record, address: int, x: int, y: int, width: int, height: int) -> Record:
-    """Any window of a tensor of any type, as a tile at `address`. The descriptor lasts until the next fetch."""
+    """Any window of a tensor of any type, as a tile at `address`. The next fetch reuses the descriptor."""
     spare = pointer(launch.spare, LAUNCH)[0]
     spare.input = tensor
     lay_tile(spare.output, address, width, height)

@@ -21,7 +21,9 @@ from rocal_py.types import DType
 def color_channels(image: Image) -> int:
     """How many channels a colour op changes: 1 or 3. It leaves a fourth, alpha, alone."""
     if image.format.peak is None:
-        raise GraphError("a colour op needs pixels, but its input is normalised; move it before the normalising")
+        raise GraphError(
+            "a colour op needs pixels, but its input is normalised; move it before the normalising"
+        )
     if image.format.channels not in (1, 3, 4):
         raise GraphError(f"a colour op takes grey, RGB or RGBA, not {image.format.channels} channels")
     return min(image.format.channels, 3)
@@ -59,8 +61,10 @@ def look_up(image: Image, tables: NDArray[Any]) -> Image:
 def reduce(image: Image, kernel: Primitive, count: int, **step: Any) -> Steps:
     """`count` float32 numbers for each channel, which a later step reads as its `other`."""
     format = Format(image.format.channels, "float32", peak=None)
-    reach = {"margin_x": EVERYWHERE, "margin_y": EVERYWHERE}
-    return image.plan.add(REDUCE, format, kernel=kernel, input=image.steps, height=1, width=count, **reach, **step)
+    reach: dict[str, Any] = {"margin_x": EVERYWHERE, "margin_y": EVERYWHERE}
+    return image.plan.add(
+        REDUCE, format, kernel=kernel, input=image.steps, height=1, width=count, **reach, **step
+    )
 
 
 def cast(image: Image, dtype: DType) -> Image:
@@ -80,4 +84,6 @@ def cast(image: Image, dtype: DType) -> Image:
             raise GraphError(f"{name} cannot hold normalised values, which may be negative; use a float type")
         return image.pointwise(None, new)
     peak = 65535 if dtype is DType.UINT16 else 255
-    return scale_channels(image, [peak / old.peak] * old.channels, [0] * old.channels, replace(new, peak=peak))
+    return scale_channels(
+        image, [peak / old.peak] * old.channels, [0] * old.channels, replace(new, peak=peak)
+    )

@@ -30,7 +30,9 @@ def pad_value(image: Image, fill: Fill) -> list[float]:
     """The four pad values of a step. On normalised images a fill is taken as it is."""
     colour, format = fill.image, image.format
     if len(colour) not in (1, format.channels) or len(colour) > 4:
-        raise GraphError(f"a fill of {len(colour)} values does not fit an image of {format.channels} channels")
+        raise GraphError(
+            f"a fill of {len(colour)} values does not fit an image of {format.channels} channels"
+        )
     if format.peak is not None and not 0 <= min(colour) <= max(colour) <= 255:
         raise GraphError(f"a fill is from 0 to 255, not {list(colour)}")
     values = [value * format.unit for value in (*colour, *colour[-1:] * 3)[:4]]

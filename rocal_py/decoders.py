@@ -1,0 +1,14 @@
+"""Decoders: from a reader's files to images."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rocal_py import tracing
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    return tracing.function(f"decoders.{name}")
+
+
+def __dir__() -> list[str]:
+    return tracing.names_under("decoders.")

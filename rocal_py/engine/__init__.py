@@ -1,0 +1,1 @@
+"""Runs a graph: the order of samples, threads and prefetch, buffers, caches and saved state."""

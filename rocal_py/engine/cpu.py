@@ -1,0 +1,116 @@
+"""Turns a lowered chunk into pixels on the CPU: plan, decode the windows that are needed, run."""
+
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.codecs import Patch, Window
+from rocal_py.engine.buffers import aligned_bytes
+from rocal_py.errors import DecodeError
+from rocal_py.graph.planner import schedule
+from rocal_py.kernels.cpu.run import run
+from rocal_py.kernels.primitive import ADDRESSES, LAUNCH, compile_missing, primitive_count
+from rocal_py.kernels.step import DEAD
+from rocal_py.ops.chunk import Chunk, Picture
+
+_DECODE_AHEAD = 2**20
+"""Pixels decoded before the kernels run: few enough to be still in the CPU's cache."""
+
+_SLACK = 2**12  # kernels read and write whole vectors
+
+_local = threading.local()
+
+
+class Wanted(NamedTuple):
+    """A window that the planner asks for."""
+
+    group: int
+    step: int
+    sample: int
+    picture: Picture
+    window: Window
+    reduction: int
+
+    def decode(self) -> Patch:
+        try:
+            return self.picture.decode(self.window, self.reduction)
+        except DecodeError as error:
+            error.sample = self.sample
+            raise
+
+
+def execute(chunk: Chunk, fuse: bool = True) -> float:
+    """Gives the seconds spent decoding."""
+    plan = chunk.plan
+    table, coefficients, groups = plan.table, plan.coefficients(), int(plan.groups[-1]) + 1
+    order, starts = np.empty(plan.count, np.int32), np.zeros(groups + 2, np.int32)
+    needed = np.zeros(primitive_count(), np.uint8)
+    address = table.ctypes.data
+    working, arena = schedule(address, plan.count, fuse, order, starts, needed)
+    compile_missing(needed)
+    memory = _memory(working + arena + 2 * _SLACK)
+    arguments = ADDRESSES, coefficients.ctypes.data, memory, memory + working + _SLACK
+
+    done, decoding = 0, 0.0
+    for wanted in _rounds(wanted_windows(chunk)):
+        start = time.perf_counter()
+        patches = [item.decode() for item in wanted]
+        _point_at(table, wanted, patches)
+        decoding += time.perf_counter() - start
+        until = starts[wanted[-1].group + 1]
+        run(address, order[done:until], *arguments)
+        done = until
+        del patches
+    if done < starts[groups]:
+        run(address, order[done : starts[groups]], *arguments)
+    return decoding
+
+
+def wanted_windows(chunk: Chunk) -> list[Wanted]:
+    """Of a planned chunk, by group."""
+    wanted = []
+    for steps, ids, pictures in chunk.decodes:
+        rows = chunk.plan.table[["place", "group", "reduction", "left", "top", "right", "bottom"]]
+        for step, sample, picture in zip(steps.tolist(), ids.tolist(), pictures, strict=True):
+            row: Any = rows.item(step)
+            if row[0] != DEAD:
+                wanted.append(Wanted(row[1], step, sample, picture, row[3:], row[2]))
+    return sorted(wanted) if len(chunk.decodes) > 1 else wanted
+
+
+def _rounds(wanted: list[Wanted]) -> Iterator[list[Wanted]]:
+    start = pixels = 0
+    for end, item in enumerate(wanted, 1):
+        left, top, right, bottom = item.window
+        pixels += (right - left) * (bottom - top)
+        if end == len(wanted) or (pixels >= _DECODE_AHEAD and wanted[end].group != item.group):
+            yield wanted[start:end]
+            start, pixels = end, 0
+
+
+def _point_at(table: NDArray[Any], wanted: list[Wanted], patches: list[Patch]) -> None:
+    addresses, strides = table["address"], table["stride_y"]
+    for item, (pixels, x, y) in zip(wanted, patches, strict=True):
+        down, across = pixels.strides[0], pixels.shape[2]
+        addresses[item.step] = (
+            pixels.ctypes.data + (item.window[1] - y) * down + (item.window[0] - x) * across
+        )
+        strides[item.step] = down
+
+
+def _memory(size: int) -> int:
+    """The address of this thread's own memory, which starts with three launches."""
+    if getattr(_local, "size", 0) < size:
+        _local.size = size + size // 4
+        _local.block = aligned_bytes(_local.size)
+        _local.block[:] = 0
+        launches = _local.block[: 3 * LAUNCH.itemsize].view(LAUNCH)
+        for tensor in (launches[name] for name in ("input", "other", "output")):
+            for space in (tensor, tensor["held"]):
+                space["depth"] = space["count"] = 1
+        _local.address = _local.block.ctypes.data
+    return int(_local.address)

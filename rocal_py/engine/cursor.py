@@ -1,0 +1,176 @@
+"""One pass over one epoch, with batches made ahead on threads."""
+
+import math
+import os
+import time
+import weakref
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from rocal_py.engine.batch import Batch
+from rocal_py.engine.buffers import Allocate
+from rocal_py.engine.faults import Faults
+from rocal_py.engine.machine import loader_workers, local_ranks, usable_cores
+from rocal_py.engine.order import Order
+from rocal_py.engine.reading import READ_THREADS
+from rocal_py.engine.runner import Job, Part, Runner
+from rocal_py.engine.timeline import Progress
+from rocal_py.engine.workers import Workers
+from rocal_py.graph.nodes import Graph
+
+CHUNK_SECONDS = 0.025
+"""Long enough that planning, which holds the GIL, is a small share; short enough to stop at once."""
+STALL_SECONDS = 30.0
+_FIRST_CHUNK = 8
+
+
+class _Begun(NamedTuple):
+    job: Job
+    chunks: list[Future[None]]
+
+
+class _Crew:
+    """The threads of a pass. Nothing here refers to the cursor, so dropping the cursor stops them."""
+
+    def __init__(self, runner: Runner, threads: int) -> None:
+        self.runner = runner
+        self.workers, self.readers = Workers(threads, "worker"), Workers(READ_THREADS, "reader")
+        self.begun: deque[_Begun] = deque()
+
+    def begin(self, job: Job, chunk_size: int) -> None:
+        self.runner.storage.read_ahead(job.samples.ids, self.readers)
+        self.begun.append(
+            _Begun(job, [self.workers.submit(self._run, job, part) for part in job.parts(chunk_size)])
+        )
+
+    def cancel(self) -> None:
+        while self.begun:
+            for chunk in self.begun.pop().chunks:
+                chunk.cancel()
+
+    def stop(self) -> None:
+        self.begun.clear()
+        self.workers.stop()
+        self.readers.stop()
+        self.runner.storage.reset()
+
+    def _run(self, job: Job, part: Part) -> None:
+        ids = job.samples.ids[part[0]]
+        self.runner.storage.read_ahead(ids, self.readers)  # if reads have only now turned out slow
+        self.runner.run(job, part)
+        self.runner.storage.forget(ids)
+
+
+class Cursor(Iterator[Batch]):
+    """`share` is (k, n) for every n-th of the remaining batches, from the k-th on."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        runner: Runner,
+        order: Order,
+        progress: Progress,
+        allocate: Allocate | None = None,
+        share: tuple[int, int] = (0, 1),
+    ) -> None:
+        self._graph, self._runner, self._progress, self._allocate = graph, runner, progress, allocate
+        settings = runner.settings
+        self._epoch = order.epoch(progress.epoch, progress.seed)
+        self._todo = range(progress.batch, order.batch_count(progress.epoch))[share[0] :: share[1]]
+        self._faults = Faults(settings, self._epoch.ids, runner.bad_files)
+        self._threads = settings.num_threads or max(usable_cores() // local_ranks() // loader_workers(), 1)
+        self._crew: _Crew | None = None
+        self._left_at: float | None = None
+        weakref.finalize(self, progress.drop)
+        self._prefetch()
+
+    @property
+    def remaining(self) -> int:
+        """Samples still to come."""
+        size = self._runner.settings.batch_size
+        return len(self._epoch.ids[self._todo.start * size :]) if self._todo else 0
+
+    @property
+    def started(self) -> bool:
+        return bool(self._progress.delivered or self._progress.finished)
+
+    def __next__(self) -> Batch:
+        if not self._todo:
+            self._progress.finished = True
+            raise StopIteration
+        start = time.perf_counter()
+        try:
+            job = self._wait()
+        except BaseException as error:
+            self.close()
+            if isinstance(error, Exception):  # as in torch, a caller who carries on gets the next batch
+                self._advance()
+            raise
+        self._advance()
+        self._progress.delivered += 1
+        batch = self._runner.finish(job)
+        for parameter, values in job.last_draws.items():
+            parameter.record(values)
+        self._prefetch()
+        now, elsewhere = time.perf_counter(), start - (self._left_at or start)
+        self._runner.count(batches=1, samples=len(batch.info.ids), waiting=now - start, caller=elsewhere)
+        self._left_at = now
+        return batch
+
+    def finish(self) -> None:
+        """Ends the pass here, as if it had run to its end."""
+        self._todo, self._progress.finished = range(0), True
+        self.close()
+
+    def close(self) -> None:
+        """Stops the threads. They start again if another batch is asked for."""
+        if self._crew:
+            self._crew = None
+            self._stop()
+
+    def _advance(self) -> None:
+        self._progress.batch = self._todo[0] + 1
+        self._todo = self._todo[1:]
+
+    def _wait(self) -> Job:
+        if self._crew and self._crew.workers.process != os.getpid():
+            self._crew = None
+        if self._crew and any(begun.job.snapshot != self._graph.snapshot() for begun in self._crew.begun):
+            self._crew.cancel()
+        self._prefetch()
+        assert self._crew
+        job, chunks = self._crew.begun[0]
+        for chunk in chunks:
+            while True:
+                try:
+                    chunk.exception(STALL_SECONDS)
+                    break
+                except TimeoutError:
+                    self._runner.storage.warn_of_stall(STALL_SECONDS / 2)
+            chunk.result()
+        self._crew.begun.popleft()
+        return job
+
+    def _prefetch(self) -> None:
+        if not self._todo:
+            self.close()
+            return
+        if not self._crew:
+            self._crew = _Crew(self._runner, self._threads)
+            self._stop = weakref.finalize(self, self._crew.stop)
+        settings, threads, seconds = self._runner.settings, self._threads, self._runner.sample_seconds
+        size = min(math.ceil(CHUNK_SECONDS / seconds) if seconds else _FIRST_CHUNK, settings.batch_size)
+        depth = settings.prefetch_queue_depth or max(math.ceil(2 * threads * size / settings.batch_size), 2)
+        self._runner.buffers.limit = (depth + 2) * len(self._graph.results)
+        for ahead in range(len(self._crew.begun), min(depth, len(self._todo))):
+            # Every thread gets a part of what is in flight, of the first batch, and of the epoch's end.
+            batches = 1 if ahead == 0 else min(depth, len(self._todo) - ahead)
+            shared = math.ceil(batches * settings.batch_size / threads)
+            self._crew.begin(self._job(self._todo[ahead]), min(size, max(shared, size // 4)))
+
+    def _job(self, index: int) -> Job:
+        size = self._runner.settings.batch_size
+        samples, padded = self._epoch.samples(index, size), self._epoch.padded[index * size :][:size]
+        return self._runner.job(self._graph, samples, padded, self._faults, self._allocate)

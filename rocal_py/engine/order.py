@@ -1,0 +1,194 @@
+"""Which samples a rank gets in each epoch, and in what order."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from rocal_py.engine.machine import job_rank
+from rocal_py.errors import GraphError
+from rocal_py.ops.sampling import Sampling
+from rocal_py.parameters.stream import Ids, Samples, Stream
+from rocal_py.sources.base import Source
+from rocal_py.types import LastBatchPolicy
+
+
+class Epoch(NamedTuple):
+    ids: Ids
+    occurrences: Ids
+    padded: NDArray[np.bool_]
+    """Repeats that only even out the shards, or fill the last batch."""
+    number: int
+    first_step: int
+    seed: int
+
+    def samples(self, index: int, size: int) -> Samples:
+        """Of the batch with this index."""
+        rows = slice(index * size, (index + 1) * size)
+        ids, occurrences = self.ids[rows], self.occurrences[rows]
+        leader = int(ids[0]), int(occurrences[0])
+        return Samples(self.seed, ids, occurrences, self.number, self.first_step + index, leader)
+
+
+class Order:
+    def __init__(
+        self, source: Source, sampling: Sampling, batch_size: int, policy: LastBatchPolicy | None
+    ) -> None:
+        _check(sampling, policy)
+        self._sampling, self._batch_size = sampling, batch_size
+        self.policy = next(
+            p for p in (policy, sampling.last_batch_policy, LastBatchPolicy.PARTIAL) if p is not None
+        )
+        self.pool = _pool(source, sampling)
+        """The ids in use."""
+        self._chances = _chances(source, sampling.weights, self.pool)
+        self._job = 0, 1
+
+    @property
+    def shard(self) -> tuple[int, int]:
+        """This rank's number, and how many share the data set."""
+        sampling = self._sampling
+        if sampling.num_shards:
+            return sampling.shard_id or 0, sampling.num_shards
+        if sampling.shard is False:
+            return 0, 1
+        if self._job[1] == 1:  # the process group may have started since the last look
+            job = job_rank()
+            if job[1] > 1 and sampling.shard is None and not sampling.random_shuffle:
+                raise GraphError(
+                    f"this job has {job[1]} ranks, and the reader is not shuffled: give it `shard: true` if "
+                    "every rank takes a part of the data, or `shard: false` if this rank reads all of it"
+                )
+            self._job = job
+        return self._job
+
+    def sample_count(self, epoch: int) -> int:
+        """For this rank, before the last batch is dropped or filled."""
+        start, end = self._span(epoch)
+        return self._longest if self._sampling.random_shuffle else end - start
+
+    def batch_count(self, epoch: int) -> int:
+        return self._batches(
+            self._longest if self.policy is LastBatchPolicy.FILL else self.sample_count(epoch)
+        )
+
+    @property
+    def steps(self) -> int:
+        """In an epoch of the longest shard, so that all ranks count steps alike."""
+        return self._batches(self._longest)
+
+    def digest(self, source: Source) -> str:
+        return xxhash.xxh3_64_hexdigest(source.digest().encode() + self.pool.tobytes())
+
+    def epoch(self, epoch: int, seed: int) -> Epoch:
+        sampling, (rank, world) = self._sampling, self.shard
+        shuffler = _generator(epoch, seed)
+        if sampling.random_shuffle and not sampling.num_shards:
+            # Ranks may have seeds of their own, and must still agree on who gets what.
+            ids, occurrences = self._deal(self.pool, _generator(epoch) if world > 1 else shuffler)
+            ids, occurrences = ids[rank::world], occurrences[rank::world]
+            if world > 1:
+                places = shuffler.permutation(self._longest)  # one length, so that repeats share a step
+                places = places[places < len(ids)]
+                ids, occurrences = ids[places], occurrences[places]
+        else:
+            ids = self.pool[slice(*self._span(epoch))]
+            occurrences = self._occurrences(ids)
+            if sampling.random_shuffle:
+                ids, occurrences = self._deal(ids, shuffler)
+        length = self.batch_count(epoch) * self._batch_size
+        if self.policy is LastBatchPolicy.PARTIAL:
+            length = self.sample_count(epoch)
+        padded = np.arange(length) >= len(ids)
+        if (extra := length - len(ids)) > 0:
+            repeats = np.resize(ids if len(ids) else np.roll(self.pool, -rank), extra)
+            ids = np.concatenate([ids, repeats])
+            occurrences = np.concatenate([occurrences, 2**30 + rank + world * np.arange(extra)])
+        return Epoch(ids[:length], occurrences[:length], padded, epoch, epoch * self.steps, seed)
+
+    def draw_ids(self, stream: Stream) -> Ids:
+        return self.pool[(stream.uniform() * len(self.pool)).astype(np.int64)]
+
+    def _batches(self, samples: int) -> int:
+        return (
+            samples + (self._batch_size - 1) * (self.policy is not LastBatchPolicy.DROP)
+        ) // self._batch_size
+
+    @property
+    def _longest(self) -> int:
+        return -(-len(self.pool) // self.shard[1])
+
+    def _span(self, epoch: int) -> tuple[int, int]:
+        rank, world = self.shard
+        part = rank if self._sampling.stick_to_shard else (rank + epoch) % world
+        return part * len(self.pool) // world, (part + 1) * len(self.pool) // world
+
+    def _deal(self, ids: Ids, generator: np.random.RandomState) -> tuple[Ids, Ids]:
+        if self._chances is None or not len(ids):
+            dealt = generator.permutation(ids)
+        else:
+            dealt = generator.choice(self.pool, len(ids), p=self._chances)
+        if (repeats := self._sampling.repeats) > 1:
+            dealt = dealt[np.arange(len(ids)) // repeats]
+        return dealt, self._occurrences(dealt)
+
+    def _occurrences(self, ids: Ids) -> Ids:
+        """How often each id has come up before."""
+        sampling = self._sampling
+        if sampling.repeats == 1 and sampling.weights is None and sampling.indices is None:
+            return np.broadcast_to(np.int64(0), ids.shape)
+        by_id, counts = ids.argsort(kind="stable"), np.empty_like(ids)
+        counts[by_id] = np.arange(len(ids)) - ids[by_id].searchsorted(ids[by_id])
+        return counts
+
+
+def _generator(*key: int) -> np.random.RandomState:
+    """NumPy promises that this generator's numbers never change, so saved state outlives an upgrade."""
+    return np.random.RandomState([len(key), *key])
+
+
+def _check(sampling: Sampling, policy: LastBatchPolicy | None) -> None:
+    if sampling.shard_id is not None and sampling.shard_id >= (sampling.num_shards or 1):
+        raise GraphError(f"`shard_id` {sampling.shard_id} needs a `num_shards` above it")
+    if (sampling.num_shards or 1) > 1 and (sampling.shard_id is None or sampling.shard is False):
+        raise GraphError("`num_shards` needs a `shard_id`, and cannot go with `shard: false`")
+    if (sampling.weights is not None or sampling.repeats > 1) and not sampling.random_shuffle:
+        raise GraphError("`weights` and `repeats` need `random_shuffle: true`")
+    if None not in (policy, sampling.last_batch_policy) and policy != sampling.last_batch_policy:
+        raise GraphError("`last_batch_policy` differs between the reader and the settings; give it once")
+
+
+def _pool(source: Source, sampling: Sampling) -> Ids:
+    ids: NDArray[Any] = np.arange(len(source)) if sampling.indices is None else np.asarray(sampling.indices)
+    if ids.ndim != 1 or (
+        len(ids) and (ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() >= len(source))
+    ):
+        raise GraphError(f"`indices` must list whole numbers from 0 to {len(source) - 1:,}")
+    if sampling.split:
+        held_out = np.fromiter(
+            (_share(source.key(sample)) < sampling.val_fraction for sample in ids), np.bool_
+        )
+        ids = ids[held_out == (sampling.split == "val")]
+    if not len(ids):
+        raise GraphError(f"`indices` or `split` leaves none of the {len(source):,} samples")
+    return ids.astype(np.int64, copy=False)
+
+
+def _share(key: str) -> float:
+    return xxhash.xxh3_64_intdigest(key.encode(errors="surrogateescape")) / 2**64
+
+
+def _chances(source: Source, weights: Any, pool: Ids) -> NDArray[np.float64] | None:
+    if weights is None:
+        return None
+    if isinstance(weights, str) and weights == "balanced":
+        _, classes, counts = np.unique(source.labels[pool], return_inverse=True, return_counts=True, axis=0)
+        return np.asarray(1 / (counts[classes] * len(counts)))
+    given = np.asarray(weights)
+    if given.shape != (len(source),) or given.dtype.kind not in "iuf":
+        raise GraphError(f"`weights` is `balanced`, or a number for each of the {len(source):,} samples")
+    chances: NDArray[np.float64] = given[pool].astype(np.float64)
+    if not (np.isfinite(chances).all() and chances.min() >= 0 and chances.any()):
+        raise GraphError("`weights` must be finite, not negative, and not all zero")
+    return chances / float(chances.sum())

@@ -1,0 +1,98 @@
+"""Reading from storage that may be slow or fail for a moment."""
+
+import errno
+import logging
+import threading
+import time
+from concurrent.futures import CancelledError, Future
+
+from rocal_py.engine.workers import Workers
+from rocal_py.errors import SourceError
+from rocal_py.parameters.stream import Ids
+from rocal_py.sources.base import Source
+
+READ_THREADS = 48
+RETRY_PAUSES = (0.05, 0.2, 0.8, 3.0)
+SLOW_SECONDS = 1e-3
+"""From this time a read on, it pays to wait for many at once. The page cache takes a fiftieth of it."""
+
+_LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
+_LASTING_CODES = (errno.ELOOP, errno.ENAMETOOLONG)
+
+
+class Storage(Source):
+    """A source whose reads are retried, timed and, if they are slow, made ahead."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.labels, self.classes = source.labels, source.classes
+        self.latency = 0.0
+        """Of a read, averaged over the latest."""
+        self._ahead: dict[int, Future[bytes]] = {}
+        self._reading: dict[int, tuple[float, int]] = {}
+
+    def name(self, sample: int) -> str:
+        return self._source.name(sample)
+
+    def stamp(self, sample: int) -> bytes | None:
+        return self._source.stamp(sample)
+
+    def digest(self) -> str:
+        return self._source.digest()
+
+    def read(self, sample: int) -> bytes:
+        if future := self._ahead.get(sample):
+            try:
+                return future.result()
+            except CancelledError:  # its pass has ended
+                pass
+        return self._read(sample)
+
+    def read_ahead(self, ids: Ids, readers: Workers) -> None:
+        if self.latency > SLOW_SECONDS:
+            for sample in ids.tolist():
+                if sample not in self._ahead:
+                    self._ahead[sample] = readers.submit(self._read, sample)
+
+    def forget(self, ids: Ids) -> None:
+        for sample in ids.tolist() if self._ahead else ():
+            if future := self._ahead.pop(sample, None):
+                future.cancel()
+
+    def reset(self) -> None:
+        """By the next pass the files may be in the page cache."""
+        self._ahead, self.latency = {}, 0.0
+
+    def warn_of_stall(self, seconds: float) -> None:
+        start, sample = min(self._reading.copy().values(), default=(time.monotonic(), 0))
+        if (waited := time.monotonic() - start) >= seconds:
+            message = "rocal_py: still waiting, after %.0f s, to read %s"
+            logging.getLogger("rocal_py").warning(message, waited, self.name(sample))
+
+    def _read(self, sample: int) -> bytes:
+        start, thread = time.monotonic(), threading.get_ident()
+        self._reading[thread] = start, sample
+        try:
+            return self._read_patiently(sample)
+        finally:
+            del self._reading[thread]
+            self.latency += (time.monotonic() - start - self.latency) / 16
+
+    def _read_patiently(self, sample: int) -> bytes:
+        """A failure that outlasts the retries is the storage's, so no sample gets the blame."""
+        pauses = iter(RETRY_PAUSES)
+        while True:
+            try:
+                return self._source.read(sample)
+            except SourceError as error:
+                cause = error.__cause__
+                if (
+                    not isinstance(cause, OSError)
+                    or isinstance(cause, _LASTING)
+                    or cause.errno in _LASTING_CODES
+                ):
+                    error.sample = sample
+                    raise
+                if (pause := next(pauses, None)) is None:
+                    raise
+            time.sleep(pause)

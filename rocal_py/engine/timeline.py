@@ -1,0 +1,65 @@
+"""Where a run is: which epoch comes next, and how far the latest pass has got."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Progress:
+    """Of one pass."""
+
+    seed: int
+    epoch: int
+    batch: int
+    """The next one."""
+    delivered: int = 0
+    finished: bool = False
+    dropped: bool = False
+
+    def drop(self) -> None:
+        self.dropped = True
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.restore(0, 0)
+
+    def restore(self, epoch: int, batch: int, complete: bool = False) -> None:
+        """`complete` says that `batch` is past the epoch's last."""
+        self._start, self._complete = (epoch, batch), complete
+        self._latest: Progress | None = None
+        self._may_peek = True
+
+    @property
+    def upcoming(self) -> tuple[int, int]:
+        """The epoch and the batch that a new pass starts at."""
+        if self._latest and not self._was_peek():
+            return self._latest.epoch + 1, 0
+        return (self._start[0] + 1, 0) if self._complete else self._start
+
+    @property
+    def position(self) -> tuple[int, int]:
+        """The epoch and the batch that come after the last one delivered."""
+        if not self._latest:
+            return self._start
+        return (
+            (self._latest.epoch + 1, 0) if self._latest.finished else (self._latest.epoch, self._latest.batch)
+        )
+
+    def begin(self, seed: int) -> Progress:
+        start = self.upcoming
+        if self._latest and (self._latest.delivered or not self._was_peek()):
+            self._may_peek = False
+        self._start, self._complete = start, False
+        self._latest = Progress(seed, *start)
+        return self._latest
+
+    def set_epoch(self, epoch: int) -> None:
+        """Naming the epoch that restored state is in keeps the place within it."""
+        untouched = not self._latest or self._was_peek()
+        self._start = self._start if untouched and epoch == self._start[0] else (epoch, 0)
+        self._complete, self._latest = False, None
+
+    def _was_peek(self) -> bool:
+        """A pass that gave nothing never counts; nor does the first, if it was dropped after one batch."""
+        latest = self._latest
+        return bool(latest and latest.dropped and not latest.finished and latest.delivered <= self._may_peek)

@@ -1,0 +1,51 @@
+"""The ops. Call them on nodes, inside `with pipe:` or a `@pipeline_def` function."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from rocal_py import decoders, random, readers, tracing
+from rocal_py.parameters.registry import Parameter
+from rocal_py.tracing import Node
+
+Options = Sequence[Callable[[Node], Node]]
+
+
+def uniform(*inputs: Node, range: Sequence[float] = (-1.0, 1.0), name: str | None = None) -> Parameter:
+    """A float parameter, uniform over `range`."""
+    return Parameter({"uniform": range}, name=name)
+
+
+def one_of(
+    image: Node,
+    options: Options,
+    *,
+    weights: Sequence[Any] | None = None,
+    p: Any = 1,
+    per: Literal["sample", "batch"] = "sample",
+    name: str | None = None,
+) -> Node:
+    """With probability `p`, one of the options, drawn by weight. An option is a function of an image."""
+    return tracing.branch("one_of", image, options, name, {"weights": weights, "p": p, "per": per})
+
+
+def some_of(
+    image: Node,
+    options: Options,
+    *,
+    n: Any = 1,
+    weights: Sequence[Any] | None = None,
+    p: Any = 1,
+    per: Literal["sample", "batch"] = "sample",
+    name: str | None = None,
+) -> Node:
+    """With probability `p`, `n` different options, applied in the order that they are listed."""
+    return tracing.branch("some_of", image, options, name, {"n": n, "weights": weights, "p": p, "per": per})
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    return tracing.function(name)
+
+
+def __dir__() -> list[str]:
+    families = (family.__name__.rpartition(".")[2] for family in (decoders, random, readers))
+    return [*tracing.names_under(""), *families, "one_of", "some_of", "uniform"]

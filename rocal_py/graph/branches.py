@@ -1,0 +1,66 @@
+"""Choices that each sample makes for itself. Every option is built; the planner drops those not taken."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from rocal_py.errors import GraphError
+from rocal_py.graph.builder import Builder, Origin
+from rocal_py.ops.declare import OPS
+
+Option = Callable[[str], str]
+"""Adds nodes that read the named image, and gives the name of their result."""
+
+
+def one_of(
+    builder: Builder,
+    image: str,
+    options: Sequence[Option],
+    arguments: Mapping[str, Any],
+    name: str,
+    at: Origin,
+) -> str:
+    if "n" in arguments:
+        raise GraphError(f"{at.of('n')}: one_of takes no `n`; use some_of")
+    picks = _pick(builder, options, arguments, name, at)
+    results = [_build(builder, option, image, f"{name}/{k}") for k, option in enumerate(options)]
+    # If one is always taken, the input is no option, and its format need not match.
+    fallback = [] if arguments.get("p", 1) == 1 else [image]
+    return builder.add(OPS["control.select"], [picks, *results, *fallback], {}, [name], at)[0]
+
+
+def some_of(
+    builder: Builder,
+    image: str,
+    options: Sequence[Option],
+    arguments: Mapping[str, Any],
+    name: str,
+    at: Origin,
+) -> str:
+    """Those picked apply in the order that they are listed."""
+    picks = _pick(builder, options, arguments, name, at)
+    for k, option in enumerate(options):
+        inputs = [picks, _build(builder, option, image, f"{name}/{k}"), image]
+        result = name if k == len(options) - 1 else f"{name}/{k}"
+        (image,) = builder.add(OPS["control.select"], inputs, {"first": k}, [result], at)
+    return image
+
+
+BRANCHES = {"one_of": one_of, "some_of": some_of}
+
+
+def _pick(
+    builder: Builder, options: Sequence[Option], arguments: Mapping[str, Any], name: str, at: Origin
+) -> str:
+    weights = arguments.get("weights") or [1] * len(options)
+    if not options:
+        raise GraphError(f"{at.of()}: there are no `options` to choose from")
+    if not isinstance(weights, list | tuple) or len(weights) != len(options):
+        raise GraphError(
+            f"{at.of('weights')}: `weights` must list a number for each of {len(options)} options"
+        )
+    return builder.add(OPS["control.pick"], [], {**arguments, "weights": weights}, [f"{name}/pick"], at)[0]
+
+
+def _build(builder: Builder, option: Option, image: str, scope: str) -> str:
+    with builder.inside(scope):
+        return option(image)

@@ -1,0 +1,127 @@
+"""YAML text as plain data that remembers its lines. No tag is honoured, so no code can run.
+
+PyYAML only parses. Its own types are those of YAML 1.1, where `no` is false, `007` is 7 and `1e-3` is text.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rocal_py.errors import GraphError
+from rocal_py.limits import MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_VALUES
+
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_INTEGER = re.compile(r"[-+]?(0|[1-9]\d{0,30}(_\d{3})*)")
+FLOAT = re.compile(r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)$")
+
+
+class Map(dict[Any, Any]):
+    def __init__(self, line: int) -> None:
+        self.line = line
+        self.lines: dict[Any, int] = {}
+
+
+def scalar(text: str) -> Any:
+    """What unquoted text means."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if FLOAT.match(text) else text
+
+
+def read_document(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_YAML_BYTES + 1)
+    except OSError as error:
+        raise GraphError(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > MAX_YAML_BYTES:
+        raise GraphError(f"{path} is larger than {MAX_YAML_BYTES:,} bytes, which is the limit")
+    return parse_document(data, str(path))
+
+
+def parse_document(text: str | bytes, file: str) -> Any:
+    try:
+        return _Composer(yaml.parse(text, yaml.SafeLoader), file).document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = "; indent with spaces" * ("'\\t'" in str(error.problem))
+        raise GraphError(f"{file}:{line}: this is not valid YAML: {error.problem}{hint}") from None
+    except yaml.YAMLError as error:
+        raise GraphError(f"{file} is not UTF-8 text: {str(error).splitlines()[0]}") from None
+
+
+class _Composer:
+    def __init__(self, events: Iterator[Any], file: str) -> None:
+        self._events, self._file = events, file
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._count = self._deepest = 0
+
+    def document(self) -> Any:
+        documents = []
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) is not None:
+                documents.append(value)
+                if len(documents) > 1:
+                    raise self._error(event, "a second document starts here; a file holds one")
+        return documents[0] if documents else None
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(event, f"no anchor &{event.anchor} is complete before this alias")
+            value, size, height = self._anchors[str(event.anchor)]
+            self._spend(event, size, depth + height)
+            return value
+        if event.tag:
+            raise self._error(event, f"tags such as {event.tag} are not allowed")
+        before, outer, self._deepest = self._count, self._deepest, 0
+        self._spend(event, 1, depth)
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value if event.style else scalar(event.value)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self._value(item, depth + 1) for item in self._children()]
+        else:
+            value = self._mapping(event, depth)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._count - before, self._deepest - depth
+        self._deepest = max(self._deepest, outer)
+        return value
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, start: Any, depth: int) -> Map:
+        mapping = Map(start.start_mark.line + 1)
+        for event in self._children():
+            key = self._value(event, depth + 1)
+            if isinstance(key, list | dict):
+                raise self._error(event, "a key must be a word or a number")
+            if key in mapping:
+                raise self._error(event, f"'{key}' is repeated from line {mapping.lines[key]}; keep one")
+            mapping[key] = self._value(next(self._events), depth + 1)
+            mapping.lines[key] = event.start_mark.line + 1
+        merged = mapping.pop("<<", [])
+        for other in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(other, Map):
+                raise self._error(start, "`<<` merges a mapping, or a list of them")
+            mapping.update({key: value for key, value in other.items() if key not in mapping})
+            mapping.lines = other.lines | mapping.lines
+        return mapping
+
+    def _spend(self, event: Any, count: int, depth: int) -> None:
+        self._count, self._deepest = self._count + count, max(self._deepest, depth)
+        if self._count > MAX_YAML_VALUES:
+            raise self._error(
+                event, f"with aliases expanded there are over {MAX_YAML_VALUES:,} values, the limit"
+            )
+        if depth > MAX_YAML_DEPTH:
+            raise self._error(event, f"this is nested more than {MAX_YAML_DEPTH} deep, which is the limit")
+
+    def _error(self, event: Any, message: str) -> GraphError:
+        return GraphError(f"{self._file}:{event.start_mark.line + 1}: {message}")

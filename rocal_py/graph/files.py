@@ -1,0 +1,101 @@
+"""Finds pipeline files and configs, and settles what the caller's overrides mean."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rocal_py.errors import GraphError, located, suggest
+from rocal_py.graph.builder import Builder, Origin
+from rocal_py.graph.document import Map, parse_document, read_document, scalar
+from rocal_py.graph.from_yaml import GraphReader, check_keys, section
+from rocal_py.graph.nodes import Missing, Output
+from rocal_py.graph.settings import SETTINGS, parse_setting
+
+VERSION = 1
+_SECTIONS = ("version", "vars", "settings", "parameters", "blocks", "nodes", "outputs")
+
+Location = str | os.PathLike[str]
+
+
+class Loaded(NamedTuple):
+    builder: Builder
+    outputs: dict[str, Output]
+    origin: Origin
+    settings: dict[str, Any]
+
+
+def read_pipeline(source: Location, config: Location | None, overrides: Mapping[str, Any]) -> Loaded:
+    """An override beats the config, which beats the pipeline file."""
+    document, file = _pipeline_document(source)
+    variables, settings = dict(section(document, "vars", file)), {}
+    for name in variables.keys() & SETTINGS.keys():
+        raise GraphError(
+            f"{file}:{document['vars'].lines[name]}: '{name}' is a setting; move it to `settings`"
+        )
+
+    def assign(name: str, value: Any) -> None:
+        if name in variables:
+            variables[name] = value
+        elif name in SETTINGS:
+            settings[name] = parse_setting(name, value)
+        else:
+            raise GraphError(
+                f"unknown var or setting '{name}'{suggest(name, [*map(str, variables), *SETTINGS])}"
+            )
+
+    layers = [(section(document, "settings", file), file)]
+    if config is not None:
+        layers.append(_mapping_in(find(config, "configs"), "settings, such as `batch_size: 64`"))
+    for layer, origin in layers:
+        for name, value in layer.items():
+            with located(f"{origin}:{layer.lines[name]}:"):
+                assign(name, value)
+    for name, value in overrides.items():
+        assign(name, value)
+    given = {name: Missing(name) if value is None else value for name, value in variables.items()}
+    reader = GraphReader(document, file, given)
+    return Loaded(reader.builder, *reader.read(), settings)
+
+
+def required_vars(source: Location) -> list[str]:
+    document, file = _pipeline_document(source)
+    return [name for name, value in section(document, "vars", file).items() if value is None]
+
+
+def parse_value(text: str) -> Any:
+    """A value from the command line. Only a list or a mapping is YAML, so that any path stays whole."""
+    return parse_document(text, "--set") if text.startswith(("[", "{")) else scalar(text)
+
+
+def shipped(kind: str) -> dict[str, Path]:
+    """The `pipelines` or `configs` that come with the package, by name. In a checkout they lie beside it."""
+    package = Path(__file__).parents[1]
+    folder = package / kind if (package / kind).is_dir() else package.parent / kind
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def find(source: Location, kind: str) -> Path:
+    path, known = Path(source).expanduser(), shipped(kind)
+    if path.is_file():
+        return path
+    if str(source) in known:
+        return known[str(source)]
+    raise GraphError(f"'{source}' is no file, nor one of the shipped {kind}{suggest(path.stem, known)}")
+
+
+def _mapping_in(path: Path, holding: str) -> tuple[Map, str]:
+    document = read_document(path)
+    if document is not None and not isinstance(document, Map):
+        raise GraphError(f"{path}:1: the file must be a mapping of {holding}")
+    return document or Map(1), str(path)
+
+
+def _pipeline_document(source: Location) -> tuple[Map, str]:
+    document, file = _mapping_in(find(source, "pipelines"), "`nodes` and `outputs`")
+    if (version := document.get("version", VERSION)) != VERSION:
+        raise GraphError(
+            f"{file}:{document.lines['version']}: this rocal_py reads version {VERSION}, not {version!r}"
+        )
+    check_keys(document, _SECTIONS, "section", file)
+    return document, file

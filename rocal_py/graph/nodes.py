@@ -1,0 +1,141 @@
+"""A checked graph. Its values are known by name."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+from rocal_py.errors import GraphError
+from rocal_py.ops.arguments import Number, Repeated, numbers_in
+from rocal_py.ops.declare import SAMPLING, Op
+from rocal_py.ops.sampling import Sampling
+from rocal_py.parameters.distributions import Distribution, Fixed
+from rocal_py.parameters.registry import Parameter
+from rocal_py.sources.base import Source
+
+Output = str | tuple[str, ...]
+"""One value, or several that the batch holds as a list."""
+
+Snapshot = Mapping[Parameter, Distribution]
+"""The parameters as they stood when a batch was begun."""
+
+
+class Missing(NamedTuple):
+    """A var that the caller has not given. Only a reader can wait for one."""
+
+    name: str
+    text: str = ""
+    """The text that it is part of, such as `$data/train`."""
+
+    def error(self) -> GraphError:
+        return GraphError(
+            f"needs the var `{self.name}`; give it as rp.load(..., {self.name}=...) or --set {self.name}=..."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    op: Op
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    given: Mapping[str, Any]
+    """The arguments that the user wrote, checked."""
+    defaults: Mapping[str, Any]
+    origin: str
+    """The file and line that made it."""
+
+    @property
+    def name(self) -> str:
+        return self.outputs[0]
+
+    @property
+    def where(self) -> str:
+        return f"{self.origin}: {self.name}:"
+
+    @functools.cached_property
+    def drawn(self) -> dict[str, Any]:
+        """The arguments that change from chunk to chunk."""
+        arguments = {**self.defaults, **self.given}.items()
+        return {
+            name: value
+            for name, value in arguments
+            if not all(isinstance(number.source, Fixed) for number in numbers_in(value))
+        }
+
+    @functools.cached_property
+    def constants(self) -> dict[str, Any]:
+        arguments = {**self.defaults, **self.given}.items()
+        return {name: _constant(value) for name, value in arguments if name not in self.drawn}
+
+
+def _constant(value: Any) -> Any:
+    if isinstance(value, Number) and isinstance(value.source, Fixed):
+        return (int if value.integer else float)(value.source.value)
+    if isinstance(value, Repeated):
+        return (_constant(value.value),) * 2
+    return tuple(map(_constant, value)) if type(value) is tuple else value
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    nodes: tuple[Node, ...]
+    """The reader is the first, and each node comes after those that it reads."""
+    parameters: Mapping[str, Parameter]
+    outputs: Mapping[str, Output]
+    carried: Mapping[str, str]
+    """Labels and boxes as rocAL hands them over: beside the outputs, unlisted."""
+
+    @property
+    def reader(self) -> Node:
+        return self.nodes[0]
+
+    @functools.cached_property
+    def sampling(self) -> Sampling:
+        return Sampling(**{name: value for name, value in self.reader.given.items() if name in SAMPLING})
+
+    @functools.cached_property
+    def results(self) -> list[str]:
+        """The values in `outputs`, in order. One may come twice."""
+        return [name for output in self.outputs.values() for name in flatten(output)]
+
+    @functools.cached_property
+    def live(self) -> tuple[Node, ...]:
+        return self.needed_for([*self.results, *self.carried.values()])
+
+    @functools.cached_property
+    def names(self) -> dict[Parameter, str]:
+        return {parameter: name for name, parameter in self.parameters.items()}
+
+    @functools.cached_property
+    def pairs(self) -> bool:
+        return any(node.op.pairs for node in self.live)
+
+    def needed_for(self, values: Iterable[str]) -> tuple[Node, ...]:
+        wanted, needed = set(values), []
+        for node in reversed(self.nodes):
+            if not wanted.isdisjoint(node.outputs):
+                wanted.update(node.inputs)
+                needed.append(node)
+        return tuple(reversed(needed))
+
+    def giving(self, outputs: Mapping[str, Output]) -> Self:
+        """The same nodes with other outputs. No draw changes."""
+        return replace(self, outputs=outputs, carried={})
+
+    def snapshot(self) -> Snapshot:
+        return {parameter: parameter.distribution for parameter in self.parameters.values()}
+
+    @property
+    def missing(self) -> Missing | None:
+        return next((value for value in self.reader.given.values() if isinstance(value, Missing)), None)
+
+    def open_source(self) -> Source:
+        reader = self.reader
+        source: Source = reader.op.function(
+            **{name: reader.constants[name] for name in reader.op.own_arguments}
+        )
+        return source
+
+
+def flatten(output: Output) -> tuple[str, ...]:
+    return (output,) if isinstance(output, str) else output

@@ -1,0 +1,58 @@
+"""How a pipeline runs, as opposed to what it does."""
+
+import re
+import typing
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NamedTuple
+
+from rocal_py.errors import GraphError, located, suggest
+from rocal_py.ops.arguments import Within, parse
+from rocal_py.types import LastBatchPolicy
+
+
+class Settings(NamedTuple):
+    batch_size: Annotated[int, Within(1, 2**24)] = 32
+    seed: Annotated[int, Within(0, 2**32 - 1)] | None = None
+    num_threads: Annotated[int, Within(0, 1024)] = 0
+    """0 is this rank's share of the cores."""
+    prefetch_queue_depth: Annotated[int, Within(1, 1024)] | None = None
+    """None is as many batches as keep the threads busy."""
+    device: str = "cpu"
+    cache: Literal["auto", "none", "index", "decoded"] = "auto"
+    cache_size: Annotated[int, Within(0)] | None = None
+    cache_dir: str | None = None
+    on_error: Literal["raise", "skip", "replace"] = "raise"
+    max_error_rate: Annotated[float, Within(0, 1)] = 0.05
+    last_batch_policy: LastBatchPolicy | None = None
+
+
+SETTINGS = typing.get_type_hints(Settings, include_extras=True)
+_SIZE = re.compile(r"(\d+\.?\d*) *([kmgt]?)(i?)b?", re.IGNORECASE)
+
+
+def parse_setting(name: str, value: Any) -> Any:
+    if name not in SETTINGS:
+        raise GraphError(f"unknown setting '{name}'{suggest(name, SETTINGS)}")
+    with located(f"`{name}`"):
+        if name == "device":
+            return _device(str(value).lower())
+        return parse(
+            SETTINGS[name], _bytes(value) if name == "cache_size" and isinstance(value, str) else value
+        )
+
+
+def parse_settings(given: Mapping[str, Any]) -> Settings:
+    return Settings(**{name: parse_setting(name, value) for name, value in given.items()})
+
+
+def _device(text: str) -> str:
+    if not re.fullmatch(r"cpu|(cuda|gpu)(:\d+)?", text):
+        raise GraphError(f"is cpu, cuda or cuda:N, not {text!r}")
+    return text.replace("gpu", "cuda")
+
+
+def _bytes(text: str) -> int:
+    if not (match := _SIZE.fullmatch(text.strip())):
+        raise GraphError(f"is a number of bytes, or a size such as 8GB or 512MiB, not {text!r}")
+    number, prefix, binary = match.groups()
+    return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix.lower() or " "))

@@ -1,0 +1,151 @@
+"""Writes a graph as a pipeline file that loads back to the same batches. Blocks are written out in full."""
+
+import enum
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import yaml
+
+from rocal_py.errors import GraphError, located
+from rocal_py.graph.document import FLOAT
+from rocal_py.graph.files import VERSION
+from rocal_py.graph.nodes import Graph, Missing, Node
+from rocal_py.graph.settings import Settings
+from rocal_py.ops.arguments import Number, Repeated
+from rocal_py.parameters.notation import write_distribution
+from rocal_py.parameters.registry import Parameter
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", FLOAT, None)
+
+
+def write_pipeline(graph: Graph, settings: Settings) -> str:
+    writer = _Writer(graph, strict=True)
+    nodes = [writer.node(node) for node in graph.nodes if node.op.role != "accessor" or _is_named(node)]
+    changed = {
+        name: value for name, value in settings._asdict().items() if value != Settings._field_defaults[name]
+    }
+    sections = {
+        "vars": writer.variables,
+        "settings": {
+            name: writer.value(value) if name != "cache_dir" else value for name, value in changed.items()
+        },
+        "parameters": {name: _parameter(parameter) for name, parameter in graph.parameters.items()},
+        "outputs": writer.value(graph.outputs),
+    }
+    text = {
+        name: f"{name}:\n"
+        + "".join(f"  {write_line({key: value})[1:-1]}\n" for key, value in entries.items())
+        for name, entries in sections.items()
+        if entries
+    }
+    outputs = text.pop("outputs")
+    return "".join(
+        [
+            f"version: {VERSION}\n",
+            *text.values(),
+            "nodes:\n",
+            *(f"  - {write_line(n)}\n" for n in nodes),
+            outputs,
+        ]
+    )
+
+
+def digest(graph: Graph) -> str:
+    """Identifies what the graph does: not where its data is, how it is sharded, or its parameters' values."""
+    writer, sampling = _Writer(graph, strict=False), graph.sampling
+    nodes = [writer.node(node) for node in graph.needed_for(graph.results) if node is not graph.reader]
+    weights = None if sampling.weights is None else np.asarray(sampling.weights).tobytes()
+    facts = [
+        graph.reader.op.name,
+        sampling.random_shuffle,
+        sampling.repeats,
+        weights,
+        nodes,
+        writer.value(graph.outputs),
+    ]
+    return hashlib.sha256(yaml.dump(facts, Dumper=_Dumper).encode()).hexdigest()[:16]
+
+
+class _Writer:
+    def __init__(self, graph: Graph, strict: bool) -> None:
+        self._graph, self._strict = graph, strict
+        self.variables: dict[str, None] = {}
+
+    def node(self, node: Node) -> dict[str, Any]:
+        written = {"op": node.op.name, "name": _one_or_list(node.outputs)}
+        if node.inputs:
+            written["input"] = _one_or_list(node.inputs)
+        for name, value in node.given.items():
+            if node.op.role == "reader" and not isinstance(value, str | int | float | tuple | list | None):
+                value = Missing(name)  # the data itself: the caller gives it again
+            with located(f"{node.where} `{name}`"):
+                written[name] = self.value(value)
+        return written
+
+    def value(self, value: Any) -> Any:
+        match value:
+            case Missing(name):
+                self.variables[name] = None
+                return value.text or f"${name}"
+            case Number(source):
+                return (
+                    f"${self._graph.names[source]}"
+                    if isinstance(source, Parameter)
+                    else write_distribution(source)
+                )
+            case Repeated(inner):
+                return self.value(inner)
+            case enum.Enum():
+                return value.name.lower()
+            case tuple() if hasattr(value, "_asdict"):
+                return self.value(value._asdict())
+            case Mapping():
+                return {key: self.value(item) for key, item in value.items()}
+            case tuple() | list():
+                return [self.value(item) for item in value]
+            case np.ndarray() | np.generic():
+                return value.tolist()
+            case str():
+                return value.replace("$", "$$")
+            case int() | float() | None:
+                return value
+        if self._strict:
+            raise GraphError(
+                f"cannot be written to a pipeline file, which holds no code or objects: {value!r}"
+            )
+        return getattr(value, "__qualname__", type(value).__qualname__)
+
+
+def _is_named(accessor: Node) -> bool:
+    """Otherwise `image.accessor`, where it is used, says it all."""
+    return accessor.name != f"{accessor.inputs[0]}.{accessor.op.name}"
+
+
+def _parameter(parameter: Parameter) -> dict[str, Any]:
+    written = write_distribution(parameter.distribution)
+    return {
+        **(written if isinstance(written, dict) else {"value": written}),
+        "type": "int" if parameter.integer else "float",
+    }
+
+
+def _one_or_list(names: tuple[str, ...]) -> str | list[str]:
+    return names[0] if len(names) == 1 else list(names)
+
+
+def write_line(data: Any) -> str:
+    options: dict[str, Any] = {
+        "default_flow_style": True,
+        "sort_keys": False,
+        "allow_unicode": True,
+        "width": 2**30,
+    }
+    return str(yaml.dump(data, Dumper=_Dumper, **options)).removesuffix("...\n").strip()

@@ -1,0 +1,273 @@
+"""The pipeline: a graph of nodes and the settings to run it with."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from rocal_py import tracing
+from rocal_py.engine.batch import Batch, row_of
+from rocal_py.engine.serving import Picturelike, serve
+from rocal_py.engine.session import Session
+from rocal_py.errors import GraphError, located
+from rocal_py.graph.builder import Builder, Origin, warn_inert
+from rocal_py.graph.files import Location, read_pipeline
+from rocal_py.graph.lowering import check_in_step, probe
+from rocal_py.graph.nodes import Graph, Output, flatten
+from rocal_py.graph.settings import parse_setting, parse_settings
+from rocal_py.graph.to_yaml import write_pipeline
+from rocal_py.kernels.format import Format
+from rocal_py.ops.image import Image
+from rocal_py.parameters import registry
+from rocal_py.sources.base import Source
+from rocal_py.stepping import Stepping
+from rocal_py.tracing import Node
+
+if TYPE_CHECKING:
+    from rocal_py.plugin.loader import Loader
+
+_INERT = [
+    "exec_pipelined",
+    "exec_async",
+    "bytes_per_sample",
+    "max_streams",
+    "default_cuda_stream_priority",
+    "tensor_layout",
+    "reverse_channels",
+    "mean",
+    "std",
+    "tensor_dtype",
+    "output_memory_type",
+]
+
+
+class _Built(NamedTuple):
+    graph: Graph
+    formats: dict[str, Format]
+    """Of every image value."""
+    session: Session | None
+    """None while the reader lacks a var."""
+
+
+class Pipeline(Stepping):
+    """Takes the settings by keyword. `rocal_cpu=False` means `device="cuda"`, on the GPU `device_id`.
+
+    With no `seed`, it takes the registry's.
+    """
+
+    def __init__(
+        self,
+        batch_size: int = 32,
+        num_threads: int = 0,
+        device_id: int | None = None,
+        seed: int | None = None,
+        *,
+        rocal_cpu: bool = True,
+        **settings: Any,
+    ) -> None:
+        for name in settings.keys() & _INERT:
+            warn_inert(f"`{name}` of a pipeline")
+            del settings[name]
+        if not rocal_cpu:
+            settings.setdefault("device", "cuda" if device_id is None else f"cuda:{device_id}")
+        self._seed_is_chosen = seed is not None or registry.seed_is_chosen()
+        seed = registry.get_seed() if seed is None else seed
+        self.settings = parse_settings(
+            {"batch_size": batch_size, "num_threads": num_threads, "seed": seed, **settings}
+        )
+        self._builder = Builder()
+        self._outputs: tuple[Mapping[str, Output], Origin] = {}, tracing.caller()
+        self._built: _Built | None = None
+
+    def __enter__(self) -> Self:
+        tracing.open_builders.set((*tracing.open_builders.get(), self._builder))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        tracing.open_builders.set(tracing.open_builders.get()[:-1])
+
+    def set_seed(self, seed: int = 0) -> None:
+        self._check_unbuilt("set_seed")
+        self.settings, self._seed_is_chosen = self.settings._replace(seed=parse_setting("seed", seed)), True
+
+    def set_outputs(self, *nodes: Node | Sequence[Node], **named: Node | Sequence[Node]) -> None:
+        """A batch has a field for each. A list of nodes gives a list."""
+        self._check_unbuilt("set_outputs")
+        outputs: dict[str, Output] = {}
+        for output in map(self._output, nodes):
+            stem = field = self._field_name(flatten(output)[0])
+            while field in outputs or field in named:
+                field = f"{stem}_{len(outputs)}" if field == stem else f"{field}_"
+            outputs[field] = output
+        self._outputs = (
+            outputs | {field: self._output(node) for field, node in named.items()},
+            tracing.caller(),
+        )
+
+    def build(self) -> Self:
+        """Lists the data set and checks the graph. Whatever needs this calls it."""
+        if not self._built:
+            graph = self._builder.finish(*self._outputs)
+            source = None if graph.missing else graph.open_source()
+            values = probe(graph, source)
+            check_in_step(graph, values, self._builder.borrowed)
+            formats = {name: value.format for name, value in values.items() if isinstance(value, Image)}
+            session = None if source is None else Session(graph, source, self.settings, self._seed_is_chosen)
+            self._built, self._builder.finished = _Built(graph, formats, session), True
+        return self
+
+    @property
+    def graph(self) -> Graph:
+        return self._parts.graph
+
+    @property
+    def session(self) -> Session:
+        graph, _, session = self._parts
+        with located(graph.reader.where):
+            if graph.missing:
+                raise graph.missing.error()
+        assert session is not None
+        return session
+
+    @property
+    def source(self) -> Source:
+        return self.session.source
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The name of each label. Give it to another reader as `classes`, to label that one alike."""
+        return self.source.classes
+
+    @property
+    def parameters(self) -> Mapping[str, registry.Parameter]:
+        """The live parameters, by name."""
+        return dict(self._builder.parameters)
+
+    @property
+    def formats(self) -> dict[str, Format]:
+        """Of the outputs that are one image."""
+        single = {field: name for field, name in self.graph.outputs.items() if isinstance(name, str)}
+        return {field: format for field, name in single.items() if (format := self.format_of(name))}
+
+    def format_of(self, value: str) -> Format | None:
+        """Of any value in the graph, by name; None unless it is an image."""
+        return self._parts.formats.get(value)
+
+    def __len__(self) -> int:
+        """This rank's batches in an epoch."""
+        return len(self.session)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def loader(self, *, pin_memory: bool = False) -> "Loader":
+        """A `torch.utils.data.DataLoader`. Each pass over it is the next epoch."""
+        from rocal_py.plugin.loader import Loader
+
+        return Loader(self, pin_memory)
+
+    def batches(self) -> Iterator[Batch]:
+        """The next epoch, as NumPy arrays."""
+        return self.session.begin()
+
+    def peek(self, count: int = 8) -> Batch:
+        """The first samples of the coming epoch, as NumPy arrays. No epoch advances."""
+        return self.session.make(self.session.upcoming(parse_setting("batch_size", count)))
+
+    def sample(self, id: int, epoch: int = 0, occurrence: int | None = None) -> Batch:
+        """One sample as it was in an epoch, under today's parameters: NumPy arrays with no batch axis."""
+        batch, row = self.session.replay(id, epoch, occurrence)
+        return row_of(batch, self.graph.outputs, row)
+
+    def apply(self, picture: Picturelike, draw: int = 0) -> Any:
+        """A path, bytes, Pillow image or array as the loader would give it: a tensor with no batch axis.
+
+        It needs no data set. Several image outputs give a named tuple. Draws follow the seed and `draw`.
+        """
+        from rocal_py.plugin.tensors import to_tensors
+
+        graph, formats, session = self._parts
+        images = {
+            field: output
+            for field, output in graph.outputs.items()
+            if all(name in formats for name in flatten(output))
+            and not any(node.op.role == "accessor" for node in graph.needed_for(flatten(output)))
+        }
+        if not images:
+            raise GraphError("none of the pipeline's outputs is an image")
+        batch = serve(graph.giving(images), self.settings, session.source if session else None, picture, draw)
+        tensors = to_tensors(row_of(batch, images, 0))
+        return tensors[0] if len(tensors) == 1 else tensors
+
+    def stats(self) -> dict[str, Any]:
+        """So far: seconds in each stage, cache hits, bad files, and the time that the caller has waited."""
+        return self.session.runner.stats()
+
+    def to_yaml(self, path: Location | None = None) -> str:
+        """The pipeline file that gives the same batches. It is also written to `path`, if one is given."""
+        text = write_pipeline(self.graph, self.settings)
+        if path is not None:
+            Path(path).write_text(text, encoding="utf-8")
+        return text
+
+    @property
+    def _parts(self) -> _Built:
+        built = self.build()._built
+        assert built
+        return built
+
+    def _check_unbuilt(self, call: str) -> None:
+        if self._built:
+            raise GraphError(f"call {call}() before the pipeline is built")
+
+    def _output(self, given: Any) -> Output:
+        if isinstance(given, list | tuple) and given:
+            return tuple(name for item in given for name in flatten(self._output(item)))
+        if not isinstance(given, Node) or given.builder is not self._builder:
+            raise GraphError(f"{tracing.caller().of()}: the output {given!r} is no node of this pipeline")
+        return given.name
+
+    def _field_name(self, name: str) -> str:
+        if match := re.search(r"(^|\.)([^\W\d_]\w*)$", name):
+            return match[2]
+        return "images" if self._builder.kinds[name] is Image else re.sub(r"\W+|#\d+$", "_", name).strip("_")
+
+
+def load(source: Location, config: Location | None = None, **overrides: Any) -> Pipeline:
+    """Builds the pipeline in a YAML file, or a shipped recipe such as "imagenet_train".
+
+    An override is a var or a setting. It beats the config, which beats the pipeline file.
+    """
+    builder, outputs, origin, settings = read_pipeline(source, config, overrides)
+    pipe = Pipeline(**settings)
+    pipe._builder, pipe._outputs = builder, (outputs, origin)
+    return pipe.build()
+
+
+def pipeline_def(function: Callable[..., Any] | None = None, **settings: Any) -> Callable[..., Any]:
+    """Makes a function of `fn` calls a factory of pipelines. What it returns becomes the outputs.
+
+    The factory's keywords go to the function if it names them, and else to `Pipeline`.
+    """
+    if function is None:
+        return functools.partial(pipeline_def, **settings)
+    named = inspect.signature(function).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in named.values()):
+        raise TypeError(f"{function.__name__} takes **keywords, which could be its own or the pipeline's")
+
+    @functools.wraps(function)
+    def make(*arguments: Any, **keywords: Any) -> Pipeline:
+        own = {name: value for name, value in keywords.items() if name in named}
+        with Pipeline(
+            **settings | {name: value for name, value in keywords.items() if name not in own}
+        ) as pipe:
+            outputs = function(*arguments, **own)
+            if isinstance(outputs, Mapping):
+                pipe.set_outputs(**outputs)
+            elif outputs is not None:
+                pipe.set_outputs(*(outputs if isinstance(outputs, tuple | list) else [outputs]))
+        return pipe
+
+    return make

@@ -1,0 +1,68 @@
+"""rocAL's iterators, giving NumPy arrays. At an epoch's end they stay exhausted until `reset()`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rocal_py.graph.builder import warn_inert
+from rocal_py.pipeline import Pipeline
+from rocal_py.stepping import padded
+from rocal_py.types import Status
+
+_INERT = [
+    "size",
+    "auto_reset",
+    "fill_last_batch",
+    "dynamic_shape",
+    "last_batch_padded",
+    "display",
+    "tensor_layout",
+    "reverse_channels",
+    "multiplier",
+    "offset",
+    "tensor_dtype",
+]
+
+
+class ROCALGenericIterator(Iterator[Any]):
+    """Gives `([an array for each output], labels)`; for detection, `(arrays, boxes, labels)`."""
+
+    def __init__(
+        self, pipeline: Pipeline, *unused: Any, device: str = "cpu", device_id: int = 0, **options: Any
+    ) -> None:
+        for name in options.keys() - _INERT:
+            raise TypeError(f"{type(self).__name__} takes no argument '{name}'")
+        for name in [*(name for name, value in options.items() if value is not False), *map(repr, unused)]:
+            warn_inert(f"`{name}` of an iterator")
+        self.loader = pipeline.build()
+        self.batch_size = pipeline.settings.batch_size
+        self.device, self.device_id = device, device_id
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+    def __next__(self) -> Any:
+        if self.loader.rocal_run() is not Status.OK:
+            raise StopIteration
+        batch, graph = self.loader.current_batch(), self.loader.graph
+        outputs = [
+            padded(rows)
+            for output, value in zip(graph.outputs.values(), batch, strict=True)
+            for rows in ([value] if isinstance(output, str) else value)
+            if output not in graph.carried.values()
+        ]
+        labels = padded(batch.info.carried["labels"])
+        if "boxes" in graph.carried:
+            return outputs, padded(batch.info.carried["boxes"]), labels[..., None]
+        one_hot = any(node.op.name == "one_hot" for node in graph.live)
+        return outputs, labels[None] if one_hot else labels
+
+    def next(self) -> Any:
+        return self.__next__()
+
+    def reset(self) -> None:
+        self.loader.rocal_reset_loaders()
+
+
+class ROCALClassificationIterator(ROCALGenericIterator):
+    def __init__(self, pipelines: Pipeline, *unused: Any, **options: Any) -> None:
+        super().__init__(pipelines, *unused, **options)

@@ -1,0 +1,39 @@
+"""rocAL's iterators, giving torch tensors. At an epoch's end they move on to the next by themselves."""
+
+from typing import Any
+
+from rocal_py.engine.batch import map_arrays
+from rocal_py.pipeline import Pipeline
+from rocal_py.plugin import generic
+from rocal_py.plugin.tensors import to_tensors
+
+
+class ROCALGenericIterator(generic.ROCALGenericIterator):
+    """Gives `([a tensor for each output], labels)`. Any `device` but "cpu" is the GPU `device_id`."""
+
+    def __next__(self) -> Any:
+        try:
+            parts = to_tensors(list(super().__next__()))
+        except StopIteration:
+            self.reset()
+            raise
+        if self.device != "cpu":
+            parts = map_arrays(lambda tensor: tensor.cuda(self.device_id), parts)
+        return tuple(parts)
+
+
+class ROCALClassificationIterator(ROCALGenericIterator):
+    def __init__(self, pipelines: Pipeline, *unused: Any, **options: Any) -> None:
+        super().__init__(pipelines, *unused, **options)
+
+
+class ROCALNumpyIterator(ROCALGenericIterator):
+    """Gives the outputs alone."""
+
+    def __next__(self) -> Any:
+        return super().__next__()[0]
+
+
+def __getattr__(name: str) -> Any:
+    absent = "; rocal_py handles images, but no audio or video" * ("Audio" in name or "Video" in name)
+    raise AttributeError(f"rocal_py.plugin.pytorch has no {name}{absent}")

@@ -1,0 +1,170 @@
+"""rocAL's way to drive a pipeline: `run()` until it gives None, then `rocal_reset_loaders()`."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.engine.batch import Batch
+from rocal_py.engine.cursor import Cursor
+from rocal_py.engine.session import Session
+from rocal_py.errors import GraphError
+from rocal_py.graph.nodes import flatten
+from rocal_py.kernels.format import Format
+from rocal_py.parameters import registry
+from rocal_py.types import Status
+
+
+def padded(rows: Any) -> Any:
+    """As rocAL keeps samples of different sizes: in one array of zeros, each in its top-left corner."""
+    if not isinstance(rows, list):
+        return rows
+    batch = np.zeros((len(rows), *np.max([row.shape for row in rows], axis=0)), rows[0].dtype)
+    for target, row in zip(batch, rows, strict=True):
+        target[tuple(map(slice, row.shape))] = row
+    return batch
+
+
+class Tensor:
+    """One output of a batch."""
+
+    def __init__(self, rows: Any, format: Format | None) -> None:
+        self._rows, self._format = rows, format
+
+    def at(self, index: int) -> Any:
+        return self._rows[index]
+
+    def batch_size(self) -> int:
+        return len(self._rows)
+
+    def dimensions(self) -> list[int]:
+        return list(padded(self._rows).shape)
+
+    def layout(self) -> str:
+        return self._format.layout.name if self._format else "NONE"
+
+    def dtype(self) -> str:
+        return str(self._rows[0].dtype)
+
+    def max_shape(self) -> list[int]:
+        """Of an image, its width and height."""
+        shape = self.dimensions()[1:]
+        return [shape[self.layout().index(axis) - 1] for axis in "WH"] if self._format else shape
+
+    def copy_data(self, target: NDArray[Any]) -> None:
+        np.copyto(target, padded(self._rows))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(padded(self._rows), dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return padded(self._rows).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self._rows[0].__dlpack_device__()
+
+
+class Timing(NamedTuple):
+    """In microseconds."""
+
+    load_time: int
+    decode_time: int
+    process_time: int
+    transfer_time: int = 0
+
+
+class Stepping(ABC):
+    _cursor: Cursor | None = None
+    _batch: Batch = None
+
+    @property
+    @abstractmethod
+    def session(self) -> Session: ...
+
+    @abstractmethod
+    def format_of(self, value: str) -> Format | None: ...
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_cursor", "_batch")}
+
+    def run(self) -> list[Tensor] | None:
+        """The outputs of the next batch; None once the epoch is over."""
+        return self.get_output_tensors() if self.rocal_run() is Status.OK else None
+
+    def rocal_run(self) -> Status:
+        """Makes the next batch the current one."""
+        if (batch := next(self._pass(), None)) is None:
+            return Status.RUNTIME_ERROR
+        self._batch = batch
+        return Status.OK
+
+    def get_output_tensors(self) -> list[Tensor]:
+        tensors = []
+        for output, value in zip(self.session.graph.outputs.values(), self.current_batch(), strict=True):
+            pairs = zip(flatten(output), [value] if isinstance(output, str) else value, strict=True)
+            tensors += [Tensor(rows, self.format_of(name)) for name, rows in pairs]
+        return tensors
+
+    def get_image_labels(self) -> Any:
+        return self._carried("labels")
+
+    def get_bounding_box_labels(self) -> Any:
+        return self._carried("labels")
+
+    def get_bounding_box_cords(self) -> Any:
+        return self._carried("boxes")
+
+    def get_remaining_images(self) -> int:
+        return self._pass().remaining
+
+    def is_empty(self) -> bool:
+        return not self.get_remaining_images()
+
+    def get_last_batch_padded_size(self) -> int:
+        session = self.session
+        return int(session.order.epoch(session.timeline.position[0], session.seed).padded.sum())
+
+    def rocal_reset_loaders(self) -> Status:
+        """Moves to the start of the next epoch, unless it is there already."""
+        if self._cursor and self._cursor.started:
+            self._cursor.finish()
+            self._cursor = None
+        return Status.OK
+
+    def rocal_release(self) -> None:
+        if self._cursor:
+            self._cursor.close()
+
+    def timing_info(self) -> Timing:
+        seconds = self.session.runner.stats()["seconds"]
+        stages = seconds["read"], seconds["decode"], seconds["plan"] + seconds["kernels"]
+        return Timing(*(round(1e6 * stage) for stage in stages))
+
+    def current_batch(self) -> Batch:
+        if self._batch is None:
+            raise GraphError("there is no batch yet; call run() first")
+        return self._batch
+
+    @staticmethod
+    def create_int_param(value: int = 1) -> registry.Parameter:
+        return registry.create_int_parameter(value)
+
+    @staticmethod
+    def create_float_param(value: float = 1.0) -> registry.Parameter:
+        return registry.create_float_parameter(value)
+
+    update_int_param = staticmethod(registry.update_int_parameter)
+    update_float_param = staticmethod(registry.update_float_parameter)
+    get_int_value = staticmethod(registry.get_int_value)
+    get_float_value = staticmethod(registry.get_float_value)
+
+    def _pass(self) -> Cursor:
+        if self._cursor is None:
+            self._cursor = self.session.begin()
+        return self._cursor
+
+    def _carried(self, name: str) -> Any:
+        if name not in (carried := self.current_batch().info.carried):
+            raise GraphError(f"{self.session.graph.reader.op.name} gives no {name}")
+        return carried[name]
