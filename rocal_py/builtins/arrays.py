@@ -9,51 +9,93 @@ from numba.core import types
 from numba.np.numpy_support import as_dtype, from_dtype
 
 from rocal_py.builtins.compiler import kernel
-from rocal_py.builtins.declare import FLOATS, Builtin, Memory, primitive, result_type
+from rocal_py.builtins.declare import FLOATS, HALF_BITS, ONE_TYPE, Builtin, Memory, primitive, result_type
 from rocal_py.builtins.value import Value, builder
 
 
-def apply(builtin: Builtin, dtypes: Sequence[str], host: Builtin | None, arguments: Sequence[Any]) -> Any:
-    """Calls `host`, or else the compiled built-in, on arguments brought to one of `dtypes`."""
-    arguments = [x if isinstance(x, int | float) else np.asarray(x) for x in arguments]
-    given = np.result_type(*arguments)
-    dtype = given
-    if given == np.float16 and "float32" in dtypes:
-        dtype = np.dtype(np.float32)
-    elif given.kind in "biu" and dtypes == FLOATS:
-        dtype = np.dtype(np.float64)
-    if dtype.name not in dtypes:
-        raise TypeError(f"{builtin.__name__} takes {', '.join(dtypes)}, not {given}")
-    arrays = [np.asarray(x, dtype) for x in arguments]
-    with np.errstate(all="ignore"):  # as in a kernel, infinities and NaN are results like any other
-        results = host(*arrays) if host else run(builtin, *arrays)
+def array_form(
+    builtin: Builtin, count: int, dtypes: Sequence[str], host: Builtin | None, mixed: bool
+) -> Builtin:
+    """Calls `host`, or else the compiled built-in, on `count` arguments brought to one of `dtypes`."""
+    name, ready = builtin.__name__, {np.dtype(dtype) for dtype in dtypes}
+    # As in a kernel, infinities and NaN are results like any other.
+    compute = np.errstate(all="ignore")(host) if host else functools.partial(run, builtin)
+
+    def call(*arguments: Any) -> Any:
+        if len(arguments) != count:  # NumPy would take one more for its output
+            raise TypeError(f"{name} takes {count} argument{'s' * (count > 1)}, not {len(arguments)}")
+        for x in arguments:
+            if (
+                type(x) is not np.ndarray
+                or not x.ndim
+                or x.dtype not in ready
+                or x.dtype != arguments[0].dtype
+            ):
+                return convert_and_call([x if type(x) in (int, float) else np.asarray(x) for x in arguments])
+        return compute(*arguments)
+
+    def convert_and_call(arguments: list[Any]) -> Any:
+        dtype = given = np.result_type(*arguments).newbyteorder("=")
+        if given == np.float16 and dtypes == HALF_BITS:
+            result = call(*(np.asarray(x, given).view(np.uint16) for x in arguments))
+            return result.view(given) if result.dtype == np.uint16 else result
+        if given == np.float16 and "float32" in dtypes:
+            dtype = given if isinstance(host, np.ufunc) else np.dtype(np.float32)
+        elif given.kind in "biu" and dtypes == FLOATS:
+            dtype = np.dtype(np.float64)
+        elif given not in ready:
+            raise TypeError(f"{name} takes {', '.join(dtypes)}, not {given}")
+        if not mixed and any(type(x) is not int and x.dtype.newbyteorder("=") != given for x in arguments):
+            raise TypeError(f"{name} {ONE_TYPE}")
+        results = compute(*[np.asarray(x, dtype) for x in arguments])
         results = results if isinstance(results, tuple) else (results,)
         if given == np.float16:
-            results = tuple(x.astype(given) if x.dtype == dtype else x for x in results)
-    return _one_or_all([x[()] for x in results])
+            with np.errstate(over="ignore"):
+                results = [x.astype(given, copy=False) if x.dtype == dtype else x for x in results]
+        return _one_or_all([x[()] for x in results])
+
+    return call
 
 
 def run(builtin: Builtin, *arrays: Any) -> Any:
     """The compiled built-in, over arrays that broadcast together."""
-    returned = result_type(builtin.__wrapped__, tuple(from_dtype(x.dtype) for x in arrays))  # type: ignore[attr-defined]
-    outputs = [as_dtype(kind) for kind in (returned if isinstance(returned, types.BaseTuple) else [returned])]
+    loop, dtypes = _loop(builtin), _result_dtypes(builtin, *[x.dtype for x in arrays])
+    shape = arrays[0].shape
+    for x in arrays:
+        if not (x.flags.c_contiguous and x.flags.aligned and x.dtype.isnative) or (
+            x.ndim and x.shape != shape
+        ):
+            return _run_in_chunks(loop, arrays, dtypes)
+    outputs = tuple([np.empty(shape, dtype) for dtype in dtypes])
+    loop(tuple([x.ravel() if x.ndim else x[()] for x in arrays]), tuple([x.ravel() for x in outputs]))
+    return _one_or_all(outputs)
+
+
+def _run_in_chunks(loop: Builtin, arrays: Sequence[Any], dtypes: list[np.dtype[Any]]) -> Any:
     # A scalar stays in a register, and is not spread over a buffer.
     moving = [place for place, x in enumerate(arrays) if x.ndim] or [0]
     inputs = [x if x.ndim else x[()] for x in arrays]
-    operands: Any = [*(arrays[place] for place in moving), *[None] * len(outputs)]
-    reads: Any = [["readonly", "contig", "aligned"]] * len(moving)
+    operands: Any = [*(arrays[place] for place in moving), *[None] * len(dtypes)]
+    reads: Any = [["readonly", "contig", "aligned", "nbo"]] * len(moving)
     chunks = np.nditer(
         operands,
         ["external_loop", "buffered", "grow_inner", "zerosize_ok"],
-        reads + [["writeonly", "allocate", "contig"]] * len(outputs),
-        [*(arrays[place].dtype for place in moving), *outputs],
+        reads + [["writeonly", "allocate", "contig"]] * len(dtypes),
+        [*(arrays[place].dtype for place in moving), *dtypes],
     )
     with chunks:
         for chunk in chunks:
             for place, part in zip(moving, chunk, strict=False):
                 inputs[place] = part
-            _loop(builtin)(tuple(inputs), chunk[len(moving) :])
+            loop(tuple(inputs), chunk[len(moving) :])
         return _one_or_all(chunks.operands[len(moving) :])
+
+
+@functools.cache
+def _result_dtypes(builtin: Builtin, *dtypes: np.dtype[Any]) -> list[np.dtype[Any]]:
+    given = tuple(from_dtype(np.dtype(dtype.name)) for dtype in dtypes)
+    returned = result_type(builtin.__wrapped__, given)  # type: ignore[attr-defined]
+    return [as_dtype(kind) for kind in (returned if isinstance(returned, types.BaseTuple) else [returned])]
 
 
 def _one_or_all(results: Sequence[Any]) -> Any:

@@ -1,15 +1,14 @@
 """What most kernels need, on scalars and vectors. float32 mixed with Python literals stays float32."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.declare import FLOATS, NUMBERS, elementwise, primitive
+from rocal_py.builtins.declare import FLOATS, HALF_BITS, NUMBERS, elementwise, with_host
 from rocal_py.builtins.value import Operand, Value, as_value, builder, constant, emitting, promote
 
 
-@functools.partial(primitive, host=lambda *arguments: np.where(*arguments)[()])
+@with_host(lambda *arguments: np.where(*arguments)[()])
 def select(condition: Operand, if_true: Operand, if_false: Operand) -> Value:
     """`if_true if condition else if_false`, lane by lane and without a branch."""
     mask = as_value(condition).convert(np.bool_)
@@ -18,7 +17,7 @@ def select(condition: Operand, if_true: Operand, if_false: Operand) -> Value:
     return first.like(builder().select(mask.ir, first.ir, second.ir))
 
 
-@functools.partial(primitive, host=lambda x, dtype: np.asanyarray(x).astype(dtype)[()])
+@with_host(lambda x, dtype: np.asanyarray(x).astype(dtype)[()])
 def convert(x: Operand, dtype: np.dtype[Any]) -> Value:
     """As C converts: integers wrap; floats round towards zero and must fit (see `convert_sat`)."""
     return as_value(x).convert(dtype)
@@ -26,13 +25,13 @@ def convert(x: Operand, dtype: np.dtype[Any]) -> Value:
 
 @elementwise(NUMBERS, np.fmin)
 def min(x: Value, y: Value) -> Any:
-    """The smaller; `y` if `x` is NaN."""
+    """The smaller; `y` if `x` is NaN. `y` must not be NaN."""
     return select(x < y, x, y)
 
 
 @elementwise(NUMBERS, np.fmax)
 def max(x: Value, y: Value) -> Any:
-    """The larger; `y` if `x` is NaN."""
+    """The larger; `y` if `x` is NaN. `y` must not be NaN."""
     return select(x > y, x, y)
 
 
@@ -43,7 +42,7 @@ def clamp(x: Value, low: Value, high: Value) -> Any:
 
 
 def _abs_of_array(x: Any) -> Any:
-    return np.abs(x).view(x.dtype.str.replace("i", "u"))
+    return np.abs(x).view(f"u{x.itemsize}") if x.dtype.kind == "i" else np.abs(x)
 
 
 @elementwise(NUMBERS, _abs_of_array)
@@ -78,6 +77,21 @@ def mix(x: Value, y: Value, amount: Value) -> Any:
     return mad(y - x, amount, x)
 
 
+def _dot_of_arrays(x: Any, y: Any) -> Any:
+    if np.ndim(x) == np.ndim(y) == 1:
+        return np.dot(x, y)
+    return np.einsum("...i,...i->...", x, y) if np.ndim(x) and np.ndim(y) else np.multiply(x, y).sum(-1)
+
+
+@with_host(_dot_of_arrays)
+def dot(x: Operand, y: Operand) -> Value:
+    """The sum of x * y over the lanes; for arrays, over the last axis."""
+    terms = as_value(x * y)
+    while terms.lanes and terms.lanes % 2 == 0:
+        terms = terms.shuffle(range(terms.lanes // 2)) + terms.shuffle(range(terms.lanes // 2, terms.lanes))
+    return sum((terms[lane] for lane in range(1, terms.lanes)), terms[0]) if terms.lanes else terms
+
+
 @elementwise(FLOATS)
 def to_half_bits(x: Value) -> Any:
     """The float16 nearest to float32(x), ties to even, as the uint16 that holds its bits."""
@@ -92,7 +106,7 @@ def to_half_bits(x: Value) -> Any:
     return (half | ((x.view(np.uint32) >> 16) & 0x8000)).convert(np.uint16)
 
 
-@elementwise(("uint16",))
+@elementwise(HALF_BITS)
 def from_half_bits(bits: Value) -> Any:
     """The float16 with these bits, as a float32."""
     if _cpu_converts_halves():

@@ -26,6 +26,8 @@ LANES = (2, 3, 4, 8, 16)
 FLOATS = ("float32", "float64")
 INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
 NUMBERS = INTEGERS + FLOATS
+HALF_BITS = ("uint16",)  # Numba has no float16
+ONE_TYPE = "needs arguments of one type; convert them to the width you mean"
 
 
 class Vector(types.Type):  # type: ignore[misc]
@@ -40,6 +42,25 @@ class Vector(types.Type):  # type: ignore[misc]
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: Vector) -> None:
         super().__init__(manager, vector, llvm_type(as_dtype(vector.dtype), vector.lanes))
+
+
+class Matrix(types.Type):  # type: ignore[misc]
+    """The Numba type of a 4 × 4 matrix, which is stored as a tuple of its rows."""
+
+    rows = types.UniTuple(Vector(types.float32, 4), 4)
+
+    def __init__(self) -> None:
+        super().__init__("matrix")
+
+
+@register_model(Matrix)
+class _MatrixModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, matrix: Matrix) -> None:
+        super().__init__(manager, matrix, manager.lookup(matrix.rows).get_value_type())
+
+
+class Rows(tuple[Value, ...]):
+    """How a formula sees a matrix."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +90,18 @@ def primitive(formula: Builtin, host: Builtin | None = None) -> Builtin:
     return builtin
 
 
+def with_host(host: Builtin) -> Callable[[Builtin], Builtin]:
+    """`primitive` as a decorator, for a built-in that Python can call too."""
+    return functools.partial(primitive, host=host)
+
+
+def named(name: str, doc: str, function: Builtin) -> Builtin:
+    """Gives what a factory made its public name, by which errors, `help` and the disk cache know it."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function
+
+
 def elementwise(
     dtypes: Sequence[str], host: Builtin | None = None, *, mixed: bool = True
 ) -> Callable[[Builtin], Builtin]:
@@ -84,21 +117,21 @@ def elementwise(
         @functools.wraps(formula)
         def promoted(*operands: Operand) -> Any:
             values = promote(*operands)
-            given = {operand.dtype.name for operand in operands if isinstance(operand, Value)}
-            if not mixed and given - {values[0].dtype.name}:
-                raise TypingError(f"{name} needs arguments of one type; convert them to the width you mean")
+            if not mixed and any(isinstance(x, Value) and x.dtype != values[0].dtype for x in operands):
+                raise TypingError(f"{name} {ONE_TYPE}")
             if dtypes == FLOATS and values[0].dtype.kind != "f" and not values[0].lanes:
                 values = [as_value(operand).convert(np.float64) for operand in operands]
             if values[0].dtype.name not in dtypes:
                 raise TypingError(f"{name} takes {', '.join(dtypes)}, not {values[0].dtype}")
             return formula(*values)
 
-        def on_arrays(*arguments: Any) -> Any:
-            from rocal_py.builtins.arrays import apply  # kernels never need it
+        @functools.cache
+        def on_arrays() -> Builtin:
+            from rocal_py.builtins.arrays import array_form  # which is itself built on this module
 
-            return apply(builtin, dtypes, host, arguments)
+            return array_form(builtin, formula.__code__.co_argcount, dtypes, host, mixed)
 
-        builtin = primitive(promoted, on_arrays)
+        builtin = primitive(promoted, lambda *arguments: on_arrays()(*arguments))
         return builtin
 
     return declare
@@ -116,7 +149,12 @@ def define(
         def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
             if keywords or not any(isinstance(argument, only) for argument in arguments):
                 return None
-            return signature(result_type(formula, tuple(arguments)), *arguments)
+            try:
+                return signature(result_type(formula, tuple(arguments)), *arguments)
+            except TypingError:
+                # Numba would try again with constants as variables, which no formula can check. If that
+                # passes, a constant is at fault: keep it, for lowering to report.
+                return signature(result_type(formula, tuple(map(types.unliteral, arguments))), *arguments)
 
     def lower(context: Any, llvm_builder: Any, called: Any, arguments: Sequence[Any]) -> Any:
         return _emit(formula, context, llvm_builder, called.args, arguments)[1]
@@ -135,7 +173,7 @@ def result_type(formula: Builtin, argument_types: tuple[Any, ...]) -> Any:
         return _emit(
             formula, context, ir.IRBuilder(scratch.append_basic_block()), argument_types, scratch.args
         )[0]
-    except (TypeError, AttributeError) as error:
+    except (TypeError, ValueError, OverflowError, AttributeError) as error:
         given = ", ".join(map(str, argument_types))
         raise TypingError(f"{formula.__name__} cannot take ({given}): {error}") from error
 
@@ -158,6 +196,8 @@ def _wrap(kind: Any, llvm_value: Any) -> Any:
             return Value(llvm_value, as_dtype(types.unliteral(kind)))
         case Vector():
             return Value(llvm_value, as_dtype(kind.dtype))
+        case Matrix():
+            return Rows(_wrap(kind.rows, llvm_value))
         case types.BaseTuple():
             return tuple(_wrap(item, builder().extract_value(llvm_value, i)) for i, item in enumerate(kind))
         case types.DTypeSpec():
@@ -178,6 +218,6 @@ def _unwrap(result: Any) -> tuple[Any, Any]:
     if isinstance(result, tuple):
         kinds, items = zip(*map(_unwrap, result), strict=True)
         kind = types.BaseTuple.from_types(kinds)
-        return kind, context.make_tuple(builder(), kind, items)
+        return Matrix() if isinstance(result, Rows) else kind, context.make_tuple(builder(), kind, items)
     element = from_dtype(result.dtype)
     return Vector(element, result.lanes) if result.lanes else element, result.ir

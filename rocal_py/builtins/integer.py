@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
+from rocal_py.builtins.arrays import run
 from rocal_py.builtins.common import clamp, max, min, select
-from rocal_py.builtins.declare import INTEGERS, elementwise
-from rocal_py.builtins.value import Value, builder, constant
+from rocal_py.builtins.declare import INTEGERS, elementwise, with_host
+from rocal_py.builtins.value import Value, as_value, builder, constant
 
 _any_width = elementwise(INTEGERS, mixed=False)
 _32_bits = elementwise(("int32", "uint32"), mixed=False)
@@ -107,6 +108,31 @@ def mul24(x: Value, y: Value) -> Value:
 def mad24(a: Value, b: Value, c: Value) -> Any:
     """mul24(a, b) + c, wrapping."""
     return mul24(a, b) + c
+
+
+def _upsample_arrays(high: Any, low: Any) -> Any:
+    high = np.asarray(high)
+    low = np.asarray(low, f"u{high.itemsize}" if type(low) is int else None)
+    _check_halves(high.dtype, low.dtype)
+    return run(upsample, high, low)[()]
+
+
+@with_host(_upsample_arrays)
+def upsample(high: Value, low: Value | int) -> Value:
+    """`high` and the unsigned `low` side by side, in a type twice as wide and signed as `high` is."""
+    high = as_value(high)
+    if isinstance(low, int):
+        low = constant(int(np.array(low, f"uint{high.bits}")), f"uint{high.bits}")
+    _check_halves(high.dtype, low.dtype)
+    upper = _widen(high) << high.bits
+    return upper | low.convert(upper.dtype)
+
+
+def _check_halves(high: np.dtype[Any], low: np.dtype[Any]) -> None:
+    if high.kind not in "iu" or low.kind != "u" or not high.itemsize == low.itemsize < 8:
+        raise TypeError(
+            f"upsample joins an integer of up to 32 bits and an unsigned one as wide, not {high} and {low}"
+        )
 
 
 def _is_signed(x: Value) -> bool:

@@ -1,13 +1,14 @@
 """Moving lanes about in registers: between interleaved pixels and planes, and between rows and columns."""
 
+import numpy as np
 from numba.core.errors import TypingError
 
-from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.declare import Memory, Rows, primitive, with_host
 from rocal_py.builtins.value import Value, as_value, promote
 from rocal_py.builtins.vector import checked_lanes, load, vload, vstore
 
 
-@primitive
+@with_host(lambda vector: np.flip(vector, -1))
 def reverse(vector: Value) -> Value:
     """The lanes, last first."""
     return vector.shuffle(range(checked_lanes(vector.lanes))[::-1])
@@ -32,18 +33,18 @@ def vstore_planes(planes: tuple[Value, ...], target: Memory, index: Value | int)
     vstore(front.shuffle(order, back), target, index)
 
 
-@primitive
+@with_host(lambda rows: np.swapaxes(rows, -1, -2))
 def transpose(rows: tuple[Value, ...]) -> tuple[Value, ...]:
-    """The columns of N vectors of N lanes, for N = 2, 4, 8 or 16."""
+    """The columns of N vectors of N lanes, for N = 2, 4, 8 or 16. A matrix gives a matrix."""
     size, half = len(rows), len(rows) // 2
     if size not in (2, 4, 8, 16) or any(row.lanes != size for row in rows):
         raise TypingError("transpose takes N vectors of N lanes, for N = 2, 4, 8 or 16")
     zipped = [lane + side for lane in range(size) for side in (0, size)]
-    rows = tuple(promote(*rows))
+    vectors = promote(*rows)
     for _ in range(half.bit_length()):
-        pairs = zip(rows[:half], rows[half:], strict=True)
-        rows = tuple(a.shuffle(order, b) for a, b in pairs for order in (zipped[:size], zipped[size:]))
-    return rows
+        pairs = zip(vectors[:half], vectors[half:], strict=True)
+        vectors = [a.shuffle(order, b) for a, b in pairs for order in (zipped[:size], zipped[size:])]
+    return Rows(vectors) if isinstance(rows, Rows) else tuple(vectors)
 
 
 @primitive

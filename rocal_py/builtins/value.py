@@ -88,6 +88,9 @@ class Value:
     __gt__, __ge__ = _comparison(">"), _comparison(">=")
     __eq__, __ne__ = _comparison("=="), _comparison("!=")  # type: ignore[assignment]
 
+    def __bool__(self) -> bool:
+        raise TypeError("a value is not known while compiling; choose with `select`")
+
     def __neg__(self) -> "Value":
         return self.like(builder().fneg(self.ir)) if self.dtype.kind == "f" else 0 - self
 
@@ -125,7 +128,11 @@ class Value:
 
     def spread(self, lanes: int | None) -> "Value":
         """A scalar in every lane. A vector stays as it is."""
-        return self if self.lanes or not lanes else join([self]).shuffle([0] * lanes)
+        if self.lanes or not lanes:
+            return self
+        if isinstance(self.ir, ir.Constant):
+            return self.like(llvm_type(self.dtype, lanes)([self.ir] * lanes))
+        return join([self]).shuffle([0] * lanes)
 
     def shuffle(self, order: Sequence[int], second: "Value | None" = None) -> "Value":
         """Picks lanes from this vector and, numbered after them, from a second one."""
@@ -171,7 +178,9 @@ def promote(*operands: Operand) -> list[Value]:
             raise TypingError(f"a constant is out of range for a vector of {dtype}")
     else:
         dtype, lanes = _scalar_dtype(operands), None
-    return [value.convert(dtype).spread(lanes) for value in values]
+    return [
+        (x.convert(dtype) if isinstance(x, Value) else constant(x, dtype)).spread(lanes) for x in operands
+    ]
 
 
 def _scalar_dtype(operands: Sequence[Operand]) -> np.dtype[Any]:

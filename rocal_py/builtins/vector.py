@@ -16,7 +16,10 @@ from numba.extending import lower_getattr_generic
 from rocal_py.builtins.declare import LANES, Memory, Vector, define, primitive
 from rocal_py.builtins.value import Value, as_value, builder, llvm_type
 
-LANE_NAMES = ("x", "y", "z", "w")
+
+def lane_names(lanes: int) -> tuple[str, ...]:
+    """Five lanes are an index into a tensor, and go by the names of its dimensions."""
+    return ("c", "x", "y", "z", "n") if lanes == 5 else ("x", "y", "z", "w")[:lanes]
 
 
 @primitive
@@ -68,9 +71,10 @@ def _address(memory: Memory, index: Value | int, lanes: int | None) -> Any:
 
 
 def _lane(vector: Value, lane: Value | int) -> Value:
-    lanes = checked_lanes(vector.lanes)
+    lanes = vector.lanes or 1
     if isinstance(lane, Value):
-        return vector[lane.convert(np.int64)]
+        index = lane.convert(np.int64)
+        return vector[index + ((index >> 63) & lanes)]  # a negative one counts from the end
     if not -lanes <= lane < lanes:
         raise TypingError(f"a vector of {lanes} lanes has no lane {lane}")
     return vector[lane % lanes]
@@ -81,12 +85,13 @@ class _NamedLanes(AttributeTemplate):  # type: ignore[misc]
     key = Vector
 
     def generic_resolve(self, vector: Vector, name: str) -> Any:
-        return vector.dtype if name in LANE_NAMES[: vector.lanes] else None
+        return vector.dtype if name in lane_names(vector.lanes) else None
 
 
-@lower_getattr_generic(Vector)
+@lower_getattr_generic(Vector)  # type: ignore[untyped-decorator]
 def _named_lane(context: Any, llvm_builder: Any, kind: Vector, vector: Any, name: str) -> Any:
-    return llvm_builder.extract_element(vector, context.get_constant(types.int32, LANE_NAMES.index(name)))
+    lane = context.get_constant(types.int32, lane_names(kind.lanes).index(name))
+    return llvm_builder.extract_element(vector, lane)
 
 
 def _define_operators() -> None:

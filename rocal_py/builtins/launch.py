@@ -1,0 +1,165 @@
+"""The launch model of Habana's TPC: a kernel computes part of an index space, from tensors with a pad value.
+
+Dimensions 0 to 4 are channel, x, y, z and n, as are the lanes of an `int5`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+from numpy.lib.array_utils import byte_bounds
+
+from rocal_py.builtins.casts import convert_sat
+from rocal_py.builtins.common import clamp, dot
+from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.declare import NUMBERS, Builtin, named
+from rocal_py.builtins.memory import pointer
+from rocal_py.builtins.small_vectors import int5
+from rocal_py.builtins.tensor import TENSOR, Record, element_index
+
+
+@inline
+def get_index_space_offset(output: Record) -> Any:
+    """The first index of the part that this launch computes."""
+    part = output.held
+    return int5(part.c, part.x, part.y, part.z, part.n)
+
+
+@inline
+def get_index_space_size(output: Record) -> Any:
+    """The size of the part that this launch computes."""
+    part = output.held
+    return int5(part.channels, part.width, part.height, part.depth, part.count)
+
+
+@inline
+def get_dim_size(tensor: Record, dim: int) -> Any:
+    """The size of the whole tensor along a dimension."""
+    return (tensor.channels, tensor.width, tensor.height, tensor.depth, tensor.count)[dim]
+
+
+@inline
+def get_dim_stride(tensor: Record, dim: int) -> Any:
+    """How many elements apart neighbours lie along a dimension."""
+    return (tensor.stride_c, tensor.stride_x, tensor.stride_y, tensor.stride_z, tensor.stride_n)[dim]
+
+
+@inline
+def set_dim_stride(tensor: Record, dim: int, stride: int) -> None:
+    """In elements. Every index inside the tensor that the kernel uses must still lie in its memory."""
+    if dim == 0:
+        tensor.stride_c = stride
+    elif dim == 1:
+        tensor.stride_x = stride
+    elif dim == 2:
+        tensor.stride_y = stride
+    elif dim == 3:
+        tensor.stride_z = stride
+    elif dim == 4:
+        tensor.stride_n = stride
+    else:
+        raise IndexError("a tensor has dimensions 0 to 4")
+
+
+def _pad_accessors(name: str, dtype: type[np.generic]) -> tuple[Builtin, Builtin]:
+    def get_value(tensor: Record) -> Any:
+        return convert_sat(tensor.pad[0], dtype)
+
+    def set_value(tensor: Record, value: float) -> None:
+        for channel in range(4):
+            tensor.pad[channel] = convert_sat(value, dtype)
+
+    held = f"held to the range of {dtype.__name__}"
+    return (
+        inline(named(f"get_pad_value_{name}", f"The first channel's pad value, {held}.", get_value)),
+        inline(named(f"set_pad_value_{name}", f"Sets every channel's pad value, {held}.", set_value)),
+    )
+
+
+get_pad_value_float, set_pad_value_float = _pad_accessors("float", np.float32)
+get_pad_value_int, set_pad_value_int = _pad_accessors("int", np.int32)
+get_pad_value_uint, set_pad_value_uint = _pad_accessors("uint", np.uint32)
+get_pad_value_short, set_pad_value_short = _pad_accessors("short", np.int16)
+get_pad_value_ushort, set_pad_value_ushort = _pad_accessors("ushort", np.uint16)
+get_pad_value_char, set_pad_value_char = _pad_accessors("char", np.int8)
+get_pad_value_uchar, set_pad_value_uchar = _pad_accessors("uchar", np.uint8)
+
+
+@inline
+def read_tensor(tensor: Record, at: Any, dtype: Any) -> Any:
+    """The element at five indices, or outside the tensor its channel's pad value. `dtype` is the tensor's."""
+    if _holds(tensor.held, at):
+        return _element(tensor, _index_of(tensor, at), dtype)[0]
+    return convert_sat(tensor.pad[clamp(at[0], 0, 3)], dtype)
+
+
+@inline
+def write_tensor(tensor: Record, at: Any, value: float, dtype: Any) -> None:
+    """Stores `convert_sat(value, dtype)`, unless the index is outside the tensor. `dtype` is the tensor's."""
+    if _holds(tensor.held, at):
+        _element(tensor, _index_of(tensor, at), dtype)[0] = convert_sat(value, dtype)
+
+
+@inline
+def _holds(part: Record, at: Any) -> Any:
+    c, x, y, z, n = at[0] - part.c, at[1] - part.x, at[2] - part.y, at[3] - part.z, at[4] - part.n
+    in_image = (c < part.channels) & (x < part.width) & (y < part.height)
+    return ((c | x | y | z | n) >= 0) & in_image & (z < part.depth) & (n < part.count)
+
+
+@inline
+def _index_of(tensor: Record, at: Any) -> Any:
+    part = tensor.held
+    beyond_image = (at[3] - part.z) * tensor.stride_z + (at[4] - part.n) * tensor.stride_n
+    return element_index(tensor, at[0] - part.c, at[1], at[2]) + beyond_image
+
+
+def _element(tensor: Any, index: Any, dtype: Any) -> Any:
+    """A pointer to one element. In Python it is a view, checked against the array behind the tensor."""
+    array = tensor.base.array
+    if array.dtype != dtype:
+        raise TypeError(f"the tensor holds {array.dtype}, not {np.dtype(dtype)}")
+    address, (start, end) = int(tensor.address + index * array.itemsize), byte_bounds(array)
+    if not start <= address < end:
+        raise IndexError("the tensor's strides lead outside its array")
+    return np.lib.stride_tricks.as_strided(array, (2,), (address - array.ctypes.data,))[1:]
+
+
+@overload(_element, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+def _element_in_kernel(tensor: Any, index: Any, dtype: Any) -> Any:
+    itemsize = dtype.dtype.bitwidth // 8
+
+    def element(tensor: Any, index: Any, dtype: Any) -> Any:
+        return pointer(tensor.address + index * itemsize, dtype)
+
+    return element
+
+
+class _Descriptor(np.ndarray[Any, Any]):
+    """The memory of one tensor record. It keeps alive the array that the record points into."""
+
+    array: Any
+
+
+def as_tensor(array: Any, pad: float = 0, *, offset: Any = 0, size: Any = None) -> Record:
+    """A tensor that shares an array's memory. Dimension 0 is the last axis, as in an HWC image.
+
+    With `offset` and `size`, five numbers each, it holds that part alone: the index space of one launch.
+    """
+    if not isinstance(array, np.ndarray) or array.dtype.name not in NUMBERS or not array.dtype.isnative:
+        raise TypeError(f"a tensor is made from a NumPy array of {', '.join(NUMBERS)}, in native byte order")
+    if array.ndim > 5:
+        raise ValueError(f"a tensor has at most 5 dimensions, not {array.ndim}")
+    if not array.flags.writeable or any(stride % array.itemsize for stride in array.strides):
+        raise ValueError("a tensor needs a writable array with strides of whole elements; pass a copy")
+    whole = array[(None,) * (5 - array.ndim)].T
+    first = int5(offset)
+    extent = whole.shape - first if size is None else int5(size)
+    if (first < 0).any() or (extent < 0).any() or (first + extent > whole.shape).any():
+        raise ValueError(f"a part of size {extent} at {first} lies outside a tensor of size {whole.shape}")
+    strides = [stride // array.itemsize for stride in whole.strides]
+    address = array.ctypes.data + dot(first, whole.strides)
+    descriptor = _Descriptor(1, (np.record, TENSOR))
+    descriptor.array = array
+    descriptor[0] = (*whole.shape, *strides, (*first, *extent), address, 0, pad)
+    return descriptor[0]
