@@ -36,18 +36,18 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
-def callback(function: Callable[..., Any], signature: Any, *, cache: bool = True) -> Any:
-    """Compiles a function now, for kernels to call by its `address`."""
-    with _cache_of(function.__module__):
+def callback(function: Callable[..., Any], signature: Any, *, cache: bool = True, uses: Any = None) -> Any:
+    """Compiles a function now, for kernels to call by its `address`. `uses` is a callee it was handed."""
+    with _cache_of(function.__module__, (uses or function).__module__):
         return numba.cfunc(signature, cache=cache, **_OPTIONS)(function)
 
 
 @contextlib.contextmanager
-def _cache_of(module: str) -> Iterator[None]:
+def _cache_of(*modules: str) -> Iterator[None]:
     """Numba notices edits to a function's own file alone, so the folder is named after its imports too."""
     with _config_lock:
         usual = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(cache_home() / "kernels" / _digest(module))
+        numba.config.CACHE_DIR = str(cache_home() / "kernels" / _digest(*modules))
         try:
             yield
         finally:
@@ -55,9 +55,9 @@ def _cache_of(module: str) -> Iterator[None]:
 
 
 @functools.cache
-def _digest(module: str) -> str:
+def _digest(*modules: str) -> str:
     sources: dict[str, str] = {}
-    pending = [module]
+    pending = [*modules]
     while pending:
         if (name := pending.pop()) not in sources:
             sources[name], imported = _read(name)

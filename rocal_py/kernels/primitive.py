@@ -60,7 +60,7 @@ class Primitive:
         with _lock:
             if self._compiled is None:
                 signature = numba.void(numba.from_dtype(LAUNCH))
-                self._compiled = callback(self.function, signature, cache=self._cache)
+                self._compiled = callback(self.function, signature, cache=self._cache, uses=self.maths)
                 ADDRESSES[self.number] = self._compiled.address
 
 

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import GraphError
 from rocal_py.kernels.cpu import color
+from rocal_py.kernels.cpu.pointwise import PixelMaths, pointwise
 from rocal_py.kernels.cpu.transfer import round_to_half
 from rocal_py.kernels.format import Format
 from rocal_py.kernels.plan import PerSample, Steps, stack
 from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import EVERYWHERE, REDUCE
 from rocal_py.ops.image import Image
+from rocal_py.parameters.stream import Stream
 from rocal_py.types import DType
 
 
@@ -27,6 +29,18 @@ def color_channels(image: Image) -> int:
     if image.format.channels not in (1, 3, 4):
         raise GraphError(f"a colour op takes grey, RGB or RGBA, not {image.format.channels} channels")
     return min(image.format.channels, 3)
+
+
+def per_pixel(image: Image, maths: PixelMaths, *terms: PerSample, exact: bool = False) -> Image:
+    """Runs `maths` on the colour channels. If its results are `exact`, they need no rounding or clamping."""
+    color_channels(image)
+    return image.pointwise(pointwise(maths), coefficients=stack(*terms), exact=exact)
+
+
+def noise_key(random: Stream) -> tuple[PerSample, PerSample]:
+    """The two terms that `kernels.noise.uniforms` starts from. float32 holds 24 bits of each."""
+    first, second = np.floor(random.child("key").uniforms(2).T * 2**24)
+    return first, second
 
 
 def scale_channels(

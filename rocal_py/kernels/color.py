@@ -1,0 +1,120 @@
+"""The maths of colour ops, one pixel at a time. `cpu/pointwise.py` says what the arguments are."""
+
+from typing import Any
+
+import numpy as np
+
+from rocal_py.builtins.common import abs, clamp, convert, floor, mad, max, min, select
+from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.math import exp, pow
+
+Rgb = tuple[Any, Any, Any]
+
+LUMA = (0.299, 0.587, 0.114)
+_TINY = 1e-20  # stands in for a divisor of zero, whose dividend is zero too
+
+
+@inline
+def luma(r: Any, g: Any, b: Any) -> Any:
+    return mad(r - g, LUMA[0], mad(b - g, LUMA[2], g))  # exactly g for a grey pixel
+
+
+@inline
+def mix_with_luma(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
+    """Terms: the weight of the colour, the weight of its luma, and an offset."""
+    base = mad(luma(r, g, b), terms[1], terms[2])
+    return mad(r, terms[0], base), mad(g, terms[0], base), mad(b, terms[0], base)
+
+
+@inline
+def _turned(r: Any, g: Any, b: Any, gain: Any, shift: Any) -> Rgb:
+    """Takes the HSV hue, in sixths of a turn from 0 to 6, to `gain * hue + shift`."""
+    high, low = max(max(r, g), b), min(min(r, g), b)
+    chroma = high - low
+    across = select(r == high, g - b, select(g == high, b - r, r - g))
+    sector = select(r == high, select(g < b, 6.0, 0.0), select(g == high, 2.0, 4.0))
+    hue = mad(across / max(chroma, _TINY) + convert(sector, np.float32), gain, shift)
+    hue = mad(floor(hue * (1 / 6)), -6.0, hue)
+    return (
+        mad(clamp(abs(hue - 3) - 1, 0.0, 1.0), chroma, low),
+        mad(clamp(2 - abs(hue - 2), 0.0, 1.0), chroma, low),
+        mad(clamp(2 - abs(hue - 4), 0.0, 1.0), chroma, low),
+    )
+
+
+@inline
+def _saturated(r: Any, g: Any, b: Any, gain: Any) -> Rgb:
+    """Multiplies the HSV saturation, up to 1, by a gain that is not negative."""
+    high = max(max(r, g), b)
+    held = min(high / max(high - min(min(r, g), b), _TINY), gain)
+    return mad(r - high, held, high), mad(g - high, held, high), mad(b - high, held, high)
+
+
+@inline
+def turn_hue(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
+    """Terms: sixths of a turn."""
+    return _turned(r, g, b, 1.0, terms[0])
+
+
+@inline
+def saturate(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
+    """Terms: the gain."""
+    return _saturated(r, g, b, terms[0])
+
+
+@inline
+def twist(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
+    """Terms: sixths of a turn, the gain of saturation, then a gain and an offset for the colours."""
+    r, g, b = _turned(r, g, b, 1.0, terms[0])
+    r, g, b = _saturated(r, g, b, terms[1])
+    return mad(r, terms[2], terms[3]), mad(g, terms[2], terms[3]), mad(b, terms[2], terms[3])
+
+
+@inline
+def scale_hsv(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
+    """Terms: the gains of hue, saturation and value, sixths of a turn, and white."""
+    gain = min(terms[4] / max(max(r, g), max(b, _TINY)), terms[2])
+    r, g, b = _turned(r, g, b, terms[0], terms[3])
+    r, g, b = _saturated(r, g, b, terms[1])
+    return r * gain, g * gain, b * gain
+
+
+@inline
+def solarize(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
+    """Terms: a threshold, a gain and an offset for values from it up, and an offset for those below."""
+    return _solarized(r, terms), _solarized(g, terms), _solarized(b, terms)
+
+
+@inline
+def _solarized(value: Any, terms: Any) -> Any:
+    return select(value < terms[0], value + terms[3], mad(value, terms[1], terms[2]))
+
+
+@inline
+def posterize(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
+    """Terms: bands for each unit of value, half a grey level in bands, and the height of a band."""
+    return (
+        floor(mad(r, terms[0], terms[1])) * terms[2],
+        floor(mad(g, terms[0], terms[1])) * terms[2],
+        floor(mad(b, terms[0], terms[1])) * terms[2],
+    )
+
+
+@inline
+def gamma(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
+    """Terms: the exponent, white, and whether to round down."""
+    return _raised(r, terms), _raised(g, terms), _raised(b, terms)
+
+
+@inline
+def _raised(value: Any, terms: Any) -> Any:
+    raised = pow(value / terms[1], terms[0]) * terms[1]
+    return select(terms[2] > 0, floor(raised * (1 + 2.0**-21)), raised)  # so that 1 changes nothing
+
+
+@inline
+def vignette(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
+    """Terms: the centre's x and y, and the exponent for each squared pixel of distance from it."""
+    across, down = convert(x, np.float32) - terms[0], convert(y, np.float32) - terms[1]
+    gain = exp(mad(across, across, down * down) * terms[2])
+    return r * gain, g * gain, b * gain
