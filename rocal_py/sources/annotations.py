@@ -89,7 +89,10 @@ class Annotations:
     """The file's own id for each label, as evaluation wants it."""
     keypoint_names: tuple[str, ...] = ()
     keypoint_flips: Integers | None = None
-    """(labels, points): in a mirrored object, point k is what was point `keypoint_flips[label, k]`."""
+    """(labels, points): in a mirrored object, point k is what was point `keypoint_flips[label, k]`.
+
+    None beside keypoints means that the data set does not say, so that mirroring them would be a guess.
+    """
     semantic_mask: MaskReader | None = None
     """Gives (height, width) class ids: uint8, or uint16 or int32 where the data set needs them."""
     instance_ids: MaskReader | None = None

@@ -16,6 +16,8 @@ class Source(ABC):
     """The name of each label; empty where the data set gives no names."""
     annotations: Annotations | None = None
     """Where there are objects or masks, `classes` names their labels, and `labels` are zeros."""
+    sequential = False
+    """Whether it can be read only once an epoch, and in order."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -23,6 +25,13 @@ class Source(ABC):
     @abstractmethod
     def name(self, sample: int) -> str:
         """What messages call the sample: its path, if it has one."""
+
+    def key(self, sample: int) -> str:
+        """Its name within the data set, wherever that is mounted."""
+        return str(sample)
+
+    def release(self, before: int) -> None:  # noqa: B027
+        """Tells a sequential source that the samples before this one have been delivered."""
 
     @abstractmethod
     def read(self, sample: int) -> bytes:

@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import os
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,7 +18,7 @@ from rocal_py.sources.keypoints import mirror_order
 from rocal_py.sources.listing import Listing
 from rocal_py.sources.optional import needs
 from rocal_py.sources.outlines import Outlines, counted_runs, polygon_runs
-from rocal_py.sources.storage import PathLike, locate, locate_folder, read_file
+from rocal_py.sources.storage import PathLike, as_path, locate, locate_folder, read_file
 
 with needs("coco"):
     from msgspec import DecodeError, Meta, Raw, Struct
@@ -39,14 +38,14 @@ class _Image(Struct, gc=False):
 
     def path(self) -> str:
         """LVIS gives only a URL, which ends with the split's folder and the name."""
-        return self.file_name.replace("\\", "/") or "/".join(self.coco_url.split("/")[-2:])
+        return self.file_name or "/".join(self.coco_url.split("/")[-2:])
 
 
 class _Object(Struct, gc=False):
     image_id: _Whole | str
     category_id: _Whole
     bbox: tuple[float, float, float, float]
-    iscrowd: bool | None = False
+    iscrowd: bool | float | None = False
     segmentation: Raw = Raw(b"null")
     keypoints: Raw = Raw(b"null")
 
@@ -68,7 +67,7 @@ class _Runs(Struct):
     counts: str | list[int]
 
 
-# Not strict, since exporters write 640.0, "640" and 1 where COCO has 640, 640 and true.
+# Not strict, since exporters write 640.0 or "640" where COCO has 640.
 _FILE = Decoder(_File, strict=False)
 _KEYPOINTS = Decoder(list[float] | None, strict=False)
 _SEGMENTATION = Decoder(list[list[float]] | _Runs | None, strict=False)
@@ -93,7 +92,7 @@ class CocoSource(ListedSource):
         file = _parse(path)
         images, entries, counts = _by_image(path, file, skip_empty)
         categories = _Categories(path, file.categories, remap)
-        names = [os.fsdecode(image.path().encode()) for image in images]
+        names = [as_path(image.path()) for image in images]
         super().__init__(root, Listing.unlabelled(names), categories.names)
         self._path = path
         self._check_list(path, "each `file_name` should be relative to `file_root`")

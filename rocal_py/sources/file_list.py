@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, name_filter
-from rocal_py.sources.storage import is_file, join, open_file
+from rocal_py.sources.storage import as_path, is_file, join, open_file
 
 _CHUNK_CHARACTERS = 2**18
 _SEPARATORS = " \t\xa0,;|"
@@ -35,8 +35,7 @@ def list_file(path: str, root: str, patterns: Sequence[str] | None) -> Listing:
             while chunk := file.read(_CHUNK_CHARACTERS) + file.readline():
                 if "\0" in chunk:
                     raise SourceError(f"{path} is not UTF-8 text; save it as UTF-8")
-                chunk = os.fsdecode(chunk.encode())  # the names' bytes are UTF-8 in any locale
-                rows = parser.parse(chunk.replace("\\", "/").removesuffix("\n"))
+                rows = parser.parse(as_path(chunk).removesuffix("\n"))
                 if wanted:
                     rows = [row for row in rows if wanted(os.path.basename(row[0]))]
                 listing.extend([name for name, _ in rows], [int(label) for _, label in rows])

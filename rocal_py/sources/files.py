@@ -36,6 +36,9 @@ class ListedSource(Source):
     def name(self, sample: int) -> str:
         return join(self._root, self._listing.name(sample))
 
+    def key(self, sample: int) -> str:
+        return self._listing.name(sample).replace("\\", "/")
+
     def read(self, sample: int) -> bytes:
         return read_file(self.name(sample))
 

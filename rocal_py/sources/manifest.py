@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import re
+import unicodedata
 from array import array
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TextIO
@@ -15,7 +16,7 @@ from rocal_py.errors import SourceError, suggest
 from rocal_py.sources.file_list import LABEL_CELL, LABEL_HEADING, NAME_HEADING
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, class_names
-from rocal_py.sources.storage import PathLike, locate, locate_folder, open_file
+from rocal_py.sources.storage import PathLike, as_path, locate, locate_folder, open_file
 
 _DELIMITERS = "\t,;|"
 _TITLE_LINES = 50
@@ -42,7 +43,7 @@ class ManifestSource(ListedSource):
             with open_file(path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as file:
                 rows = _rows(path, file, _find_header(path, file, image_column, label_column))
                 while chunk := list(itertools.islice(rows, _CHUNK_ROWS)):
-                    names = [os.fsdecode((name + suffix).replace("\\", "/").encode()) for _, name, _ in chunk]
+                    names = [as_path(name + suffix) for _, name, _ in chunk]
                     listing.extend(names, [codes.code(label, line) for line, _, label in chunk])
         except UnicodeDecodeError as error:
             raise SourceError(f"{path} is not UTF-8 text; save it as UTF-8") from error
@@ -143,12 +144,21 @@ class _Codes:
                 raise self._error(
                     odd, "is no whole number; if these labels are names, list them in `classes`"
                 )
+            self._refuse_look_alikes()
             classes = tuple(sorted(self._seen))
         label_of = {name: label for label, name in enumerate(classes)}
         for text in self._seen:
             if text not in label_of:
                 raise self._error(text, f"is not in `classes`{suggest(text, classes)}")
         return [label_of[text] for text in self._seen], classes
+
+    def _refuse_look_alikes(self) -> None:
+        """A slip of the keyboard would add a class, and shift the labels after it."""
+        spellings: dict[str, str] = {}
+        for text in self._seen:
+            plain = " ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(".\0").split())
+            if (first := spellings.setdefault(plain, text)) != text:
+                raise self._error(text, f"looks like '{first}'; spell them alike, or list both in `classes`")
 
     def _error(self, text: str, problem: str) -> SourceError:
         return SourceError(f"{self._path}, line {self._seen[text][1]}: the label '{text}' {problem}")

@@ -1,6 +1,7 @@
 """Masks and other pictures whose values must arrive unchanged, from image files."""
 
 import io
+import zlib
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,13 @@ from PIL import Image
 
 from rocal_py.codecs import open_image
 from rocal_py.codecs.pillow import FORMATS
+from rocal_py.codecs.png import SIGNATURE
 from rocal_py.errors import DecodeError, SourceError
 from rocal_py.sources.annotations import Size, check_size
 from rocal_py.sources.base import Source
+
+_GREY, _PALETTE = b"\x08\x00", b"\x08\x03"
+"""A PNG header's depth and colour type."""
 
 
 def read_values(files: Source, sample: int) -> NDArray[Any]:
@@ -44,9 +49,18 @@ class MaskFiles:
 
 def _values(data: bytes, name: str) -> NDArray[Any]:
     try:
+        if data.startswith(SIGNATURE) and data[24:26] in (_GREY, _PALETTE):
+            return np.ascontiguousarray(open_image(_as_grey(data)).decode(None, "gray").pixels[..., 0])
         open_image(data)  # refuses a file that is too large, or a PNG that is cut short
         with Image.open(io.BytesIO(data), formats=FORMATS) as image:
             values = np.array(image)
     except (DecodeError, OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise DecodeError(f"{name}: {error}") from error
     return values.astype(np.uint8 if values.dtype == bool else values.dtype.newbyteorder("="), copy=False)
+
+
+def _as_grey(png: bytes) -> bytes:
+    """Declared grey, a palette PNG decodes to its indices, by a faster way than Pillow's."""
+    header = png[12:24] + _GREY + png[26:29]
+    checksum = int.from_bytes(png[29:33]) ^ zlib.crc32(png[12:29]) ^ zlib.crc32(header)  # a bad one stays bad
+    return b"".join((png[:12], header, checksum.to_bytes(4), png[33:]))

@@ -1,6 +1,7 @@
 """Files by path or by fsspec URL. No handle outlives a call, so threads and forks need no care."""
 
 import contextlib
+import errno
 import glob
 import io
 import os
@@ -49,6 +50,11 @@ def join(root: str, name: str) -> str:
     if is_url(name):
         return name
     return f"{root.removesuffix('/')}/{name}" if is_url(root) else os.path.join(root, name)
+
+
+def as_path(text: str) -> str:
+    """Names read from a file: a backslash separates folders, and the bytes are UTF-8 in any locale."""
+    return os.fsdecode(text.replace("\\", "/").encode())
 
 
 def unreadable(path: str, error: OSError) -> SourceError:
@@ -178,7 +184,7 @@ def _remote(url: str) -> Iterator[tuple[Any, str]]:
     except (OSError, SourceError, MemoryError):
         raise
     except Exception as error:  # each store's client has errors of its own
-        raise OSError(f"{type(error).__name__}: {error}") from error
+        raise OSError(errno.EIO, f"{type(error).__name__}: {error}") from error
 
 
 def _fetch(url: str, start: int, size: int | None) -> bytes:
@@ -199,7 +205,7 @@ class _RemoteFile(io.RawIOBase):
         self._url = url
         self._position = 0
         with _remote(url) as (system, inner):
-            self._size: int = system.size(inner)
+            self._size = int(system.size(inner))
 
     def readable(self) -> bool:
         return True

@@ -16,7 +16,16 @@ from rocal_py.sources.files import ListedSource
 from rocal_py.sources.listing import class_names
 from rocal_py.sources.masks import MaskFiles
 from rocal_py.sources.paired import Stems, stem_key
-from rocal_py.sources.storage import PathLike, decode_text, join, locate, locate_folder, read_file, read_files
+from rocal_py.sources.storage import (
+    PathLike,
+    as_path,
+    decode_text,
+    join,
+    locate,
+    locate_folder,
+    read_file,
+    read_files,
+)
 
 Task = Literal["detection", "segmentation", "instances"]
 CLASSES = (
@@ -91,7 +100,7 @@ def _set_path(root: str, task: Task, image_set: PathLike) -> str:
 def _listed(path: str, images: Stems, lead: Stems) -> list[str]:
     stems = []
     for number, line in enumerate(decode_text(read_file(path), path).splitlines(), start=1):
-        if stem := stem_key(line.strip().replace("\\", "/")):
+        if stem := stem_key(as_path(line.strip())):
             stem = stem if stem in images.names else os.path.splitext(stem)[0]
             if stem not in images.names:
                 raise SourceError(f"{path}, line {number}: {images.root} has no image {line.strip()[:200]!r}")

@@ -71,7 +71,7 @@ class YoloSource(ListedSource):
             image_ids=np.arange(len(self)),
             objects=objects,
             keypoint_flips=np.broadcast_to(dataset.flips, (label_count, dataset.points))
-            if dataset.points
+            if dataset.flips
             else None,
             semantic_mask=drawn.semantic if drawn else None,
             instance_ids=drawn.ids if drawn else None,
@@ -172,7 +172,7 @@ def _dataset_of(document: Any) -> _Dataset:
         raise ValueError("`kpt_shape` should be [points, 2] or [points, 3]")
     if not 0 <= (points := int(shape[0])) <= MAX_KEYPOINTS:
         raise ValueError(f"an object may have up to {MAX_KEYPOINTS:,} keypoints, not {points}")
-    flips = tuple(map(int, fields.get("flip_idx", range(points))))
-    if sorted(flips) != list(range(points)):
+    flips = tuple(map(int, fields.get("flip_idx", ())))
+    if flips and sorted(flips) != list(range(points)):
         raise ValueError(f"`flip_idx` should hold each of the {points} keypoints' numbers once")
     return _Dataset(tuple(names), points, int(shape[1]), flips)

@@ -130,6 +130,11 @@ def test_yolo_keypoints(tmp_path):
     assert source.annotations.keypoint_flips.tolist() == [[1, 0]] * 2
 
 
+def test_yolo_pairs_are_not_guessed(tmp_path):
+    source = read_yolo(tmp_path, "0 .5 .5 1 1 .25 .75 1", "names: [a]\nkpt_shape: [1, 3]")
+    assert source.annotations.keypoint_flips is None
+
+
 def test_yolo_polygons(tmp_path):
     notes = read_yolo(tmp_path, "0 .25 0 .75 0 .75 .5 .25 .5", masks=True).annotations
     assert notes.objects.boxes.tolist() == [[0.25, 0, 0.75, 0.5]]

@@ -140,9 +140,7 @@ def test_forms_of_one_file(small):
 
     digest = small().digest()
     assert small(save=on_windows).digest() == digest
-    assert (
-        small({"bbox": ["1", 2.0, 3, 4], "iscrowd": False}, {"width": "6", "height": 8.0}).digest() == digest
-    )
+    assert small({"bbox": ["1", 2.0, 3, 4], "iscrowd": 0.0}, {"width": "6", "height": 8.0}).digest() == digest
     assert small({"bbox": [1, 2, 3, 5]}).digest() != digest
 
 

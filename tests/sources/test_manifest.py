@@ -53,6 +53,7 @@ def test_numbers_are_labels_unless_classes_names_them(read):
         ("image,label\nx.jpg,1\nx.jpg,\n", {}, "line 3 has no label"),
         ("image,label\nx.jpg,1,5\n", {}, "line 2 has more cells"),
         ("image,label\nx.jpg,1\nx.jpg,NA\n", {}, "line 3: the label 'NA' is no whole number"),
+        ("image,label\nx.jpg,cat\nx.jpg,Cat\n", {}, "line 3: the label 'Cat' looks like 'cat'"),
         ("image,label\nx.jpg,0.5\n", {}, "no whole number"),
         ("image,label\nx.jpg,dgo\n", {"classes": ["cat", "dog"]}, "line 2.*did you mean 'dog'"),
         ("image,label\ny.jpg,1\n", {}, r"do not exist.*y\.jpg"),

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -130,6 +131,14 @@ def test_the_index_is_kept_until_the_file_changes(tmp_path, monkeypatch, record_
     assert reader().stamp(0) != old.stamp(0)
     with pytest.raises(SourceError, match=r"a\.tar, record 0 \(0\.jpg\).*has changed"):
         old.read(0)
+
+
+def test_of_several_openers_one_scans(tmp_path, monkeypatch):
+    _, reader = written(tmp_path, "a.tgz")
+    monkeypatch.setattr(index, "_scan", scan := Mock(wraps=index._scan))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: contents(reader()), range(4))) == [SAMPLES] * 4
+    assert scan.call_count == 1
 
 
 def test_a_failed_read_is_chained_from_the_os_error(tmp_path):

@@ -1,6 +1,8 @@
 """Scans a record file once, and keeps on disk where each image lies, its checksum and its label."""
 
 import contextlib
+import functools
+import logging
 import os
 import zipfile
 from abc import ABC, abstractmethod
@@ -21,6 +23,7 @@ from rocal_py.sources.storage import open_file, stamp_file
 Index = dict[str, NDArray[Any]]
 NO_LABEL = NO_ID = -(2**63)
 _LAYOUT = 1  # Raise it when an index would come out differently, so that old ones are not used.
+_WORTH_A_NOTE = 2**26
 
 
 class BadRecordError(Exception):
@@ -60,10 +63,14 @@ class IndexBuilder:
         self._unpacked = unpacked
         self._keys: list[str] = []
         self._rows = array("q")
+        self._scanned = 0
 
     def place(self, image: bytes, start: int | None) -> Place:
         """`start` is where the file holds these very bytes, or None if it does not."""
         checksum = checksum_of(image)
+        self._scanned += len(image)
+        if self._scanned > _WORTH_A_NOTE:
+            _announce(start is None)
         if start is not None:
             return Place(False, start, len(image), checksum)
         start = self._unpacked.tell()
@@ -165,6 +172,12 @@ def _scan(path: str, format: Format, unpacked: Path) -> Index:
     finally:
         draft.unlink(missing_ok=True)
     return builder.build()
+
+
+@functools.cache
+def _announce(unpacking: bool) -> None:
+    work = "unpacking compressed records" if unpacking else "indexing records"
+    logging.getLogger("rocal_py").warning("rocal_py: %s into %s; later runs reuse them", work, cache_home())
 
 
 def _cache_failure(error: OSError) -> SourceError:

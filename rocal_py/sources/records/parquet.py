@@ -40,7 +40,8 @@ class Parquet(Format):
                     after = after if start is None else max(after, start - base + len(data))
                     index.add(index.place(data, start), number, key)
         except (pa.ArrowException, OSError) as error:
-            if getattr(error, "errno", None):  # Arrow reports damage as an OSError with no number
+            # Arrow reports damage as a bare OSError with no number. Any other is the storage's.
+            if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
                 raise
             raise BadRecordError(f"the file is torn, damaged or no Parquet: {error}") from error
 
