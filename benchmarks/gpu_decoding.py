@@ -3,15 +3,17 @@
 python -m benchmarks.gpu_decoding FOLDER_OF_JPEGS
 
 Give it thousands of files, so that they do not fit the processor's cache. The peers start from bytes in
-memory. Files that need the CPU are counted, and left out for all.
+memory, each in a process of its own, where a fault spoils no other row. Files that need the CPU are
+counted, and left out for all.
 """
 
-import importlib.util
+import functools
+import multiprocessing
 import os
 import statistics
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +28,6 @@ from torchvision.transforms import RandomResizedCrop
 from rocal_py.codecs.gpu import Catalog, FileReader, decode_windows
 
 BATCH = 256
-ROUNDS = 5
 SECONDS = 0.3
 MOST_FILES = 8192
 CORES = len(os.sched_getaffinity(0))
@@ -40,12 +41,13 @@ class Work(NamedTuple):
     windows: np.ndarray
 
 
-def work_of(folder: Path) -> Work:
+def work_of(folder: Path) -> tuple[Work, Catalog]:
     paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))[
         :MOST_FILES
     ]
     samples = np.arange(len(paths))
-    headers, _ = Catalog(len(paths), lambda _: False).describe(samples, FileReader.of(paths).read(samples))
+    catalog = Catalog(len(paths), lambda _: True)
+    headers, _ = catalog.describe(samples, FileReader.of(paths).read(samples))
     taken = np.random.default_rng(0).permutation(np.flatnonzero(headers["on_gpu"]))
     print(f"{len(taken)} of {len(paths)} files decode on the {torch.cuda.get_device_name()}; {CORES} cores")
     windows = np.zeros((4, len(paths)), np.int64)
@@ -53,11 +55,11 @@ def work_of(folder: Path) -> Work:
         shape = torch.empty(1, headers["height"][sample], headers["width"][sample], device="meta")
         y, x, height, width = RandomResizedCrop.get_params(shape, [0.08, 1], [3 / 4, 4 / 3])
         windows[:, sample] = x, y, x + width, y + height
-    return Work(paths, np.split(taken, range(BATCH, len(taken), BATCH)), windows)
+    return Work(paths, np.split(taken, range(BATCH, len(taken), BATCH)), windows), catalog
 
 
-def from_files(work: Work, threads: int, remember: bool = True) -> Epoch:
-    reader, catalog = FileReader.of(work.paths), Catalog(len(work.paths), lambda _: remember)
+def from_files(work: Work, catalog: Catalog, threads: int) -> Epoch:
+    reader = FileReader.of(work.paths)
     pool = ThreadPoolExecutor(threads, initializer=lambda: torch.cuda.set_stream(torch.cuda.Stream()))
 
     def decode(samples: np.ndarray) -> None:
@@ -68,8 +70,8 @@ def from_files(work: Work, threads: int, remember: bool = True) -> Epoch:
     return lambda: list(pool.map(decode, work.batches))
 
 
-def from_gpu_memory(work: Work, whole: bool = False) -> Epoch:
-    reader, catalog = FileReader.of(work.paths), Catalog(len(work.paths), lambda _: False)
+def from_gpu_memory(work: Work, catalog: Catalog, whole: bool = False) -> Epoch:
+    reader = FileReader.of(work.paths)
     resident = []
     for samples in work.batches:
         files = reader.read(samples)
@@ -84,7 +86,7 @@ def by_torchvision(work: Work) -> Epoch:
     return lambda: [len(decode_jpeg(batch, ImageReadMode.RGB, "cuda")) for batch in batches]
 
 
-def by_nvimgcodec(work: Work, hardware_share: float) -> Epoch:
+def by_nvimgcodec(work: Work, hardware_share: float, whole: bool = False) -> Epoch:
     from nvidia import nvimgcodec as codec
 
     kinds = (codec.BackendKind.GPU_ONLY, codec.BackendKind.HYBRID_CPU_GPU, codec.BackendKind.CPU_ONLY)
@@ -100,11 +102,13 @@ def by_nvimgcodec(work: Work, hardware_share: float) -> Epoch:
         left, top, right, bottom = work.windows[:, sample].tolist()
         return streams[sample].get_sub_code_stream(region=codec.Region(top, left, bottom, right))
 
-    batches = [[cropped(sample) for sample in batch] for batch in work.batches]
+    batches = [[streams[at] if whole else cropped(at) for at in batch] for batch in work.batches]
 
     def epoch() -> object:
         for batch in batches:
-            if any(image is None for image in decoder.decode(batch, params=params)):
+            images = decoder.decode(batch, params=params)
+            torch.cuda.synchronize()  # before their memory is freed
+            if any(image is None for image in images):
                 raise RuntimeError("nvImageCodec could not decode a file")
         return streams  # the cropped streams borrow their bytes
 
@@ -120,28 +124,67 @@ def epochs_per_second(epoch: Epoch) -> float:
     return count / (time.perf_counter() - start)
 
 
-def main(folder: Path) -> None:
+PEERS = {
+    "torchvision, whole pictures": by_torchvision,
+    **{
+        f"nvImageCodec, hardware share {share}": functools.partial(by_nvimgcodec, hardware_share=share)
+        for share in (0, 0.25, 0.65)
+    },
+    "nvImageCodec, 0.65, whole pictures": functools.partial(by_nvimgcodec, hardware_share=0.65, whole=True),
+}
+_peer: Epoch
+"""The one that this process runs."""
+
+
+def start_peer(name: str, work: Work) -> None:
+    global _peer
+    _peer = PEERS[name](work)
+    _peer()
+
+
+def time_peer() -> float:
+    return epochs_per_second(_peer)
+
+
+def main(folder: Path, rounds: int = 5) -> None:
     torch.manual_seed(0)
-    work = work_of(folder)
-    peers = {"torchvision, whole pictures": by_torchvision(work)}
-    if importlib.util.find_spec("nvidia.nvimgcodec"):
-        peers |= {f"nvImageCodec, hardware share {s}": by_nvimgcodec(work, s) for s in (0, 0.25, 0.65)}
-    ways = peers | {
-        "first visit, 4 threads": from_files(work, 4, remember=False),
-        **{f"page cache, index warm, threads: {n}": from_files(work, n) for n in (1, 2, 4, 8)},
-        "files in GPU memory": from_gpu_memory(work),
-        "files in GPU memory, whole pictures": from_gpu_memory(work, whole=True),
+    processes = {name: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for name in PEERS}
+    for process in processes.values():
+        process.submit(int)  # they import while the files are indexed
+    work, catalog = work_of(folder)
+    starts = {name: process.submit(start_peer, name, work) for name, process in processes.items()}
+    ours = {
+        **{f"page cache, index warm, threads: {n}": from_files(work, catalog, n) for n in (1, 2, 4, 8)},
+        "first visit, threads: 4": from_files(work, Catalog(len(work.paths), lambda _: False), 4),
+        "files in GPU memory": from_gpu_memory(work, catalog),
+        "files in GPU memory, whole pictures": from_gpu_memory(work, catalog, whole=True),
     }
-    for epoch in ways.values():
+    for epoch in ours.values():
         epoch()
-    turns = [{name: epochs_per_second(epoch) for name, epoch in ways.items()} for _ in range(ROUNDS)]
+    failures = {name: error for name, start in starts.items() if (error := start.exception())}
+
     images = sum(map(len, work.batches))
-    rates = {name: images * statistics.median(turn[name] for turn in turns) for name in ways}
-    best_peer = max(rates[name] for name in peers)
+    rates: dict[str, list[float]] = {name: [] for name in (*ours, *PEERS)}
+    for _ in range(rounds):
+        for name, epoch in ours.items():
+            rates[name].append(images * epochs_per_second(epoch))
+        for name in PEERS.keys() - failures.keys():
+            if error := (turn := processes[name].submit(time_peer)).exception():
+                failures[name] = error
+            else:
+                rates[name].append(images * turn.result())
+        print("round:", *(f"{each[-1]:,.0f}" if each else "-" for each in rates.values()))
+    report({name: statistics.median(each) for name, each in rates.items() if each}, failures)
+
+
+def report(rates: dict[str, float], failures: dict[str, BaseException]) -> None:
+    best_peer = max((rates[name] for name in PEERS if name in rates), default=float("nan"))
     table = Table("", "images per second", "× the best peer")
     for name, rate in rates.items():
         table.add_row(name, f"{rate:,.0f}", f"{rate / best_peer:.1f}")
     Console().print(table)
+    for name, error in failures.items():
+        print(f"{name} failed: {error!r:.200}")
 
 
 if __name__ == "__main__":

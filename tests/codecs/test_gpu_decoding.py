@@ -1,6 +1,7 @@
 """The kernels against the CPU decoder. The interpreter is slow, so each test decodes one mixed batch."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from numpy.testing import assert_array_equal
 from tests.codecs.fuzz import mutated
 from tests.codecs.gpu_batches import (
     DEVICE,
+    Catalog,
+    Files,
     assert_as_on_cpu,
     decode,
     decode_windows,
@@ -150,3 +153,22 @@ def test_a_stalled_stream_neither_blocks_the_host_nor_spoils_a_batch():
     for decoded, contents in zip(results, batches, strict=True):
         assert_array_equal(decoded.taken, True)
         assert_as_on_cpu(decoded, contents, windows)
+
+
+@needs_gpu
+def test_threads_on_streams_of_their_own():
+    contents = [jpeg(picture(300, 200, seed), sampling) for seed in range(4) for sampling in SAMPLINGS]
+    catalog = Catalog(len(contents), lambda _: True)
+
+    def one_batch(seed):
+        random = np.random.default_rng(seed)
+        samples = random.permutation(len(contents))
+        files = Files.of(batch := [contents[sample] for sample in samples])
+        windows = random_windows(headers := catalog.describe(samples, files)[0], random)
+        return decode(files, headers, windows), batch, windows
+
+    with ThreadPoolExecutor(8, initializer=lambda: torch.cuda.set_stream(torch.cuda.Stream())) as pool:
+        results = list(pool.map(one_batch, range(100)))
+    torch.cuda.synchronize()
+    for result in results:
+        assert_as_on_cpu(*result)
