@@ -37,8 +37,8 @@ def log32(x: Value) -> Any:
 def pow32(x: Value, y: Value) -> Any:
     """exp(y log x) magnifies the logarithm's error up to a hundred times, so that is kept as two floats."""
     size = abs(x)
-    head, tail = _long_log(size)
-    whole, twos = nearest_whole(head + tail, y * (1 / _LN2), _TWO_BIASES)
+    rough, head, tail = _long_log(size)
+    whole, twos = nearest_whole(rough, y * (1 / _LN2), _TWO_BIASES)
     power = _scaled_exp(mad(y, tail, mad(whole, -_LN2_TAIL, fma(y, head, whole * -_LN2_HEAD))), twos)
     trend = (size - 1.0) * math.inf * y
     extreme = select((y == 0) | (size == 1), 1.0, select(trend < 0, 0.0, trend))
@@ -66,14 +66,15 @@ def _split(x: Value) -> tuple[Value, Value, Value]:
     return excess, excess / (factor + 1.0), select(subnormal, twos - 23, twos).convert(np.float32)
 
 
-def _long_log(x: Value) -> tuple[Any, Any]:
-    """Two floats whose sum is the logarithm to 27 bits."""
+def _long_log(x: Value) -> tuple[Any, Any, Any]:
+    """The logarithm to 12 bits, which is ready early, and two floats whose sum is the logarithm to 27."""
     excess, ratio, twos = _split(x)
     lost = fma(-ratio, excess, mad(ratio, -2.0, excess))  # by the division
     head = mad(ratio, 2.0, twos * _LN2_HEAD)
     tail = mad(twos, _LN2_TAIL, mad(ratio, 2.0, twos * _LN2_HEAD - head))
     square = ratio * ratio
-    return head, mad(ratio, mad(square, polynomial(square, _ATANH), -lost), lost + tail)
+    tail = mad(ratio, mad(square, polynomial(square, _ATANH), -lost), lost + tail)
+    return mad(ratio * _ATANH[0], square, head), head, tail
 
 
 def _is_positive_and_finite(x: Value) -> Any:
