@@ -47,6 +47,8 @@ STEP = np.dtype(
         *_fields(np.int8, "kind itemsize rounds max_reduction antialiases"),
         ("packed", np.int8),  # in memory, a row is channels and then x, with no gaps
         ("reads_packed", np.int8),  # the kernel reads such rows itself, with no loader
+        ("setup_per_tile", np.int8),  # the setup runs before every tile, and not only the first
+        ("bends", np.int8),  # the true map is not projective: it is anywhere within the margins of this one
         # Filled in by the planner.
         *_fields(np.int8, "place reduction phase_x phase_y in_memory as_packed"),
         *_fields(np.int32, "readers next left top right bottom"),

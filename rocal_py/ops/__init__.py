@@ -6,11 +6,14 @@ from rocal_py.ops import (
     control,
     crops,
     decoders,
+    erasing,
     labels,
     normalizing,
+    pixel_readers,
     readers,
     record_readers,
     resizing,
+    warps,
 )
 
 __all__ = [
@@ -19,9 +22,12 @@ __all__ = [
     "control",
     "crops",
     "decoders",
+    "erasing",
     "labels",
     "normalizing",
+    "pixel_readers",
     "readers",
     "record_readers",
     "resizing",
+    "warps",
 ]

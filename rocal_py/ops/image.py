@@ -1,8 +1,8 @@
 """The value on a graph's image edges: not pixels, but the steps that would make them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,42 @@ from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import GATHER, POINTWISE, SOURCE
 from rocal_py.limits import MAX_PIXELS
 
+Repeat = Callable[["Image", bool], "Image"]
+Curve = tuple[Callable[..., Any], NDArray[np.float32]]
+"""A coordinate map and its terms: one row, or a row for each sample."""
+
+
+class Move(NamedTuple):
+    """One geometric step, as annotations see it. `after` has no annotations yet."""
+
+    before: "Image"
+    after: "Image"
+    repeat: Repeat
+    """`repeat(other, as_mask)` moves another image of `before`'s size in the same way.
+
+    A mask is sampled at the nearest pixel, and filled with `Fill.mask`.
+    """
+    curve: Curve | None
+    """None if the map is projective, and so is `after.step_maps()`."""
+
+    def to_input(self, x: NDArray[Any], y: NDArray[Any], samples: NDArray[np.intp]) -> tuple[Any, Any]:
+        """The points of `before` that show at (x, y) of `after`. `samples` says whose each point is."""
+        x, y, samples = np.broadcast_arrays(x, y, samples)
+        if self.curve is None:
+            maps = np.moveaxis(self.after.step_maps()[samples], (-2, -1), (0, 1))
+            u, v, depth = maps[:, 0] * x + maps[:, 1] * y + maps[:, 2]
+            return u / depth, v / depth
+        maths, terms = self.curve
+        rows = np.broadcast_to(terms, (len(self.after.steps), terms.shape[-1]))[samples]
+        u, v = maths(x.astype(np.float32), y.astype(np.float32), np.moveaxis(rows, -1, 0))
+        return u, v
+
 
 class Annotation(Protocol):
     """What travels with an image, such as its boxes."""
 
-    def follow(self, before: "Image", after: "Image") -> Self:
-        """After one geometric step, whose map is in the plan."""
+    def follow(self, move: Move) -> Self:
+        """After one geometric step."""
 
     def where(self, chosen: PerSample, other: Self) -> Self:
         """Its own for the chosen samples, and the other's for the rest."""
@@ -73,16 +103,24 @@ class Image:
         height: PerSample,
         width: PerSample,
         least: tuple[int, int] = (1, 1),
+        *,
+        repeat: Repeat | None = None,
+        curve: Curve | None = None,
         **step: Any,
     ) -> "Image":
-        """Adds a geometric step. `step` holds its map from output to input, which annotations follow."""
+        """Adds a geometric step. `step` holds its map from output to input, which annotations follow.
+
+        A step that interpolates or fills must say how to `repeat` it; see `Move`.
+        """
         if kind == GATHER and (pixels := np.max(np.multiply(height, width), initial=0)) > MAX_PIXELS:
             raise GraphError(f"the result would have {pixels:,} pixels; the limit is {MAX_PIXELS:,}")
         steps = self.plan.add(
             kind, self.format, kernel=kernel, input=self.steps, height=height, width=width, **step
         )
         after = Image(self.plan, steps, self.format, height, width, least)
-        annotations = {name: carried.follow(self, after) for name, carried in self.annotations.items()}
+        repeat = repeat or (lambda other, _: other.moved(kind, kernel, height, width, least, **step))
+        move = Move(self, after, repeat, curve)
+        annotations = {name: carried.follow(move) for name, carried in self.annotations.items()}
         return Image(self.plan, steps, self.format, height, width, least, annotations)
 
     def where(self, chosen: PerSample, other: "Image") -> "Image":
@@ -113,6 +151,13 @@ class Image:
             rows[walking] = table[rows["input"][walking]]
             maps[walking] = _maps(rows[walking]) @ maps[walking]
         return maps
+
+    def bent(self) -> bool:
+        """Whether some sample has passed a warp that no matrix describes."""
+        rows = self.plan.table[self.steps]
+        while len(rows) and not rows["bends"].any():
+            rows = self.plan.table[rows["input"][rows["kind"] != SOURCE]]
+        return len(rows) > 0
 
     def source_windows(self) -> NDArray[np.float64]:
         """x1, y1, x2, y2 of the box around what each image shows of the picture as it is stored."""

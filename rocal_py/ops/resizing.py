@@ -91,6 +91,11 @@ def fit_within(height: PerSample, width: PerSample, max_height: int | None, max_
     return np.minimum(height, fitted_height), np.minimum(width, fitted_width)
 
 
+def given_or(side: PerSample, otherwise: PerSample) -> PerSample:
+    """An `OptionalSide`, or what stands in for it."""
+    return np.where(side > 0, side, otherwise) if isinstance(side, np.ndarray) else side or otherwise
+
+
 def _given(side: PerSample) -> bool:
     return isinstance(side, np.ndarray) or side > 0
 

@@ -120,7 +120,7 @@ def _apply(steps: Any, step: Record, launch: Record, code: Any, coefficients: in
         launch.step, launch.coefficients = address_of(step), coefficients + 4 * step.coefficients
         if step.other != NONE:
             _describe(launch.other, steps[step.other], code)
-        if first_tile and step.setup:
+        if step.setup and (first_tile or step.setup_per_tile):
             call(code[step.setup], launch)
         call(code[step.kernel], launch)
     if step.lowest != step.highest:

@@ -23,12 +23,21 @@ def frame(
     image: Image, left: PerSample, top: PerSample, height: PerSample, width: PerSample, fill: Fill
 ) -> Image:
     """A window that may reach outside the image."""
-    return image.moved(GATHER, shift, height, width, x0=left, y0=top, pad=pad_value(image, fill), exact=True)
+
+    def move(moving: Image, as_mask: bool) -> Image:
+        pad = pad_value(moving, fill, as_mask)
+        return moving.moved(GATHER, shift, height, width, repeat=move, x0=left, y0=top, pad=pad, exact=True)
+
+    return move(image, False)
 
 
-def pad_value(image: Image, fill: Fill) -> list[float]:
+def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
     """The four pad values of a step. On normalised images a fill is taken as it is."""
     colour, format = fill.image, image.format
+    if as_mask:
+        if format.integer and not np.iinfo(format.dtype).min <= fill.mask <= np.iinfo(format.dtype).max:
+            raise GraphError(f"a mask of {format.dtype} cannot hold the fill {fill.mask}")
+        return [fill.mask] * 4
     if len(colour) not in (1, format.channels) or len(colour) > 4:
         raise GraphError(
             f"a fill of {len(colour)} values does not fit an image of {format.channels} channels"
@@ -85,6 +94,9 @@ def resample(
         height,
         width,
         least,
+        repeat=lambda other, as_mask: resample(
+            other, height, width, Interpolation.NEAREST if as_mask else interpolation, antialias, least
+        ),
         setup=setup,
         xx=scale_x,
         yy=scale_y,

@@ -1,0 +1,108 @@
+"""Coordinate maps: the point of the input that shows at (x, y) of the output. Pixel centres are at +0.5.
+
+Each runs on vectors in a kernel, and on NumPy arrays for annotations.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rocal_py.builtins.common import clamp, convert, floor, mad, select
+from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.math import sqrt
+
+Point = tuple[Any, Any]
+
+NOWHERE = -1e6
+"""A coordinate that is outside every image."""
+
+
+@inline
+def affine(x: Any, y: Any, terms: Any) -> Point:
+    """The terms are a 2×3 matrix, by rows."""
+    return mad(x, terms[0], mad(y, terms[1], terms[2])), mad(x, terms[3], mad(y, terms[4], terms[5]))
+
+
+@inline
+def projective(x: Any, y: Any, terms: Any) -> Point:
+    """The terms are a 3×3 matrix, by rows, without its last entry, which is 1."""
+    u, v = affine(x, y, terms)
+    nearness = 1 / mad(x, terms[6], mad(y, terms[7], 1.0))
+    return u * nearness, v * nearness
+
+
+@inline
+def fish_eye(x: Any, y: Any, terms: Any) -> Point:
+    """The terms are half the width and half the height."""
+    across, down = x - terms[0], y - terms[1]
+    a, b = across / terms[0], down / terms[1]
+    squared = a * a + b * b
+    scale = 0.5 + 0.5 * sqrt(squared) / (1 + sqrt(clamp(1 - squared, 0.0, 1.0)))
+    return select(squared > 1, NOWHERE, mad(across, scale, terms[0])), mad(down, scale, terms[1])
+
+
+@inline
+def lens(x: Any, y: Any, terms: Any) -> Point:
+    """Brown's model of distortion. The terms are fx, cx, fy, cy, k1, k2, p1, p2, k3."""
+    a, b = (x - terms[1]) / terms[0], (y - terms[3]) / terms[2]
+    squared = a * a + b * b
+    radial = 1 + squared * (terms[4] + squared * (terms[5] + squared * terms[8]))
+    u = a * radial + 2 * a * b * terms[6] + (squared + 2 * a * a) * terms[7]
+    v = b * radial + 2 * a * b * terms[7] + (squared + 2 * b * b) * terms[6]
+    return mad(u, terms[0], terms[1]), mad(v, terms[2], terms[3])
+
+
+@inline
+def _random_offset(column: Any, row: Any, key: Any) -> Point:
+    """Two numbers strictly between 0 and 1 for a point of a lattice."""
+    bits = convert(column, np.uint32) * np.uint32(0x9E3779B1) + convert(row, np.uint32) * np.uint32(
+        0x85EBCA77
+    )
+    bits = (bits ^ convert(key, np.uint32)) * np.uint32(0x21F0AAAD)
+    bits = (bits ^ (bits >> 15)) * np.uint32(0x735A2D97)
+    bits = convert(bits ^ (bits >> 15), np.int32)
+    low, high = convert(bits & 0xFFFF, np.float32), convert((bits >> 16) & 0xFFFF, np.float32)
+    return mad(low, 2.0**-16, 2.0**-17), mad(high, 2.0**-16, 2.0**-17)
+
+
+@inline
+def jitter(x: Any, y: Any, terms: Any) -> Point:
+    """A random pixel of a window. The terms are a key, its side, its reach back, the width and the height."""
+    across, down = _random_offset(convert(x, np.int32), convert(y, np.int32), terms[0])
+    u, v = x + floor(across * terms[1]) - terms[2], y + floor(down * terms[1]) - terms[2]
+    return clamp(u, 0.5, terms[3] - 0.5), clamp(v, 0.5, terms[4] - 0.5)
+
+
+@inline
+def _spline(fraction: Any) -> tuple[Any, Any, Any]:
+    """The weights of a quadratic B-spline."""
+    before, after = 0.5 * (1 - fraction) * (1 - fraction), 0.5 * fraction * fraction
+    return before, 1 - before - after, after
+
+
+@inline
+def _along_row(column: Any, row: Any, key: Any, weights: Any) -> Point:
+    u0, v0 = _random_offset(column, row, key)
+    u1, v1 = _random_offset(column + 1, row, key)
+    u2, v2 = _random_offset(column + 2, row, key)
+    return _blend(weights, u0, u1, u2), _blend(weights, v0, v1, v2)
+
+
+@inline
+def _blend(weights: Any, first: Any, second: Any, third: Any) -> Any:
+    return mad(first, weights[0], mad(second, weights[1], third * weights[2]))
+
+
+@inline
+def elastic(x: Any, y: Any, terms: Any) -> Point:
+    """A spline through random shifts on a lattice.
+
+    The terms are a key, the knots for each pixel, the lattice's offsets in x and y, and the shifts' range.
+    """
+    a, b = mad(x, terms[1], terms[2]), mad(y, terms[1], terms[3])
+    column, row = convert(floor(a), np.int32), convert(floor(b), np.int32)
+    across, down = _spline(a - floor(a)), _spline(b - floor(b))
+    u0, v0 = _along_row(column, row, terms[0], across)
+    u1, v1 = _along_row(column, row + 1, terms[0], across)
+    u2, v2 = _along_row(column, row + 2, terms[0], across)
+    return mad(_blend(down, u0, u1, u2) - 0.5, terms[4], x), mad(_blend(down, v0, v1, v2) - 0.5, terms[4], y)
