@@ -185,8 +185,9 @@ def _read_file(folder: int, name: int, room: Bytes) -> int:
     if file < 0:
         return -_errno()
     target = address_of(room)
-    # A folder has an end to seek to, but fails even an empty read.
-    size: int = _lseek(file, 0, os.SEEK_END) if _pread(file, target, 0, 0) == 0 else -1
+    size: int = _lseek(file, 0, os.SEEK_END)
+    if not 0 < size <= len(room) and _pread(file, target, 0, 0) < 0:  # a folder may claim any size
+        size = -1
     done = 0
     while done < size <= len(room):
         count = _pread(file, target + done, size - done, done)
