@@ -32,6 +32,23 @@ class PillowImage(EncodedImage):
         return decode_with_pillow(self._data, color)
 
 
+class LoadedImage(EncodedImage):
+    """A picture that the caller has opened with Pillow."""
+
+    def __init__(self, image: Image.Image) -> None:
+        self._image = image
+        with _reported():
+            check_size(*image.size)
+            image.load()  # which turns a TIFF upright
+            self.orientation = orientation_of(image)
+        self.width, self.height = image.size
+
+    def decode(
+        self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
+    ) -> Patch:
+        return Patch(from_pillow(self._image, color), 0, 0)
+
+
 def decode_with_pillow(data: bytes, color: Color) -> Patch:
     with _reported():
         image = _open(data)

@@ -111,6 +111,7 @@ class Cursor(Iterator[Batch]):
         self._advance()
         self._progress.delivered += 1
         batch = self._runner.finish(job)
+        self._runner.source.release(int(job.samples.ids[0]))
         for parameter, values in job.last_draws.items():
             parameter.record(values)
         self._prefetch()

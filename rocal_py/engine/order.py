@@ -36,6 +36,12 @@ class Order:
         self, source: Source, sampling: Sampling, batch_size: int, policy: LastBatchPolicy | None
     ) -> None:
         _check(sampling, policy)
+        if source.sequential:
+            if any(getattr(sampling, name) is not None for name in ("indices", "split")) or (
+                sampling.random_shuffle or sampling.shard or (sampling.num_shards or 1) > 1
+            ):
+                raise GraphError("it is read in its own order, so it must shuffle and shard by itself")
+            sampling = sampling._replace(shard=False)
         self._sampling, self._batch_size = sampling, batch_size
         self.policy = next(
             p for p in (policy, sampling.last_batch_policy, LastBatchPolicy.PARTIAL) if p is not None
@@ -43,7 +49,7 @@ class Order:
         self.pool = _pool(source, sampling)
         """The ids in use."""
         self._chances = _chances(source, sampling.weights, self.pool)
-        self._job = 0, 1
+        self._job, self._sequential = (0, 1), source.sequential
 
     @property
     def shard(self) -> tuple[int, int]:
@@ -108,6 +114,8 @@ class Order:
         return Epoch(ids[:length], occurrences[:length], padded, epoch, epoch * self.steps, seed)
 
     def draw_ids(self, stream: Stream) -> Ids:
+        if self._sequential:
+            raise GraphError("it draws other samples, which a source that is read in order cannot give")
         return self.pool[(stream.uniform() * len(self.pool)).astype(np.int64)]
 
     def _batches(self, samples: int) -> int:

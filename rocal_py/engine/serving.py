@@ -1,7 +1,6 @@
 """One image through a graph, with no data set."""
 
 import os
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rocal_py.codecs import Color, Patch, Window, from_pillow, open_image
-from rocal_py.codecs.pillow import orientation_of
+from rocal_py.codecs.pillow import LoadedImage
 from rocal_py.engine.batch import Batch
 from rocal_py.engine.runner import Runner
 from rocal_py.errors import SourceError
@@ -26,16 +25,19 @@ from rocal_py.sources.storage import read_file
 Picturelike = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 
 
-@dataclass
-class _Decoded:
-    width: int
-    height: int
-    orientation: int
-    pixels: NDArray[np.uint8]
-    max_reduction: int = 1
+class _Loaded:
+    max_reduction = 1
+
+    def __init__(self, image: Image.Image, color: Color) -> None:
+        self._image, self._color = LoadedImage(image), color
+        self.width, self.height, self.orientation = (
+            self._image.width,
+            self._image.height,
+            self._image.orientation,
+        )
 
     def decode(self, window: Window, reduction: int) -> Patch:
-        return Patch(self.pixels, 0, 0)
+        return self._image.decode(window, self._color)
 
 
 class _Server(Runner):
@@ -44,7 +46,7 @@ class _Server(Runner):
     def open_picture(self, color: Color, sample: int) -> Picture:
         if self.image is None:
             return super().open_picture(color, sample)
-        return _Decoded(*self.image.size, orientation_of(self.image), from_pillow(self.image, color))
+        return _Loaded(self.image, color)
 
 
 def serve(graph: Graph, settings: Settings, data: Source | None, picture: Picturelike, draw: int) -> Batch:
@@ -62,9 +64,10 @@ def serve(graph: Graph, settings: Settings, data: Source | None, picture: Pictur
             picture = open_image(source.read(0)).decode(None, color).pixels
         pixels = from_pillow(picture, color) if isinstance(picture, Image.Image) else np.asarray(picture)
         source = ArraySource(np.atleast_3d(pixels)[None])
+        source.layout = data.layout if isinstance(data, PixelSource) else source.layout
     elif not encoded:
         image = picture if isinstance(picture, Image.Image) else _as_pillow(np.asarray(picture))
-    source.classes = data.classes if data else ()
+    source.classes = (data.classes if data else ()) or ("unknown",)
     server = _Server(source, settings._replace(cache="none"), lambda stream: stream.samples.ids)
     server.image = image
     return server.make(graph, Samples.single(settings.seed or 0, 0, occurrence=draw))

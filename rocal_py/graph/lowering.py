@@ -13,7 +13,7 @@ from rocal_py.ops.arguments import Number, Repeated
 from rocal_py.ops.chunk import Chunk, Encoded, Others, Table
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.color import cast
-from rocal_py.ops.lowering.reading import read, source_labels
+from rocal_py.ops.lowering.reading import read
 from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Samples, Stream
 from rocal_py.sources.base import Source
@@ -52,8 +52,9 @@ class Lowering:
         return report
 
     def _read(self, node: Node) -> tuple[Any, ...]:
-        labels = Table(source_labels(self.chunk).rows)
-        return read(self.chunk, node.op.outputs[0] is Encoded), *[labels] * len(node.op.carries)
+        first = read(self.chunk, node.op.outputs[0] is Encoded)
+        labels: Any = first.annotations["labels"]
+        return first, *[Table(labels.rows)] * len(node.op.carries)
 
     def _apply(self, node: Node) -> tuple[Any, ...]:
         op, stream = node.op, Stream(self.chunk.samples, node.name)

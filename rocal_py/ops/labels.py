@@ -1,6 +1,6 @@
 """Class labels. They travel with the image, so that an op that mixes images can mix them too."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self, cast
 
 import numpy as np
@@ -11,7 +11,7 @@ from rocal_py.kernels.plan import PerSample
 from rocal_py.ops.arguments import Within
 from rocal_py.ops.chunk import Chunk, Table
 from rocal_py.ops.declare import op
-from rocal_py.ops.image import Image
+from rocal_py.ops.image import Image, Move
 
 ClassCount = Annotated[int, Within(0, 2**24)]
 """0 takes the number from the data set."""
@@ -20,18 +20,57 @@ ClassCount = Annotated[int, Within(0, 2**24)]
 @dataclass(frozen=True)
 class Labels:
     rows: NDArray[Any]
+    classes: int = 0
+    """Once class numbers have become a weight for each class, how many there are."""
+    smoothing: float = 0.0
+    """Applied on the way out, so that it counts once, and for unmixed samples too."""
 
-    def follow(self, before: Image, after: Image) -> Self:
+    def follow(self, move: Move) -> Self:
         return self
 
     def where(self, chosen: PerSample, other: Self) -> Self:
-        return type(self)(np.where(chosen, self.rows.T, other.rows.T).T)
+        own, other = self._like(other), other._like(self)
+        return replace(own, rows=np.where(chosen, own.rows.T, other.rows.T).T)
+
+    def softened(self, chunk: Chunk, num_classes: int, smoothing: float) -> Self:
+        """As float32 that can be mixed. Labels that are no class numbers keep their shape."""
+        if self.classes or _are_class_numbers(self.rows):
+            return self._weights(class_count(chunk, num_classes or self.classes), smoothing)
+        if smoothing or num_classes:
+            raise GraphError("`smoothing` and `num_classes` need one whole number as the label of each image")
+        return replace(self, rows=self.rows.astype(np.float32))
+
+    def mixed(self, partners: NDArray[np.intp], share: PerSample) -> Self:
+        """With this `share` of each partner's label."""
+        own, share = self.rows.T, np.float32(share)
+        return replace(self, rows=(own + share * (self.rows[partners].T - own)).T)
+
+    def _like(self, other: Self) -> Self:
+        """A batch's labels have one form, whichever samples get mixed."""
+        if other.classes:
+            return self._weights(other.classes, other.smoothing)
+        return replace(self, rows=self.rows.astype(np.float32)) if other.rows.dtype == np.float32 else self
+
+    def _weights(self, classes: int, smoothing: float) -> Self:
+        for name, own, given in (
+            ("num_classes", self.classes, classes),
+            ("smoothing", self.smoothing, smoothing),
+        ):
+            if own and given and own != given:
+                raise GraphError(
+                    f"`{name}` is {own} in one mixing op and {given} in another; make them agree"
+                )
+        rows = self.rows if self.classes else one_hot_rows(self.rows, classes).astype(np.float32)
+        return type(self)(rows, classes, smoothing or self.smoothing)
 
 
 @op(role="accessor")
 def labels(image: Image) -> Table:
-    """The label of each image."""
-    return Table(cast(Labels, image.annotations["labels"]).rows)
+    """The label of each image; after `mixup` or `cutmix`, a float32 weight for each class."""
+    carried = cast(Labels, image.annotations["labels"])
+    if not carried.smoothing:
+        return Table(carried.rows)
+    return Table(carried.rows * (1 - carried.smoothing) + carried.smoothing / carried.classes)
 
 
 @op
@@ -49,8 +88,12 @@ def class_count(chunk: Chunk, given: int) -> int:
 
 
 def one_hot_rows(labels: Any, count: int) -> NDArray[np.bool_]:
-    if not isinstance(labels, np.ndarray) or labels.ndim != 1 or labels.dtype.kind not in "iu":
+    if not _are_class_numbers(labels):
         raise GraphError("it needs one whole number as the label of each image")
     if len(beyond := labels[(labels < 0) | (labels >= count)]):
         raise GraphError(f"the label {beyond[0]} is not one of {count} classes; raise `num_classes`")
-    return np.equal.outer(labels, np.arange(count))
+    return np.asarray(np.equal.outer(labels, np.arange(count)))
+
+
+def _are_class_numbers(labels: Any) -> bool:
+    return isinstance(labels, np.ndarray) and labels.ndim == 1 and labels.dtype.kind in "iu"

@@ -1,6 +1,5 @@
 """Data sets whose samples are pixels already."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.base import Source
+from rocal_py.types import Layout
 
 
 class Pixels(NamedTuple):
@@ -24,23 +24,24 @@ class Pixels(NamedTuple):
     owner: object
 
     @classmethod
-    def of(cls, images: Sequence[NDArray[Any]], channels: int) -> Self:
-        """From arrays of (height, width, channels), or of (height, width)."""
+    def of(cls, images: Sequence[NDArray[Any]], channels: int, size: tuple[int, int] | None = None) -> Self:
+        """From arrays of (height, width, channels), or of (height, width). `size` is one that all have."""
         owner = [np.ascontiguousarray(image) for image in images]
         facts = np.array([(image.ctypes.data, *image.shape[:2]) for image in owner], np.int64)
         address, height, width = facts.reshape(-1, 3).T
-        return cls(address, height, width, width * channels, channels, 1, owner)
+        sides: tuple[Any, Any] = size or (height, width)
+        return cls(address, *sides, sides[1] * channels, channels, 1, owner)
 
 
 class PixelSource(Source):
+    """Its reader gives images, with no decoder after it."""
+
     channels: int
     dtype: str
     peak: float | None
     """White; None if the values have no bounds."""
-
-    @abstractmethod
-    def locate(self, ids: NDArray[np.int64]) -> Pixels:
-        """Loads the samples if need be. A `DataError` says in its `sample` which one is bad."""
+    layout = Layout.NHWC
+    """That its images start with, however they lie in memory."""
 
     def read(self, sample: int) -> bytes:
         raise SourceError(f"{self.name(sample)} is pixels, not an encoded image")

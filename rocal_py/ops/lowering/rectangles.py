@@ -1,0 +1,49 @@
+"""Changing one rectangle of each image."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rocal_py.kernels.cpu import rectangles
+from rocal_py.kernels.plan import PerSample, stack
+from rocal_py.ops.arguments import Fill
+from rocal_py.ops.image import Image
+from rocal_py.ops.lowering.geometry import cut, pad_value
+
+
+class Rectangle(NamedTuple):
+    """In whole pixels, with the ends excluded."""
+
+    left: PerSample
+    top: PerSample
+    right: PerSample
+    bottom: PerSample
+
+    @property
+    def area(self) -> PerSample:
+        return (self.right - self.left) * (self.bottom - self.top)
+
+    def within(self, image: Image) -> Self:
+        sides = (image.width, image.height) * 2
+        return type(self)(*(np.clip(edge, 0, side) for edge, side in zip(self, sides, strict=True)))
+
+
+def fill_rectangle(image: Image, rectangle: Rectangle, fill: Fill) -> Image:
+    return image.pointwise(
+        rectangles.fill, coefficients=stack(*rectangle), pad=pad_value(image, fill), exact=True
+    )
+
+
+def paste(image: Image, other: Image, place: Rectangle, left: PerSample, top: PerSample) -> Image:
+    """Fills a place inside the image from an image of the same format, starting at its `left` and `top`.
+
+    Only that window of `other` is computed. It must lie inside `other`, unless the place is empty.
+    """
+    empty = place.area == 0
+    window = left, top, place.bottom - place.top, place.right - place.left
+    patch = cut(
+        other, *(np.where(empty, least, edge) for least, edge in zip((0, 0, 1, 1), window, strict=True))
+    )
+    # A patch of the image's own size lies at (0, 0), so the planner is right to give both one window.
+    pasted = image.pointwise(rectangles.paste, coefficients=stack(*place), other=patch.steps, exact=True)
+    return image.where(empty, pasted)

@@ -1,0 +1,94 @@
+"""Any map-style torch data set, or sequence, as a source."""
+
+import contextlib
+import copy
+import os
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from rocal_py.errors import SourceError, suggest
+from rocal_py.sources.arrays import as_labels
+from rocal_py.sources.items import Form, Item, ItemSource
+
+_locks: weakref.WeakKeyDictionary[ItemSource, threading.Lock] = weakref.WeakKeyDictionary()
+"""Kept apart from the sources, which then pickle, and never inherit a lock that another thread holds."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_locks.clear)
+
+
+def lock_of(source: ItemSource) -> threading.Lock:
+    return _locks.setdefault(source, threading.Lock())
+
+
+def detached(image: Any) -> Any:
+    """Whoever gave an array may use its memory again for the next one."""
+    if hasattr(image, "requires_grad"):
+        return image.detach().to("cpu", copy=True)
+    if isinstance(image, memoryview):
+        return bytes(image)
+    return copy.copy(image) if isinstance(image, np.ndarray | bytearray) else image
+
+
+class DatasetSource(ItemSource):
+    """`keys` say where the image and the label are in an item that is a mapping."""
+
+    def __init__(
+        self, dataset: Any, form: Form, keys: Sequence[str], classes: Sequence[str], thread_safe: bool
+    ) -> None:
+        if isinstance(dataset, str | bytes) or not all(
+            hasattr(dataset, a) for a in ("__len__", "__getitem__")
+        ):
+            raise SourceError(
+                f"`dataset` needs a length and items by index, which {type(dataset).__name__} lacks"
+            )
+        if len(keys) not in (1, 2):
+            raise SourceError(f"`keys` names the image, and then the label if there is one, not {list(keys)}")
+        super().__init__(form)
+        self._dataset, self._keys, self._thread_safe = dataset, keys, thread_safe
+        self.labels = cast(NDArray[np.int64], _LabelsOnDemand(self, len(dataset)))
+        self.classes = tuple(map(str, classes or getattr(dataset, "classes", ())))
+        self._inspect()
+
+    def item(self, sample: int, epoch: int | None) -> Item:
+        # Data sets are written for worker processes, and often share one open file.
+        with self.blaming(sample), contextlib.nullcontext() if self._thread_safe else lock_of(self):
+            try:
+                given = self._dataset[sample]
+            except Exception as error:
+                raise SourceError(f"{type(error).__name__}: {error}") from error
+            return Item(*map(detached, self._parts(given)))
+
+    def name(self, sample: int) -> str:
+        return f"item {sample}"
+
+    def digest(self) -> str:
+        return xxhash.xxh3_128_hexdigest(f"{type(self._dataset).__qualname__} {len(self)}".encode())
+
+    def _parts(self, given: Any) -> Sequence[Any]:
+        if isinstance(given, Mapping):
+            for key in (key for key in self._keys if key not in given):
+                raise SourceError(f"it has no '{key}', which `keys` names{suggest(key, map(str, given))}")
+            return [given[key] for key in self._keys]
+        parts = given if isinstance(given, tuple | list) else [given]
+        if len(parts) not in (1, 2):
+            raise SourceError(f"it has {len(parts)} parts; an item is an image, alone or with a label")
+        return parts
+
+
+class _LabelsOnDemand:
+    """Batches get their labels with their images. Only `weights: balanced` needs them ahead."""
+
+    def __init__(self, source: DatasetSource, count: int) -> None:
+        self._source, self._count = source, count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, ids: NDArray[np.int64]) -> NDArray[Any]:
+        return as_labels([self._source.item(sample, None).label for sample in ids.tolist()])

@@ -1,0 +1,95 @@
+"""rocAL's external source: an iterator of batches, which can only be read in order."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from rocal_py.errors import SourceError
+from rocal_py.sources.datasets import detached, lock_of
+from rocal_py.sources.items import Form, Item, ItemSource
+from rocal_py.types import ExternalSourceMode
+
+
+class ExternalSource(ItemSource):
+    """Sample i of an epoch is the i-th item of a new `iter(batches)`. It is held until it is delivered."""
+
+    sequential = True
+    _first: int
+    """The oldest sample that is held."""
+
+    def __init__(self, batches: Any, mode: ExternalSourceMode, form: Form) -> None:
+        if not hasattr(batches, "__iter__"):
+            raise SourceError(f"`source` must be iterable, which {type(batches).__name__} is not")
+        super().__init__(form)
+        self._batches, self._mode, self._epoch = batches, mode, 0
+        self._rewind()
+        count = getattr(self._iterator, "n", getattr(batches, "n", None))
+        if not isinstance(count, int | np.integer):
+            raise SourceError("`source` needs an attribute `n`, the number of samples in an epoch")
+        self.labels, self.classes = np.broadcast_to(np.int64(0), int(count)), ()
+        self._spare = self.item(self._inspect(), 0)
+
+    def item(self, sample: int, epoch: int | None) -> Item:
+        if epoch is None:
+            return self._spare
+        with lock_of(self):
+            if epoch > self._epoch:
+                if self._delivered:
+                    self._rewind()
+                self._epoch = epoch
+            if epoch < self._epoch or sample < self._first:
+                raise SourceError(
+                    f"an external source cannot go back to sample {sample} of epoch {epoch}; "
+                    "`readers.dataset` can give any sample at any time"
+                )
+            while sample >= self._first + len(self._held):
+                self._held += self._next_batch()
+            return self._held[sample - self._first]
+
+    def release(self, before: int) -> None:
+        with lock_of(self):
+            del self._held[: max(before - self._first, 0)]
+            self._first, self._delivered = max(before, self._first), True
+
+    def name(self, sample: int) -> str:
+        return f"item {sample}"
+
+    def digest(self) -> str:
+        return xxhash.xxh3_128_hexdigest(f"{type(self._batches).__qualname__} {len(self)}".encode())
+
+    def _rewind(self) -> None:
+        self._iterator: Iterator[Any] = iter(self._batches)
+        self._held: list[Item] = []
+        self._first, self._delivered = 0, False
+
+    def _next_batch(self) -> list[Item]:
+        batch = next(self._iterator, None)
+        if batch is None:
+            count = self._first + len(self._held)
+            raise SourceError(f"in epoch {self._epoch}, `source` ended after {count:,} of its `n` samples")
+        if not isinstance(batch, tuple | list) or not batch or not _is_column(batch[0]):
+            raise SourceError("`source` must yield a list of items and their labels, as `(items, labels)`")
+        items, labels, sizes = batch[0], batch[1] if len(batch) > 1 else None, batch[2:]
+        sizes = sizes[
+            : int(self._mode)
+        ]  # none for names, a length for files, a height and a width for pixels
+        columns = [items, [0] * len(items) if labels is None else labels, *sizes]
+        if not all(_is_column(column) and len(column) == len(items) for column in columns):
+            raise SourceError(f"`source` gave {len(items)} items, but not as many labels or sizes")
+        return [
+            Item(detached(_trimmed(item, size)), detached(label))
+            for item, label, *size in zip(*columns, strict=True)
+        ]
+
+
+def _is_column(values: Any) -> bool:
+    return hasattr(values, "__len__") and not isinstance(values, str | bytes) and len(values) > 0
+
+
+def _trimmed(item: Any, size: Sequence[int]) -> Any:
+    """An item may lie at the start of a larger buffer."""
+    if len(size) == 2:
+        return np.asarray(item)[: size[0], : size[1]]
+    return item[: size[0]] if size else item
