@@ -117,6 +117,37 @@ def index(
         raise RocalError("\n  ".join([f"{len(errors):,} of the files cannot be read:", *shown]))
 
 
+@app.command()
+def check(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of images. It is only read.")],
+) -> None:
+    """Decode every image in full, and list the bad files, the formats, the sizes and the classes."""
+    from rocal_py.explore.survey import survey
+    from rocal_py.sources.files import FileSource
+
+    source = FileSource(folder)
+    with _progress_bar() as bar:
+        task = bar.add_task("Decoding", total=len(source))
+        found = survey(source, lambda: bar.advance(task))
+    _results.print(found.report())
+    if found.bad:
+        raise RocalError(f"{len(found.bad):,} of {len(source):,} files are bad")
+
+
+@app.command()
+def bench(
+    pipeline: PipelineName,
+    config: Config = None,
+    assignments: Assignments = None,
+    seconds: Annotated[float, typer.Option(min=0, help="How long to measure for.")] = 5,
+    step_ms: Annotated[float, typer.Option(min=0, help="How long your training step takes, in ms.")] = 0,
+) -> None:
+    """Measure a pipeline: the time in each stage, cache hits, and whether a training loop would wait."""
+    from rocal_py.explore.timing import measure
+
+    _results.print(measure(_load(pipeline, config, assignments), seconds, step_ms / 1000))
+
+
 def _load(pipeline: str, config: str | None, assignments: list[str] | None) -> "Pipeline":
     from rocal_py import load, sample_data
     from rocal_py.graph.files import parse_value, required_vars
@@ -124,8 +155,10 @@ def _load(pipeline: str, config: str | None, assignments: list[str] | None) -> "
     overrides = {}
     for assignment in assignments or ():
         name, equals, text = assignment.partition("=")
-        if not name or not equals:
-            raise typer.BadParameter(f"'{assignment}' should be NAME=VALUE", param_hint="--set")
+        if not name or not equals or name in ("config", "source"):
+            raise typer.BadParameter(
+                f"'{assignment}' should be NAME=VALUE, for a var or a setting", param_hint="--set"
+            )
         overrides[name] = parse_value(text)
     if "data" not in overrides and "data" in required_vars(pipeline):
         _messages.print(

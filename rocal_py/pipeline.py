@@ -26,6 +26,7 @@ from rocal_py.stepping import Stepping
 from rocal_py.tracing import Node
 
 if TYPE_CHECKING:
+    from rocal_py.plugin.dataset import Batches
     from rocal_py.plugin.loader import Loader
 
 _INERT = [
@@ -164,9 +165,15 @@ class Pipeline(Stepping):
 
     def loader(self, *, pin_memory: bool = False) -> "Loader":
         """A `torch.utils.data.DataLoader`. Each pass over it is the next epoch."""
-        from rocal_py.plugin.loader import Loader
+        from rocal_py.plugin.loader import Loader, Samples
 
-        return Loader(self, pin_memory)
+        return Loader(Samples(self), pin_memory)
+
+    def dataset(self) -> "Batches":
+        """Whole batches, for a `DataLoader(batch_size=None)` of your own, with or without workers."""
+        from rocal_py.plugin.dataset import Batches
+
+        return Batches(self.session)
 
     def batches(self) -> Iterator[Batch]:
         """The next epoch, as NumPy arrays."""

@@ -19,3 +19,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the third-party files in ../shared/data are absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """21 small JPEGs in 3 class folders. Tests that change files write their own."""
+    from tests.helpers import write_photos
+
+    return write_photos(tmp_path_factory.mktemp("photos"))

@@ -9,6 +9,7 @@ from PIL import Image
 
 from rocal_py import cli
 from rocal_py.samples import sample_data
+from tests.helpers import write_photos
 
 RAGGED = """\
 version: 1
@@ -57,7 +58,7 @@ def test_run_takes_a_folder_and_a_config_that_set_overrides(rocal, kites, tmp_pa
     assert "sample set" not in err
     assert "whole: a list of 4, the first uint8" in out
     assert "Epoch 1: 25 images" in out
-    assert "middle: uint8 (7, 100, 100, 3)" in rocal(*command, "--set", "batch_size=7")[1]
+    assert "middle: a list of 7, the first uint8 (100, 100, 3)" in rocal(*command, "--set", "batch_size=7")[1]
 
 
 def test_preview_shows_the_pictures_own_colours(rocal, tmp_path):
@@ -104,3 +105,21 @@ def test_help_imports_nothing_slow():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "preview" in result.stdout
     assert not re.findall(r"\| +(numba|scipy|torch)$", result.stderr, re.MULTILINE)
+
+
+def test_check_lists_bad_files_formats_sizes_and_classes(rocal, tmp_path):
+    folder = write_photos(tmp_path / "photos")
+    assert rocal("check", str(folder))[0] == 0
+    (folder / "class1/[red]cut.jpg").write_bytes((folder / "class0/000.jpg").read_bytes()[:-2])
+    status, out, err = rocal("check", str(folder))
+    assert (status, "1 of 22 files are bad" in err) == (1, True)
+    for expected in ("21  JPEG RGB", "smallest  75 × ", "7  class1", "class1/[red]cut.jpg: "):
+        assert expected in out
+
+
+def test_bench_tells_the_stages_the_cache_and_the_wait(rocal, photos):
+    status, out, _ = rocal(
+        "bench", "imagenet_train", "--set", f"data={photos}", "--seconds", "0", "--step-ms", "1"
+    )
+    assert status == 0
+    assert re.search(r"images/s\n.*read \d.*kernels \d.*\n  cache: decoded, \d+% hits\n  the loop waits", out)

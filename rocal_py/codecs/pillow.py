@@ -19,7 +19,7 @@ class PillowImage(EncodedImage):
     def __init__(self, data: bytes) -> None:
         self._data = data
         with _reported():
-            image = _open(data)
+            image = open_with_pillow(data)
             self.width, self.height = image.size
             check_size(self.width, self.height)
             if image.format != "TIFF":  # which Pillow turns upright as it loads
@@ -51,7 +51,7 @@ class LoadedImage(EncodedImage):
 
 def decode_with_pillow(data: bytes, color: Color) -> Patch:
     with _reported():
-        image = _open(data)
+        image = open_with_pillow(data)
         read = getattr(image, "load_read", None) or (lambda size: image.fp and image.fp.read(size))
 
         def read_or_fail(size: int) -> bytes:
@@ -94,7 +94,7 @@ def orientation_of(image: Image.Image) -> int:
     return int(value) if value in range(1, 9) else 1
 
 
-def _open(data: bytes) -> ImageFile.ImageFile:
+def open_with_pillow(data: bytes) -> ImageFile.ImageFile:
     """`Image.open`, with our limit on pixels in place of its process-wide one."""
     Image.init()
     signature = data[:16]

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import psutil
 
@@ -64,19 +65,22 @@ def job_rank() -> tuple[int, int]:
     return (_count("RANK"), _count("WORLD_SIZE") or 1) if "RANK" in os.environ else (0, 1)
 
 
-def agreed(key: str, proposal: int) -> int:
+def agreed(key: str, proposal: int) -> int | None:
     """What the first rank to ask proposed. It goes through the job's store, so no rank waits for another."""
-    if distributed := _distributed():
-        store = distributed.distributed_c10d._get_default_store()
-        return int(store.compare_set(f"rocal_py/{key}", "", str(proposal)))
-    return proposal
+    if not (distributed := _distributed()) or _worker():  # a forked worker must leave the socket alone
+        return None
+    store = distributed.distributed_c10d._get_default_store()
+    return int(store.compare_set(f"rocal_py/{key}", "", str(proposal)))
 
 
 def loader_workers() -> int:
     """Inside a worker process of a torch DataLoader, how many workers it has; elsewhere 1."""
+    return int(worker.num_workers) if (worker := _worker()) else 1
+
+
+def _worker() -> Any:
     data = sys.modules.get("torch.utils.data")
-    worker = data.get_worker_info() if data else None
-    return int(worker.num_workers) if worker else 1
+    return data.get_worker_info() if data else None
 
 
 def _distributed() -> ModuleType | None:

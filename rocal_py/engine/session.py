@@ -19,6 +19,7 @@ from rocal_py.graph.document import parse_document
 from rocal_py.graph.nodes import Graph
 from rocal_py.graph.settings import Settings
 from rocal_py.graph.to_yaml import digest, write_line
+from rocal_py.parameters.guards import Guards
 from rocal_py.parameters.notation import parse_distribution, write_distribution
 from rocal_py.parameters.stream import Samples
 from rocal_py.sources.base import Source
@@ -38,10 +39,13 @@ class Session:
         self.graph, self.source, self.settings = graph, source, settings
         with located(graph.reader.where):
             self.order = Order(source, graph.sampling, settings.batch_size, settings.last_batch_policy)
+            if settings.on_error == "replace" and not graph.sampling.random_shuffle:
+                raise GraphError("`on_error: replace` needs a shuffled reader, or a sample would count twice")
         self.timeline = Timeline()
         self.runner = Runner(source, settings, self.order.draw_ids)
         self._seed, self._seed_is_chosen = settings.seed or 0, seed_is_chosen
         self._seed_is_settled = seed_is_chosen
+        self.guards = Guards()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "runner"}
@@ -53,8 +57,8 @@ class Session:
     @property
     def seed(self) -> int:
         """Ranks that were given none share one, so that any rank's state can restore them all."""
-        if not self._seed_is_settled and self.order.shard[1] > 1:
-            self._seed, self._seed_is_settled = agreed("seed", self._seed), True
+        if not self._seed_is_settled and (shared := agreed("seed", self._seed)) is not None:
+            self._seed, self._seed_is_settled = shared, True
         return self._seed
 
     def __len__(self) -> int:
@@ -102,6 +106,7 @@ class Session:
         return self.runner.make(self.graph, samples[row : row + 1]), 0
 
     def state(self) -> dict[str, Any]:
+        self.guards.check()
         epoch, batch = self.timeline.position
         parameters = {
             name: write_line(write_distribution(p.distribution)) for name, p in self.graph.parameters.items()

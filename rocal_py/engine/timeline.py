@@ -55,6 +55,9 @@ class Timeline:
 
     def set_epoch(self, epoch: int) -> None:
         """Naming the epoch that restored state is in keeps the place within it."""
+        latest = self._latest
+        if latest and latest.epoch == epoch and not (latest.delivered or latest.finished or latest.dropped):
+            return  # Lightning names the epoch after it has begun the pass
         untouched = not self._latest or self._was_peek()
         self._start = self._start if untouched and epoch == self._start[0] else (epoch, 0)
         self._complete, self._latest = False, None

@@ -18,6 +18,7 @@ from rocal_py.parameters.distributions import (
     finite,
     uniform,
 )
+from rocal_py.parameters.guards import Guards
 from rocal_py.parameters.notation import parse_distribution, write_distribution
 from rocal_py.parameters.stream import Samples, Stream
 from rocal_py.types import Status
@@ -44,6 +45,7 @@ class Parameter:
     def __init__(self, distribution: object, *, integer: bool = False, name: str | None = None) -> None:
         self.integer = integer
         self.name = name
+        self.guards = Guards()
         self.update(distribution)
         self._seed, self._serial = _registry.seed, next(_registry.serials)
         self._renewals = 0
@@ -51,6 +53,7 @@ class Parameter:
 
     def update(self, distribution: object) -> None:
         """Takes a number, or a distribution as a pipeline file writes it. Counts from the next batch."""
+        self.guards.check()
         parsed = parse_distribution(distribution)
         if self.integer:
             parsed.check_whole()

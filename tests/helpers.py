@@ -1,0 +1,60 @@
+"""Small data sets, and ways to compare batches."""
+
+import hashlib
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import rocal_py as rp
+from rocal_py.engine.batch import map_arrays
+from tests.ops.harness import pictures
+
+ROOT = Path(__file__).parents[1]
+
+
+def write_photos(folder, count=21, classes=3):
+    for number in range(count):
+        path = folder / f"class{number * classes // count}" / f"{number:03}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pixels = pictures(70 + 3 * number % 40, 120 - 5 * number % 50, count=1, seed=number)[0]
+        Image.fromarray(pixels).save(path, quality=90)
+    return folder
+
+
+def train(data, **overrides):
+    return rp.load("imagenet_train", data=data, **{"size": 16, "batch_size": 4, "seed": 1, **overrides})
+
+
+def fingerprint(batch):
+    digest = hashlib.sha256()
+    map_arrays(lambda array: digest.update(np.asarray(array).tobytes()), list(batch))
+    return digest.hexdigest()[:12]
+
+
+def fingerprints(loader, epochs=1):
+    return [fingerprint(batch) for _ in range(epochs) for batch in loader]
+
+
+def ids(batches):
+    return [sample for batch in batches for sample in batch.info.ids.tolist()]
+
+
+def our_threads():
+    return [thread for thread in threading.enumerate() if thread.name.startswith("rocal_py")]
+
+
+def python(*arguments, **options):
+    result = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=ROOT,
+        timeout=300,
+        **options,
+    )
+    assert result.returncode == 0, result.stderr[-3000:]
+    return result.stdout

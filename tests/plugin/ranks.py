@@ -1,0 +1,103 @@
+"""What each process of test_ranks.py runs. It writes what it saw to a file named after its rank."""
+
+import itertools
+import json
+import os
+import sys
+from pathlib import Path
+
+import torch
+from torch import distributed
+
+import rocal_py as rp
+from tests.helpers import fingerprint, fingerprints, train
+
+
+def epoch(loader):
+    seen = []
+    for batch in loader:
+        distributed.all_reduce(batch.images.sum())  # hangs unless the ranks are in step
+        seen += batch.info.ids[~batch.info.padded].tolist()
+    return seen
+
+
+def plain(work):
+    distributed.init_process_group("gloo")
+    validation = rp.load("imagenet_val", data=work / "few", resize=8, size=8).loader()
+    unseeded, resumed = (train(work / "photos", seed=None, batch_size=2).loader() for _ in range(2))
+    passing = iter(unseeded)
+    list(itertools.islice(passing, 2))
+    distributed.broadcast_object_list(states := [unseeded.state_dict()])
+    resumed.load_state_dict(states[0])
+    return {
+        "all": epoch(train(work / "photos", seed=distributed.get_rank()).loader()),
+        "few": epoch(train(work / "few").loader()),
+        "damaged": epoch(train(work / "damaged", on_error="skip", batch_size=1).loader()),
+        "validated": [sample for batch in validation for sample in batch.info.ids.tolist()],
+        "resumes": fingerprints(resumed) == fingerprints(passing),
+    }
+
+
+def lightning(work):
+    import lightning
+
+    class Model(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.layer, self.seen = torch.nn.Linear(16, 1), []
+
+        def training_step(self, batch):
+            self.seen.append(fingerprint(batch))
+            return self.layer(batch.images).mean()
+
+        def predict_step(self, batch):
+            return batch.labels
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0.01)
+
+    def trainer(*callbacks):
+        options = {"strategy": "ddp", "devices": 2, "logger": False, "enable_progress_bar": False}
+        return lightning.Trainer(
+            max_epochs=3, callbacks=[*callbacks], enable_checkpointing=bool(callbacks), **options
+        )
+
+    whole, resumes = Model(), []
+    saving = lightning.pytorch.callbacks.ModelCheckpoint(work, "{step}", every_n_train_steps=1, save_top_k=-1)
+    trainer(saving).fit(whole, train(work / "photos").loader())
+    for step in (3, 4):
+        trainer().fit(model := Model(), train(work / "photos").loader(), ckpt_path=work / f"step={step}.ckpt")
+        resumes.append(model.seen == whole.seen[step:])
+    predicted = trainer().predict(
+        whole, rp.load("imagenet_val", data=work / "photos", resize=16, size=16).loader()
+    )
+    return {
+        "same": whole.seen == fingerprints(train(work / "photos").loader(), 3),
+        "resumes": all(resumes),
+        "predicted": torch.cat(predicted).tolist(),
+    }
+
+
+def accelerate(work):
+    from accelerate import Accelerator
+
+    def prepared():
+        accelerator = Accelerator(cpu=True)
+        return accelerator, accelerator.prepare(train(work / "photos").loader())
+
+    first, loader = prepared()
+    seen, passing = epoch(loader), iter(loader)
+    next(passing)
+    first.save_state(work / "checkpoint")
+    first.wait_for_everyone()
+    second, resumed = prepared()
+    second.load_state(work / "checkpoint")
+    return {"all": seen, "resumes": fingerprints(resumed) == fingerprints(passing)}
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[2])
+    result = {"plain": plain, "lightning": lightning, "accelerate": accelerate}[sys.argv[1]](folder)
+    (folder / f"{os.environ['RANK']}.json").write_text(json.dumps(result))
+    distributed.barrier()
+    distributed.destroy_process_group()
