@@ -1,0 +1,73 @@
+"""Each library as an endless run of batches, from the same images in memory, on one thread.
+
+Albumentations and torchvision work image by image, into a batch that they reuse.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+from benchmarks.ops.rows import Row, dali
+from rocal_py import fn
+from rocal_py.pipeline import Pipeline
+
+Batches = Iterator[np.ndarray]
+
+cv2.setNumThreads(0)
+torch.set_num_threads(1)
+
+
+def ours(row: Row, batches: np.ndarray) -> Batches:
+    images = batches.reshape(-1, *batches.shape[2:])
+    with Pipeline(batch_size=batches.shape[1], num_threads=1, seed=0) as pipe:
+        pipe.set_outputs(row.ours(fn.readers.array(images=images)[0], images.shape[1]))
+    try:
+        while True:
+            yield from (batch[0] for batch in pipe.batches())
+    finally:
+        pipe.rocal_release()
+
+
+def peers(row: Row, batches: np.ndarray) -> Iterator[tuple[str, Batches]]:
+    """torchvision comes once for each form of image that it takes, so that the fastest counts."""
+    side = batches.shape[2]
+    if row.albumentations:
+        transform = row.albumentations(side)
+        yield "Albumentations", _one_by_one(lambda image: transform(image=image)["image"], batches)
+    if row.dali and dali:
+        yield "DALI", _dali(row, batches)
+    if row.torchvision:
+        channels_last = torch.from_numpy(batches).permute(0, 1, 4, 2, 3)
+        pillow = [[Image.fromarray(image) for image in batch] for batch in batches]
+        for form in (channels_last, channels_last.contiguous(), pillow):
+            yield "torchvision", _one_by_one(row.torchvision(side), form)
+
+
+def _one_by_one(transform: Callable, batches) -> Batches:
+    batches = [list(batch) for batch in batches]
+    try:
+        first = np.asarray(transform(batches[0][0]))
+    except TypeError:
+        if isinstance(batches[0][0], Image.Image):  # some transforms take tensors alone
+            return
+        raise
+    free_layout = first.dtype == np.uint8 and isinstance(batches[0][0], torch.Tensor)
+    out = np.stack([first] * len(batches[0])).copy("K" if free_layout else "C")
+    for batch in itertools.cycle(batches):
+        for position, image in enumerate(batch):
+            out[position] = np.asarray(transform(image))
+        yield out
+
+
+def _dali(row: Row, batches: np.ndarray) -> Batches:
+    synchronous = {"exec_async": False, "exec_pipelined": False, "prefetch_queue_depth": 1}
+    pipe = dali.Pipeline(batches.shape[1], num_threads=1, device_id=None, seed=0, **synchronous)
+    with pipe:
+        images = dali.fn.external_source(list(batches), cycle=True, no_copy=True, layout="HWC")
+        pipe.set_outputs(row.dali(images, batches.shape[2]))
+    while True:
+        yield pipe.run()[0]
