@@ -27,6 +27,12 @@ def mix_with_luma(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
 
 
 @inline
+def warm(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
+    """Terms: what moves from blue to red."""
+    return r + terms[0], g, b - terms[0]
+
+
+@inline
 def _turned(r: Any, g: Any, b: Any, gain: Any, shift: Any) -> Rgb:
     """Takes the HSV hue, in sixths of a turn from 0 to 6, to `gain * hue + shift`."""
     high, low = max(max(r, g), b), min(min(r, g), b)

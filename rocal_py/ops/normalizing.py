@@ -6,14 +6,13 @@ from typing import Annotated, Literal
 import numpy as np
 
 from rocal_py.errors import GraphError
-from rocal_py.kernels.cpu.statistics import moments, standardize
-from rocal_py.kernels.plan import stack
 from rocal_py.ops.arguments import Fill, Flag, Fraction, PerChannel, Random, Side, Size, Spread, Within
 from rocal_py.ops.crops import place_window, window_size
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.color import reduce, scale_channels
+from rocal_py.ops.lowering.color import scale_channels
 from rocal_py.ops.lowering.geometry import reflect
+from rocal_py.ops.lowering.statistics import standardize
 from rocal_py.types import Layout
 
 Stats = Literal["imagenet", "cifar10", "clip"]
@@ -48,10 +47,8 @@ def normalize(
         raise GraphError(f"`axes` is {spatial}, for each channel, or [0, 1, 2], not {list(axes)}")
     if mean or stddev or stats:
         return normalized(image, mean, stddev, stats, scale, shift)
-    measured = reduce(image, moments, 2, scratch=image.format.channels * (image.width + 48))
     format = replace(image.format, dtype="float32", peak=None, layout=Layout.NCHW, mean=(128.0,), std=(48.0,))
-    terms = stack(axes is None or len(axes) == 3, scale, shift)
-    return image.pointwise(standardize, format, coefficients=terms, other=measured)
+    return standardize(image, format, axes is None or len(axes) == 3, scale, shift)
 
 
 @op(inert=("crop_pos_z", "crop_d"))

@@ -1,20 +1,20 @@
-"""Pointwise primitives that are linear in the pixel, or a table of it."""
+"""Pointwise primitives that take any number of channels."""
 
 import functools
 
-import numpy as np
-
-from rocal_py.builtins.common import convert, mad
+from rocal_py.builtins.common import mad, mix, select
+from rocal_py.builtins.math import log
 from rocal_py.builtins.tensor import Record
-from rocal_py.builtins.vector import splat, vload, vstore
-from rocal_py.kernels.cpu.tile import LANES, coefficients, pixel_count, plane
+from rocal_py.builtins.vector import iota, splat, vload, vstore
+from rocal_py.kernels.cpu.pointwise import terms_of
+from rocal_py.kernels.cpu.tile import LANES, coefficients, fetch, pixel_count, plane, tile_rows
 from rocal_py.kernels.primitive import Primitive
 
 
 @Primitive
 def linear(launch: Record) -> None:
     """A gain and an offset for each channel."""
-    tile, terms = launch.output, coefficients(launch)
+    tile, terms = launch.output, terms_of(launch)
     for channel in range(tile.channels):
         values, gain, offset = plane(tile, channel), terms[2 * channel], terms[2 * channel + 1]
         for i in range(0, pixel_count(tile), LANES):
@@ -46,10 +46,26 @@ def color_matrix(inputs: int, outputs: int) -> Primitive:
 
 
 @Primitive
-def lookup(launch: Record) -> None:
-    """For 8-bit pixels. The coefficients are the number of channels to change, then one table of 256."""
-    tile, terms = launch.output, coefficients(launch)
-    for channel in range(int(terms[0])):
+def blend(launch: Record) -> None:
+    """Mixes in `other`; the coefficient is the tile's own share. The scratch memory holds a band."""
+    tile, share = launch.output, coefficients(launch)[0]
+    window, rows = tile.held, tile_rows(tile.held.width, 1)
+    for y in range(0, window.height, rows):
+        height = min(rows, window.height - y)
+        band = fetch(launch, launch.other, launch.scratch, window.x, window.y + y, window.width, height)
+        start, count = y * window.width, pixel_count(band)
+        for channel in range(tile.channels):
+            values, others = plane(tile, channel), plane(band, channel)
+            for i in range(0, count, LANES):
+                own = vload(LANES, values, start + i)
+                mixed = mix(vload(LANES, others, i), own, share)
+                vstore(select(iota(LANES) < count - i, mixed, own), values, start + i)
+
+
+@Primitive
+def log1p(launch: Record) -> None:
+    tile = launch.output
+    for channel in range(tile.channels):
         values = plane(tile, channel)
-        for i in range(pixel_count(tile)):
-            values[i] = terms[1 + convert(values[i], np.int32)]
+        for i in range(0, pixel_count(tile), LANES):
+            vstore(log(vload(LANES, values, i) + 1), values, i)

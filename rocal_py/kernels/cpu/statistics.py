@@ -1,44 +1,112 @@
-"""Reductions of a whole image to a few numbers for each channel, and what applies them."""
+"""Reductions of a whole image to the gain and the offset that `linear` then applies to each channel.
+
+Each reads its input in bands, which its scratch memory holds.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.common import mad
-from rocal_py.builtins.memory import pointer
+from rocal_py.builtins.common import convert, mad, max, min
+from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.tensor import Record
-from rocal_py.builtins.vector import vload, vstore
-from rocal_py.kernels.cpu.tile import LANES, coefficients, fetch, pixel_count, plane
+from rocal_py.builtins.vector import splat, vload, vstore
+from rocal_py.kernels.color import luma
+from rocal_py.kernels.cpu.tile import LANES, TILE_PIXELS, coefficients, fetch, pixel_count, plane, tile_rows
 from rocal_py.kernels.primitive import Primitive
 
 
-@Primitive
-def moments(launch: Record) -> None:
-    """The mean and the variance. The scratch memory holds one row."""
+def band_scratch(channels: int, width: Any) -> Any:
+    """The floats that a band of `tile_rows(width, 1)` takes."""
+    return channels * (width + TILE_PIXELS + 3 * LANES)
+
+
+@inline
+def _band(launch: Record, y: int) -> Record:
     tensor = launch.input
-    for channel in range(tensor.channels):
-        total = squares = origin = 0.0
-        for y in range(tensor.height):
-            values = plane(fetch(launch, tensor, launch.scratch, 0, y, tensor.width, 1), channel)
-            origin = origin if y else values[0]  # sums of differences do not cancel
-            for x in range(tensor.width):
-                total += values[x] - origin
-                squares += (values[x] - origin) ** 2
-        count, result = tensor.width * tensor.height, plane(launch.output, channel)
-        result[0], result[1] = origin + total / count, max(squares / count - (total / count) ** 2, 0.0)
+    rows = min(tile_rows(tensor.width, 1), tensor.height - y)
+    return fetch(launch, tensor, launch.scratch, 0, y, tensor.width, rows)
+
+
+@inline
+def _padded(band: Record, channel: int, filler: Any) -> Any:
+    """A plane whose last vector is filled up."""
+    vstore(splat(LANES, filler), plane(band, channel), pixel_count(band))
+    return plane(band, channel)
+
+
+@inline
+def _sum(vector: Any) -> float:
+    total = 0.0
+    for lane in range(LANES):
+        total += vector[lane]
+    return total
+
+
+@inline
+def _set_terms(launch: Record, channel: int, gain: Any, offset: Any) -> None:
+    terms = plane(launch.output, 0)
+    terms[2 * channel], terms[2 * channel + 1] = gain, offset
 
 
 @Primitive
-def standardize(launch: Record) -> None:
-    """Applies `moments`. The coefficients are whether to pool the channels, a scale and a shift."""
-    tile, terms = launch.output, coefficients(launch)
-    measured, channels = pointer(launch.other.address, np.float32), tile.channels
-    for channel in range(channels):
-        first, count = (0, channels) if terms[0] else (channel, 1)
-        mean = variance = 0.0
-        for pooled in range(first, first + count):
-            mean += measured[pooled] / count
-        for pooled in range(first, first + count):
-            variance += (measured[channels + pooled] + (measured[pooled] - mean) ** 2) / count
-        gain = terms[1] / variance**0.5 if variance else 0.0
-        values, offset = plane(tile, channel), terms[2] - mean * gain
-        for i in range(0, pixel_count(tile), LANES):
-            vstore(mad(vload(LANES, values, i), np.float32(gain), np.float32(offset)), values, i)
+def contrast_terms(launch: Record) -> None:
+    """Scales the colours about the mean luma. The coefficient is the gain."""
+    tensor, gain, mean = launch.input, coefficients(launch)[0], 0.0
+    second, third = (1, 2) if tensor.channels >= 3 else (0, 0)
+    for y in range(0, tensor.height, tile_rows(tensor.width, 1)):
+        band, zero = _band(launch, y), np.float32(0)
+        red, green, blue = _padded(band, 0, zero), _padded(band, second, zero), _padded(band, third, zero)
+        r = g = b = splat(LANES, zero)
+        for i in range(0, pixel_count(band), LANES):
+            r, g, b = r + vload(LANES, red, i), g + vload(LANES, green, i), b + vload(LANES, blue, i)
+        mean += _sum(luma(r, g, b))
+    mean /= tensor.width * tensor.height
+    for channel in range(tensor.channels):
+        _set_terms(launch, channel, gain if channel < 3 else 1, mean * (1 - gain) if channel < 3 else 0)
+
+
+@Primitive
+def stretch_terms(launch: Record) -> None:
+    """Takes each colour's lowest value to 0 and its highest to white, which is the coefficient."""
+    tensor, ranges = launch.input, plane(launch.output, 0)
+    for channel in range(tensor.channels):
+        _set_terms(launch, channel, np.inf, -np.inf)
+    for y in range(0, tensor.height, tile_rows(tensor.width, 1)):
+        band = _band(launch, y)
+        for channel in range(min(tensor.channels, 3)):
+            values = _padded(band, channel, plane(band, channel)[0])
+            lows = highs = vload(LANES, values, 0)
+            for i in range(0, pixel_count(band), LANES):
+                lows, highs = min(lows, vload(LANES, values, i)), max(highs, vload(LANES, values, i))
+            low, high = ranges[2 * channel], ranges[2 * channel + 1]
+            for lane in range(LANES):
+                low, high = min(low, lows[lane]), max(high, highs[lane])
+            _set_terms(launch, channel, low, high)
+    for channel in range(tensor.channels):
+        low, high = ranges[2 * channel], ranges[2 * channel + 1]
+        gain = coefficients(launch)[0] / (high - low) if high > low else 1.0
+        _set_terms(launch, channel, gain, -low * gain if high > low else 0.0)
+
+
+@Primitive
+def standard_terms(launch: Record) -> None:
+    """The coefficients are whether to pool the channels, then the deviation and the mean to give them."""
+    tensor, terms = launch.input, coefficients(launch)
+    pooled = tensor.channels if terms[0] else 1
+    for first in range(0, tensor.channels, pooled):
+        origin = plane(_band(launch, 0), first)[0]  # sums of differences do not cancel
+        totals = squares = splat(LANES, 0.0)
+        for y in range(0, tensor.height, tile_rows(tensor.width, 1)):
+            band = _band(launch, y)
+            for channel in range(first, first + pooled):
+                values = _padded(band, channel, origin)
+                for i in range(0, pixel_count(band), LANES):
+                    differences = convert(vload(LANES, values, i), np.float64) - origin
+                    totals, squares = totals + differences, mad(differences, differences, squares)
+        count = tensor.width * tensor.height * pooled
+        mean = _sum(totals) / count
+        variance = _sum(squares) / count - mean**2
+        gain = terms[1] / variance**0.5 if variance > 0 else 0.0
+        for channel in range(first, first + pooled):
+            _set_terms(launch, channel, gain, terms[2] - (origin + mean) * gain)

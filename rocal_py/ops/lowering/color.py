@@ -1,20 +1,18 @@
 """Pointwise changes of value, and of the type that holds it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rocal_py.errors import GraphError
+from rocal_py.kernels import color as maths
 from rocal_py.kernels.cpu import color
 from rocal_py.kernels.cpu.pointwise import PixelMaths, pointwise
 from rocal_py.kernels.cpu.transfer import round_to_half
 from rocal_py.kernels.format import Format
-from rocal_py.kernels.plan import PerSample, Steps, stack
-from rocal_py.kernels.primitive import Primitive
-from rocal_py.kernels.step import EVERYWHERE, REDUCE
+from rocal_py.kernels.plan import PerSample, stack
+from rocal_py.kernels.step import NONE, REDUCE
 from rocal_py.ops.image import Image
 from rocal_py.parameters.stream import Stream
 from rocal_py.types import DType
@@ -31,16 +29,21 @@ def color_channels(image: Image) -> int:
     return min(image.format.channels, 3)
 
 
-def per_pixel(image: Image, maths: PixelMaths, *terms: PerSample, exact: bool = False) -> Image:
-    """Runs `maths` on the colour channels. If its results are `exact`, they need no rounding or clamping."""
+def per_pixel(image: Image, function: PixelMaths, *terms: PerSample, exact: bool = False) -> Image:
+    """Runs a function on the colour channels. Results that are `exact` need no rounding or clamping."""
     color_channels(image)
-    return image.pointwise(pointwise(maths), coefficients=stack(*terms), exact=exact)
+    return image.pointwise(pointwise(function), coefficients=stack(*terms), exact=exact)
 
 
 def noise_key(random: Stream) -> tuple[PerSample, PerSample]:
     """The two terms that `kernels.noise.uniforms` starts from. float32 holds 24 bits of each."""
     first, second = np.floor(random.child("key").uniforms(2).T * 2**24)
     return first, second
+
+
+def mix_with_luma(image: Image, weight: PerSample) -> Image:
+    """0 gives grey, 1 the image as it is, and more than 1 stronger colours."""
+    return per_pixel(image, maths.mix_with_luma, weight, 1 - weight, 0)
 
 
 def scale_channels(
@@ -66,19 +69,47 @@ def mix_channels(image: Image, rows: Sequence[Sequence[PerSample]]) -> Image:
     return image.pointwise(kernel, replace(image.format, channels=len(rows)), coefficients=terms)
 
 
-def look_up(image: Image, tables: NDArray[Any]) -> Image:
-    """Maps the colour channels of a uint8 image through 256 whole values: one table, or one a sample."""
-    terms = np.insert(tables, 0, color_channels(image), axis=-1)
-    return image.pointwise(color.lookup, coefficients=terms, exact=True)
+def luma_channel(image: Image) -> Image:
+    """The image as one channel of grey."""
+    if color_channels(image) == 1:
+        return image
+    return mix_channels(image, [(*maths.LUMA, *[0] * (image.format.channels - 2))])
 
 
-def reduce(image: Image, kernel: Primitive, count: int, **step: Any) -> Steps:
-    """`count` float32 numbers for each channel, which a later step reads as its `other`."""
-    format = Format(image.format.channels, "float32", peak=None)
-    reach: dict[str, Any] = {"margin_x": EVERYWHERE, "margin_y": EVERYWHERE}
-    return image.plan.add(
-        REDUCE, format, kernel=kernel, input=image.steps, height=1, width=count, **reach, **step
-    )
+def solarize_from(image: Image, threshold: PerSample) -> Image:
+    """Inverts the colours that reach the threshold."""
+    unit = image.format.unit
+    threshold = (threshold - 1e-4) * unit  # a level that float32 holds a hair low still reaches it
+    return per_pixel(image, maths.solarize, threshold, -1, 255 * unit, 0, exact=True)
+
+
+def keep_bits(image: Image, bits: PerSample) -> Image:
+    """Rounds each colour to one of 256 grey levels, and clears all but its highest bits."""
+    levels, unit = 2.0 ** (8 - bits), image.format.unit
+    return per_pixel(image, maths.posterize, 1 / (levels * unit), 0.5 / levels, levels * unit)
+
+
+def in_random_order(image: Image, changes: Sequence[Callable[[Image], Image]], random: Stream) -> Image:
+    """Applies the changes in an order that each sample draws. Each is one step, or a reduction and one step.
+
+    They are written once, and each sample's rows of the plan are then shuffled and linked anew.
+    """
+    plan, count = image.plan, len(image.steps)
+    first, owners = plan.count, []
+    for number, change in enumerate(changes):
+        change(image)
+        owners += [number] * ((plan.count - first) // max(count, 1) - len(owners))
+    if not owners:
+        return image
+    rows = plan.table[first:].reshape(-1, count)
+    order = random.uniforms(len(changes)).T[owners].argsort(axis=0, kind="stable")
+    whole = rows.view(f"V{rows.itemsize}")  # copies far faster than field by field
+    whole[:] = whole[order, np.arange(count)]
+    steps = np.arange(first, plan.count, dtype=np.int32).reshape(-1, count)
+    previous, measures = np.vstack([image.steps, steps[:-1]]), rows["kind"][:-1] == REDUCE
+    rows["input"][1:] = np.where(measures, previous[:-1], previous[1:])
+    rows["other"][1:] = np.where(measures, previous[1:], NONE)
+    return replace(image, steps=steps[-1])
 
 
 def cast(image: Image, dtype: DType) -> Image:

@@ -1,0 +1,117 @@
+"""Noise, weather and compression. Each sample's pattern follows from the pipeline's seed."""
+
+from typing import Annotated
+
+import numpy as np
+
+from rocal_py.kernels import noise, weather
+from rocal_py.kernels.cpu.jpeg import compress, decompress, jpeg_scratch
+from rocal_py.kernels.plan import stack
+from rocal_py.kernels.step import EVERYWHERE, GATHER
+from rocal_py.ops.arguments import Float, Fraction, Int, NonNegative, Random, Side, Within
+from rocal_py.ops.declare import op
+from rocal_py.ops.image import Image
+from rocal_py.ops.lowering.color import color_channels, noise_key, per_pixel
+from rocal_py.parameters.stream import Stream
+
+
+@op
+def gaussian_noise(
+    image: Image,
+    *,
+    random: Stream,
+    stddev: Annotated[NonNegative, Random(5, 25)] = 10.0,
+    mean: Float = 0.0,
+    per_channel: bool = True,
+) -> Image:
+    """Adds normal noise, in 0–255 units. Without `per_channel`, a pixel's colours all get the same."""
+    unit = image.format.unit
+    return per_pixel(image, noise.gaussian, *noise_key(random), mean * unit, stddev * unit, per_channel)
+
+
+@op
+def shot_noise(
+    image: Image, *, random: Stream, factor: Annotated[Float, Within(0.001), Random(1, 20)] = 20.0
+) -> Image:
+    """A sensor's noise in low light: `factor * Poisson(x / factor)`. One photon is `factor` levels."""
+    photon = factor * image.format.unit
+    return per_pixel(image, noise.shot, *noise_key(random), photon, 1 / photon)
+
+
+@op(inert=("seed",))
+def snp_noise(
+    image: Image,
+    *,
+    random: Stream,
+    p_noise: Annotated[Fraction, Random(0.1, 1)] = 0.0,
+    p_salt: Annotated[Fraction, Random(0.1, 1)] = 0.5,
+    noise_val: Annotated[Fraction, Random(0.1, 1)] = 1.0,
+    salt_val: Annotated[Fraction, Random(0, 0.5)] = 0.0,
+) -> Image:
+    """Salt and pepper. A pixel is hit with probability `p_noise`.
+
+    It then becomes `255 * noise_val` with probability `p_salt`, and otherwise `255 * salt_val`: despite its
+    name, that is the pepper.
+    """
+    white = 255 * image.format.unit
+    terms = p_noise, p_salt, noise_val * white, salt_val * white
+    return per_pixel(image, noise.salt_and_pepper, *noise_key(random), *terms)
+
+
+@op
+def snow(image: Image, *, random: Stream, snow: Annotated[Fraction, Random(0.1, 0.8)] = 0.5) -> Image:
+    """Soft white flakes of three sizes, up to 5 pixels across: `3 * snow` of them for each 100 pixels."""
+    return per_pixel(image, weather.snow, *noise_key(random), snow / 100, image.format.peak)
+
+
+@op
+def rain(
+    image: Image,
+    *,
+    random: Stream,
+    rain: Annotated[Float, Within(0, 100), Random(1, 5)] = 3.0,
+    rain_width: Side = 1,
+    rain_height: Side = 12,
+    rain_slant_angle: Annotated[Float, Within(-80, 80)] = 0.0,
+    rain_transparency: Annotated[Fraction, Random(0.2, 0.3)] = 0.25,
+) -> Image:
+    """Dims the image and adds streaks: `x + rain_transparency * (L - x)`, where L is 200 on a streak, else 0.
+
+    There are `4 * rain` streaks for each 1000 pixels. A positive slant, in degrees, falls to the right.
+    """
+    share, slope = 0.004 * rain * rain_width * rain_height, np.tan(np.radians(rain_slant_angle))
+    terms = share, 1 / rain_width, 1 / rain_height, slope, rain_transparency, 200 * image.format.unit
+    return per_pixel(image, weather.rain, *noise_key(random), *terms)
+
+
+@op
+def fog(
+    image: Image,
+    *,
+    random: Stream,
+    intensity_factor: Annotated[Fraction, Random(0.1, 0.5)] = 0.0,
+    gray_factor: Annotated[Fraction, Random(0.2, 0.8)] = 0.0,
+) -> Image:
+    """Fades the colours towards their luma by `gray_factor`, then lays banks of pale fog over them.
+
+    The fog's opacity is `intensity_factor`, plus up to 0.5 in the thick of a bank.
+    """
+    banks = 3 / np.maximum(image.height, image.width)
+    terms = banks, intensity_factor, gray_factor, image.format.peak
+    return per_pixel(image, weather.fog, *noise_key(random), *terms)
+
+
+@op
+def jpeg_compression(image: Image, *, quality: Annotated[Int, Within(1, 100), Random(30, 95)] = 75) -> Image:
+    """The loss from saving as a JPEG of this quality, with 4:2:0 chroma, as Pillow and OpenCV save it."""
+    color_channels(image)
+    percent = np.where(quality < 50, 5000 // quality, 200 - 2 * quality)
+    return image.then(
+        GATHER,
+        decompress,
+        setup=compress,
+        coefficients=stack(percent, image.format.unit),
+        margin_x=EVERYWHERE,
+        margin_y=EVERYWHERE,
+        scratch=jpeg_scratch(image.format.channels, image.height, image.width),
+    )
