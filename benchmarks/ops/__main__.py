@@ -38,7 +38,7 @@ def sample_batches(side: int) -> np.ndarray:
 
 
 def microseconds(batches: contenders.Batches, least: int = 1, hopeless: float = np.inf) -> float:
-    """A run is a multiple of `least` batches. One is enough for a contender that is slower than `hopeless`."""
+    """A run is a multiple of `least` batches. One is enough for a contender slower than `hopeless`."""
 
     def run() -> float:
         start, images = time.process_time(), 0
@@ -47,8 +47,7 @@ def microseconds(batches: contenders.Batches, least: int = 1, hopeless: float = 
         return (time.process_time() - start) / images * 1e6
 
     with contextlib.closing(batches):
-        if next(batches, None) is None:
-            return np.inf
+        next(batches)
         warming = run()
         return warming if warming > hopeless else statistics.median(run() for _ in range(RUNS))
 

@@ -25,11 +25,8 @@ def ours(row: Row, batches: np.ndarray) -> Batches:
     images = batches.reshape(-1, *batches.shape[2:])
     with Pipeline(batch_size=batches.shape[1], num_threads=1, seed=0) as pipe:
         pipe.set_outputs(row.ours(fn.readers.array(images=images)[0], images.shape[1]))
-    try:
-        while True:
-            yield from (batch[0] for batch in pipe.batches())
-    finally:
-        pipe.rocal_release()
+    while True:
+        yield from (batch[0] for batch in pipe.batches())
 
 
 def peers(row: Row, batches: np.ndarray) -> Iterator[tuple[str, Batches]]:
@@ -43,18 +40,22 @@ def peers(row: Row, batches: np.ndarray) -> Iterator[tuple[str, Batches]]:
     if row.torchvision:
         channels_last = torch.from_numpy(batches).permute(0, 1, 4, 2, 3)
         pillow = [[Image.fromarray(image) for image in batch] for batch in batches]
-        for form in (channels_last, channels_last.contiguous(), pillow):
-            yield "torchvision", _one_by_one(row.torchvision(side), form)
+        transform, forms = row.torchvision(side), (channels_last, channels_last.contiguous(), pillow)
+        for form in [form for form in forms if _takes(transform, form[0][0])] or forms:
+            yield "torchvision", _one_by_one(transform, form)
+
+
+def _takes(transform: Callable, image) -> bool:
+    try:
+        transform(image)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _one_by_one(transform: Callable, batches) -> Batches:
     batches = [list(batch) for batch in batches]
-    try:
-        first = np.asarray(transform(batches[0][0]))
-    except TypeError:
-        if isinstance(batches[0][0], Image.Image):  # some transforms take tensors alone
-            return
-        raise
+    first = np.asarray(transform(batches[0][0]))
     free_layout = first.dtype == np.uint8 and isinstance(batches[0][0], torch.Tensor)
     out = np.stack([first] * len(batches[0])).copy("K" if free_layout else "C")
     for batch in itertools.cycle(batches):
