@@ -2,13 +2,16 @@
 
 from rocal_py.ops import (
     annotated_readers,
+    blurs,
     color,
     control,
+    crop_resizing,
     crops,
     decoders,
     effects,
     enhancing,
     erasing,
+    framing,
     labels,
     normalizing,
     pixel_readers,
@@ -20,13 +23,16 @@ from rocal_py.ops import (
 
 __all__ = [
     "annotated_readers",
+    "blurs",
     "color",
     "control",
+    "crop_resizing",
     "crops",
     "decoders",
     "effects",
     "enhancing",
     "erasing",
+    "framing",
     "labels",
     "normalizing",
     "pixel_readers",

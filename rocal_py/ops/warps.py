@@ -9,7 +9,8 @@ from rocal_py.kernels.plan import PerSample, stack
 from rocal_py.ops.arguments import Fill, Float, Fraction, Int, NonNegative, Positive, Random, Size, Within
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.warp import BLACK, Matrix, about, project, scramble, warp
+from rocal_py.ops.lowering.geometry import BLACK
+from rocal_py.ops.lowering.warp import Matrix, about, project, scramble, warp
 from rocal_py.ops.resizing import OptionalSide, given_or
 from rocal_py.parameters.stream import Stream
 from rocal_py.types import Interpolation

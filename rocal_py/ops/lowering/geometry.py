@@ -13,6 +13,8 @@ from rocal_py.ops.arguments import Fill
 from rocal_py.ops.image import Image
 from rocal_py.types import Interpolation
 
+BLACK = Fill()
+
 
 def cut(image: Image, left: PerSample, top: PerSample, height: PerSample, width: PerSample) -> Image:
     """A window that lies inside the image."""
@@ -20,13 +22,21 @@ def cut(image: Image, left: PerSample, top: PerSample, height: PerSample, width:
 
 
 def frame(
-    image: Image, left: PerSample, top: PerSample, height: PerSample, width: PerSample, fill: Fill
+    image: Image,
+    left: PerSample,
+    top: PerSample,
+    height: PerSample,
+    width: PerSample,
+    fill: Fill,
+    least: tuple[int, int] = (1, 1),
 ) -> Image:
     """A window that may reach outside the image."""
 
     def move(moving: Image, as_mask: bool) -> Image:
         pad = pad_value(moving, fill, as_mask)
-        return moving.moved(GATHER, shift, height, width, repeat=move, x0=left, y0=top, pad=pad, exact=True)
+        return moving.moved(
+            GATHER, shift, height, width, least, repeat=move, x0=left, y0=top, pad=pad, exact=True
+        )
 
     return move(image, False)
 

@@ -13,7 +13,7 @@ from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import EVERYWHERE, GATHER
 from rocal_py.ops.arguments import Fill
 from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.geometry import pad_value
+from rocal_py.ops.lowering.geometry import BLACK, pad_value
 from rocal_py.types import Interpolation
 
 Matrix = tuple[PerSample, ...]
@@ -21,7 +21,6 @@ Matrix = tuple[PerSample, ...]
 
 _TAPS = {Interpolation.NEAREST: 1, Interpolation.LINEAR: 2, Interpolation.CUBIC: 4}
 _ENTRIES = ("xx", "xy", "x0", "yx", "yy", "y0", "wx", "wy")
-BLACK = Fill()
 
 
 def project(
