@@ -62,4 +62,6 @@ CASES = [
         on_colors(gridded),
         worst=0,
     ),
+    Case("mixup", {"alpha": 2, "per": "sample", "num_classes": 2}, check=is_blend),
+    Case("cutmix", {"per": "sample", "num_classes": 2}, check=is_pasted, formats=GEOMETRY_FORMATS),
 ]
