@@ -9,6 +9,7 @@ from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, call, pointer
 from rocal_py.builtins.tensor import Record, pad_values, set_window
 from rocal_py.builtins.vector import vload, vstore
+from rocal_py.kernels.cpu.copying import copied
 from rocal_py.kernels.cpu.tile import LANES, lay_tile, pixel_count, plane, plane_size, tile_rows
 from rocal_py.kernels.primitive import LAUNCH
 from rocal_py.kernels.step import ALIAS, FUSED, GATHER, NONE, REDUCE, STEP, STORED, VIEW, pack
@@ -30,6 +31,8 @@ def run(table: int, order: Any, addresses: Any, coefficients: int, memory: int, 
             continue
         if step.place == STORED:
             step.address += arena
+        elif steps[step.input].place != FUSED and copied(step, steps[step.input]):
+            continue
         _run_pass(steps, number, code, coefficients, memory)
 
 
