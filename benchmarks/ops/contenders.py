@@ -56,7 +56,8 @@ def _takes(transform: Callable, image) -> bool:
 def _one_by_one(transform: Callable, batches) -> Batches:
     batches = [list(batch) for batch in batches]
     first = np.asarray(transform(batches[0][0]))
-    free_layout = first.dtype == np.uint8 and isinstance(batches[0][0], torch.Tensor)
+    # Pixels may keep their channels last in memory; normalised floats are planes in every library.
+    free_layout = first.dtype == np.uint8 and np.moveaxis(first, 0, -1).strides[1:] == (len(first), 1)
     out = np.stack([first] * len(batches[0])).copy("K" if free_layout else "C")
     for batch in itertools.cycle(batches):
         for position, image in enumerate(batch):

@@ -2,6 +2,7 @@
 
 import albumentations as alb
 import cv2
+import numpy as np
 from torchvision.transforms import v2
 
 from benchmarks.ops.rows import Row, dali
@@ -25,9 +26,7 @@ def rotate(name, mode, opencv, dali_filter=None):
 
 
 def dali_affine(x, side):
-    matrix = dali.fn.random.uniform(range=[-0.1, 0.1], shape=[2, 3]) + dali.types.Constant(
-        [[1.0, 0, 0], [0, 1, 0]]
-    )
+    matrix = dali.fn.random.uniform(range=[-0.1, 0.1], shape=[2, 3]) + np.eye(2, 3, dtype=np.float32)
     return dali.fn.warp_affine(x, matrix, fill_value=0)
 
 
