@@ -110,6 +110,10 @@ class Pipeline(Stepping):
     def build(self) -> Self:
         """Lists the data set and checks the graph. Whatever needs this calls it."""
         if not self._built:
+            if self.settings.device != "cpu":
+                from rocal_py.engine.gpu.device import check_device
+
+                check_device(self.settings.device)
             graph = self._builder.finish(*self._outputs)
             source = None if graph.missing else graph.open_source()
             values = probe(graph, source)

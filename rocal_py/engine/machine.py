@@ -78,6 +78,10 @@ def loader_workers() -> int:
     return int(worker.num_workers) if (worker := _worker()) else 1
 
 
+def in_loader_worker() -> bool:
+    return _worker() is not None
+
+
 def _worker() -> Any:
     data = sys.modules.get("torch.utils.data")
     return data.get_worker_info() if data else None

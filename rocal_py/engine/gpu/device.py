@@ -1,0 +1,63 @@
+"""Which GPU a pipeline uses, and the stream that it works on beside the caller's."""
+
+import contextlib
+import importlib.util
+import os
+import sys
+from collections import deque
+from typing import Any
+
+import torch
+
+from rocal_py.engine.machine import in_loader_worker
+from rocal_py.errors import GraphError
+
+_UNFINISHED = 3
+"""Batches that may wait on the stream. Each holds its memory, so the host must not run far ahead."""
+
+
+def check_device(name: str) -> None:
+    """It does not start CUDA, so the process may still fork."""
+    count = torch.cuda.device_count()
+    if not count:
+        built = torch.version.cuda or torch.version.hip
+        cause = "torch finds no GPU on this machine" if built else "this build of torch has no GPU support"
+        raise GraphError(f"`device` is {name}, but {cause}; use `device: cpu`")
+    if int(name.partition(":")[2] or 0) >= count:
+        raise GraphError(f"`device` is {name}, but the last GPU that torch finds is cuda:{count - 1}")
+    if sys.platform != "linux" or not importlib.util.find_spec("triton"):
+        raise GraphError(f"`device: {name}` needs Linux and Triton: pip install triton")
+
+
+def rank_device(name: str) -> torch.device:
+    """Plain `cuda` is torch's current device or, if that was left at 0, the one numbered `LOCAL_RANK`."""
+    if ":" in name:
+        return torch.device(name)
+    rank = os.environ.get("LOCAL_RANK", "")
+    usual = int(rank) % torch.cuda.device_count() if rank.isdecimal() else 0
+    return torch.device("cuda", torch.cuda.current_device() or usual)
+
+
+class Queue:
+    """A stream that never waits for the caller's: it writes only memory that the caller has done with."""
+
+    def __init__(self, name: str) -> None:
+        if in_loader_worker():
+            raise GraphError(f"`device: {name}` cannot run in a DataLoader's workers; use pipe.loader()")
+        self.device = rank_device(name)
+        self._stream = torch.cuda.Stream(self.device)  # type: ignore[no-untyped-call]
+        self._ends: deque[Any] = deque()
+
+    def working(self) -> contextlib.AbstractContextManager[Any]:
+        """Makes it the current stream, on the current device."""
+        return torch.cuda.stream(self._stream)
+
+    def hand_over(self, tensors: list[torch.Tensor]) -> None:
+        """The caller's stream waits for the work so far, and the tensors' memory for the caller's stream."""
+        caller, end = torch.cuda.current_stream(self.device), self._stream.record_event()
+        caller.wait_event(end)
+        for tensor in tensors:
+            tensor.record_stream(caller)
+        self._ends.append(end)
+        if len(self._ends) > _UNFINISHED:
+            self._ends.popleft().synchronize()
