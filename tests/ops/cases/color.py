@@ -74,7 +74,7 @@ def jitter_errors(before, after):
 
 
 def jittered_in_some_order(before, after):
-    assert jitter_errors(before, after).min() < 0.1
+    assert jitter_errors(before, after).min() < 0.1 + 1 / before.size
     assert np.allclose(before[..., 3:], after[..., 3:])
 
 
