@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.loaders.checks import DifferentWorkError
 from benchmarks.loaders.contenders import CONTENDERS, Contender
-from benchmarks.loaders.data import VARIANTS, list_pictures
+from benchmarks.loaders.data import THUMBNAILS, VARIANTS, list_pictures
 from benchmarks.loaders.jobs import JOBS
 from benchmarks.loaders.report import Result, comparison_table, scaling_table
 from benchmarks.loaders.timing import RemoteTrial
@@ -62,7 +62,7 @@ def installed(names: list[str]) -> list[Contender]:
 
 @contextlib.contextmanager
 def prepared(source: Path, variant_name: str, job: str, threads: int) -> Iterator[Work]:
-    variant = VARIANTS[variant_name]
+    variant = THUMBNAILS if JOBS[job].in_memory else VARIANTS[variant_name]
     batch_size = variant.batch_size or JOBS[job].batch_size
     count = batch_size * variant.batches_per_thread * max(threads, 2)
     with tempfile.TemporaryDirectory(prefix="rocal_py-bench-") as scratch:
@@ -99,6 +99,8 @@ def benchmark(contenders: list[Contender], variant: str, job: str, options: argp
         if not contender.does(job):
             print(f"Skipped {contender.title}: it has no form of this job.\n")
     contenders = [contender for contender in contenders if contender.does(job)]
+    if not contenders:
+        return
 
     fewer = [2**power for power in range((options.threads - 1).bit_length())] if options.scaling else []
     by_threads = {}

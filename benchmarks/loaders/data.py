@@ -49,6 +49,14 @@ def _as_png(pictures: Labelled, scratch: Path) -> Labelled:
     return converted
 
 
+def _as_thumbnails(pictures: Labelled, scratch: Path) -> Labelled:
+    thumbnails = []
+    for number, (path, label) in enumerate(pictures[:200]):
+        thumbnails.append((scratch / f"{number}.png", label))
+        Image.open(path).convert("RGB").resize((32, 32)).save(thumbnails[-1][0], icc_profile=None)
+    return thumbnails
+
+
 def _as_12_megapixels(pictures: Labelled, scratch: Path) -> Labelled:
     """Mosaics of the photos at their own scale: an enlarged one would be smooth and quick to decode."""
     photos = (Image.open(path).convert("RGB") for path, _ in itertools.cycle(pictures))
@@ -83,3 +91,4 @@ VARIANTS = {
     "12mp": Variant(_as_12_megapixels, batches_per_thread=6, batch_size=8, uncached=True),
     "png": Variant(_as_png, batches_per_thread=6, uncached=True),
 }
+THUMBNAILS = Variant(_as_thumbnails, batches_per_thread=49)  # On 2 threads, as many as CIFAR-10 has.

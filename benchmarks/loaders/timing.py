@@ -1,5 +1,6 @@
 """Times one contender in a process of its own, so that it shares no threads, caches or lock with another."""
 
+import collections
 import dataclasses
 import functools
 import itertools
@@ -22,6 +23,7 @@ from benchmarks.loaders.work import Work
 
 _IDLE_WINDOW = 0.1  # seconds
 _IDLE_TIMEOUT = 30
+_WARMING_EPOCHS = 4  # For each further repeat: an epoch of repeats sees only a part of the files.
 
 
 class Run(NamedTuple):
@@ -69,7 +71,11 @@ class Trial:
         job = JOBS[work.job]
         self.finding = job.check(contender.open_loader, work)
         self._loader = contender.open_loader(work)
-        check_epoch(self._loader, work, job.shape, job.shuffled)  # It also compiles, and fills caches.
+        check_epoch(
+            self._loader, work, job.sides, job.shuffled, job.repeats
+        )  # It also compiles, and fills caches.
+        for _ in range(_WARMING_EPOCHS * (job.repeats - 1) * (contender.mode in ("index", "decoded"))):
+            collections.deque(self._loader, 0)
         self._batches: Iterator[object] = itertools.chain.from_iterable(itertools.repeat(self._loader))
         _wait_until_idle()
 
@@ -99,7 +105,7 @@ class Trial:
             folder = replicate(list_pictures(self._work.folder), self._images, Path(scratch))
             loader = self._contender.open_loader(dataclasses.replace(self._work, folder=folder))
             watch = _Stopwatch()
-            images = sum(len(batch[0]) for _ in range(epochs) for batch in loader)
+            images = sum(len(batch[-1]) for _ in range(epochs) for batch in loader)
             run = watch.stop(images)
             _wait_until_idle()
         return run

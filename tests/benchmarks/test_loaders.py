@@ -9,12 +9,14 @@ from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
 from benchmarks.loaders import checks
-from benchmarks.loaders.contenders import CONTENDERS, Contender
+from benchmarks.loaders.contenders import CONTENDERS, Contender, with_rocal_py
 from benchmarks.loaders.data import VARIANTS, list_pictures, replicate
+from benchmarks.loaders.jobs import JOBS
 from benchmarks.loaders.report import Result, comparison_table
 from benchmarks.loaders.timing import Run
 from benchmarks.loaders.work import MEAN, STD, Work
 from rocal_py.samples import sample_data
+from tests.helpers import ROOT
 
 TRAIN = v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()
 VAL = v2.Resize(256), v2.CenterCrop(224)
@@ -34,7 +36,7 @@ def opener(*steps, **options):
 
 
 def test_the_right_work_passes(work):
-    checks.check_epoch(opener(*VAL)(work), work, (3, 224, 224), shuffled=False)
+    checks.check_epoch(opener(*VAL)(work), work, [224], shuffled=False)
     assert checks.check_centre_crops(opener(*VAL), work) == "0.00 levels from Pillow"
     assert checks.check_random_crops(opener(*TRAIN, shuffle=True), work).startswith("area 4")
 
@@ -64,7 +66,7 @@ def test_other_pixels_are_refused(work, check, steps, problem):
 )
 def test_other_epochs_are_refused(work, spoil, problem):
     with pytest.raises(checks.DifferentWorkError, match=problem):
-        checks.check_epoch(spoil(list(opener(*VAL)(work))), work, (3, 224, 224), shuffled=False)
+        checks.check_epoch(spoil(list(opener(*VAL)(work))), work, [224], shuffled=False)
 
 
 def test_copies_differ_in_bytes_but_not_in_pixels(tmp_path):
@@ -87,3 +89,25 @@ def test_ratios_are_of_medians_and_the_fastest_peer_reads_the_same_files():
 def test_a_missing_peer_is_noticed():
     assert CONTENDERS["torchvision"].is_installed()
     assert not Contender("Absent", "no_such_parent.package").is_installed()
+
+
+def recipe_without(job, op, folder):
+    lines = (ROOT / "pipelines" / f"{job}.yaml").read_text().splitlines()
+    (path := folder / f"{job}-{op}.yaml").write_text("\n".join(x for x in lines if f"op: {op}," not in x))
+    return str(path)
+
+
+@pytest.mark.parametrize(
+    ("job", "op", "trace"),
+    [
+        ("heavy", "gaussian_blur", "soft edges"),
+        ("deit", "flip", "flipped"),
+        ("cifar10", "random_erase", "filled"),
+    ],
+)
+def test_a_recipe_that_lacks_a_step_is_refused(tmp_path, monkeypatch, job, op, trace):
+    monkeypatch.setitem(with_rocal_py.JOBS, job, recipe_without(job, op, tmp_path))
+    with pytest.raises(checks.DifferentWorkError, match=trace):
+        JOBS[job].check(
+            CONTENDERS["none"].open_loader, Work(job, tmp_path, JOBS[job].batch_size, 1, tmp_path)
+        )

@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 from types import ModuleType
 
+from benchmarks.loaders.jobs import JOBS
 from benchmarks.loaders.work import Loader, Work
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # Else importing it asks the network for news.
@@ -41,7 +42,7 @@ class Contender:
             return getattr(importlib.import_module(self.package), "__version__", "from source")
 
     def does(self, job: str) -> bool:
-        return job in self._adapter().JOBS
+        return job in self._adapter().JOBS and (not JOBS[job].in_memory or self.mode in ("decoded", "raw"))
 
     def open_loader(self, work: Work) -> Loader:
         open_loader = self._adapter().open_loader
@@ -60,6 +61,7 @@ CONTENDERS = {
     "dali": Contender("DALI, CPU", "nvidia.dali", yardstick=True),
     "albumentations": Contender("Albumentations", "albumentations"),
     "torchvision": Contender("torchvision v2", "torchvision"),
+    "timm": Contender("timm", "timm"),
     "ffcv-jpeg": Contender("FFCV, JPEG q90", "ffcv", "jpg", yardstick=True),
     "ffcv-raw": Contender("FFCV, raw pixels", "ffcv", "raw", yardstick=True),
 }

@@ -1,9 +1,10 @@
 """torch's DataLoader, as torchvision and Albumentations both use it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, RandomSampler
 from torchvision.datasets import ImageFolder
 
 from benchmarks.loaders.jobs import JOBS
@@ -13,25 +14,47 @@ _SCALE = torch.from_numpy(1 / (255 * STD)).view(3, 1, 1)
 _OFFSET = torch.from_numpy(-MEAN / STD).view(3, 1, 1)
 
 
-def _collate_normalised(samples: list[tuple[torch.Tensor, int]]) -> tuple[torch.Tensor, torch.Tensor]:
+def _stack_normalised(images: Sequence[torch.Tensor]) -> torch.Tensor:
     """Normalise straight into the shared batch: faster than either library's `Normalize`, then stacking."""
-    images, labels = zip(*samples, strict=True)
     memory = torch.UntypedStorage._new_shared(
         4 * len(images) * images[0].numel()
     )  # as `default_collate` does
     batch = torch.empty(0).set_(memory).view(len(images), *images[0].shape)
     for slot, image in zip(batch, images, strict=True):
         slot.copy_(image).mul_(_SCALE).add_(_OFFSET)
-    return batch, torch.tensor(labels)
+    return batch
 
 
-def folder_loader(work: Work, load: Callable[[str], torch.Tensor]) -> Loader:
-    """`load` turns a path into an augmented uint8 CHW tensor."""
+class _Repeating(RandomSampler):
+    """Repeated augmentation: the epoch keeps its length."""
+
+    def __init__(self, dataset: ImageFolder, repeats: int) -> None:
+        super().__init__(dataset)
+        self._repeats = repeats
+
+    def __iter__(self) -> Iterator[int]:
+        order = list(super().__iter__())
+        return (order[place // self._repeats] for place in range(len(order)))
+
+
+def folder_loader(work: Work, load: Callable[[str], Any], finish: Callable = lambda *batch: batch) -> Loader:
+    """`load` turns a path into an augmented uint8 CHW tensor, or a list of them.
+
+    `finish` gets the normalised images and their labels, in the worker.
+    """
+
+    def collate(samples: list[tuple[Any, int]]) -> Any:
+        images, labels = zip(*samples, strict=True)
+        if isinstance(images[0], list):
+            return [*map(_stack_normalised, zip(*images, strict=True))], torch.tensor(labels)
+        return finish(_stack_normalised(images), torch.tensor(labels))
+
+    dataset, job = ImageFolder(work.folder, loader=load), JOBS[work.job]
     return DataLoader(
-        ImageFolder(work.folder, loader=load),
+        dataset,
         work.batch_size,
-        shuffle=JOBS[work.job].shuffled,
+        sampler=_Repeating(dataset, job.repeats) if job.shuffled else None,
         num_workers=work.threads,
-        collate_fn=_collate_normalised,
+        collate_fn=collate,
         persistent_workers=True,
     )

@@ -10,6 +10,13 @@ from benchmarks.loaders.work import Loader, Work
 JOBS = {
     "train": [alb.RandomResizedCrop((224, 224)), alb.HorizontalFlip()],
     "val": [alb.SmallestMaxSize(256), alb.CenterCrop(224, 224)],
+    "heavy": [
+        alb.RandomResizedCrop((224, 224)),
+        alb.HorizontalFlip(),
+        alb.Rotate(15, p=1),
+        alb.ColorJitter(0.4, 0.4, 0.4, 0.1, p=1),
+        alb.GaussianBlur((7, 7), (0.1, 2), p=1),
+    ],
 }
 
 

@@ -15,16 +15,30 @@ def _normalise(images: DataNode, mirror: DataNode | int = 0) -> DataNode:
     return fn.crop_mirror_normalize(images, mirror=mirror, mean=mean, std=std, dtype=types.FLOAT)
 
 
-def _train(files: DataNode) -> DataNode:
+def _random_crops(files: DataNode) -> DataNode:
     crops = fn.decoders.image_random_crop(files, random_area=[0.08, 1], random_aspect_ratio=[3 / 4, 4 / 3])
-    return _normalise(fn.resize(crops, size=[224, 224]), mirror=fn.random.coin_flip())
+    return fn.resize(crops, size=[224, 224])
+
+
+def _train(files: DataNode) -> DataNode:
+    return _normalise(_random_crops(files), mirror=fn.random.coin_flip())
+
+
+def _heavy(files: DataNode) -> DataNode:
+    """`color_twist` does the whole jitter as one matrix, which is less work than the others do."""
+    angle = fn.random.uniform(range=[-15, 15])
+    images = fn.rotate(_random_crops(files), angle=angle, keep_size=True, fill_value=0)
+    factors = {name: fn.random.uniform(range=[0.6, 1.4]) for name in ("brightness", "contrast", "saturation")}
+    images = fn.color_twist(images, hue=fn.random.uniform(range=[-36, 36]), **factors)
+    images = fn.gaussian_blur(images, window_size=7, sigma=fn.random.uniform(range=[0.1, 2]))
+    return _normalise(images, mirror=fn.random.coin_flip())
 
 
 def _val(files: DataNode) -> DataNode:
     return _normalise(fn.resize_crop_mirror(fn.decoders.image(files), resize_shorter=256, crop=[224, 224]))
 
 
-JOBS = {"train": _train, "val": _val}
+JOBS = {"train": _train, "val": _val, "heavy": _heavy}
 
 
 class _Epochs:

@@ -18,11 +18,15 @@ from ffcv.pipeline.state import State
 from torchvision.datasets import ImageFolder
 
 from benchmarks.loaders import jobs
-from benchmarks.loaders.work import MEAN, STD, Loader, Work
+from benchmarks.loaders.work import CIFAR_MEAN, CIFAR_STD, MEAN, STD, Loader, Work
 
 
 class _NormalisePlanes(Operation):
     """To float32 NCHW in one parallel pass. FFCV's own ops take two, and the second on one thread."""
+
+    def __init__(self, mean: np.ndarray, std: np.ndarray) -> None:
+        super().__init__()
+        self._mean, self._std = mean, std
 
     def declare_state_and_memory(self, state: State) -> tuple[State, AllocationQuery]:
         height, width, channels = state.shape
@@ -31,7 +35,7 @@ class _NormalisePlanes(Operation):
 
     def generate_code(self) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         parallel_range = Compiler.get_iterator()
-        scales, offsets = 1 / (255 * STD), -MEAN / STD
+        scales, offsets = 1 / (255 * self._std), -self._mean / self._std
 
         def normalise(images: np.ndarray, batch: np.ndarray) -> np.ndarray:
             for sample in parallel_range(len(images)):
@@ -51,12 +55,20 @@ class _NormalisePlanes(Operation):
         return normalise
 
 
+_CIFAR_FILL = tuple(round(255 * mean) for mean in CIFAR_MEAN)
+
 JOBS = {
     "train": lambda: [
         decoders.RandomResizedCropRGBImageDecoder((224, 224)),
         transforms.RandomHorizontalFlip(),
     ],
     "val": lambda: [decoders.CenterCropRGBImageDecoder((224, 224), ratio=224 / 256)],
+    "cifar10": lambda: [
+        decoders.SimpleRGBImageDecoder(),
+        transforms.RandomHorizontalFlip(),
+        transforms.RandomTranslate(4, _CIFAR_FILL),
+        transforms.Cutout(8, _CIFAR_FILL),
+    ],
 }
 
 
@@ -73,13 +85,14 @@ def _rewritten(work: Work, write_mode: str) -> Path:
 
 
 def open_loader(work: Work, write_mode: str) -> Loader:
+    statistics = (CIFAR_MEAN, CIFAR_STD) if work.job == "cifar10" else (MEAN, STD)
     return ffcv.Loader(
         str(_rewritten(work, write_mode)),
         work.batch_size,
         num_workers=work.threads,
         order=OrderOption.RANDOM if jobs.JOBS[work.job].shuffled else OrderOption.SEQUENTIAL,
         pipelines={
-            "image": [*JOBS[work.job](), _NormalisePlanes(), transforms.ToTensor()],
+            "image": [*JOBS[work.job](), _NormalisePlanes(*statistics), transforms.ToTensor()],
             "label": [decoders.IntDecoder(), transforms.ToTensor()],
         },
     )

@@ -1,11 +1,24 @@
 """rocal_py: a shipped recipe through `pipe.loader()`, as a user runs it."""
 
+import numpy as np
+from PIL import Image
+
 import rocal_py as rp
+from benchmarks.loaders.data import list_pictures
 from benchmarks.loaders.work import Loader, Work
 
-JOBS = {"train": "imagenet_train", "val": "imagenet_val"}
+JOBS = {"train": "imagenet_train", "val": "imagenet_val"} | {
+    recipe: recipe for recipe in ("heavy", "resnet50_v2", "deit", "dino", "cifar10")
+}
+
+
+def _data(work: Work) -> dict[str, object]:
+    if work.job != "cifar10":
+        return {"data": str(work.folder)}
+    paths, labels = zip(*list_pictures(work.folder), strict=True)
+    return {"images": np.stack([np.asarray(Image.open(path)) for path in paths]), "labels": np.array(labels)}
 
 
 def open_loader(work: Work, cache: str) -> Loader:
     settings = {"batch_size": work.batch_size, "num_threads": work.threads, "cache": cache, "seed": 0}
-    return rp.load(JOBS[work.job], data=str(work.folder), **settings).loader()
+    return rp.load(JOBS[work.job], **_data(work), **settings).loader()
