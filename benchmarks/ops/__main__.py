@@ -21,8 +21,8 @@ from PIL import Image
 import rocal_py as rp
 from benchmarks.ops import contenders, rows
 
-BATCH_SIZES = {32: 512, 224: 32, 1024: 2}
-BATCHES = 8  # in an epoch
+BATCH_SIZES = {32: 512, 224: 64, 1024: 4}
+BATCHES = 4  # in an epoch
 RUNS, RUN_SECONDS = 5, 0.02
 
 

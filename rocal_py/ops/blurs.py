@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from rocal_py.builtins.math import j1
 from rocal_py.errors import GraphError
-from rocal_py.kernels.cpu import stencil as kernels
+from rocal_py.kernels.cpu.median import median
+from rocal_py.kernels.cpu.stencil import sharpen
 from rocal_py.kernels.plan import PerSample, stack
 from rocal_py.ops.arguments import Float, Int, NonNegative, Random, Within
 from rocal_py.ops.declare import op
@@ -84,7 +85,7 @@ def median_blur(image: Image, *, kernel_size: Annotated[Int, Within(1, 11)] = 3)
     """The median of a square window, whose side is odd. Beyond the edge its pixels repeat."""
     radii, result = _radius(kernel_size, "kernel_size"), image
     for radius in sorted(set(np.ravel(radii).tolist()) - {0}):
-        kernel = kernels.median(radius, image.format.dtype == "uint8")
+        kernel = median(radius, image.format.dtype == "uint8")
         result = stencil(image, kernel, radius, exact=True).where(radii == radius, result)
     return result
 
@@ -92,7 +93,7 @@ def median_blur(image: Image, *, kernel_size: Annotated[Int, Within(1, 11)] = 3)
 @op
 def sharpness(image: Image, *, factor: Annotated[NonNegative, Random(0.1, 1.9)] = 1.0) -> Image:
     """As Pillow's `ImageEnhance.Sharpness`: 0 smooths, 1 changes nothing, and more sharpens."""
-    return stencil(image, kernels.sharpen, 1, coefficients=stack(1, factor, color_channels(image)))
+    return stencil(image, sharpen, 1, coefficients=stack(1, factor, color_channels(image)))
 
 
 @op

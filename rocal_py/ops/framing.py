@@ -58,7 +58,7 @@ def pad(
 def rotate90(image: Image, *, turns: Annotated[Int, Random(0, 3)] = 0) -> Image:
     """Quarter turns, anticlockwise. An odd number swaps the width and the height."""
     turns = turns % 4
-    swapped = swap_axes(image).where(turns % 2 == 1, image)
+    swapped = swap_axes(image, as_view=False).where(turns % 2 == 1, image)
     return reflect(swapped, turns // 2, (turns == 1) | (turns == 2))
 
 
@@ -74,4 +74,4 @@ def transpose(image: Image, *, perm: tuple[int, int, int]) -> Image:
     image = replace(
         image, format=replace(image.format, layout=Layout.NCHW if order[0] == "c" else Layout.NHWC)
     )
-    return swap_axes(image) if "wh" in order else image
+    return swap_axes(image, as_view=False) if "wh" in order else image

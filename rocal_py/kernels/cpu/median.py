@@ -1,19 +1,56 @@
 """Medians by a sorting network, unrolled in registers. The compiler drops what the middle does not need."""
 
+import functools
 from collections.abc import Iterator
 
-from rocal_py.builtins import common
-from rocal_py.builtins.declare import Memory, primitive
-from rocal_py.builtins.value import Value
-from rocal_py.builtins.vector import load, vstore
+import numpy as np
 
-VECTOR_BYTES = 64
+from rocal_py.builtins import common
+from rocal_py.builtins.common import convert
+from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.memory import address_of, pointer
+from rocal_py.builtins.tensor import Record
+from rocal_py.builtins.value import Value
+from rocal_py.builtins.vector import load, vload, vstore
+from rocal_py.kernels.cpu.ring import SLACK, lay_ring, new_rows, part, read_row, slot_of, tile_row
+from rocal_py.kernels.cpu.tile import LANES
+from rocal_py.kernels.primitive import Primitive
+
+_VECTOR_BYTES = 64
+
+
+@functools.cache
+def median(radius: int, of_bytes: bool) -> Primitive:
+    """The edge pixel repeats. Bytes are sorted as bytes, of which a vector holds four times as many."""
+    element, size = np.uint8 if of_bytes else np.float32, 2 * radius + 1
+    lanes = _VECTOR_BYTES // np.dtype(element).itemsize
+
+    def medians(launch: Record) -> None:
+        tile = launch.output
+        _, rows, pitch, length = lay_ring(launch, radius, 0)
+        results = pointer(address_of(part(rows, length)), element)
+        ring = pointer(address_of(part(rows, 2 * length + SLACK)), element)
+        first, end = new_rows(launch, radius)
+        for y in range(first, end):
+            slot = slot_of(y, radius)
+            read_row(launch, y, radius, False, rows, pitch)
+            for i in range(0, length, LANES):
+                vstore(convert(vload(LANES, rows, i), element), ring, slot * length + i)
+            if y - radius >= tile.held.y:
+                for i in range(0, length, lanes):
+                    _store_medians(size, ring, length, results, i)
+                for channel in range(tile.channels):
+                    target = tile_row(tile, channel, y - radius)
+                    for i in range(0, tile.held.width, LANES):
+                        vstore(convert(vload(LANES, results, channel * pitch + i), np.float32), target, i)
+
+    return Primitive(medians, radius, of_bytes)
 
 
 @primitive
-def store_medians(size: int, rows: Memory, stride: Value, target: Memory, index: Value) -> None:
+def _store_medians(size: int, rows: Memory, stride: Value, target: Memory, index: Value) -> None:
     """One vector of medians, each of the square window that starts at its index in the first row."""
-    lanes = VECTOR_BYTES // rows.dtype.itemsize
+    lanes = _VECTOR_BYTES // rows.dtype.itemsize
     values = [load(lanes, rows, index + stride * y + x) for y in range(size) for x in range(size)]
     for low, high in _comparisons(len(values)):
         pair = values[low], values[high]

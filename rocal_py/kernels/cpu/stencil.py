@@ -1,87 +1,37 @@
-"""Stencils. Each input row is read once, with its borders, into a ring that lasts from tile to tile.
+"""Stencils that are weighted sums. The first coefficient is always the radius.
 
-The first coefficient is always the radius.
+A sum whose weights are positive needs no clamping, so these round it themselves if the step `rounds`.
 """
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.common import convert, floor, mad
+from rocal_py.builtins.common import floor, mad
 from rocal_py.builtins.compiler import inline
-from rocal_py.builtins.memory import address_of, call, pointer
-from rocal_py.builtins.tensor import Record, set_window
+from rocal_py.builtins.declare import primitive
+from rocal_py.builtins.memory import pointer
+from rocal_py.builtins.tensor import Record
+from rocal_py.builtins.value import Value
 from rocal_py.builtins.vector import vload, vstore
-from rocal_py.kernels.cpu.median import VECTOR_BYTES, store_medians
-from rocal_py.kernels.cpu.tile import LANES, coefficients, plane, step_of
-from rocal_py.kernels.primitive import LAUNCH, Primitive
-
-_SLACK = 4 * LANES
-
-
-def stencil_scratch(channels: int, width: Any, radius: Any, taps: Any) -> Any:
-    """In floats."""
-    return (2 * radius + 3) * (channels * (width + 2 * radius + LANES) + _SLACK) + 4 * taps + 4 * _SLACK
+from rocal_py.kernels.cpu.ring import lay_ring, new_rows, part, read_row, slot_below, slot_of, tile_row
+from rocal_py.kernels.cpu.tile import LANES, coefficients, step_of
+from rocal_py.kernels.primitive import Primitive
 
 
 @inline
-def _layout(launch: Record, radius: int, taps: int) -> tuple[Any, Any, int, int]:
-    """Room for the taps' offsets, then for rows; and the floats in a row's plane and in a whole row."""
-    pitch = (launch.output.held.width + 2 * radius + LANES - 1) & -LANES
-    offsets, rows = pointer(launch.scratch, np.int64), launch.scratch + ((8 * taps + 63) & -64)
-    return offsets, pointer(rows, np.float32), pitch, pitch * launch.output.channels
+def _rounded(values: Any, rounds: bool) -> Any:
+    return floor(values + 0.5) if rounds else values
+
+
+@primitive
+def _shifts(first: Value, second: Value) -> tuple[Value, ...]:
+    """Every run of neighbouring lanes. The compiler drops those that are not used."""
+    return tuple(first.shuffle(range(start, start + LANES), second) for start in range(LANES + 1))
 
 
 @inline
-def _new_rows(launch: Record, radius: int) -> tuple[int, int]:
-    """The rows of the input that this tile adds to the ring. The row `radius` above each is then complete."""
-    pointer(launch.spare, LAUNCH)[0].input = launch.input
-    space = launch.output.held
-    return space.y + (-radius if space.y == step_of(launch).top else radius), space.y + space.height + radius
-
-
-@inline
-def _slot(y: int, radius: int) -> Any:
-    return np.int64(np.uint32(y + radius) % np.uint32(2 * radius + 1))
-
-
-@inline
-def _slot_below(slot: int, rows: int, radius: int) -> int:
-    return slot + rows - (2 * radius + 1 if slot + rows > 2 * radius else 0)
-
-
-@inline
-def _from(values: Any, start: int) -> Any:
-    return pointer(address_of(values) + 4 * start, np.float32)
-
-
-@inline
-def _inside(index: int, size: int, mirrored: bool) -> int:
-    """Mirrors about the edge pixel, or else repeats it."""
-    while mirrored and size > 1 and not 0 <= index < size:
-        index = -index if index < 0 else 2 * (size - 1) - index
-    return min(max(index, 0), size - 1)
-
-
-@inline
-def _read_row(launch: Record, y: int, radius: int, mirrored: bool, row: Any, pitch: int) -> None:
-    tensor, space, spare = launch.input, launch.output.held, pointer(launch.spare, LAUNCH)[0]
-    start, end = space.x - radius, space.x + space.width + radius
-    left, right = max(start, 0), min(end, tensor.width)
-    spare.output.address = address_of(_from(row, left - start))
-    spare.output.stride_c, spare.output.stride_x, spare.output.stride_y = pitch, 1, right - left
-    set_window(spare.output.held, left, _inside(y, tensor.height, mirrored), right - left, 1)
-    call(tensor.loader, spare)
-    for k in range(left - start + end - right):
-        x = start + k if start + k < left else start + k + right - left
-        source = _inside(x, tensor.width, mirrored)
-        for channel in range(tensor.channels):
-            row[channel * pitch + x - start] = row[channel * pitch + source - start]
-
-
-@inline
-def _weigh(target: Any, count: int, source: Any, offsets: Any, weights: Any, taps: int) -> None:
+def _weigh(target: Any, count: int, source: Any, offsets: Any, weights: Any, taps: int, rounds: bool) -> None:
     """Weighted sums of shifted copies of the source. It may write up to a vector past `count`."""
     done = 0
     while count - done > 3 * LANES:
@@ -94,68 +44,104 @@ def _weigh(target: Any, count: int, source: Any, offsets: Any, weights: Any, tap
             b = mad(vload(LANES, source, at + LANES), weight, b)
             c = mad(vload(LANES, source, at + 2 * LANES), weight, c)
             d = mad(vload(LANES, source, at + 3 * LANES), weight, d)
-        vstore(a, target, done)
-        vstore(b, target, done + LANES)
-        vstore(c, target, done + 2 * LANES)
-        vstore(d, target, done + 3 * LANES)
+        vstore(_rounded(a, rounds), target, done)
+        vstore(_rounded(b, rounds), target, done + LANES)
+        vstore(_rounded(c, rounds), target, done + 2 * LANES)
+        vstore(_rounded(d, rounds), target, done + 3 * LANES)
         done += 4 * LANES
     for i in range(done, count, LANES):
         a = vload(LANES, source, i + offsets[0]) * weights[0]
         for k in range(1, taps):
             a = mad(vload(LANES, source, i + offsets[k]), weights[k], a)
-        vstore(a, target, i)
+        vstore(_rounded(a, rounds), target, i)
 
 
 @inline
-def _tile_row(tile: Record, channel: int, y: int) -> Any:
-    return _from(plane(tile, channel), (y - tile.held.y) * tile.held.width)
+def _column_sums(radius: int, rows: Any, down: Any, weights: Any, i: int) -> Any:
+    total = vload(LANES, rows, down[radius] + i) * weights[0]
+    for k in range(1, radius + 1):
+        pair = vload(LANES, rows, down[radius - k] + i) + vload(LANES, rows, down[radius + k] + i)
+        total = mad(pair, weights[k], total)
+    return total
+
+
+@inline
+def _slide(radius: int, target: Any, count: int, rows: Any, down: Any, half: Any, rounds: bool) -> None:
+    """Both passes in registers. The radius must be a constant, and at most half a vector."""
+    weights = half[0], half[1], half[2], half[3], half[4], half[5], half[6], half[7], half[8]
+    following = _column_sums(radius, rows, down, weights, 0)
+    for i in range(0, count, LANES):
+        current, following = following, _column_sums(radius, rows, down, weights, i + LANES)
+        shifted = _shifts(current, following)
+        total = shifted[radius] * weights[0]
+        for k in range(1, radius + 1):
+            total = mad(shifted[radius - k] + shifted[radius + k], weights[k], total)
+        vstore(_rounded(total, rounds), target, i)
 
 
 @Primitive
 def separable(launch: Record) -> None:
     """One symmetric filter along both axes. After the radius come its weights, from the centre out."""
-    tile, terms = launch.output, coefficients(launch)
-    radius = int(terms[0])
+    tile, terms, rounds = launch.output, coefficients(launch), step_of(launch).rounds
+    radius, width = int(terms[0]), tile.held.width
     taps = 2 * radius + 1
-    across, rows, pitch, length = _layout(launch, radius, 3 * taps)
-    down, weights = (
+    down, ring, pitch, length = lay_ring(launch, radius, 3 * taps + 4)
+    across, weights = (
         pointer(launch.scratch + 8 * taps, np.int64),
         pointer(launch.scratch + 16 * taps, np.float32),
     )
-    ring = _from(rows, length + _SLACK)
     for k in range(taps):
         across[k], weights[k] = k, terms[1 + abs(k - radius)]
-    first, end = _new_rows(launch, radius)
+    half, sums = part(weights, radius), part(ring, taps * length)
+    first, end = new_rows(launch, radius)
     for y in range(first, end):
-        slot = _slot(y, radius)
-        _read_row(launch, y, radius, True, rows, pitch)
-        _weigh(_from(ring, slot * length), length - 2 * radius, rows, across, weights, taps)
-        if y - radius >= tile.held.y:
-            for k in range(taps):
-                down[k] = _slot_below(slot, k + 1, radius) * length
-            for channel in range(tile.channels):
-                target = _tile_row(tile, channel, y - radius)
-                _weigh(target, tile.held.width, _from(ring, channel * pitch), down, weights, taps)
+        slot = slot_of(y, radius)
+        read_row(launch, y, radius, True, part(ring, slot * length), pitch)
+        if y - radius < tile.held.y:
+            continue
+        for k in range(taps):
+            down[k] = slot_below(slot, k + 1, radius) * length
+        for channel in range(tile.channels):
+            target, rows = tile_row(tile, channel, y - radius), part(ring, channel * pitch)
+            if radius == 1:
+                _slide(1, target, width, rows, down, half, rounds)
+            elif radius == 2:
+                _slide(2, target, width, rows, down, half, rounds)
+            elif radius == 3:
+                _slide(3, target, width, rows, down, half, rounds)
+            elif radius == 4:
+                _slide(4, target, width, rows, down, half, rounds)
+            elif radius == 5:
+                _slide(5, target, width, rows, down, half, rounds)
+            elif radius == 6:
+                _slide(6, target, width, rows, down, half, rounds)
+            elif radius == 7:
+                _slide(7, target, width, rows, down, half, rounds)
+            elif radius == 8:
+                _slide(8, target, width, rows, down, half, rounds)
+            else:
+                _weigh(sums, width + 2 * radius, rows, down, weights, taps, False)
+                _weigh(target, width, sums, across, weights, taps, rounds)
 
 
 @Primitive
 def correlate(launch: Record) -> None:
     """Any taps. After the radius come their count, the length of a list, and lists of x, y and weight."""
-    tile, terms = launch.output, coefficients(launch)
+    tile, terms, rounds = launch.output, coefficients(launch), step_of(launch).rounds
     radius, taps, listed = int(terms[0]), int(terms[1]), int(terms[2])
-    across, down, weights = _from(terms, 3), _from(terms, 3 + listed), _from(terms, 3 + 2 * listed)
-    offsets, ring, pitch, length = _layout(launch, radius, taps)
-    first, end = _new_rows(launch, radius)
+    across, down, weights = part(terms, 3), part(terms, 3 + listed), part(terms, 3 + 2 * listed)
+    offsets, ring, pitch, length = lay_ring(launch, radius, taps)
+    first, end = new_rows(launch, radius)
     for y in range(first, end):
-        slot = _slot(y, radius)
-        _read_row(launch, y, radius, True, _from(ring, slot * length), pitch)
+        slot = slot_of(y, radius)
+        read_row(launch, y, radius, True, part(ring, slot * length), pitch)
         if y - radius >= tile.held.y:
             for k in range(taps):
-                row = _slot_below(slot, int(down[k]) + radius + 1, radius)
+                row = slot_below(slot, int(down[k]) + radius + 1, radius)
                 offsets[k] = row * length + int(across[k]) + radius
             for channel in range(tile.channels):
-                target = _tile_row(tile, channel, y - radius)
-                _weigh(target, tile.held.width, _from(ring, channel * pitch), offsets, weights, taps)
+                target = tile_row(tile, channel, y - radius)
+                _weigh(target, tile.held.width, part(ring, channel * pitch), offsets, weights, taps, rounds)
 
 
 @Primitive
@@ -166,20 +152,20 @@ def sharpen(launch: Record) -> None:
     """
     tile, tensor, terms = launch.output, launch.input, coefficients(launch)
     left, width, factor, rounds = tile.held.x, tile.held.width, terms[1], step_of(launch).rounds
-    _, ring, pitch, length = _layout(launch, 1, 0)
-    first, end = _new_rows(launch, 1)
+    _, ring, pitch, length = lay_ring(launch, 1, 0)
+    first, end = new_rows(launch, 1)
     for y in range(first, end):
-        slot = _slot(y, 1)
-        _read_row(launch, y, 1, False, _from(ring, slot * length), pitch)
+        slot = slot_of(y, 1)
+        read_row(launch, y, 1, False, part(ring, slot * length), pitch)
         for channel in range(tile.channels if y > tile.held.y else 0):
-            above = _from(ring, _slot_below(slot, 1, 1) * length + channel * pitch)
-            middle = _from(ring, _slot_below(slot, 2, 1) * length + channel * pitch)
-            below, target = _from(ring, slot * length + channel * pitch), _tile_row(tile, channel, y - 1)
+            above = part(ring, slot_below(slot, 1, 1) * length + channel * pitch)
+            middle = part(ring, slot_below(slot, 2, 1) * length + channel * pitch)
+            below, target = part(ring, slot * length + channel * pitch), tile_row(tile, channel, y - 1)
             gain = factor - np.float32(1) if 1 < y < tensor.height and channel < terms[2] else np.float32(0)
             for i in range(0, width, LANES):
                 centre = vload(LANES, middle, i + 1)
                 smooth = mad(centre, 4.0, _three(above, i) + _three(middle, i) + _three(below, i)) * (1 / 13)
-                vstore(mad(centre - (floor(smooth + 0.5) if rounds else smooth), gain, centre), target, i)
+                vstore(mad(centre - _rounded(smooth, rounds), gain, centre), target, i)
             if left == 0:
                 target[0] = middle[1]
             if left + width == tensor.width:
@@ -189,31 +175,3 @@ def sharpen(launch: Record) -> None:
 @inline
 def _three(row: Any, i: int) -> Any:
     return vload(LANES, row, i) + vload(LANES, row, i + 1) + vload(LANES, row, i + 2)
-
-
-@functools.cache
-def median(radius: int, of_bytes: bool) -> Primitive:
-    """The edge pixel repeats. Bytes are sorted as bytes, of which a vector holds four times as many."""
-    element, size = np.uint8 if of_bytes else np.float32, 2 * radius + 1
-    lanes = VECTOR_BYTES // np.dtype(element).itemsize
-
-    def medians(launch: Record) -> None:
-        tile = launch.output
-        _, rows, pitch, length = _layout(launch, radius, 0)
-        results = pointer(address_of(_from(rows, length)), element)
-        ring = pointer(address_of(_from(rows, 2 * length + _SLACK)), element)
-        first, end = _new_rows(launch, radius)
-        for y in range(first, end):
-            slot = _slot(y, radius)
-            _read_row(launch, y, radius, False, rows, pitch)
-            for i in range(0, length, LANES):
-                vstore(convert(vload(LANES, rows, i), element), ring, slot * length + i)
-            if y - radius >= tile.held.y:
-                for i in range(0, length, lanes):
-                    store_medians(size, ring, length, results, i)
-                for channel in range(tile.channels):
-                    target = _tile_row(tile, channel, y - radius)
-                    for i in range(0, tile.held.width, LANES):
-                        vstore(convert(vload(LANES, results, channel * pitch + i), np.float32), target, i)
-
-    return Primitive(medians, radius, of_bytes)

@@ -5,6 +5,7 @@ pixels. The second plane of a grey tile lies in the step's scratch memory.
 """
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,8 +14,9 @@ import numpy as np
 from rocal_py.builtins import common
 from rocal_py.builtins.common import clamp, convert, floor, mad, select
 from rocal_py.builtins.compiler import inline
-from rocal_py.builtins.gather import gather, gather_as
+from rocal_py.builtins.gather import gather
 from rocal_py.builtins.memory import pointer
+from rocal_py.builtins.shuffle import vstore_rows
 from rocal_py.builtins.tensor import Record, pad_values
 from rocal_py.builtins.vector import iota, splat, vload, vstore
 from rocal_py.kernels import maps
@@ -23,6 +25,9 @@ from rocal_py.kernels.cpu.transfer import storage_type, widen
 from rocal_py.kernels.primitive import Primitive
 
 _WORD = 8  # bytes in one read: two neighbouring pixels
+_BLOCK = 8 * LANES
+# Where a block's lists start in memory. A cubic pixel has 8 words, 2 places, 2 shifts and 8 weights.
+_PLACES, _SHIFTS, _WEIGHTS, _BLOCK_BYTES = itertools.accumulate(_BLOCK * size for size in (64, 16, 8, 32))
 
 
 def coordinate_map(maths: Callable[[Any, Any, Any], maps.Point], cache: bool = True) -> Primitive:
@@ -52,14 +57,19 @@ jitter, elastic = coordinate_map(maps.jitter), coordinate_map(maps.elastic)
 
 
 def warp_scratch(width: Any, input_height: Any) -> Any:
-    """In floats: a second plane, then a word for each row of a narrow input."""
-    return plane_size(TILE_PIXELS, 1) + width + 2 * LANES + _WORD // 4 * input_height
+    """In floats: a second plane, a block's lists, and a word for each row of a narrow input."""
+    return plane_size(TILE_PIXELS, 1) + width + 2 * LANES + (_BLOCK_BYTES + _WORD * input_height) // 4
 
 
 @functools.cache
 def sampler(dtype: str, channels: int, taps: int) -> Primitive:
     """Reads packed pixels with 1, 2 or 4 `taps` a side: nearest, linear or cubic."""
-    return _byte_sampler(channels, taps) if dtype == "uint8" and channels <= 4 else _any_sampler(dtype, taps)
+    return _byte_sampler(channels, taps) if samples_bytes(dtype, channels) else _any_sampler(dtype, taps)
+
+
+def samples_bytes(dtype: str, channels: int) -> bool:
+    """Whether the faster sampler applies, which also rounds."""
+    return dtype == "uint8" and channels <= 4
 
 
 @inline
@@ -126,47 +136,86 @@ def _any_sampler(dtype: str, taps: int) -> Primitive:
 
 @functools.cache
 def _byte_sampler(channels: int, taps: int) -> Primitive:
-    """Reads all channels of two taps at once."""
+    """Reads all channels of two taps as one word, and rounds its results.
+
+    For a block of pixels it finds the words, copies them, and then blends them: three short loops keep more
+    reads in flight than one long one.
+    """
+    pairs = (taps + 1) // 2
 
     def sample_bytes(launch: Record) -> None:
         tensor, tile, held = launch.input, launch.output, launch.input.held
         x, y, width, height = held.x, held.y, held.width, held.height
-        source, stride = _wide_rows(launch)
-        last = max(width * channels - _WORD, 0)  # no read runs over the end of a row
-        values, apart, pad = plane(tile, 0), tile.stride_c, pad_values(tensor)
+        memory = launch.scratch + 4 * tile.stride_c
+        words, places = pointer(memory, np.uint64), pointer(memory + _PLACES, np.int64)
+        shifts, weights = pointer(memory + _SHIFTS, np.int32), pointer(memory + _WEIGHTS, np.float32)
+        source, stride = _wide_rows(tensor, memory + _BLOCK_BYTES)
+        last = np.int32(max(width * channels - _WORD, 0))  # no read runs over the end of a row
+        values, apart, pad, count = plane(tile, 0), tile.stride_c, pad_values(tensor), pixel_count(tile)
         fill = np.float32(pad[0]), np.float32(pad[1]), np.float32(pad[2]), np.float32(pad[3])
-        for i in range(0, pixel_count(tile), LANES):
-            left, across = _axis(vload(LANES, values, i), x, width, taps)
-            top, down = _axis(vload(LANES, values, i + apart), y, height, taps)
-            outside = 1 - _total(across, taps) * _total(down, taps)
-            sums = outside * fill[0], outside * fill[1], outside * fill[2], outside * fill[3]
-            for column in range(0, taps, 2):
-                wanted = (left + column) * channels
-                start = common.min(wanted, np.int32(last))
-                corner = convert(top, np.int64) * stride + convert(start, np.int64)
-                shift = convert((wanted - start) * 8, np.uint64)
-                for row in range(taps):
-                    words = gather_as(np.uint64, source, corner + min(row, height - 1) * stride) >> shift
-                    sums = _add_pixel(sums, words, down[row] * across[column])
-                    if taps > 1:
-                        sums = _add_pixel(sums, words >> (8 * channels), down[row] * across[column + 1])
-            for channel in range(channels):
-                vstore(sums[channel], values, i + channel * apart)
+        for block in range(0, count, _BLOCK):
+            length = min(count - block, _BLOCK)
+            for i in range(0, length, LANES):
+                left, across = _axis(vload(LANES, values, block + i), x, width, taps)
+                top, down = _axis(vload(LANES, values, block + i + apart), y, height, taps)
+                vstore_rows(across[:taps], weights, i, _BLOCK)
+                vstore_rows(down[:taps], weights, i + taps * _BLOCK, _BLOCK)
+                for pair in range(pairs):
+                    wanted = (left + 2 * pair) * channels
+                    start = common.min(wanted, last)
+                    place = convert(top, np.int64) * stride + convert(start, np.int64)
+                    vstore(place, places, pair * _BLOCK + i)
+                    vstore((wanted - start) * 8, shifts, pair * _BLOCK + i)
+            for pair in range(pairs):
+                for i in range(0, length, 4):
+                    for at in range(pair * _BLOCK + i, pair * _BLOCK + i + 4):
+                        first = source + places[at]
+                        for row in range(taps):
+                            word = pointer(first + min(row, height - 1) * stride, np.uint64)
+                            words[row * pairs * _BLOCK + at] = word[0]
+            for i in range(0, length, LANES):
+                across, down = _weights(weights, i), _weights(weights, i + taps * _BLOCK)
+                outside = 1 - _total(across, taps) * _total(down, taps)
+                sums = (
+                    mad(outside, fill[0], 0.5),
+                    mad(outside, fill[1], 0.5),
+                    mad(outside, fill[2], 0.5),
+                    mad(outside, fill[3], 0.5),
+                )
+                for pair in range(pairs):
+                    shift = convert(convert(vload(LANES, shifts, pair * _BLOCK + i), np.uint32), np.uint64)
+                    for row in range(taps):
+                        two = vload(LANES, words, (row * pairs + pair) * _BLOCK + i) >> shift
+                        sums = _add_pixel(sums, two, down[row] * across[2 * pair])
+                        if taps > 1:
+                            sums = _add_pixel(sums, two >> (8 * channels), down[row] * across[2 * pair + 1])
+                for channel in range(channels):
+                    value = clamp(sums[channel], 0.0, 255.0) if taps > 2 else sums[channel]
+                    vstore(floor(value), values, block + i + channel * apart)
 
     return Primitive(sample_bytes, channels, taps)
 
 
 @inline
-def _wide_rows(launch: Record) -> tuple[Any, int]:
-    """The input's bytes and their stride: a copy, if its rows are shorter than a word."""
-    tensor = launch.input
-    source, length = pointer(tensor.address, np.uint8), tensor.held.width * tensor.channels
+def _weights(stored: Any, i: int) -> Any:
+    return (
+        vload(LANES, stored, i),
+        vload(LANES, stored, i + _BLOCK),
+        vload(LANES, stored, i + 2 * _BLOCK),
+        vload(LANES, stored, i + 3 * _BLOCK),
+    )
+
+
+@inline
+def _wide_rows(tensor: Record, spare: int) -> tuple[int, int]:
+    """The address of the input's bytes and their stride: of a copy, if its rows are shorter than a word."""
+    length = tensor.held.width * tensor.channels
     if length >= _WORD:
-        return source, tensor.stride_y
-    copy = pointer(launch.scratch + 4 * launch.output.stride_c, np.uint8)
+        return tensor.address, tensor.stride_y
+    source, copy = pointer(tensor.address, np.uint8), pointer(spare, np.uint8)
     for at in range(tensor.held.height * _WORD):
         copy[at] = source[at // _WORD * tensor.stride_y + min(at % _WORD, length - 1)]
-    return copy, _WORD
+    return spare, _WORD
 
 
 @inline

@@ -3,9 +3,11 @@
 import numpy as np
 
 from rocal_py.errors import GraphError
+from rocal_py.kernels.cpu.picking import nearest_bytes, transpose_scratch, transposed
 from rocal_py.kernels.cpu.resample import resample_scratch, resampler
 from rocal_py.kernels.cpu.taps import filter_taps, nearest_taps
 from rocal_py.kernels.cpu.transfer import mirror, shift
+from rocal_py.kernels.cpu.warp import samples_bytes
 from rocal_py.kernels.filters import FILTERS
 from rocal_py.kernels.plan import PerSample
 from rocal_py.kernels.step import GATHER, VIEW
@@ -75,10 +77,23 @@ def reflect(image: Image, horizontal: PerSample, vertical: PerSample = 0) -> Ima
     )
 
 
-def swap_axes(image: Image) -> Image:
-    """Rows become columns."""
-    least = image.least[::-1]
-    return image.moved(VIEW, None, image.width, image.height, least, xx=0, xy=1, yx=1, yy=0, exact=True)
+def swap_axes(image: Image, as_view: bool = True) -> Image:
+    """Rows become columns. A view is slower to read, but a JPEG may still decode at a reduced size."""
+    kind, kernel = (VIEW, None) if as_view else (GATHER, transposed)
+    return image.moved(
+        kind,
+        kernel,
+        image.width,
+        image.height,
+        image.least[::-1],
+        repeat=lambda other, _: swap_axes(other, as_view),
+        xx=0,
+        xy=1,
+        yx=1,
+        yy=0,
+        scratch=0 if as_view else transpose_scratch(image.format.channels),
+        exact=True,
+    )
 
 
 def resample(
@@ -91,8 +106,10 @@ def resample(
 ) -> Image:
     """The whole image at another size, as Pillow's `resize` gives it."""
     scale_x, scale_y = image.width / width, image.height / height
-    if interpolation is Interpolation.NEAREST:
+    kernel, nearest = resampler(image.format.dtype), interpolation is Interpolation.NEAREST
+    if nearest:
         setup, support, antialias = nearest_taps, 1.0, False
+        kernel = nearest_bytes if samples_bytes(image.format.dtype, image.format.channels) else kernel
     else:
         antialias |= interpolation is Interpolation.TRIANGULAR
         setup, support = filter_taps(interpolation, antialias), FILTERS[interpolation].support
@@ -100,7 +117,7 @@ def resample(
     taps = 2 * support * (inputs + outputs) + 2 * outputs
     return image.moved(
         GATHER,
-        resampler(image.format.dtype),
+        kernel,
         height,
         width,
         least,
@@ -114,5 +131,6 @@ def resample(
         margin_y=support * (np.maximum(scale_y, 1) if antialias else 1),
         antialiases=antialias,
         reads_packed=True,
+        exact=nearest,
         scratch=resample_scratch(image.format.channels, image.width, taps, outputs),
     )

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.kernels.cpu import stencil as kernels
+from rocal_py.kernels.cpu.ring import stencil_scratch
 from rocal_py.kernels.plan import PerSample
 from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import GATHER
@@ -13,7 +14,7 @@ from rocal_py.ops.image import Image
 
 
 def stencil(image: Image, kernel: Primitive, radius: PerSample, taps: PerSample = 0, **step: Any) -> Image:
-    scratch = kernels.stencil_scratch(image.format.channels, image.width, radius, taps)
+    scratch = stencil_scratch(image.format.channels, image.width, radius, taps)
     return image.then(GATHER, kernel, margin_x=radius, margin_y=radius, scratch=scratch, **step)
 
 
@@ -22,7 +23,7 @@ def smooth(image: Image, radius: PerSample, profile: NDArray[Any]) -> Image:
     profile = profile * (np.arange(profile.shape[-1]) <= column(radius))
     weights = profile / (2 * _total(profile) - profile[..., :1])
     terms = _joined(column(radius), weights)
-    return stencil(image, kernels.separable, radius, 2 * (2 * radius + 1), coefficients=terms)
+    return _mean(image, kernels.separable, radius, 2 * (2 * radius + 1), terms)
 
 
 def average(
@@ -32,12 +33,17 @@ def average(
     listed = np.arange(x.shape[-1])
     shares = shares * (listed < column(count))
     terms = _joined(column(radius), column(count), column(len(listed)), x, y, shares / _total(shares))
-    return stencil(image, kernels.correlate, radius, count, coefficients=terms)
+    return _mean(image, kernels.correlate, radius, count, terms)
 
 
 def column(value: PerSample) -> NDArray[Any]:
     """So that it broadcasts against a list of taps."""
     return np.asarray(value)[..., None]
+
+
+def _mean(image: Image, kernel: Primitive, radius: PerSample, taps: PerSample, terms: NDArray[Any]) -> Image:
+    whole = image.format.integer
+    return stencil(image, kernel, radius, taps, coefficients=terms, exact=whole, rounds=whole)
 
 
 def _total(values: NDArray[Any]) -> NDArray[Any]:

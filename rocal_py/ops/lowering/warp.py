@@ -98,7 +98,7 @@ def _warp(
             margin_y=margin,
             reads_packed=True,
             scratch=kernels.warp_scratch(width, moving.height),
-            exact=taps == 1,
+            exact=taps == 1 or kernels.samples_bytes(moving.format.dtype, moving.format.channels),
             **step,
         )
 

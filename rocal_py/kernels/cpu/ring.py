@@ -1,0 +1,83 @@
+"""How stencils read: each input row once, with its borders, into a ring that lasts from tile to tile."""
+
+from typing import Any
+
+import numpy as np
+
+from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.memory import address_of, call, pointer
+from rocal_py.builtins.tensor import Record, set_window
+from rocal_py.builtins.vector import splat, vstore
+from rocal_py.kernels.cpu.tile import LANES, plane, step_of
+from rocal_py.kernels.primitive import LAUNCH
+
+SLACK = 4 * LANES
+
+
+def stencil_scratch(channels: int, width: Any, radius: Any, taps: Any) -> Any:
+    """In floats."""
+    return (2 * radius + 3) * (channels * (width + 2 * radius + LANES) + SLACK) + 4 * taps + 4 * SLACK
+
+
+@inline
+def lay_ring(launch: Record, radius: int, taps: int) -> tuple[Any, Any, int, int]:
+    """Room for the taps' offsets, then for rows; and the floats in a row's plane and in a whole row."""
+    pitch = (launch.output.held.width + 2 * radius + LANES - 1) & -LANES
+    offsets, rows = pointer(launch.scratch, np.int64), launch.scratch + ((8 * taps + 63) & -64)
+    values, length = pointer(rows, np.float32), pitch * launch.output.channels
+    if launch.output.held.y == step_of(launch).top:  # stale bits between planes could be slow subnormals
+        for i in range(0, (2 * radius + 2) * length + SLACK, LANES):
+            vstore(splat(LANES, np.float32(0)), values, i)
+    return offsets, values, pitch, length
+
+
+@inline
+def new_rows(launch: Record, radius: int) -> tuple[int, int]:
+    """The rows of the input that this tile adds to the ring. The row `radius` above each is then complete."""
+    pointer(launch.spare, LAUNCH)[0].input = launch.input
+    space = launch.output.held
+    return space.y + (-radius if space.y == step_of(launch).top else radius), space.y + space.height + radius
+
+
+@inline
+def slot_of(y: int, radius: int) -> Any:
+    return np.int64(np.uint32(y + radius) % np.uint32(2 * radius + 1))
+
+
+@inline
+def slot_below(slot: int, rows: int, radius: int) -> int:
+    return slot + rows - (2 * radius + 1 if slot + rows > 2 * radius else 0)
+
+
+@inline
+def part(values: Any, start: int) -> Any:
+    return pointer(address_of(values) + 4 * start, np.float32)
+
+
+@inline
+def _inside(index: int, size: int, mirrored: bool) -> int:
+    """Mirrors about the edge pixel, or else repeats it."""
+    while mirrored and size > 1 and not 0 <= index < size:
+        index = -index if index < 0 else 2 * (size - 1) - index
+    return min(max(index, 0), size - 1)
+
+
+@inline
+def read_row(launch: Record, y: int, radius: int, mirrored: bool, row: Any, pitch: int) -> None:
+    tensor, space, spare = launch.input, launch.output.held, pointer(launch.spare, LAUNCH)[0]
+    start, end = space.x - radius, space.x + space.width + radius
+    left, right = max(start, 0), min(end, tensor.width)
+    spare.output.address = address_of(part(row, left - start))
+    spare.output.stride_c, spare.output.stride_x, spare.output.stride_y = pitch, 1, right - left
+    set_window(spare.output.held, left, _inside(y, tensor.height, mirrored), right - left, 1)
+    call(tensor.loader, spare)
+    for k in range(left - start + end - right):
+        x = start + k if start + k < left else start + k + right - left
+        source = _inside(x, tensor.width, mirrored)
+        for channel in range(tensor.channels):
+            row[channel * pitch + x - start] = row[channel * pitch + source - start]
+
+
+@inline
+def tile_row(tile: Record, channel: int, y: int) -> Any:
+    return part(plane(tile, channel), (y - tile.held.y) * tile.held.width)
