@@ -27,6 +27,10 @@ class StateError(RocalError, ValueError):
     """Saved state does not belong to this pipeline."""
 
 
+class OpError(RocalError):
+    """A function of the user's own failed on a sample. `on_error` does not pass over it."""
+
+
 class DataError(RocalError):
     """Something is wrong with the data, not with the pipeline."""
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rocal_py.codecs import Patch, Window
 from rocal_py.engine.buffers import aligned_bytes
-from rocal_py.errors import DecodeError
+from rocal_py.errors import DecodeError, OpError
 from rocal_py.graph.planner import schedule
 from rocal_py.kernels.cpu.run import run
 from rocal_py.kernels.primitive import ADDRESSES, LAUNCH, compile_missing, primitive_count
@@ -67,7 +67,17 @@ def execute(chunk: Chunk, fuse: bool = True) -> float:
         del patches
     if done < starts[groups]:
         run(address, order[done : starts[groups]], *arguments)
+    _check_alarms(chunk, coefficients)
     return decoding
+
+
+def _check_alarms(chunk: Chunk, coefficients: NDArray[np.float32]) -> None:
+    for steps, ids, function in chunk.alarms:
+        for sample in ids[coefficients[chunk.plan.table["coefficients"][steps]] != 0].tolist():
+            raise OpError(
+                f"{function} raised an exception on {chunk.name_of(sample)}; look for a `raise`, "
+                "an `assert`, or an index or stride out of range"
+            )
 
 
 def wanted_windows(chunk: Chunk) -> list[Wanted]:

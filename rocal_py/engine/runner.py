@@ -179,7 +179,7 @@ class Runner:
             return job.faults.replaced(stream, self._draw_ids(stream), bad)
 
         samples = job.faults.stand_in(job.samples[positions], bad)
-        chunk = Chunk(samples, Plan(groups), self.source, open_picture, draw_ids)
+        chunk = Chunk(samples, Plan(groups), self.source, open_picture, draw_ids, execute)
         lowered = Lowering(graph, chunk, job.snapshot).lower(graph.live)
         for slot, name in enumerate(graph.results):
             job.assembly.place(slot, lowered.values[name], positions)
@@ -197,5 +197,5 @@ class Runner:
 
     def _redraw(self, graph: Graph, samples: Samples, snapshot: Snapshot) -> dict[str, Any]:
         plan = Plan(np.arange(len(samples), dtype=np.int32))
-        chunk = Chunk(samples, plan, self.source, self.open_picture, self._draw_ids)
+        chunk = Chunk(samples, plan, self.source, self.open_picture, self._draw_ids, execute)
         return Lowering(graph, chunk, snapshot).lower(graph.live).report()

@@ -10,7 +10,7 @@ from rocal_py.errors import GraphError, ParameterError, located
 from rocal_py.graph.nodes import Graph, Node, Snapshot
 from rocal_py.kernels.plan import Plan
 from rocal_py.ops.arguments import Number, Repeated
-from rocal_py.ops.chunk import Chunk, Encoded, Others, Table
+from rocal_py.ops.chunk import Chosen, Chunk, Encoded, Others, Table
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.color import cast
 from rocal_py.ops.lowering.reading import read
@@ -64,12 +64,11 @@ class Lowering:
         shared = {
             name: arguments.pop(name) for name in _SHARED if name in arguments.keys() - op.own_arguments
         }
-        for name, kind in op.injected.items():
-            arguments[name] = (
-                stream if kind is Stream else self.chunk if kind is Chunk else self._others(node)
-            )
-        inputs = [self.values[name] for name in node.inputs]
         chosen = self._chosen(shared["p"], stream) if "p" in shared else True
+        offered: dict[object, Any] = {Stream: stream, Chunk: self.chunk, Chosen: chosen}
+        for name, kind in op.injected.items():
+            arguments[name] = self._others(node) if kind is Others else offered[kind]
+        inputs = [self.values[name] for name in node.inputs]
         if chosen is False and Others in op.injected.values() and len(stream.samples):
             result = inputs[0]  # spares opening the other samples' files
         else:

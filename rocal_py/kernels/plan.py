@@ -1,7 +1,8 @@
 """Writing the plan table, for all samples of a chunk at once."""
 
+import copy
 import functools
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +36,12 @@ class Plan:
 
     def coefficients(self) -> NDArray[np.float32]:
         return np.concatenate(self._coefficients)
+
+    def copy(self) -> Self:
+        """The planner changes a table in place, so a plan that is still growing runs as a copy."""
+        twin = copy.copy(self)
+        twin._bytes, twin._coefficients = self._bytes.copy(), [*self._coefficients]
+        return twin
 
     def add(
         self,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, NewType, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,18 @@ class Decode(NamedTuple):
     pictures: list[Picture]
 
 
+class Alarm(NamedTuple):
+    """Steps that run a user's function. They set their first coefficient if it raises."""
+
+    steps: Steps
+    ids: Ids
+    function: str
+
+
+Chosen = NewType("Chosen", NDArray[np.bool_])
+"""The samples that a node's `p` applies it to, for an op that can spare the others work."""
+
+
 @dataclass
 class Chunk:
     """Some samples of a batch. A graph is checked by lowering a chunk of none."""
@@ -44,9 +56,15 @@ class Chunk:
     open_picture: Callable[[Color, int], Picture]
     draw_ids: Callable[[Stream], Ids]
     """For each sample, any one of those that the reader uses."""
+    execute: Callable[["Chunk"], object] = lambda _: None
+    """Runs a chunk's plan, for an op that needs real pixels. A chunk of no samples has nothing to run."""
+    alarms: list[Alarm] = field(default_factory=list)
     decodes: list[Decode] = field(default_factory=list)
     held: list[object] = field(default_factory=list)
     """What owns the memory that steps point into."""
+
+    def name_of(self, sample: int) -> str:
+        return self.source.name(sample) if self.source else f"sample {sample}"
 
     @property
     def partners(self) -> NDArray[np.intp]:

@@ -2,11 +2,12 @@
 
 The function runs once for each chunk of samples, and says how the op lowers to primitives. Its positional
 parameters are its inputs and its keyword-only parameters its arguments. One annotated `Stream` gets the
-node's own random numbers instead, one annotated `Chunk` the chunk, and one annotated `Others` a way to
-pull further samples.
+node's own random numbers instead, one annotated `Chunk` the chunk, one annotated `Others` a way to pull
+further samples, and one annotated `Chosen` the samples that `p` picks.
 """
 
 import functools
+import importlib.metadata
 import inspect
 import typing
 from collections.abc import Callable, Mapping
@@ -15,7 +16,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from rocal_py.errors import GraphError, suggest
 from rocal_py.ops.arguments import Fraction, Random, mark
-from rocal_py.ops.chunk import Chunk, Encoded, Others, Table
+from rocal_py.ops.chunk import Chosen, Chunk, Encoded, Others, Table
 from rocal_py.ops.image import Image
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.stream import Stream
@@ -93,7 +94,8 @@ class Op:
 
     @functools.cached_property
     def injected(self) -> dict[str, type]:
-        return {p.name: p.annotation for p in self._parameters if p.annotation in (Stream, Chunk, Others)}
+        kinds = Stream, Chunk, Others, Chosen
+        return {p.name: p.annotation for p in self._parameters if p.annotation in kinds}
 
     @functools.cached_property
     def own_arguments(self) -> dict[str, Argument]:
@@ -143,8 +145,23 @@ def op(target: Any = None, /, **options: Any) -> Any:
     return declare(target) if callable(target) else declare
 
 
+def _import_installed(name: str) -> None:
+    """An installed package offers an op by an entry point of the op's name. Importing that declares it."""
+    for entry in importlib.metadata.entry_points(group="rocal_py.ops", name=name):
+        try:
+            entry.load()
+        except (ImportError, AttributeError) as error:
+            raise GraphError(
+                f"the installed op '{name}' cannot be loaded from {entry.value}: {error}"
+            ) from error
+        if name not in OPS:
+            raise GraphError(f"{entry.value} is installed as the op '{name}', but declares none of that name")
+
+
 def find_op(name: str, others: tuple[str, ...] = ()) -> Op:
     """`others` are further names to suggest."""
+    if name not in OPS and not name.startswith("_"):
+        _import_installed(name)
     if name in OPS:
         return OPS[name]
     if name.rpartition(".")[2] in _ABSENT:
