@@ -6,20 +6,6 @@ import numpy as np
 
 from rocal_py.builtins.common import convert, floor, mad, select
 from rocal_py.builtins.compiler import inline
-from rocal_py.kernels.noise import normal, uniforms
-
-
-@inline
-def noise_patch(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> tuple[Any, Any, Any]:
-    """The terms are a key, a mean and a deviation, and a rectangle's left, top, right and bottom."""
-    u, v = convert(x, np.float32), convert(y, np.float32)
-    inside = (u >= terms[4]) & (v >= terms[5]) & (u < terms[6]) & (v < terms[7])
-    red, green, blue = uniforms(x, y, terms, 0)
-    return (
-        select(inside, mad(normal(red), terms[3], terms[2]), r),
-        select(inside, mad(normal(green), terms[3], terms[2]), g),
-        select(inside, mad(normal(blue), terms[3], terms[2]), b),
-    )
 
 
 @inline

@@ -1,20 +1,19 @@
 """Ops that hide parts of an image. On a normalised one, a fill of 0 is the mean colour."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
 from rocal_py.errors import GraphError
 from rocal_py.kernels import erasing
-from rocal_py.kernels.cpu.pointwise import PixelMaths, pointwise
-from rocal_py.kernels.plan import PerSample, stack
+from rocal_py.kernels.cpu.pointwise import pointwise
+from rocal_py.kernels.plan import stack
 from rocal_py.ops.arguments import Fill, Float, Fraction, PerChannel, Positive, Random, Size
 from rocal_py.ops.crops import Areas, Attempts, Ratios
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.color import noise_key
 from rocal_py.ops.lowering.geometry import pad_value
-from rocal_py.ops.lowering.rectangles import Rectangle, fill_rectangle
+from rocal_py.ops.lowering.rectangles import Rectangle, fill_rectangle, noise_rectangle
 from rocal_py.parameters.stream import Stream
 
 
@@ -51,7 +50,7 @@ def random_erase(
     mean, deviation = (
         (0, 1) if image.format.peak is None else (128 * image.format.unit, 64 * image.format.unit)
     )
-    return _painted(image, erasing.noise_patch, *noise_key(random), mean, deviation, *rectangle)
+    return noise_rectangle(image, rectangle, random, mean, deviation)
 
 
 @op
@@ -71,14 +70,16 @@ def grid_mask(
     The grid is turned `angle` degrees anticlockwise about the top left corner, and moved along its own
     axes by `shift_x` and `shift_y` pixels, or at random.
     """
+    if image.format.channels not in (1, 3, 4):
+        raise GraphError(f"it takes grey, RGB or RGBA, not {image.format.channels} channels")
     across, down = random.uniforms(2).T
     across, down = (
         across if shift_x is None else -shift_x / tile,
         down if shift_y is None else -shift_y / tile,
     )
     cosine, sine = np.cos(np.radians(angle)) / tile, np.sin(np.radians(angle)) / tile
-    colour = pad_value(image, Fill(fill))[:3]
-    return _painted(image, erasing.grid, cosine, sine, across % 1, down % 1, ratio, *colour, exact=True)
+    terms = stack(cosine, sine, across % 1, down % 1, ratio, *pad_value(image, Fill(fill))[:3])
+    return image.pointwise(pointwise(erasing.grid), coefficients=terms, exact=True)
 
 
 def _random_size(image: Image, random: Stream, areas: Areas, ratios: Ratios, attempts: int) -> Size:
@@ -91,9 +92,3 @@ def _random_size(image: Image, random: Stream, areas: Areas, ratios: Ratios, att
     fits = (heights < image.height) & (widths < image.width)
     first = fits.argmax(axis=0), np.arange(fits.shape[1])
     return heights[first] * fits[first], widths[first] * fits[first]
-
-
-def _painted(image: Image, maths: PixelMaths, *terms: PerSample, **step: Any) -> Image:
-    if image.format.channels not in (1, 3, 4):
-        raise GraphError(f"it paints grey, RGB or RGBA, not {image.format.channels} channels")
-    return image.pointwise(pointwise(maths), coefficients=stack(*terms), **step)

@@ -3,10 +3,15 @@
 The coefficients start with its left, top, right and bottom. It lies inside the image, and may be empty.
 """
 
+import numpy as np
+
+from rocal_py.builtins.common import mad, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.memory import call, pointer
 from rocal_py.builtins.tensor import Record, element_index, set_window
-from rocal_py.kernels.cpu.tile import coefficients, plane, step_of
+from rocal_py.builtins.vector import iota, splat, vload, vstore
+from rocal_py.kernels.cpu.tile import LANES, coefficients, plane, step_of
+from rocal_py.kernels.noise import normal, uniforms
 from rocal_py.kernels.primitive import LAUNCH, Primitive
 
 
@@ -30,6 +35,25 @@ def fill(launch: Record) -> None:
             start = element_index(tile, channel, left, y)
             for i in range(start, start + width):
                 values[i] = value
+
+
+@Primitive
+def fill_with_noise(launch: Record) -> None:
+    """Normal noise. The further coefficients are a key, the mean and the deviation."""
+    tile, terms = launch.output, pointer(launch.coefficients + 4 * 4, np.float32)
+    left, top, width, height = _overlap(launch)
+    values = plane(tile, 0)
+    for first in range(0, tile.channels, 3):
+        for y in range(top, top + height):
+            for start in range(left, left + width, LANES):
+                x = iota(LANES) + start
+                draws = uniforms(x, splat(LANES, np.int32(y)), terms, first // 3)
+                for k in range(min(3, tile.channels - first)):
+                    i, noise = (
+                        element_index(tile, first + k, start, y),
+                        mad(normal(draws[k]), terms[3], terms[2]),
+                    )
+                    vstore(select(x < left + width, noise, vload(LANES, values, i)), values, i)
 
 
 @Primitive

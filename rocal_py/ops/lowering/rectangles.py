@@ -8,7 +8,9 @@ from rocal_py.kernels.cpu import rectangles
 from rocal_py.kernels.plan import PerSample, stack
 from rocal_py.ops.arguments import Fill
 from rocal_py.ops.image import Image
+from rocal_py.ops.lowering.color import noise_key
 from rocal_py.ops.lowering.geometry import cut, pad_value
+from rocal_py.parameters.stream import Stream
 
 
 class Rectangle(NamedTuple):
@@ -32,6 +34,13 @@ def fill_rectangle(image: Image, rectangle: Rectangle, fill: Fill) -> Image:
     return image.pointwise(
         rectangles.fill, coefficients=stack(*rectangle), pad=pad_value(image, fill), exact=True
     )
+
+
+def noise_rectangle(
+    image: Image, rectangle: Rectangle, random: Stream, mean: float, deviation: float
+) -> Image:
+    terms = stack(*rectangle, *noise_key(random), mean, deviation)
+    return image.pointwise(rectangles.fill_with_noise, coefficients=terms)
 
 
 def paste(image: Image, other: Image, place: Rectangle, left: PerSample, top: PerSample) -> Image:

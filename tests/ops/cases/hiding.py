@@ -23,7 +23,7 @@ def is_filled(size=None):
 
 
 def is_noise(before, after):
-    patch = after[changed_box(before, after)][..., :3]
+    patch = after[changed_box(before, after)]
     assert patch.shape[:2] == tuple(np.minimum(30, before.shape[:2]))
     assert patch.size < 900 or (abs(patch.mean() - 128) < 8 and abs(patch.std() - 61) < 6)
 
@@ -55,7 +55,7 @@ def is_pasted(before, after):
 CASES = [
     Case("random_erase", {"fill": 3}, check=is_filled(), formats=GEOMETRY_FORMATS),
     Case("random_erase", {"size": (5, 40), "fill": 3}, check=is_filled((5, 40))),
-    Case("random_erase", {"size": 30, "noise": True}, check=is_noise),
+    Case("random_erase", {"size": 30, "noise": True}, check=is_noise, formats=GEOMETRY_FORMATS),
     Case(
         "grid_mask",
         {"tile": 10, "ratio": 0.4, "angle": 90, "shift_x": 3, "shift_y": 1, "fill": 9},
