@@ -1,27 +1,43 @@
-"""Looking up a vector in a table of 256 bytes."""
+"""Looking up vectors in a table of 256 bytes."""
+
+import functools
+from typing import Any
 
 import numpy as np
+from numba.core.registry import cpu_target
 
 from rocal_py.builtins.common import select
 from rocal_py.builtins.declare import Memory, primitive
 from rocal_py.builtins.gather import gather
-from rocal_py.builtins.value import Value, builder, call_function, emitting, llvm_type
+from rocal_py.builtins.value import Value, builder, call_function, llvm_type
 from rocal_py.builtins.vector import load
 
 
+@functools.cache
+def cpu_permutes_bytes() -> bool:
+    """Whether one instruction picks 64 bytes out of 128. Elsewhere each takes a load of its own."""
+    return "+avx512vbmi" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
 @primitive
-def look_up_bytes(table: Memory, indices: Value) -> Value:
-    """`table[index]` as int32, for each int32 lane. The indices must be from 0 to 255."""
-    features = emitting.get()[0].codegen().magic_tuple()[2]
-    if "+avx512vbmi," not in f"{features}," or indices.lanes != 16:
-        found: Value = gather(table, indices)
-        return found.convert(np.int32)
-    # One instruction picks from 128 bytes. Only the lowest byte of each lane matters.
-    picks = builder().bitcast(indices.ir, llvm_type(table.dtype, 64))
-    halves = []
-    for start in (0, 128):
-        low, high = load(64, table, start).ir, load(64, table, start + 64).ir
-        picked = call_function("llvm.x86.avx512.vpermi2var.qi.512", picks.type, low, picks, high)
-        halves.append(indices.like(builder().bitcast(picked, indices.ir.type)))
-    found = select(indices < 128, *halves)
-    return found & 255
+def map_bytes(table: Memory, words: Value) -> Value:
+    """Replaces each byte of 16 lanes of 32 bits by `table[byte]`."""
+    indices = Value(builder().bitcast(words.ir, llvm_type(table.dtype, 64)), table.dtype)
+    if cpu_permutes_bytes():
+        found = select(indices < 128, _permute(table, 0, indices), _permute(table, 128, indices))
+    else:
+        found = gather(table, indices)
+    return words.like(builder().bitcast(found.ir, words.ir.type))
+
+
+@primitive
+def look_up_bytes(table: Memory, indices: Value) -> Any:
+    """`table[index]` as int32, for 16 int32 lanes. The indices must be from 0 to 255."""
+    return (
+        map_bytes(table, indices) & 255 if cpu_permutes_bytes() else gather(table, indices).convert(np.int32)
+    )
+
+
+def _permute(table: Memory, start: int, indices: Value) -> Value:
+    low, high = load(64, table, start).ir, load(64, table, start + 64).ir
+    return indices.like(call_function("llvm.x86.avx512.vpermi2var.qi.512", low.type, low, indices.ir, high))

@@ -153,8 +153,9 @@ def _widen_inputs(steps: Any, step: Record) -> None:
     if step.other != NONE:
         other = steps[step.other]
         aligned = other.kind != REDUCE and other.width == step.width and other.height == step.height
-        margin = 0.0 if aligned and step.kind != GATHER else EVERYWHERE
-        _widen(other, step.left - margin, step.top - margin, step.right + margin, step.bottom + margin)
+        margin = 0.0 if step.inset or (aligned and step.kind != GATHER) else EVERYWHERE
+        x, y = step.other_x, step.other_y
+        _widen(other, step.left - x - margin, step.top - y - margin, step.right - x + margin, step.bottom - y + margin)
 
 
 @inline
@@ -193,6 +194,7 @@ def _survey(steps: Any, last: int, needed: Any) -> Any:
     size = LAUNCH_BYTES + 4 * channels * plane_size(head.right - head.left, tile_height(head))
     needed[steps[head.input].loader] |= not head.reads_packed
     needed[steps[last].storer] = True
+    needed[head.tone_curve] |= steps[last].itemsize == 1
     while True:
         step = steps[number]
         needed[step.kernel] = needed[step.setup] = True

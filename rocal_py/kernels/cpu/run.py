@@ -10,6 +10,7 @@ from rocal_py.builtins.memory import address_of, call, pointer
 from rocal_py.builtins.tensor import Record, pad_values, set_window
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.kernels.cpu.copying import copied
+from rocal_py.kernels.cpu.curves import LEVELS, fill_with_levels, is_curve
 from rocal_py.kernels.cpu.tile import LANES, lay_tile, pixel_count, plane, plane_size, tile_rows
 from rocal_py.kernels.primitive import LAUNCH
 from rocal_py.kernels.step import ALIAS, FUSED, GATHER, NONE, REDUCE, STEP, STORED, VIEW, pack
@@ -27,7 +28,7 @@ def run(table: int, order: Any, addresses: Any, coefficients: int, memory: int, 
     for number in order:
         step = steps[number]
         if step.place == ALIAS:
-            _alias(step, steps[step.input])
+            alias(step, steps[step.input])
             continue
         if step.place == STORED:
             step.address += arena
@@ -37,7 +38,7 @@ def run(table: int, order: Any, addresses: Any, coefficients: int, memory: int, 
 
 
 @inline
-def _alias(view: Record, parent: Record) -> None:
+def alias(view: Record, parent: Record) -> None:
     x, y = view.left + 0.5, view.top + 0.5
     column = int(view.xx * x + view.xy * y + view.x0) - parent.left
     row = int(view.yx * x + view.yy * y + view.y0) - parent.top
@@ -82,7 +83,7 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: int, memory: int) 
     _describe(storing.other, end, code)
     if head.kind == VIEW:  # a copy that packs the pixels of what could have been an alias
         address = head.address
-        _alias(head, parent)
+        alias(head, parent)
         _describe(launch.input, head, code)
         head.address = address
         pack(head)
@@ -92,11 +93,15 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: int, memory: int) 
         pad_values(launch.input)[channel] = head.pad[channel]
 
     gathers = head.kind == GATHER or head.kind == REDUCE
-    height = head.bottom - head.top
+    height, curve = head.bottom - head.top, is_curve(steps, first, last)
+    if curve:
+        width, height, storing.input = LEVELS, 1, launch.input
     for done in range(0, height, rows):
         # Every step of a pass has a window of one size; a vertical flip takes it from the other end.
         count, skipped = min(rows, height - done), done
-        if not gathers:
+        if curve:
+            fill_with_levels(tile, channels)
+        elif not gathers:
             set_window(tile.held, head.left, head.top + done, width, count)
             call(launch.input.loader, launch)
         number, launch.scratch = first, scratch
@@ -111,7 +116,7 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: int, memory: int) 
             number = step.next
             launch.scratch += (4 * step.scratch + 63) & -64
         storing.output.held = tile.held
-        call(code[end.storer], storing)
+        call(code[head.tone_curve if curve else end.storer], storing)
 
 
 @inline

@@ -12,12 +12,12 @@ from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import iota, splat, vload, vstore
 from rocal_py.kernels.color import luma
+from rocal_py.kernels.cpu.curves import LEVELS
 from rocal_py.kernels.cpu.pointwise import PixelMaths
 from rocal_py.kernels.cpu.tile import LANES, coefficients, pixel_count, plane, step_of
 from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import NONE
 
-LEVELS = 256
 HISTOGRAM_SCRATCH = 3 * LEVELS
 
 

@@ -62,14 +62,14 @@ JITTER = {"brightness": 1.317, "contrast": 0.613, "saturation": 1.423, "hue": 0.
 
 
 def jitter_errors(before, after):
-    """For each order of the four, how far torchvision's result is from this one on average."""
+    """For each order of the four, how far torchvision's result is from ours on average."""
     errors, rounds = [], np.array_equal(after, after.round())
     for order in itertools.permutations(JITTER):
         image = torch.from_numpy(before[..., :3] / 255).permute(2, 0, 1)
         for name in order:
             image = getattr(functional, f"adjust_{name}")(image, JITTER[name])
             image = (255 * image).round() / 255 if rounds else image
-        errors.append(np.abs(255 * image.permute(1, 2, 0).numpy() - after[..., :3]).mean())
+        errors.append(np.abs(255 * image.permute(1, 2, 0).numpy() - after[..., :3]).mean(axis=(-3, -2, -1)))
     return np.array(errors)
 
 

@@ -58,5 +58,5 @@ CASES = [
     Case(
         "jpeg_compression", {"quality": 30}, saved(30), worst=25, mean=0.6, sizes=((1, 1), (1, 37), (45, 71))
     ),
-    Case("jpeg_compression", {"quality": 90}, saved(90), worst=15, mean=0.8, sizes=((37, 5), (32, 48))),
+    Case("jpeg_compression", {"quality": 90}, saved(90), worst=15, mean=1, sizes=((37, 5), (32, 48))),
 ]

@@ -1,0 +1,96 @@
+"""A pass from bytes to bytes whose every step maps each value alone is a tone curve for each channel.
+
+Its steps then run on one tile of the 256 grey levels, and what they make of those is a table for the image.
+The bytes are the same as from running them on every pixel.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rocal_py.builtins.byte_table import map_bytes
+from rocal_py.builtins.common import convert
+from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.memory import address_of, pointer
+from rocal_py.builtins.tensor import Record, element_index
+from rocal_py.builtins.vector import iota, vload, vstore
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane
+from rocal_py.kernels.primitive import Primitive
+from rocal_py.kernels.step import OUTPUT
+
+LEVELS = 256
+_BLOCK = 4 * LANES  # bytes
+_MOST_CHANNELS = 4
+_EVERY_NTH = np.array(
+    [255 * (np.arange(2 * _BLOCK) % n == 0) for n in range(1, _MOST_CHANNELS + 1)], np.uint8
+)
+
+
+@inline
+def is_curve(steps: Any, first: int, last: int) -> bool:
+    head, end = steps[first], steps[last]
+    if not (head.tone_curve and _has_packed_bytes(steps[head.input]) and _has_packed_bytes(end)):
+        return False
+    while first != last and steps[first].tone_curve:
+        first = steps[first].next
+    long_enough = (end.right - end.left) * end.channels >= _BLOCK
+    return first == last and (end.tone_curve != 0 or end.kind == OUTPUT) and long_enough
+
+
+@inline
+def _has_packed_bytes(step: Record) -> Any:
+    return step.itemsize == 1 and step.stride_c == 1 and step.stride_x == step.channels <= _MOST_CHANNELS
+
+
+@inline
+def fill_with_levels(tile: Record, channels: int) -> None:
+    for channel in range(channels):
+        for i in range(0, LEVELS, LANES):
+            vstore(convert(iota(LANES) + i, np.float32), plane(tile, channel), i)
+
+
+@Primitive
+def apply_curves(launch: Record) -> None:
+    """Writes `other` from the input, through the tile's values as tables."""
+    source, target, tables = launch.input, launch.other, launch.output.address
+    curves, window = _tabulate(launch.output, target.channels), target.held
+    length, rows = window.width * target.channels, window.height
+    if source.stride_y == length:
+        length, rows = length * rows, 1
+    masks = address_of(_EVERY_NTH) + (curves - 1) * 2 * _BLOCK
+    for y in range(rows):
+        start, to = (
+            source.address + element_index(source, 0, window.x, window.y + y),
+            target.address + y * length,
+        )
+        phase, turn = 0, _BLOCK % curves
+        for block in range(block_count(length, _BLOCK)):
+            at = block_start(block, length, _BLOCK)
+            words = _words(start + at)
+            mapped = map_bytes(pointer(tables, np.uint8), words)
+            if curves > 1:
+                phase = phase if at == block * _BLOCK else at % curves
+                for channel in range(1, curves):
+                    own = map_bytes(pointer(tables + channel * LEVELS, np.uint8), words)
+                    mapped ^= (mapped ^ own) & _words(masks + phase + curves - channel)
+                phase += turn if phase + turn < curves else turn - curves
+            vstore(mapped, pointer(to + at, np.uint32), 0)
+
+
+@inline
+def _words(address: int) -> Any:
+    return vload(LANES, pointer(address, np.uint32), 0)
+
+
+@inline
+def _tabulate(tile: Record, channels: int) -> int:
+    """Packs the planes into bytes, in place. Gives the number of tables: 1 if all are the same."""
+    tables = pointer(tile.address, np.uint8)
+    for channel in range(channels):
+        for i in range(0, LEVELS, LANES):
+            vstore(convert(vload(LANES, plane(tile, channel), i), np.uint8), tables, channel * LEVELS + i)
+    longs = pointer(tile.address, np.int64)
+    for i in range((channels - 1) * LEVELS // 8):
+        if longs[i] != longs[i + LEVELS // 8]:
+            return channels
+    return 1
