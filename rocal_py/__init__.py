@@ -4,12 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from rocal_py import types
-from rocal_py.errors import DecodeError, GraphError, ParameterError, RocalError, SourceError, StateError
+from rocal_py.errors import DecodeError, GraphError, OpError, ParameterError, RocalError, SourceError, StateError
 from rocal_py.samples import sample_annotations, sample_data, sample_masks
 from rocal_py.types import Status
 
 if TYPE_CHECKING:
     from rocal_py import builtins, decoders, fn, random, readers
+    from rocal_py.ops.custom import custom_op
     from rocal_py.parameters.registry import (
         Parameter,
         create_float_parameter,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 __all__ = [
     "DecodeError",
     "GraphError",
+    "OpError",
     "Parameter",
     "ParameterError",
     "Pipeline",
@@ -48,6 +50,7 @@ __all__ = [
     "create_int_parameter",
     "create_int_rand",
     "create_int_uniform_rand",
+    "custom_op",
     "decoders",
     "fn",
     "get_float_value",
@@ -72,7 +75,7 @@ __all__ = [
 
 # Numba takes a while to import, so whatever needs it is imported on first use.
 _MODULES = ("builtins", "decoders", "fn", "pipeline", "plugin", "random", "readers")
-_HOMES = ("parameters.registry", "pipeline")
+_HOMES = ("parameters.registry", "pipeline", "ops.custom")
 
 
 def __getattr__(name: str) -> Any:

@@ -6,16 +6,20 @@ Dimensions 0 to 4 are channel, x, y, z and n, as are the lanes of an `int5`.
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
+from numba.core.errors import TypingError
 from numpy.lib.array_utils import byte_bounds
 
 from rocal_py.builtins.casts import convert_sat
-from rocal_py.builtins.common import clamp, dot
+from rocal_py.builtins.common import dot, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.declare import NUMBERS, Builtin, named
 from rocal_py.builtins.memory import pointer
+from rocal_py.builtins.overloads import in_kernels
 from rocal_py.builtins.small_vectors import int5
 from rocal_py.builtins.tensor import TENSOR, Record, element_index
+
+GUARDED = np.dtype([*TENSOR.descr, ("extent", np.uint64), ("restrided", np.bool_)], align=True)
+"""A float32 tensor that no accessor can leave: its memory is `extent` elements, from its address on."""
 
 
 @inline
@@ -47,6 +51,7 @@ def get_dim_stride(tensor: Record, dim: int) -> Any:
 @inline
 def set_dim_stride(tensor: Record, dim: int, stride: int) -> None:
     """In elements. Every index inside the tensor that the kernel uses must still lie in its memory."""
+    _note_restriding(tensor)
     if dim == 0:
         tensor.stride_c = stride
     elif dim == 1:
@@ -59,6 +64,18 @@ def set_dim_stride(tensor: Record, dim: int, stride: int) -> None:
         tensor.stride_n = stride
     else:
         raise IndexError("a tensor has dimensions 0 to 4")
+
+
+def _note_restriding(tensor: Any) -> None:
+    """From now on a guarded tensor checks each address. In Python, every tensor does."""
+
+
+@in_kernels(_note_restriding)
+def _note_restriding_in_kernel(tensor: Any) -> Any:
+    def note(tensor: Any) -> None:
+        tensor.restrided = True
+
+    return note if "restrided" in tensor.fields else lambda tensor: None
 
 
 def _pad_accessors(name: str, dtype: type[np.generic]) -> tuple[Builtin, Builtin]:
@@ -89,15 +106,18 @@ get_pad_value_uchar, set_pad_value_uchar = _pad_accessors("uchar", np.uint8)
 def read_tensor(tensor: Record, at: Any, dtype: Any) -> Any:
     """The element at five indices, or outside the tensor its channel's pad value. `dtype` is the tensor's."""
     if _holds(tensor.held, at):
-        return _element(tensor, _index_of(tensor, at), dtype)[0]
-    return convert_sat(tensor.pad[clamp(at[0], 0, 3)], dtype)
+        memory, index = _element(tensor, _index_of(tensor, at), dtype)
+        return memory[index]
+    pad, c = tensor.pad, at[0]  # chosen and not indexed, so that the tensor can stay in registers
+    return convert_sat(select(c < 2, select(c < 1, pad[0], pad[1]), select(c < 3, pad[2], pad[3])), dtype)
 
 
 @inline
 def write_tensor(tensor: Record, at: Any, value: float, dtype: Any) -> None:
     """Stores `convert_sat(value, dtype)`, unless the index is outside the tensor. `dtype` is the tensor's."""
     if _holds(tensor.held, at):
-        _element(tensor, _index_of(tensor, at), dtype)[0] = convert_sat(value, dtype)
+        memory, index = _element(tensor, _index_of(tensor, at), dtype)
+        memory[index] = convert_sat(value, dtype)
 
 
 @inline
@@ -115,24 +135,29 @@ def _index_of(tensor: Record, at: Any) -> Any:
 
 
 def _element(tensor: Any, index: Any, dtype: Any) -> Any:
-    """A pointer to one element. In Python it is a view, checked against the array behind the tensor."""
+    """Memory, and an element's index in it. In Python it is checked against the array behind the tensor."""
     array = tensor.base.array
     if array.dtype != dtype:
         raise TypeError(f"the tensor holds {array.dtype}, not {np.dtype(dtype)}")
     address, (start, end) = int(tensor.address + index * array.itemsize), byte_bounds(array)
     if not start <= address < end:
         raise IndexError("the tensor's strides lead outside its array")
-    return np.lib.stride_tricks.as_strided(array, (2,), (address - array.ctypes.data,))[1:]
+    return np.lib.stride_tricks.as_strided(array, (2,), (address - array.ctypes.data,)), 1
 
 
-@overload(_element, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+@in_kernels(_element)
 def _element_in_kernel(tensor: Any, index: Any, dtype: Any) -> Any:
-    itemsize = dtype.dtype.bitwidth // 8
+    if "extent" not in tensor.fields:
+        return lambda tensor, index, dtype: (pointer(tensor.address, dtype), index)
+    if str(dtype.dtype) != "float32":
+        raise TypingError(f"the tensors of an op hold float32, not {dtype.dtype}")
 
-    def element(tensor: Any, index: Any, dtype: Any) -> Any:
-        return pointer(tensor.address + index * itemsize, dtype)
+    def guarded(tensor: Any, index: Any, dtype: Any) -> Any:
+        if tensor.restrided and np.uint64(index) >= tensor.extent:
+            raise IndexError("the tensor's strides lead outside its memory")
+        return pointer(tensor.address, dtype), index
 
-    return element
+    return guarded
 
 
 class _Descriptor(np.ndarray[Any, Any]):

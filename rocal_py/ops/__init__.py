@@ -1,13 +1,16 @@
 """What users call, by family. Importing a family declares its ops."""
 
 from rocal_py.ops import (
+    anchors,
     annotated_readers,
     blurs,
+    collage,
     color,
     control,
     crop_resizing,
     crops,
     decoders,
+    detection,
     effects,
     enhancing,
     erasing,
@@ -17,20 +20,25 @@ from rocal_py.ops import (
     normalizing,
     pixel_readers,
     policies,
+    python,
     readers,
     record_readers,
     resizing,
+    targets,
     warps,
 )
 
 __all__ = [
+    "anchors",
     "annotated_readers",
     "blurs",
+    "collage",
     "color",
     "control",
     "crop_resizing",
     "crops",
     "decoders",
+    "detection",
     "effects",
     "enhancing",
     "erasing",
@@ -40,8 +48,10 @@ __all__ = [
     "normalizing",
     "pixel_readers",
     "policies",
+    "python",
     "readers",
     "record_readers",
     "resizing",
+    "targets",
     "warps",
 ]

@@ -20,7 +20,7 @@ Matrix = tuple[PerSample, ...]
 """From output to input, by rows: 6 entries if affine, or 8 if projective, whose ninth is 1."""
 
 _TAPS = {Interpolation.NEAREST: 1, Interpolation.LINEAR: 2, Interpolation.CUBIC: 4}
-_ENTRIES = ("xx", "xy", "x0", "yx", "yy", "y0", "wx", "wy")
+MAP_ENTRIES = ("xx", "xy", "x0", "yx", "yy", "y0", "wx", "wy")
 
 
 def project(
@@ -32,7 +32,7 @@ def project(
 ) -> Image:
     """An affine or projective warp, to the image's own size unless `size` gives a height and a width."""
     locate = kernels.affine if len(matrix) == 6 else kernels.projective
-    entries = dict(zip(_ENTRIES, matrix, strict=False))
+    entries = dict(zip(MAP_ENTRIES, matrix, strict=False))
     return _warp(image, locate, stack(*matrix), interpolation, fill, size, 0, entries)
 
 

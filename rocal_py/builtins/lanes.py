@@ -1,0 +1,93 @@
+"""Calls a function of numbers on vectors, in a loop that LLVM turns back into vector code where it can."""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from rocal_py.builtins.declare import Builtin, Vector
+
+
+def each_lane(compiled: Any, count: int) -> Builtin:
+    """For a Numba compile result that returns `count` numbers: `results, raised = call(arguments)`.
+
+    `arguments` is a tuple of numbers and vectors. The results are float32, and NaN where the function raised.
+    """
+    wanted, returned = compiled.signature.args, compiled.signature.return_type
+    floats = types.UniTuple(types.float32, count)
+
+    def call_once(context: Any, builder: Any, arguments: list[Any]) -> tuple[list[Any], Any]:
+        status, value = context.call_internal_no_propagate(
+            builder, compiled.fndesc, compiled.signature, arguments
+        )
+        if not isinstance(returned, types.BaseTuple):
+            results = [context.cast(builder, value, returned, types.float32)] if count else []
+        else:
+            results = cgutils.unpack_tuple(builder, context.cast(builder, value, returned, floats))
+        nan = context.get_constant(types.float32, math.nan)
+        return [builder.select(status.is_error, nan, result) for result in results], status.is_error
+
+    @intrinsic  # type: ignore[untyped-decorator]
+    def call(typing_context: Any, given: Any) -> Any:
+        lanes = max((kind.lanes for kind in given if isinstance(kind, Vector)), default=0)
+        results = types.UniTuple(Vector(types.float32, lanes), count) if lanes else floats
+
+        def emit(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            context.add_linking_libs([compiled.library])
+            values = cgutils.unpack_tuple(builder, packed[0])
+            inputs = [cgutils.alloca_once_value(builder, value) for value in values]
+            outputs = [cgutils.alloca_once(builder, context.get_value_type(kind)) for kind in results]
+            raised = cgutils.alloca_once_value(builder, cgutils.false_bit)
+            with cgutils.for_range(builder, cgutils.intp_t(lanes or 1)) as loop:
+                arguments = [
+                    context.cast(builder, builder.load(_lane(builder, slot, loop.index)), _scalar(kind), to)
+                    for slot, kind, to in zip(inputs, given, wanted, strict=True)
+                ]
+                numbers, failed = call_once(context, builder, arguments)
+                for slot, number in zip(outputs, numbers, strict=True):
+                    builder.store(number, _lane(builder, slot, loop.index))
+                builder.store(builder.or_(builder.load(raised), failed), raised)
+                latch = builder.block
+            _keep_rolled(latch.terminator)
+            gathered = context.make_tuple(builder, results, [builder.load(slot) for slot in outputs])
+            return context.make_tuple(builder, signature.return_type, [gathered, builder.load(raised)])
+
+        return types.Tuple([results, types.boolean])(given), emit
+
+    return call  # type: ignore[no-any-return]
+
+
+def _scalar(kind: Any) -> Any:
+    return kind.dtype if isinstance(kind, Vector) else kind
+
+
+def _lane(builder: Any, slot: Any, index: Any) -> Any:
+    """The address of one lane of a stored vector, or of a stored number."""
+    stored = slot.type.pointee
+    if not isinstance(stored, ir.VectorType):
+        return slot
+    return builder.gep(builder.bitcast(slot, stored.element.as_pointer()), [index])
+
+
+def _keep_rolled(branch: Any) -> None:
+    """LLVM would unroll so short a loop before it tried to vectorise it."""
+    module = branch.module
+    hint = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, hint)  # a loop's metadata starts with itself
+    branch.set_metadata("llvm.loop", loop)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def on_stack(typing_context: Any, dtype: Any) -> Any:
+    """A zeroed record that lasts until the caller returns. LLVM can keep its fields in registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        slot = cgutils.alloca_once(builder, context.get_data_type(dtype.dtype), zfill=True)
+        slot.align = np.dtype(np.int64).alignment
+        return slot
+
+    return dtype.dtype(dtype), emit

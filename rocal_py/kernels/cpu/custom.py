@@ -1,0 +1,184 @@
+"""Primitives from users' functions.
+
+Their terms are an alarm, the image's width and height, and then the op's arguments. A kernel cannot raise,
+so where the function does, it sets the alarm.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import types
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
+
+from rocal_py.builtins import common, dialect
+from rocal_py.builtins.common import clamp
+from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.lanes import each_lane, on_stack
+from rocal_py.builtins.launch import GUARDED, get_dim_size
+from rocal_py.builtins.memory import call, pointer
+from rocal_py.builtins.overloads import in_kernels
+from rocal_py.builtins.tensor import Record, set_window
+from rocal_py.builtins.value import Value, builder, constant
+from rocal_py.errors import GraphError
+from rocal_py.kernels.cpu.pointwise import pointwise
+from rocal_py.kernels.cpu.tile import coefficients, plane
+from rocal_py.kernels.cpu.warp import coordinate_map
+from rocal_py.kernels.primitive import LAUNCH, Primitive
+
+ALARM, WIDTH, HEIGHT, FIRST_ARGUMENT = range(4)
+
+Keywords = Mapping[str, type]
+"""A function's keyword-only parameters, in order: each is a float, an int or a bool."""
+
+_TYPES = {float: types.float32, int: types.int64, bool: types.boolean}
+_REASON = re.compile(r"raised a specific error:\s+\w+: (?!Failed in|No impl)(.+)|^(?!Failed in|\s)(.+)", re.M)
+
+
+def pixel_primitive(function: Any, keywords: Keywords) -> Primitive:
+    """The function maps one colour value, or three. Its keywords `x` and `y` are the pixel's place."""
+    colors = function.__code__.co_argcount
+    apply = _compile(function, [types.float32] * colors, keywords, colors)
+    arguments = _arguments(keywords, ("x", "y"))
+
+    @inline
+    def on_colors(values: Any, x: Any, y: Any, terms: Any) -> Any:
+        results, raised = apply(values + arguments(terms, x, common.min(y, int(terms[HEIGHT]) - 1)))
+        if raised:
+            terms[ALARM] = 1
+        return results
+
+    # The last vector of a tile runs past its pixels, and the function must see nothing wild there.
+    def on_each(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Any:
+        (red,) = on_colors((clamp(r, 0, 255),), x, y, terms)
+        (green,) = on_colors((clamp(g, 0, 255),), x, y, terms)
+        (blue,) = on_colors((clamp(b, 0, 255),), x, y, terms)
+        return red, green, blue
+
+    def on_all(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Any:
+        return on_colors((clamp(r, 0, 255), clamp(g, 0, 255), clamp(b, 0, 255)), x, y, terms)
+
+    return pointwise(inline(on_each if colors == 1 else on_all), cache=False)
+
+
+def map_primitive(function: Any, keywords: Keywords) -> Primitive:
+    """The function gives the point of the input that shows at (x, y)."""
+    apply, arguments = _compile(function, [types.float32] * 2, keywords, 2), _arguments(keywords)
+
+    @inline
+    def locate(x: Any, y: Any, terms: Any) -> Any:
+        point, raised = apply((x, y) + arguments(terms))  # noqa: RUF005 (Numba cannot unpack into a tuple)
+        if raised:
+            terms[ALARM] = 1
+        return point
+
+    @numba.njit(nogil=True)  # type: ignore[untyped-decorator]
+    def locate_rows(rows: Any) -> None:
+        for row in rows:
+            row[0], row[1] = locate(row[0], row[1], row[2:])
+
+    def maths(x: Any, y: Any, terms: Any) -> Any:
+        """On arrays, for boxes and keypoints."""
+        points = np.ascontiguousarray(np.stack(np.broadcast_arrays(x, y, *terms), axis=-1), np.float32)
+        locate_rows(points.reshape(-1, points.shape[-1]))
+        return points[..., 0], points[..., 1]
+
+    @in_kernels(maths)
+    def on_vectors(x: Any, y: Any, terms: Any) -> Any:
+        return lambda x, y, terms: locate(common.min(x, terms[WIDTH] - 0.5), y, terms)
+
+    return coordinate_map(maths, cache=False)
+
+
+def kernel_primitive(function: Any, keywords: Keywords) -> Primitive:
+    """The function computes its part of an output from a source. `unpack` must be its setup."""
+    apply = _compile(function, [numba.from_dtype(GUARDED)] * 2, keywords, 0)
+    arguments = _arguments(keywords)
+
+    def launch_kernel(launch: Record) -> None:
+        source, output, terms = on_stack(GUARDED), on_stack(GUARDED), coefficients(launch)
+        tile = launch.output
+        _describe_planes(source, launch.input, launch.scratch, tile.width * tile.height)
+        _describe_planes(output, tile, tile.address, tile.stride_c)
+        for channel in range(4):
+            source.pad[channel] = launch.input.pad[channel]
+        values = plane(tile, 0)
+        for i in range(tile.channels * tile.stride_c):
+            values[i] = 0
+        if apply((source, output) + arguments(terms))[1]:  # noqa: RUF005
+            terms[ALARM] = 1
+
+    return Primitive(launch_kernel, cache=False)
+
+
+@Primitive
+def unpack(launch: Record) -> None:
+    """Loads the whole input into the scratch memory, as float32 planes."""
+    tensor, spare = launch.input, pointer(launch.spare, LAUNCH)[0]
+    width, height, planes = get_dim_size(tensor, 1), get_dim_size(tensor, 2), spare.output
+    spare.input, planes.address = tensor, launch.scratch
+    planes.stride_c, planes.stride_x, planes.stride_y = width * height, 1, width
+    set_window(planes.held, 0, 0, width, height)
+    call(tensor.loader, spare)
+
+
+@inline
+def _describe_planes(tensor: Record, like: Record, address: int, apart: int) -> None:
+    """The constants let LLVM vectorise the function's loop over x."""
+    part, held = tensor.held, like.held
+    tensor.channels, tensor.width, tensor.height = like.channels, like.width, like.height
+    tensor.depth = tensor.count = part.depth = part.count = 1
+    tensor.stride_c, tensor.stride_x, tensor.stride_y = apart, 1, like.width
+    tensor.address, tensor.extent, part.channels = address, like.channels * apart, like.channels
+    set_window(part, 0, held.y, like.width, held.height)
+
+
+def _arguments(keywords: Keywords, places: tuple[str, ...] = ()) -> Callable[..., Any]:
+    """A built-in of the terms and the `places`, which gives the function's keyword arguments in order."""
+    own = [name for name in keywords if name not in (*places, "width", "height")]
+    slots = {"width": WIDTH, "height": HEIGHT} | {name: k for k, name in enumerate(own, FIRST_ARGUMENT)}
+
+    def arguments(terms: Memory, *values: Value) -> tuple[Value, ...]:
+        def term(slot: int) -> Value:
+            return Value(builder().load(builder().gep(terms.ir, [constant(slot, np.int64).ir])), np.float32)
+
+        given = dict(zip(places, values, strict=True))
+        return tuple(given[name] if name in given else term(slots[name]) for name in keywords)
+
+    return primitive(arguments) if keywords else inline(lambda *_: ())
+
+
+def _compile(function: Any, inputs: list[Any], keywords: Keywords, count: int) -> Callable[..., Any]:
+    """`each_lane` of the function, which must return `count` numbers."""
+    code, signature = function.__code__, (*inputs, *(_TYPES[kind] for kind in keywords.values()))
+    positional = code.replace(co_argcount=len(signature), co_kwonlyargcount=0)
+    compiled = dialect.jit(type(function)(positional, function.__globals__, closure=function.__closure__))
+    try:
+        compiled.compile(signature)
+    except (NumbaError, UnsupportedBytecodeError) as error:
+        raise GraphError(_explain(error, code)) from None
+    result = compiled.overloads[signature]
+    returned = result.signature.return_type
+    items = (
+        returned if isinstance(returned, types.BaseTuple) else [] if returned == types.none else [returned]
+    )
+    if len(items) != count or not all(
+        isinstance(x, types.Float | types.Integer | types.Boolean) for x in items
+    ):
+        wanted = f"{count} number(s) on every path" if count else "nothing"
+        place = f"{code.co_filename}:{code.co_firstlineno}"
+        raise GraphError(f"{place}: {code.co_name} must return {wanted}, not {returned}")
+    return each_lane(result, count)
+
+
+def _explain(error: Exception, code: Any) -> str:
+    """The user's line, and the innermost reason in Numba's report."""
+    report = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+    place = getattr(error, "loc", None) or numba.core.ir.Loc(code.co_filename, code.co_firstlineno)
+    specific, general = zip(*_REASON.findall(report), strict=True)
+    reason = next(filter(None, reversed(specific)), general[0])
+    source = "".join(place.get_lines()[place.line - 1 : place.line]).strip()
+    return f"{place.filename}:{place.line}: cannot compile `{source}`: {reason}"

@@ -1,0 +1,161 @@
+"""Any Python callable as an op."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Any, Literal, NamedTuple
+
+import cloudpickle
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+from rocal_py.errors import GraphError, OpError
+from rocal_py.kernels.format import Format
+from rocal_py.ops.arguments import Size, Within
+from rocal_py.ops.chunk import Chosen, Chunk
+from rocal_py.ops.declare import op
+from rocal_py.ops.image import Image
+from rocal_py.ops.lowering.memory import in_memory
+from rocal_py.ops.lowering.opaque import check_nothing_follows, compute_now, inherit_maps
+from rocal_py.parameters import generators
+from rocal_py.parameters.stream import Stream
+from rocal_py.sources.pixels import Pixels
+from rocal_py.types import DType
+
+Array = NDArray[Any]
+Call = Callable[[Array, np.random.Generator], Any]
+
+_PEAKS = {"uint8": 255, "uint16": 65535, "0-1": 1, "0-255": 255}
+
+
+class Code(NamedTuple):
+    """A callable that can go to a spawned process, even if it is a lambda."""
+
+    function: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (cloudpickle.dumps(self.function),)
+
+
+def _unpickle(function: bytes) -> Code:
+    return Code(cloudpickle.loads(function))
+
+
+@op
+def python_function(
+    image: Image,
+    *,
+    chunk: Chunk,
+    chosen: Chosen,
+    random: Stream,
+    function: Code,
+    pillow: bool = False,
+    size: Size | None = None,
+    any_size: bool = False,
+    channels: Annotated[int, Within(1, 4096)] | None = None,
+    dtype: DType | None = None,
+    values: Literal["0-1", "0-255", "unbounded"] | None = None,
+    keeps_geometry: bool = False,
+) -> Image:
+    """Calls `function(pixels)` or `function(pixels, rng)`, or an Albumentations transform, on each image.
+
+    `pixels` is an array of (height, width, channels), or with `pillow` a Pillow image, and `rng` is the
+    sample's own NumPy generator. The result is like the input unless `size`, `any_size`, `channels`, `dtype`
+    or, for floats, `values` says otherwise. An image with boxes or masks needs `keeps_geometry`, which says
+    that the function moves no pixel.
+    """
+    if not callable(function.function):
+        raise GraphError(f"`function` must be a Python callable, not {function.function!r}")
+    if pillow and (image.format.dtype != "uint8" or image.format.channels > 4):
+        raise GraphError(f"a Pillow image is uint8 with up to 4 channels, not {image.format}")
+    if (size is not None) + any_size + keeps_geometry > 1:
+        raise GraphError("give only one of `size`, `any_size` and `keeps_geometry`")
+    if not keeps_geometry:
+        check_nothing_follows(image)
+    format = _result_format(image.format, channels, dtype, values)
+    height, width = size or (image.height, image.width)
+    sizes = np.stack(np.broadcast_arrays(height, width, image.steps)[:2], axis=1).tolist()
+
+    # A sample that `p` passes over gets a stand-in, which nothing reads.
+    results = [np.zeros((1, 1, format.channels), format.dtype)] * len(sizes)
+    if inputs := compute_now(chunk, image, np.broadcast_to(chosen, len(sizes))):
+        call, own, shared = _prepare(function.function, pillow)
+        seeds = (random.child("rng").uniforms(4) * 2**32).astype(np.uint32)
+        with generators.borrowed(shared):
+            for row, pixels in inputs.items():
+                rng = np.random.default_rng(seeds[row])
+                generators.seed([*own, *shared], np.random.default_rng(seeds[row, ::-1]))
+                try:
+                    results[row] = _checked(call(pixels, rng), format, None if any_size else sizes[row])
+                except Exception as error:
+                    sample = chunk.name_of(int(chunk.samples.ids[row]))
+                    raise OpError(
+                        f"{random.name} failed on {sample}: {type(error).__name__}: {error}"
+                    ) from error
+
+    made = Pixels.of(results, format.channels, None if any_size else (height, width))
+    result = in_memory(chunk, made, format, image.annotations)
+    inherit_maps(result, image if keeps_geometry else None)
+    return result if size or any_size else replace(result, least=image.least)
+
+
+def _prepare(function: Any, pillow: bool) -> tuple[Call, list[Any], list[Any]]:
+    """How to call it, the generators that are this chunk's own, and those that other threads can reach."""
+    shared = generators.find_generators(function)
+    if any(kind.__module__.startswith("albumentations.") for kind in type(function).__mro__):
+        transform = copy.deepcopy(function)  # so that threads need not take turns
+        found, common = generators.find_generators(transform), set(map(id, shared))
+        own, shared = ([one for one in found if (id(one) in common) is flag] for flag in (False, True))
+        return lambda pixels, _: transform(image=pixels)["image"], own, shared
+    keyword, positional = _takes_rng(function)
+
+    def call(pixels: Array, rng: np.random.Generator) -> Any:
+        picture = (
+            PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels) if pillow else pixels
+        )
+        return function(picture, rng=rng) if keyword else function(picture, *[rng] * positional)
+
+    return call, [], shared
+
+
+def _takes_rng(function: Any) -> tuple[bool, bool]:
+    """Whether it has a parameter called `rng`, and whether it needs a second argument."""
+    try:
+        later = list(inspect.signature(function).parameters.values())[1:]
+    except ValueError:  # some functions in C have no signature
+        return False, False
+    named = any(p.name == "rng" and p.kind is not p.POSITIONAL_ONLY for p in later)
+    return named, any(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in later)
+
+
+def _result_format(given: Format, channels: int | None, dtype: DType | None, values: str | None) -> Format:
+    name = given.dtype if dtype is None else dtype.name.lower()
+    if values and "float" not in name:
+        raise GraphError(f"`values` is for floats; the result is {name}")
+    if channels in (None, given.channels) and name == given.dtype and not values:
+        return given
+    peak = given.peak if name == given.dtype and not values else _PEAKS.get(values or name)
+    return Format(channels or given.channels, name, peak, given.layout)
+
+
+def _checked(returned: Any, format: Format, size: list[int] | None) -> Array:
+    """A copy, because a function may write its next result to the same memory."""
+    pixels = np.asarray(returned)
+    if pixels.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "biuf":
+        raise TypeError(f"it must return an image, not a {type(returned).__name__} of shape {pixels.shape}")
+    pixels = np.atleast_3d(pixels)
+    if pixels.shape[2] != format.channels:
+        raise ValueError(
+            f"it returned shape {pixels.shape}; if the last axis is the channels, give `channels`"
+        )
+    if size and list(pixels.shape[:2]) != size:
+        raise ValueError(f"it returned size {list(pixels.shape[:2])}, not {size}; give `size` or `any_size`")
+    if pixels.dtype != format.dtype and (format.integer or pixels.dtype.kind != "f"):
+        raise TypeError(
+            f"it returned {pixels.dtype}, not {format.dtype}; convert the result, or give `dtype`"
+        )
+    if not format.integer and format.peak and not 0 <= pixels.min() <= pixels.max() <= format.peak:
+        raise ValueError(f"it returned values outside 0–{format.peak:g}; clip them, or give `values`")
+    return np.array(pixels, format.dtype, order="C")

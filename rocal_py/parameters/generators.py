@@ -1,0 +1,144 @@
+"""Finds the random generators that a callable can reach, so that each sample can seed them.
+
+Left alone, they repeat in forked workers and in ranks that share a seed, and follow the order of the work.
+"""
+
+import contextlib
+import dis
+import functools
+import gc
+import itertools
+import os
+import random
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_MAX_OBJECTS = 10_000
+_MAX_ITEMS = 256  # of one container
+
+_NOT_READ = {
+    "albumentations",
+    "cv2",
+    "numpy",
+    "PIL",
+    "pydantic",
+    "rocal_py",
+    "scipy",
+    *sys.stdlib_module_names,
+}
+"""Their code draws only from generators that their objects hold, or that the caller names."""
+_ON_TORCH = {"kornia", "torch", "torchvision"}
+
+_lock = threading.RLock()
+
+
+def find_generators(function: Any) -> list[Any]:
+    """Those in the globals that its code names, its closure, its attributes, and so on. The order is fixed."""
+    found, reached = {}, {id(function): function}
+    pending = [function]
+    for item in itertools.islice(pending, _MAX_OBJECTS):  # it grows as it is read
+        if isinstance(item, np.random.Generator):
+            found[id(item.bit_generator)] = item.bit_generator
+        elif type(item) is random.Random or isinstance(item, np.random.RandomState):
+            found[id(item)] = item
+        elif _package(item) in _ON_TORCH:
+            found[0] = sys.modules["torch"].default_generator
+        else:
+            fresh = {id(part): part for part in _parts(item) if id(part) not in reached}
+            reached |= fresh
+            pending += fresh.values()
+    return list(found.values())
+
+
+def seed(generators: Sequence[Any], source: np.random.Generator) -> None:
+    for generator, number in zip(
+        generators, source.integers(2**63, size=len(generators)).tolist(), strict=True
+    ):
+        if isinstance(generator, np.random.BitGenerator):
+            generator.state = type(generator)(number).state
+        elif isinstance(generator, np.random.RandomState):
+            generator.seed(divmod(number, 2**32))
+        else:
+            (generator.seed if isinstance(generator, random.Random) else generator.manual_seed)(number)
+
+
+@contextlib.contextmanager
+def borrowed(generators: Sequence[Any]) -> Iterator[None]:
+    """Keeps our other threads from these generators, and gives them back as they were."""
+    with _lock if generators else contextlib.nullcontext(), contextlib.ExitStack() as restore:
+        for generator in generators:
+            if isinstance(generator, np.random.BitGenerator):
+                restore.callback(setattr, generator, "state", generator.state)
+            elif isinstance(generator, random.Random):
+                restore.callback(generator.setstate, generator.getstate())
+            else:
+                restore.callback(generator.set_state, generator.get_state())
+        yield
+
+
+def _package(item: Any) -> str:
+    if isinstance(item, ModuleType):
+        return item.__name__.partition(".")[0]
+    owner = item if isinstance(item, type | FunctionType) else type(item)
+    return str(owner.__module__).partition(".")[0]
+
+
+def _parts(item: Any) -> list[Any]:
+    if isinstance(item, ModuleType) or (
+        isinstance(item, type | FunctionType) and _package(item) in _NOT_READ
+    ):
+        return []
+    if isinstance(item, FunctionType):
+        return [*_named_in(item), item.__defaults__, item.__kwdefaults__]
+    if isinstance(item, type):
+        return [*vars(item).values(), *item.__bases__]
+    if _package(item) == "logging":  # one logger leads to all
+        return []
+    if isinstance(item, list | tuple | functools.partial) or not type(item).__dictoffset__:
+        return gc.get_referents(item)[:_MAX_ITEMS]
+    return [vars(item), type(item)]
+
+
+def _named_in(function: FunctionType) -> Iterator[Any]:
+    """The globals, closure variables and imports in its code. `np.random.rand` gives all three."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    scope = {name: held[0] for name, cell in cells if (held := gc.get_referents(cell))}
+    value: Any = None
+    for operation, name in _instructions(function.__code__):
+        if operation == "IMPORT_NAME":
+            value = sys.modules.get(name)
+        elif operation in ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"):
+            value = getattr(value, name, None) if isinstance(value, ModuleType) else None
+        elif operation.startswith("STORE") and value is not None:
+            scope.setdefault(name, value)
+        elif operation.startswith("LOAD"):
+            value = (function.__globals__ if operation == "LOAD_GLOBAL" else scope).get(name)
+        else:
+            value = None
+        yield value
+
+
+@functools.lru_cache(maxsize=4096)
+def _instructions(code: CodeType) -> list[tuple[str, str]]:
+    own = [
+        (each.opname, each.argval if isinstance(each.argval, str) else "")
+        for each in dis.get_instructions(code)
+    ]
+    return own + [
+        one for inner in code.co_consts if isinstance(inner, CodeType) for one in _instructions(inner)
+    ]
+
+
+def _forget_lock() -> None:
+    """A fork has none of the threads, and one of them may hold it."""
+    global _lock
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_lock)
