@@ -14,6 +14,7 @@ import psutil
 
 import rocal_py as rp
 from rocal_py import fn
+from rocal_py.engine.reading import Storage
 from rocal_py.sources.files import FileSource
 
 LATENCY = 0.005
@@ -63,7 +64,8 @@ def slow_reads(folder: Path) -> str:
         time.sleep(LATENCY)
         return read(sample)
 
-    slow.source.read = delayed
+    slow.source.read, slow.source.local_files = delayed, lambda: None
+    slow.session.runner.storage = Storage(slow.source)
     rates: dict[rp.Pipeline, list[float]] = {fast: [], slow: []}
     for _ in range(4):
         for pipe, taken in rates.items():

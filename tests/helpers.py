@@ -11,6 +11,7 @@ from PIL import Image
 
 import rocal_py as rp
 from rocal_py.engine.batch import map_arrays
+from rocal_py.engine.reading import Storage
 from tests.ops.harness import pictures
 
 ROOT = Path(__file__).parents[1]
@@ -27,6 +28,13 @@ def write_photos(folder, count=21, classes=3):
 
 def train(data, **overrides):
     return rp.load("imagenet_train", data=data, **{"size": 16, "batch_size": 4, "seed": 1, **overrides})
+
+
+def read_through(pipe, read):
+    """Puts a function in place of the storage, as if the files were remote."""
+    pipe.source.read, pipe.source.local_files = read, lambda: None
+    pipe.session.runner.storage = Storage(pipe.source)
+    pipe.session.runner._pictures.clear()
 
 
 def fingerprint(batch):

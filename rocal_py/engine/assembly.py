@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.engine.batch import map_arrays
 from rocal_py.engine.buffers import Allocate
 from rocal_py.kernels.step import OUTPUT
 from rocal_py.ops.chunk import Table
@@ -14,11 +16,13 @@ from rocal_py.ops.image import Image
 from rocal_py.types import Layout
 
 Positions = NDArray[np.intp]
+ShapeOf = Callable[[int, int], tuple[int, ...]]
 
 
 class Assembly:
-    def __init__(self, count: int, allocate: Allocate) -> None:
-        self._count, self._allocate = count, allocate
+    def __init__(self, count: int, allocate: Allocate, channels_last: bool = False) -> None:
+        self._count, self._allocate, self._channels_last = count, allocate, channels_last
+        self._interleaved: set[object] = set()
         self._slots: dict[object, Any] = {}
         self._lock = threading.Lock()
 
@@ -26,30 +30,29 @@ class Assembly:
         """Copies a table. For an image, it adds the step that will write it."""
         if isinstance(value, Image):
             self._place_image(slot, value, positions)
-        elif isinstance(rows := value.rows, list):
+        elif isinstance(rows := value.rows, Image):
+            self._place_image(slot, rows, positions, flat=True)
+        elif isinstance(rows, list):
             self._place_list(slot, rows, positions)
         else:
             self._slot(slot, lambda: np.empty((self._count, *rows.shape[1:]), rows.dtype))[positions] = rows
 
     def take(self, slot: object, kept: Positions | None) -> Any:
         rows = self._slots.pop(slot)
-        if kept is None:
-            return rows
-        return [rows[position] for position in kept] if isinstance(rows, list) else rows[kept]
+        if kept is not None:
+            rows = [rows[position] for position in kept] if isinstance(rows, list) else rows[kept]
+        if slot in self._interleaved:
+            return map_arrays(lambda pixels: pixels.swapaxes(-1, -3).swapaxes(-1, -2), rows)
+        return rows
 
-    def _place_image(self, slot: object, image: Image, positions: Positions) -> None:
+    def _place_image(self, slot: object, image: Image, positions: Positions, flat: bool = False) -> None:
+        """A `flat` image has no axis for its one channel."""
         format, height, width = image.format, image.height, image.width
-        if image.uniform:
-            shape = self._count, *format.shape(int(height), int(width))
-            batch = self._slot(slot, lambda: self._allocate(shape, format.dtype))
-            if not isinstance(batch, np.ndarray) or batch.shape != shape:
-                raise AssertionError(f"an op gave chunks of one batch different sizes in output {slot}")
-            addresses = batch.ctypes.data + positions * batch.strides[0]
-        else:
-            sizes = zip(*(side.tolist() for side in np.broadcast_arrays(height, width)), strict=True)
-            samples = [np.empty(format.shape(int(h), int(w)), format.dtype) for h, w in sizes]
-            self._place_list(slot, samples, positions)
-            addresses = np.array([sample.ctypes.data for sample in samples])
+        if self._channels_last and format.layout is Layout.NCHW and not flat:
+            format = replace(format, layout=Layout.NHWC)
+            self._interleaved.add(slot)
+        shape_of = (lambda *size: size) if flat else format.shape
+        addresses = self._addresses(slot, image, shape_of, positions)
         planar = format.layout is Layout.NCHW
         stride_c, stride_x = (height * width, 1) if planar else (1, format.channels)
         image.then(
@@ -61,6 +64,20 @@ class Assembly:
             stride_x=stride_x,
             stride_y=stride_x * width,
         )
+
+    def _addresses(self, slot: object, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:
+        """Where each sample's pixels go."""
+        format, height, width = image.format, image.height, image.width
+        if image.uniform:
+            shape = self._count, *shape_of(int(height), int(width))
+            batch = self._slot(slot, lambda: self._allocate(shape, format.dtype))
+            if not isinstance(batch, np.ndarray) or batch.shape != shape:
+                raise AssertionError(f"an op gave chunks of one batch different sizes in output {slot}")
+            return batch.ctypes.data + positions * batch.strides[0]
+        sizes = zip(*(side.tolist() for side in np.broadcast_arrays(height, width)), strict=True)
+        samples = [np.empty(shape_of(int(h), int(w)), format.dtype) for h, w in sizes]
+        self._place_list(slot, samples, positions)
+        return np.array([sample.ctypes.data for sample in samples])
 
     def _place_list(self, slot: object, samples: list[Any], positions: Positions) -> None:
         listed = self._slot(slot, lambda: [None] * self._count)

@@ -55,6 +55,19 @@ def row_of(batch: Batch, outputs: Mapping[str, Output], row: int) -> Batch:
     return make_batch(rows, batch.info)
 
 
+def on_host(value: Any) -> Any:
+    """With NumPy arrays in place of the GPU's tensors."""
+
+    def download(array: Any) -> Any:
+        if not hasattr(array, "cpu"):
+            return array
+        from rocal_py.engine.tensors import to_array
+
+        return to_array(array)
+
+    return map_arrays(download, value)
+
+
 def map_arrays(function: Callable[[Any], Any], value: Any) -> Any:
     """The same batch, list or mapping, with each array in it changed."""
     if isinstance(value, list):

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from rocal_py.codecs import Patch, Window
 from rocal_py.engine.buffers import aligned_bytes
-from rocal_py.errors import DecodeError, OpError
+from rocal_py.engine.shelf import cut_ahead
+from rocal_py.errors import OpError
 from rocal_py.graph.planner import schedule
 from rocal_py.kernels.cpu.run import run
 from rocal_py.kernels.primitive import ADDRESSES, LAUNCH, compile_missing, primitive_count
@@ -36,15 +37,11 @@ class Wanted(NamedTuple):
     reduction: int
 
     def decode(self) -> Patch:
-        try:
-            return self.picture.decode(self.window, self.reduction)
-        except DecodeError as error:
-            error.sample = self.sample
-            raise
+        return self.picture.decode(self.window, self.reduction)
 
 
-def execute(chunk: Chunk, fuse: bool = True) -> float:
-    """Gives the seconds spent decoding."""
+def execute(chunk: Chunk, fuse: bool = True, run: Callable[..., None] = run) -> float:
+    """Gives the seconds spent decoding. A profiler wraps `run`."""
     plan = chunk.plan
     table, coefficients, groups = plan.table, plan.coefficients(), int(plan.groups[-1]) + 1
     order, starts = np.empty(plan.count, np.int32), np.zeros(groups + 2, np.int32)
@@ -55,11 +52,13 @@ def execute(chunk: Chunk, fuse: bool = True) -> float:
     memory = _memory(working + arena + 2 * _SLACK)
     arguments = ADDRESSES, coefficients.ctypes.data, memory, memory + working + _SLACK
 
-    done, decoding = 0, 0.0
-    for wanted in _rounds(wanted_windows(chunk)):
+    start, windows = time.perf_counter(), wanted_windows(chunk)
+    cut_ahead(item[3:] for item in windows)
+    done, decoding = 0, time.perf_counter() - start
+    for wanted in _rounds(windows):
         start = time.perf_counter()
         patches = [item.decode() for item in wanted]
-        _point_at(table, wanted, patches)
+        point_at(table, wanted, patches)
         decoding += time.perf_counter() - start
         until = starts[wanted[-1].group + 1]
         run(address, order[done:until], *arguments)
@@ -102,13 +101,12 @@ def _rounds(wanted: list[Wanted]) -> Iterator[list[Wanted]]:
             start, pixels = end, 0
 
 
-def _point_at(table: NDArray[Any], wanted: list[Wanted], patches: list[Patch]) -> None:
+def point_at(table: NDArray[Any], wanted: list[Wanted], patches: list[Patch]) -> None:
     addresses, strides = table["address"], table["stride_y"]
     for item, (pixels, x, y) in zip(wanted, patches, strict=True):
         down, across = pixels.strides[0], pixels.shape[2]
-        addresses[item.step] = (
-            pixels.ctypes.data + (item.window[1] - y) * down + (item.window[0] - x) * across
-        )
+        first = pixels.__array_interface__["data"][0]  # twice as fast as `ctypes`
+        addresses[item.step] = first + (item.window[1] - y) * down + (item.window[0] - x) * across
         strides[item.step] = down
 
 

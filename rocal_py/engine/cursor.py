@@ -22,6 +22,7 @@ from rocal_py.graph.nodes import Graph
 
 CHUNK_SECONDS = 0.025
 """Long enough that planning, which holds the GIL, is a small share; short enough to stop at once."""
+_SECONDS_FOR_A_THREAD = 0.008  # the more threads share the GIL, the less of it each may take
 STALL_SECONDS = 30.0
 _FIRST_CHUNK = 8
 
@@ -103,6 +104,8 @@ class Cursor(Iterator[Batch]):
         start = time.perf_counter()
         try:
             job = self._wait()
+            batch = self._runner.finish(job)
+            self._look_ahead()
         except BaseException as error:
             self.close()
             if isinstance(error, Exception):  # as in torch, a caller who carries on gets the next batch
@@ -110,7 +113,6 @@ class Cursor(Iterator[Batch]):
             raise
         self._advance()
         self._progress.delivered += 1
-        batch = self._runner.finish(job)
         self._runner.source.release(int(job.samples.ids[0]))
         for parameter, values in job.last_draws.items():
             parameter.record(values)
@@ -134,6 +136,12 @@ class Cursor(Iterator[Batch]):
     def _advance(self) -> None:
         self._progress.batch = self._todo[0] + 1
         self._todo = self._todo[1:]
+
+    def _look_ahead(self) -> None:
+        if self._crew and self._crew.begun:
+            job, chunks = self._crew.begun[0]
+            if all(chunk.done() and not chunk.exception() for chunk in chunks):
+                self._runner.expect(job)
 
     def _wait(self) -> Job:
         if self._crew and self._crew.workers.process != os.getpid():
@@ -162,8 +170,11 @@ class Cursor(Iterator[Batch]):
             self._crew = _Crew(self._runner, self._threads)
             self._stop = weakref.finalize(self, self._crew.stop)
         settings, threads, seconds = self._runner.settings, self._threads, self._runner.sample_seconds
-        size = min(math.ceil(CHUNK_SECONDS / seconds) if seconds else _FIRST_CHUNK, settings.batch_size)
-        depth = settings.prefetch_queue_depth or max(math.ceil(2 * threads * size / settings.batch_size), 2)
+        span = max(CHUNK_SECONDS, threads * _SECONDS_FOR_A_THREAD)
+        size = min(math.ceil(span / seconds) if seconds else _FIRST_CHUNK, settings.batch_size)
+        size = settings.batch_size if self._graph.whole_batch else size
+        depth = settings.prefetch_queue_depth or self._runner.depth(threads)
+        depth = depth or math.ceil(threads * size / settings.batch_size) + 2
         self._runner.buffers.limit = (depth + 2) * len(self._graph.results)
         for ahead in range(len(self._crew.begun), min(depth, len(self._todo))):
             # Every thread gets a part of what is in flight, of the first batch, and of the epoch's end.

@@ -3,15 +3,16 @@
 from pathlib import Path
 from typing import Literal, get_args
 
-import numpy as np
-
 from rocal_py.codecs import Color, EncodedImage, Patch, Window, open_image
+from rocal_py.codecs.files import Files
 from rocal_py.codecs.image import Bytes
+from rocal_py.codecs.jpeg.entries import index_in, make_entry
 from rocal_py.engine.caches.budget import Limit
 from rocal_py.engine.caches.decoded import DecodedCache, Header
-from rocal_py.engine.caches.indexes import PrivateIndexes, SharedIndexes, content_key, open_indexes
+from rocal_py.engine.caches.indexes import PrivateIndexes, SharedIndexes, content_key, key_of, open_indexes
 from rocal_py.engine.caches.prebuild import IndexSummary, build_index
 from rocal_py.engine.caches.sizing import CHANNELS, cacheable_probes, estimate_needs, index_size
+from rocal_py.engine.shelf import Shelf, Shelved
 from rocal_py.errors import DecodeError, GraphError, SourceError, suggest
 from rocal_py.sources.base import Source
 
@@ -59,6 +60,29 @@ class Pictures:
         file = self._read(sample)
         return Picture(self, sample, stamp, _header(file[1]), {}, file)
 
+    @property
+    def reads_every_file(self) -> bool:
+        return not self._decoded
+
+    def shelve(self, samples: list[int], files: Files) -> dict[int, Shelved]:
+        """Those of the samples, whose files have been read together, that the index knows."""
+        if not self._indexes or self._color != "rgb":
+            return {}
+        shelf = Shelf(files, lambda position: self.open_read(samples[position], files.content(position)))
+        find, places = self._indexes.get, files.places[["checksum", "size"]].tolist()
+        shelved = {
+            sample: Shelved(shelf, position, entry)
+            for position, sample in enumerate(samples)
+            if (entry := find(key_of(*places[position])))
+        }
+        self._index_hits += len(shelved)
+        return shelved
+
+    def open_read(self, sample: int, data: bytes) -> "Picture":
+        """For a file that the caller has read."""
+        file = self._parse(sample, data)
+        return Picture(self, sample, None, _header(file[1]), {}, file)
+
     def stats(self) -> dict[str, int | str]:
         """Each decode is a hit or a miss. `decoded_hits` are the hits that needed no decoding at all."""
         return {
@@ -70,11 +94,13 @@ class Pictures:
         }
 
     def _read(self, sample: int) -> tuple[bytes, EncodedImage]:
-        data = self._source.read(sample)
+        return self._parse(sample, self._source.read(sample))
+
+    def _parse(self, sample: int, data: bytes) -> tuple[bytes, EncodedImage]:
         try:
             return data, open_image(data)
         except DecodeError as error:
-            raise DecodeError(f"{self._source.name(sample)}: {error}") from error
+            raise self._blamed(sample, error) from error
 
     def _decode(self, picture: "Picture", window: Window, reduction: int) -> Patch:
         if (pixels := picture.cached.get(reduction)) is not None:
@@ -84,9 +110,14 @@ class Pictures:
         try:
             if patch := self._decode_and_keep(picture, image, reduction):
                 return patch
-            return image.decode(window, self._color, reduction, self._seek_index(data, image))
+            return image.decode(window, self._color, reduction, self.seek_index(data, image))
         except DecodeError as error:
-            raise DecodeError(f"{self._source.name(picture.sample)}: {error}") from error
+            raise self._blamed(picture.sample, error) from error
+
+    def _blamed(self, sample: int, cause: DecodeError) -> DecodeError:
+        error = DecodeError(f"{self._source.name(sample)}: {cause}")
+        error.sample = sample
+        return error
 
     def _read_again(self, picture: "Picture") -> tuple[bytes, EncodedImage]:
         """For a picture that is cached, but at another reduction."""
@@ -107,7 +138,7 @@ class Pictures:
         self._decoded.keep(picture.sample, picture.stamp, picture.header, reduction, patch.pixels)
         return patch
 
-    def _seek_index(self, data: bytes, image: EncodedImage) -> Bytes | None:
+    def seek_index(self, data: bytes, image: EncodedImage) -> Bytes | None:
         """The stored index, or a new one if there is room to store it."""
         if not self._indexes or not image.indexable:
             self._misses += 1
@@ -115,13 +146,12 @@ class Pictures:
         key = content_key(data)
         if blob := self._indexes.get(key):
             self._index_hits += 1
-            return np.frombuffer(blob, np.uint8)
+            return index_in(blob)
         self._misses += 1
         if blob is not None or not self._indexes.has_room(index_size(len(data))):
             return None
-        index = image.build_index()
-        self._indexes.put(key, b"" if index is None else index.tobytes())  # empty: do not scan it again
-        return index
+        self._indexes.put(key, entry := make_entry(image))  # an empty one says not to scan it again
+        return index_in(entry) if entry else None
 
 
 class Picture:

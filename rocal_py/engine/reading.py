@@ -2,10 +2,15 @@
 
 import errno
 import logging
+import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 
+import numpy as np
+
+from rocal_py.codecs.files import FileReader, Files
 from rocal_py.engine.workers import Workers
 from rocal_py.errors import SourceError
 from rocal_py.parameters.stream import Ids
@@ -16,6 +21,7 @@ RETRY_PAUSES = (0.05, 0.2, 0.8, 3.0)
 SLOW_SECONDS = 1e-3
 """From this time a read on, it pays to wait for many at once. The page cache takes a fiftieth of it."""
 
+_AVERAGED = 16
 _LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
 _LASTING_CODES = (errno.ELOOP, errno.ENAMETOOLONG)
 
@@ -29,7 +35,9 @@ class Storage(Source):
         self.latency = 0.0
         """Of a read, averaged over the latest."""
         self._ahead: dict[int, Future[bytes]] = {}
-        self._reading: dict[int, tuple[float, int]] = {}
+        self._reading: dict[int, tuple[float, Callable[[], int]]] = {}
+        local = source.local_files() if sys.platform == "linux" else None
+        self._together = FileReader(*local) if local else None
 
     def name(self, sample: int) -> str:
         return self._source.name(sample)
@@ -48,6 +56,21 @@ class Storage(Source):
                 pass
         return self._read(sample)
 
+    def read_together(self, ids: Ids, reader: FileReader | None = None) -> Files | None:
+        """In one go, if the files are local and quick. One that fails is left for `read` to report."""
+        if not self._together or self.latency > SLOW_SECONDS or not len(ids):
+            return None
+        progress, start, thread = np.zeros(1, np.int64), time.monotonic(), threading.get_ident()
+        self._reading[thread] = start, lambda: int(ids[min(progress[0], len(ids) - 1)])
+        busy = time.thread_time()
+        try:
+            files: Files = (reader or self._together).read(ids, progress)
+        finally:
+            del self._reading[thread]
+        waited = time.monotonic() - start - (time.thread_time() - busy)
+        self.latency += (waited - len(ids) * self.latency) / max(len(ids), _AVERAGED)
+        return files
+
     def read_ahead(self, ids: Ids, readers: Workers) -> None:
         if self.latency > SLOW_SECONDS:
             for sample in ids.tolist():
@@ -64,19 +87,19 @@ class Storage(Source):
         self._ahead, self.latency = {}, 0.0
 
     def warn_of_stall(self, seconds: float) -> None:
-        start, sample = min(self._reading.copy().values(), default=(time.monotonic(), 0))
-        if (waited := time.monotonic() - start) >= seconds:
-            message = "rocal_py: still waiting, after %.0f s, to read %s"
-            logging.getLogger("rocal_py").warning(message, waited, self.name(sample))
+        for start, sample in self._reading.copy().values():
+            if (waited := time.monotonic() - start) >= seconds:
+                message = "rocal_py: still waiting, after %.0f s, to read %s"
+                logging.getLogger("rocal_py").warning(message, waited, self.name(sample()))
 
     def _read(self, sample: int) -> bytes:
         start, thread = time.monotonic(), threading.get_ident()
-        self._reading[thread] = start, sample
+        self._reading[thread] = start, lambda: sample
         try:
             return self._read_patiently(sample)
         finally:
             del self._reading[thread]
-            self.latency += (time.monotonic() - start - self.latency) / 16
+            self.latency += (time.monotonic() - start - self.latency) / _AVERAGED
 
     def _read_patiently(self, sample: int) -> bytes:
         """A failure that outlasts the retries is the storage's, so no sample gets the blame."""

@@ -19,9 +19,10 @@ from rocal_py.engine.batch import Batch, Info, make_batch
 from rocal_py.engine.buffers import Allocate, Buffers
 from rocal_py.engine.cpu import execute
 from rocal_py.engine.faults import Faults
+from rocal_py.engine.opening import Opener
 from rocal_py.engine.pictures import Pictures
 from rocal_py.engine.reading import Storage
-from rocal_py.errors import DataError, DecodeError
+from rocal_py.errors import DataError
 from rocal_py.graph.lowering import Lowering
 from rocal_py.graph.nodes import Graph, Snapshot
 from rocal_py.graph.settings import Settings
@@ -57,7 +58,7 @@ class Job:
             half, group = count // 2, 2
             positions[: 2 * half] = positions[: 2 * half].reshape(2, half).T.ravel()
         groups = np.minimum(np.arange(count, dtype=np.int32) // group, count // group - 1)
-        chunks = max(min(round(count / size), count // group), 1)
+        chunks = 1 if self.graph.whole_batch else max(min(round(count / size), count // group), 1)
         cuts = [count // group * k // chunks * group for k in range(chunks)]
         for start, end in itertools.pairwise([*cuts, count]):
             yield positions[start:end], groups[start:end] - groups[start]
@@ -79,7 +80,7 @@ class Runner:
     def job(
         self, graph: Graph, samples: Samples, padded: Any, faults: Faults, allocate: Allocate | None
     ) -> Job:
-        assembly = Assembly(len(samples), allocate or self.buffers.allocate)
+        assembly = Assembly(len(samples), allocate or self.buffers.allocate, self.settings.channels_last)
         return Job(graph, samples, padded, graph.snapshot(), faults, assembly)
 
     def run(self, job: Job, part: Part) -> None:
@@ -114,6 +115,13 @@ class Runner:
         where = samples.ids, samples.occurrences, job.padded[rows].copy(), samples.epoch, samples.step
         return make_batch(outputs, Info(*where, carried, self.source.name, redraw))
 
+    def depth(self, threads: int) -> int | None:
+        """How many batches to begin ahead, if threads do not share them."""
+        return None
+
+    def expect(self, job: Job) -> None:
+        """Hears that a job whose parts are done will be finished next."""
+
     def make(self, graph: Graph, samples: Samples, faults: Faults | None = None) -> Batch:
         """A batch, on the caller's own thread."""
         faults = faults or Faults(self.settings._replace(on_error="raise"), samples.ids, {})
@@ -144,13 +152,9 @@ class Runner:
         }
 
     def open_picture(self, color: Color, sample: int) -> Picture:
-        try:
-            return (self._pictures.get(color) or self._open_pictures(color)).open(sample)
-        except DecodeError as error:
-            error.sample = sample
-            raise
+        return (self._pictures.get(color) or self.pictures(color)).open(sample)
 
-    def _open_pictures(self, color: Color) -> Pictures:
+    def pictures(self, color: Color) -> Pictures:
         settings = self.settings
         folder = Path(settings.cache_dir).expanduser() if settings.cache_dir else None
         with self._lock:
@@ -166,20 +170,15 @@ class Runner:
 
     def _run(self, job: Job, part: Part, bad: set[int]) -> None:
         (positions, groups), graph = part, job.graph
-        start, cpu_start, reading = time.perf_counter(), time.thread_time(), 0.0
-
-        def open_picture(color: Color, sample: int) -> Picture:
-            nonlocal reading
-            opened = time.perf_counter()
-            picture = self.open_picture(color, sample)
-            reading += time.perf_counter() - opened
-            return picture
+        start, cpu_start = time.perf_counter(), time.thread_time()
 
         def draw_ids(stream: Stream) -> Ids:
             return job.faults.replaced(stream, self._draw_ids(stream), bad)
 
         samples = job.faults.stand_in(job.samples[positions], bad)
-        chunk = Chunk(samples, Plan(groups), self.source, open_picture, draw_ids, execute)
+        opener = Opener(samples.ids, self.storage, self.pictures, self.open_picture)
+        chunk = Chunk(samples, Plan(groups), self.source, opener.open, draw_ids, execute)
+        chunk = self._adapt(job, chunk)
         lowered = Lowering(graph, chunk, job.snapshot).lower(graph.live)
         for slot, name in enumerate(graph.results):
             job.assembly.place(slot, lowered.values[name], positions)
@@ -190,10 +189,21 @@ class Runner:
         if positions[-1] == len(job.samples) - 1:
             job.last_draws = lowered.parameters
         planned = time.perf_counter()
-        decoding = execute(chunk, self.fuse)
+        decoding = self._execute(job, chunk)
+        for finish in chunk.afterwards:
+            finish()
         kernels = time.perf_counter() - planned - decoding
-        self.count(read=reading, plan=planned - start - reading, decode=decoding, kernels=kernels)
+        self.count(
+            read=opener.seconds, plan=planned - start - opener.seconds, decode=decoding, kernels=kernels
+        )
         self.sample_seconds = (time.thread_time() - cpu_start) / len(samples)
+
+    def _adapt(self, job: Job, chunk: Chunk) -> Chunk:
+        """Another back end may read and plan in its own way."""
+        return chunk
+
+    def _execute(self, job: Job, chunk: Chunk) -> float:
+        return execute(chunk, self.fuse)
 
     def _redraw(self, graph: Graph, samples: Samples, snapshot: Snapshot) -> dict[str, Any]:
         plan = Plan(np.arange(len(samples), dtype=np.int32))

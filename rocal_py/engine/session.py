@@ -42,7 +42,7 @@ class Session:
             if settings.on_error == "replace" and not graph.sampling.random_shuffle:
                 raise GraphError("`on_error: replace` needs a shuffled reader, or a sample would count twice")
         self.timeline = Timeline()
-        self.runner = Runner(source, settings, self.order.draw_ids)
+        self.runner = self._new_runner()
         self._seed, self._seed_is_chosen = settings.seed or 0, seed_is_chosen
         self._seed_is_settled = seed_is_chosen
         self.guards = Guards()
@@ -52,7 +52,14 @@ class Session:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.runner = Runner(self.source, self.settings, self.order.draw_ids)
+        self.runner = self._new_runner()
+
+    def _new_runner(self) -> Runner:
+        if self.settings.device == "cpu":
+            return Runner(self.source, self.settings, self.order.draw_ids)
+        from rocal_py.engine.gpu.runner import GpuRunner
+
+        return GpuRunner(self.graph, self.source, self.settings, self.order.draw_ids)
 
     @property
     def seed(self) -> int:

@@ -37,6 +37,10 @@ class Source(ABC):
     def read(self, sample: int) -> bytes:
         """The encoded image. A `SourceError` names the sample and is chained from the `OSError`."""
 
+    def local_files(self) -> tuple[str, NDArray[np.uint8], NDArray[np.int64]] | None:
+        """If `read` only reads files of this machine: their folder, their names, and where each starts."""
+        return None
+
     @abstractmethod
     def stamp(self, sample: int) -> bytes | None:
         """16 bytes that change whenever the content may have, or None if it must not be cached."""

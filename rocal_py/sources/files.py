@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.base import Source
@@ -13,6 +14,7 @@ from rocal_py.sources.listing import Listing, class_names
 from rocal_py.sources.storage import (
     PathLike,
     is_file,
+    is_url,
     join,
     locate,
     locate_folder,
@@ -41,6 +43,9 @@ class ListedSource(Source):
 
     def read(self, sample: int) -> bytes:
         return read_file(self.name(sample))
+
+    def local_files(self) -> tuple[str, NDArray[np.uint8], NDArray[np.int64]] | None:
+        return None if is_url(self._root) else (self._root, *self._listing.arrays())
 
     def stamp(self, sample: int) -> bytes | None:
         return stamp_file(self.name(sample))

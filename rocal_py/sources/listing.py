@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
 
@@ -65,6 +66,10 @@ class Listing:
         if not 0 <= sample < len(self.labels):
             raise IndexError(f"there is no sample {sample} among {len(self.labels)}")
         return os.fsdecode(bytes(self._names[self._starts[sample] : self._starts[sample + 1] - 1]))
+
+    def arrays(self) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+        """The names, and where each starts."""
+        return np.frombuffer(self._names, np.uint8), np.frombuffer(self._starts, np.int64)[:-1]
 
     def digest(self) -> str:
         digest = xxhash.xxh3_128(self._names)

@@ -10,7 +10,7 @@ import pytest
 
 import rocal_py as rp
 from rocal_py.engine import cursor, reading
-from tests.helpers import fingerprints, ids, our_threads, train, write_photos
+from tests.helpers import fingerprints, ids, our_threads, read_through, train, write_photos
 
 BAD = {2: b"", 9: b"<html>Not found</html>", 15: None}
 
@@ -84,7 +84,7 @@ def failing(pipe, monkeypatch, fails):
         return read(sample)
 
     monkeypatch.setattr(reading, "RETRY_PAUSES", (0, 0))
-    monkeypatch.setattr(pipe.source, "read", flaky)
+    read_through(pipe, flaky)
     return pipe
 
 
@@ -108,7 +108,7 @@ def test_slow_reads_run_ahead_together_and_a_stall_names_its_file(photos, monkey
         return read(sample)
 
     monkeypatch.setattr(cursor, "STALL_SECONDS", 0.1)
-    monkeypatch.setattr(pipe.source, "read", slow)
+    read_through(pipe, slow)
     assert fingerprints(pipe.batches()) == fingerprints(train(photos).batches())
     assert len(threads) > 3
     assert "class0/004.jpg" in caplog.text

@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import os
 import pickle
+import shutil
 import signal
 import threading
 import time
@@ -13,7 +14,16 @@ import psutil
 import pytest
 import torch
 
-from tests.helpers import fingerprint, fingerprints, ids, our_threads, python, train
+from tests.helpers import (
+    fingerprint,
+    fingerprints,
+    ids,
+    our_threads,
+    python,
+    read_through,
+    train,
+    write_photos,
+)
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +134,7 @@ def test_nothing_is_left_after_many_dropped_passes(photos):
     assert memory_after - memory < 20e6
 
 
-def test_ctrl_c_does_not_wait_for_a_stuck_read(photos, monkeypatch):
+def test_ctrl_c_does_not_wait_for_a_stuck_read(photos):
     pipe, stuck = train(photos, cache="none"), threading.Event()
     read = pipe.source.read
 
@@ -135,7 +145,7 @@ def test_ctrl_c_does_not_wait_for_a_stuck_read(photos, monkeypatch):
         return read(sample)
 
     first = ids([pipe.peek()])[5]
-    monkeypatch.setattr(pipe.source, "read", interrupt_and_hang)
+    read_through(pipe, interrupt_and_hang)
     start = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
         list(pipe.loader())
@@ -143,3 +153,24 @@ def test_ctrl_c_does_not_wait_for_a_stuck_read(photos, monkeypatch):
     stuck.set()
     for thread in our_threads():
         thread.join()
+
+
+@pytest.mark.parametrize("size", [8, 200])
+def test_files_read_and_cut_together_give_the_same_bytes(shared_data, tmp_path, size):
+    """Every sampling and orientation; at the small size, most are decoded at a reduction."""
+    for number, path in enumerate(
+        [*(shared_data / "formats").rglob("*.jp*g"), *shared_data.glob("photos/*9/*")]
+    ):
+        shutil.copy(path, tmp_path / f"{number}.jpg")
+    plain, indexed = (train(tmp_path, size=size, cache=mode, on_error="skip") for mode in ("none", "index"))
+    read_through(plain, plain.source.read)
+    assert fingerprints(indexed.loader(), 4) == fingerprints(plain.loader(), 4)
+    assert indexed.stats()["cache"]["hits"] > 2 * len(indexed.source)
+
+
+def test_a_file_that_changes_in_place_is_noticed(tmp_path):
+    folder = write_photos(tmp_path)
+    pipes = [train(folder, cache=mode) for mode in ("none", "index", "decoded")]
+    assert len({tuple(fingerprints(pipe.loader(), 2)) for pipe in pipes}) == 1
+    (folder / "class0/000.jpg").write_bytes((folder / "class0/001.jpg").read_bytes())
+    assert len({tuple(fingerprints(pipe.loader(), 2)) for pipe in pipes}) == 1

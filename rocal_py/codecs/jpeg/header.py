@@ -8,8 +8,9 @@ from typing import NamedTuple
 from rocal_py.errors import DecodeError
 
 SOI, EOI = b"\xff\xd8", b"\xff\xd9"
-_DHT, _DAC, _SOS, _DQT, _DRI, _APP0, _APP1, _APP14 = 0xC4, 0xCC, 0xDA, 0xDB, 0xDD, 0xE0, 0xE1, 0xEE
-_FRAMES = frozenset(range(0xC0, 0xD0)) - {_DHT, 0xC8, _DAC}
+DHT, _DAC, _SOS, _DQT, _DRI, _APP0, _APP1, _APP14 = 0xC4, 0xCC, 0xDA, 0xDB, 0xDD, 0xE0, 0xE1, 0xEE
+_TABLES = frozenset((DHT, _DQT, _DAC))
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {DHT, 0xC8, _DAC}
 _SEQUENTIAL_HUFFMAN = (b"\xc0", b"\xc1")
 _ALL_COEFFICIENTS = b"\0\x3f\0"
 _NEXT_SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
@@ -25,7 +26,19 @@ _segment_start = struct.Struct(">BBH").unpack_from
 class Header:
     """What decoding needs of the segments, without their metadata and quirks."""
 
-    __slots__ = ("exif", "frame", "huffman", "quantization", "restart", "scan", "start", "tables", "xmp")
+    __slots__ = (
+        "colors",
+        "exif",
+        "frame",
+        "huffman",
+        "places",
+        "quantization",
+        "restart",
+        "scan",
+        "start",
+        "tables",
+        "xmp",
+    )
 
     def __init__(self, data: bytes) -> None:
         self.frame = self.tables = self.huffman = self.quantization = self.exif = self.xmp = b""
@@ -39,6 +52,8 @@ class Header:
 
     def _read(self, data: bytes) -> None:
         tables, huffman, quantization, exif = [], [], [], []
+        self.places: list[int] = []
+        """Where in the file each table's segment starts."""
         jfif = adobe = b""
         end = 2
         while True:
@@ -49,14 +64,11 @@ class Header:
                 end = found.start() if found else len(data)
                 continue
             end = at + 2 + length
-            if marker == _DHT:
+            if marker in _TABLES:
+                self.places.append(at)
                 tables.append(data[at:end])
-                huffman.append(data[at + 4 : end])
-            elif marker == _DQT:
-                tables.append(data[at:end])
-                quantization.append(data[at + 4 : end])
-            elif marker == _DAC:
-                tables.append(data[at:end])
+                if marker != _DAC:
+                    (huffman if marker == DHT else quantization).append(data[at + 4 : end])
             elif marker == _SOS:
                 break
             elif marker in _FRAMES:
@@ -75,11 +87,11 @@ class Header:
         if self.frame[1:2] in _SEQUENTIAL_HUFFMAN:
             self.scan = self.scan[:-3] + _ALL_COEFFICIENTS  # some phones write zeros here
         if adobe:  # any transform but none means the usual one for that many components
-            tables.append(
-                _ADOBE + (adobe if adobe == b"\0" else b"\2" if self.frame[9:10] == b"\4" else b"\1")
-            )
-        self.tables, self.huffman, self.exif = jfif + b"".join(tables), b"".join(huffman), b"".join(exif)
-        self.quantization = b"".join(quantization)
+            adobe = _ADOBE + (adobe if adobe == b"\0" else b"\2" if self.frame[9:10] == b"\4" else b"\1")
+        self.colors = jfif + adobe
+        """The segments that name the colour space. `tables` starts with them."""
+        self.tables, self.huffman = self.colors + b"".join(tables), b"".join(huffman)
+        self.quantization, self.exif = b"".join(quantization), b"".join(exif)
 
     def orientation(self) -> int:
         """From EXIF, or else from XMP, as in Pillow."""

@@ -10,7 +10,7 @@ from PIL import Image
 from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, check_size
 from rocal_py.codecs.jpeg.header import SOI, Header, Layout, layout_of
 from rocal_py.codecs.jpeg.index import MAX_FILE_BYTES, SEAL, Index, working_index
-from rocal_py.codecs.jpeg.splice import Workspace, splice
+from rocal_py.codecs.jpeg.splice import cover, splice, workspace
 from rocal_py.codecs.pillow import decode_with_pillow, from_pillow
 from rocal_py.errors import DecodeError
 
@@ -27,7 +27,6 @@ _SPLICE_BYTES = 2000
 """Setting up a splice takes as long as decoding this much."""
 _STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 _size = struct.Struct(">HH")
-_workspace = Workspace()
 
 
 class JpegImage(EncodedImage):
@@ -74,8 +73,8 @@ class JpegImage(EncodedImage):
     ) -> Patch | None:
         if (layout := self.layout) is None:
             return None
-        left, right, x, width = _cover(window[0], window[2], reduction, layout.width, self.width)
-        upper, lower, y, height = _cover(window[1], window[3], reduction, layout.height, self.height)
+        left, right, x, width = cover(window[0], window[2], reduction, layout.width, self.width)
+        upper, lower, y, height = cover(window[1], window[3], reduction, layout.height, self.height)
         frame = self.header.frame
         preamble = b"".join((SOI, frame[:5], _size.pack(height, width), frame[9:], self.header.tables))
         _, jpeg = self._splice(layout, index, preamble, (left, upper, right, lower))
@@ -93,7 +92,7 @@ class JpegImage(EncodedImage):
         data, header = self._data, self.header
         columns, rows = -(-self.width // layout.width), -(-self.height // layout.height)
         index = working_index(given, columns * rows, len(data))
-        buffers = _workspace.buffers(len(data))
+        buffers = workspace.buffers(len(data))
         segments = (preamble, header.huffman, header.scan, layout.blocks)
         size = splice(data, segments, (header.start, header.restart, columns, rows), index, cut, buffers)
         return index, buffers[-1][:size] if size else None
@@ -143,15 +142,3 @@ def _turbo_reads(header: Header) -> bool:
     except (ValueError, KeyError):
         return False
     return True
-
-
-def _cover(start: int, stop: int, reduction: int, mcu: int, size: int) -> tuple[int, int, int, int]:
-    """Along one axis: the MCUs to decode, the reduced pixel where they start, and their size in the file."""
-    margin = mcu > 8  # subsampled chroma is interpolated from its neighbours
-    step, count = mcu // reduction, -(-size // mcu)
-    first, last = (start - margin) // step, -(-(stop + margin) // step)
-    first = 0 if first < 0 else first
-    last = count if last > count else last
-    if last - first < 2 <= count:  # libjpeg-turbo upsamples very narrow pictures another way
-        first, last = (first - 1, last) if first else (0, 2)
-    return first, last, first * step, (size if last == count else last * mcu) - first * mcu

@@ -21,7 +21,7 @@ OFFSET_BITS, DC_BITS = 31, 11
 MAX_FILE_BYTES = 1 << (OFFSET_BITS - 3)
 _FILE_BYTES_PER_WORD = 160  # 5%
 _DC_BIAS = 1 << (DC_BITS - 1)
-_VERSION = 1
+_VERSION = 2
 
 
 def working_index(given: Bytes | None, mcus: int, file_bytes: int) -> Index:

@@ -5,6 +5,7 @@ DC value is coded as the difference from the block before, and that is now anoth
 """
 
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -47,10 +48,26 @@ class Workspace(threading.local):
         return buffers
 
 
+workspace = Workspace()
+
+
+@inline
+def cover(start: int, stop: int, reduction: int, mcu: int, size: int) -> tuple[int, int, int, int]:
+    """Along one axis: the MCUs to decode, the reduced pixel where they start, and their size in the file."""
+    margin = mcu > 8  # subsampled chroma is interpolated from its neighbours
+    step, count = mcu // reduction, -(-size // mcu)
+    first, last = (start - margin) // step, -(-(stop + margin) // step)
+    first = 0 if first < 0 else first
+    last = count if last > count else last
+    if last - first < 2 <= count:  # libjpeg-turbo upsamples very narrow pictures another way
+        first, last = (first - 1, last) if first else (0, 2)
+    return first, last, first * step, (size if last == count else last * mcu) - first * mcu
+
+
 @kernel
 def splice(
-    data: bytes,
-    header: tuple[bytes, bytes, bytes, bytes],
+    data: Any,
+    header: tuple[Any, Any, Any, Any],
     shape: tuple[int, int, int, int],
     index: Index,
     cut: Window,
@@ -76,13 +93,13 @@ def splice(
             return 0
         index[SEAL] = seal_of(index, data)
 
-    size = _append(preamble, out, 0)
+    size = append(preamble, out, 0)
     for slot in range(4):
         if filled >> slot & 1 and size:
             size = _complete_dc_table(tables[slot], slot, out, size)
     if size == 0:
         return 0
-    size = _append(scan, out, size)
+    size = append(scan, out, size)
 
     rewind(cursor)
     written = 0
@@ -112,7 +129,7 @@ def splice(
 
 
 @inline
-def _append(segment: bytes, out: Bytes, size: int) -> int:
+def append(segment: bytes | Bytes, out: Bytes, size: int) -> int:
     for at in range(len(segment)):
         out[np.uint64(size + at)] = segment[at]
     return size + len(segment)

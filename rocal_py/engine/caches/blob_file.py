@@ -28,7 +28,7 @@ if sys.platform != "win32":
     import fcntl
 
 Key = tuple[int, int]
-"""Two well-mixed 64-bit numbers."""
+"""Two 64-bit numbers. The first is well mixed."""
 Claim = Callable[[int], bool]
 """Asked before the file grows by so many bytes."""
 

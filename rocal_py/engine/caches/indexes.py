@@ -4,7 +4,6 @@ import errno
 import logging
 import os
 import shutil
-import struct
 import sys
 import threading
 import time
@@ -14,17 +13,17 @@ from pathlib import Path
 
 import xxhash
 
+from rocal_py.codecs.files import checksum
 from rocal_py.engine.caches.blob_file import EMPTY_SIZE, BlobFile, Claim, Key
 from rocal_py.engine.caches.budget import Account, Limit
 from rocal_py.engine.caches.scratch import ScratchFolder
 from rocal_py.errors import GraphError
 from rocal_py.sources.base import Source
 
-FILE_NAME = "seek-index-1.bin"
+FILE_NAME = "seek-index-2.bin"
 """Numbered after the JPEG index's format, so that a new format starts a new file."""
 
-_KEY = struct.Struct("<QQ")
-_GIL_HELD_BYTES = 2**16
+_STIR = 0x9E3779B97F4A7C15
 _PAUSE_SECONDS = 60.0
 _ENTRY_OVERHEAD = 256
 
@@ -34,13 +33,12 @@ _accounts: weakref.WeakValueDictionary[Path, Account] = weakref.WeakValueDiction
 
 def content_key(data: bytes) -> Key:
     """An index is found by the very bytes it describes, so it cannot be stale, and survives a copy."""
-    digest = xxhash.xxh3_128()
-    # xxhash releases the GIL for longer input, and getting it back costs more than hashing a megabyte.
-    step = _GIL_HELD_BYTES if len(data) <= 2**20 else len(data)
-    view = memoryview(data)
-    for start in range(0, len(data), step):
-        digest.update(view[start : start + step])
-    return _KEY.unpack(digest.digest())
+    return key_of(checksum(data), len(data))
+
+
+def key_of(total: int, size: int) -> Key:
+    """From a file's checksum, whose high bits need stirring, and its size."""
+    return total * _STIR % 2**64, size
 
 
 class PrivateIndexes:

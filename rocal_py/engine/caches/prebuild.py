@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocal_py.codecs import open_image
+from rocal_py.codecs.jpeg.entries import make_entry
 from rocal_py.engine.caches.blob_file import BlobFile, Key
 from rocal_py.engine.caches.indexes import FILE_NAME, content_key, prepare_cache_dir
 from rocal_py.errors import DecodeError, RocalError, SourceError
@@ -65,8 +66,7 @@ def _scan(source: Source, sample: int, file: BlobFile) -> _Scan:
         key = content_key(data)
         if (known := file.get(key)) is not None:
             return _Scan(len(data), blob=bytes(known))
-        index = image.build_index()
-        return _Scan(len(data), key, b"" if index is None else index.tobytes())
+        return _Scan(len(data), key, make_entry(image))
     except DecodeError as error:
         return _Scan(error=f"{source.name(sample)}: {error}")
     except SourceError as error:

@@ -23,7 +23,7 @@ class Needs(NamedTuple):
 
 def index_size(file_size: int) -> int:
     """A generous guess, before the index is built."""
-    return file_size // 16 + 128
+    return file_size // 16 + 256
 
 
 def cacheable_probes(source: Source) -> list[int]:

@@ -1,0 +1,52 @@
+"""Opens the pictures of one chunk. Its own samples' files are read together, when the first is asked for."""
+
+import time
+from collections.abc import Callable
+
+from rocal_py.codecs import Color
+from rocal_py.codecs.files import Files
+from rocal_py.engine.pictures import Pictures
+from rocal_py.engine.reading import Storage
+from rocal_py.engine.shelf import Shelved
+from rocal_py.ops.chunk import Picture
+from rocal_py.parameters.stream import Ids
+
+
+class Opener:
+    def __init__(
+        self,
+        ids: Ids,
+        storage: Storage,
+        pictures: Callable[[Color], Pictures],
+        open_alone: Callable[[Color, int], Picture],
+    ) -> None:
+        self._ids, self._storage, self._pictures, self._open_alone = ids, storage, pictures, open_alone
+        self._color: Color | None = None
+        self._files: Files | None = None
+        self._positions: dict[int, int] = {}
+        self._shelved: dict[int, Shelved] = {}
+        self.seconds = 0.0
+
+    def open(self, color: Color, sample: int) -> Picture:
+        if color == self._color and (shelved := self._shelved.pop(sample, None)):
+            return shelved
+        start = time.perf_counter()
+        picture = self._open(color, sample)
+        self.seconds += time.perf_counter() - start
+        return picture
+
+    def _open(self, color: Color, sample: int) -> Picture:
+        if self._color is None:
+            self._read_all(color)
+            if sample in self._shelved:
+                return self._shelved.pop(sample)
+        if self._files and sample in self._positions:
+            return self._pictures(color).open_read(sample, self._files.content(self._positions[sample]))
+        return self._open_alone(color, sample)
+
+    def _read_all(self, color: Color) -> None:
+        self._color, pictures = color, self._pictures(color)
+        if pictures.reads_every_file and (files := self._storage.read_together(self._ids)):
+            samples, errors = self._ids.tolist(), files.places["errno"].tolist()
+            self._positions = {sample: at for at, sample in enumerate(samples) if not errors[at]}
+            self._files, self._shelved = files, pictures.shelve(samples, files)
