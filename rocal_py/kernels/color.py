@@ -14,6 +14,11 @@ LUMA = (0.299, 0.587, 0.114)
 _TINY = 1e-20  # stands in for a divisor of zero, whose dividend is zero too
 
 
+def sixths(degrees: Any) -> Any:
+    """A turn of the hue as a term: from 1 to 7, so that any hue then wraps round once at most."""
+    return (degrees / 60 - 1) % 6 + 1
+
+
 @inline
 def luma(r: Any, g: Any, b: Any) -> Any:
     return mad(r - g, LUMA[0], mad(b - g, LUMA[2], g))  # exactly g for a grey pixel
@@ -33,18 +38,24 @@ def warm(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
 
 
 @inline
-def _turned(r: Any, g: Any, b: Any, gain: Any, shift: Any) -> Rgb:
-    """Takes the HSV hue, in sixths of a turn from 0 to 6, to `gain * hue + shift`."""
-    high, low = max(max(r, g), b), min(min(r, g), b)
+def _hue(r: Any, g: Any, b: Any) -> tuple[Any, Any, Any]:
+    """The lowest and the highest colour, and their difference times the hue in sixths, from -1 to 5.
+
+    Keeping the hue so multiplied spares a division.
+    """
+    low, high = min(min(r, g), b), max(max(r, g), b)
+    past_red = select(g == high, mad(high - low, 2.0, b - r), mad(high - low, 4.0, r - g))
+    return low, high, select(r == high, g - b, past_red)
+
+
+@inline
+def _with_hue(low: Any, high: Any, hue: Any) -> Rgb:
+    """The reverse of `_hue`, for sixths from 0 to 6."""
     chroma = high - low
-    across = select(r == high, g - b, select(g == high, b - r, r - g))
-    sector = select(r == high, select(g < b, 6.0, 0.0), select(g == high, 2.0, 4.0))
-    hue = mad(across / max(chroma, _TINY) + convert(sector, np.float32), gain, shift)
-    hue = mad(floor(hue * (1 / 6)), -6.0, hue)
     return (
-        mad(clamp(abs(hue - 3) - 1, 0.0, 1.0), chroma, low),
-        mad(clamp(2 - abs(hue - 2), 0.0, 1.0), chroma, low),
-        mad(clamp(2 - abs(hue - 4), 0.0, 1.0), chroma, low),
+        clamp(abs(mad(chroma, -3.0, hue)) + (low - chroma), low, high),
+        clamp(high + chroma - abs(mad(chroma, -2.0, hue)), low, high),
+        clamp(high + chroma - abs(mad(chroma, -4.0, hue)), low, high),
     )
 
 
@@ -58,8 +69,11 @@ def _saturated(r: Any, g: Any, b: Any, gain: Any) -> Rgb:
 
 @inline
 def turn_hue(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
-    """Terms: sixths of a turn."""
-    return _turned(r, g, b, 1.0, terms[0])
+    """Terms: the turn, from `sixths`."""
+    low, high, hue = _hue(r, g, b)
+    hue = mad(high - low, terms[0], hue)
+    wrapped = mad(high - low, -6.0, hue)
+    return _with_hue(low, high, select(wrapped < 0, hue, wrapped))
 
 
 @inline
@@ -70,18 +84,21 @@ def saturate(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
 
 @inline
 def twist(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
-    """Terms: sixths of a turn, the gain of saturation, then a gain and an offset for the colours."""
-    r, g, b = _turned(r, g, b, 1.0, terms[0])
+    """Terms: the turn, the gain of saturation, then a gain and an offset for the colours."""
+    r, g, b = turn_hue(r, g, b, x, y, terms)
     r, g, b = _saturated(r, g, b, terms[1])
     return mad(r, terms[2], terms[3]), mad(g, terms[2], terms[3]), mad(b, terms[2], terms[3])
 
 
 @inline
 def scale_hsv(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
-    """Terms: the gains of hue, saturation and value, sixths of a turn, and white."""
-    gain = min(terms[4] / max(max(r, g), max(b, _TINY)), terms[2])
-    r, g, b = _turned(r, g, b, terms[0], terms[3])
+    """Terms: the gains of hue, saturation and value, the turn, and white."""
+    low, high, hue = _hue(r, g, b)
+    hue = hue / max(high - low, _TINY)
+    hue = mad(select(hue < 0, hue + 6, hue), terms[0], terms[3])
+    r, g, b = _with_hue(low, high, mad(floor(hue * (1 / 6)), -6.0, hue) * (high - low))
     r, g, b = _saturated(r, g, b, terms[1])
+    gain = min(terms[4] / max(high, _TINY), terms[2])
     return r * gain, g * gain, b * gain
 
 

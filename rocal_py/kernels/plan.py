@@ -99,6 +99,7 @@ def _template(
     row["loader"] = loader(format.dtype, format.channels).number
     row["storer"] = storer(format.dtype, format.channels).number
     row["kernel"], row["rows"] = (kernel.number, kernel.rows) if kernel else (0, 1)
+    row["settles"] = bool(kernel and kernel.settles)
     row["setup"] = setup.number if setup else 0
     if not exact:
         row["rounds"] = format.integer

@@ -38,6 +38,7 @@ class Primitive:
 
     A primitive that works best on many rows at once asks for tiles of a multiple of `rows`.
     `maths` is the branch-free function that it loops over, if it has one: the GPU runs that too.
+    One that `settles` rounds and clamps its own results, which spares a pass over the tile.
     """
 
     def __init__(
@@ -46,11 +47,12 @@ class Primitive:
         *variant: object,
         rows: int = 1,
         maths: Callable[..., Any] | None = None,
+        settles: bool = False,
         cache: bool = True,
     ) -> None:
         function.__qualname__ = "_".join([function.__name__, *map(str, variant)])  # names its cache file
         self.function, self.variant, self.rows, self.maths = function, variant, rows, maths
-        self._cache = cache
+        self.settles, self._cache = settles, cache
         self._compiled: Any = None
         with _lock:
             self.number = len(_primitives)
@@ -69,6 +71,10 @@ def compile_missing(needed: Any) -> None:
     for number in np.flatnonzero(needed > ADDRESSES[: len(needed)]):
         if primitive := _primitives[number]:
             primitive.compile()
+
+
+def primitive_of(number: int) -> Primitive | None:
+    return _primitives[number]
 
 
 def primitive_count() -> int:

@@ -9,8 +9,8 @@ from rocal_py.builtins.compiler import inline
 from rocal_py.kernels.color import Rgb, luma
 from rocal_py.kernels.noise import uniforms
 
-_FLAKES = ((7, 1.3), (9, 1.9), (10, 2.5))
-"""From far to near: the side of a cell that holds at most one flake, and the flake's radius."""
+_FLAKES = ((7, 1.6), (10, 2.5))
+"""Far and near: the side of a cell that holds at most one flake, and the flake's radius."""
 
 _OCTAVES = ((1.0, 0.6), (2.3, 0.28), (5.1, 0.12))
 """The fineness and the weight of each layer of fog."""
@@ -25,7 +25,7 @@ def _cell(place: Any) -> tuple[Any, Any]:
 
 @inline
 def snow(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
-    """Terms: the key, the flakes of each size for each pixel, and white."""
+    """Terms: the key, the chance that a cell has a flake, and white."""
     across, down = convert(x, np.float32) + 0.5, convert(y, np.float32) + 0.5
     clear = across * 0 + 1
     for side, radius in _FLAKES:
@@ -35,7 +35,7 @@ def snow(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Rgb:
         free = side / radius - 2
         u, v = u * (side / radius) - mad(left, free, 1.0), v * (side / radius) - mad(top, free, 1.0)
         cover = clamp(1 - mad(u, u, v * v), 0.0, 1.0)
-        clear = select(chance < terms[2] * (side * side), clear * mad(cover, cover * -0.95, 1.0), clear)
+        clear = select(chance < terms[2], clear * mad(cover, cover * -0.95, 1.0), clear)
     return (
         mad(r - terms[3], clear, terms[3]),
         mad(g - terms[3], clear, terms[3]),

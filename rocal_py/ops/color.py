@@ -8,13 +8,14 @@ import numpy as np
 from rocal_py.errors import GraphError
 from rocal_py.kernels import color as maths
 from rocal_py.kernels.cpu import color as kernels
+from rocal_py.kernels.cpu.curves import LEVELS
 from rocal_py.kernels.cpu.statistics import band_scratch
-from rocal_py.kernels.cpu.tables import LEVELS, lookup, tabulated
+from rocal_py.kernels.cpu.tables import lookup, tabulated
 from rocal_py.kernels.plan import stack
 from rocal_py.ops.arguments import Float, Fraction, Int, NonNegative, Positive, Random, Within
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.color import color_channels, per_pixel, scale_colors
+from rocal_py.ops.lowering.color import color_channels, per_pixel, per_value, scale_colors, tone
 
 
 @op
@@ -59,13 +60,13 @@ def gamma_correction(image: Image, *, gamma: Annotated[Positive, Random(0.3, 7)]
     if image.format.dtype != "uint8":
         return per_pixel(image, maths.gamma, *terms)
     curve = tabulated(maths.gamma)
-    return image.pointwise(lookup, setup=curve, coefficients=stack(*terms), scratch=LEVELS // 4, exact=True)
+    return per_value(image, lookup, setup=curve, coefficients=stack(*terms), scratch=LEVELS // 4, exact=True)
 
 
 @op(inert=("seed",))
 def hue(image: Image, *, hue: Annotated[Float, Random(-359, 359)] = 0.0) -> Image:
     """Turns the HSV hue by `hue` degrees."""
-    return per_pixel(image, maths.turn_hue, hue % 360 / 60)
+    return per_pixel(image, maths.turn_hue, maths.sixths(hue))
 
 
 @op
@@ -87,7 +88,7 @@ def color_twist(
 
     Note that `contrast` is an offset. `color_jitter` has these words in torchvision's sense.
     """
-    turn = np.trunc(hue) % 360 / 60
+    turn = maths.sixths(np.trunc(hue))
     return per_pixel(image, maths.twist, turn, saturation, brightness, contrast * image.format.unit)
 
 
@@ -95,7 +96,7 @@ def color_twist(
 def color_temp(image: Image, *, adjustment_value: Annotated[Int, Random(-99, 99)] = 0) -> Image:
     """Adds `adjustment_value` to red and takes it from blue. A grey image stays as it is."""
     shift = adjustment_value * image.format.unit
-    return per_pixel(image, maths.warm, shift) if color_channels(image) == 3 else image
+    return tone(image, maths.warm, shift) if color_channels(image) == 3 else image
 
 
 @op

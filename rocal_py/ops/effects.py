@@ -60,8 +60,8 @@ def snp_noise(
 
 @op
 def snow(image: Image, *, random: Stream, snow: Annotated[Fraction, Random(0.1, 0.8)] = 0.5) -> Image:
-    """Soft white flakes of three sizes, up to 5 pixels across: `3 * snow` of them for each 100 pixels."""
-    return per_pixel(image, weather.snow, *noise_key(random), snow / 100, image.format.peak)
+    """Soft white flakes 3 and 5 pixels across: `3 * snow` of them for each 100 pixels."""
+    return per_pixel(image, weather.snow, *noise_key(random), snow, image.format.peak)
 
 
 @op

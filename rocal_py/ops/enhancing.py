@@ -59,10 +59,10 @@ def color_jitter(
 
 
 _ADJUSTMENTS: dict[str, Callable[..., Image]] = {
-    "brightness": lambda image, factor: per_pixel(image, maths.mix_with_luma, factor, 0, 0),
+    "brightness": lambda image, factor: scale_colors(image, factor, 0),
     "contrast": lambda image, factor: scale_about_mean(image, factor),
     "saturation": lambda image, factor: mix_with_luma(image, factor),
-    "hue": lambda image, factor: per_pixel(image, maths.turn_hue, 6 * factor),
+    "hue": lambda image, factor: per_pixel(image, maths.turn_hue, maths.sixths(360 * factor)),
 }
 
 
@@ -87,7 +87,8 @@ def hsv_gain(
 
     Hue then moves by `hue_shift` degrees and wraps round. The other two stop at their limits.
     """
-    return per_pixel(image, maths.scale_hsv, hue, saturation, value, hue_shift / 60, image.format.peak)
+    turn = maths.sixths(hue_shift)
+    return per_pixel(image, maths.scale_hsv, hue, saturation, value, turn, image.format.peak)
 
 
 @op

@@ -7,18 +7,28 @@ from rocal_py.builtins.math import log
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import iota, splat, vload, vstore
 from rocal_py.kernels.cpu.pointwise import terms_of
-from rocal_py.kernels.cpu.tile import LANES, coefficients, fetch, pixel_count, plane, tile_rows
+from rocal_py.kernels.cpu.tile import (
+    LANES,
+    coefficients,
+    fetch,
+    pixel_count,
+    plane,
+    settled,
+    step_of,
+    tile_rows,
+)
 from rocal_py.kernels.primitive import Primitive
 
 
-@Primitive
+@functools.partial(Primitive, settles=True)
 def linear(launch: Record) -> None:
     """A gain and an offset for each channel."""
-    tile, terms = launch.output, terms_of(launch)
+    tile, terms, step = launch.output, terms_of(launch), step_of(launch)
+    limits = step.lowest, step.highest, step.rounds
     for channel in range(tile.channels):
         values, gain, offset = plane(tile, channel), terms[2 * channel], terms[2 * channel + 1]
         for i in range(0, pixel_count(tile), LANES):
-            vstore(mad(vload(LANES, values, i), gain, offset), values, i)
+            vstore(settled(mad(vload(LANES, values, i), gain, offset), *limits), values, i)
 
 
 @functools.cache
@@ -26,7 +36,8 @@ def color_matrix(inputs: int, outputs: int) -> Primitive:
     """A row for each output channel: a weight for each of up to four input channels, then an offset."""
 
     def matrix(launch: Record) -> None:
-        tile, terms = launch.output, coefficients(launch)
+        tile, terms, step = launch.output, coefficients(launch), step_of(launch)
+        limits = step.lowest, step.highest, step.rounds
         values, apart = plane(tile, 0), tile.stride_c
         for i in range(0, pixel_count(tile), LANES):
             pixel = (
@@ -40,9 +51,9 @@ def color_matrix(inputs: int, outputs: int) -> Primitive:
                 total = splat(LANES, terms[row + inputs])
                 for source in range(inputs):
                     total = mad(pixel[source], terms[row + source], total)
-                vstore(total, values, i + channel * apart)
+                vstore(settled(total, *limits), values, i + channel * apart)
 
-    return Primitive(matrix, inputs, outputs)
+    return Primitive(matrix, inputs, outputs, settles=True)
 
 
 @Primitive

@@ -13,7 +13,7 @@ from rocal_py.builtins.common import clamp, convert, floor, mad, rint
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.gather import gather
 from rocal_py.builtins.memory import call, pointer
-from rocal_py.builtins.shuffle import vload_planes, vstore_planes
+from rocal_py.builtins.shuffle import vload_planes, vload_rows, vstore_planes
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import iota, vload, vstore
 from rocal_py.kernels.color import LUMA, luma
@@ -136,10 +136,11 @@ def _quantize(work: Any, block: int, quanta: int) -> None:
 
 @inline
 def _multiply(work: Any, left: int, right: int, product: int) -> None:
+    rows = vload_rows(8, work, right, 16)
     for row in range(0, 128, 16):
-        total = vload(8, work, right) * work[left + row]
+        total = rows[0] * work[left + row]
         for k in range(1, 8):
-            total = mad(vload(8, work, right + 16 * k), work[left + row + k], total)
+            total = mad(rows[k], work[left + row + k], total)
         vstore(total, work, product + row)
 
 

@@ -12,7 +12,7 @@ from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import iota, vload, vstore
 from rocal_py.kernels.color import Rgb
-from rocal_py.kernels.cpu.tile import LANES, pixel_count, plane, step_of
+from rocal_py.kernels.cpu.tile import LANES, pixel_count, plane, settled, step_of
 from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import NONE
 
@@ -30,7 +30,8 @@ def pointwise(maths: PixelMaths, cache: bool = True) -> Primitive:
     """Pass `cache=False` for a function from outside this package, whose edits the disk cache would miss."""
 
     def each_pixel(launch: Record) -> None:
-        tile, terms = launch.output, terms_of(launch)
+        tile, terms, step = launch.output, terms_of(launch), step_of(launch)
+        limits = step.lowest, step.highest, step.rounds
         values, apart = plane(tile, 0), tile.stride_c if tile.channels >= 3 else 0
         # Rows follow each other with no gap, so each lane keeps its own place. Unused, all of it drops out.
         left, width = tile.held.x, tile.held.width
@@ -39,14 +40,14 @@ def pointwise(maths: PixelMaths, cache: bool = True) -> Primitive:
         for i in range(0, pixel_count(tile), LANES):
             r, g = vload(LANES, values, i), vload(LANES, values, i + apart)
             red, green, blue = maths(r, g, vload(LANES, values, i + 2 * apart), x, y, terms)
-            vstore(blue, values, i + 2 * apart)
-            vstore(green, values, i + apart)
-            vstore(red, values, i)
+            vstore(settled(blue, *limits), values, i + 2 * apart)
+            vstore(settled(green, *limits), values, i + apart)
+            vstore(settled(red, *limits), values, i)
             x, y = x + LANES % width, y + LANES // width
             wraps = x >= left + width
             x, y = select(wraps, x - width, x), select(wraps, y + 1, y)
 
-    return Primitive(each_pixel, maths.__name__, maths=maths, cache=cache)
+    return Primitive(each_pixel, maths.__name__, maths=maths, settles=True, cache=cache)
 
 
 @inline

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.common import clamp, floor
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, call, pointer
 from rocal_py.builtins.tensor import Record, pad_values, set_window
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.kernels.cpu.copying import copied
 from rocal_py.kernels.cpu.curves import LEVELS, fill_with_levels, is_curve
-from rocal_py.kernels.cpu.tile import LANES, lay_tile, pixel_count, plane, plane_size, tile_rows
+from rocal_py.kernels.cpu.tile import LANES, lay_tile, pixel_count, plane, plane_size, settled, tile_rows
 from rocal_py.kernels.primitive import LAUNCH
 from rocal_py.kernels.step import ALIAS, FUSED, GATHER, NONE, REDUCE, STEP, STORED, VIEW, pack
 
@@ -131,18 +130,16 @@ def _apply(steps: Any, step: Record, launch: Record, code: Any, coefficients: in
         if step.setup and (first_tile or step.setup_per_tile):
             call(code[step.setup], launch)
         call(code[step.kernel], launch)
-    if step.lowest != step.highest:
+    if step.lowest != step.highest and not step.settles:
         _settle(tile, step.lowest, step.highest, step.rounds)
 
 
 @inline
 def _settle(tile: Record, lowest: Any, highest: Any, rounds: bool) -> None:
-    """Leaves the values that storing and loading would, so that fusing changes no byte."""
     for channel in range(tile.channels):
         values = plane(tile, channel)
         for i in range(0, pixel_count(tile), LANES):
-            clamped = clamp(vload(LANES, values, i), lowest, highest)
-            vstore(floor(clamped + 0.5) if rounds else clamped, values, i)
+            vstore(settled(vload(LANES, values, i), lowest, highest, rounds), values, i)
 
 
 @inline

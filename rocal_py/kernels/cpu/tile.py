@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rocal_py.builtins.common import clamp, floor
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.memory import call, pointer
 from rocal_py.builtins.tensor import Record, set_window
@@ -52,6 +53,15 @@ def coefficients(launch: Record) -> Any:
 @inline
 def step_of(launch: Record) -> Record:
     return pointer(launch.step, STEP)[0]
+
+
+@inline
+def settled(values: Any, lowest: Any, highest: Any, rounds: bool) -> Any:
+    """The values that storing and loading would leave, so that fusing changes no byte."""
+    if lowest == highest:
+        return values
+    clamped = clamp(values, lowest, highest)
+    return floor(clamped + 0.5) if rounds else clamped
 
 
 @inline

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from rocal_py.builtins.byte_table import cpu_permutes_bytes
 from rocal_py.errors import GraphError
 from rocal_py.kernels import color as maths
 from rocal_py.kernels.cpu import color
+from rocal_py.kernels.cpu.curves import apply_curves
 from rocal_py.kernels.cpu.pointwise import PixelMaths, pointwise
-from rocal_py.kernels.cpu.transfer import round_to_half
+from rocal_py.kernels.cpu.transfer import HALVES, rounder
 from rocal_py.kernels.format import Format
 from rocal_py.kernels.plan import PerSample, stack
+from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import NONE, REDUCE
 from rocal_py.ops.image import Image
 from rocal_py.parameters.stream import Stream
@@ -35,6 +39,17 @@ def per_pixel(image: Image, function: PixelMaths, *terms: PerSample, exact: bool
     return image.pointwise(pointwise(function), coefficients=stack(*terms), exact=exact)
 
 
+def per_value(image: Image, kernel: Primitive, format: Format | None = None, **step: Any) -> Image:
+    """A pointwise step whose every result depends on nothing but one value and its channel."""
+    return image.pointwise(kernel, format, tone_curve=apply_curves.number * cpu_permutes_bytes(), **step)
+
+
+def tone(image: Image, function: PixelMaths, *terms: PerSample, exact: bool = False) -> Image:
+    """`per_pixel`, for a function that maps each colour alone and ignores x and y."""
+    color_channels(image)
+    return per_value(image, pointwise(function), coefficients=stack(*terms), exact=exact)
+
+
 def noise_key(random: Stream) -> tuple[PerSample, PerSample]:
     """The two terms that `kernels.noise.uniforms` starts from. float32 holds 24 bits of each."""
     first, second = np.floor(random.child("key").uniforms(2).T * 2**24)
@@ -51,7 +66,7 @@ def scale_channels(
 ) -> Image:
     """`gain * x + offset`, with a pair for every channel, in the image's own units."""
     terms = stack(*(term for pair in zip(gains, offsets, strict=True) for term in pair))
-    return image.pointwise(color.linear, format, coefficients=terms)
+    return per_value(image, color.linear, format, coefficients=terms)
 
 
 def scale_colors(image: Image, gain: PerSample, offset: PerSample) -> Image:
@@ -80,13 +95,13 @@ def solarize_from(image: Image, threshold: PerSample) -> Image:
     """Inverts the colours that reach the threshold."""
     unit = image.format.unit
     threshold = (threshold - 1e-4) * unit  # a level that float32 holds a hair low still reaches it
-    return per_pixel(image, maths.solarize, threshold, -1, 255 * unit, 0, exact=True)
+    return tone(image, maths.solarize, threshold, -1, 255 * unit, 0, exact=True)
 
 
 def keep_bits(image: Image, bits: PerSample) -> Image:
     """Rounds each colour to one of 256 grey levels, and clears all but its highest bits."""
     levels, unit = 2.0 ** (8 - bits), image.format.unit
-    return per_pixel(image, maths.posterize, 1 / (levels * unit), 0.5 / levels, levels * unit)
+    return tone(image, maths.posterize, 1 / (levels * unit), 0.5 / levels, levels * unit)
 
 
 def in_random_order(image: Image, changes: Sequence[Callable[[Image], Image]], random: Stream) -> Image:
@@ -118,10 +133,10 @@ def cast(image: Image, dtype: DType) -> Image:
     if name == old.dtype:
         return image
     new = replace(old, dtype=name)
-    if dtype is DType.FLOAT16:
-        if old.peak is not None and old.peak > np.finfo(np.float16).max:
+    if name in HALVES:
+        if dtype is DType.FLOAT16 and old.peak is not None and old.peak > np.finfo(np.float16).max:
             raise GraphError("float16 cannot hold 16-bit pixels; normalise them first")
-        return image.pointwise(round_to_half, new, exact=True)
+        return image.pointwise(rounder(name), new, exact=True)
     if dtype is DType.FLOAT32:
         return image.pointwise(None, new, exact=True)
     if old.peak is None:

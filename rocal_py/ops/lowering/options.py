@@ -10,7 +10,7 @@ from rocal_py.kernels import color as maths
 from rocal_py.ops.arguments import Fill
 from rocal_py.ops.blurs import sharpness
 from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.color import keep_bits, per_pixel, solarize_from
+from rocal_py.ops.lowering.color import keep_bits, per_pixel, solarize_from, tone
 from rocal_py.ops.lowering.statistics import equalize_whole, scale_about_mean, stretch
 from rocal_py.ops.lowering.warp import project
 from rocal_py.types import Interpolation
@@ -81,4 +81,4 @@ def _mix(image: Image, taken: NDArray[Any], given: NDArray[Any]) -> Image:
 
 def _lift_shadows(image: Image, amount: NDArray[Any]) -> Image:
     unit = image.format.unit
-    return per_pixel(image, maths.solarize, 127.5 * unit, 1, 0, amount * unit)
+    return tone(image, maths.solarize, 127.5 * unit, 1, 0, amount * unit)

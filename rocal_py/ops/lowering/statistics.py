@@ -6,12 +6,13 @@ import numpy as np
 
 from rocal_py.kernels.cpu import statistics, tables
 from rocal_py.kernels.cpu.color import linear
+from rocal_py.kernels.cpu.curves import LEVELS
 from rocal_py.kernels.format import Format
 from rocal_py.kernels.plan import PerSample, Steps, stack
 from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import EVERYWHERE, REDUCE
 from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.color import cast, color_channels, luma_channel
+from rocal_py.ops.lowering.color import cast, color_channels, luma_channel, per_value
 from rocal_py.types import DType
 
 _TERMS, _TABLES = Format(1, "float32", peak=None), Format(1)
@@ -27,7 +28,7 @@ def _scale_as_measured(image: Image, kernel: Primitive, format: Format, *terms: 
     channels = image.format.channels
     scratch = statistics.band_scratch(channels, image.width)
     measured = reduce(image, kernel, _TERMS, 2 * channels, coefficients=stack(*terms), scratch=scratch)
-    return image.pointwise(linear, format, other=measured)
+    return per_value(image, linear, format, other=measured)
 
 
 def standardize(image: Image, format: Format, pooled: bool, scale: float, shift: float) -> Image:
@@ -48,10 +49,10 @@ def stretch(image: Image) -> Image:
 
 
 def equalize_whole(image: Image) -> Image:
-    count, scratch = tables.LEVELS * color_channels(image), tables.HISTOGRAM_SCRATCH
+    count, scratch = LEVELS * color_channels(image), tables.HISTOGRAM_SCRATCH
     measured = reduce(cast(image, DType.UINT8), tables.equalizing_tables, _TABLES, count, scratch=scratch)
     exact = image.format.integer
-    return image.pointwise(tables.lookup, coefficients=stack(image.format.unit), other=measured, exact=exact)
+    return per_value(image, tables.lookup, coefficients=stack(image.format.unit), other=measured, exact=exact)
 
 
 def equalize_cells(image: Image, rows: int, columns: int, clip_limit: PerSample) -> Image:
@@ -59,12 +60,12 @@ def equalize_cells(image: Image, rows: int, columns: int, clip_limit: PerSample)
     uneven = (image.height % rows + image.width % columns) > 0
     height, width = image.height // rows + uneven, image.width // columns + uneven
     grid = rows, columns, height, width
-    highest = np.clip(np.floor(clip_limit * height * width / tables.LEVELS), 1, height * width)
+    highest = np.clip(np.floor(clip_limit * height * width / LEVELS), 1, height * width)
     measured = reduce(
         cast(luma_channel(image), DType.UINT8),
         tables.clahe_tables,
         _TABLES,
-        rows * columns * tables.LEVELS,
+        rows * columns * LEVELS,
         coefficients=stack(*grid, highest),
         scratch=tables.HISTOGRAM_SCRATCH,
     )
