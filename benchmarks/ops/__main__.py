@@ -47,8 +47,10 @@ def microseconds(batches: contenders.Batches, least: int = 1, hopeless: float = 
         return (time.process_time() - start) / images * 1e6
 
     with contextlib.closing(batches):
-        next(batches)
-        warming = run()
+        start, count = time.process_time(), len(next(batches))
+        first = time.process_time() - start
+        # A first batch this long is no mere start-up.
+        warming = first / count * 1e6 if first > 0.2 and hopeless < np.inf else run()
         return warming if warming > hopeless else statistics.median(run() for _ in range(RUNS))
 
 

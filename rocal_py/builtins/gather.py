@@ -1,9 +1,10 @@
-"""Reading each lane of a vector from a place of its own."""
+"""Reading each lane of a vector from a place of its own, and asking for memory ahead of time."""
 
+from llvmlite import ir
 from numba.core.errors import TypingError
 
 from rocal_py.builtins.declare import Memory, primitive
-from rocal_py.builtins.value import Value, builder, join
+from rocal_py.builtins.value import Value, builder, call_function, join
 
 
 @primitive
@@ -16,3 +17,11 @@ def gather(source: Memory, indices: Value) -> Value:
     return join(
         [Value(builder().load(builder().gep(source.ir, [at]), align=1), source.dtype) for at in lanes]
     )
+
+
+@primitive
+def prefetch(address: Value) -> None:
+    """Starts to bring the byte at an address into the cache. Any address is safe."""
+    word = ir.IntType(32)
+    target = builder().inttoptr(address.ir, ir.IntType(8).as_pointer())
+    call_function("llvm.prefetch.p0", ir.VoidType(), target, word(0), word(2), word(1))  # read, L2, data

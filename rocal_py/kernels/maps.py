@@ -10,6 +10,7 @@ import numpy as np
 from rocal_py.builtins.common import clamp, convert, floor, mad, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.math import sqrt
+from rocal_py.kernels.noise import uniforms
 
 Point = tuple[Any, Any]
 
@@ -53,24 +54,11 @@ def lens(x: Any, y: Any, terms: Any) -> Point:
 
 
 @inline
-def _random_offset(column: Any, row: Any, key: Any) -> Point:
-    """Two numbers strictly between 0 and 1 for a point of a lattice."""
-    bits = convert(column, np.uint32) * np.uint32(0x9E3779B1) + convert(row, np.uint32) * np.uint32(
-        0x85EBCA77
-    )
-    bits = (bits ^ convert(key, np.uint32)) * np.uint32(0x21F0AAAD)
-    bits = (bits ^ (bits >> 15)) * np.uint32(0x735A2D97)
-    bits = convert(bits ^ (bits >> 15), np.int32)
-    low, high = convert(bits & 0xFFFF, np.float32), convert((bits >> 16) & 0xFFFF, np.float32)
-    return mad(low, 2.0**-16, 2.0**-17), mad(high, 2.0**-16, 2.0**-17)
-
-
-@inline
 def jitter(x: Any, y: Any, terms: Any) -> Point:
-    """A random pixel of a window. The terms are a key, its side, its reach back, the width and the height."""
-    across, down = _random_offset(convert(x, np.int32), convert(y, np.int32), terms[0])
-    u, v = x + floor(across * terms[1]) - terms[2], y + floor(down * terms[1]) - terms[2]
-    return clamp(u, 0.5, terms[3] - 0.5), clamp(v, 0.5, terms[4] - 0.5)
+    """A random pixel of a window. After a key come its side, its reach back, the width and the height."""
+    across, down, _ = uniforms(convert(x, np.int32), convert(y, np.int32), terms, 0)
+    u, v = x + floor(across * terms[2]) - terms[3], y + floor(down * terms[2]) - terms[3]
+    return clamp(u, 0.5, terms[4] - 0.5), clamp(v, 0.5, terms[5] - 0.5)
 
 
 @inline
@@ -81,10 +69,10 @@ def _spline(fraction: Any) -> tuple[Any, Any, Any]:
 
 
 @inline
-def _along_row(column: Any, row: Any, key: Any, weights: Any) -> Point:
-    u0, v0 = _random_offset(column, row, key)
-    u1, v1 = _random_offset(column + 1, row, key)
-    u2, v2 = _random_offset(column + 2, row, key)
+def _along_row(column: Any, row: Any, terms: Any, weights: Any) -> Point:
+    u0, v0, _ = uniforms(column, row, terms, 0)
+    u1, v1, _ = uniforms(column + 1, row, terms, 0)
+    u2, v2, _ = uniforms(column + 2, row, terms, 0)
     return _blend(weights, u0, u1, u2), _blend(weights, v0, v1, v2)
 
 
@@ -97,12 +85,12 @@ def _blend(weights: Any, first: Any, second: Any, third: Any) -> Any:
 def elastic(x: Any, y: Any, terms: Any) -> Point:
     """A spline through random shifts on a lattice.
 
-    The terms are a key, the knots for each pixel, the lattice's offsets in x and y, and the shifts' range.
+    After a key come the knots for each pixel, the lattice's offsets in x and y, and the shifts' range.
     """
-    a, b = mad(x, terms[1], terms[2]), mad(y, terms[1], terms[3])
+    a, b = mad(x, terms[2], terms[3]), mad(y, terms[2], terms[4])
     column, row = convert(floor(a), np.int32), convert(floor(b), np.int32)
     across, down = _spline(a - floor(a)), _spline(b - floor(b))
-    u0, v0 = _along_row(column, row, terms[0], across)
-    u1, v1 = _along_row(column, row + 1, terms[0], across)
-    u2, v2 = _along_row(column, row + 2, terms[0], across)
-    return mad(_blend(down, u0, u1, u2) - 0.5, terms[4], x), mad(_blend(down, v0, v1, v2) - 0.5, terms[4], y)
+    u0, v0 = _along_row(column, row, terms, across)
+    u1, v1 = _along_row(column, row + 1, terms, across)
+    u2, v2 = _along_row(column, row + 2, terms, across)
+    return mad(_blend(down, u0, u1, u2) - 0.5, terms[5], x), mad(_blend(down, v0, v1, v2) - 0.5, terms[5], y)

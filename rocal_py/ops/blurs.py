@@ -70,7 +70,7 @@ def motion_blur(
 
 
 @op
-def defocus_blur(image: Image, *, radius: Annotated[Float, Within(0, 32), Random(1, 4)] = 0.0) -> Image:
+def defocus_blur(image: Image, *, radius: Annotated[Float, Within(0, 16), Random(1, 4)] = 0.0) -> Image:
     """The Airy pattern of a round aperture, whose first dark ring is at `radius`, out to the second."""
     reach = radius * (_SECOND_DARK_RING / _FIRST_DARK_RING)
     whole = np.floor(reach).astype(np.int64)

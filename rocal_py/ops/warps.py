@@ -6,9 +6,10 @@ import numpy as np
 
 from rocal_py.kernels.cpu import warp as kernels
 from rocal_py.kernels.plan import PerSample, stack
-from rocal_py.ops.arguments import Fill, Float, Fraction, Int, NonNegative, Positive, Random, Size, Within
+from rocal_py.ops.arguments import Fill, Float, Fraction, Int, Positive, Random, Size, Within
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
+from rocal_py.ops.lowering.color import noise_key
 from rocal_py.ops.lowering.geometry import BLACK
 from rocal_py.ops.lowering.warp import Matrix, about, project, scramble, warp
 from rocal_py.ops.resizing import OptionalSide, given_or
@@ -16,7 +17,8 @@ from rocal_py.parameters.stream import Stream
 from rocal_py.types import Interpolation
 
 Shear = Annotated[Float, Within(-89, 89)]
-Six = tuple[Float, Float, Float, Float, Float, Float]
+Entry = Annotated[Float, Within(-(2**24), 2**24)]
+Six = tuple[Entry, Entry, Entry, Entry, Entry, Entry]
 
 
 @op
@@ -60,11 +62,11 @@ def affine(
     image: Image,
     *,
     angle: Annotated[Float, Random(-15, 15)] = 0.0,
-    scale: Annotated[Positive, Random(0.9, 1.1)] = 1.0,
+    scale: Annotated[Float, Within(1e-6, 1e6), Random(0.9, 1.1)] = 1.0,
     shear_x: Annotated[Shear, Random(-5, 5)] = 0.0,
     shear_y: Annotated[Shear, Random(-5, 5)] = 0.0,
-    translate_x: Annotated[Float, Random(-0.1, 0.1)] = 0.0,
-    translate_y: Annotated[Float, Random(-0.1, 0.1)] = 0.0,
+    translate_x: Annotated[Entry, Random(-0.1, 0.1)] = 0.0,
+    translate_y: Annotated[Entry, Random(-0.1, 0.1)] = 0.0,
     size: Size | None = None,
     interpolation_type: Interpolation = Interpolation.LINEAR,
     fill_value: Fill = BLACK,
@@ -105,7 +107,7 @@ def elastic(
     image: Image,
     *,
     random: Stream,
-    alpha: NonNegative = 50.0,
+    alpha: Annotated[Float, Within(0, 2**24)] = 50.0,
     sigma: Annotated[Float, Within(0.5)] = 5.0,
     interpolation_type: Interpolation = Interpolation.LINEAR,
     fill_value: Fill = BLACK,
@@ -114,10 +116,10 @@ def elastic(
 
     The field is noise smoothed over `sigma` pixels. Its deviation is `alpha / (12.3 * sigma)` pixels.
     """
-    key, phase_x, phase_y = random.uniforms(3).T
+    phase_x, phase_y = random.uniforms(2).T
     # With knots 2σ apart a quadratic spline is as wide as the Gaussian, and keeps 0.55 of their deviation.
     reach = alpha / (0.55 * 4 * np.sqrt(np.pi) * sigma)
-    terms = stack(np.floor(key * 2**24), 0.5 / sigma, phase_x, phase_y, 2 * reach)
+    terms = stack(*noise_key(random), 0.5 / sigma, phase_x, phase_y, 2 * reach)
     return warp(image, kernels.elastic, terms, interpolation_type, fill_value, reach=reach)
 
 
@@ -154,8 +156,7 @@ def jitter(
     seed: int = 0,
 ) -> Image:
     """Each pixel becomes a random one of the square window around it. Annotations stay as they are."""
-    key = np.floor(random.child(seed).uniform() * 2**24)
-    terms = stack(key, kernel_size, kernel_size // 2, image.width, image.height)
+    terms = stack(*noise_key(random.child(seed)), kernel_size, kernel_size // 2, image.width, image.height)
     return scramble(image, kernels.jitter, terms, kernel_size // 2)
 
 

@@ -113,3 +113,40 @@ def test_no_matrix_is_given_for_a_curved_warp():
 def test_a_warp_refuses_a_filter_that_it_lacks():
     with pytest.raises(GraphError, match="nearest, linear or cubic"):
         run(pictures(9, 9), lambda image: fn.rotate(image, interpolation_type="lanczos"))
+
+
+WILD = [
+    ("affine", {"scale": 1e-6, "interpolation_type": "cubic"}),
+    ("affine", {"translate_x": 3}),
+    ("lens_correction", {"camera_matrix": [1e-30, 0.3, 1e-30, 0.3], "distortion_coeffs": [1, -1, 0, 0, 0]}),
+]
+
+
+@pytest.mark.parametrize(("name", "arguments"), WILD)
+def test_points_far_outside_show_the_fill(name, arguments):
+    images = run(pictures(20, 30), lambda image: getattr(fn, name)(image, fill_value=[1, 2, 3], **arguments))
+    assert (images == [1, 2, 3]).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("rotate", {}),
+        ("elastic", {}),
+        ("rotate90", {}),
+        ("resize", {"size": (31, 2500), "interpolation_type": "nearest"}),
+        ("gaussian_blur", {"sigma": {"uniform": [0, 3]}}),
+        ("motion_blur", {}),
+        ("defocus_blur", {}),
+    ],
+)
+def test_neither_strides_nor_other_samples_change_a_byte(name, arguments):
+    """The rows are longer than a tile."""
+
+    def graph(image):
+        return getattr(fn, name)(image, **arguments)
+
+    images = pictures(19, 2100, count=8)
+    alone = [batch[0][0] for batch in pipeline(images[:, ::-1].copy(), graph, batch_size=1).batches()]
+    together = run(images, lambda image: graph(fn.flip(image, vertical=1)))
+    assert all(np.array_equal(a, b) for a, b in zip(alone, together, strict=True))

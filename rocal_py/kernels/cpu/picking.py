@@ -3,6 +3,7 @@
 import numpy as np
 
 from rocal_py.builtins.common import convert
+from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.shuffle import transpose, vload_rows, vstore_rows
 from rocal_py.builtins.tensor import Record, element_index
@@ -26,6 +27,9 @@ def _transposed(launch: Record) -> None:
         for block in range(block_count(space.width, strip)):
             left = block_start(block, space.width, strip)
             read = fetch(launch, launch.input, launch.scratch, space.y + top, space.x + left, columns, strip)
+            for row in range(space.x + left, space.x + left + strip):
+                ahead = element_index(launch.input, 0, space.y + top + 2 * LANES, row)
+                prefetch(launch.input.address + ahead * step_of(launch).itemsize)
             for channel in range(tile.channels):
                 for square in range(block_count(strip, LANES)):
                     x = max(block_start(square, strip, LANES), 0)

@@ -14,17 +14,18 @@ import numpy as np
 from rocal_py.builtins import common
 from rocal_py.builtins.common import clamp, convert, floor, mad, select
 from rocal_py.builtins.compiler import inline
-from rocal_py.builtins.gather import gather
+from rocal_py.builtins.gather import gather, prefetch
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.shuffle import vstore_rows
 from rocal_py.builtins.tensor import Record, pad_values
 from rocal_py.builtins.vector import iota, splat, vload, vstore
 from rocal_py.kernels import maps
 from rocal_py.kernels.cpu.tile import LANES, TILE_PIXELS, coefficients, pixel_count, plane, plane_size
-from rocal_py.kernels.cpu.transfer import storage_type, widen
+from rocal_py.kernels.cpu.transfer import HALVES, storage_type, widen
 from rocal_py.kernels.primitive import Primitive
 
 _WORD = 8  # bytes in one read: two neighbouring pixels
+_ROWS_AHEAD = 8  # the CPU foresees reads along a row, but not along a slant
 _BLOCK = 8 * LANES
 # Where a block's lists start in memory. A cubic pixel has 8 words, 2 places, 2 shifts and 8 weights.
 _PLACES, _SHIFTS, _WEIGHTS, _BLOCK_BYTES = itertools.accumulate(_BLOCK * size for size in (64, 16, 8, 32))
@@ -111,7 +112,7 @@ def _total(weights: Any, taps: int) -> Any:
 
 @functools.cache
 def _any_sampler(dtype: str, taps: int) -> Primitive:
-    element, half = storage_type(dtype), dtype == "float16"
+    element, half = storage_type(dtype), HALVES.get(dtype, 0)
 
     def sample(launch: Record) -> None:
         tensor, tile, held = launch.input, launch.output, launch.input.held
@@ -168,6 +169,7 @@ def _byte_sampler(channels: int, taps: int) -> Primitive:
                     vstore((wanted - start) * 8, shifts, pair * _BLOCK + i)
             for pair in range(pairs):
                 for i in range(0, length, 4):
+                    prefetch(source + places[i] + _ROWS_AHEAD * stride)
                     for at in range(pair * _BLOCK + i, pair * _BLOCK + i + 4):
                         first = source + places[at]
                         for row in range(taps):

@@ -46,6 +46,8 @@ def frame(
 def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
     """The four pad values of a step. On normalised images a fill is taken as it is."""
     colour, format = fill.image, image.format
+    if format.blank:
+        return [0] * 4
     if as_mask:
         if format.integer and not np.iinfo(format.dtype).min <= fill.mask <= np.iinfo(format.dtype).max:
             raise GraphError(f"a mask of {format.dtype} cannot hold the fill {fill.mask}")
@@ -61,7 +63,8 @@ def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
 
 
 def reflect(image: Image, horizontal: PerSample, vertical: PerSample = 0) -> Image:
-    if not (np.any(horizontal) or np.any(vertical)):
+    # While a graph is checked a coin has no draws, and must still count as a move.
+    if not any(np.any(axis) or not np.size(axis) for axis in (horizontal, vertical)):
         return image
     return image.moved(
         VIEW,

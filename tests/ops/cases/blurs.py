@@ -58,6 +58,7 @@ CASES = [
     rounded("blur", {"window_size": 9}, lambda image: cv2.blur(image, (9, 9))),
     rounded("gaussian_blur", {"sigma": 1.9, "kernel_size": 7}, gaussian(1.9, 7), GEOMETRY_FORMATS),
     rounded("gaussian_blur", {"kernel_size": 23, "sigma": 1.1}, gaussian(1.1, 23)),
+    rounded("gaussian_blur", {"sigma": 3}, gaussian(3, 25)),
     rounded("gaussian_blur", {}, drawn_gaussian),
     rounded("motion_blur", {"kernel_size": 7, "angle": 33}, correlated(LINE), GEOMETRY_FORMATS),
     rounded("defocus_blur", {}, lambda image, draws: correlated(airy(draws["radius"]))(image)),
