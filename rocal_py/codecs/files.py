@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from errno import EINTR
 from typing import Any, Self
 
@@ -77,7 +77,14 @@ class FileReader:
 
     kind: Any = Files
 
-    def __init__(self, root: str | os.PathLike[str], names: Bytes, starts: Integers) -> None:
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        names: Bytes,
+        starts: Integers,
+        allocate: Callable[[int], Any] | None = None,
+    ) -> None:
+        self._allocate = allocate or self.kind.allocate
         if len(starts) and not (0 <= starts.min() <= starts.max() < len(names) and names[-1] == 0):
             raise ValueError("each name must start within `names` and end with a NUL")
         self._root = np.frombuffer(os.fsencode(root) + b"\0", np.uint8)
@@ -98,10 +105,10 @@ class FileReader:
         done = np.zeros(1, np.int64) if progress is None else progress
         names = self._starts[samples] + self._names.ctypes.data
         places = np.zeros(len(samples), _PLACE)
-        buffer = self.kind.allocate(self._usual_size * len(samples) * 5 // 4)
+        buffer = self._allocate(self._usual_size * len(samples) * 5 // 4)
         size = _read_files(self._root, names, places, done, np.asarray(buffer))
         while done[0] < len(samples):
-            larger = self.kind.allocate(max(size, 2 * len(buffer)))
+            larger = self._allocate(max(size, 2 * len(buffer)))
             np.asarray(larger)[: len(buffer)] = np.asarray(buffer)
             buffer = larger
             size = _read_files(self._root, names, places, done, np.asarray(buffer))

@@ -21,8 +21,8 @@ def aligned_bytes(size: int) -> NDArray[np.uint8]:
 
 
 class Buffers:
-    def __init__(self) -> None:
-        self.limit = 0
+    def __init__(self, limit: int = 0) -> None:
+        self.limit = limit
         """How many unused blocks to keep."""
         self._free: deque[NDArray[np.uint8]] = deque()
 

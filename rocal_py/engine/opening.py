@@ -49,4 +49,4 @@ class Opener:
         if pictures.reads_every_file and (files := self._storage.read_together(self._ids)):
             samples, errors = self._ids.tolist(), files.places["errno"].tolist()
             self._positions = {sample: at for at, sample in enumerate(samples) if not errors[at]}
-            self._files, self._shelved = files, pictures.shelve(samples, files)
+            self._files, self._shelved = files, pictures.shelve(samples, files, self._storage.allocate)

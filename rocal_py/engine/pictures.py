@@ -1,5 +1,6 @@
 """From a sample's number to its pixels, by the cheapest way that the caches allow."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -64,11 +65,15 @@ class Pictures:
     def reads_every_file(self) -> bool:
         return not self._decoded
 
-    def shelve(self, samples: list[int], files: Files) -> dict[int, Shelved]:
+    def shelve(
+        self, samples: list[int], files: Files, allocate: Callable[[int], Bytes]
+    ) -> dict[int, Shelved]:
         """Those of the samples, whose files have been read together, that the index knows."""
         if not self._indexes or self._color != "rgb":
             return {}
-        shelf = Shelf(files, lambda position: self.open_read(samples[position], files.content(position)))
+        shelf = Shelf(
+            files, allocate, lambda position: self.open_read(samples[position], files.content(position))
+        )
         find, places = self._indexes.get, files.places[["checksum", "size"]].tolist()
         shelved = {
             sample: Shelved(shelf, position, entry)

@@ -1,6 +1,7 @@
 """Reading from storage that may be slow or fail for a moment."""
 
 import errno
+import functools
 import logging
 import sys
 import threading
@@ -11,6 +12,9 @@ from concurrent.futures import CancelledError, Future
 import numpy as np
 
 from rocal_py.codecs.files import FileReader, Files
+from rocal_py.codecs.image import Bytes
+from rocal_py.engine.buffers import Buffers
+from rocal_py.engine.machine import usable_cores
 from rocal_py.engine.workers import Workers
 from rocal_py.errors import SourceError
 from rocal_py.parameters.stream import Ids
@@ -37,7 +41,9 @@ class Storage(Source):
         self._ahead: dict[int, Future[bytes]] = {}
         self._reading: dict[int, tuple[float, Callable[[], int]]] = {}
         local = source.local_files() if sys.platform == "linux" else None
-        self._together = FileReader(*local) if local else None
+        self.allocate = functools.partial(_allocate, Buffers(limit=2 * usable_cores()))
+        """Memory for a chunk's bytes. Mapping and unmapping it for each chunk would stall every thread."""
+        self._together = FileReader(*local, self.allocate) if local else None
 
     def name(self, sample: int) -> str:
         return self._source.name(sample)
@@ -119,3 +125,7 @@ class Storage(Source):
                 if (pause := next(pauses, None)) is None:
                     raise
             time.sleep(pause)
+
+
+def _allocate(buffers: Buffers, size: int) -> Bytes:
+    return buffers.allocate((1 << size.bit_length(),), "uint8")[:size]

@@ -11,6 +11,7 @@ from rocal_py.ops.chunk import Picture
 
 class Shelf(NamedTuple):
     files: Files
+    allocate: Callable[[int], Any]
     open_alone: Callable[[int], Picture]
     """Opens the file at a position the usual way."""
 
@@ -43,6 +44,8 @@ def cut_ahead(wanted: Iterable[tuple[Picture, Window, int]]) -> None:
             shelves.setdefault(picture.shelf, []).append((picture, window, reduction))
     for shelf, items in shelves.items():
         requests = [(picture.position, reduction, *window) for picture, window, reduction in items]
-        buffer, pieces = cut_windows(shelf.files, [picture.entry for picture, _, _ in items], requests)
+        buffer, pieces = cut_windows(
+            shelf.files, [picture.entry for picture, _, _ in items], requests, shelf.allocate
+        )
         for (picture, window, reduction), piece in zip(items, pieces, strict=True):
             picture.cut = window, reduction, buffer, piece

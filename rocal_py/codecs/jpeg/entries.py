@@ -5,6 +5,7 @@ An entry is what a cache keeps of a file: a summary of its header, and then its 
 """
 
 import struct
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ _HEADER_ROOM = 2**14
 picture_facts = struct.Struct("<4H").unpack_from
 """An entry's width, height, orientation and `max_reduction`."""
 
-Piece = tuple[int, int, int, int, int, int]
+Piece = list[int]
 """Where a window's JPEG starts and ends (nowhere if it could not be cut), and its x, y, width and height."""
 
 
@@ -63,17 +64,17 @@ def index_in(entry: bytes | bytearray) -> Bytes:
 
 
 def cut_windows(
-    files: Files, entries: list[bytearray], requests: list[tuple[int, ...]]
-) -> tuple[Any, list[Piece]]:
+    files: Files,
+    entries: list[bytearray],
+    requests: Sequence[Sequence[int]],
+    allocate: Callable[[int], Bytes],
+) -> tuple[memoryview, list[Piece]]:
     """A request is a file's position, a reduction and a window. Gives one buffer, and the JPEGs in it."""
     asked, ends = np.array(requests, np.int64), np.cumsum([len(entry) for entry in entries])
-    sizes = files.places["size"][asked[:, 0]]
-    out, pieces = (
-        np.empty(sizes.sum() + _HEADER_ROOM * len(sizes), np.uint8),
-        np.zeros((len(sizes), 6), np.int64),
-    )
-    joined, buffers = np.frombuffer(bytearray().join(entries), np.uint8), workspace.buffers(int(sizes.max()))
-    _cut_all(files.data, files.places, joined, ends, asked, buffers, out, pieces)
+    sizes, pieces = files.places["size"][asked[:, 0]], np.zeros((len(asked), 6), np.int64)
+    out, joined = allocate(int(sizes.sum()) + _HEADER_ROOM * len(sizes)), bytearray().join(entries)
+    buffers = workspace.buffers(int(sizes.max()))
+    _cut_all(files.data, files.places, np.frombuffer(joined, np.uint8), ends, asked, buffers, out, pieces)
     return out.data, pieces.tolist()
 
 
@@ -103,11 +104,11 @@ def _cut_all(
         file = data[place["start"] : place["start"] + place["size"]]
         entry = entries[ends[number - 1] if number else 0 : ends[number]]
         facts = pointer(address_of(entry), _FACTS)[0]
-        mcu_width, mcu_height = np.int64(facts.mcu_width), np.int64(facts.mcu_height)
-        left, right, x, width = cover(request[2], request[4], reduction, mcu_width, np.int64(facts.width))
-        upper, lower, y, height = cover(request[3], request[5], reduction, mcu_height, np.int64(facts.height))
-        columns, rows = -(-np.int64(facts.width) // mcu_width), -(-np.int64(facts.height) // mcu_height)
-        shape = np.int64(facts.start), np.int64(facts.restart), columns, rows
+        mcu_width, mcu_height = _wide(facts.mcu_width), _wide(facts.mcu_height)
+        left, right, x, width = cover(request[2], request[4], reduction, mcu_width, _wide(facts.width))
+        upper, lower, y, height = cover(request[3], request[5], reduction, mcu_height, _wide(facts.height))
+        columns, rows = -(-_wide(facts.width) // mcu_width), -(-_wide(facts.height) // mcu_height)
+        shape = _wide(facts.start), _wide(facts.restart), columns, rows
         header = _header(file, entry, width, height, room)
         index = entry[facts.length :].view(np.int64)
         size = (
@@ -128,14 +129,14 @@ def _header(
         pointer(address_of(entry), _FACTS)[0],
         pointer(address_of(entry) + _FACTS_BYTES, np.uint32),
     )
-    opening = _FACTS_BYTES + 4 * np.int64(facts.tables)
-    scan = opening + np.int64(facts.opening)
-    blocks = scan + np.int64(facts.scan)
+    opening = _FACTS_BYTES + 4 * _wide(facts.tables)
+    scan = opening + _wide(facts.opening)
+    blocks = scan + _wide(facts.scan)
     preamble, huffman = append(entry[opening:scan], room, 0), _HEADER_ROOM
     room[7], room[8], room[9], room[10] = height >> 8, height, width >> 8, width
     for table in range(facts.tables):
-        at = np.int64(starts[table])
-        end = at + 2 + 256 * np.int64(file[at + 2]) + np.int64(file[at + 3])
+        at = _wide(starts[table])
+        end = at + 2 + 256 * _wide(file[at + 2]) + _wide(file[at + 3])
         if preamble + end - at > _HEADER_ROOM:
             preamble = 0
             break
@@ -148,3 +149,9 @@ def _header(
         entry[scan:blocks],
         entry[blocks : blocks + facts.blocks],
     )
+
+
+@inline
+def _wide(number: Any) -> Any:
+    """Numba's `int` leaves an unsigned number unsigned."""
+    return np.int64(number)

@@ -51,7 +51,9 @@ class Header:
             raise DecodeError("the JPEG is damaged: it has no valid frame header")
 
     def _read(self, data: bytes) -> None:
-        tables, huffman, quantization, exif = [], [], [], []
+        huffman: list[bytes] = []
+        quantization: list[bytes] = []
+        tables, exif = [], []
         self.places: list[int] = []
         """Where in the file each table's segment starts."""
         jfif = adobe = b""
