@@ -57,8 +57,10 @@ def part(values: Any, start: int) -> Any:
 @inline
 def _inside(index: int, size: int, mirrored: bool) -> int:
     """Mirrors about the edge pixel, or else repeats it."""
-    while mirrored and size > 1 and not 0 <= index < size:
-        index = -index if index < 0 else 2 * (size - 1) - index
+    while mirrored and size > 1:
+        index = size - 1 - abs(size - 1 - abs(index))
+        if index >= 0:
+            break
     return min(max(index, 0), size - 1)
 
 
@@ -71,11 +73,21 @@ def read_row(launch: Record, y: int, radius: int, mirrored: bool, row: Any, pitc
     spare.output.stride_c, spare.output.stride_x, spare.output.stride_y = pitch, 1, right - left
     set_window(spare.output.held, left, _inside(y, tensor.height, mirrored), right - left, 1)
     call(tensor.loader, spare)
-    for k in range(left - start + end - right):
-        x = start + k if start + k < left else start + k + right - left
-        source = _inside(x, tensor.width, mirrored)
-        for channel in range(tensor.channels):
-            row[channel * pitch + x - start] = row[channel * pitch + source - start]
+    channels, width = tensor.channels, tensor.width
+    for x in range(start, left):
+        _copy_pixel(row, x - start, _inside(x, width, mirrored) - start, pitch, channels)
+    for x in range(right, end):
+        _copy_pixel(row, x - start, _inside(x, width, mirrored) - start, pitch, channels)
+
+
+@inline
+def _copy_pixel(row: Any, to: int, source: int, pitch: int, channels: int) -> None:
+    if channels == 3:  # a loop of known length is unrolled
+        for at in (0, pitch, 2 * pitch):
+            row[at + to] = row[at + source]
+    else:
+        for at in range(0, channels * pitch, pitch):
+            row[at + to] = row[at + source]
 
 
 @inline
