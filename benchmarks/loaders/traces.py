@@ -72,7 +72,8 @@ def _crops(rows: torch.Tensor, width: float) -> dict[str, Trace]:
     """The number of teeth tells a crop's width, and the way that they lean its flip."""
     slopes = rows.diff()
     spectrum = torch.fft.rfft(rows - rows.mean(1, keepdim=True), 8 * rows.shape[1]).abs()
-    widths = (spectrum[:, 8:].argmax(1) + 8) / 8 / _TEETH
+    teeth = spectrum.argmax(1) / 8
+    widths = teeth[teeth > 1.9] / _TEETH  # No crop has fewer: there, a fill or a pasted patch has won.
     return {
         "crop width": Trace(widths.median(), width - 0.1, width + 0.1),
         "flipped": Trace(_share(slopes.median(1).values + slopes.sign().mean(1) < 0), 0.35, 0.65),
@@ -122,7 +123,7 @@ def check_resnet50_v2(open_loader: OpenLoader, work: Work) -> str:
     mean_colour = grey_levels(torch.zeros(1, 3, 1, 1))
     erased = (images - mean_colour).abs().amax(1).flatten(1).amin(1) < 0.01
     return _judge(
-        _crops(rows, 0.49)
+        _crops(rows, 0.55)
         | {
             "recoloured": Trace(_recoloured(images), 0.2, 0.8),
             "erased": Trace(_share(erased), 0.01, 0.18),
@@ -135,7 +136,7 @@ def check_deit(open_loader: OpenLoader, work: Work) -> str:
     (rows,), ((images,), labels) = _saw(open_loader, work), _flat(open_loader, work)
     speckled = (images[:, 0].diff().diff(dim=1).abs() > 10).flatten(1).float().mean(1) > 0.012
     return _judge(
-        _crops(rows, 0.49)
+        _crops(rows, 0.55)
         | {
             "recoloured": Trace(_recoloured(images), 0.25, 0.75),
             "erased": Trace(_share(speckled), 0.18, 0.52),

@@ -85,6 +85,7 @@ class Cursor(Iterator[Batch]):
         self._crew: _Crew | None = None
         self._left_at: float | None = None
         weakref.finalize(self, progress.drop)
+        runner.source.release(progress.epoch, progress.batch * settings.batch_size)
         self._prefetch()
 
     @property
@@ -113,7 +114,7 @@ class Cursor(Iterator[Batch]):
             raise
         self._advance()
         self._progress.delivered += 1
-        self._runner.source.release(int(job.samples.ids[0]))
+        self._runner.source.release(job.samples.epoch, int(job.samples.ids[0]))
         for parameter, values in job.last_draws.items():
             parameter.record(values)
         self._prefetch()

@@ -30,8 +30,8 @@ class Source(ABC):
         """Its name within the data set, wherever that is mounted."""
         return str(sample)
 
-    def release(self, before: int) -> None:  # noqa: B027
-        """Tells a sequential source that the samples before this one have been delivered."""
+    def release(self, epoch: int, before: int) -> None:  # noqa: B027
+        """Tells a sequential source that a pass has no more need of the samples before this one."""
 
     @abstractmethod
     def read(self, sample: int) -> bytes:

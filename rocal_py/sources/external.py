@@ -17,7 +17,10 @@ class ExternalSource(ItemSource):
 
     sequential = True
     _first: int
-    """The oldest sample that is held."""
+    """The oldest sample that may still be asked for."""
+    _held: dict[int, Item]
+    _taken: int
+    _begun: bool
 
     def __init__(self, batches: Any, mode: ExternalSourceMode, form: Form) -> None:
         if not hasattr(batches, "__iter__"):
@@ -35,23 +38,25 @@ class ExternalSource(ItemSource):
         if epoch is None:
             return self._spare
         with lock_of(self):
-            if epoch > self._epoch:
-                if self._delivered:
-                    self._rewind()
-                self._epoch = epoch
+            self._move_to(epoch)
             if epoch < self._epoch or sample < self._first:
                 raise SourceError(
                     f"an external source cannot go back to sample {sample} of epoch {epoch}; "
                     "`readers.dataset` can give any sample at any time"
                 )
-            while sample >= self._first + len(self._held):
-                self._held += self._next_batch()
-            return self._held[sample - self._first]
+            while sample >= self._taken:
+                for item in self._next_batch():
+                    if self._taken >= self._first:
+                        self._held[self._taken] = item
+                    self._taken += 1
+            return self._held[sample]
 
-    def release(self, before: int) -> None:
+    def release(self, epoch: int, before: int) -> None:
         with lock_of(self):
-            del self._held[: max(before - self._first, 0)]
-            self._first, self._delivered = max(before, self._first), True
+            self._move_to(epoch)
+            if epoch == self._epoch:
+                self._first, self._begun = max(before, self._first), True
+                self._held = {sample: item for sample, item in self._held.items() if sample >= before}
 
     def name(self, sample: int) -> str:
         return f"item {sample}"
@@ -59,16 +64,24 @@ class ExternalSource(ItemSource):
     def digest(self) -> str:
         return xxhash.xxh3_128_hexdigest(f"{type(self._batches).__qualname__} {len(self)}".encode())
 
+    def _move_to(self, epoch: int) -> None:
+        """What was read to inspect the source serves the first epoch, whichever that is."""
+        if epoch > self._epoch:
+            if self._begun:
+                self._rewind()
+            self._epoch = epoch
+
     def _rewind(self) -> None:
         self._iterator: Iterator[Any] = iter(self._batches)
-        self._held: list[Item] = []
-        self._first, self._delivered = 0, False
+        self._held = {}
+        self._first, self._taken, self._begun = 0, 0, False
 
     def _next_batch(self) -> list[Item]:
         batch = next(self._iterator, None)
         if batch is None:
-            count = self._first + len(self._held)
-            raise SourceError(f"in epoch {self._epoch}, `source` ended after {count:,} of its `n` samples")
+            raise SourceError(
+                f"in epoch {self._epoch}, `source` ended after {self._taken:,} of its `n` samples"
+            )
         if not isinstance(batch, tuple | list) or not batch or not _is_column(batch[0]):
             raise SourceError("`source` must yield a list of items and their labels, as `(items, labels)`")
         items, labels, sizes = batch[0], batch[1] if len(batch) > 1 else None, batch[2:]

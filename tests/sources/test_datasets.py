@@ -217,8 +217,9 @@ def test_peeks_updates_and_bad_items_lose_nothing_of_an_external_source():
         pipe.sample(0, epoch=1)
 
 
-def test_an_external_source_holds_only_what_is_in_flight():
-    made = []
+@pytest.mark.parametrize("resumed_at", [0, 90])
+def test_an_external_source_holds_only_what_is_in_flight(resumed_at):
+    made, held = [], []
 
     class Pictures:
         n = 400
@@ -226,10 +227,14 @@ def test_an_external_source_holds_only_what_is_in_flight():
         def __iter__(self):
             while True:
                 made.append(weakref.ref(picture := Image.new("RGB", (2, 2))))
-                yield [picture], None
+                held.append(sum(picture() is not None for picture in made))
+                yield [picture], [len(made) - 1]
 
     pipe = build(lambda: fn.external_source(Pictures()), prefetch_queue_depth=2)
-    assert max(sum(picture() is not None for picture in made) for _ in pipe.batches()) < 40
+    loader = pipe.loader()
+    loader.load_state_dict(loader.state_dict() | {"batch": resumed_at})
+    assert epoch(pipe)[1] == [*range(4 * resumed_at, 400)]
+    assert max(held) < 40
 
 
 def test_external_sources_that_cannot_work_say_why():
