@@ -98,6 +98,10 @@ def _function(op: Op) -> Callable[..., Any]:
         names = [builder.name(op.name, one) for one in ([name] if isinstance(name, str | None) else name)]
         outputs = builder.add(op, [node.name for node in inputs], arguments, names, caller())
         nodes = tuple(Node(builder, output) for output in outputs)
+        if op.keys:
+            return dict(
+                zip(map(op.keys.get, ("files", *op.called_with(arguments).carries)), nodes, strict=True)
+            )
         return nodes[0] if len(nodes) == 1 or op.returns_first else nodes
 
     call.__name__ = call.__qualname__ = op.name.rpartition(".")[2]

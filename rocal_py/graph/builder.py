@@ -71,6 +71,7 @@ class Builder:
         origin: Origin,
     ) -> tuple[str, ...]:
         """Gives the names of the node's outputs. `names` are full names for the first one or more of them."""
+        op = op.called_with(arguments)
         with located(f"{origin.of()}: {op.name}:"):
             outputs = self._output_names(op, names)
             inputs = [self._input(name, origin) for name in inputs]

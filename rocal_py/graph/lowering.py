@@ -52,7 +52,7 @@ class Lowering:
         return report
 
     def _read(self, node: Node) -> tuple[Any, ...]:
-        first = read(self.chunk, node.op.outputs[0] is Encoded)
+        first = read(self.chunk, node.op.outputs[0] is Encoded, "boxes" in node.op.carries)
         labels: Any = first.annotations["labels"]
         return first, *[Table(labels.rows)] * len(node.op.carries)
 
@@ -122,9 +122,12 @@ class Lowering:
 
 def probe(graph: Graph, source: Source | None) -> dict[str, Any]:
     """Every value of the graph, for a chunk of no samples: its formats, and all errors that need no data."""
+    return Lowering(graph, empty_chunk(source), graph.snapshot()).lower(graph.nodes).values
+
+
+def empty_chunk(source: Source | None) -> Chunk:
     none = np.zeros(0, np.int64)
-    chunk = Chunk(Samples(0, none, none), Plan(none.astype(np.int32)), source, _no_picture, lambda _: none)
-    return Lowering(graph, chunk, graph.snapshot()).lower(graph.nodes).values
+    return Chunk(Samples(0, none, none), Plan(none.astype(np.int32)), source, _no_picture, lambda _: none)
 
 
 def check_in_step(graph: Graph, values: dict[str, Any], borrowed: dict[str, str]) -> None:

@@ -110,6 +110,10 @@ class Graph:
     def pairs(self) -> bool:
         return any(node.op.pairs for node in self.live)
 
+    @functools.cached_property
+    def whole_batch(self) -> bool:
+        return any(node.op.whole_batch for node in self.live)
+
     def needed_for(self, values: Iterable[str]) -> tuple[Node, ...]:
         wanted, needed = set(values), []
         for node in reversed(self.nodes):

@@ -155,7 +155,13 @@ def _widen_inputs(steps: Any, step: Record) -> None:
         aligned = other.kind != REDUCE and other.width == step.width and other.height == step.height
         margin = 0.0 if step.inset or (aligned and step.kind != GATHER) else EVERYWHERE
         x, y = step.other_x, step.other_y
-        _widen(other, step.left - x - margin, step.top - y - margin, step.right - x + margin, step.bottom - y + margin)
+        _widen(
+            other,
+            step.left - x - margin,
+            step.top - y - margin,
+            step.right - x + margin,
+            step.bottom - y + margin,
+        )
 
 
 @inline

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import ml_dtypes  # noqa: F401 (it teaches NumPy the name "bfloat16")
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -21,6 +22,8 @@ class Format:
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
     """For unbounded values, `value * std + mean` is the pixel in 0–255 again."""
+    blank: bool = False
+    """Whether its padding is 0 whatever an op's fill is, as for depth or an instance mask."""
 
     @property
     def integer(self) -> bool:

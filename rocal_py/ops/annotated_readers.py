@@ -1,8 +1,8 @@
 """Readers of boxes, masks and keypoints. Each source carries its `annotations`."""
 
+from dataclasses import replace
 from typing import Annotated
 
-from rocal_py.errors import GraphError
 from rocal_py.ops.arguments import Spread
 from rocal_py.ops.declare import op
 from rocal_py.ops.readers import PADDING
@@ -12,9 +12,15 @@ from rocal_py.sources.voc import Task, VocSource
 from rocal_py.sources.yolo import YoloSource
 
 _COCO_INERT = ("is_box_encoder", "is_box_iou_matcher", "aspect_ratio_grouping")
+_BOXES = ("boxes", "labels")
 
 
-@op("readers.coco", role="reader", inert=(*PADDING, *_COCO_INERT, "is_foreground", "value", "is_threshold"))
+@op(
+    "readers.coco",
+    role="reader",
+    carries=_BOXES,
+    inert=(*PADDING, *_COCO_INERT, "is_foreground", "value", "is_threshold"),
+)
 def coco(
     *,
     annotations_file: str = "",
@@ -32,12 +38,11 @@ def coco(
 
     Labels count the categories from 1, unless `avoid_class_remapping` keeps their ids. `skip_empty` leaves
     out images with no objects. `polygon_masks` and `pixelwise_masks` are rocAL's other names for `masks`.
+    Boxes are handed out as x, y, width, height if `ltrb` is off, and in fractions if `ratio` is on.
     """
     from rocal_py.sources.coco import CocoSource
 
-    if ratio or not ltrb:
-        raise GraphError("boxes are x1, y1, x2, y2 in pixels throughout a pipeline; convert them at its end")
-    return CocoSource(
+    source = CocoSource(
         annotations_file,
         file_root,
         masks=masks or polygon_masks or pixelwise_masks,
@@ -45,9 +50,19 @@ def coco(
         remap=not avoid_class_remapping,
         skip_empty=skip_empty,
     )
+    assert source.annotations
+    source.annotations = replace(
+        source.annotations, box_format="xyxy" if ltrb else "xywh", normalized_boxes=ratio
+    )
+    return source
 
 
-@op("readers.voc", role="reader", inert=PADDING)
+@op(
+    "readers.voc",
+    role="reader",
+    inert=PADDING,
+    finds_boxes=lambda given: str(given.get("task")).lower() != "segmentation",
+)
 def voc(
     *,
     file_root: str,
@@ -64,7 +79,7 @@ def voc(
     return VocSource(file_root, task, image_set, classes, one_based)
 
 
-@op("readers.yolo", role="reader", inert=PADDING)
+@op("readers.yolo", role="reader", carries=_BOXES, inert=PADDING)
 def yolo(
     *,
     file_root: str,

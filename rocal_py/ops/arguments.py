@@ -19,7 +19,7 @@ from rocal_py.parameters.distributions import Distribution, Fixed, finite, unifo
 from rocal_py.parameters.notation import parse_distribution
 from rocal_py.parameters.registry import Parameter
 
-_AFFIXES = re.compile(r"^(scaling_mode|last_batch|decoder|extsource)_|_(interpolation|memory)$")
+_AFFIXES = re.compile(r"^(scaling_mode|last_batch|decoder|extsource|missing_component)_|_(interpolation|memory)$")
 """What rocAL's flat names add to those of an enumeration's members."""
 
 
@@ -134,6 +134,8 @@ def parse(annotation: Any, value: Any) -> Any:
         return _plain_number(annotation, value)
     if base is Any:
         return value
+    if base is np.ndarray:
+        return _array(value)
     if issubclass(base, enum.Enum):
         return _member(base, value)
     if issubclass(base, tuple):
@@ -192,6 +194,16 @@ def _sequence(members: tuple[Any, ...], value: Any, spread: bool) -> Any:
     if len(value) != len(members):
         raise GraphError(f"must be a list of {len(members)}, not {value!r}")
     return tuple(parse(member, item) for member, item in zip(members, value, strict=True))
+
+
+def _array(value: Any) -> Any:
+    try:
+        array = np.array(np.asarray(value), np.float64)
+    except (TypeError, ValueError) as error:
+        raise GraphError(f"must be an array of numbers: {error}") from None
+    if not np.isfinite(array).all():
+        raise GraphError("must be an array of finite numbers")
+    return array
 
 
 def _record(record: Any, value: Any) -> Any:

@@ -1,6 +1,6 @@
 """What an op can see of the samples that it is lowering, and the values besides images on a graph's edges."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NewType, Protocol
 
@@ -30,7 +30,11 @@ class Decode(NamedTuple):
 
     steps: Steps
     ids: Ids
-    pictures: list[Picture]
+    pictures: Sequence[Picture]
+
+
+Opened = tuple[Any, Sequence[Picture]]
+"""Rows of heights, widths, orientations and largest reductions, and the pictures that they describe."""
 
 
 class Alarm(NamedTuple):
@@ -62,6 +66,17 @@ class Chunk:
     decodes: list[Decode] = field(default_factory=list)
     held: list[object] = field(default_factory=list)
     """What owns the memory that steps point into."""
+    afterwards: list[Callable[[], None]] = field(default_factory=list)
+    """What finishes outputs once the steps have run."""
+    open_together: Callable[[Color, Ids], Opened] | None = None
+    """In place of `open_picture`, where a back end has a way that runs no Python for each sample."""
+
+    def open_pictures(self, color: Color) -> Opened:
+        if self.open_together:
+            return self.open_together(color, self.samples.ids)
+        pictures = [self.open_picture(color, sample) for sample in self.samples.ids.tolist()]
+        headers = [(p.height, p.width, p.orientation, p.max_reduction) for p in pictures]
+        return np.array(headers, np.int64).reshape(-1, 4).T, pictures
 
     def name_of(self, sample: int) -> str:
         return self.source.name(sample) if self.source else f"sample {sample}"
@@ -94,7 +109,7 @@ class Encoded:
 class Table:
     """Numbers that are known without touching a pixel, such as labels: a row for each sample.
 
-    Rows whose shapes may differ, such as boxes, are a list.
+    Rows whose shapes may differ, such as boxes, are a list. A mask's are an `Image` of one channel.
     """
 
     rows: Any

@@ -11,7 +11,7 @@ import importlib.metadata
 import inspect
 import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from rocal_py.errors import GraphError, suggest
@@ -70,10 +70,19 @@ class Op:
     """Whether calling it with none of its own arguments is an error."""
     carries: tuple[str, ...] = ("labels",)
     """The accessors that a reader's further outputs stand for."""
+    finds_boxes: Callable[[Mapping[str, Any]], Any] | None = None
+    """Whether, with these arguments, a reader carries boxes and their labels instead."""
+    keys: Mapping[str, str] | None = None
+    """If Python gets a reader's outputs in a dict: the key of the `files`, and of each that it carries."""
     returns_first: bool = False
     """Whether Python gets its first output alone, as from some of rocAL's readers."""
     pairs: bool = False
     """Whether it reads each sample's partner in the batch (`Chunk.partners`)."""
+    whole_batch: bool = False
+    """Whether it must see all samples of a batch in one chunk."""
+
+    def called_with(self, arguments: Mapping[str, Any]) -> "Op":
+        return _with_boxes(self.name) if self.finds_boxes and self.finds_boxes(arguments) else self
 
     @functools.cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -122,7 +131,12 @@ class Op:
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return find_op, (self.name,)
+        return _with_boxes if "boxes" in self.carries else find_op, (self.name,)
+
+
+@functools.cache
+def _with_boxes(name: str) -> Op:
+    return replace(OPS[name], carries=("boxes", "labels"))
 
 
 def _random_when_bare(argument: Argument) -> bool:

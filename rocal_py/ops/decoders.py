@@ -1,18 +1,20 @@
 """Decoders. They only read headers; pixels are decoded once the planner knows which are needed."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
 from rocal_py.codecs import Color
 from rocal_py.kernels.format import Format
+from rocal_py.kernels.plan import PerSample
 from rocal_py.kernels.step import SOURCE
 from rocal_py.ops.arguments import Within
 from rocal_py.ops.chunk import Decode, Encoded
 from rocal_py.ops.crops import Areas, Attempts, Ratios, random_window
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
+from rocal_py.ops.lowering.annotating import annotated
 from rocal_py.ops.lowering.color import mix_channels
 from rocal_py.ops.lowering.geometry import reflect, resample, swap_axes
 from rocal_py.ops.resizing import fit_within
@@ -20,6 +22,7 @@ from rocal_py.parameters.stream import Stream
 from rocal_py.types import ColorFormat, Layout
 
 Cap = Annotated[int, Within(1)] | None
+Frame = Literal["decoded", "stored"]
 _INERT = ("decoder_type", "decode_size_policy", "pad_last_batch", "shard_size")
 
 
@@ -30,6 +33,7 @@ def image(
     output_type: ColorFormat = ColorFormat.RGB,
     apply_orientation: bool = True,
     downscale: bool = False,
+    annotation_frame: Frame = "decoded",
     max_decoded_width: Cap = None,
     max_decoded_height: Cap = None,
 ) -> Image:
@@ -37,9 +41,15 @@ def image(
 
     EXIF orientation is applied unless `apply_orientation` is off. `downscale` lets a large JPEG decode at
     a half, a quarter or an eighth of its size where at least 2× of shrinking remains. A picture beyond
-    `max_decoded_width` or `max_decoded_height` is shrunk to fit.
+    `max_decoded_width` or `max_decoded_height` is shrunk to fit. Boxes and masks describe the picture
+    as it is decoded, unless `annotation_frame` says that they were drawn on it as it is `stored`.
     """
-    how = ("gray" if output_type is ColorFormat.GRAY else "rgb", apply_orientation, downscale)
+    how = (
+        "gray" if output_type is ColorFormat.GRAY else "rgb",
+        apply_orientation,
+        downscale,
+        annotation_frame,
+    )
     if how not in files.decoded:
         files.decoded[how] = _decode(files, *how)  # type: ignore[arg-type]
     picture: Image = files.decoded[how]
@@ -65,9 +75,16 @@ def image_random_crop(
     output_type: ColorFormat = ColorFormat.RGB,
     apply_orientation: bool = True,
     downscale: bool = False,
+    annotation_frame: Frame = "decoded",
 ) -> Image:
     """Decodes a random window, drawn as in `random_resized_crop`."""
-    picture = image(files, output_type=output_type, apply_orientation=apply_orientation, downscale=downscale)
+    picture = image(
+        files,
+        output_type=output_type,
+        apply_orientation=apply_orientation,
+        downscale=downscale,
+        annotation_frame=annotation_frame,
+    )
     return random_window(picture, random, random_area, random_aspect_ratio, num_attempts)
 
 
@@ -82,17 +99,22 @@ def image_slice(
     output_type: ColorFormat = ColorFormat.RGB,
     apply_orientation: bool = True,
     downscale: bool = False,
+    annotation_frame: Frame = "decoded",
 ) -> Image:
     """`image_random_crop` with other defaults, as in rocAL."""
-    picture = image(files, output_type=output_type, apply_orientation=apply_orientation, downscale=downscale)
+    picture = image(
+        files,
+        output_type=output_type,
+        apply_orientation=apply_orientation,
+        downscale=downscale,
+        annotation_frame=annotation_frame,
+    )
     return random_window(picture, random, random_area, random_aspect_ratio, num_attempts)
 
 
-def _decode(files: Encoded, color: Color, orient: bool, downscale: bool) -> Image:
+def _decode(files: Encoded, color: Color, orient: bool, downscale: bool, frame: Frame) -> Image:
     chunk, format = files.chunk, Format(channels=1 if color == "gray" else 3)
-    pictures = [chunk.open_picture(color, sample) for sample in chunk.samples.ids.tolist()]
-    headers = [(p.height, p.width, p.orientation, p.max_reduction) for p in pictures]
-    height, width, orientation, max_reduction = np.array(headers, np.int64).reshape(-1, 4).T
+    (height, width, orientation, max_reduction), pictures = chunk.open_pictures(color)
     steps = chunk.plan.add(
         SOURCE,
         format,
@@ -106,6 +128,12 @@ def _decode(files: Encoded, color: Color, orient: bool, downscale: bool) -> Imag
     chunk.decodes.append(Decode(steps, chunk.samples.ids, pictures))
     stored = Image(chunk.plan, steps, format, height, width, annotations=files.annotations)
     if not orient or orientation.max(initial=1) == 1:
-        return stored
+        return annotated(stored, chunk)
+    if frame == "stored":
+        return _upright(annotated(stored, chunk), orientation)
+    return annotated(_upright(stored, orientation), chunk)
+
+
+def _upright(stored: Image, orientation: PerSample) -> Image:
     turned = swap_axes(stored).where(orientation >= 5, stored)
     return reflect(turned, np.isin(orientation, (2, 3, 6, 7)), np.isin(orientation, (3, 4, 7, 8)))

@@ -12,6 +12,7 @@ from rocal_py.ops.arguments import Within
 from rocal_py.ops.chunk import Chunk, Table
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image, Move
+from rocal_py.ops.lowering.instances import instances_of
 
 ClassCount = Annotated[int, Within(0, 2**24)]
 """0 takes the number from the data set."""
@@ -66,7 +67,13 @@ class Labels:
 
 @op(role="accessor")
 def labels(image: Image) -> Table:
-    """The label of each image; after `mixup` or `cutmix`, a float32 weight for each class."""
+    """The label of each image; after `mixup` or `cutmix`, a float32 weight for each class.
+
+    For an image with boxes, it is the label of each box.
+    """
+    if "instances" in image.annotations:
+        instances = instances_of(image)
+        return Table(instances.split(instances.rows.labels))
     carried = cast(Labels, image.annotations["labels"])
     if not carried.smoothing:
         return Table(carried.rows)

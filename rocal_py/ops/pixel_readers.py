@@ -10,7 +10,8 @@ from rocal_py.ops.arguments import Spread, Within
 from rocal_py.ops.chunk import Encoded
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.reading import in_memory
+from rocal_py.ops.lowering.annotating import annotated
+from rocal_py.ops.lowering.memory import in_memory
 from rocal_py.ops.readers import PADDING
 from rocal_py.sources.array_files import ArrayFiles, TiffParser, parse_npy
 from rocal_py.sources.arrays import ArraySource
@@ -159,4 +160,4 @@ def image_raw(
         pixels = data.reshape(format.shape(height, width))
         images.append(pixels.transpose(1, 2, 0) if planar else pixels)
     located = Pixels.of(images, format.channels, (height, width))
-    return in_memory(chunk, located, format, files.annotations)
+    return annotated(in_memory(chunk, located, format, files.annotations), chunk)

@@ -1,7 +1,8 @@
 """Readers of manifests, and of files that pack many images. A format's library is imported on first use."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
+from rocal_py.errors import GraphError
 from rocal_py.ops.arguments import Spread, Within
 from rocal_py.ops.declare import op
 from rocal_py.ops.readers import PADDING
@@ -10,9 +11,12 @@ from rocal_py.sources.manifest import ManifestSource
 from rocal_py.sources.records.recordio import RecordIo
 from rocal_py.sources.records.source import RecordSource
 from rocal_py.sources.records.webdataset import WebDataset, extensions_in
+from rocal_py.types import MissingComponents
 
 Paths = Annotated[tuple[str, ...], Spread]
 """One or more of: a file, a folder, a glob pattern, a name with a range such as `{000..127}`."""
+
+_TF_KEYS = {"files": "image/encoded", "labels": "image/class/label", "boxes": "image/object/bbox"}
 
 
 @op("readers.manifest", role="reader", inert=PADDING)
@@ -32,15 +36,24 @@ def manifest(
     return ManifestSource(path, file_root, image_column, label_column, classes, suffix)
 
 
-@op("readers.webdataset", role="reader", inert=(*PADDING, "index_paths"))
+@op("readers.webdataset", role="reader", inert=(*PADDING, "index_paths"), returns_first=True)
 def webdataset(
-    *, path: Paths, ext: Any = None, missing_components_behavior: Literal["error", "skip"] = "error"
+    *, path: Paths, ext: Any = None, missing_components_behavior: MissingComponents = MissingComponents.ERROR
 ) -> Source:
     """WebDataset tars. `ext` lists the parts to read; by default a sample's one image and its `cls`."""
-    return RecordSource(path, WebDataset(extensions_in(ext), missing_components_behavior == "skip"))
+    if missing_components_behavior is MissingComponents.EMPTY:
+        raise GraphError("a sample with no image or no label cannot be trained on; `skip` those instead")
+    skip = missing_components_behavior is MissingComponents.SKIP
+    return RecordSource(path, WebDataset(extensions_in(ext), skip))
 
 
-@op("readers.tfrecord", role="reader", inert=(*PADDING, "features"))
+@op(
+    "readers.tfrecord",
+    role="reader",
+    inert=(*PADDING, "features"),
+    keys=_TF_KEYS,
+    finds_boxes=lambda given: given.get("reader_type"),
+)
 def tfrecord(
     *, path: Paths, user_feature_key_map: Any = None, reader_type: Annotated[int, Within(0, 1)] = 0
 ) -> Source:
@@ -53,13 +66,13 @@ def tfrecord(
     return RecordSource(path, TfRecord(user_feature_key_map or {}, reader_type == 1))
 
 
-@op("readers.mxnet", role="reader", inert=PADDING)
+@op("readers.mxnet", role="reader", inert=PADDING, returns_first=True)
 def mxnet(*, path: Paths, label_index: Annotated[int, Within(0)] | None = None) -> Source:
     """MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
     return RecordSource(path, RecordIo(label_index))
 
 
-@op("readers.caffe", role="reader", inert=PADDING)
+@op("readers.caffe", role="reader", inert=PADDING, finds_boxes=lambda given: given.get("bbox"))
 def caffe(*, path: Paths, bbox: bool = False) -> Source:
     """A Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records."""
     from rocal_py.sources.records.caffe import Caffe
@@ -67,7 +80,7 @@ def caffe(*, path: Paths, bbox: bool = False) -> Source:
     return RecordSource(path, Caffe(bbox))
 
 
-@op("readers.caffe2", role="reader", inert=PADDING)
+@op("readers.caffe2", role="reader", inert=PADDING, finds_boxes=lambda given: given.get("bbox"))
 def caffe2(*, path: Paths, bbox: bool = False) -> Source:
     """A Caffe2 LMDB of images with a label each, or with `bbox` with boxes."""
     from rocal_py.sources.records.caffe import Caffe2

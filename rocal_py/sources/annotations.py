@@ -101,13 +101,19 @@ class Annotations:
     """Gives (objects, height, width) uint8, 1 on the object. These may overlap."""
     paired: tuple["Source", ...] = ()
     """Further pictures of the same samples. `masks.read_values` reads one, such as depth, unconverted."""
+    background_shift: int = 0
+    """What to add to a label where 0 must mean the background."""
+    box_format: str = "xyxy"
+    normalized_boxes: bool = False
+    """How the reader was asked to hand boxes out. `objects` has corners all the same."""
 
     def check_sizes(self, samples: Integers, heights: Integers, widths: Integers, name: Namer) -> None:
         """Raises if a decoded picture is not of the size that its annotations state."""
         if self.sizes is not None:
             stated, found = self.sizes[samples], np.stack([heights, widths], axis=1)
             for row in np.flatnonzero(stated.all(axis=1) & (stated != found).any(axis=1)):
-                check_size(name(int(samples[row])), tuple(found[row]), "its annotation", tuple(stated[row]))
+                sample = int(samples[row])
+                check_size(name(sample), tuple(found[row]), "its annotation", tuple(stated[row]), sample)
 
     def digest(self) -> str:
         digest = xxhash.xxh3_128(self.image_ids.tobytes())
@@ -117,13 +123,19 @@ class Annotations:
         return digest.hexdigest()
 
 
-def check_size(picture: str, size: Size, other: str, other_size: Size) -> None:
+def check_size(picture: str, size: Size, other: str, other_size: Size, sample: int | None = None) -> None:
     if tuple(size) != tuple(other_size):
         turned = tuple(size) == tuple(other_size)[::-1]
-        hint = "; if it has an EXIF orientation, change the decoder's `apply_orientation`" if turned else ""
-        raise SourceError(
+        hint = (
+            "; if it has an EXIF orientation, see `annotation_frame` and `apply_orientation`"
+            if turned
+            else ""
+        )
+        error = SourceError(
             f"{picture} is {size[1]} × {size[0]}, but {other} is for {other_size[1]} × {other_size[0]}{hint}"
         )
+        error.sample = sample
+        raise error
 
 
 def offsets_of(counts: Any) -> Integers:

@@ -70,6 +70,7 @@ class YoloSource(ListedSource):
         self.annotations = Annotations(
             image_ids=np.arange(len(self)),
             objects=objects,
+            background_shift=1,
             keypoint_flips=np.broadcast_to(dataset.flips, (label_count, dataset.points))
             if dataset.flips
             else None,

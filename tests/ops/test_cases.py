@@ -15,6 +15,7 @@ from tests.ops.harness import PEAKS, nhwc, pictures, pipeline, run
 FAMILIES = sorted(path.stem for path in Path(__file__).with_name("cases").glob("*.py"))
 CASES = [case for name in FAMILIES for case in importlib.import_module(f"tests.ops.cases.{name}").CASES]
 SHIPPED = {name: op for name, op in OPS.items() if op.function.__module__.startswith("rocal_py.")}
+ON_BOXES = "random_bbox_crop", "ssd_random_crop", "filter_boxes", "mosaic", "copy_paste"
 each_case = pytest.mark.parametrize("case", CASES, ids=str)
 
 
@@ -27,7 +28,7 @@ def test_every_op_has_a_case():
     """One that needs more than images, or gives something else, has tests of its own."""
     tests = "".join(path.read_text() for path in Path(__file__).parents[1].rglob("test_*.py"))
     for name, op in SHIPPED.items():
-        on_images = op.role == "op" and {*op.inputs.values(), *op.outputs} == {Image}
+        on_images = op.role == "op" and {*op.inputs.values(), *op.outputs} == {Image} and name not in ON_BOXES
         assert name in ({case.op for case in CASES} if on_images else tests), name
 
 

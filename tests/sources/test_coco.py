@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
-from rocal_py.errors import GraphError, SourceError
+from rocal_py.errors import SourceError
 from rocal_py.ops.annotated_readers import coco
 from rocal_py.samples import sample_annotations, sample_data
 from rocal_py.sources.keypoints import mirror_order
@@ -186,8 +186,3 @@ def test_a_picture_of_another_size_is_named(small):
     source.annotations.check_sizes(samples, np.array([99, 8]), np.array([99, 6]), source.name)
     with pytest.raises(SourceError, match=r"é 1\.jpg is 8 × 6, but its annotation is for 6 × 8.*EXIF"):
         source.annotations.check_sizes(samples, np.array([99, 6]), np.array([99, 8]), source.name)
-
-
-def test_other_box_formats_are_not_dropped_silently(small):
-    with pytest.raises(GraphError, match="convert them"):
-        small(ltrb=False)

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from rocal_py import types
 from rocal_py.codecs import open_image
 from rocal_py.errors import SourceError
 from rocal_py.ops import record_readers as readers
@@ -163,8 +164,12 @@ def test_tar_hard_links(tmp_path):
 @pytest.mark.parametrize(
     ("extra", "problem", "fix"),
     [
-        (("b.cls", b"2"), "'b' has no image", {"missing_components_behavior": "skip"}),
-        (("b.jpg", b"b"), r"b\.jpg\) has no label", {"missing_components_behavior": "skip"}),
+        (("b.cls", b"2"), "'b' has no image", {"missing_components_behavior": types.MISSING_COMPONENT_SKIP}),
+        (
+            ("b.jpg", b"b"),
+            r"b\.jpg\) has no label",
+            {"missing_components_behavior": types.MISSING_COMPONENT_SKIP},
+        ),
         (("a.seg.png", b"m"), "images jpg, seg.png; choose", {"ext": [{"JPG", "cls"}]}),
     ],
 )

@@ -53,6 +53,6 @@ def paste(image: Image, other: Image, place: Rectangle, left: PerSample, top: Pe
     patch = cut(
         other, *(np.where(empty, least, edge) for least, edge in zip((0, 0, 1, 1), window, strict=True))
     )
-    # A patch of the image's own size lies at (0, 0), so the planner is right to give both one window.
-    pasted = image.pointwise(rectangles.paste, coefficients=stack(*place), other=patch.steps, exact=True)
+    inset = {"other": patch.steps, "inset": True, "other_x": place.left, "other_y": place.top}
+    pasted = image.pointwise(rectangles.paste, coefficients=stack(*place), exact=True, **inset)
     return image.where(empty, pasted)

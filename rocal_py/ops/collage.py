@@ -1,0 +1,124 @@
+"""Ops that paste in other samples of the data set, with their annotations.
+
+The others pass through the nodes before the op, with draws of their own.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rocal_py.errors import GraphError
+from rocal_py.kernels.cpu.masks import add_other, keep_where
+from rocal_py.kernels.cpu.statistics import band_scratch
+from rocal_py.kernels.plan import PerSample
+from rocal_py.ops.arguments import Fill, Fraction, Size
+from rocal_py.ops.chunk import Chunk, Others
+from rocal_py.ops.crops import place_window
+from rocal_py.ops.declare import op
+from rocal_py.ops.detection import GREY
+from rocal_py.ops.image import Image
+from rocal_py.ops.lowering.geometry import BLACK, frame
+from rocal_py.ops.lowering.instances import Instances, instances_of, with_instances
+from rocal_py.ops.lowering.masks import silhouettes
+from rocal_py.ops.lowering.points import areas
+from rocal_py.ops.lowering.rectangles import Rectangle, paste
+from rocal_py.ops.lowering.trail import Trail, trail_of
+from rocal_py.parameters.stream import Stream
+
+
+@op
+def mosaic(
+    image: Image,
+    *,
+    random: Stream,
+    others: Others,
+    chunk: Chunk,
+    size: Size,
+    center_range: tuple[Fraction, Fraction] = (0.25, 0.75),
+    fill_value: Fill = GREY,
+) -> Image:
+    """This image and three others on a canvas of `size`, each with a corner at one random point.
+
+    That point lies within `center_range` of each side. Images keep their sizes, so resize them first.
+    """
+    if chunk.source and not image.annotations.keys() - {"labels"}:
+        raise GraphError("no one class label fits four images; it needs a reader of boxes or masks")
+    (low, high), (across, down) = center_range, random.uniforms(2).T
+    x, y = np.floor((low + (high - low) * across) * size[1]), np.floor((low + (high - low) * down) * size[0])
+    parts, places = [image, *map(others, range(3))], []
+    for part, (left_of, above) in zip(parts, ((1, 1), (0, 1), (1, 0), (0, 0)), strict=True):
+        left, top = x - left_of * part.width, y - above * part.height
+        places.append(Rectangle(left, top, left + part.width, top + part.height))
+    placed = [
+        frame(part, -at.left, -at.top, *size, fill_value) for part, at in zip(parts, places, strict=True)
+    ]
+
+    def compose(canvas: Image, *pieces: Image) -> Image:
+        for piece, whole in zip(pieces, places[1:], strict=True):
+            shown = whole.within(canvas)
+            canvas = paste(canvas, piece, shown, shown.left - whole.left, shown.top - whole.top)
+        return canvas
+
+    result = _composed(compose, [placed[0], *parts[1:]])
+    if "instances" not in image.annotations:
+        return result
+    return with_instances(result, instances_of(placed[0]).joined([*map(instances_of, placed[1:])]))
+
+
+@op
+def copy_paste(
+    image: Image, *, random: Stream, others: Others, share: Fraction = 0.5, max_overlap: Fraction = 0.3
+) -> Image:
+    """Pastes objects of another image, cut out by their instance masks, which then hide what is below.
+
+    Each is pasted with the probability `share`, unless it is a crowd, or the pasted boxes would cover more
+    than `max_overlap` of one of this image's. Boxes and keypoints that are partly hidden stay as they are.
+    """
+    own, (across, down) = instances_of(image), random.uniforms(2).T
+    donor = place_window(others(0), (image.height, image.width), across, down, BLACK, evenly=True)
+    if not trail_of(image):  # no data set, and so nothing to paste
+        return image
+    offered = instances_of(donor)
+    places = np.arange(len(offered.rows.keys)) - offered.each(offered.offsets[:-1])
+    draws = random.child("objects").uniforms(places.max(initial=0) + 1)[offered.rows.owners, places]
+    pasted = _leaving_visible(
+        own, offered.keeping((draws < offered.each(share)) & ~offered.rows.crowd), max_overlap
+    )
+    stencil = silhouettes(donor, pasted.rows.keys)
+
+    def compose(below: Image, above: Image) -> Image:
+        step = {"scratch": band_scratch(below.format.channels, below.width), "exact": True}
+        cutout = above.pointwise(keep_where, coefficients=np.ones(1), other=stencil.steps, **step)
+        hole = below.pointwise(keep_where, coefficients=np.zeros(1), other=stencil.steps, **step)
+        return hole.pointwise(add_other, other=cutout.steps, **step).where(np.diff(pasted.offsets) > 0, below)
+
+    return with_instances(_composed(compose, [image, donor]), own.joined([pasted]))
+
+
+def _composed(compose: Callable[..., Image], parts: Sequence[Image]) -> Image:
+    """Composes the images now, and their masks in the same way if an output asks for those."""
+    result = compose(*(replace(part, annotations={}) for part in parts))
+    annotations = dict(parts[0].annotations)
+    if trails := [trail for trail in map(trail_of, parts) if trail]:
+        annotations["trail"] = Trail.joining(trails, lambda _, *layers: compose(*layers))
+    return replace(result, annotations=annotations)
+
+
+def _leaving_visible(own: Instances, offered: Instances, max_overlap: PerSample) -> Instances:
+    """Takes each sample's offers in order, for as long as its own boxes stay visible enough."""
+    boxes, spare = own.rows.boxes, areas(own.rows.boxes) * own.each(max_overlap)
+    firsts, counts, taken = (
+        offered.offsets[:-1],
+        np.diff(offered.offsets),
+        np.zeros(len(offered.rows.keys), bool),
+    )
+    for turn in range(counts.max(initial=0)):
+        rows = np.minimum(firsts + turn, len(taken) - 1)
+        over = own.each(offered.rows.boxes[rows])
+        sides = np.minimum(boxes[:, 2:], over[:, 2:]) - np.maximum(boxes[:, :2], over[:, :2])
+        covered = np.maximum(sides, 0).prod(axis=1)
+        fits = (turn < counts) & (np.bincount(own.rows.owners[covered > spare], minlength=own.count) == 0)
+        taken[rows[fits]] = True
+        spare -= covered * own.each(fits)
+    return offered.keeping(taken)

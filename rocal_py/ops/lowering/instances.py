@@ -1,0 +1,146 @@
+"""The objects in a chunk's images: boxes, and all that is kept or dropped with a box."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple, Self, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.errors import GraphError
+from rocal_py.kernels.plan import PerSample
+from rocal_py.ops.image import Image, Move
+from rocal_py.ops.lowering.points import Curved, Flat, Floats, Owners, areas, clipped, extent
+from rocal_py.parameters.stream import Ids
+from rocal_py.sources.annotations import Annotations, Integers, ObjectsBuilder
+
+_THINNEST = 0.01
+"""In pixels. A thinner box could have no width once it is float32."""
+
+
+class Rows(NamedTuple):
+    """A row for each object, in the order of their samples."""
+
+    owners: Owners
+    keys: Integers
+    """See `first_keys`."""
+    boxes: Floats
+    labels: Integers
+    crowd: NDArray[np.bool_]
+    keypoints: Floats
+    visibility: Floats
+    """The share of the box that no edge has cut off."""
+
+    def take(self, which: NDArray[Any]) -> "Rows":
+        return Rows(*(column[which] for column in self))
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    """Every box lies inside its image and has an area."""
+
+    rows: Rows
+    count: int
+    """Of samples."""
+    notes: Annotations
+
+    @classmethod
+    def read(cls, notes: Annotations, ids: Ids, picture: Image) -> Self:
+        assert notes.objects
+        found = notes.objects.take(ids)
+        owners = np.repeat(np.arange(len(ids)), found.counts)
+        keys = (first_keys(picture) - found.offsets[:-1])[owners] + np.arange(len(owners))
+        boxes, sides = found.boxes.astype(float), extent(picture)[owners]
+        keypoints = (
+            np.zeros((len(owners), 0, 3)) if found.keypoints is None else found.keypoints.astype(float)
+        )
+        if found.fractional:
+            boxes *= np.tile(sides, 2)
+            keypoints[..., :2] *= sides[:, None]
+        rows = Rows(
+            owners, keys, clipped(boxes, sides), found.labels, found.crowd, keypoints, np.ones(len(keys))
+        )
+        return cls(_confined(rows, sides), len(ids), notes)
+
+    @classmethod
+    def none(cls, count: int) -> Self:
+        """For pictures that come without their data set."""
+        empty = ObjectsBuilder().build(points=1)
+        assert empty.keypoints is not None
+        whole, boxes, points = empty.labels, empty.boxes.astype(float), empty.keypoints.astype(float)
+        rows = Rows(whole, whole, boxes, whole, empty.crowd, points, np.zeros(0))
+        return cls(rows, count, Annotations(whole, empty))
+
+    @property
+    def offsets(self) -> NDArray[np.intp]:
+        return self.rows.owners.searchsorted(np.arange(self.count + 1))
+
+    def split(self, column: NDArray[Any]) -> list[NDArray[Any]]:
+        """An array of its own for each sample."""
+        return [column[start:end].copy() for start, end in pairwise(self.offsets.tolist())]
+
+    def each(self, value: PerSample) -> PerSample:
+        """A sample's value, for each of its objects."""
+        return value[self.rows.owners] if isinstance(value, np.ndarray) else value
+
+    def keeping(self, which: NDArray[np.bool_]) -> Self:
+        return replace(self, rows=self.rows.take(which))
+
+    def joined(self, others: Sequence["Instances"]) -> Self:
+        rows = Rows(*map(np.concatenate, zip(self.rows, *(other.rows for other in others), strict=True)))
+        return replace(self, rows=rows.take(rows.owners.argsort(kind="stable")))
+
+    def where(self, chosen: PerSample, other: Self) -> Self:
+        if not isinstance(chosen, np.ndarray):
+            return replace(self if chosen else other)
+        return self.keeping(self.each(chosen)).joined([other.keeping(~other.each(chosen))])
+
+    def follow(self, move: Move) -> Self:
+        rows, owners = self.rows, self.rows.owners
+        if not len(owners):
+            return replace(self)
+        way, sides = Curved(move) if move.curve else Flat(move), extent(move.after)[owners]
+        whole, share = way.boxes(rows.boxes, owners)
+        boxes, keypoints = clipped(whole, sides), rows.keypoints
+        visibility = rows.visibility * share * areas(boxes) / np.maximum(areas(whole), _THINNEST**2)
+        if keypoints.size:
+            keypoints = np.concatenate([way.points(keypoints[..., :2], owners), keypoints[..., 2:]], axis=2)
+            if (mirrored := way.mirrors[owners]).any():
+                order = self._flips()[rows.labels[mirrored], :, None]
+                keypoints[mirrored] = np.take_along_axis(keypoints[mirrored], order, axis=1)
+        moved = rows._replace(boxes=boxes, keypoints=keypoints, visibility=visibility)
+        return replace(self, rows=_confined(moved, sides))
+
+    def _flips(self) -> Integers:
+        if self.notes.keypoint_flips is None:
+            raise GraphError(
+                "it mirrors keypoints, but the data set does not say which are left and right; "
+                "name them in the COCO file, or give `flip_idx` in YOLO's `dataset_file`"
+            )
+        return self.notes.keypoint_flips
+
+
+def first_keys(picture: Image) -> Integers:
+    """Object k of a picture has the key `first + k`, which no other object in the chunk's plan has."""
+    return picture.steps.astype(np.int64) << 32
+
+
+def instances_of(image: Image) -> Instances:
+    if "instances" not in image.annotations:
+        raise GraphError("this image has no boxes; they come from a reader such as coco, voc or yolo")
+    return cast(Instances, image.annotations["instances"])
+
+
+def with_instances(image: Image, instances: Instances) -> Image:
+    return replace(image, annotations={**image.annotations, "instances": instances})
+
+
+def _confined(rows: Rows, sides: Floats) -> Rows:
+    """Drops boxes with no area. A keypoint outside the picture becomes 0, 0, 0, which is unlabelled."""
+    if rows.keypoints.size:
+        places, flags = rows.keypoints[..., :2], rows.keypoints[..., 2:]
+        inside = ((places > -_THINNEST) & (places < sides[:, None] + _THINNEST)).all(axis=2, keepdims=True)
+        rows = rows._replace(keypoints=np.where(inside & (flags > 0), np.abs(rows.keypoints), 0.0))
+    solid = (rows.boxes[:, 2:] - rows.boxes[:, :2] >= _THINNEST).all(axis=1)
+    return rows if solid.all() else rows.take(solid)

@@ -1,0 +1,156 @@
+"""What travels with an annotated image. Each is an attribute of it, as in `x.boxes`."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.errors import GraphError
+from rocal_py.ops.arguments import Within
+from rocal_py.ops.chunk import Chunk, Table
+from rocal_py.ops.declare import op
+from rocal_py.ops.image import Image
+from rocal_py.ops.lowering import masks as layers
+from rocal_py.ops.lowering.instances import instances_of
+from rocal_py.ops.lowering.points import Floats, areas, extent
+from rocal_py.ops.lowering.trail import trail_of
+from rocal_py.sources.annotations import Annotations
+
+BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
+
+
+@dataclass(frozen=True)
+class Boxes(Table):
+    """Whatever the form of its rows, an op that takes them can have their corners from the image."""
+
+    image: Image
+
+
+@op(role="accessor")
+def boxes(image: Image, *, format: BoxFormat | None = None, normalized: bool | None = None) -> Table:
+    """For each image, float32 (objects, 4): by default x1, y1, x2, y2 in pixels.
+
+    `xywh` is the corner and the size, and `cxcywh` the centre and the size. `normalized` divides by the
+    image's width and height.
+    """
+    instances = instances_of(image)
+    rows = converted(instances.rows.boxes, format or instances.notes.box_format)
+    if instances.notes.normalized_boxes if normalized is None else normalized:
+        rows = rows / np.tile(instances.each(extent(image)), 2)
+    return Boxes(instances.split(rows.astype(np.float32)), image)
+
+
+@op(role="accessor")
+def crowd(image: Image) -> Table:
+    """For each image, whether each object is one of COCO's crowds, or `difficult` in VOC."""
+    instances = instances_of(image)
+    return Table(instances.split(instances.rows.crowd))
+
+
+@op(role="accessor")
+def keypoints(image: Image) -> Table:
+    """For each image, float32 (objects, points, 3): x, y, and COCO's visibility, which is 0 off the image."""
+    instances = instances_of(image)
+    if not instances.rows.keypoints.shape[1]:
+        raise GraphError(
+            "the data set gives no keypoints; give its reader `keypoints: true` or a `dataset_file`"
+        )
+    return Table(instances.split(instances.rows.keypoints.astype(np.float32)))
+
+
+@op(role="accessor")
+def mask(image: Image, *, chunk: Chunk) -> Table:
+    """The class of each pixel, as int64 (height, width). Padding gets the `mask` of each op's fill."""
+    if chunk.source is None:
+        return Table([])
+    if (draw := _notes(image, chunk).semantic_mask) is None:
+        raise GraphError(
+            "there are no class masks; give the reader `masks: true`, `mask_root` or `task: segmentation`"
+        )
+    ids = layers.class_ids(image, chunk.source, draw)
+    return Table(ids.pointwise(None, replace(ids.format, dtype="int64"), exact=True))
+
+
+@op(role="accessor")
+def instance_masks(image: Image, *, chunk: Chunk) -> Table:
+    """For each image, uint8 (objects, height, width): 1 on each object, in the order of the boxes."""
+    return Table([] if chunk.source is None else layers.instance_masks(image, chunk))
+
+
+@op(role="accessor")
+def paired(
+    image: Image, *, chunk: Chunk, index: Annotated[int, Within(0)] = 0, nearest: bool | None = None
+) -> Image:
+    """A picture from the reader's `paired_roots`, moved as this image has been, with its values as stored.
+
+    One of a single channel, such as depth, is sampled at the `nearest` pixel and padded with 0.
+    """
+    if chunk.source is None:
+        return image
+    if index >= len(folders := _notes(image, chunk).paired):
+        raise GraphError(f"`index` is {index}, but the reader has {len(folders)} `paired_roots`")
+    picture = layers.paired_picture(image, chunk.source, folders[index], nearest)
+    return replace(picture, annotations={"labels": image.annotations["labels"]})
+
+
+@op(role="accessor")
+def image_ids(image: Image, *, chunk: Chunk) -> Table:
+    """The data set's own id of each image, as evaluation wants it, or else its position."""
+    ids = chunk.samples.ids
+    return Table(
+        chunk.source.annotations.image_ids[ids] if chunk.source and chunk.source.annotations else ids
+    )
+
+
+@op(role="accessor")
+def sizes(image: Image) -> Table:
+    """The height and width of each image."""
+    return Table(extent(image)[:, ::-1].astype(np.int64))
+
+
+@op(role="accessor")
+def inverse_transform(image: Image) -> Table:
+    """The 3×3 matrix that takes a point (x, y, 1) of this image back to the data set's coordinates."""
+    if image.bent():
+        raise GraphError("no matrix describes a fish-eye, lens or elastic warp; take the transform before it")
+    maps, trail = image.source_maps(), trail_of(image)
+    if trail:
+        maps = np.linalg.inv(trail.origins[0].picture.source_maps()) @ maps
+    return Table(maps.astype(np.float32))
+
+
+@op(role="accessor")
+def targets(image: Image, *, chunk: Chunk) -> Table:
+    """For each image, the dict that torchvision's detection models take, in which label 0 is the background.
+
+    It has `boxes`, `labels`, `area`, `iscrowd` and `image_id`, and the reader's `masks` and `keypoints`.
+    """
+    instances = instances_of(image)
+    rows, notes = instances.rows, instances.notes
+    columns: dict[str, NDArray[Any]] = {
+        "boxes": rows.boxes.astype(np.float32),
+        "labels": rows.labels + notes.background_shift,
+        "area": areas(rows.boxes).astype(np.float32),
+        "iscrowd": rows.crowd.astype(np.int64),
+    }
+    if rows.keypoints.shape[1]:
+        columns["keypoints"] = rows.keypoints.astype(np.float32)
+    lists = {name: instances.split(column) for name, column in columns.items()}
+    lists["image_id"] = list(map(np.array, image_ids(image, chunk=chunk).rows))
+    if notes.instance_masks:
+        lists["masks"] = layers.instance_masks(image, chunk)
+    return Table([dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)])
+
+
+def converted(corners: Floats, format: str) -> Floats:
+    if format == "xyxy":
+        return corners
+    low, high = corners[..., :2], corners[..., 2:]
+    return np.concatenate([low if format == "xywh" else (low + high) / 2, high - low], axis=-1)
+
+
+def _notes(image: Image, chunk: Chunk) -> Annotations:
+    if not (trail_of(image) and chunk.source and chunk.source.annotations):
+        raise GraphError("this image has no annotations; they come from a reader such as coco, voc or paired")
+    return chunk.source.annotations
