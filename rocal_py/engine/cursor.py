@@ -22,7 +22,7 @@ from rocal_py.graph.nodes import Graph
 
 CHUNK_SECONDS = 0.025
 """Long enough that planning, which holds the GIL, is a small share; short enough to stop at once."""
-_SECONDS_FOR_A_THREAD = 0.008  # the more threads share the GIL, the less of it each may take
+_SECONDS_FOR_A_THREAD = 0.005  # the more threads share the GIL, the less of it each may take
 STALL_SECONDS = 30.0
 _FIRST_CHUNK = 8
 
