@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.common import convert, from_half_bits, to_half_bits
+from rocal_py.builtins.casts import bitcast
+from rocal_py.builtins.common import convert, from_half_bits, select, to_half_bits
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import call, pointer
 from rocal_py.builtins.shuffle import reverse, vload_planes, vstore_planes
 from rocal_py.builtins.tensor import Record, element_index, pad_values
@@ -17,28 +19,36 @@ from rocal_py.kernels.primitive import Primitive
 MAX_INTERLEAVED = 4
 """More channels than this are moved one number at a time."""
 
+HALVES = {"float16": 1, "bfloat16": 2}
+"""What `widen` and `narrow` call the 16-bit floats. Any other type is 0."""
+
 
 def storage_type(dtype: str) -> Any:
-    """Numba has no float16, so its bits travel as uint16."""
-    return np.uint16 if dtype == "float16" else np.dtype(dtype).type
+    """Numba has no 16-bit floats, so their bits travel as uint16."""
+    return np.uint16 if dtype in HALVES else np.dtype(dtype).type
 
 
 @inline
-def widen(values: Any, half: bool) -> Any:
+def widen(values: Any, half: int) -> Any:
     """Stored numbers as float32. `half` must be a constant."""
+    if half == 2:
+        return bitcast(convert(convert(values, np.uint32) << 16, np.uint32), np.float32)
     return from_half_bits(convert(values, np.uint16)) if half else convert(values, np.float32)
 
 
 @inline
-def narrow(values: Any, element: Any, half: bool) -> Any:
+def narrow(values: Any, element: Any, half: int) -> Any:
+    if half == 2:  # ties go to even
+        bits = bitcast(values, np.uint32)
+        return convert(select(values != values, 0x7FC0, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16), element)
     return convert(to_half_bits(values), element) if half else convert(values, element)
 
 
 @functools.cache
 def loader(dtype: str, channels: int) -> Primitive:
     """Fills the tile from the input. Outside the input it gets the pad value."""
-    element, half = storage_type(dtype), dtype == "float16"
-    together = channels if channels <= MAX_INTERLEAVED else 1
+    element, half = storage_type(dtype), HALVES.get(dtype, 0)
+    together, size = channels if channels <= MAX_INTERLEAVED else 1, np.dtype(element).itemsize
 
     def load(launch: Record) -> None:
         tensor, tile = launch.input, launch.output
@@ -50,6 +60,7 @@ def loader(dtype: str, channels: int) -> Primitive:
             _pad(tile, tensor)
         source, target = pointer(tensor.address, element), plane(tile, 0)
         step, apart = tensor.stride_x, tile.stride_c
+        next_tile = tensor.address + height * tensor.stride_y * size  # it arrives while this one is worked on
         vectors = width >= LANES and abs(step) == together and (together == 1 or tensor.stride_c == 1)
         for channel in range(0, channels, together):
             for y in range(top, top + height):
@@ -63,6 +74,7 @@ def loader(dtype: str, channels: int) -> Primitive:
                 for block in range(block_count(width, LANES)):
                     x = block_start(block, width, LANES)
                     first = x if step > 0 else x + LANES - 1
+                    prefetch(next_tile + (start + first * step) * size)
                     planes = vload_planes(together, LANES, source, start + first * step)
                     for c in range(together):
                         values = widen(planes[c], half)
@@ -82,18 +94,20 @@ def _pad(tile: Record, tensor: Record) -> None:
 @functools.cache
 def storer(dtype: str, channels: int) -> Primitive:
     """Writes the tile, whose values already fit the type, to `other`: packed pixels, or planes."""
-    element, half = storage_type(dtype), dtype == "float16"
-    together = channels if channels <= MAX_INTERLEAVED else 1
+    element, half = storage_type(dtype), HALVES.get(dtype, 0)
+    together, size = channels if channels <= MAX_INTERLEAVED else 1, np.dtype(element).itemsize
 
     def store(launch: Record) -> None:
         tile, tensor = launch.output, launch.other
         source, target = plane(tile, 0), pointer(tensor.address, element)
         count, step, apart = pixel_count(tile), tensor.stride_x, tile.stride_c
         start = element_index(tensor, 0, tile.held.x, tile.held.y)  # tiles are as wide as the tensor
+        next_tile = tensor.address + count * step * size
         if count >= LANES and step == together > 1:
             for block in range(block_count(count, LANES)):
                 i = block_start(block, count, LANES)
                 planes = _narrowed(source, i, apart, element, half)[:together]
+                prefetch(next_tile + (start + i * together) * size)
                 vstore_planes(planes, target, start + i * together)
             return
         for channel in range(channels):
@@ -101,6 +115,7 @@ def storer(dtype: str, channels: int) -> Primitive:
             if count >= LANES and step == 1:
                 for block in range(block_count(count, LANES)):
                     i = block_start(block, count, LANES)
+                    prefetch(next_tile + (to + i) * size)
                     vstore(narrow(vload(LANES, values, i), element, half), target, to + i)
             else:
                 for i in range(count):
@@ -110,7 +125,7 @@ def storer(dtype: str, channels: int) -> Primitive:
 
 
 @inline
-def _narrowed(source: Any, i: int, apart: int, element: Any, half: bool) -> Any:
+def _narrowed(source: Any, i: int, apart: int, element: Any, half: int) -> Any:
     """Four planes' vectors; the compiler drops those that the caller does not use."""
     return (
         narrow(vload(LANES, source, i), element, half),
@@ -159,11 +174,16 @@ def _reverse(values: Any, start: int, end: int) -> None:
         start, end = start + 1, end - 1
 
 
-@Primitive
-def round_to_half(launch: Record) -> None:
-    """A float16 image holds the same values in a tile as it would in memory."""
-    tile = launch.output
-    for channel in range(tile.channels):
-        values = plane(tile, channel)
-        for i in range(0, pixel_count(tile), LANES):
-            vstore(from_half_bits(to_half_bits(vload(LANES, values, i))), values, i)
+@functools.cache
+def rounder(dtype: str) -> Primitive:
+    """An image of 16-bit floats holds the same values in a tile as it would in memory."""
+    half = HALVES[dtype]
+
+    def round_to_half(launch: Record) -> None:
+        tile = launch.output
+        for channel in range(tile.channels):
+            values = plane(tile, channel)
+            for i in range(0, pixel_count(tile), LANES):
+                vstore(widen(narrow(vload(LANES, values, i), np.uint16, half), half), values, i)
+
+    return Primitive(round_to_half, dtype)
