@@ -13,9 +13,9 @@ from rocal_py.ops.arguments import Fill, NonNegative, Within
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering import scales
+from rocal_py.ops.lowering.geometry import BLACK
 from rocal_py.ops.lowering.options import Option, apply_options
 from rocal_py.ops.lowering.subpolicies import SUBPOLICIES
-from rocal_py.ops.lowering.warp import BLACK
 from rocal_py.parameters.stream import Stream
 from rocal_py.types import Interpolation
 

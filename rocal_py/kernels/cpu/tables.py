@@ -59,9 +59,9 @@ def _found(table: int, levels: Any) -> Any:
 
 @inline
 def _cleared(address: int, histograms: int) -> Any:
-    counts = pointer(address, np.uint32)
+    counts = pointer(address, np.int32)
     for i in range(0, histograms * LEVELS, LANES):
-        vstore(splat(LANES, np.uint32(0)), counts, i)
+        vstore(splat(LANES, np.int32(0)), counts, i)
     return counts
 
 
@@ -133,9 +133,9 @@ def _limit(counts: Any, highest: int) -> None:
     """Cuts off the peaks of a histogram, and spreads what they held evenly."""
     excess = 0
     for level in range(LEVELS):
-        excess += max(np.int64(counts[level]) - highest, 0)
+        excess += max(counts[level] - highest, 0)
     for level in range(LEVELS):
-        counts[level] = min(np.int64(counts[level]), highest) + excess // LEVELS
+        counts[level] = min(counts[level], highest) + excess // LEVELS
     rest = excess % LEVELS
     apart = LEVELS // max(rest, 1)
     for k in range(rest):

@@ -110,7 +110,8 @@ def in_random_order(image: Image, changes: Sequence[Callable[[Image], Image]], r
     They are written once, and each sample's rows of the plan are then shuffled and linked anew.
     """
     plan, count = image.plan, len(image.steps)
-    first, owners = plan.count, []
+    first = plan.count
+    owners: list[int] = []
     for number, change in enumerate(changes):
         change(image)
         owners += [number] * ((plan.count - first) // max(count, 1) - len(owners))

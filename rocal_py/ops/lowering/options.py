@@ -1,6 +1,7 @@
 """The changes that policies pick from. Those that share a primitive share one step of the plan."""
 
 import enum
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def apply_options(
     """Each sample gets the option that it picked, by its own amount."""
     taken = picks == np.arange(len(Option))[:, None]
     given = taken * amounts  # a row for each option, which is 0 for the samples that picked another
-    steps = {
+    steps: dict[tuple[Option, ...], Callable[[], Image]] = {
         _WARPS: lambda: _warp(image, given, interpolation, fill),
         _MIXES: lambda: _mix(image, taken, given),
         (Option.CONTRAST,): lambda: scale_about_mean(image, given[Option.CONTRAST]),
