@@ -13,9 +13,17 @@ import numpy as np
 
 import rocal_py as rp
 from rocal_py import fn
-from rocal_py.builtins import get_index_space_offset, get_index_space_size, read_tensor, write_tensor
+from rocal_py.builtins import (
+    get_index_space_offset,
+    get_index_space_size,
+    read_tensor,
+    read_vector,
+    splat,
+    write_tensor,
+    write_vector,
+)
 
-SIZES = {32: 2048, 224: 128, 640: 16}
+SIZES = {32: 2048, 224: 128, 500: 32}
 """The side of the images, and how many there are."""
 
 
@@ -52,7 +60,7 @@ def my_ripple(x, y, *, amplitude=4):
 
 
 @rp.custom_op("kernel")
-def my_blur(source, output):
+def my_scalar_blur(source, output):
     start = get_index_space_offset(output)
     end = start + get_index_space_size(output)
     for c in range(start.c, end.c):
@@ -65,6 +73,20 @@ def my_blur(source, output):
                 write_tensor(output, (c, x, y, 0, 0), total / 9, np.float32)
 
 
+@rp.custom_op("kernel")
+def my_blur(source, output):
+    start = get_index_space_offset(output)
+    end = start + get_index_space_size(output)
+    for c in range(start.c, end.c):
+        for y in range(start.y, end.y):
+            for x in range(start.x, end.x, 16):
+                total = splat(16, np.float32(0))
+                for dy in range(-1, 2):
+                    for dx in range(-1, 2):
+                        total += read_vector(source, (c, x + dx, y + dy, 0, 0), np.float32)
+                write_vector(output, (c, x, y, 0, 0), total * (1 / 9), np.float32)
+
+
 PAIRS = [
     ("pixel", "my_brightness", {"gain": 0.5}, "brightness", {"brightness": 0.5, "brightness_shift": 10}),
     ("pixel", "my_solarize", {}, "solarize", {}),
@@ -72,6 +94,8 @@ PAIRS = [
     ("map", "my_fish_eye", {}, "fish_eye", {}),
     ("map", "my_ripple", {}, "rotate", {"angle": 10}),
     ("kernel", "my_blur", {}, "blur", {"window_size": 3}),
+    ("kernel", "my_blur", {}, "sharpness", {"factor": 0}),
+    ("kernel", "my_scalar_blur", {}, "blur", {"window_size": 3}),
 ]
 
 

@@ -17,6 +17,7 @@ from rocal_py.builtins.common import (
     to_half_bits,
 )
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.gather import gather
 from rocal_py.builtins.half import h2cos, h2rcp, h2sin, hcos, hrcp, hsin
 from rocal_py.builtins.integer import (
     abs_diff,
@@ -48,6 +49,7 @@ from rocal_py.builtins.launch import (
     get_pad_value_uint,
     get_pad_value_ushort,
     read_tensor,
+    read_vector,
     set_dim_stride,
     set_pad_value_char,
     set_pad_value_float,
@@ -57,6 +59,7 @@ from rocal_py.builtins.launch import (
     set_pad_value_uint,
     set_pad_value_ushort,
     write_tensor,
+    write_vector,
 )
 from rocal_py.builtins.math import (
     acos,
@@ -156,6 +159,7 @@ __all__ = [
     "get_pad_value_uchar",
     "get_pad_value_uint",
     "get_pad_value_ushort",
+    "gather",
     "h2cos",
     "h2rcp",
     "h2sin",
@@ -193,6 +197,7 @@ __all__ = [
     "pow",
     "rcp",
     "read_tensor",
+    "read_vector",
     "remquo",
     "reverse",
     "rhadd",
@@ -234,6 +239,7 @@ __all__ = [
     "vstore_planes",
     "vstore_rows",
     "write_tensor",
+    "write_vector",
     "y0",
     "y1",
 ]

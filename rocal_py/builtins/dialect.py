@@ -8,7 +8,6 @@ import functools
 import math
 import operator
 import sys
-from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -23,10 +22,10 @@ from numba.core.untyped_passes import InlineClosureLikes
 from rocal_py.builtins import common, shuffle, vector
 from rocal_py.builtins import math as functions
 from rocal_py.builtins.compiler import inline
-from rocal_py.builtins.declare import Builtin, named, primitive
+from rocal_py.builtins.declare import Builtin, Vector, define, named, primitive
 from rocal_py.builtins.gather import gather
 from rocal_py.builtins.overloads import INLINED, in_kernels
-from rocal_py.builtins.value import Value, as_value
+from rocal_py.builtins.value import Value, as_value, join, promote
 
 _LIBRARIES = {"numba", "numpy", "rocal_py", "scipy", *sys.stdlib_module_names}
 _UNCHECKED = {
@@ -48,7 +47,7 @@ def _single(x: Value | int) -> Value:
 
 
 @inline
-def _divmod(x: Any, y: Any) -> tuple[Any, Any]:
+def float_divmod(x: Any, y: Any) -> tuple[Any, Any]:
     """Python's, for quotients below 2**24."""
     quotient = common.floor(x / y)
     rest = common.mad(-quotient, y, x)
@@ -73,15 +72,23 @@ def _in_float32(usual: Builtin, on_floats: Builtin) -> Builtin:
         reals = all(isinstance(kind, types.Float | types.Integer | types.Boolean) for kind in (x, y))
         if reals and (on_floats is operator.truediv or types.Float in (type(x), type(y))):
             return lambda x, y: on_floats(_single(x), _single(y))
+        if usual is operator.add and Vector in (type(x), type(y)):
+            return None  # `_add_vectors`
         return lambda x, y: usual(x, y)
 
     return operation
 
 
+def _add_vectors(x: Value, y: Value) -> Value:
+    """Indices add lane by lane: a kernel's loops end at such a sum, and LLVM cannot see through a vector's."""
+    x, y = promote(x, y)
+    return join([x[lane] + y[lane] for lane in range(5)]) if x.lanes == 5 else x + y
+
+
 def _operators() -> dict[Builtin, Builtin]:
     arithmetic = {name: getattr(operator, name) for name in ("add", "sub", "mul", "truediv")} | {
-        "floordiv": inline(lambda x, y: _divmod(x, y)[0]),
-        "mod": inline(lambda x, y: _divmod(x, y)[1]),
+        "floordiv": inline(lambda x, y: float_divmod(x, y)[0]),
+        "mod": inline(lambda x, y: float_divmod(x, y)[1]),
         "pow": _power,
     }
     forms = {getattr(operator, i + name): form for name, form in arithmetic.items() for i in ("", "i")}
@@ -107,7 +114,8 @@ def _functions() -> dict[Builtin, Builtin]:
 
 
 _OPERATORS = _operators()
-_FUNCTIONS = _functions()
+FUNCTIONS = _functions()
+define(_OPERATORS[operator.add], _add_vectors, [(types.Any, types.Any)], only=Vector)
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
@@ -122,32 +130,40 @@ class _Narrow(FunctionPass):  # type: ignore[misc]
         helper = functools.cache(jit)
         for block in state.func_ir.blocks.values():
             for statement in block.find_insts(ir.Assign):
-                value = statement.value
-                if isinstance(value, ir.Expr) and value.op.endswith("binop") and value.fn in _OPERATORS:
+                value, place = statement.value, statement.loc
+                found = known[statement.target.name] = _meaning(value, known)
+                if callable(found) and (form := _form_of(found, helper, place)):
+                    statement.value = ir.Global(found.__name__, form, place)
+                elif _kind(value) in ("binop", "inplace_binop") and value.fn in _OPERATORS:
                     value.fn = value.immutable_fn = _OPERATORS[value.fn]
                     value.static_lhs = value.static_rhs = ir.UNDEFINED
-                found = known[statement.target.name] = _named_by(value, known)
-                if isinstance(found, Callable) and (form := _form_of(found, helper, value.loc)):  # type: ignore[arg-type]
-                    statement.value = ir.Global(found.__name__, form, value.loc)
         return True
 
 
-def _named_by(value: Any, known: dict[str, Any]) -> Any:
+def _kind(value: Any) -> str | None:
+    return value.op if isinstance(value, ir.Expr) else None
+
+
+def _meaning(value: Any, known: dict[str, Any]) -> Any:
     """The object behind a global or a module's attribute; None for any other expression."""
     if isinstance(value, ir.Global | ir.FreeVar):
         return value.value
-    if isinstance(value, ir.Expr) and value.op == "getattr":
-        module = known.get(value.value.name)
-        return getattr(module, value.attr, None) if isinstance(module, ModuleType) else None
+    if _kind(value) == "getattr" and isinstance(module := known.get(value.value.name), ModuleType):
+        return getattr(module, value.attr, None)
     return None
+
+
+def is_helper(function: Any) -> bool:
+    """Whether it is the user's own, and so in this dialect too."""
+    return isinstance(function, FunctionType) and str(function.__module__).partition(".")[0] not in _LIBRARIES
 
 
 def _form_of(function: Any, helper: Builtin, place: Any) -> Any:
     if function in _UNCHECKED:
         raise TypingError(f"{function.__name__} checks no bounds; use read_tensor and write_tensor", place)
-    if isinstance(function, FunctionType) and str(function.__module__).partition(".")[0] not in _LIBRARIES:
+    if is_helper(function):
         return helper(function)
-    return _FUNCTIONS.get(function)
+    return FUNCTIONS.get(function)
 
 
 class _Compiler(CompilerBase):  # type: ignore[misc]

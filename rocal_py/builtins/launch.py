@@ -10,16 +10,24 @@ from numba.core.errors import TypingError
 from numpy.lib.array_utils import byte_bounds
 
 from rocal_py.builtins.casts import convert_sat
-from rocal_py.builtins.common import dot, select
+from rocal_py.builtins.common import clamp, dot, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.declare import NUMBERS, Builtin, named
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.overloads import in_kernels
 from rocal_py.builtins.small_vectors import int5
 from rocal_py.builtins.tensor import TENSOR, Record, element_index
+from rocal_py.builtins.vector import iota, splat, vload, vstore
 
-GUARDED = np.dtype([*TENSOR.descr, ("extent", np.uint64), ("restrided", np.bool_)], align=True)
-"""A float32 tensor that no accessor can leave: its memory is `extent` elements, from its address on."""
+GUARDED = np.dtype(
+    [*TENSOR.descr, ("extent", np.uint64), ("restrided", np.bool_), ("framed", np.bool_)], align=True
+)
+"""A float32 tensor that no accessor can leave: its memory is `extent` elements, from its address on.
+
+If it is `framed`, memory holds the pad value for a row above and below it and `FRAME` columns to each side.
+A stencil then needs no other path at the edges.
+"""
+FRAME = _LANES = 16
 
 
 @inline
@@ -51,7 +59,7 @@ def get_dim_stride(tensor: Record, dim: int) -> Any:
 @inline
 def set_dim_stride(tensor: Record, dim: int, stride: int) -> None:
     """In elements. Every index inside the tensor that the kernel uses must still lie in its memory."""
-    _note_restriding(tensor)
+    _note(tensor, True)
     if dim == 0:
         tensor.stride_c = stride
     elif dim == 1:
@@ -66,16 +74,25 @@ def set_dim_stride(tensor: Record, dim: int, stride: int) -> None:
         raise IndexError("a tensor has dimensions 0 to 4")
 
 
-def _note_restriding(tensor: Any) -> None:
-    """From now on a guarded tensor checks each address. In Python, every tensor does."""
+def _note(tensor: Any, restrided: bool) -> None:
+    """Tells a guarded tensor that its pad value or its strides have changed."""
 
 
-@in_kernels(_note_restriding)
-def _note_restriding_in_kernel(tensor: Any) -> Any:
-    def note(tensor: Any) -> None:
-        tensor.restrided = True
+@in_kernels(_note)
+def _note_in_kernel(tensor: Any, restrided: Any) -> Any:
+    def note(tensor: Any, restrided: bool) -> None:
+        tensor.framed, tensor.restrided = False, tensor.restrided | restrided
 
-    return note if "restrided" in tensor.fields else lambda tensor: None
+    return note if "framed" in tensor.fields else lambda tensor, restrided: None
+
+
+def _is_framed(tensor: Any) -> bool:
+    return False
+
+
+@in_kernels(_is_framed)
+def _is_framed_in_kernel(tensor: Any) -> Any:
+    return (lambda tensor: tensor.framed) if "framed" in tensor.fields else lambda tensor: False
 
 
 def _pad_accessors(name: str, dtype: type[np.generic]) -> tuple[Builtin, Builtin]:
@@ -83,6 +100,7 @@ def _pad_accessors(name: str, dtype: type[np.generic]) -> tuple[Builtin, Builtin
         return convert_sat(tensor.pad[0], dtype)
 
     def set_value(tensor: Record, value: float) -> None:
+        _note(tensor, False)
         for channel in range(4):
             tensor.pad[channel] = convert_sat(value, dtype)
 
@@ -105,11 +123,15 @@ get_pad_value_uchar, set_pad_value_uchar = _pad_accessors("uchar", np.uint8)
 @inline
 def read_tensor(tensor: Record, at: Any, dtype: Any) -> Any:
     """The element at five indices, or outside the tensor its channel's pad value. `dtype` is the tensor's."""
-    if _holds(tensor.held, at):
-        memory, index = _element(tensor, _index_of(tensor, at), dtype)
+    if _is_framed(tensor):
+        inside = _in_plane(tensor, at) & (at[1] >= -FRAME) & (at[1] < tensor.width + FRAME)
+        index = element_index(tensor, at[0], at[1], _framed_row(tensor, at))
+    else:
+        inside, index = _holds(tensor.held, at), _index_of(tensor, at)
+    if inside:
+        memory, index = _element(tensor, index, dtype)
         return memory[index]
-    pad, c = tensor.pad, at[0]  # chosen and not indexed, so that the tensor can stay in registers
-    return convert_sat(select(c < 2, select(c < 1, pad[0], pad[1]), select(c < 3, pad[2], pad[3])), dtype)
+    return _pad_of(tensor, at[0], dtype)
 
 
 @inline
@@ -118,6 +140,60 @@ def write_tensor(tensor: Record, at: Any, value: float, dtype: Any) -> None:
     if _holds(tensor.held, at):
         memory, index = _element(tensor, _index_of(tensor, at), dtype)
         memory[index] = convert_sat(value, dtype)
+
+
+@inline
+def read_vector(tensor: Record, at: Any, dtype: Any) -> Any:
+    """`read_tensor` of 16 neighbours along x, from `at` on. For kernels only."""
+    if _is_framed(tensor):
+        c, x = clamp(np.int64(at[0]), 0, tensor.channels - 1), clamp(np.int64(at[1]), -FRAME, tensor.width)
+        index = element_index(tensor, c, x, _framed_row(tensor, at))
+        values = vload(_LANES, _run_of(tensor, index, dtype), index)
+        return select(_in_plane(tensor, at), values, _pad_of(tensor, at[0], dtype))
+    vector = splat(_LANES, convert_sat(0, dtype))
+    for lane in range(_LANES):
+        vector = select(iota(_LANES) == lane, read_tensor(tensor, _along_x(at, lane), dtype), vector)
+    return vector
+
+
+@inline
+def write_vector(tensor: Record, at: Any, vector: Any, dtype: Any) -> None:
+    """`write_tensor` of 16 neighbours along x, from `at` on. For kernels only."""
+    values = convert_sat(select(iota(_LANES) >= 0, vector, vector), dtype)  # refuses any other length
+    index = _index_of(tensor, at)
+    if _holds(tensor.held, at) & _holds(tensor.held, _along_x(at, _LANES - 1)) & (tensor.stride_x == 1):
+        vstore(values, _run_of(tensor, index, dtype), index)
+    else:
+        for lane in range(_LANES):
+            write_tensor(tensor, _along_x(at, lane), values[lane], dtype)
+
+
+@inline
+def _pad_of(tensor: Record, c: int, dtype: Any) -> Any:
+    pad = tensor.pad  # chosen from and not indexed, so that the tensor can stay in registers
+    return convert_sat(select(c < 2, select(c < 1, pad[0], pad[1]), select(c < 3, pad[2], pad[3])), dtype)
+
+
+@inline
+def _in_plane(tensor: Record, at: Any) -> Any:
+    return (at[0] >= 0) & (at[0] < tensor.channels) & ((at[3] | at[4]) == 0)
+
+
+@inline
+def _framed_row(tensor: Record, at: Any) -> Any:
+    return clamp(np.int64(at[2]), -1, tensor.height)
+
+
+@inline
+def _along_x(at: Any, count: int) -> Any:
+    return at[0], at[1] + count, at[2], at[3], at[4]
+
+
+@inline
+def _run_of(tensor: Record, index: int, dtype: Any) -> Any:
+    """The memory of a vector, whose ends are both checked if the tensor is guarded."""
+    _element(tensor, index + _LANES - 1, dtype)
+    return _element(tensor, index, dtype)[0]
 
 
 @inline

@@ -111,7 +111,9 @@ def _make_op(definition: Definition) -> CustomOp:
 
     @functools.cache
     def compiled() -> Primitive:
-        primitive = kind.build(function, {parameter.name: parameter.annotation for parameter in keywords})
+        types = {parameter.name: parameter.annotation for parameter in keywords}
+        primitive = kind.build(function, types)
+        primitive.plain = function, tuple(types.items())
         primitive.compile()
         return primitive
 
@@ -209,7 +211,7 @@ def _lower_kernel(image: Image, primitive: Primitive, terms: Terms, *, fill_valu
         pad=pad_value(image, fill_value),
         margin_x=EVERYWHERE,
         margin_y=EVERYWHERE,
-        scratch=image.format.channels * image.height * image.width,
+        scratch=kernels.framed_size(image.format.channels, image.height, image.width),
         right=image.width,
         bottom=image.height,
         in_memory=True,

@@ -18,14 +18,15 @@ from rocal_py.builtins.common import clamp
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.declare import Memory, primitive
 from rocal_py.builtins.lanes import each_lane, on_stack
-from rocal_py.builtins.launch import GUARDED, get_dim_size
+from rocal_py.builtins.launch import FRAME, GUARDED, get_dim_size
 from rocal_py.builtins.memory import call, pointer
 from rocal_py.builtins.overloads import in_kernels
-from rocal_py.builtins.tensor import Record, set_window
+from rocal_py.builtins.tensor import Record, pad_values, set_window
 from rocal_py.builtins.value import Value, builder, constant
+from rocal_py.builtins.vector import splat, vstore
 from rocal_py.errors import GraphError
 from rocal_py.kernels.cpu.pointwise import pointwise
-from rocal_py.kernels.cpu.tile import coefficients, plane
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, coefficients, plane
 from rocal_py.kernels.cpu.warp import coordinate_map
 from rocal_py.kernels.primitive import LAUNCH, Primitive
 
@@ -34,6 +35,7 @@ ALARM, WIDTH, HEIGHT, FIRST_ARGUMENT = range(4)
 Keywords = Mapping[str, type]
 """A function's keyword-only parameters, in order: each is a float, an int or a bool."""
 
+_SMALL = 2**29 - 1
 _TYPES = {float: types.float32, int: types.int64, bool: types.boolean}
 _REASON = re.compile(r"raised a specific error:\s+\w+: (?!Failed in|No impl)(.+)|^(?!Failed in|\s)(.+)", re.M)
 
@@ -101,45 +103,77 @@ def kernel_primitive(function: Any, keywords: Keywords) -> Primitive:
     def launch_kernel(launch: Record) -> None:
         source, output, terms = on_stack(GUARDED), on_stack(GUARDED), coefficients(launch)
         tile = launch.output
-        _describe_planes(source, launch.input, launch.scratch, tile.width * tile.height)
-        _describe_planes(output, tile, tile.address, tile.stride_c)
+        # The same few values describe both tensors, so that LLVM sees how their indices relate.
+        channels, width, height = tile.channels & _SMALL, tile.width & _SMALL, tile.height & _SMALL
+        _describe(source, channels, width, height)
+        _lay_frames(source, launch.scratch)
+        source.framed, source.extent = True, channels * source.stride_c - source.stride_y - FRAME
         for channel in range(4):
             source.pad[channel] = launch.input.pad[channel]
-        values = plane(tile, 0)
-        for i in range(tile.channels * tile.stride_c):
-            values[i] = 0
+        _describe(output, channels, width, height)
+        output.held.y, output.held.height = tile.held.y, tile.held.height
+        output.address, output.stride_c, output.stride_y = tile.address, tile.stride_c, width
+        output.extent = channels * tile.stride_c
+        _fill(plane(tile, 0), 0, channels * tile.stride_c, 0)
         if apply((source, output) + arguments(terms))[1]:  # noqa: RUF005
             terms[ALARM] = 1
 
     return Primitive(launch_kernel, cache=False)
 
 
+def framed_size(channels: int, height: Any, width: Any) -> Any:
+    """The floats of scratch memory that `unpack` needs. Rows share the frame between them."""
+    return channels * ((height + 2) * (width + FRAME) + FRAME)
+
+
 @Primitive
 def unpack(launch: Record) -> None:
-    """Loads the whole input into the scratch memory, as float32 planes."""
+    """Loads the whole input into the scratch memory, as float32 planes in frames of the pad value."""
     tensor, spare = launch.input, pointer(launch.spare, LAUNCH)[0]
-    width, height, planes = get_dim_size(tensor, 1), get_dim_size(tensor, 2), spare.output
-    spare.input, planes.address = tensor, launch.scratch
-    planes.stride_c, planes.stride_x, planes.stride_y = width * height, 1, width
-    set_window(planes.held, 0, 0, width, height)
+    planes, width, height = spare.output, get_dim_size(tensor, 1), get_dim_size(tensor, 2)
+    spare.input = tensor
+    _describe(planes, tensor.channels, width, height)
+    _lay_frames(planes, launch.scratch)
+    for channel in range(tensor.channels):
+        values, pad, pitch = plane(planes, channel), pad_values(tensor)[min(channel, 3)], planes.stride_y
+        _fill(values, -pitch - FRAME, pitch + FRAME, pad)
+        for y in range(height):
+            _fill(values, y * pitch + width, FRAME, pad)
+        _fill(values, height * pitch, pitch, pad)
     call(tensor.loader, spare)
 
 
 @inline
-def _describe_planes(tensor: Record, like: Record, address: int, apart: int) -> None:
-    """The constants let LLVM vectorise the function's loop over x."""
-    part, held = tensor.held, like.held
-    tensor.channels, tensor.width, tensor.height = like.channels, like.width, like.height
-    tensor.depth = tensor.count = part.depth = part.count = 1
-    tensor.stride_c, tensor.stride_x, tensor.stride_y = apart, 1, like.width
-    tensor.address, tensor.extent, part.channels = address, like.channels * apart, like.channels
-    set_window(part, 0, held.y, like.width, held.height)
+def _describe(tensor: Record, channels: int, width: int, height: int) -> None:
+    held = tensor.held
+    tensor.channels, tensor.width, tensor.height, held.channels = channels, width, height, channels
+    tensor.depth = tensor.count = held.depth = held.count = tensor.stride_x = 1
+    set_window(held, 0, 0, width, height)
+
+
+@inline
+def _lay_frames(tensor: Record, memory: int) -> None:
+    tensor.stride_y = tensor.width + FRAME
+    tensor.stride_c = (tensor.height + 2) * tensor.stride_y + FRAME
+    tensor.address = memory + 4 * (tensor.stride_y + FRAME)
+
+
+@inline
+def _fill(values: Any, start: int, count: int, value: float) -> None:
+    """At least a vector of them."""
+    for block in range(block_count(count, LANES)):
+        vstore(splat(LANES, np.float32(value)), values, start + block_start(block, count, LANES))
+
+
+def slots_of(keywords: Keywords, places: tuple[str, ...]) -> dict[str, int]:
+    """Which term each keyword argument is, but for the `places`."""
+    own = [name for name in keywords if name not in (*places, "width", "height")]
+    return {"width": WIDTH, "height": HEIGHT} | {name: k for k, name in enumerate(own, FIRST_ARGUMENT)}
 
 
 def _arguments(keywords: Keywords, places: tuple[str, ...] = ()) -> Callable[..., Any]:
     """A built-in of the terms and the `places`, which gives the function's keyword arguments in order."""
-    own = [name for name in keywords if name not in (*places, "width", "height")]
-    slots = {"width": WIDTH, "height": HEIGHT} | {name: k for k, name in enumerate(own, FIRST_ARGUMENT)}
+    slots = slots_of(keywords, places)
 
     def arguments(terms: Memory, *values: Value) -> tuple[Value, ...]:
         def term(slot: int) -> Value:
