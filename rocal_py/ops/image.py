@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.errors import GraphError
+from rocal_py.kernels.cpu.transfer import HALVES, rounder
 from rocal_py.kernels.format import Format
 from rocal_py.kernels.plan import PerSample, Plan, Steps
 from rocal_py.kernels.primitive import Primitive
@@ -91,6 +92,9 @@ class Image:
         steps = self.plan.add(
             kind, format, kernel=kernel, input=self.steps, height=self.height, width=self.width, **step
         )
+        if kernel and format.dtype == self.format.dtype in HALVES:  # round as storing would
+            size = {"height": self.height, "width": self.width}
+            steps = self.plan.add(POINTWISE, format, kernel=rounder(format.dtype), input=steps, **size)
         return Image(self.plan, steps, format, self.height, self.width, self.least, self.annotations)
 
     def pointwise(self, kernel: Primitive | None, format: Format | None = None, **step: Any) -> "Image":

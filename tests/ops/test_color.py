@@ -31,6 +31,14 @@ def test_a_pass_of_tone_curves_gives_the_bytes_of_the_tiles(channels, width):
     assert np.array_equal(run(images, graph), tiled.transpose(0, 2, 3, 1))
 
 
+def test_float16_pixels_are_rounded_after_each_op():
+    def graph(image):
+        return fn.color_jitter(fn.brightness(fn.copy(image, output_dtype=types.FLOAT16), brightness=1.137))
+
+    images = pictures(20, 20)
+    assert np.array_equal(run(images, graph), run(images, graph, fuse=False))
+
+
 def test_a_gamma_of_one_changes_nothing():
     for dtype in (np.uint8, np.uint16):
         levels = np.arange(np.iinfo(dtype).max + 1, dtype=dtype).reshape(1, 4, -1, 1)

@@ -105,7 +105,7 @@ def keep_bits(image: Image, bits: PerSample) -> Image:
 
 
 def in_random_order(image: Image, changes: Sequence[Callable[[Image], Image]], random: Stream) -> Image:
-    """Applies the changes in an order that each sample draws. Each is one step, or a reduction and one step.
+    """Applies the changes in an order that each sample draws. Each is pointwise, perhaps after a reduction.
 
     They are written once, and each sample's rows of the plan are then shuffled and linked anew.
     """
