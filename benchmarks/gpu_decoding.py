@@ -25,8 +25,9 @@ from rich.table import Table
 from torchvision.io import ImageReadMode, decode_jpeg
 from torchvision.transforms import RandomResizedCrop
 
-from rocal_py.codecs.gpu import Catalog, FileReader, decode_windows
+from rocal_py.codecs.gpu import Catalog, FileReader, Windows
 
+GPU = torch.device("cuda")
 BATCH = 256
 SECONDS = 0.3
 MOST_FILES = 8192
@@ -65,7 +66,7 @@ def from_files(work: Work, catalog: Catalog, threads: int) -> Epoch:
     def decode(samples: np.ndarray) -> None:
         files = reader.read(samples)
         headers, _ = catalog.describe(samples, files)
-        decode_windows(files.upload("cuda"), headers, work.windows[:, samples], "rgb")
+        Windows(headers, work.windows[:, samples], "rgb", GPU).decode(files.upload(GPU))
 
     return lambda: list(pool.map(decode, work.batches))
 
@@ -78,7 +79,9 @@ def from_gpu_memory(work: Work, catalog: Catalog, whole: bool = False) -> Epoch:
         headers, _ = catalog.describe(samples, files)
         everything = (0 * samples, 0 * samples, headers["width"], headers["height"])
         resident.append((files.upload("cuda"), headers, everything if whole else work.windows[:, samples]))
-    return lambda: [decode_windows(*batch, "rgb").spare for batch in resident]
+    return lambda: [
+        len(Windows(headers, edges, "rgb", GPU).decode(data)) for data, headers, edges in resident
+    ]
 
 
 def by_torchvision(work: Work) -> Epoch:

@@ -4,11 +4,12 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rocal_py import tracing
-from rocal_py.engine.batch import Batch, row_of
+from rocal_py.engine.batch import Batch, map_arrays, on_host, row_of
 from rocal_py.engine.serving import Picturelike, serve
 from rocal_py.engine.session import Session
 from rocal_py.errors import GraphError, located
@@ -22,10 +23,13 @@ from rocal_py.kernels.format import Format
 from rocal_py.ops.image import Image
 from rocal_py.parameters import registry
 from rocal_py.sources.base import Source
+from rocal_py.sources.optional import needs
 from rocal_py.stepping import Stepping
 from rocal_py.tracing import Node
 
 if TYPE_CHECKING:
+    from rocal_py.explore.panel import Panel
+    from rocal_py.explore.sheet import Sheet
     from rocal_py.plugin.dataset import Batches
     from rocal_py.plugin.loader import Loader
 
@@ -154,7 +158,12 @@ class Pipeline(Stepping):
     def formats(self) -> dict[str, Format]:
         """Of the outputs that are one image."""
         single = {field: name for field, name in self.graph.outputs.items() if isinstance(name, str)}
-        return {field: format for field, name in single.items() if (format := self.format_of(name))}
+        formats = {field: format for field, name in single.items() if (format := self.format_of(name))}
+        floats = self.settings.output_dtype.name.lower()
+        return {
+            field: replace(one, dtype=floats) if one.dtype == "float32" else one
+            for field, one in formats.items()
+        }
 
     def format_of(self, value: str) -> Format | None:
         """Of any value in the graph, by name; None unless it is an image."""
@@ -181,7 +190,8 @@ class Pipeline(Stepping):
 
     def batches(self) -> Iterator[Batch]:
         """The next epoch, as NumPy arrays."""
-        return self.session.begin()
+        batches = self.session.begin()
+        return batches if self.settings.device == "cpu" else map(on_host, batches)
 
     def peek(self, count: int = 8) -> Batch:
         """The first samples of the coming epoch, as NumPy arrays. No epoch advances."""
@@ -197,7 +207,7 @@ class Pipeline(Stepping):
 
         It needs no data set. Several image outputs give a named tuple. Draws follow the seed and `draw`.
         """
-        from rocal_py.plugin.tensors import to_tensors
+        from rocal_py.engine.tensors import to_tensors
 
         graph, formats, session = self._parts
         images = {
@@ -210,7 +220,41 @@ class Pipeline(Stepping):
             raise GraphError("none of the pipeline's outputs is an image")
         batch = serve(graph.giving(images), self.settings, session.source if session else None, picture, draw)
         tensors = to_tensors(row_of(batch, images, 0))
+        if self.settings.device != "cpu":
+            from rocal_py.engine.gpu.device import rank_device
+
+            tensors = map_arrays(lambda tensor: tensor.to(rank_device(self.settings.device)), tensors)
         return tensors[0] if len(tensors) == 1 else tensors
+
+    def show(
+        self, count: int = 8, *, sample: int | None = None, nodes: bool = False, epoch: int | None = None
+    ) -> "Sheet":
+        """The first samples of the coming epoch, or `count` draws of one `sample`, for a notebook or a file.
+
+        `nodes` follows one sample node by node. `epoch` shows that epoch's draws and schedules.
+        """
+        from rocal_py.explore.preview import show
+
+        return show(self, count, sample, nodes, epoch)
+
+    def explain(self) -> str:
+        """What the planner fuses, and where the time goes."""
+        from rocal_py.explore.explain import explain
+
+        return explain(self)
+
+    def explore(self, count: int = 8) -> "Panel":
+        """Sliders bound to the live parameters, above the pictures that they give. For a notebook."""
+        with needs("notebook"):
+            from rocal_py.explore.panel import Panel
+
+        return Panel(self, count)
+
+    def _repr_svg_(self) -> str | None:
+        """A notebook draws the graph, once it has outputs."""
+        from rocal_py.explore.diagram import diagram
+
+        return diagram(self) if self._outputs[0] else None
 
     def stats(self) -> dict[str, Any]:
         """So far: seconds in each stage, cache hits, bad files, and the time that the caller has waited."""

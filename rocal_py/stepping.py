@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.engine.batch import Batch
+from rocal_py.engine.batch import Batch, on_host
 from rocal_py.engine.cursor import Cursor
 from rocal_py.engine.session import Session
 from rocal_py.errors import GraphError
@@ -20,20 +20,21 @@ def padded(rows: Any) -> Any:
     """As rocAL keeps samples of different sizes: in one array of zeros, each in its top-left corner."""
     if not isinstance(rows, list):
         return rows
-    batch = np.zeros((len(rows), *np.max([row.shape for row in rows], axis=0)), rows[0].dtype)
+    first, shape = rows[0], (len(rows), *np.max([row.shape for row in rows], axis=0).tolist())
+    batch = np.zeros(shape, first.dtype) if isinstance(first, np.ndarray) else first.new_zeros(shape)
     for target, row in zip(batch, rows, strict=True):
         target[tuple(map(slice, row.shape))] = row
     return batch
 
 
 class Tensor:
-    """One output of a batch."""
+    """One output of a batch. On a GPU, only DLPack gives it without a copy to the host."""
 
     def __init__(self, rows: Any, format: Format | None) -> None:
         self._rows, self._format = rows, format
 
     def at(self, index: int) -> Any:
-        return self._rows[index]
+        return on_host(self._rows[index])
 
     def batch_size(self) -> int:
         return len(self._rows)
@@ -45,7 +46,7 @@ class Tensor:
         return self._format.layout.name if self._format else "NONE"
 
     def dtype(self) -> str:
-        return str(self._rows[0].dtype)
+        return str(self._rows[0].dtype).removeprefix("torch.")
 
     def max_shape(self) -> list[int]:
         """Of an image, its width and height."""
@@ -53,10 +54,10 @@ class Tensor:
         return [shape[self.layout().index(axis) - 1] for axis in "WH"] if self._format else shape
 
     def copy_data(self, target: NDArray[Any]) -> None:
-        np.copyto(target, padded(self._rows))
+        np.copyto(target, on_host(padded(self._rows)))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(padded(self._rows), dtype, copy=copy)
+        return np.array(on_host(padded(self._rows)), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
         return padded(self._rows).__dlpack__(**options)

@@ -21,7 +21,7 @@ def _convert_arrays(x: Any, dtype: Any) -> Any:
 @with_host(_convert_arrays)
 def convert_sat(x: Operand, dtype: np.dtype[Any]) -> Any:
     """The value held to the range of `dtype`. To an integer, floats round towards zero and NaN gives 0."""
-    x = as_value(x)
+    x, dtype = as_value(x), np.dtype(dtype)
     _check_numbers(x.dtype, dtype)
     if dtype.kind == "f":
         return x.convert(dtype)
@@ -56,7 +56,7 @@ def _bitcast_arrays(x: Any, dtype: Any) -> Any:
 @with_host(_bitcast_arrays)
 def bitcast(x: Operand, dtype: np.dtype[Any]) -> Value:
     """The same bits as another type of the same size. An array gives a view."""
-    x = as_value(x)
+    x, dtype = as_value(x), np.dtype(dtype)
     _check_sizes(x.dtype, dtype)
     return x.view(dtype)
 

@@ -69,6 +69,8 @@ def _comparison(symbol: str) -> Operator:
 class Value:
     """Unlike Numba's scalars, it never widens: uint8 + uint8 is uint8."""
 
+    __array_ufunc__ = None  # so that NumPy's scalars leave an operator to it
+
     def __init__(self, llvm_value: Any, dtype: DTypeLike) -> None:
         self.ir = llvm_value
         self.dtype = np.dtype(dtype)
@@ -152,7 +154,7 @@ def constant(number: float, dtype: DTypeLike) -> Value:
 
 
 def as_value(operand: Operand) -> Value:
-    if not isinstance(operand, Value | int | float):
+    if not isinstance(operand, Value | int | float | np.number):
         raise TypingError(f"expected a number or a vector, not {type(operand).__name__}")
     return operand if isinstance(operand, Value) else constant(operand, np.result_type(operand))
 

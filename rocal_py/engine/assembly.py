@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from rocal_py.engine.batch import map_arrays
 from rocal_py.engine.buffers import Allocate
+from rocal_py.graph.settings import Settings
 from rocal_py.kernels.step import OUTPUT
 from rocal_py.ops.chunk import Table
 from rocal_py.ops.image import Image
+from rocal_py.ops.lowering.color import cast
 from rocal_py.types import Layout
 
 Positions = NDArray[np.intp]
@@ -20,8 +22,8 @@ ShapeOf = Callable[[int, int], tuple[int, ...]]
 
 
 class Assembly:
-    def __init__(self, count: int, allocate: Allocate, channels_last: bool = False) -> None:
-        self._count, self._allocate, self._channels_last = count, allocate, channels_last
+    def __init__(self, count: int, allocate: Allocate, settings: Settings) -> None:
+        self._count, self._allocate, self._settings = count, allocate, settings
         self._interleaved: set[object] = set()
         self._slots: dict[object, Any] = {}
         self._lock = threading.Lock()
@@ -29,7 +31,8 @@ class Assembly:
     def place(self, slot: object, value: Image | Table, positions: Positions) -> None:
         """Copies a table. For an image, it adds the step that will write it."""
         if isinstance(value, Image):
-            self._place_image(slot, value, positions)
+            floats = value.format.dtype == "float32"
+            self._place_image(slot, cast(value, self._settings.output_dtype) if floats else value, positions)
         elif isinstance(rows := value.rows, Image):
             self._place_image(slot, rows, positions, flat=True)
         elif isinstance(rows, list):
@@ -48,7 +51,7 @@ class Assembly:
     def _place_image(self, slot: object, image: Image, positions: Positions, flat: bool = False) -> None:
         """A `flat` image has no axis for its one channel."""
         format, height, width = image.format, image.height, image.width
-        if self._channels_last and format.layout is Layout.NCHW and not flat:
+        if self._settings.channels_last and format.layout is Layout.NCHW and not flat:
             format = replace(format, layout=Layout.NHWC)
             self._interleaved.add(slot)
         shape_of = (lambda *size: size) if flat else format.shape

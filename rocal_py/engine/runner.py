@@ -80,7 +80,7 @@ class Runner:
     def job(
         self, graph: Graph, samples: Samples, padded: Any, faults: Faults, allocate: Allocate | None
     ) -> Job:
-        assembly = Assembly(len(samples), allocate or self.buffers.allocate, self.settings.channels_last)
+        assembly = Assembly(len(samples), allocate or self.buffers.allocate, self.settings)
         return Job(graph, samples, padded, graph.snapshot(), faults, assembly)
 
     def run(self, job: Job, part: Part) -> None:

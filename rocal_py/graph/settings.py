@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from rocal_py.errors import GraphError, located, suggest
 from rocal_py.ops.arguments import Within, parse
-from rocal_py.types import LastBatchPolicy
+from rocal_py.types import DType, LastBatchPolicy
 
 
 class Settings(NamedTuple):
@@ -18,9 +18,14 @@ class Settings(NamedTuple):
     prefetch_queue_depth: Annotated[int, Within(1, 1024)] | None = None
     """None is as many batches as keep the threads busy."""
     device: str = "cpu"
+    output_dtype: DType = DType.FLOAT32
+    """What the images that would come out as float32 come out as."""
+    channels_last: bool = False
+    """NCHW outputs keep their shape, and get the strides of `torch.channels_last`."""
     cache: Literal["auto", "none", "index", "decoded"] = "auto"
     cache_size: Annotated[int, Within(0)] | None = None
     cache_dir: str | None = None
+    gpu_cache_size: Annotated[int, Within(0)] = 0
     on_error: Literal["raise", "skip", "replace"] = "raise"
     max_error_rate: Annotated[float, Within(0, 1)] = 0.05
     last_batch_policy: LastBatchPolicy | None = None
@@ -36,8 +41,10 @@ def parse_setting(name: str, value: Any) -> Any:
     with located(f"`{name}`"):
         if name == "device":
             return _device(str(value).lower())
+        if name == "output_dtype" and "FLOAT" not in parse(DType, value).name:
+            raise GraphError("is float32, float16 or bfloat16; for an integer type, give it to the last op")
         return parse(
-            SETTINGS[name], _bytes(value) if name == "cache_size" and isinstance(value, str) else value
+            SETTINGS[name], _bytes(value) if name.endswith("cache_size") and isinstance(value, str) else value
         )
 
 

@@ -1,10 +1,14 @@
-"""The filters that resampling weighs pixels with, as functions of the distance in output pixels."""
+"""The filters that resampling weighs pixels with, as functions of the distance in output pixels.
+
+They are branch-free, so the GPU runs them too.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from rocal_py.builtins.common import max, select
 from rocal_py.builtins.compiler import inline
-from rocal_py.builtins.math import exp, i0, sinpi
+from rocal_py.builtins.math import exp, i0, sinpi, sqrt
 from rocal_py.types import Interpolation
 
 PI = 3.141592653589793
@@ -18,37 +22,38 @@ class Filter(NamedTuple):
 
 
 @inline
-def triangle(distance: float) -> float:
+def triangle(distance: float) -> Any:
     return max(1 - distance, 0.0)
 
 
 @inline
-def cubic(distance: float) -> float:
+def cubic(distance: float) -> Any:
     """Catmull-Rom, as in Pillow."""
-    if distance < 1:
-        return (1.5 * distance - 2.5) * distance * distance + 1
-    return ((-0.5 * distance + 2.5) * distance - 4) * distance + 2 if distance < 2 else 0.0
+    near = (1.5 * distance - 2.5) * distance * distance + 1
+    far = ((-0.5 * distance + 2.5) * distance - 4) * distance + 2
+    return select(distance < 1, near, select(distance < 2, far, 0.0))
 
 
 @inline
 def sinc(x: float) -> Any:
-    return sinpi(x) / (PI * x) if x else 1.0
+    return select(x == 0, 1.0, sinpi(x) / (PI * x))
 
 
 @inline
 def lanczos(distance: float) -> Any:
-    return sinc(distance) * sinc(distance / 3) if distance < 3 else 0.0
+    return select(distance < 3, sinc(distance) * sinc(distance / 3), 0.0)
 
 
 @inline
 def kaiser(distance: float) -> Any:
-    return sinc(distance) * i0(KAISER_BETA * (1 - (distance / 3) ** 2) ** 0.5) if distance < 3 else 0.0
+    part = distance / 3
+    return select(distance < 3, sinc(distance) * i0(KAISER_BETA * sqrt(1 - part * part)), 0.0)
 
 
 @inline
 def gaussian(distance: float) -> Any:
     """A standard deviation of half a pixel."""
-    return exp(-2 * distance * distance) if distance < 2 else 0.0
+    return select(distance < 2, exp(-2 * distance * distance), 0.0)
 
 
 FILTERS = {

@@ -53,6 +53,8 @@ class Primitive:
         function.__qualname__ = "_".join([function.__name__, *map(str, variant)])  # names its cache file
         self.function, self.variant, self.rows, self.maths = function, variant, rows, maths
         self.settles, self._cache = settles, cache
+        self.plain: tuple[Any, tuple[tuple[str, type], ...]] | None = None
+        """The user's function that it was made from, and the types of its keyword arguments."""
         self._compiled: Any = None
         with _lock:
             self.number = len(_primitives)

@@ -7,9 +7,9 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from rocal_py.engine.batch import Batch
 from rocal_py.engine.session import Session
+from rocal_py.engine.tensors import to_tensors
 from rocal_py.engine.timeline import Progress
 from rocal_py.errors import StateError
-from rocal_py.plugin.tensors import to_tensors
 
 _USED = 3  # the shared numbers are the next epoch and batch, the workers that have begun it, and this flag
 _UNSET = -1

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rocal_py.engine.batch import on_host
 from rocal_py.graph.builder import warn_inert
 from rocal_py.pipeline import Pipeline
 from rocal_py.stepping import padded
@@ -41,6 +42,9 @@ class ROCALGenericIterator(Iterator[Any]):
         return len(self.loader)
 
     def __next__(self) -> Any:
+        return tuple(on_host(list(self._parts())))
+
+    def _parts(self) -> Any:
         if self.loader.rocal_run() is not Status.OK:
             raise StopIteration
         batch, graph = self.loader.current_batch(), self.loader.graph

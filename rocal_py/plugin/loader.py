@@ -9,8 +9,8 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from rocal_py.engine.batch import Batch, map_arrays
 from rocal_py.engine.session import Session
+from rocal_py.engine.tensors import allocate_pinned, to_tensors
 from rocal_py.errors import GraphError
-from rocal_py.plugin.tensors import allocate_pinned, to_tensors
 from rocal_py.types import LastBatchPolicy
 
 if TYPE_CHECKING:

@@ -3,21 +3,26 @@
 from typing import Any
 
 from rocal_py.engine.batch import map_arrays
+from rocal_py.engine.tensors import to_tensors
 from rocal_py.pipeline import Pipeline
 from rocal_py.plugin import generic
-from rocal_py.plugin.tensors import to_tensors
 
 
 class ROCALGenericIterator(generic.ROCALGenericIterator):
-    """Gives `([a tensor for each output], labels)`. Any `device` but "cpu" is the GPU `device_id`."""
+    """Gives `([a tensor for each output], labels)`.
+
+    They are on the pipeline's GPU if it has one. Otherwise, any `device` but "cpu" is the GPU `device_id`.
+    """
 
     def __next__(self) -> Any:
         try:
-            parts = to_tensors(list(super().__next__()))
+            parts = to_tensors(list(self._parts()))
         except StopIteration:
             self.reset()
             raise
-        if self.device != "cpu":
+        if self.loader.settings.device != "cpu":  # the labels join the images
+            parts = map_arrays(lambda tensor: tensor.to(parts[0][0].device), parts)
+        elif self.device != "cpu":
             parts = map_arrays(lambda tensor: tensor.cuda(self.device_id), parts)
         return tuple(parts)
 

@@ -1,5 +1,7 @@
 """Decodes a list of files on the GPU, or in Triton's interpreter where there is none."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 import torch
@@ -10,13 +12,12 @@ from tests.codecs.pictures import window_of
 
 pytest.importorskip("triton")
 
-from rocal_py.codecs.gpu import Catalog, FileReader, Files, decode_windows
+from rocal_py.codecs.gpu import Catalog, FileReader, Files, Windows
 
 __all__ = [
     "Catalog",
     "FileReader",
     "Files",
-    "decode_windows",
 ]  # through here, so that tests skip with no Triton
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -42,8 +43,16 @@ def random_windows(headers, random):
     return np.stack([left, top, right, bottom])
 
 
-def decode(files, headers, windows, color="rgb"):
-    return decode_windows(files.upload(DEVICE), headers, windows, color)
+class Decoded(NamedTuple):
+    pixels: torch.Tensor
+    offsets: np.ndarray
+    strides: np.ndarray
+    taken: np.ndarray
+
+
+def decode(files, headers, edges, color="rgb"):
+    windows = Windows(headers, edges, color, torch.device(DEVICE))
+    return Decoded(windows.decode(files.upload(DEVICE)), windows.offsets, windows.strides, windows.taken)
 
 
 def assert_as_on_cpu(decoded, contents, windows, color="rgb"):

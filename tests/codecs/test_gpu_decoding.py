@@ -15,7 +15,6 @@ from tests.codecs.gpu_batches import (
     Files,
     assert_as_on_cpu,
     decode,
-    decode_windows,
     described,
     needs_gpu,
     random_windows,
@@ -40,9 +39,8 @@ def test_windows_of_every_sampling():
     windows[:, 1:4] = np.array([[16, 16, 32, 32]]).T  # chroma from the MCUs all around
     windows[:, 8:12] = whole(headers[8:12])
     windows[:, -1] = 3
-    decoded = decode_windows(files.upload(DEVICE), headers, windows, "rgb", spare_bytes=100)
+    decoded = decode(files, headers, windows)
     assert decoded.taken.tolist() == [True] * 12 + [False] * 2
-    assert len(decoded.pixels) == decoded.spare + 100
     assert_as_on_cpu(decoded, contents, windows)
 
 

@@ -34,43 +34,37 @@ _SHAPES = {
 }
 
 
-class Decoded(NamedTuple):
-    """Pixel (x, y) of window i starts at `pixels[offsets[i] + y * strides[i] + x * channels]`."""
+class Windows:
+    """The decoding of some windows, planned on the host.
 
-    pixels: torch.Tensor
-    offsets: Integers
-    strides: Integers
-    taken: NDArray[np.bool_]
-    """The other samples have no pixels here."""
-    spare: int
-    """Where the `spare_bytes` start."""
-
-
-def decode_windows(
-    data: torch.Tensor, headers: Headers, windows: ArrayLike, color: Color, spare_bytes: int = 0
-) -> Decoded:
-    """Launches the decoding on the current stream of `data`'s device, and does not wait for it.
-
-    `data` is `Files.upload`'s, and `windows` four rows: left, top, right and bottom, as stored. A sample is
-    taken if its header is `on_gpu` and its window is not empty. `spare_bytes` leaves room for the others.
+    `windows` is four rows: left, top, right and bottom, as stored. A sample is `taken` if its header is
+    `on_gpu` and its window is not empty. Pixel (x, y) of window i will then start at
+    `pixels[offsets[i] + y * strides[i] + x * channels]`.
     """
-    shapes, channels = _SHAPES[data.device.type], 1 if color == "gray" else 3
-    edges = np.asarray(windows, np.int64).reshape(4, len(headers))
-    taken = headers["on_gpu"] & (edges[0] != edges[2]) & (edges[1] != edges[3])
-    left, top, right, bottom = edges * taken
-    _check(len(data), headers, taken, edges)
 
-    strides = (right - left) * channels
-    offsets, spare = _firsts(_ceil_div(strides * (bottom - top), _ALIGNMENT) * _ALIGNMENT)
-    pixels = data.new_empty(spare + spare_bytes)
-    if spare:
-        plan = _plan(headers.compress(taken), edges[:, taken], offsets[taken], shapes)
-        with torch.cuda.device(data.get_device()):  # -1, for the interpreter, changes nothing
-            _launch(data, plan, pixels, channels, shapes)
-    return Decoded(pixels, offsets, strides, taken, spare)
+    def __init__(self, headers: Headers, windows: ArrayLike, color: Color, device: torch.device) -> None:
+        self._shapes, self._channels = _SHAPES[device.type], 1 if color == "gray" else 3
+        edges = np.asarray(windows, np.int64).reshape(4, len(headers))
+        self.taken = taken = headers["on_gpu"] & (edges[0] != edges[2]) & (edges[1] != edges[3])
+        left, top, right, bottom = edges * taken
+        _check(headers, taken, edges)
+        self.strides = (right - left) * self._channels
+        self.offsets, self._size = _firsts(_ceil_div(self.strides * (bottom - top), _ALIGNMENT) * _ALIGNMENT)
+        self._reach = int(((headers["index_start"] + 8 * headers["index_words"]) * taken).max(initial=0))
+        if self._size:
+            self._plan = _plan(headers.compress(taken), edges[:, taken], self.offsets[taken], self._shapes)
+
+    def decode(self, data: torch.Tensor) -> torch.Tensor:
+        """Starts it on the current stream, and gives the pixels. `data` is `Files.upload`'s."""
+        if self._reach > data.shape[0]:
+            raise ValueError("the headers describe other bytes than those given")
+        pixels = data.new_empty(self._size)
+        if self._size:
+            _launch(data, self._plan, pixels, self._channels, self._shapes)
+        return pixels
 
 
-def _check(data_bytes: int, headers: Headers, taken: NDArray[np.bool_], edges: Integers) -> None:
+def _check(headers: Headers, taken: NDArray[np.bool_], edges: Integers) -> None:
     """The kernels trust the table, so the caller's bugs must stop here."""
     left, top, right, bottom = edges
     inside = (left >= 0) & (left < right) & (right <= headers["width"])
@@ -79,8 +73,6 @@ def _check(data_bytes: int, headers: Headers, taken: NDArray[np.bool_], edges: I
         at = wrong.argmax()
         size = f"{headers['width'][at]} × {headers['height'][at]}"
         raise ValueError(f"the window {tuple(edges[:, at].tolist())} is not within {size}")
-    if (taken & (headers["index_start"] + 8 * headers["index_words"] > data_bytes)).any():
-        raise ValueError("the headers describe other bytes than those given")
 
 
 class _Plan(NamedTuple):

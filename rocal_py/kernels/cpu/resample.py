@@ -18,7 +18,7 @@ from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.vector import splat, vload
 from rocal_py.kernels.cpu.taps import axis_taps
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane, step_of
-from rocal_py.kernels.cpu.transfer import storage_type, widen
+from rocal_py.kernels.cpu.transfer import HALVES, storage_type, widen
 from rocal_py.kernels.primitive import Primitive
 
 _WIDE = 4 * LANES  # independent sums, to hide the latency of each
@@ -34,7 +34,7 @@ def resample_scratch(channels: int, input_width: Any, taps: Any, outputs: Any) -
 @functools.cache
 def resampler(dtype: str) -> Primitive:
     """Applies the taps that its setup has left in the scratch memory. The input's pixels are packed."""
-    element, half = storage_type(dtype), dtype == "float16"
+    element, half = storage_type(dtype), HALVES.get(dtype, 0)
 
     def resample(launch: Record) -> None:
         tensor, space = launch.input, launch.output.held

@@ -1,0 +1,60 @@
+"""A batch whose images the GPU will write. Until then they are only sizes and places."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from rocal_py.engine.assembly import Assembly, Positions, ShapeOf
+from rocal_py.engine.tensors import allocate_pinned
+from rocal_py.graph.settings import Settings
+from rocal_py.kernels.gpu.linking import ARENA, BUFFER_SHIFT
+from rocal_py.ops.image import Image
+
+_FIRST_BUFFER = ARENA + 1
+
+
+class _Output(NamedTuple):
+    slot: object
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+    samples: list[tuple[int, ...]] | None
+    """The shape of each, in the batch's order, if they may differ. They then lie end to end."""
+
+
+class GpuAssembly(Assembly):
+    """It takes the whole batch as one part."""
+
+    def __init__(self, count: int, settings: Settings) -> None:
+        super().__init__(count, allocate_pinned, settings)
+        self._outputs: list[_Output] = []
+
+    @property
+    def next_buffer(self) -> int:
+        return _FIRST_BUFFER + len(self._outputs)
+
+    def allocate(self, device: torch.device) -> list[torch.Tensor]:
+        """The outputs' buffers, in the order of their numbers."""
+        buffers = []
+        for slot, dtype, shape, samples in self._outputs:
+            buffers.append(buffer := torch.empty(shape, dtype=dtype, device=device))
+            self._slots[slot] = split(buffer, samples) if samples else buffer
+        return buffers
+
+    def _addresses(self, slot: object, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:
+        start, dtype = self.next_buffer << BUFFER_SHIFT, getattr(torch, image.format.dtype)
+        if image.uniform:
+            shape = shape_of(int(image.height), int(image.width))
+            self._outputs.append(_Output(slot, dtype, (self._count, *shape), None))
+            return start + positions * (math.prod(shape) * dtype.itemsize)
+        sides = np.empty((2, self._count), np.int64)
+        sides[0, positions], sides[1, positions] = image.height, image.width
+        sizes = sides[0] * sides[1] * image.format.channels
+        self._outputs.append(_Output(slot, dtype, (int(sizes.sum()),), list(map(shape_of, *sides.tolist()))))
+        return start + (sizes.cumsum() - sizes)[positions] * dtype.itemsize
+
+
+def split(flat: torch.Tensor, shapes: list[tuple[int, ...]]) -> list[torch.Tensor]:
+    parts = flat.split_with_sizes([math.prod(shape) for shape in shapes])
+    return [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]

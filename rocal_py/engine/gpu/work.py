@@ -1,0 +1,132 @@
+"""Turns a lowered batch into work for the GPU. A thread prepares all of it; launching takes a few calls."""
+
+import time
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from rocal_py.codecs import Color
+from rocal_py.codecs.gpu import Windows
+from rocal_py.codecs.gpu.files import staging_buffer
+from rocal_py.engine import cpu
+from rocal_py.engine.gpu.assembly import GpuAssembly
+from rocal_py.engine.gpu.reading import Fresh, OpenedTogether, Resident
+from rocal_py.graph.planner import schedule
+from rocal_py.kernels.gpu.linking import BUFFER_SHIFT, HOST, ROW, link, measure, relocate
+from rocal_py.kernels.gpu.programs import Programs
+from rocal_py.kernels.primitive import primitive_count
+from rocal_py.kernels.step import DEAD, OUTPUT, POINTWISE
+from rocal_py.ops.chunk import Chunk, Decode
+
+MAX_SOURCE_BYTES = 2**30
+"""In the windows of one batch. Decoding takes about two and a half times as much."""
+MAX_ARENA_BYTES = 2**32
+"""In the images between passes."""
+MAX_DECODED_PIXELS = 2**24
+"""In one window. A larger one decodes on the CPU."""
+
+
+class UnfitError(Exception):
+    """Says why this batch must run on the CPU."""
+
+
+class _Decoding(NamedTuple):
+    windows: Windows
+    fresh: Fresh | None
+    """None for files that are in GPU memory."""
+
+
+class Work:
+    def __init__(
+        self, chunk: Chunk, assembly: GpuAssembly, programs: Programs, device: torch.device, fuse: bool
+    ) -> None:
+        self._assembly, self._programs, self._device = assembly, programs, device
+        self._decodings: list[_Decoding] = []
+        self.gpu_decodes = self.cpu_decodes = self.host_bytes = 0
+        _run_outputs_for_the_host(chunk, fuse)
+        table = self._plan(chunk, fuse)
+        steps = table.ctypes.data, len(table)
+        left_over = [self._take(table, decode) for decode in chunk.decodes]
+        live, source_bytes, staged_bytes = measure(*steps)
+        if source_bytes > MAX_SOURCE_BYTES:
+            raise UnfitError(f"a batch needs over {MAX_SOURCE_BYTES >> 20} MiB of its pictures' pixels")
+
+        start = time.perf_counter()
+        wanted = cpu.wanted_windows(replace(chunk, decodes=[one for one in left_over if len(one.steps)]))
+        patches = [item.decode() for item in wanted]
+        cpu.point_at(table, wanted, patches)
+        self.cpu_decodes, self.decoding_seconds = len(patches), time.perf_counter() - start
+
+        coefficients, row_bytes = chunk.plan.coefficients(), live * ROW.itemsize
+        pixels_start = row_bytes + coefficients.nbytes + 15 & -16
+        block = staging_buffer(pixels_start + staged_bytes)
+        memory = block.numpy()
+        self._block, self._rows = block.view(torch.int32), memory[:row_bytes].view(ROW)
+        memory[row_bytes : row_bytes + coefficients.nbytes] = coefficients.view(np.uint8)
+        self._launches, self._arena_bytes = link(*steps, programs.codes, self._rows, row_bytes, pixels_start)
+        self.host_bytes += len(memory)
+        if self._arena_bytes > MAX_ARENA_BYTES:
+            raise UnfitError(f"a batch needs over {MAX_ARENA_BYTES >> 30} GiB between its ops")
+
+    def launch(self, resident: Resident | None) -> None:
+        """Once, on the current stream. torch reuses the working memory only for later work on that stream."""
+        block = torch.empty_like(self._block, device=self._device)
+        buffers = [block, torch.empty(self._arena_bytes, dtype=torch.uint8, device=self._device)]
+        buffers += self._assembly.allocate(self._device)
+        for windows, fresh in self._decodings:
+            data: Any = fresh.files.upload(self._device) if fresh else resident and resident.data
+            if fresh and resident:
+                resident.keep(fresh, data)
+            buffers.append(windows.decode(data))
+        relocate(self._rows, np.array([HOST, *(buffer.data_ptr() for buffer in buffers)]))
+        self._programs.launch(block.copy_(self._block, non_blocking=True), self._launches)
+
+    def _plan(self, chunk: Chunk, fuse: bool) -> NDArray[Any]:
+        plan, needed = chunk.plan, np.zeros(primitive_count(), np.uint8)
+        table, groups = plan.table, int(plan.groups[-1]) + 1
+        # The GPU reads through any strides, and has no use for tables of bytes.
+        table["reads_packed"] = table["tone_curve"] = 0
+        order, starts = np.empty(plan.count, np.int32), np.zeros(groups + 2, np.int32)
+        schedule(table.ctypes.data, plan.count, fuse, order, starts, needed)
+        if (needed > self._programs.known[: len(needed)]).any():
+            raise UnfitError("an op has changed a step after adding it")
+        return table
+
+    def _take(self, table: NDArray[Any], decode: Decode) -> Decode:
+        """Plans the windows that the GPU decodes, and gives the others."""
+        steps, ids, pictures = decode
+        if not isinstance(pictures, OpenedTogether):
+            return decode
+        edges = np.array([table[side][steps] for side in ("left", "top", "right", "bottom")], np.int64)
+        left_over = table["place"][steps] != DEAD
+        modest = (edges[2] - edges[0]) * (edges[3] - edges[1]) <= MAX_DECODED_PIXELS
+        suited = left_over & modest & (table["reduction"][steps] == 1) & pictures.headers["on_gpu"]
+        color: Color = "gray" if table["channels"][steps[0]] == 1 else "rgb"
+        for chosen, fresh in (
+            (suited & pictures.resident, None),
+            (suited & ~pictures.resident, pictures.fresh),
+        ):
+            if count := np.count_nonzero(chosen):
+                windows = Windows(pictures.headers, edges * chosen, color, self._device)
+                buffer = self._assembly.next_buffer + len(self._decodings)
+                table["address"][steps[chosen]] = windows.offsets[chosen] + (buffer << BUFFER_SHIFT)
+                table["stride_y"][steps[chosen]] = windows.strides[chosen]
+                self._decodings.append(_Decoding(windows, fresh))
+                self.gpu_decodes += int(count)
+        self.host_bytes += len(pictures.fresh.files.data) if pictures.fresh else 0
+        rest = np.flatnonzero(left_over & ~suited)
+        return Decode(steps[rest], ids[rest], [pictures[position] for position in rest.tolist()])
+
+
+def _run_outputs_for_the_host(chunk: Chunk, fuse: bool) -> None:
+    """An op may want some pixels in memory of its own, to finish them afterwards. The CPU makes those."""
+    if not chunk.afterwards:
+        return
+    table, twin = chunk.plan.table, chunk.plan.copy()
+    outputs, on_host = table["kind"] == OUTPUT, table["address"] >> BUFFER_SHIFT == HOST
+    # As steps that nothing reads, the planner drops them.
+    table["kind"][outputs & on_host] = twin.table["kind"][outputs & ~on_host] = POINTWISE
+    cpu.execute(replace(chunk, plan=twin), fuse)

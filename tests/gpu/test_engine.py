@@ -1,0 +1,155 @@
+"""`device: cuda` from files to tensors."""
+
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import rocal_py as rp
+from rocal_py import fn
+from rocal_py.engine.gpu import work
+from rocal_py.errors import DecodeError, SourceError
+from rocal_py.pipeline import Pipeline
+from rocal_py.plugin import generic, pytorch
+from tests.gpu.comparing import REAL, assert_alike, assert_all_on_gpu, grey_level
+from tests.ops import annotated
+from tests.ops.harness import pictures, pipeline
+
+DEVICE = "cuda" if REAL else "cpu"
+
+
+def write(folder, name, height, width, **options):
+    (folder / "class").mkdir(exist_ok=True)
+    image = Image.fromarray(pictures(height, width, count=1, seed=width)[0])
+    image.save(folder / "class" / name, **{"quality": 5, **options})  # the interpreter is paid by the symbol
+    return folder / "class" / name
+
+
+def train(data, **overrides):
+    return rp.load("imagenet_train", data=data, **{"size": 8, "batch_size": 8, "seed": 1, **overrides})
+
+
+@pytest.fixture
+def pngs(tmp_path):
+    for number in range(6):
+        write(tmp_path, f"{number}.png", 12, 14 + number)
+    return tmp_path
+
+
+def test_every_kind_of_file_joins_the_batch(tmp_path):
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    write(tmp_path, "plain.jpg", 16, 24)
+    write(tmp_path, "turned.jpg", 24, 16, exif=turned)
+    write(tmp_path, "progressive.jpg", 16, 24, progressive=True)
+    write(tmp_path, "other.png", 16, 24)
+    write(tmp_path, "downscaled.jpg", 300, 300)
+    pipe = train(tmp_path, device="cuda")
+    (batch,) = pipe.loader()
+    assert {batch.images.device.type, batch.labels.device.type} == {DEVICE}
+    assert_alike(batch, next(train(tmp_path).batches()), grey_level(pipe))
+    assert_all_on_gpu(pipe)
+    assert (pipe.stats()["gpu"]["gpu_decodes"], pipe.stats()["gpu"]["cpu_decodes"]) == (2, 3)
+
+
+def test_files_in_gpu_memory_are_not_read_again(tmp_path):
+    paths = [write(tmp_path, f"{number}.jpg", 8, 8 + number) for number in range(2)]
+    write(tmp_path, "other.png", 9, 9)
+
+    def decoding(**settings):
+        with Pipeline(batch_size=3, **settings) as pipe:
+            pipe.set_outputs(fn.decoders.image(fn.readers.file(file_root=tmp_path)[0]))
+        return pipe
+
+    pipe, expected = decoding(device="cuda", gpu_cache_size="1MB"), next(decoding().batches())
+    assert_alike(*pipe.batches(), expected, worst=0)
+    for path in paths:
+        path.unlink()
+    assert_alike(next(pipe.batches()), expected, worst=0)
+    stats = pipe.stats()["gpu"]
+    assert stats["resident_hits"] == 2
+    assert 0 < stats["resident_bytes"] <= 10**6
+
+
+def test_bad_files(pngs):
+    whole = write(pngs, "cut.jpg", 32, 32, quality=95).read_bytes()
+    (pngs / "class" / "cut.jpg").write_bytes(whole[: len(whole) * 3 // 4])
+    with pytest.raises(DecodeError, match=r"cut\.jpg"):
+        next(train(pngs, device="cuda").batches())
+    (pngs / "class" / "text.jpg").write_text("no picture")
+    for policy in ("skip", "replace"):
+        pipe = train(pngs, device="cuda", on_error=policy)
+        assert_alike(next(pipe.batches()), next(train(pngs, on_error=policy).batches()), grey_level(pipe))
+        assert len(pipe.stats()["bad_files"]) == 2
+
+
+def test_a_missing_file_is_named(pngs):
+    pipe = train(pngs, device="cuda")
+    (pngs / "class" / "3.png").unlink()
+    with pytest.raises(SourceError, match=r"3\.png"):
+        next(pipe.batches())
+
+
+def test_an_update_counts_from_the_next_batch():
+    gain = rp.create_float_parameter(1.0)
+    images = np.full((4, 5, 5, 3), 100, np.uint8)
+    pipe = pipeline(images, lambda image: fn.brightness(image, brightness=gain), batch_size=1, device="cuda")
+    seen = []
+    for number, (batch,) in enumerate(pipe.loader()):
+        seen.append(batch)
+        rp.update_float_parameter(number / 2, gain)
+    assert [batch.max().item() for batch in seen] == [100, 0, 50, 100]
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_bfloat16_and_channels_last(pngs, device):
+    (plain, _), (images, _) = (
+        next(iter(train(pngs, device=device, **more).loader()))
+        for more in ({}, {"output_dtype": "bfloat16", "channels_last": True})
+    )
+    assert images.is_contiguous(memory_format=torch.channels_last)
+    assert not images.is_contiguous()
+    assert torch.equal(images, plain.bfloat16())
+
+
+def test_annotations_are_tensors_on_the_device(tmp_path):
+    def make(**settings):
+        def graph(image):
+            return fn.rotate(fn.resize(fn.flip(image, horizontal=None), resize_shorter=16), angle=90)
+
+        wanted = "boxes labels keypoints mask instance_masks targets"
+        return annotated.pipeline(tmp_path, graph, wanted, batch_size=2, **settings)
+
+    annotated.write_scenes(tmp_path)
+    pipe = make(device="cuda")
+    batch = next(iter(pipe.loader()))
+    assert {batch.boxes[1].device.type, batch.mask[1].device.type, batch.targets[1]["boxes"].device.type} == {
+        DEVICE
+    }
+    assert_alike(batch, next(make().batches()))
+    assert_all_on_gpu(pipe)
+
+
+@pytest.mark.parametrize("limit", ["MAX_SOURCE_BYTES", "MAX_ARENA_BYTES"])
+def test_a_batch_that_is_too_large_runs_on_the_cpu(pngs, limit, monkeypatch, caplog):
+    monkeypatch.setattr(work, limit, 100)
+    pipe = train(pngs, device="cuda")
+    (batch,) = pipe.loader()
+    assert batch.images.device.type == DEVICE
+    assert_alike(batch, next(train(pngs).batches()), worst=0)
+    assert pipe.stats()["gpu"]["cpu_batches"] == 1
+    assert pipe.stats()["gpu"]["on_cpu"][0] in caplog.text
+
+
+def test_the_other_ways_to_run_a_pipeline(pngs):
+    pipe = pickle.loads(pickle.dumps(train(pngs, device="cuda", batch_size=2)))
+    first = pipe.peek(2)
+    assert np.array_equal(pipe.sample(int(first.info.ids[1])).images, first.images[1])
+    assert pipe.apply(pngs / "class" / "0.png").device.type == DEVICE
+    assert np.array_equal(np.asarray(pipe.run()[0]), first.images)
+    (images,), labels = next(generic.ROCALClassificationIterator(pipe))
+    assert type(images) is type(labels) is np.ndarray
+    (images,), labels = next(pytorch.ROCALClassificationIterator(pipe))
+    assert {images.device.type, labels.device.type} == {DEVICE}
