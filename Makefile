@@ -4,7 +4,7 @@ DATA :=
 OPTIONS :=
 BIN := .venv/bin
 
-.PHONY: demo test bench ffcv
+.PHONY: demo test reference bench ffcv
 
 # Run the training recipe on the sample set, or on DATA=folder, and draw its first samples.
 demo: .venv/with-package
@@ -16,6 +16,10 @@ test: .venv/with-test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+# Write docs/ops.md, its pictures, the JSON Schema and the type stubs again, after changing an op.
+reference: .venv/with-test
+	$(BIN)/python -m rocal_py.reference
 
 # Compare loaders on the sample set, or on DATA=folder. OPTIONS go to `python -m benchmarks.loaders`.
 bench: .venv/with-bench

@@ -1,9 +1,12 @@
 """Decoders: from a reader's files to images."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rocal_py import tracing
+
+if TYPE_CHECKING:
+    from rocal_py.signatures.decoders import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

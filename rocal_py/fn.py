@@ -1,11 +1,17 @@
 """The ops. Call them on nodes, inside `with pipe:` or a `@pipeline_def` function."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from rocal_py import decoders, random, readers, tracing
+from rocal_py import decoders as decoders
+from rocal_py import random as random
+from rocal_py import readers as readers
+from rocal_py import tracing
 from rocal_py.parameters.registry import Parameter
 from rocal_py.tracing import Node
+
+if TYPE_CHECKING:
+    from rocal_py.signatures.ops import *  # noqa: F403
 
 Options = Sequence[Callable[[Node], Node]]
 

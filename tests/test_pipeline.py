@@ -160,14 +160,14 @@ def test_half_precision_and_layouts():
 
 
 LAYERS = [
-    "errors limits folders types",
+    "errors limits folders markup types",
     "builtins",
     "parameters kernels sources codecs samples",
     "ops",
     "graph",
     "engine",
     "tracing stepping fn readers decoders random pipeline",
-    "plugin explore cli __init__",
+    "plugin explore reference signatures cli __init__",
 ]
 
 

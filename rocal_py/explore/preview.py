@@ -1,49 +1,171 @@
-"""A pipeline's output as one picture: a card for each sample, holding all its images above its class."""
+"""What a pipeline makes: of its first samples, of one sample again and again, or of one node by node."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
 
-from rocal_py.errors import GraphError
-from rocal_py.kernels.format import Format
+from rocal_py.errors import located
+from rocal_py.explore.explain import lowering_of
+from rocal_py.explore.overlay import class_name, render
+from rocal_py.explore.scenes import Scene, Scenes, output_images
+from rocal_py.explore.sheet import Card, Sheet, Tile
+from rocal_py.graph.lowering import Lowering
+from rocal_py.graph.nodes import Node
+from rocal_py.ops.arguments import Within, parse
+from rocal_py.ops.image import Image
+from rocal_py.parameters.stream import Samples
+from rocal_py.pipeline import Pipeline
 
-if TYPE_CHECKING:
-    from rocal_py.pipeline import Pipeline
-
-_PAPER = (244, 244, 247)
-_CARD = (255, 255, 255)
-_INK = (36, 36, 48)
-_FAINT_INK = (112, 112, 128)
-_GAP = 8
-_LINE = 20
-_FONT_SIZE = 13
+MAX_CARDS = 256
 _SMALLEST_SIDE = 96
 _LARGEST_SIDE = 320
-_ASPECT = 2
+_NODE_SIDE = 200
+_SHARES_SHOWN = 3
 
 
-def preview(pipe: "Pipeline", count: int) -> Image.Image:
-    """The first `count` samples of the coming epoch. The epoch does not advance."""
-    return draw_grid(pipe.peek(count)._asdict(), pipe.formats, pipe.source.classes)
+def show(pipe: Pipeline, count: int, sample: int | None, nodes: bool, epoch: int | None) -> Sheet:
+    """See `Pipeline.show`."""
+    count = _checked("count", count, 1, MAX_CARDS)
+    samples = _first_samples(pipe, max(count, pipe.settings.batch_size), epoch)
+    if sample is not None:
+        sample = _checked("sample", sample, 0, len(pipe.source) - 1)
+    if nodes:
+        return _node_by_node(pipe, _batch_led_by(pipe, samples, sample, 0))
+    if sample is None:
+        return _outputs(pipe, [(_with_partners(pipe, samples, count), count)])
+    return _outputs(pipe, [(_batch_led_by(pipe, samples, sample, draw), 1) for draw in range(count)])
 
 
-def draw_grid(
-    outputs: Mapping[str, Any], formats: Mapping[str, Format], classes: Sequence[str]
-) -> Image.Image:
-    """`outputs` is a batch. Those in `formats` are drawn, and the one called `labels` is written."""
-    if not formats:
-        raise GraphError("there is nothing to draw: none of the pipeline's outputs is an image")
-    views = {name: [format.to_pixels(sample) for sample in outputs[name]] for name, format in formats.items()}
-    zoom = _zoom(max(max(pixels.shape[:2]) for view in views.values() for pixels in view))
-    tiles = {name: [_tile(pixels, zoom) for pixels in view] for name, view in views.items()}
-    cards = _cards(tiles)
-    for card, label in zip(cards, outputs.get("labels", ()), strict=False):
-        _write(card, (_GAP, card.height - _LINE - 2), card.width - 2 * _GAP, _caption(label, classes), _INK)
-    return _arrange(cards)
+def _checked(name: str, value: object, low: int, high: float) -> int:
+    with located(f"`{name}`"):
+        return int(parse(Annotated[int, Within(low, high)], value))
+
+
+def _first_samples(pipe: Pipeline, count: int, epoch: int | None) -> Samples:
+    """Another epoch changes their draws and the schedules, and not which samples they are."""
+    samples = pipe.session.upcoming(count)
+    if epoch is None:
+        return samples
+    epoch = _checked("epoch", epoch, 0, 2**31)
+    return replace(samples, epoch=epoch, step=epoch * pipe.session.order.steps)
+
+
+def _with_partners(pipe: Pipeline, first: Samples, count: int) -> Samples:
+    """The first `count`, and those that the engine mixes them with, which are half a batch on."""
+    half = len(first) // 2
+    if pipe.graph.pairs and count < half:
+        return first[np.r_[:count, half : half + count]]
+    return first if pipe.graph.pairs else first[:count]
+
+
+def _batch_led_by(pipe: Pipeline, first: Samples, sample: int | None, draw: int) -> Samples:
+    """The sample alone, or with a partner if the graph mixes samples. It draws for the batch too."""
+    sample = int(first.ids[0]) if sample is None else sample
+    others = np.array([*dict.fromkeys(first.ids[first.ids != sample].tolist())] or [sample])
+    ids = np.array([sample, *np.roll(others, -draw)[: int(pipe.graph.pairs)]], np.int64)
+    return replace(first, ids=ids, occurrences=np.full_like(ids, draw), leader=(sample, draw))
+
+
+def _outputs(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
+    """A card for each of the first few rows of each batch, holding all the sample's images."""
+    images = output_images(pipe)
+    scenes, shown = Scenes(pipe, images.values()), []
+    for samples, rows in batches:
+        batch = pipe.session.make(samples, scenes.graph)
+        shown += [
+            (sample, scenes.of(batch, row)) for row, sample in enumerate(batch.info.ids[:rows].tolist())
+        ]
+    zoom = _zoom(max(max(scene.size) for _, views in shown for scene in views))
+    titles = list(images) if len(images) > 1 else [""]
+    cards = [
+        Card(
+            [
+                Tile(render(view, zoom, pipe.classes), title)
+                for view, title in zip(views, titles, strict=True)
+            ],
+            _caption(pipe, sample, views[0]),
+            hint=f"sample {sample}: {pipe.source.name(sample)}",
+        )
+        for sample, views in shown
+    ]
+    return Sheet(cards)
+
+
+def _node_by_node(pipe: Pipeline, samples: Samples) -> Sheet:
+    lowered = lowering_of(pipe, samples, pipe.session.runner.open_picture).lower(pipe.graph.live)
+    path = _path(pipe, lowered)
+    skipped = [node.name for node in path if not np.ravel(lowered.draws.get(f"{node.name}.p", True))[0]]
+    applied = [node for node in path if node.name not in skipped]
+    scenes = Scenes(pipe, (node.name for node in applied))
+    views = scenes.of(pipe.session.make(samples, scenes.graph), 0)
+    largest = max(max(scene.size) for scene in views)
+    cards = []
+    for node, scene in zip(applied, views, strict=True):
+        width, height = scene.size
+        zoom = min(_NODE_SIDE / max(height, width), max(_NODE_SIDE // largest, 1))
+        details = f"{width} × {height}, {scene.format.dtype}", *_values_drawn(node, lowered)
+        cards.append(Card([Tile(render(scene, zoom, pipe.classes))], node.name, details, node.origin))
+    note = f"Sample {samples.ids[0]}: {_caption(pipe, int(samples.ids[0]), views[-1])}."
+    return Sheet(cards, f"{note} Skipped by chance: {', '.join(skipped)}" if skipped else note, _NODE_SIDE)
+
+
+def _path(pipe: Pipeline, lowered: Lowering) -> list[Node]:
+    """The nodes that the first sample's images pass through: of a choice, only the option taken."""
+    wanted, path = set(output_images(pipe).values()), []
+    for node in reversed(pipe.graph.live):
+        if node.name not in wanted:
+            continue
+        images = [name for name in node.inputs if isinstance(lowered.values[name], Image)]
+        if node.op.name == "control.select":
+            step = lowered.values[node.name].steps[0]
+            images = [name for name in images if lowered.values[name].steps[0] == step][-1:]
+        else:
+            path.append(node)
+        wanted.update(images)
+    return path[::-1]
+
+
+def _values_drawn(node: Node, lowered: Lowering) -> Iterator[str]:
+    """And the window of the stored picture that it shows, if it changes that."""
+    for argument in filter(node.op.own_arguments.__contains__, node.drawn):
+        yield f"{argument} = {_numbers(_first_row(lowered.draws[f'{node.name}.{argument}']))}"
+    images = [value for name in (node.name, *node.inputs) if isinstance(value := lowered.values[name], Image)]
+    windows = [np.rint(image.source_windows()[0]) for image in images[:2]]
+    if not np.array_equal(windows[0], windows[-1]):
+        yield f"window = {_numbers(windows[0])}"
+
+
+def _first_row(drawn: Any) -> Any:
+    return [*map(_first_row, drawn)] if isinstance(drawn, tuple) else np.ravel(drawn)[0]
+
+
+def _numbers(values: Any) -> str:
+    return ", ".join(
+        f"{value:.0f}" if abs(value) >= 100 else f"{value + 0:.3g}" for value in np.ravel(values).tolist()
+    )
+
+
+def _caption(pipe: Pipeline, sample: int, scene: Scene) -> str:
+    """The class, or the shares of a soft label. A sample with no class of its own goes by its file."""
+    source, label = pipe.source, scene.labels
+    if source.annotations or not (source.classes or label.any() or source.labels.any()):
+        return source.key(sample)
+    if label.ndim == 0 and label.dtype.kind in "iu":
+        return class_name(int(label), source.classes)
+    if label.ndim == 1 and len(label) > 1 and label.min() >= 0 and math.isclose(label.sum(), 1, abs_tol=1e-3):
+        return _shares(label, source.classes)
+    return _numbers(label.ravel()[:8]) + ", …" * (label.size > 8)
+
+
+def _shares(weights: Any, classes: Sequence[str]) -> str:
+    """What smoothing gives to every class is left out."""
+    largest = np.argsort(-weights, kind="stable")[:_SHARES_SHOWN].tolist()
+    floor = weights.min() + 0.005 if len(weights) > 2 else 0.005
+    shown = [label for label in largest if weights[label] > floor] or largest
+    return " + ".join(f"{weights[label]:.0%} {class_name(label, classes)}" for label in shown)
 
 
 def _zoom(longest_side: int) -> float:
@@ -51,59 +173,3 @@ def _zoom(longest_side: int) -> float:
     if longest_side < _SMALLEST_SIDE:
         return math.ceil(_SMALLEST_SIDE / longest_side)
     return min(1, _LARGEST_SIDE / longest_side)
-
-
-def _tile(pixels: NDArray[np.uint8], zoom: float) -> Image.Image:
-    """Shows the first three channels as colour; of fewer than three, the first as grey."""
-    image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
-    size = max(1, round(image.width * zoom)), max(1, round(image.height * zoom))
-    return image.resize(size, Image.Resampling.NEAREST if zoom >= 1 else Image.Resampling.LANCZOS)
-
-
-def _cards(tiles: Mapping[str, list[Image.Image]]) -> list[Image.Image]:
-    """Each output gets a column as wide as its widest image, under its name if there are several."""
-    widths = {name: max(tile.width for tile in column) for name, column in tiles.items()}
-    height = max(tile.height for column in tiles.values() for tile in column)
-    top = _LINE + 2 if len(tiles) > 1 else _GAP
-    size = sum(widths.values()) + _GAP * (len(tiles) + 1), top + height + _LINE + 4
-    cards = []
-    for row in zip(*tiles.values(), strict=True):
-        card, left = Image.new("RGB", size, _CARD), _GAP
-        for (name, width), tile in zip(widths.items(), row, strict=True):
-            card.paste(tile, (left + (width - tile.width) // 2, top + (height - tile.height) // 2))
-            if len(tiles) > 1:
-                _write(card, (left, 2), width, name, _FAINT_INK)
-            left += width + _GAP
-        cards.append(card)
-    return cards
-
-
-def _arrange(cards: list[Image.Image]) -> Image.Image:
-    width, height = cards[0].width + _GAP, cards[0].height + _GAP
-    rows = math.ceil(len(cards) / max(1, round(math.sqrt(_ASPECT * len(cards) * height / width))))
-    columns = math.ceil(len(cards) / rows)
-    grid = Image.new("RGB", (columns * width + _GAP, rows * height + _GAP), _PAPER)
-    for number, card in enumerate(cards):
-        row, column = divmod(number, columns)
-        grid.paste(card, (_GAP + column * width, _GAP + row * height))
-    return grid
-
-
-def _caption(label: NDArray[Any], classes: Sequence[str]) -> str:
-    """The class's name, or its number if it has none. Anything but one whole number is not a class."""
-    if label.size != 1 or label.dtype.kind not in "iu":
-        return ""
-    number = int(label.item())
-    return classes[number] if 0 <= number < len(classes) else str(number)
-
-
-def _write(
-    card: Image.Image, corner: tuple[int, int], width: int, text: str, ink: tuple[int, int, int]
-) -> None:
-    """One centred line, cut short if it is wider than `width`."""
-    font = ImageFont.load_default(_FONT_SIZE)
-    shown = text = " ".join(text.split())
-    while text and font.getlength(shown) > width:
-        text = text[:-1]
-        shown = f"{text}…"
-    ImageDraw.Draw(card).text((corner[0] + width / 2, corner[1] + _LINE / 2), shown, ink, font, anchor="mm")

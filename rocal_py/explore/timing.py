@@ -15,11 +15,11 @@ def measure(pipe: Pipeline, seconds: float, step: float) -> str:
     if not len(pipe):
         raise GraphError("an epoch has no batches; lower `batch_size`, or keep the last batch")
     pipe.peek(pipe.settings.batch_size)  # loads the kernels
-    reports, deadline = [], time.perf_counter() + seconds
+    reports, deadline = list[str](), time.perf_counter() + seconds
     for title in ("First epoch", "Later epochs"):
         before, start = pipe.stats(), time.perf_counter()
         while True:
-            for _ in pipe.batches():
+            for _ in pipe.session.begin():
                 time.sleep(step)
                 if time.perf_counter() > deadline:
                     break

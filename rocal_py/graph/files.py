@@ -58,11 +58,6 @@ def read_pipeline(source: Location, config: Location | None, overrides: Mapping[
     return Loaded(reader.builder, *reader.read(), settings)
 
 
-def required_vars(source: Location) -> list[str]:
-    document, file = _pipeline_document(source)
-    return [name for name, value in section(document, "vars", file).items() if value is None]
-
-
 def parse_value(text: str) -> Any:
     """A value from the command line. Only a list or a mapping is YAML, so that any path stays whole."""
     return parse_document(text, "--set") if text.startswith(("[", "{")) else scalar(text)

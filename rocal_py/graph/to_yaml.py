@@ -74,6 +74,17 @@ def digest(graph: Graph) -> str:
     return hashlib.sha256(yaml.dump(facts, Dumper=_Dumper).encode()).hexdigest()[:16]
 
 
+def describe_arguments(graph: Graph, node: Node) -> str:
+    """Those that the user gave, as a pipeline file has them. Data and code are only named."""
+    writer = _Writer(graph, strict=False)
+    brief = {name: "…" if _is_bulky(value) else value for name, value in node.given.items()}
+    return write_line(writer.value(brief))[1:-1]
+
+
+def _is_bulky(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or (isinstance(value, list | tuple) and len(value) > 32)
+
+
 class _Writer:
     def __init__(self, graph: Graph, strict: bool) -> None:
         self._graph, self._strict = graph, strict

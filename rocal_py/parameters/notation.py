@@ -20,13 +20,13 @@ from rocal_py.parameters.distributions import (
 )
 
 _PAIRS: dict[str, Any] = {"uniform": Uniform, "log_uniform": LogUniform, "normal": Normal, "beta": Beta}
-_SCHEDULES = ("piecewise", "linear", "cosine")
-_OPTIONS = {
+SCHEDULES = ("piecewise", "linear", "cosine")
+OPTIONS = {
     "value": (),
     "values": ("frequencies", "per"),
     **dict.fromkeys(_PAIRS, ("per",)),
     "normal": ("clip", "per"),
-    **dict.fromkeys(_SCHEDULES, ("by", "multiple_of")),
+    **dict.fromkeys(SCHEDULES, ("by", "multiple_of")),
 }
 
 
@@ -35,12 +35,12 @@ def parse_distribution(written: object) -> Distribution:
         return written
     if not isinstance(written, Mapping):
         return Fixed(finite(written, "the value"))
-    kind = next((key for key in written if key in _OPTIONS), None)
+    kind = next((key for key in written if key in OPTIONS), None)
     if kind is None:
         first = next(iter(written), "")
-        raise ParameterError(f"unknown distribution '{first}'{suggest(first, _OPTIONS)}")
-    for key in written.keys() - {kind, *_OPTIONS[kind]}:
-        raise ParameterError(f"'{kind}' takes no '{key}'{suggest(key, _OPTIONS[kind])}")
+        raise ParameterError(f"unknown distribution '{first}'{suggest(first, OPTIONS)}")
+    for key in written.keys() - {kind, *OPTIONS[kind]}:
+        raise ParameterError(f"'{kind}' takes no '{key}'{suggest(key, OPTIONS[kind])}")
     distribution = _parse(kind, written)
     return PerBatch(distribution) if _word(written, "per", "sample", "batch") == "batch" else distribution
 
@@ -74,7 +74,7 @@ def _parse(kind: Any, written: Mapping[str, Any]) -> Distribution:
         return discrete(
             main, written.get("frequencies", [1] * len(main) if isinstance(main, list | tuple) else [])
         )
-    if kind in _SCHEDULES:
+    if kind in SCHEDULES:
         if not isinstance(main, Mapping):
             raise ParameterError(f"'{kind}' maps epochs or steps to values, as in {{0: 128, 30: 224}}")
         points = sorted((finite(time, "a time"), finite(value, "a value")) for time, value in main.items())

@@ -20,6 +20,7 @@ from rocal_py.parameters.distributions import (
 )
 from rocal_py.parameters.guards import Guards
 from rocal_py.parameters.notation import parse_distribution, write_distribution
+from rocal_py.parameters.plot import plot
 from rocal_py.parameters.stream import Samples, Stream
 from rocal_py.types import Status
 
@@ -83,6 +84,11 @@ class Parameter:
 
     def __repr__(self) -> str:
         return f"Parameter({write_distribution(self.distribution)}, integer={self.integer})"
+
+    def _repr_svg_(self) -> str:
+        """A notebook plots the distribution, or the schedule."""
+        title = f"{self.name or 'parameter'}: {write_distribution(self.distribution)}"
+        return plot(self.distribution, self.integer, title.replace("'", ""))
 
 
 def checked_seed(seed: object) -> int:

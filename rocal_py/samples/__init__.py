@@ -1,6 +1,7 @@
 """The built-in sample set, drawn on first use, so that every recipe runs with no download."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from rocal_py.folders import cache_home
@@ -23,17 +24,25 @@ def sample_masks() -> Path:
     return _drawn() / "masks"
 
 
-def _drawn() -> Path:
-    folder = cache_home() / _FOLDER
+def made_once(form: str, write: Callable[[Path], None]) -> Path:
+    """A folder in the cache. `write` makes it, and it appears whole or not at all."""
+    folder = cache_home() / "-".join(filter(None, [_FOLDER, form]))
     if not folder.is_dir():
-        from rocal_py.samples.dataset import write_dataset
-
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            draft = Path(scratch, _FOLDER)
-            write_dataset(draft)
+            draft = Path(scratch, folder.name)
+            write(draft)
             try:
                 draft.rename(folder)
             except OSError:
                 if not folder.is_dir():  # Otherwise another process finished the same files first.
                     raise
     return folder
+
+
+def _drawn() -> Path:
+    def write(folder: Path) -> None:
+        from rocal_py.samples.dataset import write_dataset
+
+        write_dataset(folder)
+
+    return made_once("", write)

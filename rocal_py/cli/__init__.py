@@ -1,0 +1,55 @@
+"""The `rocal-py` command. Each command imports what it needs, so that `--help` is quick."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from rocal_py.cli import authoring, folders, running
+from rocal_py.cli.console import messages
+from rocal_py.errors import RocalError
+
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Write a pipeline": [authoring.new, authoring.validate, authoring.ops],
+    "Run a pipeline (on the sample set, if it is given no data)": [
+        running.run,
+        running.preview,
+        running.export,
+        running.explain,
+        running.bench,
+    ],
+    "Read a folder of images": [folders.check, folders.stats, folders.index],
+}
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+@app.callback()
+def prepare(
+    modules: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--import", metavar="MODULE", help="A module that declares ops of your own, such as my_ops."
+        ),
+    ] = None,
+) -> None:
+    """Fast, reproducible image augmentation pipelines."""
+    for module in modules or ():
+        sys.path.append("")
+        try:
+            importlib.import_module(module.removesuffix(".py"))
+        except (ImportError, SyntaxError, TypeError, ValueError) as error:
+            raise RocalError(f"cannot import {module}: {error}") from error
+
+
+def main() -> None:
+    try:
+        app()
+    except (RocalError, OSError) as error:
+        messages.print(f"Error: {error}", style="red")
+        sys.exit(1)

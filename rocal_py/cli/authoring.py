@@ -1,0 +1,77 @@
+"""Commands that help to write a pipeline file."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rocal_py.cli.console import results
+from rocal_py.cli.loading import Assignments, Config, PipelineName, load_as_given
+from rocal_py.errors import GraphError, RocalError, suggest
+from rocal_py.reference import SCHEMA
+
+
+def new(
+    recipe: Annotated[
+        str | None, typer.Argument(metavar="[RECIPE]", help="With none, they are listed.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The file to write. By default, RECIPE.yaml.")
+    ] = None,
+) -> None:
+    """Copy a shipped recipe to a new file, to edit."""
+    from rocal_py.graph.files import shipped
+
+    recipes = {name: path.read_text(encoding="utf-8") for name, path in shipped("pipelines").items()}
+    if recipe is None:
+        for name, text in recipes.items():
+            results.print(f"{name:<{max(map(len, recipes))}}  {text.splitlines()[0].lstrip('# ')}")
+        return
+    if recipe not in recipes:
+        raise GraphError(f"there is no recipe '{recipe}'{suggest(recipe, recipes)}")
+    output = output or Path(f"{recipe}.yaml")
+    if output.exists():
+        raise RocalError(f"{output} exists; name another file with --output")
+    with output.open("x", encoding="utf-8") as file:
+        file.write(f"# yaml-language-server: $schema={SCHEMA.as_uri()}\n{recipes[recipe]}")
+    results.print(f"Wrote {output}")
+
+
+def validate(pipeline: PipelineName, config: Config = None, assignments: Assignments = None) -> None:
+    """Check a pipeline file, and list its outputs. It needs no data, but lists any that it is given."""
+    pipe = load_as_given(pipeline, config, assignments)
+    results.print(f"{pipeline} is valid")
+    for field, output in pipe.graph.outputs.items():
+        described = (
+            (pipe.format_of(output) or output) if isinstance(output, str) else f"a list of {len(output)}"
+        )
+        results.print(f"  {field}: {described}")
+    if missing := pipe.graph.missing:
+        results.print(f"No data was checked; for that, add --set {missing.name}=...")
+    else:
+        results.print(f"{len(pipe.source):,} samples, in {len(pipe):,} batches")
+
+
+def ops(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="An op, such as resize.")] = None,
+) -> None:
+    """List the ops, or describe one and its arguments."""
+    from rich.markdown import Markdown
+
+    from rocal_py.graph.branches import BRANCHES
+    from rocal_py.ops.declare import OPS, find_op
+    from rocal_py.reference.catalog import branch_entry, entry, families
+
+    if name is None:
+        listed = {title: [op.name for op in family] for title, family in families(OPS.values()).items()}
+        for title, names in (listed | {"Choices": [*BRANCHES]}).items():
+            results.print(title, style="bold")
+            results.print(textwrap.indent(textwrap.fill(", ".join(names), results.width - 2), "  "))
+        return
+    name = name.removeprefix("fn.")
+    text = branch_entry(name) if name in BRANCHES else entry(find_op(name, tuple(BRANCHES)))
+    results.print(name, style="bold")
+    results.print(Markdown(text), soft_wrap=False)
+    if r"\~" in text:
+        results.print("~ A distribution, a schedule or a parameter may stand in for it.", style="dim")

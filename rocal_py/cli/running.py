@@ -1,0 +1,110 @@
+"""Commands that run a pipeline. Given no data, each uses the sample set."""
+
+import enum
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rocal_py.cli.console import progress_bar, results
+from rocal_py.cli.loading import Assignments, Config, PipelineName, load
+from rocal_py.errors import RocalError
+
+Suffix = enum.StrEnum("Suffix", ["png", "jpg", "npy"])
+
+
+def run(
+    pipeline: PipelineName,
+    config: Config = None,
+    assignments: Assignments = None,
+    epochs: Annotated[int, typer.Option(min=1, help="How many passes to make over the data set.")] = 1,
+) -> None:
+    """Run a pipeline, and show the shapes of its outputs and its speed."""
+    pipe = load(pipeline, config, assignments)
+    for epoch in range(1, epochs + 1):
+        images, start = 0, time.perf_counter()
+        with progress_bar() as bar:
+            for batch in bar.track(pipe.session.begin(), total=len(pipe), description=f"Epoch {epoch}"):
+                if epoch == 1 and not images:
+                    first = {name: _describe(output) for name, output in batch._asdict().items()}
+                images += len(batch.info.ids)
+            seconds = time.perf_counter() - start
+        if epoch == 1 and images:
+            for name, description in first.items():
+                results.print(f"{name}: {description}")
+        results.print(
+            f"Epoch {epoch}: {images:,} images in {seconds:.2f} s, {images / seconds:,.0f} images/s"
+        )
+
+
+def preview(
+    pipeline: PipelineName,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", dir_okay=False, help="The picture to write, such as grid.png.")
+    ] = Path("preview.png"),
+    config: Config = None,
+    assignments: Assignments = None,
+    count: Annotated[int, typer.Option(min=1, max=256, help="How many samples to draw.")] = 18,
+    sample: Annotated[
+        int | None, typer.Option(metavar="ID", help="Draw this sample again and again.")
+    ] = None,
+    nodes: Annotated[bool, typer.Option("--nodes", help="Follow one sample node by node.")] = False,
+) -> None:
+    """Draw a pipeline's first samples as a grid, with normalisation undone."""
+    if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise typer.BadParameter(f"{output} should end in .png or .jpg", param_hint="--output")
+    grid = load(pipeline, config, assignments).show(count, sample=sample, nodes=nodes)
+    try:
+        grid.save(output)
+    except OSError as error:
+        raise RocalError(f"cannot write {output}: {error.strerror or error}") from error
+    results.print(f"Wrote {output}")
+
+
+def bench(
+    pipeline: PipelineName,
+    config: Config = None,
+    assignments: Assignments = None,
+    seconds: Annotated[float, typer.Option(min=0, help="How long to measure for.")] = 5,
+    step_ms: Annotated[float, typer.Option(min=0, help="How long your training step takes, in ms.")] = 0,
+) -> None:
+    """Measure a pipeline: the time in each stage, cache hits, and whether a training loop would wait."""
+    from rocal_py.explore.timing import measure
+
+    results.print(measure(load(pipeline, config, assignments), seconds, step_ms / 1000))
+
+
+def explain(pipeline: PipelineName, config: Config = None, assignments: Assignments = None) -> None:
+    """Show which nodes are fused, and what each pass over the pixels costs."""
+    results.print(load(pipeline, config, assignments).explain())
+
+
+def export(
+    pipeline: PipelineName,
+    folder: Annotated[Path, typer.Argument(metavar="OUT", help="A new or empty folder.")],
+    config: Config = None,
+    assignments: Assignments = None,
+    epochs: Annotated[
+        int, typer.Option(min=1, help="How many augmented copies of the data set to write.")
+    ] = 1,
+    format: Annotated[
+        Suffix, typer.Option(help="png and jpg undo normalisation. npy keeps the loader's own values.")
+    ] = Suffix.png,
+) -> None:
+    """Write a pipeline's augmented images, with their labels, boxes, masks and keypoints."""
+    from rocal_py.explore.export import export
+
+    pipe = load(pipeline, config, assignments)
+    with progress_bar() as bar:
+        task = bar.add_task("Writing batches", total=epochs * len(pipe))
+        count = export(pipe, folder, epochs, format, lambda: bar.advance(task))
+    results.print(f"Wrote {count:,} images to {folder / 'images'}, and {folder / 'annotations.json'}")
+
+
+def _describe(output: Any) -> str:
+    if isinstance(output, list):
+        return f"a list of {len(output)}, the first {_describe(output[0])}"
+    if isinstance(output, dict):
+        return f"a dict of {', '.join(output)}"
+    return f"{output.dtype} {tuple(output.shape)}"

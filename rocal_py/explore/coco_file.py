@@ -1,0 +1,65 @@
+"""Scenes' objects as a COCO file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.explore.scenes import Scene
+from rocal_py.sources.annotations import Annotations
+
+Record = dict[str, Any]
+
+
+def coco_objects(scene: Scene) -> list[Record]:
+    """Each still has its `label`, in place of a category id."""
+    assert scene.boxes is not None
+    assert scene.crowd is not None
+    objects = []
+    for k, (left, top, right, bottom) in enumerate(scene.boxes.tolist()):
+        box = [round(value, 2) for value in (left, top, right - left, bottom - top)]
+        area = round(box[2] * box[3], 2)
+        entry = {"label": int(scene.labels[k]), "bbox": box, "area": area, "iscrowd": int(scene.crowd[k])}
+        if scene.instance_masks is not None:
+            mask = scene.instance_masks[k]
+            entry |= {"segmentation": _run_lengths(mask), "area": int(np.count_nonzero(mask))}
+        if scene.keypoints is not None:
+            points = [
+                (round(x, 2), round(y, 2), int(v)) if v else (0, 0, 0)
+                for x, y, v in scene.keypoints[k].tolist()
+            ]
+            entry["keypoints"] = [value for point in points for value in point]
+            entry["num_keypoints"] = sum(visibility > 0 for *_, visibility in points)
+        objects.append(entry)
+    return objects
+
+
+def coco_file(records: list[Record], classes: Sequence[str], notes: Annotations) -> Record:
+    """`records` describe the images, each with its `objects`. Categories keep the data set's own ids."""
+    images, annotations = [], list[Record]()
+    labels = {entry["label"] for record in records for entry in record.get("objects", ())}
+    labels |= {label for label, name in enumerate(classes) if name and label + notes.background_shift}
+    ids = {
+        label: label + notes.background_shift
+        if notes.category_ids is None
+        else int(notes.category_ids[label])
+        for label in sorted(labels)
+    }
+    for image_id, record in enumerate(records, 1):
+        for entry in record.pop("objects", ()):
+            own = {"id": len(annotations) + 1, "image_id": image_id, "category_id": ids[entry.pop("label")]}
+            annotations.append(own | entry)
+        images.append({"id": image_id, **record})
+    points = {"keypoints": notes.keypoint_names} if notes.keypoint_names else {}
+    categories = [
+        {"id": id, "name": classes[label] if label < len(classes) else str(label), **points}
+        for label, id in ids.items()
+    ]
+    return {"info": {}, "images": images, "annotations": annotations, "categories": categories}
+
+
+def _run_lengths(mask: NDArray[np.uint8]) -> Record:
+    """COCO's uncompressed form: down the columns, starting with a run of zeros."""
+    changes = np.flatnonzero(np.diff(mask.ravel("F"), prepend=np.uint8(0)))
+    return {"size": list(mask.shape), "counts": np.diff(changes, prepend=0, append=mask.size).tolist()}

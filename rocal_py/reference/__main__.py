@@ -1,0 +1,36 @@
+"""Writes everything that derives from the ops' declarations, in a checkout."""
+
+from pathlib import Path
+
+from rocal_py.reference import SCHEMA
+from rocal_py.reference.gallery import pictured_ops, strip
+from rocal_py.reference.page import ORIGINAL, page_text
+from rocal_py.reference.schema import schema_text
+from rocal_py.reference.stubs import stub_text
+
+DOCS = SCHEMA.parents[1] / "docs"
+
+
+def texts() -> dict[Path, str]:
+    stubs = SCHEMA.with_name("signatures")
+    return {
+        SCHEMA: schema_text(),
+        DOCS / "ops.md": page_text(),
+        **{stubs / f"{prefix or 'ops'}.pyi": stub_text(prefix) for prefix in ("", "readers", "decoders")},
+    }
+
+
+def main() -> None:
+    if not (DOCS / "ops.md").exists():
+        raise SystemExit("run this in a checkout of rocal_py, installed with `pip install --editable .`")
+    pictures = {ORIGINAL: strip(None)} | {op.name: strip(op) for op in pictured_ops()}
+    for path, text in texts().items():
+        path.write_text(text, encoding="utf-8", newline="\n")
+    for path in (DOCS / "ops").glob("*.jpg"):
+        path.unlink()
+    for name, picture in pictures.items():
+        picture.save(DOCS / "ops" / f"{name}.jpg", quality=85, optimize=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""The reference page of the ops."""
+
+from collections.abc import Iterator
+
+from rocal_py.graph.branches import BRANCHES
+from rocal_py.ops.declare import CONVERTING, SAMPLING, SKIPPING, Op
+from rocal_py.reference.catalog import branch_entry, entry, families, introduction, shipped_ops, table
+from rocal_py.reference.gallery import example, pictured_ops
+
+ORIGINAL = "original"
+
+_HEAD = f"""\
+# Ops
+
+<!-- Written by `python -m rocal_py.reference`, from the ops' declarations. -->
+
+An op has one name and one set of arguments, in Python as `fn.resize(x, size=224)` and in a pipeline file as
+`{{op: resize, size: 224}}`. `rocal-py ops NAME` prints its entry.
+
+{{index}}
+
+## Reading an entry
+
+- A number marked \\~ can be drawn: a distribution, a schedule or a parameter may stand in for it.
+- **Random** is the range that a number is drawn from when the op is given none of its own arguments, or when
+  that number is null. With any argument given, the others take their defaults.
+- A size is [height, width]. Colours and other constants are in units of 0 to 255, whatever the image's type.
+- A fill is a number, a colour, or `{{image: 0, mask: 255}}`.
+
+Every op takes a `name`. One that makes an image also takes these; `p` is the chance that it applies.
+
+{table(SKIPPING | CONVERTING)}
+
+Every reader also takes these.
+
+{table(SAMPLING)}
+
+The pictures show each example on these three from the sample set.
+
+![Three pictures of the sample set](ops/{ORIGINAL}.jpg)
+"""
+
+
+def page_text() -> str:
+    grouped, pictured = families(shipped_ops()), pictured_ops()
+    names = {title: [op.name for op in family] for title, family in grouped.items()} | {
+        "Choices": [*BRANCHES]
+    }
+    rows = (f"| {title} | {', '.join(map(_link, listed))} |" for title, listed in names.items())
+    parts = [_HEAD.replace("{index}", "\n".join(["| Family | Ops |", "|---|---|", *rows])).rstrip()]
+    for title, family in grouped.items():
+        parts += [f"## {title}", introduction(family)]
+        parts += [part for op in family for part in _section(op, op in pictured)]
+    parts += ["## Choices", *(f"{_heading(name)}\n\n{branch_entry(name)}" for name in BRANCHES)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _link(name: str) -> str:
+    return f"[`{name}`](#{name.replace('.', '')})"
+
+
+def _heading(name: str) -> str:
+    return f"### `{name}`"
+
+
+def _section(op: Op, pictured: bool) -> Iterator[str]:
+    yield _heading(op.name)
+    yield entry(op)
+    if pictured:
+        yield f"`{example(op)}`"
+        yield f"![{op.name}](ops/{op.name}.jpg)"

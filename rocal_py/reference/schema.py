@@ -1,0 +1,133 @@
+"""A JSON Schema of pipeline files, with which an editor completes and checks them."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from rocal_py.graph.branches import BRANCHES
+from rocal_py.graph.files import VERSION
+from rocal_py.graph.settings import SETTINGS
+from rocal_py.ops.chunk import Encoded
+from rocal_py.ops.declare import REQUIRED, Argument, Op
+from rocal_py.parameters.notation import OPTIONS, SCHEDULES
+from rocal_py.reference.catalog import branch_arguments, description, shipped_ops, written
+from rocal_py.reference.forms import DISTRIBUTION, VAR, Schema, form_of
+
+_NUMBER: Schema = {"anyOf": [{"type": "number"}, VAR]}
+_DRAWN: Schema = {"anyOf": [{"type": "number"}, VAR, DISTRIBUTION]}
+_NODE: Schema = {"$ref": "#/definitions/node"}
+_NODES: Schema = {"type": "array", "items": _NODE, "minItems": 1}
+_NAMES: Schema = {"$ref": "#/definitions/names"}
+
+
+def schema_text() -> str:
+    """With a line for each definition, so that a change to one op changes one line."""
+    document = _document()
+    definitions = document.pop("definitions")
+    lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(one)}" for name, one in definitions.items())
+    head = "".join(f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in document.items())
+    return f'{{\n{head} "definitions": {{\n{lines}\n }}\n}}\n'
+
+
+def _document() -> Schema:
+    ops = {op.name: _op(op) for op in shipped_ops()} | {name: _branch(name) for name in BRANCHES}
+    settings = {name: form_of(annotation).schema for name, annotation in SETTINGS.items()}
+    settings["cache_size"] = {"type": ["integer", "string", "null"]}
+    block = _mapping({"args": {"type": ["object", "null"]}, "nodes": _NODES}, ["nodes"])
+    parameter = {"anyOf": [{"type": "number"}, VAR, *_distributions({"type": {"enum": ["int", "float"]}})]}
+    sections = {
+        "version": {"const": VERSION},
+        "vars": {
+            "type": ["object", "null"],
+            "description": "Values that the caller can override, or must if null.",
+        },
+        "settings": {"type": ["object", "null"], "properties": settings},
+        "parameters": {"type": ["object", "null"], "additionalProperties": parameter},
+        "blocks": {"type": ["object", "null"], "additionalProperties": block},
+        "nodes": _NODES,
+        "outputs": {"anyOf": [_NAMES, {"type": "object", "additionalProperties": _NAMES}]},
+    }
+    definitions = {
+        "var": {"type": "string", "pattern": r"\$"},
+        "names": {"type": ["string", "integer", "array"], "items": _NAMES},
+        "distribution": {"anyOf": _distributions({})},
+        "node": _node(ops),
+    }
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "A rocal_py pipeline",
+        **_mapping(sections, ["nodes", "outputs"]),
+        "definitions": definitions | {f"op.{name}": one for name, one in ops.items()},
+    }
+
+
+def _node(ops: Mapping[str, Schema]) -> Schema:
+    """An op that is not listed may be a block, or a user's own."""
+    structure = {
+        "op": {"anyOf": [{"enum": [*ops]}, {"type": "string"}]},
+        "name": _NAMES,
+        "input": _NAMES,
+        "copies": {"anyOf": [{"type": "integer", "minimum": 1}, VAR]},
+    }
+    cases = [
+        {
+            "if": {"properties": {"op": {"const": name}}, "required": ["op"]},
+            "then": {"$ref": f"#/definitions/op.{name}"},
+        }
+        for name in ops
+    ]
+    return {"type": "object", "properties": structure, "required": ["op"], "allOf": cases}
+
+
+def _op(op: Op) -> Schema:
+    required = [name for name, argument in op.own_arguments.items() if argument.default is REQUIRED]
+    tolerated = {*op.inert, "device"}
+    if Encoded in op.inputs.values():  # a decoder passes these on to its reader
+        tolerated |= {
+            name for reader in shipped_ops() if reader.role == "reader" for name in reader.arguments
+        }
+    arguments = _arguments(op.arguments) | {"op": {"description": description(op)}}
+    return _call(arguments, required * (op.role != "reader"), tolerated - arguments.keys())
+
+
+def _branch(name: str) -> Schema:
+    options = {"type": "array", "items": {"anyOf": [_NODE, _NODES]}, "minItems": 1}
+    return _call(_arguments(branch_arguments(name)) | {"options": options}, ["options"], ())
+
+
+def _call(arguments: Schema, required: list[str], tolerated: Iterable[str]) -> Schema:
+    """What is only tolerated is matched by a pattern, which an editor does not offer."""
+    pattern = "|".join(["op", "name", "input", "copies", *sorted(tolerated)])
+    return _mapping(arguments, required) | {"patternProperties": {f"^({pattern})$": {}}}
+
+
+def _arguments(arguments: Mapping[str, Argument]) -> Schema:
+    return {
+        name: form_of(argument.annotation).schema
+        | ({} if argument.default in (REQUIRED, None) else {"default": written(argument.default)})
+        for name, argument in arguments.items()
+    }
+
+
+def _distributions(more: Schema) -> list[Schema]:
+    numbers = {"anyOf": [{"type": "array", "items": _NUMBER}, VAR]}
+    points = {"anyOf": [{"type": "object", "additionalProperties": _NUMBER}, VAR]}
+    pair = {"anyOf": [{"type": "array", "items": _DRAWN, "minItems": 2, "maxItems": 2}, VAR]}
+    keys: dict[str, Any] = {
+        "value": _NUMBER,
+        "values": numbers,
+        "frequencies": numbers,
+        "clip": {"anyOf": [{"type": "array", "minItems": 2, "maxItems": 2}, VAR]},
+        "per": {"anyOf": [{"enum": ["sample", "batch"]}, VAR]},
+        "by": {"anyOf": [{"enum": ["epoch", "step"]}, VAR]},
+        "multiple_of": _NUMBER,
+        **dict.fromkeys(SCHEDULES, points),
+    }
+    return [
+        _mapping({key: keys.get(key, pair) for key in (kind, *options)} | more, [kind])
+        for kind, options in OPTIONS.items()
+    ]
+
+
+def _mapping(properties: Schema, required: list[str]) -> Schema:
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}

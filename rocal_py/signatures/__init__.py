@@ -1,0 +1,25 @@
+"""The types in the signatures of `fn`, which makes its functions on demand. Editors read the stubs here."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
+
+from rocal_py.parameters.distributions import Distribution
+from rocal_py.parameters.registry import Parameter
+from rocal_py.types import DType
+
+if TYPE_CHECKING:
+    import numpy as np
+    import torch
+
+_Item = TypeVar("_Item")
+
+Drawn: TypeAlias = Parameter | Distribution | Mapping[str, Any]
+"""A parameter, or a distribution or schedule as a pipeline file writes it: `{"uniform": [0, 1]}`."""
+Float: TypeAlias = float | Drawn
+Int: TypeAlias = int | Drawn
+Text: TypeAlias = str | os.PathLike[str]
+Many: TypeAlias = Sequence[_Item] | NDArray[Any]
+DTypeLike: TypeAlias = "DType | str | type | np.dtype[Any] | torch.dtype"

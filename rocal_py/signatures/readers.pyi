@@ -1,0 +1,228 @@
+# Written by `python -m rocal_py.reference`, from the ops' declarations.
+# ruff: noqa
+# fmt: off
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from rocal_py import types
+from rocal_py.signatures import DTypeLike, Float, Int, Many, Text
+from rocal_py.tracing import Node
+
+def file(
+    file_root: Text = '', file_list: Text | None = None, classes: Many[Text] | None = None,
+    file_filters: Text | Many[Text] | None = None, *, random_shuffle: bool = False, shard: bool | None = None,
+    shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> tuple[Node, Node]:
+    """Images in class folders, in a flat folder, or named in `file_list` with their labels.
+
+    Class folders are labelled as torchvision's `ImageFolder` does, or in the order of `classes`.
+    """
+
+def array(
+    images: Any, labels: Any = None, classes: Many[Text] = (), layout: types.Layout | str = types.Layout.NHWC,
+    *, random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> tuple[Node, Node]:
+    """Images that are one array, in memory or memory-mapped. Either array may be the path of a .npy file.
+
+    Floats from 0 to 1 are pixels; other floats count as normalised.
+    """
+
+def manifest(
+    path: Text, file_root: Text | None = None, image_column: Text | None = None,
+    label_column: Text | None = None, classes: Many[Text] | None = None, suffix: Text = '', *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> tuple[Node, Node]:
+    """Images named in a CSV or TSV file with a header. Labels are whole numbers or class names.
+
+    Names are relative to `file_root`, or else to the file's own folder, and `suffix` is added to each.
+    """
+
+def webdataset(
+    path: Text | Many[Text], ext: Any = None,
+    missing_components_behavior: types.MissingComponents | str = types.MissingComponents.ERROR, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> Node:
+    """WebDataset tars. `ext` lists the parts to read; by default a sample's one image and its `cls`."""
+
+def tfrecord(
+    path: Text | Many[Text], user_feature_key_map: Any = None, reader_type: int = 0, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> dict[str, Node]:
+    """TFRecord files of images with a label each, or with boxes if `reader_type` is 1.
+
+    `user_feature_key_map` gives the file's own name for a feature, as in `{image/encoded: jpeg}`.
+    """
+
+def mxnet(
+    path: Text | Many[Text], label_index: int | None = None, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, name: str | Sequence[str] | None = None
+) -> Node:
+    """MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
+
+def caffe(
+    path: Text | Many[Text], bbox: bool = False, *, random_shuffle: bool = False, shard: bool | None = None,
+    shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> tuple[Node, ...]:
+    """A Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records."""
+
+def caffe2(
+    path: Text | Many[Text], bbox: bool = False, *, random_shuffle: bool = False, shard: bool | None = None,
+    shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> tuple[Node, ...]:
+    """A Caffe2 LMDB of images with a label each, or with `bbox` with boxes."""
+
+def parquet(
+    path: Text | Many[Text], image_column: Text | None = None, label_column: Text | None = None, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> tuple[Node, Node]:
+    """Parquet files with a column of encoded images, as on the Hugging Face Hub."""
+
+def coco(
+    annotations_file: Text = '', file_root: Text = '', masks: bool = False, polygon_masks: bool = False,
+    pixelwise_masks: bool = False, keypoints: bool = False, avoid_class_remapping: bool = False,
+    skip_empty: bool = False, ltrb: bool = True, ratio: bool = False, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, name: str | Sequence[str] | None = None
+) -> tuple[Node, Node, Node]:
+    """The images in `file_root` that a COCO file lists, with their boxes, and masks or keypoints if asked.
+
+    Labels count the categories from 1, unless `avoid_class_remapping` keeps their ids. `skip_empty` leaves
+    out images with no objects. `polygon_masks` and `pixelwise_masks` are rocAL's other names for `masks`.
+    Boxes are handed out as x, y, width, height if `ltrb` is off, and in fractions if `ratio` is on.
+    """
+
+def voc(
+    file_root: Text, task: Literal['detection', 'segmentation', 'instances'] = 'detection',
+    image_set: Text | None = None, classes: Many[Text] | None = None, one_based: bool = True, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> tuple[Node, ...]:
+    """A Pascal VOC folder: boxes, class masks, or boxes with a mask for each, as `task` says.
+
+    `image_set` is a name such as `train`, or a text file of stems. VOC counts pixels from 1; turn
+    `one_based` off for a tool that counts from 0.
+    """
+
+def yolo(
+    file_root: Text, label_root: Text | None = None, dataset_file: Text | None = None,
+    classes: Many[Text] | None = None, masks: bool = False, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, name: str | Sequence[str] | None = None
+) -> tuple[Node, Node, Node]:
+    """Images with a YOLO text file each, by default in `labels` where their own path has `images`.
+
+    `dataset_file` is the data.yaml that names the classes and keypoints. `masks` draws polygon lines.
+    """
+
+def paired(
+    file_root: Text, mask_root: Text | None = None, paired_roots: Text | Many[Text] = (),
+    image_suffix: Text = '', mask_suffix: Text = '', paired_suffixes: Text | Many[Text] = (),
+    classes: Many[Text] = (), *, random_shuffle: bool = False, shard: bool | None = None,
+    shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> tuple[Node, Node]:
+    """Images with masks, and with further pictures such as depth, in folders that match stem for stem.
+
+    A suffix is the end of a stem that only one kind of file has, as in `7_mask.png`.
+    """
+
+def cifar10(
+    file_root: Text, train: bool = True, filename_prefix: Text | None = None, coarse: bool = False,
+    output_layout: types.Layout | str = types.Layout.NCHW, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, name: str | Sequence[str] | None = None
+) -> Node:
+    """CIFAR-10 or CIFAR-100, from the binary or the Python batches. No pickled code runs.
+
+    It reads the training or the test batches, or the files that start with `filename_prefix`.
+    `coarse` gives CIFAR-100's 20 superclasses.
+    """
+
+def numpy(
+    file_root: Text = '', files: Many[Text] = (), file_list: Text | None = None,
+    classes: Many[Text] | None = None, output_layout: types.Layout | str | None = None,
+    size: int | Many[int] | None = None, normalized: bool | None = None, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, name: str | Sequence[str] | None = None
+) -> Node:
+    """One .npy file for each image, found and labelled as in `readers.file`, or named in `files`.
+
+    `output_layout` is the order of the axes in the files, which the images keep.
+    """
+
+def tiff(
+    file_root: Text = '', file_list: Text | None = None, classes: Many[Text] | None = None,
+    bands: Many[int] | None = None, size: int | Many[int] | None = None, normalized: bool | None = None, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> tuple[Node, Node]:
+    """TIFF files with all their bands and bits, found and labelled as in `readers.file`.
+
+    `bands` picks some, in its order, counting from 0.
+    """
+
+def dataset(
+    dataset: Any, keys: Text | Many[Text] = ('image', 'label'), classes: Many[Text] = (),
+    output_type: types.ColorFormat | str = types.ColorFormat.RGB, layout: types.Layout | str | None = None,
+    size: int | Many[int] | None = None, normalized: bool | None = None, thread_safe: bool = False, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    name: str | Sequence[str] | None = None
+) -> tuple[Node, Node]:
+    """A map-style torch data set or a sequence. An item is an image, `(image, label)`, or a dict of `keys`.
+
+    Pillow images, paths and files' bytes are decoded to `output_type`. Arrays and tensors are taken as they
+    are. Items are fetched one at a time, unless the data set is `thread_safe`.
+    """
