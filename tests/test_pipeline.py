@@ -159,6 +159,14 @@ def test_half_precision_and_layouts():
     )  # readers.array
 
 
+def test_fusing_changes_no_byte_of_a_half_precision_image():
+    def graph(image):
+        half = fn.normalize(image, stats="imagenet", output_dtype="float16")
+        return fn.normalize(fn.resize(half, size=23), mean=3, stddev=7)
+
+    assert np.array_equal(run(pictures(40, 50), graph), run(pictures(40, 50), graph, fuse=False))
+
+
 LAYERS = [
     "errors limits folders markup types",
     "builtins",

@@ -1,5 +1,6 @@
 """Memory for batches. Fresh pages fault on first touch, so memory is reused once its batch is gone."""
 
+import contextlib
 import math
 import weakref
 from collections import deque
@@ -40,21 +41,17 @@ class Buffers:
         """Takes no lock: the garbage collector may call it in the middle of `allocate`."""
         self._free.append(block)
         if len(self._free) > self.limit:
-            self._take()
+            with contextlib.suppress(IndexError):
+                self._free.popleft()
 
     def _reuse(self, size: int) -> NDArray[np.uint8]:
-        for _ in range(len(self._free)):
-            if (block := self._take()) is not None:
-                if size <= len(block) <= 2 * size:
+        """The latest block that fits, since it may still be in the CPU's cache."""
+        with contextlib.suppress(IndexError):  # another thread took the last one
+            for _ in range(len(self._free)):
+                if size <= len(block := self._free.pop()) <= 2 * size:
                     return block
-                self._free.append(block)
+                self._free.appendleft(block)
         return aligned_bytes(size)
-
-    def _take(self) -> NDArray[np.uint8] | None:
-        try:
-            return self._free.popleft()
-        except IndexError:
-            return None
 
 
 def _give_back(owner: weakref.ref[Buffers], block: NDArray[np.uint8]) -> None:

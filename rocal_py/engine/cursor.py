@@ -175,7 +175,7 @@ class Cursor(Iterator[Batch]):
         size = min(math.ceil(span / seconds) if seconds else _FIRST_CHUNK, settings.batch_size)
         size = settings.batch_size if self._graph.whole_batch else size
         depth = settings.prefetch_queue_depth or self._runner.depth(threads)
-        depth = depth or math.ceil(threads * size / settings.batch_size) + 2
+        depth = depth or math.ceil(threads * size / settings.batch_size) + 1 + threads // 8
         self._runner.buffers.limit = (depth + 2) * len(self._graph.results)
         for ahead in range(len(self._crew.begun), min(depth, len(self._todo))):
             # Every thread gets a part of what is in flight, of the first batch, and of the epoch's end.

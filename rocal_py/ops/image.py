@@ -92,10 +92,17 @@ class Image:
         steps = self.plan.add(
             kind, format, kernel=kernel, input=self.steps, height=self.height, width=self.width, **step
         )
-        if kernel and format.dtype == self.format.dtype in HALVES:  # round as storing would
-            size = {"height": self.height, "width": self.width}
-            steps = self.plan.add(POINTWISE, format, kernel=rounder(format.dtype), input=steps, **size)
-        return Image(self.plan, steps, format, self.height, self.width, self.least, self.annotations)
+        after = Image(self.plan, steps, format, self.height, self.width, self.least, self.annotations)
+        return after._rounded() if kernel and format.dtype == self.format.dtype else after
+
+    def _rounded(self) -> "Image":
+        """16-bit floats are rounded in the tile as storing would round them."""
+        if self.format.dtype not in HALVES:
+            return self
+        step = {"input": self.steps, "height": self.height, "width": self.width}
+        return replace(
+            self, steps=self.plan.add(POINTWISE, self.format, kernel=rounder(self.format.dtype), **step)
+        )
 
     def pointwise(self, kernel: Primitive | None, format: Format | None = None, **step: Any) -> "Image":
         return self.then(POINTWISE, kernel, format, **step)
@@ -125,7 +132,8 @@ class Image:
         repeat = repeat or (lambda other, _: other.moved(kind, kernel, height, width, least, **step))
         move = Move(self, after, repeat, curve)
         annotations = {name: carried.follow(move) for name, carried in self.annotations.items()}
-        return Image(self.plan, steps, self.format, height, width, least, annotations)
+        after = Image(self.plan, steps, self.format, height, width, least, annotations)
+        return after._rounded() if kind == GATHER else after
 
     def where(self, chosen: PerSample, other: "Image") -> "Image":
         """This image for the chosen samples and the other for the rest. Only the one taken is computed."""
