@@ -31,7 +31,9 @@ def grey_levels(images: torch.Tensor, mean: np.ndarray = MEAN, std: np.ndarray =
     return 255 * (images * torch.from_numpy(std).view(3, 1, 1) + torch.from_numpy(mean).view(3, 1, 1))
 
 
-def check_epoch(loader: Loader, work: Work, sides: Sequence[int], shuffled: bool, repeats: int = 1) -> None:
+def check_epoch(
+    loader: Loader, work: Work, sides: Sequence[int], shuffled: bool, repeats: int = 1, labelled: bool = True
+) -> None:
     """One epoch has the right shapes, type and layout, and each file's label once, in the job's order.
 
     The jobs that repeat samples also mix them, so their labels are weights for the classes.
@@ -45,9 +47,14 @@ def check_epoch(loader: Loader, work: Work, sides: Sequence[int], shuffled: bool
         for images in views_of(batch):
             require(images.dtype == torch.float32, f"a batch is {images.dtype}")
             require(images.is_contiguous(), "a batch is not NCHW in memory")
-        labels += (batch[-1].flatten() if repeats == 1 else batch[-1]).tolist()
+        if labelled:
+            labels += (batch[-1].flatten() if repeats == 1 else batch[-1]).tolist()
+        else:
+            labels += [None] * len(batch[-1])
     expected = [label for _, label in list_pictures(work.folder)]
     require(len(labels) == len(expected), f"an epoch has {len(labels)} samples, not {len(expected)}")
+    if not labelled:
+        return
     if repeats > 1:
         weights = np.array(labels)
         require(

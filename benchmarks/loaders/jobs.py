@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchmarks.loaders import traces
+from benchmarks.loaders import annotated, traces
 from benchmarks.loaders.checks import check_centre_crops, check_random_crops
 from benchmarks.loaders.work import OpenLoader, Work
 
@@ -19,6 +19,7 @@ class Job:
     sides: tuple[int, ...] = (224,)  # Of each view.
     repeats: int = 1
     in_memory: bool = False  # It runs on 32×32 pictures, for the contenders that hold raw pixels.
+    labelled: bool = True  # A batch ends with each file's class, and not with boxes' labels or masks.
 
 
 JOBS = {
@@ -46,5 +47,26 @@ JOBS = {
         batch_size=512,
         sides=(32,),
         in_memory=True,
+    ),
+    "coco_ssd": Job(
+        "photometric changes, zoom out, IoU crop, resize 300, flip",
+        annotated.check_boxes(5.7, 0.25),
+        batch_size=32,
+        sides=(300,),
+        labelled=False,
+    ),
+    "coco_yolo": Job(
+        "mosaic of 4, scale and shift to 640, HSV gains, flip",
+        annotated.check_boxes(13.5, 0.25),
+        batch_size=16,
+        sides=(640,),
+        labelled=False,
+    ),
+    "voc_segmentation": Job(
+        "short side 260 to 1040, flip, crop 480, normalise, with a mask",
+        annotated.check_masks,
+        batch_size=16,
+        sides=(480,),
+        labelled=False,
     ),
 }

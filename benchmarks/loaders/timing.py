@@ -72,7 +72,7 @@ class Trial:
         self.finding = job.check(contender.open_loader, work)
         self._loader = contender.open_loader(work)
         check_epoch(
-            self._loader, work, job.sides, job.shuffled, job.repeats
+            self._loader, work, job.sides, job.shuffled, job.repeats, job.labelled
         )  # It also compiles, and fills caches.
         for _ in range(_WARMING_EPOCHS * (job.repeats - 1) * (contender.mode in ("index", "decoded"))):
             collections.deque(self._loader, 0)

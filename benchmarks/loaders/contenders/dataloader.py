@@ -14,12 +14,15 @@ _SCALE = torch.from_numpy(1 / (255 * STD)).view(3, 1, 1)
 _OFFSET = torch.from_numpy(-MEAN / STD).view(3, 1, 1)
 
 
-def _stack_normalised(images: Sequence[torch.Tensor]) -> torch.Tensor:
+def shared_batch(samples: Sequence[torch.Tensor], dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    """Room for the samples in shared memory, as `default_collate` makes it."""
+    memory = torch.UntypedStorage._new_shared(dtype.itemsize * len(samples) * samples[0].numel())
+    return torch.empty(0, dtype=dtype).set_(memory).view(len(samples), *samples[0].shape)
+
+
+def stack_normalised(images: Sequence[torch.Tensor]) -> torch.Tensor:
     """Normalise straight into the shared batch: faster than either library's `Normalize`, then stacking."""
-    memory = torch.UntypedStorage._new_shared(
-        4 * len(images) * images[0].numel()
-    )  # as `default_collate` does
-    batch = torch.empty(0).set_(memory).view(len(images), *images[0].shape)
+    batch = shared_batch(images)
     for slot, image in zip(batch, images, strict=True):
         slot.copy_(image).mul_(_SCALE).add_(_OFFSET)
     return batch
@@ -46,8 +49,8 @@ def folder_loader(work: Work, load: Callable[[str], Any], finish: Callable = lam
     def collate(samples: list[tuple[Any, int]]) -> Any:
         images, labels = zip(*samples, strict=True)
         if isinstance(images[0], list):
-            return [*map(_stack_normalised, zip(*images, strict=True))], torch.tensor(labels)
-        return finish(_stack_normalised(images), torch.tensor(labels))
+            return [*map(stack_normalised, zip(*images, strict=True))], torch.tensor(labels)
+        return finish(stack_normalised(images), torch.tensor(labels))
 
     dataset, job = ImageFolder(work.folder, loader=load), JOBS[work.job]
     return DataLoader(

@@ -8,6 +8,7 @@ from PIL import Image, ImageFilter
 from torchvision.io import decode_image
 from torchvision.transforms import v2
 
+from benchmarks.loaders.contenders.annotated_torchvision import LOADERS
 from benchmarks.loaders.contenders.dataloader import folder_loader
 from benchmarks.loaders.work import Loader, Work
 
@@ -53,6 +54,7 @@ JOBS = {
         v2.TrivialAugmentWide(interpolation=_LINEAR),
     ],
     "dino": [lambda image: [view(image) for view in _DINO]],
+    **LOADERS,
 }
 
 
@@ -71,6 +73,8 @@ def _erase_and_mix(classes: int) -> Callable:
 
 
 def open_loader(work: Work) -> Loader:
+    if work.job in LOADERS:
+        return LOADERS[work.job](work)
     transform = v2.Compose(JOBS[work.job])
     finish = [_erase_and_mix(work.classes)] if work.job == "resnet50_v2" else []
     return folder_loader(work, lambda path: transform(decode_image(path, "RGB")), *finish)
