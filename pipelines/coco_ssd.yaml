@@ -6,7 +6,7 @@ vars:
   size: 300
 nodes:
   - {op: readers.coco, file_root: $data, annotations_file: $annotations, skip_empty: true, random_shuffle: true}
-  - {op: decoders.image, downscale: true}
+  - {op: decoders.image}
   - {op: filter_boxes, crowd: false}
   - {op: color_jitter, brightness: 0.125, p: 0.5}
   - {op: color_jitter, contrast: 0.5, p: 0.5}
@@ -15,7 +15,7 @@ nodes:
   - {op: channel_shuffle, p: 0.5}
   - {op: zoom_out, scale: {uniform: [1, 4]}, fill_value: [123, 117, 104], p: 0.5}
   - {op: ssd_random_crop}
-  - {op: resize, size: $size}
+  - {op: resize, size: $size, antialias: false}  # as torchvision's SSD resizes
   - {op: flip, horizontal: 1, p: 0.5}
   - {op: filter_boxes, min_size: 1}
   - {op: normalize, name: images, stddev: 255}

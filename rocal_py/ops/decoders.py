@@ -128,10 +128,10 @@ def _decode(files: Encoded, color: Color, orient: bool, downscale: bool, frame: 
     chunk.decodes.append(Decode(steps, chunk.samples.ids, pictures))
     stored = Image(chunk.plan, steps, format, height, width, annotations=files.annotations)
     if not orient or orientation.max(initial=1) == 1:
-        return annotated(stored, chunk)
+        return annotated(stored, chunk, upright=orient and frame == "decoded")
     if frame == "stored":
         return _upright(annotated(stored, chunk), orientation)
-    return annotated(_upright(stored, orientation), chunk)
+    return annotated(_upright(stored, orientation), chunk, upright=True)
 
 
 def _upright(stored: Image, orientation: PerSample) -> Image:

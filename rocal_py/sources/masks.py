@@ -21,7 +21,7 @@ _GREY, _PALETTE = b"\x08\x00", b"\x08\x03"
 
 def read_values(files: Source, sample: int) -> NDArray[Any]:
     """A picture's stored numbers, (height, width) or (height, width, channels). A palette is not applied."""
-    return _values(files.read(sample), files.name(sample))
+    return values_of(files.read(sample), files.name(sample))
 
 
 class MaskFiles:
@@ -35,7 +35,7 @@ class MaskFiles:
         data, name = self._masks.read(sample), self._masks.name(sample)
         if data.startswith(b"\xff\xd8\xff"):
             raise SourceError(f"{name} is a JPEG, whose compression invents ids; save masks as PNG")
-        ids = _values(data, name)
+        ids = values_of(data, name)
         check_size(self._images.name(sample), size, f"its mask {name}", (ids.shape[0], ids.shape[1]))
         if ids.ndim == 3:
             colours = ids[..., : 1 if ids.shape[2] == 2 else 3]  # without alpha
@@ -47,7 +47,7 @@ class MaskFiles:
         return ids
 
 
-def _values(data: bytes, name: str) -> NDArray[Any]:
+def values_of(data: bytes, name: str) -> NDArray[Any]:
     try:
         if data.startswith(SIGNATURE) and data[24:26] in (_GREY, _PALETTE):
             return np.ascontiguousarray(open_image(_as_grey(data)).decode(None, "gray").pixels[..., 0])

@@ -293,6 +293,22 @@ def test_paired_pictures_and_wide_ids_follow(folders):
         assert np.array_equal(view, smooth)
 
 
+@pytest.mark.parametrize("frame", ["decoded", "stored"])
+def test_a_second_view_is_turned_upright_with_its_picture(tmp_path, frame):
+    picture = Image.fromarray(np.arange(72, dtype=np.uint8).reshape(4, 6, 3))
+    for orientation in range(1, 9):
+        (exif := Image.Exif())[0x0112] = orientation
+        for suffix in "_left", "_right":
+            picture.save(tmp_path / f"{orientation}{suffix}.png", exif=exif)
+    with Pipeline(batch_size=8) as pipe:
+        files, _ = fn.readers.paired(
+            tmp_path, paired_roots=tmp_path, image_suffix="_left", paired_suffixes="_right"
+        )
+        image = fn.decoders.image(files, annotation_frame=frame)
+        pipe.set_outputs(image, image.paired)
+    assert all(map(np.array_equal, *next(pipe.batches())))
+
+
 def test_a_bad_mask_is_its_samples_fault_and_only_if_it_is_used(folders):
     Image.new("L", (7, 7)).save(folders / "ids" / "1.png")
     assert len(next(paired_pipeline(folders, lambda x: [x]).batches()).images) == 3

@@ -1,5 +1,7 @@
 """Crops, flips, padding and resampling."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rocal_py.errors import GraphError
@@ -118,7 +120,7 @@ def resample(
         setup, support = filter_taps(interpolation, antialias), FILTERS[interpolation].support
     inputs, outputs = image.width + image.height, width + height
     taps = 2 * support * (inputs + outputs) + 2 * outputs
-    return image.moved(
+    resized = image.moved(
         GATHER,
         kernel,
         height,
@@ -137,3 +139,5 @@ def resample(
         exact=nearest,
         scratch=resample_scratch(image.format.channels, image.width, taps, outputs),
     )
+    same = (height == image.height) & (width == image.width) & (interpolation is not Interpolation.GAUSSIAN)
+    return replace(resized, steps=np.where(same, image.steps, resized.steps)) if np.any(same) else resized

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.codecs import open_image
 from rocal_py.errors import GraphError, SourceError
 from rocal_py.kernels.cpu.masks import add_mask, spread_codes
 from rocal_py.kernels.format import Format
@@ -15,10 +16,10 @@ from rocal_py.ops.chunk import Chunk
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.instances import instances_of
 from rocal_py.ops.lowering.points import extent
-from rocal_py.ops.lowering.trail import layer_of
+from rocal_py.ops.lowering.trail import layer_of, trail_of
 from rocal_py.sources.annotations import Integers, MaskReader, Size, check_size
 from rocal_py.sources.base import Source
-from rocal_py.sources.masks import read_values
+from rocal_py.sources.masks import read_values, values_of
 
 _LARGEST_ID = 2**24
 """Kernels hold pixels as float32."""
@@ -88,11 +89,14 @@ def silhouettes(image: Image, keys: Integers) -> Image:
 def paired_picture(image: Image, source: Source, files: Source, nearest: bool | None) -> Image:
     if files not in _formats:
         _formats[files] = _format_of(read_values(files, 0))
-    format = _formats[files]
+    format, trail = _formats[files], trail_of(image)
     nearest = format.channels == 1 if nearest is None else nearest
 
     def read(sample: int, size: Size, _: int) -> NDArray[Any]:
-        values, name = read_values(files, sample), files.name(sample)
+        data, name = files.read(sample), files.name(sample)
+        values = values_of(data, name)
+        if trail and trail.origins[0].upright:
+            values = _upright(values, open_image(data).orientation)
         check_size(source.name(sample), size, f"its partner {name}", (values.shape[0], values.shape[1]))
         if _format_of(values) != format:
             raise SourceError(f"{name} is {_format_of(values)}, but {files.name(0)} is {format}")
@@ -100,6 +104,11 @@ def paired_picture(image: Image, source: Source, files: Source, nearest: bool | 
 
     blank = nearest or format.channels != image.format.channels
     return replace(layer_of(image, read, replace(format, blank=blank), nearest), format=format)
+
+
+def _upright(values: NDArray[Any], orientation: int) -> NDArray[Any]:
+    turned = values.swapaxes(0, 1) if orientation >= 5 else values
+    return turned[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
 def _format_of(values: NDArray[Any]) -> Format:

@@ -28,6 +28,8 @@ class Origin:
 
     chunk: Chunk
     picture: Image
+    upright: bool
+    """Whether EXIF orientation has been applied."""
 
     def read(self, read: Read) -> Iterator[NDArray[Any]]:
         sides, keys = extent(self.picture).astype(int).tolist(), first_keys(self.picture).tolist()
