@@ -1,0 +1,17 @@
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.helpers import ROOT
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_is_stored_clean_and_runs(path, tmp_path, monkeypatch):
+    notebook = nbformat.read(path, as_version=4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert not any(cell.outputs or cell.execution_count for cell in code), "clear its outputs"
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # a small network gains nothing from more, on a busy machine
+    NotebookClient(notebook, timeout=600).execute(cwd=str(tmp_path))
+    shown = [str(output.get("data")) for cell in code for output in cell.outputs]
+    assert any("data:image/jpeg" in output for output in shown)
+    assert not any(tmp_path.iterdir())
