@@ -15,6 +15,13 @@ from rocal_py.engine.reading import Storage
 from tests.ops.harness import pictures
 
 ROOT = Path(__file__).parents[1]
+TORCHRUN = [
+    "-m",
+    "torch.distributed.run",
+    "--rdzv-backend=c10d",
+    "--rdzv-endpoint=127.0.0.1:0",
+    "--local-addr=127.0.0.1",
+]
 
 
 def write_photos(folder, count=21, classes=3):

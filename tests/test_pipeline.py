@@ -174,8 +174,8 @@ LAYERS = [
     "ops",
     "graph",
     "engine",
-    "tracing stepping fn readers decoders random pipeline",
-    "plugin explore reference signatures cli __init__",
+    "tracing signatures stepping fn readers decoders random pipeline",
+    "plugin explore reference cli __init__",
 ]
 
 

@@ -5,16 +5,15 @@ import os
 
 import pytest
 
-from tests.helpers import python, write_photos
+from tests.helpers import TORCHRUN, python, write_photos
 
 
 def launch(program, world, folder):
     for name, count in (("photos", 21), ("few", 2), ("damaged", 21)):
         write_photos(folder / name, count)
     (folder / "damaged/class0/003.jpg").write_bytes(b"")
-    torchrun = "-m", "torch.distributed.run", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"
-    options = "--local-addr=127.0.0.1", f"--nproc-per-node={world}", "-m", "tests.plugin.ranks"
-    python(*torchrun, *options, program, folder, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"})
+    options = f"--nproc-per-node={world}", "-m", "tests.plugin.ranks"
+    python(*TORCHRUN, *options, program, folder, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"})
     ranks = [json.loads((folder / f"{rank}.json").read_text()) for rank in range(world)]
     return {
         name: sorted(item for rank in ranks for item in rank[name])
