@@ -7,6 +7,7 @@ pass over its IR swaps each such operator and function for one that stays in flo
 import functools
 import math
 import operator
+import random
 import sys
 from types import FunctionType, ModuleType
 from typing import Any
@@ -80,7 +81,7 @@ def _in_float32(usual: Builtin, on_floats: Builtin) -> Builtin:
 
 
 def _add_vectors(x: Value, y: Value) -> Value:
-    """Indices add lane by lane: a kernel's loops end at such a sum, and LLVM cannot see through a vector's."""
+    """Indices add lane by lane, or LLVM could not see where a kernel's loops end."""
     x, y = promote(x, y)
     return join([x[lane] + y[lane] for lane in range(5)]) if x.lanes == 5 else x + y
 
@@ -132,6 +133,8 @@ class _Narrow(FunctionPass):  # type: ignore[misc]
             for statement in block.find_insts(ir.Assign):
                 value, place = statement.value, statement.loc
                 found = known[statement.target.name] = _meaning(value, known)
+                if found is state.func_id.func:
+                    raise TypingError("a function cannot call itself here; write a loop", place)
                 if callable(found) and (form := _form_of(found, helper, place)):
                     statement.value = ir.Global(found.__name__, form, place)
                 elif _kind(value) in ("binop", "inplace_binop") and value.fn in _OPERATORS:
@@ -161,6 +164,8 @@ def is_helper(function: Any) -> bool:
 def _form_of(function: Any, helper: Builtin, place: Any) -> Any:
     if function in _UNCHECKED:
         raise TypingError(f"{function.__name__} checks no bounds; use read_tensor and write_tensor", place)
+    if isinstance(getattr(function, "__self__", None), random.Random | np.random.RandomState):
+        raise TypingError("it would draw without the pipeline's seed; give an argument a distribution", place)
     if is_helper(function):
         return helper(function)
     return FUNCTIONS.get(function)

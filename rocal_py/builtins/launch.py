@@ -124,12 +124,13 @@ get_pad_value_uchar, set_pad_value_uchar = _pad_accessors("uchar", np.uint8)
 def read_tensor(tensor: Record, at: Any, dtype: Any) -> Any:
     """The element at five indices, or outside the tensor its channel's pad value. `dtype` is the tensor's."""
     if _is_framed(tensor):
-        inside = _in_plane(tensor, at) & (at[1] >= -FRAME) & (at[1] < tensor.width + FRAME)
-        index = element_index(tensor, at[0], at[1], _framed_row(tensor, at))
-    else:
-        inside, index = _holds(tensor.held, at), _index_of(tensor, at)
-    if inside:
-        memory, index = _element(tensor, index, dtype)
+        if _in_plane(tensor, at) & (at[1] >= -FRAME) & (at[1] < tensor.width + FRAME):
+            memory, index = _element(
+                tensor, element_index(tensor, at[0], at[1], _framed_row(tensor, at)), dtype
+            )
+            return memory[index]
+    elif _holds(tensor.held, at):
+        memory, index = _element(tensor, _index_of(tensor, at), dtype)
         return memory[index]
     return _pad_of(tensor, at[0], dtype)
 

@@ -127,7 +127,8 @@ def probe(graph: Graph, source: Source | None) -> dict[str, Any]:
 
 def empty_chunk(source: Source | None) -> Chunk:
     none = np.zeros(0, np.int64)
-    return Chunk(Samples(0, none, none), Plan(none.astype(np.int32)), source, _no_picture, lambda _: none)
+    plan = Plan(none.astype(np.int32))
+    return Chunk(Samples(0, none, none), plan, source, _no_picture, lambda _: none, lambda _: None)
 
 
 def check_in_step(graph: Graph, values: dict[str, Any], borrowed: dict[str, str]) -> None:

@@ -60,7 +60,7 @@ class Chunk:
     open_picture: Callable[[Color, int], Picture]
     draw_ids: Callable[[Stream], Ids]
     """For each sample, any one of those that the reader uses."""
-    execute: Callable[["Chunk"], object] = lambda _: None
+    execute: Callable[["Chunk"], object]
     """Runs a chunk's plan, for an op that needs real pixels. A chunk of no samples has nothing to run."""
     alarms: list[Alarm] = field(default_factory=list)
     decodes: list[Decode] = field(default_factory=list)

@@ -10,6 +10,7 @@ import gc
 import itertools
 import os
 import random
+import re
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -29,25 +30,28 @@ _NOT_READ = {
     "pydantic",
     "rocal_py",
     "scipy",
+    "torch",
     *sys.stdlib_module_names,
 }
 """Their code draws only from generators that their objects hold, or that the caller names."""
-_ON_TORCH = {"kornia", "torch", "torchvision"}
+_ON_TORCH = {"kornia", "torchvision"}
+_TORCH_DRAWS = re.compile(
+    r"rand|normal_?$|uniform_|bernoulli|multinomial|poisson|exponential_|dropout|distributions"
+)
 
 _lock = threading.RLock()
 
 
 def find_generators(function: Any) -> list[Any]:
-    """Those in the globals that its code names, its closure, its attributes, and so on. The order is fixed."""
-    found, reached = {}, {id(function): function}
-    pending = [function]
+    """In a fixed order: those in the globals that its code names, its closure, its attributes, and so on."""
+    found: dict[int, Any] = {}
+    pending, reached = [function], {id(function): function}
+    kinds = random.Random, np.random.RandomState, getattr(sys.modules.get("torch"), "Generator", None)
     for item in itertools.islice(pending, _MAX_OBJECTS):  # it grows as it is read
         if isinstance(item, np.random.Generator):
             found[id(item.bit_generator)] = item.bit_generator
-        elif type(item) is random.Random or isinstance(item, np.random.RandomState):
+        elif type(item) in kinds:
             found[id(item)] = item
-        elif _package(item) in _ON_TORCH:
-            found[0] = sys.modules["torch"].default_generator
         else:
             fresh = {id(part): part for part in _parts(item) if id(part) not in reached}
             reached |= fresh
@@ -88,13 +92,23 @@ def _package(item: Any) -> str:
     return str(owner.__module__).partition(".")[0]
 
 
+def _is_code(item: Any) -> bool:
+    return isinstance(item, ModuleType | type | FunctionType)
+
+
 def _parts(item: Any) -> list[Any]:
+    if _package(item) in _ON_TORCH and "torch" in sys.modules:
+        return [sys.modules["torch"].default_generator, *([] if _is_code(item) else gc.get_referents(item))]
     if isinstance(item, ModuleType) or (
         isinstance(item, type | FunctionType) and _package(item) in _NOT_READ
     ):
         return []
     if isinstance(item, FunctionType):
-        return [*_named_in(item), item.__defaults__, item.__kwdefaults__]
+        named, torch = [*_named_in(item)], sys.modules.get("torch")
+        draws = any(_TORCH_DRAWS.match(name) for _, name in _instructions(item.__code__))
+        if torch and draws and any(value is torch for value in named):
+            named.append(torch.default_generator)
+        return [*named, item.__defaults__, item.__kwdefaults__]
     if isinstance(item, type):
         return [*vars(item).values(), *item.__bases__]
     if _package(item) == "logging":  # one logger leads to all

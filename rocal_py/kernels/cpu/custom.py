@@ -11,7 +11,6 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import types
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from rocal_py.builtins import common, dialect
 from rocal_py.builtins.common import clamp
@@ -37,7 +36,8 @@ Keywords = Mapping[str, type]
 
 _SMALL = 2**29 - 1
 _TYPES = {float: types.float32, int: types.int64, bool: types.boolean}
-_REASON = re.compile(r"raised a specific error:\s+\w+: (?!Failed in|No impl)(.+)|^(?!Failed in|\s)(.+)", re.M)
+_SPECIFIC = re.compile(r"raised a specific error:\s+\w+: (?!Failed in)(.+)")
+_UNMATCHED = re.compile(r">>> (\w+\(.*)")
 
 
 def pixel_primitive(function: Any, keywords: Keywords) -> Primitive:
@@ -79,8 +79,8 @@ def map_primitive(function: Any, keywords: Keywords) -> Primitive:
 
     @numba.njit(nogil=True)  # type: ignore[untyped-decorator]
     def locate_rows(rows: Any) -> None:
-        for row in rows:
-            row[0], row[1] = locate(row[0], row[1], row[2:])
+        for i in range(len(rows)):
+            rows[i, 0], rows[i, 1] = locate(rows[i, 0], rows[i, 1], rows[i, 2:])
 
     def maths(x: Any, y: Any, terms: Any) -> Any:
         """On arrays, for boxes and keypoints."""
@@ -192,7 +192,7 @@ def _compile(function: Any, inputs: list[Any], keywords: Keywords, count: int) -
     compiled = dialect.jit(type(function)(positional, function.__globals__, closure=function.__closure__))
     try:
         compiled.compile(signature)
-    except (NumbaError, UnsupportedBytecodeError) as error:
+    except Exception as error:  # Numba lets errors of any type through
         raise GraphError(_explain(error, code)) from None
     result = compiled.overloads[signature]
     returned = result.signature.return_type
@@ -212,7 +212,8 @@ def _explain(error: Exception, code: Any) -> str:
     """The user's line, and the innermost reason in Numba's report."""
     report = re.sub(r"\x1b\[[\d;]*m", "", str(error))
     place = getattr(error, "loc", None) or numba.core.ir.Loc(code.co_filename, code.co_firstlineno)
-    specific, general = zip(*_REASON.findall(report), strict=True)
-    reason = next(filter(None, reversed(specific)), general[0])
+    # Numba nests the report of each call in its caller's, and the last reason is the innermost.
+    reasons = _SPECIFIC.findall(report) or [f"there is no {call}" for call in _UNMATCHED.findall(report)]
+    reason = reasons[-1] if reasons else re.sub(r"^Failed in.*\n", "", report).partition("\n")[0]
     source = "".join(place.get_lines()[place.line - 1 : place.line]).strip()
     return f"{place.filename}:{place.line}: cannot compile `{source}`: {reason}"

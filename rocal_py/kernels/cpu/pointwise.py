@@ -8,6 +8,7 @@ import numpy as np
 
 from rocal_py.builtins.common import convert, select
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.launch import get_index_space_offset, get_index_space_size
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import iota, vload, vstore
@@ -34,9 +35,9 @@ def pointwise(maths: PixelMaths, cache: bool = True) -> Primitive:
         limits = step.lowest, step.highest, step.rounds
         values, apart = plane(tile, 0), tile.stride_c if tile.channels >= 3 else 0
         # Rows follow each other with no gap, so each lane keeps its own place. Unused, all of it drops out.
-        left, width = tile.held.x, tile.held.width
+        start, width = get_index_space_offset(tile), get_index_space_size(tile).x
         y = convert((convert(iota(LANES), np.float32) + 0.5) / width, np.int32)
-        x, y = iota(LANES) - y * width + left, y + tile.held.y
+        x, y = iota(LANES) - y * width + start.x, y + start.y
         for i in range(0, pixel_count(tile), LANES):
             r, g = vload(LANES, values, i), vload(LANES, values, i + apart)
             red, green, blue = maths(r, g, vload(LANES, values, i + 2 * apart), x, y, terms)
@@ -44,7 +45,7 @@ def pointwise(maths: PixelMaths, cache: bool = True) -> Primitive:
             vstore(settled(green, *limits), values, i + apart)
             vstore(settled(red, *limits), values, i)
             x, y = x + LANES % width, y + LANES // width
-            wraps = x >= left + width
+            wraps = x >= start.x + width
             x, y = select(wraps, x - width, x), select(wraps, y + 1, y)
 
     return Primitive(each_pixel, maths.__name__, maths=maths, settles=True, cache=cache)

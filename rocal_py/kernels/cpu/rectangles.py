@@ -7,6 +7,7 @@ import numpy as np
 
 from rocal_py.builtins.common import mad, select
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.launch import get_index_space_offset, get_index_space_size
 from rocal_py.builtins.memory import call, pointer
 from rocal_py.builtins.tensor import Record, element_index, set_window
 from rocal_py.builtins.vector import iota, splat, vload, vstore
@@ -18,9 +19,10 @@ from rocal_py.kernels.primitive import LAUNCH, Primitive
 @inline
 def _overlap(launch: Record) -> tuple[int, int, int, int]:
     """The left, top, width and height of the rectangle's part in the tile. A side may be negative."""
-    space, terms = launch.output.held, coefficients(launch)
-    left, top = max(int(terms[0]), space.x), max(int(terms[1]), space.y)
-    right, bottom = min(int(terms[2]), space.x + space.width), min(int(terms[3]), space.y + space.height)
+    start, terms = get_index_space_offset(launch.output), coefficients(launch)
+    end = start + get_index_space_size(launch.output)
+    left, top = max(int(terms[0]), start.x), max(int(terms[1]), start.y)
+    right, bottom = min(int(terms[2]), end.x), min(int(terms[3]), end.y)
     return left, top, right - left, bottom - top
 
 

@@ -15,6 +15,7 @@ from rocal_py.builtins import common
 from rocal_py.builtins.common import clamp, convert, floor, mad, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.gather import gather, prefetch
+from rocal_py.builtins.launch import get_index_space_offset, get_index_space_size
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.shuffle import vstore_rows
 from rocal_py.builtins.tensor import Record, pad_values
@@ -39,10 +40,11 @@ def coordinate_map(maths: Callable[[Any, Any, Any], maps.Point], cache: bool = T
 
     def locate(launch: Record) -> None:
         tile, terms = launch.output, coefficients(launch)
-        left, top, width = tile.held.x, tile.held.y, tile.held.width
+        start, size = get_index_space_offset(tile), get_index_space_size(tile)
+        left, top, width = start.x, start.y, size.x
         across, down = plane(tile, 0), plane(tile, 1)
         zero = splat(LANES, np.float32(0))
-        for row in range(tile.held.height):
+        for row in range(size.y):
             y = zero + (top + row + 0.5)
             for column in range(0, width, LANES):  # a row runs into the next, which is written after it
                 u, v = maths(convert(iota(LANES) + (left + column), np.float32) + 0.5, y, terms)

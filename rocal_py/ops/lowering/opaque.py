@@ -35,7 +35,7 @@ def compute_now(chunk: Chunk, image: Image, wanted: NDArray[np.bool_]) -> dict[i
 
 
 def inherit_maps(source: Image, earlier: Image | None) -> None:
-    """Says where pixels that re-entered the plan lie in the stored picture: as `earlier`'s, or nobody knows."""
+    """Where pixels that re-entered the plan lie in the stored picture: as `earlier`'s do, or unknown."""
     table = source.plan.table
     table["bends"][source.steps] = earlier is None or earlier.bent()
     if earlier is not None:
@@ -45,8 +45,8 @@ def inherit_maps(source: Image, earlier: Image | None) -> None:
 
 
 def check_nothing_follows(image: Image) -> None:
-    if carried := sorted(image.annotations.keys() - {"labels"}):
+    if image.annotations.keys() - {"labels"}:
         raise GraphError(
-            f"the image carries {' and '.join(carried)}, which cannot follow this function; "
+            "the image carries boxes, masks or keypoints, which cannot follow this function; "
             "if it moves no pixel, say `keeps_geometry=True`"
         )
