@@ -34,6 +34,13 @@ class Node:
         return f"Node({self.name!r})"
 
 
+@dataclass(frozen=True)
+class _Window:
+    """rocAL draws a crop from the reader's boxes, and hands its start and size to `decoders.image_slice`."""
+
+    cut: Callable[[Node], Node]
+
+
 class UnknownOpError(GraphError, AttributeError):
     """Also an AttributeError, so that `hasattr` works on `fn`."""
 
@@ -94,7 +101,11 @@ def _function(op: Op) -> Callable[..., Any]:
     def call(*inputs: Any, name: str | Sequence[str] | None = None, **arguments: Any) -> Any:
         if op.role == "reader":  # as in rocAL, its arguments may be positional
             arguments, inputs = dict(zip(op.own_arguments, inputs, strict=False)) | arguments, ()
+        if op.name == "decoders.image_slice" and inputs and isinstance(window := inputs[-1], _Window):
+            return window.cut(function("decoders.image")(inputs[0], name=name, **arguments))
         builder = _builder_of(op.name, inputs)
+        if op.name == "random_bbox_crop" and inputs and builder.stands_in(inputs[0].name):
+            return *[_Window(functools.partial(call, name=name, **arguments))] * 2, *inputs
         names = [builder.name(op.name, one) for one in ([name] if isinstance(name, str | None) else name)]
         outputs = builder.add(op, [node.name for node in inputs], arguments, names, caller())
         nodes = tuple(Node(builder, output) for output in outputs)

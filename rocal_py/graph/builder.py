@@ -95,6 +95,10 @@ class Builder:
             raise GraphError(f"{origin.of()}: an image has no '{accessor}'{suggest(accessor, accessors)}")
         return self.add(OPS[accessor], [image], {}, [name], origin)[0]
 
+    def stands_in(self, name: str) -> bool:
+        """Whether it is the reader's labels or boxes."""
+        return name in self._nodes[0].outputs[1:]
+
     def finish(self, outputs: Mapping[str, Output], origin: Origin) -> Graph:
         with located(f"{origin.of()}:"):
             self._check_outputs(outputs)
@@ -135,7 +139,7 @@ class Builder:
     def _carried(self, name: str, owner: str, origin: Origin) -> str:
         """A reader's labels and boxes stand for those that `owner` carries, as in rocAL."""
         reader = self._nodes[0]
-        if name not in reader.outputs[1:]:
+        if not self.stands_in(name):
             return name
         accessor = reader.op.carries[reader.outputs.index(name) - 1]
         if self.kinds[owner] is Image:

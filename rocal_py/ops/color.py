@@ -16,6 +16,7 @@ from rocal_py.ops.arguments import Float, Fraction, Int, NonNegative, Positive, 
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.color import color_channels, per_pixel, per_value, scale_colors, tone
+from rocal_py.ops.lowering.trail import trail_of
 
 
 @op
@@ -115,6 +116,8 @@ def blend(image: Image, other: Image, *, ratio: Annotated[Fraction, Random(0.1, 
         raise GraphError(f"it cannot mix {image.format} with {other.format}")
     if np.any(image.height != other.height) or np.any(image.width != other.width):
         raise GraphError("the two images differ in size; resize or crop them to one size first")
+    if len({trail_of(image), trail_of(other)} - {None}) > 1:
+        raise GraphError("the two images were moved differently, so no boxes or masks would fit the blend")
     scratch = band_scratch(image.format.channels, image.width)
     return image.pointwise(kernels.blend, coefficients=stack(ratio), other=other.steps, scratch=scratch)
 

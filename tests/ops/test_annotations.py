@@ -355,6 +355,7 @@ def test_yolo_fractions_become_pixels_and_its_keypoints_need_their_twins(tmp_pat
     ("graph", "wanted", "message"),
     [
         (lambda x: fn.mixup(fn.resize(x, size=8)), "", "cannot mix the boxes"),
+        (lambda x: fn.blend(x, fn.flip(x, horizontal=None)), "", "moved differently"),
         (fn.nop, "mask", "masks: true"),
         (fn.nop, "instance_masks", "masks: true"),
         (fn.nop, "keypoints", "keypoints: true"),

@@ -77,6 +77,17 @@ def test_a_crop_of_a_given_shape_can_hold_whole_boxes(scenes):
     assert all(whole & {*ops.box_area(torch.tensor(kept)).tolist()} for kept in boxes)
 
 
+def test_rocals_spelling_of_the_crop_is_the_same_graph(scenes):
+    with Pipeline(batch_size=len(SIZES), seed=0) as pipe:
+        jpegs, boxes, labels = fn.readers.coco(annotations_file=scenes / "coco.json")
+        begin, size, boxes, labels = fn.random_bbox_crop(boxes, labels, scaling=[0.4, 0.8])
+        pipe.set_outputs(
+            fn.decoders.image_slice(jpegs, begin, size, file_root=scenes / "painted"), boxes, labels
+        )
+    ours = pipeline(scenes, lambda x: fn.random_bbox_crop(x, scaling=[0.4, 0.8]), "boxes labels")
+    assert fingerprints(pipe.loader()) == fingerprints(ours.loader())
+
+
 def test_filter_boxes_counts_what_every_crop_took(tmp_path):
     (tmp_path / "painted").mkdir()
     Image.new("RGB", (100, 100)).save(tmp_path / "painted" / "0.png")

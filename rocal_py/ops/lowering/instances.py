@@ -142,5 +142,5 @@ def _confined(rows: Rows, sides: Floats) -> Rows:
         places, flags = rows.keypoints[..., :2], rows.keypoints[..., 2:]
         inside = ((places > -_THINNEST) & (places < sides[:, None] + _THINNEST)).all(axis=2, keepdims=True)
         rows = rows._replace(keypoints=np.where(inside & (flags > 0), np.abs(rows.keypoints), 0.0))
-    solid = (rows.boxes[:, 2:] - rows.boxes[:, :2] >= _THINNEST).all(axis=1)
+    solid = (rows.boxes[:, 2:] - rows.boxes[:, :2]).min(axis=1) >= _THINNEST
     return rows if solid.all() else rows.take(solid)

@@ -27,7 +27,7 @@ def areas(boxes: Floats) -> Floats:
 
 
 def clipped(boxes: Floats, sides: Floats) -> Floats:
-    return np.minimum(np.maximum(boxes, 0), np.concatenate([sides, sides], axis=1))
+    return np.asarray(np.minimum(np.maximum(boxes, 0), np.concatenate([sides, sides], axis=1)))
 
 
 class Flat:
@@ -67,11 +67,12 @@ class Curved:
         errors, trust = points - self._to_input(found, owners), np.ones((*points.shape[:2], 1))
         for _ in range(_NEWTON_STEPS):
             distances = _lengths(errors)
-            if (distances < _TOLERANCE / 10).all():
+            searching = distances > _TOLERANCE / 10  # the rest stay put, whatever else the chunk holds
+            if not searching.any():
                 break
             tried = found + trust * self._newton_step(found, points - errors, errors, owners)
             remaining = points - self._to_input(tried, owners)
-            better = _lengths(remaining) < distances
+            better = searching & (_lengths(remaining) < distances)
             found, errors = np.where(better, tried, found), np.where(better, remaining, errors)
             trust = np.where(better, np.minimum(2 * trust, 1), trust / 3)
         return np.where(_lengths(errors) < _TOLERANCE, found, np.nan)
