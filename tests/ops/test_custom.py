@@ -208,3 +208,21 @@ def test_bad_declarations_are_refused(kind, name, function, reason):
     with pytest.raises(rp.GraphError, match=reason):
         rp.custom_op(kind, name=name)(function)
     assert not hasattr(fn, "new")
+
+
+@pytest.mark.parametrize("op", ["medley", "sway", "slope"])
+def test_images_of_many_sizes_get_what_each_would_alone(photos, op):
+    with rp.Pipeline(batch_size=21) as pipe:
+        image = fn.decoders.image(fn.readers.file(photos)[0])
+        pipe.set_outputs(image, getattr(fn, op)(image))
+    for image, result in zip(*next(pipe.batches()), strict=True):
+        assert_array_equal(result, run(image[None], getattr(fn, op))[0])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_kernel_leaves_normalised_values_unclamped(dtype):
+    def normalised(image):
+        return fn.crop_mirror_normalize(image, mean=128, std=0.25, output_dtype=dtype)
+
+    images = pictures(3, 2500)
+    assert_array_equal(run(images, lambda x: fn.slope(normalised(x), dx=0, dy=0)), run(images, normalised))
