@@ -149,13 +149,36 @@ def time_peer() -> float:
     return epochs_per_second(_peer)
 
 
+class Peers:
+    def __init__(self) -> None:
+        self._processes = {
+            name: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for name in PEERS
+        }
+        for process in self._processes.values():
+            process.submit(int)  # they import while the files are indexed
+        self.failures: dict[str, BaseException] = {}
+
+    def start(self, work: Work) -> None:
+        self._images = sum(map(len, work.batches))
+        starts = {name: process.submit(start_peer, name, work) for name, process in self._processes.items()}
+        self.failures |= {name: error for name, start in starts.items() if (error := start.exception())}
+
+    def rates(self) -> dict[str, float]:
+        """Each in turn."""
+        rates = {}
+        for name in [name for name in PEERS if name not in self.failures]:
+            if error := (turn := self._processes[name].submit(time_peer)).exception():
+                self.failures[name] = error
+            else:
+                rates[name] = self._images * turn.result()
+        return rates
+
+
 def main(folder: Path, rounds: int = 5) -> None:
     torch.manual_seed(0)
-    processes = {name: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for name in PEERS}
-    for process in processes.values():
-        process.submit(int)  # they import while the files are indexed
+    peers = Peers()
     work, catalog = work_of(folder)
-    starts = {name: process.submit(start_peer, name, work) for name, process in processes.items()}
+    peers.start(work)
     ours = {
         **{f"page cache, index warm, threads: {n}": from_files(work, catalog, n) for n in (1, 2, 4, 8)},
         "first visit, threads: 4": from_files(work, Catalog(len(work.paths), lambda _: False), 4),
@@ -164,28 +187,27 @@ def main(folder: Path, rounds: int = 5) -> None:
     }
     for epoch in ours.values():
         epoch()
-    failures = {name: error for name, start in starts.items() if (error := start.exception())}
-
     images = sum(map(len, work.batches))
-    rates: dict[str, list[float]] = {name: [] for name in (*ours, *PEERS)}
-    for _ in range(rounds):
-        for name, epoch in ours.items():
-            rates[name].append(images * epochs_per_second(epoch))
-        for name in PEERS.keys() - failures.keys():
-            if error := (turn := processes[name].submit(time_peer)).exception():
-                failures[name] = error
-            else:
-                rates[name].append(images * turn.result())
-        print("round:", *(f"{each[-1]:,.0f}" if each else "-" for each in rates.values()))
-    report({name: statistics.median(each) for name, each in rates.items() if each}, failures)
+    results = [
+        {name: images * epochs_per_second(epoch) for name, epoch in ours.items()} | peers.rates()
+        for _ in range(rounds)
+    ]
+    report(results, peers.failures)
 
 
-def report(rates: dict[str, float], failures: dict[str, BaseException]) -> None:
+def report(rounds: list[dict[str, float]], failures: dict[str, BaseException]) -> None:
+    each = {name: [one[name] for one in rounds if name in one] for name in rounds[0]}
+    rates = {name: statistics.median(values) for name, values in each.items()}
     best_peer = max((rates[name] for name in PEERS if name in rates), default=float("nan"))
-    table = Table("", "images per second", "× the best peer")
+    table = Table("", "images per second", "range", "× the best peer")
     for name, rate in rates.items():
-        table.add_row(name, f"{rate:,.0f}", f"{rate / best_peer:.1f}")
-    Console().print(table)
+        table.add_row(
+            name,
+            f"{rate:,.0f}",
+            f"{min(each[name]):,.0f} to {max(each[name]):,.0f}",
+            f"{rate / best_peer:.1f}",
+        )
+    Console(width=120).print(table)
     for name, error in failures.items():
         print(f"{name} failed: {error!r:.200}")
 

@@ -33,10 +33,12 @@ if TYPE_CHECKING:
     from rocal_py.plugin.dataset import Batches
     from rocal_py.plugin.loader import Loader
 
-_INERT = [
+_AFTER_SEED = [  # rocAL's arguments, in its order
     "exec_pipelined",
+    "prefetch_queue_depth",
     "exec_async",
     "bytes_per_sample",
+    "rocal_cpu",
     "max_streams",
     "default_cuda_stream_priority",
     "tensor_layout",
@@ -46,6 +48,7 @@ _INERT = [
     "tensor_dtype",
     "output_memory_type",
 ]
+_INERT = {*_AFTER_SEED} - {"prefetch_queue_depth", "rocal_cpu"}
 
 
 class _Built(NamedTuple):
@@ -68,14 +71,14 @@ class Pipeline(Stepping):
         num_threads: int = 0,
         device_id: int | None = None,
         seed: int | None = None,
-        *,
-        rocal_cpu: bool = True,
+        *as_in_rocal: Any,
         **settings: Any,
     ) -> None:
+        settings = tracing.by_name(_AFTER_SEED, as_in_rocal, settings)
         for name in settings.keys() & _INERT:
             warn_inert(f"`{name}` of a pipeline")
             del settings[name]
-        if not rocal_cpu:
+        if not settings.pop("rocal_cpu", True):
             settings.setdefault("device", "cuda" if device_id is None else f"cuda:{device_id}")
         self._seed_is_chosen = seed is not None or registry.seed_is_chosen()
         seed = registry.get_seed() if seed is None else seed
@@ -186,7 +189,7 @@ class Pipeline(Stepping):
         """Whole batches, for a `DataLoader(batch_size=None)` of your own, with or without workers."""
         from rocal_py.plugin.dataset import Batches
 
-        return Batches(self.session)
+        return Batches.of(self.session)
 
     def batches(self) -> Iterator[Batch]:
         """The next epoch, as NumPy arrays."""

@@ -73,8 +73,9 @@ class Storage(Source):
             files: Files = (reader or self._together).read(ids, progress)
         finally:
             del self._reading[thread]
-        waited = time.monotonic() - start - (time.thread_time() - busy)
-        self.latency += (waited - len(ids) * self.latency) / max(len(ids), _AVERAGED)
+        if not reader:  # the GPU's threads wait far longer for the GIL than for the disk
+            waited = time.monotonic() - start - (time.thread_time() - busy)
+            self.latency += (waited - len(ids) * self.latency) / max(len(ids), _AVERAGED)
         return files
 
     def read_ahead(self, ids: Ids, readers: Workers) -> None:

@@ -1,18 +1,28 @@
 """A pipeline inside a DataLoader of the user's own, whose worker processes each hold a copy of it."""
 
+import ctypes
 import multiprocessing
+import sys
+import weakref
 from collections.abc import Iterator
+from typing import Any
 
 from torch.utils.data import IterableDataset, get_worker_info
 
 from rocal_py.engine.batch import Batch
 from rocal_py.engine.session import Session
 from rocal_py.engine.tensors import to_tensors
-from rocal_py.engine.timeline import Progress
-from rocal_py.errors import StateError
+from rocal_py.engine.timeline import Progress, Timeline, counted
+from rocal_py.errors import GraphError, StateError
 
-_USED = 3  # the shared numbers are the next epoch and batch, the workers that have begun it, and this flag
 _UNSET = -1
+_PASSES = 16
+
+
+class _Pass(ctypes.Structure):
+    """A pass of a DataLoader, and how many of its workers have yet to ask where it starts."""
+
+    _fields_ = [(name, ctypes.c_int64) for name in ("key", "epoch", "batch", "awaited")]
 
 
 class Batches(IterableDataset[Batch]):
@@ -21,13 +31,23 @@ class Batches(IterableDataset[Batch]):
     def __init__(self, session: Session) -> None:
         self._session = session
         # Memory from the spawn context reaches forked and spawned workers alike.
-        self._shared = multiprocessing.get_context("spawn").Array("q", [_UNSET, 0, 0, False])
+        context = multiprocessing.get_context("spawn")
+        self._next_epoch = context.Value("q", _UNSET)
+        """Unset until workers are used; until then the session's own timeline counts."""
+        self._passes = context.RawArray(_Pass, _PASSES)
+        weakref.finalize(self, _hand_back, self._next_epoch.get_obj(), session.timeline)
         self._settle()
         for guards in (
             session.guards,
             *(parameter.guards for parameter in session.graph.parameters.values()),
         ):
             guards.add(self)
+
+    @classmethod
+    def of(cls, session: Session) -> "Batches":
+        """A session has one at a time, so that a new DataLoader for each epoch goes on where the last ended."""
+        living = [guard for guard in session.guards if isinstance(guard, cls)]
+        return living[0] if living else cls(session)
 
     def __getstate__(self) -> dict[str, object]:
         self._settle()
@@ -38,34 +58,54 @@ class Batches(IterableDataset[Batch]):
 
     def __iter__(self) -> Iterator[Batch]:
         session, worker = self._session, get_worker_info()
-        if worker is None and not self._shared[_USED]:
+        if worker is None and not self._in_workers:
             return map(to_tensors, session.begin())
         share = (worker.id, worker.num_workers) if worker else (0, 1)
-        return map(to_tensors, session.open(Progress(session.seed, *self._arrive(share[1])), share=share))
+        start = self._arrive(worker.seed - worker.id if worker else _UNSET, share[1])
+        return map(to_tensors, session.open(Progress(session.seed, *start), share=share))
 
     def set_epoch(self, epoch: int) -> None:
-        if self._shared[_USED]:
-            self._shared[:_USED] = epoch, 0, 0
+        # Accelerate names the epoch before each pass, on every rank, and shows itself in no other way.
+        caller = sys._getframe(1).f_globals.get("__name__")
+        if caller == "accelerate.data_loader" and self._session.order.shard[1] > 1:
+            raise GraphError(
+                "Accelerate would share out batches that are sharded already, and lose samples; "
+                "give `prepare` pipe.loader(), or leave this DataLoader out of it"
+            )
+        if self._in_workers:
+            self._next_epoch.value = counted(epoch, "an epoch")
         else:
             self._session.timeline.set_epoch(epoch)
 
     def check(self) -> None:
-        if self._shared[_USED]:
+        if self._in_workers:
             raise StateError(
                 "this pipeline runs in DataLoader workers, which live updates and saved state cannot reach; "
                 "use pipe.loader(), or a schedule"
             )
 
-    def _arrive(self, workers: int) -> tuple[int, int]:
-        """Where this pass starts. The last worker to ask moves on to the next epoch."""
-        with self._shared.get_lock():
-            epoch, batch, arrived, _ = self._shared[:]
-            if epoch == _UNSET:
-                epoch, batch = self._session.timeline.upcoming
-            last = arrived + 1 >= workers
-            self._shared[:] = (epoch + 1, 0, 0, True) if last else (epoch, batch, arrived + 1, True)
-        return epoch, batch
+    @property
+    def _in_workers(self) -> bool:
+        return bool(self._next_epoch.get_obj().value != _UNSET)
+
+    def _arrive(self, key: int, workers: int) -> tuple[int, int]:
+        """Where a pass starts. Its workers share a key, since passes may overlap, or lose a worker early."""
+        with self._next_epoch.get_lock():
+            begun = next((one for one in self._passes if one.awaited and one.key == key), None)
+            if begun is None:
+                start = (self._next_epoch.value, 0) if self._in_workers else self._session.timeline.upcoming
+                begun = min(self._passes, key=lambda one: (one.awaited > 0, one.epoch))
+                begun.key, begun.epoch, begun.batch, begun.awaited = key, *start, workers
+                self._next_epoch.value = begun.epoch + 1
+            begun.awaited -= 1
+            return begun.epoch, begun.batch
 
     def _settle(self) -> None:
         """A worker cannot ask the process group for the rank or the seed."""
         _ = self._session.order.shard, self._session.seed
+
+
+def _hand_back(next_epoch: Any, timeline: Timeline) -> None:
+    """The pipeline goes on after the epochs that workers have made."""
+    if next_epoch.value > timeline.upcoming[0]:
+        timeline.restore(next_epoch.value, 0)

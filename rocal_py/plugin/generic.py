@@ -4,39 +4,34 @@ from collections.abc import Iterator
 from typing import Any
 
 from rocal_py.engine.batch import on_host
+from rocal_py.errors import GraphError
 from rocal_py.graph.builder import warn_inert
 from rocal_py.pipeline import Pipeline
 from rocal_py.stepping import padded
+from rocal_py.tracing import by_name
 from rocal_py.types import Status
 
-_INERT = [
-    "size",
-    "auto_reset",
-    "fill_last_batch",
-    "dynamic_shape",
-    "last_batch_padded",
-    "display",
-    "tensor_layout",
-    "reverse_channels",
-    "multiplier",
-    "offset",
-    "tensor_dtype",
-]
+CONVERSIONS = ("tensor_layout", "reverse_channels", "multiplier", "offset", "tensor_dtype")
+_EPOCHS = ("size", "auto_reset", "fill_last_batch", "dynamic_shape", "last_batch_padded")
+_INERT = (*CONVERSIONS, *_EPOCHS, "display")
 
 
 class ROCALGenericIterator(Iterator[Any]):
     """Gives `([an array for each output], labels)`; for detection, `(arrays, boxes, labels)`."""
 
-    def __init__(
-        self, pipeline: Pipeline, *unused: Any, device: str = "cpu", device_id: int = 0, **options: Any
-    ) -> None:
+    _positional = (*CONVERSIONS, "display", "device", "device_id")
+
+    def __init__(self, pipeline: Pipeline, *as_in_rocal: Any, **options: Any) -> None:
+        if not isinstance(pipeline, Pipeline):
+            raise GraphError(f"{type(self).__name__} takes one pipeline, not {pipeline!r}")
+        options = by_name(self._positional, as_in_rocal, options)
+        self.device, self.device_id = options.pop("device", "cpu"), options.pop("device_id", 0)
         for name in options.keys() - _INERT:
             raise TypeError(f"{type(self).__name__} takes no argument '{name}'")
-        for name in [*(name for name, value in options.items() if value is not False), *map(repr, unused)]:
+        for name in (name for name, value in options.items() if value is not False):
             warn_inert(f"`{name}` of an iterator")
         self.loader = pipeline.build()
         self.batch_size = pipeline.settings.batch_size
-        self.device, self.device_id = device, device_id
 
     def __len__(self) -> int:
         return len(self.loader)
@@ -68,5 +63,7 @@ class ROCALGenericIterator(Iterator[Any]):
 
 
 class ROCALClassificationIterator(ROCALGenericIterator):
-    def __init__(self, pipelines: Pipeline, *unused: Any, **options: Any) -> None:
-        super().__init__(pipelines, *unused, **options)
+    _positional = (*_EPOCHS, "display", "device", "device_id")
+
+    def __init__(self, pipelines: Pipeline, *as_in_rocal: Any, **options: Any) -> None:
+        super().__init__(pipelines, *as_in_rocal, **options)

@@ -4,7 +4,6 @@ from typing import Any
 
 from rocal_py.engine.batch import map_arrays
 from rocal_py.engine.tensors import to_tensors
-from rocal_py.pipeline import Pipeline
 from rocal_py.plugin import generic
 
 
@@ -13,6 +12,8 @@ class ROCALGenericIterator(generic.ROCALGenericIterator):
 
     They are on the pipeline's GPU if it has one. Otherwise, any `device` but "cpu" is the GPU `device_id`.
     """
+
+    _positional = (*generic.CONVERSIONS, "device", "device_id", "display")
 
     def __next__(self) -> Any:
         try:
@@ -27,9 +28,8 @@ class ROCALGenericIterator(generic.ROCALGenericIterator):
         return tuple(parts)
 
 
-class ROCALClassificationIterator(ROCALGenericIterator):
-    def __init__(self, pipelines: Pipeline, *unused: Any, **options: Any) -> None:
-        super().__init__(pipelines, *unused, **options)
+class ROCALClassificationIterator(generic.ROCALClassificationIterator, ROCALGenericIterator):
+    """The same batches, with the arguments of rocAL's class."""
 
 
 class ROCALNumpyIterator(ROCALGenericIterator):

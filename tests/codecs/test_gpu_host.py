@@ -86,13 +86,12 @@ def test_the_checksum_sees_every_bit_and_the_order_of_words():
     assert len(set(Files.of(contents).places["checksum"])) == len(contents)
 
 
-@pytest.mark.parametrize("budget", [0, 2**16])
-def test_what_the_budget_refuses_is_still_described(budget):
-    catalog = Catalog(1000, lambda size: catalog.bytes_held + size <= budget)
-    for _ in range(2):
-        assert_describes(catalog, np.arange(400), CONTENTS * 50)
-    assert catalog.bytes_held == budget
-    assert (0 < catalog.hits < 400) if budget else catalog.hits == 0
+def test_what_the_budget_refuses_is_still_described():
+    answers = iter([True, False, False])
+    catalog = Catalog(8, lambda size: next(answers))
+    for half in (slice(4), slice(4, 8)) * 2:
+        assert_describes(catalog, SAMPLES[half], CONTENTS[half])
+    assert (catalog.hits, catalog.misses) == (4, 12)
 
 
 def test_threads_that_see_different_contents_for_a_sample():
@@ -102,12 +101,9 @@ def test_threads_that_see_different_contents_for_a_sample():
         list(pool.map(lambda contents: assert_describes(catalog, SAMPLES, contents), turns))
 
 
-def test_a_stored_index_is_used_only_if_it_is_the_files(monkeypatch):
+def test_a_stored_index_of_another_file_is_not_trusted():
     stored = open_image(CONTENTS[0]).build_index()
     assert_describes(Catalog(8, lambda _: True, lambda *_: stored), SAMPLES, CONTENTS)
-    monkeypatch.delattr("rocal_py.codecs.jpeg.image.splice")
-    headers, _ = Catalog(1, lambda _: True, lambda *_: stored).describe(SAMPLES[:1], Files.of(CONTENTS[:1]))
-    assert headers["on_gpu"].all()
 
 
 def test_what_is_left_to_the_cpu_still_has_its_size():

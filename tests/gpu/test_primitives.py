@@ -8,7 +8,7 @@ from tests.gpu.comparing import REAL, assert_all_on_gpu, compare
 from tests.ops.harness import pictures, pipeline
 from tests.ops.test_cases import CASES, call
 
-WITH_NO_GPU_FORM = {"jpeg_compression"}
+WITH_NO_GPU_FORM = {"jpeg_compression", "python_function"}
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

@@ -1,6 +1,5 @@
 """Remembers each sample's header and seek index, so that later visits run no Python."""
 
-import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -14,7 +13,6 @@ from rocal_py.codecs.gpu.headers import HEADER, Headers, StoredIndex, examine
 from rocal_py.codecs.image import Bytes
 from rocal_py.errors import DecodeError
 
-_SMALLEST_SLAB, _LARGEST_SLAB = 2**16, 2**24
 _HEADER_BYTES = HEADER.itemsize
 
 _memcpy = types.ExternalFunction("memcpy", types.int64(types.int64, types.int64, types.int64))
@@ -34,10 +32,8 @@ class Catalog:
         self._stored_index = stored_index
         # An entry is a header and then its index. It never moves or changes, so readers need no lock.
         self._addresses = np.zeros(samples, np.int64)
-        self._slabs: list[Bytes] = []
-        self._free: Bytes = np.empty(0, np.uint8)
-        self._lock = threading.Lock()
-        self.bytes_held = self.hits = self.misses = 0
+        self._blocks: list[Bytes] = []
+        self.hits = self.misses = 0
 
     def describe(self, samples: Integers, files: Files) -> tuple[Headers, dict[int, OSError | DecodeError]]:
         """The batch's headers, and by position why some are blank. Puts each index behind its file."""
@@ -49,38 +45,13 @@ class Catalog:
         self.misses += len(missing)
         errors: dict[int, OSError | DecodeError] = {}
         if missing:
-            addresses, entries = np.zeros(len(samples), np.int64), []
-            for position in missing:
-                try:
-                    entries.append(self._learn(samples[position], files, position))
-                    addresses[position] = entries[-1].ctypes.data
-                except (OSError, DecodeError) as error:
-                    errors[position] = error
+            block, starts, errors = examine(files, missing, self._stored_index)
+            addresses = np.where(starts < 0, 0, starts + block.ctypes.data)
             _recall(addresses, files.places, files.data, headers)
+            if len(block) and self._claim(len(block)):
+                self._blocks.append(block)
+                self._addresses[samples[starts >= 0]] = addresses[starts >= 0]
         return headers, errors
-
-    def _learn(self, sample: int, files: Files, position: int) -> Bytes:
-        checksum = files.places[position]["checksum"]
-        header, index = examine(files.content(position), checksum, self._stored_index)
-        content = header.tobytes() + index.tobytes()
-        kept = self._allocate(len(content))
-        entry = np.empty(len(content), np.uint8) if kept is None else kept
-        entry.data[:] = content  # unlike NumPy's copy, this does not hand the GIL over
-        if kept is not None:
-            self._addresses[sample] = kept.ctypes.data
-        return entry
-
-    def _allocate(self, size: int) -> Bytes | None:
-        with self._lock:
-            if size > len(self._free):
-                slab = max(size, min(max(self.bytes_held // 4, _SMALLEST_SLAB), _LARGEST_SLAB))
-                if not self._claim(slab):
-                    return None
-                self.bytes_held += slab
-                self._free = np.empty(slab, np.uint8)
-                self._slabs.append(self._free)
-            entry, self._free = self._free[:size], self._free[size:]
-            return entry
 
 
 @kernel

@@ -1,11 +1,12 @@
 """Plans a batch's windows and launches the kernels that decode them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
+from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.codecs.gpu import color as coloring
 from rocal_py.codecs.gpu import huffman, idct, jobs
 from rocal_py.codecs.gpu.files import Integers, staging_buffer
@@ -14,6 +15,8 @@ from rocal_py.codecs.image import Color
 from rocal_py.codecs.jpeg.index import ENTRIES
 
 _ALIGNMENT = 16
+_JOB, _GRAY = jobs.JOB, jobs.GRAY.value
+_LOOKUP_WORDS = huffman.TABLES.value * huffman.LOOKUP_SIZE.value
 
 
 class Shapes(NamedTuple):
@@ -44,105 +47,121 @@ class Windows:
 
     def __init__(self, headers: Headers, windows: ArrayLike, color: Color, device: torch.device) -> None:
         self._shapes, self._channels = _SHAPES[device.type], 1 if color == "gray" else 3
-        edges = np.asarray(windows, np.int64).reshape(4, len(headers))
-        self.taken = taken = headers["on_gpu"] & (edges[0] != edges[2]) & (edges[1] != edges[3])
-        left, top, right, bottom = edges * taken
-        _check(headers, taken, edges)
-        self.strides = (right - left) * self._channels
-        self.offsets, self._size = _firsts(_ceil_div(self.strides * (bottom - top), _ALIGNMENT) * _ALIGNMENT)
-        self._reach = int(((headers["index_start"] + 8 * headers["index_words"]) * taken).max(initial=0))
-        if self._size:
-            self._plan = _plan(headers.compress(taken), edges[:, taken], self.offsets[taken], self._shapes)
+        edges = np.ascontiguousarray(windows, np.int64).reshape(4, len(headers))
+        self.taken, (self.offsets, self.strides) = (
+            np.zeros(len(headers), bool),
+            np.zeros((2, len(headers)), np.int64),
+        )
+        self._table = staging_buffer(_JOB.itemsize * len(headers)).view(torch.int64)
+        results = self._table.numpy().view(_JOB), self.taken, self.offsets, self.strides
+        _, _, group, width, height = self._shapes
+        self._totals = _Totals(*_plan(headers, edges, self._channels, group, width, height, *results))
+        if (
+            at := self._totals.wrong
+        ) >= 0:  # the kernels trust the table, so the caller's bugs must stop here
+            size = f"{headers['width'][at]} × {headers['height'][at]}"
+            raise ValueError(f"the window {tuple(edges[:, at].tolist())} is not within {size}")
 
     def decode(self, data: torch.Tensor) -> torch.Tensor:
         """Starts it on the current stream, and gives the pixels. `data` is `Files.upload`'s."""
-        if self._reach > data.shape[0]:
+        shapes, (count, lanes, blocks, tiles, size, reach, _) = self._shapes, self._totals
+        if reach > data.shape[0]:
             raise ValueError("the headers describe other bytes than those given")
-        pixels = data.new_empty(self._size)
-        if self._size:
-            _launch(data, self._plan, pixels, self._channels, self._shapes)
+        pixels = data.new_empty(size)
+        if not count:
+            return pixels
+        table = self._table.to(data.device, non_blocking=True)
+        lookups = data.new_empty(count * _LOOKUP_WORDS, dtype=torch.int16)
+        coefficients, samples = data.new_zeros(blocks * 64, dtype=torch.int16), data.new_empty(blocks * 64)
+
+        huffman.build_lookups[(count,)](data, table, lookups, num_warps=16)
+        huffman.decode_spans[(-(-lanes // shapes.lanes),)](
+            data, table, count, lanes, lookups, coefficients, shapes.lanes, shapes.unroll, num_warps=1
+        )
+        idct.invert_blocks[(blocks // shapes.group,)](
+            data, table, count, coefficients, samples, shapes.group, num_warps=1
+        )
+        coloring.write_pixels[(tiles,)](
+            table, count, samples, pixels, self._channels, shapes.tile_width, shapes.tile_height, num_warps=1
+        )
         return pixels
 
 
-def _check(headers: Headers, taken: NDArray[np.bool_], edges: Integers) -> None:
-    """The kernels trust the table, so the caller's bugs must stop here."""
-    left, top, right, bottom = edges
-    inside = (left >= 0) & (left < right) & (right <= headers["width"])
-    inside &= (top >= 0) & (top < bottom) & (bottom <= headers["height"])
-    if (wrong := taken & ~inside).any():
-        at = wrong.argmax()
-        size = f"{headers['width'][at]} × {headers['height'][at]}"
-        raise ValueError(f"the window {tuple(edges[:, at].tolist())} is not within {size}")
-
-
-class _Plan(NamedTuple):
-    table: torch.Tensor
+class _Totals(NamedTuple):
+    jobs: int
     lanes: int
     blocks: int
     tiles: int
+    pixel_bytes: int
+    data_bytes: int
+    wrong: int
+    """The position of a window that is outside its picture, or -1."""
 
 
-def _plan(headers: Headers, edges: Integers, offsets: Integers, shapes: Shapes) -> _Plan:
-    left, top, right, bottom = edges
-    across, down, span = headers["across"], headers["down"], headers["span"]
-    cut_left, cut_columns = _cover(left, right, across, headers["width"])
-    cut_top, cut_rows = _cover(top, bottom, down, headers["height"])
-    mcu_blocks = across * down + 2 * (headers["space"] != jobs.GRAY.value)
-    row_lanes = _ceil_div(cut_columns - 1, span) + 1
-    groups = _ceil_div(cut_columns * cut_rows * mcu_blocks, shapes.group)
-    tiles = _ceil_div(right - left, shapes.tile_width) * _ceil_div(bottom - top, shapes.tile_height)
+@kernel
+def _plan(
+    headers: Headers,
+    edges: Integers,
+    channels: int,
+    group: int,
+    tile_width: int,
+    tile_height: int,
+    table: Any,
+    taken: NDArray[np.bool_],
+    offsets: Integers,
+    strides: Integers,
+) -> tuple[int, ...]:
+    """Writes a job for each window that it takes, and gives the `_Totals`."""
+    count = lanes = blocks = tiles = size = reach = 0
+    for at in range(len(headers)):
+        header, left, top, right, bottom = headers[at], edges[0, at], edges[1, at], edges[2, at], edges[3, at]
+        if not header["on_gpu"] or left == right or top == bottom:
+            continue
+        if not (0 <= left < right <= header["width"] and 0 <= top < bottom <= header["height"]):
+            return 0, 0, 0, 0, 0, 0, at
+        job = table[count]
+        _describe(job, header)
+        job.left, job.top, job.window_width, job.window_height = left, top, right - left, bottom - top
+        job.cut_left, job.cut_columns = _cover(left, right, job.across, job.width)
+        job.cut_top, cut_rows = _cover(top, bottom, job.down, job.height)
+        job.row_lanes = _ceil_div(job.cut_columns - 1, job.span) + 1
+        job.first_lane, job.first_block, job.first_tile, job.first_byte = lanes, blocks, tiles, size
+        taken[at], offsets[at], strides[at] = True, size, (right - left) * channels
+        count += 1
+        lanes += job.row_lanes * cut_rows
+        blocks += _ceil_div(job.cut_columns * cut_rows * job.mcu_blocks, group) * group
+        tiles += _ceil_div(right - left, tile_width) * _ceil_div(bottom - top, tile_height)
+        size += _ceil_div(strides[at] * (bottom - top), _ALIGNMENT) * _ALIGNMENT
+        reach = max(reach, header["index_start"] + 8 * header["index_words"])
+    return count, lanes, blocks, tiles, size, reach, -1
 
-    table = staging_buffer(8 * jobs.COLUMNS.value * len(headers))
-    column = table.numpy().view(np.int64).reshape(len(headers), -1).T
-    column[jobs.FILE_START], column[jobs.FILE_SIZE] = headers["start"], headers["size"]
-    column[jobs.FIRST_ENTRY] = headers["index_start"] + 8 * ENTRIES
-    column[jobs.WIDTH], column[jobs.HEIGHT] = headers["width"], headers["height"]
-    column[jobs.SPACE], column[jobs.ACROSS], column[jobs.DOWN] = headers["space"], across, down
-    column[jobs.MCU_BLOCKS], column[jobs.MCU_COLUMNS] = mcu_blocks, _ceil_div(headers["width"], 8 * across)
-    column[jobs.SPAN], column[jobs.RESTART] = span, headers["restart"]
-    column[jobs.LEFT], column[jobs.TOP] = left, top
-    column[jobs.WINDOW_WIDTH], column[jobs.WINDOW_HEIGHT] = right - left, bottom - top
-    column[jobs.CUT_LEFT], column[jobs.CUT_TOP] = cut_left, cut_top
-    column[jobs.CUT_COLUMNS], column[jobs.ROW_LANES] = cut_columns, row_lanes
-    column[jobs.FIRST_LANE], lane_count = _firsts(row_lanes * cut_rows)
-    column[jobs.FIRST_BLOCK], block_count = _firsts(groups * shapes.group)
-    column[jobs.FIRST_TILE], tile_count = _firsts(tiles)
-    column[jobs.FIRST_BYTE] = offsets
-    column[jobs.HUFFMAN : jobs.QUANTIZATION] = headers["huffman"].T
-    column[jobs.QUANTIZATION :] = headers["quantization"].T
-    return _Plan(table.view(torch.int64), lane_count, block_count, tile_count)
 
-
-def _launch(data: torch.Tensor, plan: _Plan, pixels: torch.Tensor, channels: int, shapes: Shapes) -> None:
-    table = plan.table.to(data.device, non_blocking=True)
-    count = len(table) // jobs.COLUMNS.value
-    lookups = data.new_empty(count * huffman.TABLES.value * huffman.LOOKUP_SIZE.value, dtype=torch.int16)
-    coefficients = data.new_zeros(plan.blocks * 64, dtype=torch.int16)
-    samples = data.new_empty(plan.blocks * 64)
-
-    huffman.build_lookups[(count,)](data, table, lookups, num_warps=16)
-    huffman.decode_spans[(-(-plan.lanes // shapes.lanes),)](
-        data, table, count, plan.lanes, lookups, coefficients, shapes.lanes, shapes.unroll, num_warps=1
+@inline
+def _describe(job: Any, header: Any) -> None:
+    job.file_start, job.file_size = header["start"], header["size"]
+    job.first_entry, job.span, job.restart = (
+        header["index_start"] + 8 * ENTRIES,
+        header["span"],
+        header["restart"],
     )
-    idct.invert_blocks[(plan.blocks // shapes.group,)](
-        data, table, count, coefficients, samples, shapes.group, num_warps=1
-    )
-    coloring.write_pixels[(plan.tiles,)](
-        table, count, samples, pixels, channels, shapes.tile_width, shapes.tile_height, num_warps=1
-    )
+    job.width, job.height, job.space = header["width"], header["height"], header["space"]
+    job.across, job.down = header["across"], header["down"]
+    job.mcu_blocks = job.across * job.down + 2 * (job.space != _GRAY)
+    job.mcu_columns = _ceil_div(job.width, 8 * job.across)
+    for table in range(4):
+        job.huffman[table] = header["huffman"][table]
+    for table in range(3):
+        job.quantization[table] = header["quantization"][table]
 
 
-def _cover(start: Integers, stop: Integers, blocks: Integers, size: Integers) -> tuple[Integers, Integers]:
+@inline
+def _cover(start: int, stop: int, blocks: int, size: int) -> tuple[int, int]:
     """Along one axis: the first MCU that a window needs, and how many."""
-    margin = blocks == 2  # halved chroma is interpolated from its neighbours
-    first = np.maximum(start - margin, 0) // (8 * blocks)
-    return first, _ceil_div(np.minimum(stop + margin, size), 8 * blocks) - first
+    margin = int(blocks == 2)  # halved chroma is interpolated from its neighbours
+    first = max(start - margin, 0) // (8 * blocks)
+    return first, _ceil_div(min(stop + margin, size), 8 * blocks) - first
 
 
-def _firsts(counts: Integers) -> tuple[Integers, int]:
-    """Where each share starts if they are laid end to end, and the total."""
-    return counts.cumsum() - counts, int(counts.sum())
-
-
-def _ceil_div(numbers: Integers, divisor: Integers | int) -> Integers:
-    return (numbers + (divisor - 1)) // divisor
+@inline
+def _ceil_div(number: int, divisor: int) -> int:
+    return (number + divisor - 1) // divisor

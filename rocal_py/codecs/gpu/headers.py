@@ -1,19 +1,25 @@
 """What a batch needs to know of a picture, as one flat record. It is worked out on the first visit."""
 
+import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import kernel
+from rocal_py.builtins.memory import address_of, pointer
 from rocal_py.codecs import EncodedImage, open_image
+from rocal_py.codecs.files import Files, Integers
 from rocal_py.codecs.gpu import huffman, jobs
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.header import SOI, Header
+from rocal_py.codecs.jpeg.header import SOI
 from rocal_py.codecs.jpeg.image import JpegImage
-from rocal_py.codecs.jpeg.index import SEAL, SPAN, Index, seal_of
+from rocal_py.codecs.jpeg.index import SEAL, SPAN, seal_of, working_index
+from rocal_py.codecs.jpeg.splice import Buffers, splice, workspace
+from rocal_py.errors import DecodeError
 
 HEADER = np.dtype(
     [
@@ -24,7 +30,7 @@ HEADER = np.dtype(
         ("height", np.int32),
         ("orientation", np.int32),
         ("max_reduction", np.int32),
-        ("on_gpu", np.bool_),  # if not, what follows is 0
+        ("on_gpu", np.bool_),  # if not, what follows means nothing
         ("index_start", np.int64),
         ("index_words", np.int32),
         ("span", np.int32),
@@ -45,7 +51,8 @@ StoredIndex = Callable[[bytes, EncodedImage], Bytes | None]
 
 _SPACES = {"Gray": jobs.GRAY.value, "YCbCr": jobs.YCBCR.value, "RGB": jobs.RGB.value}
 _SAMPLINGS = frozenset(bytes([luma, 0x11, 0x11]) for luma in (0x11, 0x21, 0x22, 0x12, 0x41))
-_NO_INDEX = np.zeros(0, np.int64)
+_LONGEST_SIDE = 65500  # libjpeg-turbo's
+_HEADER_BYTES = HEADER.itemsize
 
 
 class _Coding(NamedTuple):
@@ -59,37 +66,76 @@ class _Coding(NamedTuple):
     quantization: tuple[int, ...] = (0, 0, 0)
 
 
-def examine(data: bytes, checksum: int, stored_index: StoredIndex | None) -> tuple[Headers, Index]:
-    """A file's header and index, which is empty if only the CPU can decode it. Raises `DecodeError`."""
-    image = open_image(data)
-    coding, index = None, _NO_INDEX
-    if isinstance(image, JpegImage) and image.indexable and (coding := _coding(data, image.header)):
-        index = _index(data, image, stored_index)
-    known = (0, len(data), checksum, image.width, image.height, image.orientation, image.max_reduction)
-    if coding and len(index):
-        return np.array([(*known, True, 0, len(index), index[SPAN], *coding)], HEADER), index
-    return np.array([(*known, False, 0, 0, 0, *_Coding())], HEADER), index
+def examine(
+    files: Files, positions: list[int], stored_index: StoredIndex | None
+) -> tuple[Bytes, Integers, dict[int, OSError | DecodeError]]:
+    """Entries end to end, each a header and its index; where each file's starts, or -1; and why not.
 
-
-def _index(data: bytes, image: JpegImage, stored_index: StoredIndex | None) -> Index:
-    """A damaged scan has none. So the GPU, which cannot report damage, is given only sound ones."""
-    stored = stored_index(data, image) if stored_index else None
-    if stored is not None and len(stored) % 8 == 0 and _is_sealed(index := stored.view(np.int64), data):
-        return index
-    built = image.build_index()
-    return _NO_INDEX if built is None else built.view(np.int64)
+    Handing the GIL over costs more than parsing a header, so all scans are left to one call.
+    """
+    entries, segments, scans = bytearray(), bytearray(), []
+    starts, errors = np.full(len(files), -1), dict[int, OSError | DecodeError]()
+    places = files.places[["start", "checksum"]].tolist()
+    for position in positions:
+        try:
+            image = open_image(data := files.content(position))
+        except (OSError, DecodeError) as error:
+            errors[position] = error
+            continue
+        (start, checksum), starts[position] = places[position], len(entries)
+        known = (0, len(data), checksum, image.width, image.height, image.orientation, image.max_reduction)
+        if not (isinstance(image, JpegImage) and image.layout and (coding := _coding(data, image))):
+            entries += np.array((*known, False, 0, 0, 0, *_Coding()), HEADER).tobytes()
+            continue
+        header, layout = image.header, image.layout
+        columns, rows = -(-image.width // layout.width), -(-image.height // layout.height)
+        index = working_index(stored_index and stored_index(data, image), columns * rows, len(data))
+        ends = list(accumulate(map(len, (segments, header.huffman, header.scan, layout.blocks))))
+        scans.append((len(entries), start, header.start, columns, rows, *ends))
+        segments += header.huffman + header.scan + layout.blocks
+        entries += np.array((*known, True, 0, len(index), index[SPAN], *coding), HEADER).tobytes()
+        entries += index.data
+    block = np.frombuffer(bytearray(entries), np.uint8)  # a copy has no room to spare
+    if scans:
+        buffers = workspace.buffers(int(files.places["size"][positions].max()))
+        _scan_all(files.data, np.frombuffer(segments, np.uint8), np.array(scans), block, buffers)
+    return block, starts, errors
 
 
 @kernel
-def _is_sealed(index: Index, data: bytes) -> bool:
-    return len(index) > SPAN and index[SEAL] == seal_of(index, data)
+def _scan_all(data: Any, segments: Bytes, scans: Integers, entries: Bytes, buffers: Buffers) -> None:
+    """Fills each index that is not yet its file's. The GPU cannot report damage, so it gets none."""
+    for scan in scans:
+        header = pointer(address_of(entries) + scan[0], HEADER)[0]
+        index = entries[scan[0] + _HEADER_BYTES :][: 8 * header["index_words"]].view(np.int64)
+        parts = (
+            segments[:0],
+            segments[scan[5] : scan[6]],
+            segments[scan[6] : scan[7]],
+            segments[scan[7] : scan[8]],
+        )
+        shape, nothing = (scan[2], header["restart"] + 0, scan[3], scan[4]), len(parts[0])
+        file = data[scan[1] : scan[1] + header["size"]]
+        splice(file, parts, shape, index, (nothing, nothing, nothing, nothing), buffers)
+        header["on_gpu"] = index[SEAL] != 0 and index[SEAL] == seal_of(index, file)
 
 
-def _coding(data: bytes, header: Header) -> _Coding | None:
-    """None if the kernels lack something that the file needs, or if libjpeg-turbo objects to its header."""
+@functools.lru_cache(maxsize=1024)
+def _space(frame: bytes, colors: bytes, quantization: bytes, scan: bytes) -> str | None:
+    """As libjpeg-turbo reads a header; None if it objects. The scan checks the Huffman tables."""
     try:
-        space = simplejpeg.decode_jpeg_header(b"".join((SOI, header.frame, header.tables, header.scan)))[2]
-    except (ValueError, KeyError):
+        tables = b"\xff\xdb" + (len(quantization) + 2).to_bytes(2) + quantization
+        return str(simplejpeg.decode_jpeg_header(b"".join((SOI, frame, colors, tables, scan)))[2])
+    except (ValueError, KeyError, OverflowError):
+        return None
+
+
+def _coding(data: bytes, image: JpegImage) -> _Coding | None:
+    """None if the kernels lack something that the file needs, or if libjpeg-turbo objects to its header."""
+    header = image.header
+    any_size = header.frame[:5] + b"\0\1\0\1" + header.frame[9:]
+    space = _space(any_size, header.colors, header.quantization, header.scan) if image.indexable else None
+    if not space or max(image.width, image.height) > _LONGEST_SIDE:
         return None
     factors, slots, selectors = header.frame[11::3], header.frame[12::3], header.scan[6:-3:2]
     if len(factors) == 1:

@@ -1,5 +1,7 @@
 """From a scan's bits to its coefficients. Each lane decodes one span of the seek index."""
 
+import operator
+
 import triton
 import triton.language as tl
 
@@ -45,7 +47,7 @@ _NEVER = tl.constexpr(2**30)
 
 def fits_lookup(counts: bytes) -> bool:
     """Whether a table with these numbers of codes, by length, has its long ones where they are expected."""
-    short_end = sum(count << 15 - length for length, count in enumerate(counts[: _SHORT.value]))
+    short_end = sum(map(operator.lshift, counts, range(15, 15 - _SHORT.value, -1)))
     return short_end >= _LONG.value or not any(counts[_SHORT.value :])
 
 

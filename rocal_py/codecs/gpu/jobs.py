@@ -1,5 +1,6 @@
 """The table that the kernels work from: a row of 64-bit integers for each window."""
 
+import numpy as np
 import triton
 import triton.language as tl
 
@@ -38,6 +39,15 @@ import triton.language as tl
 ) = map(tl.constexpr, range(25))
 QUANTIZATION = tl.constexpr(HUFFMAN.value + 4)
 COLUMNS = tl.constexpr(QUANTIZATION.value + 3)
+
+_COLUMNS = {
+    name.lower(): column.value for name, column in globals().items() if isinstance(column, tl.constexpr)
+}
+JOB = np.dtype(
+    [(name, np.int64) for name in sorted(_COLUMNS, key=_COLUMNS.__getitem__)[: HUFFMAN.value]]
+    + [("huffman", np.int64, 4), ("quantization", np.int64, 3)]
+)
+"""The same row, as the host writes it."""
 
 GRAY, YCBCR, RGB = map(tl.constexpr, range(3))
 

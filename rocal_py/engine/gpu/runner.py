@@ -91,7 +91,7 @@ class GpuRunner(Runner):
         if isinstance(job, _GpuJob) and (work := job.work):
             job.work, start = None, time.perf_counter()
             with self.queue.working():
-                work.launch(self._library and self._library.resident)
+                work.launch(self._library.resident if self._library else None)
             self.count(kernels=time.perf_counter() - start)
 
     def finish(self, job: Job) -> Batch:

@@ -6,13 +6,22 @@ The CPU's primitive of the same name says what the coefficients are.
 import triton
 import triton.language as tl
 
-from rocal_py.kernels.gpu.rows import CHANNELS, MEASURED, OTHER, TERMS, Pixels, fetch_any, follow, pad_of
-
-Block = tl.tensor
+from rocal_py.kernels.gpu.rows import (
+    CHANNELS,
+    MEASURED,
+    OTHER,
+    TERMS,
+    Block,
+    Constant,
+    Pixels,
+    fetch_any,
+    follow,
+    pad_of,
+)
 
 
 @triton.jit
-def each_pixel(step: Block, x: Block, y: Block, tile: Pixels, maths: tl.constexpr) -> Pixels:
+def each_pixel(step: Block, x: Block, y: Block, tile: Pixels, maths: Constant) -> Pixels:
     r, g, b, a = tile
     colored = tl.load(step + CHANNELS) >= 3
     terms = follow(step + MEASURED, tl.float32)
@@ -21,7 +30,7 @@ def each_pixel(step: Block, x: Block, y: Block, tile: Pixels, maths: tl.constexp
 
 
 @triton.jit
-def tabulate(step: Block, x: Block, y: Block, tile: Pixels, maths: tl.constexpr) -> Pixels:
+def tabulate(step: Block, x: Block, y: Block, tile: Pixels, maths: Constant) -> Pixels:
     """Here the formula costs less than its table would."""
     r, g, b, a = each_pixel(step, x, y, tile, maths)
     return tl.floor(r), tl.floor(g), tl.floor(b), a
@@ -40,9 +49,7 @@ def linear(step: Block, x: Block, y: Block, tile: Pixels) -> Pixels:
 
 
 @triton.jit
-def matrix(
-    step: Block, x: Block, y: Block, tile: Pixels, inputs: tl.constexpr, outputs: tl.constexpr
-) -> Pixels:
+def matrix(step: Block, x: Block, y: Block, tile: Pixels, inputs: Constant, outputs: tl.constexpr) -> Pixels:
     terms = follow(step + TERMS, tl.float32)
     return (
         _weighed(tile, terms, inputs),
@@ -53,7 +60,7 @@ def matrix(
 
 
 @triton.jit
-def _weighed(tile: Pixels, weights: Block, inputs: tl.constexpr) -> Block:
+def _weighed(tile: Pixels, weights: Block, inputs: Constant) -> Block:
     total = tl.load(weights + inputs)
     for channel in tl.static_range(inputs):
         total = tl.fma(tile[channel], tl.load(weights + channel), total)
@@ -61,7 +68,7 @@ def _weighed(tile: Pixels, weights: Block, inputs: tl.constexpr) -> Block:
 
 
 @triton.jit
-def each_number(step: Block, x: Block, y: Block, tile: Pixels, maths: tl.constexpr) -> Pixels:
+def each_number(step: Block, x: Block, y: Block, tile: Pixels, maths: Constant) -> Pixels:
     return maths(tile[0]), maths(tile[1]), maths(tile[2]), maths(tile[3])
 
 
@@ -83,7 +90,7 @@ def fill(step: Block, x: Block, y: Block, tile: Pixels) -> Pixels:
 
 
 @triton.jit
-def fill_with_noise(step: Block, x: Block, y: Block, tile: Pixels, noise: tl.constexpr) -> Pixels:
+def fill_with_noise(step: Block, x: Block, y: Block, tile: Pixels, noise: Constant) -> Pixels:
     drawn = noise(tile[0], x, y, follow(step + TERMS, tl.float32) + 4)
     return choose(_in_rectangle(step, x, y)[0], drawn, tile)
 
@@ -144,7 +151,7 @@ def _level(values: Block, unit: Block) -> Block:
 
 
 @triton.jit
-def clahe(step: Block, x: Block, y: Block, tile: Pixels, luma: tl.constexpr) -> Pixels:
+def clahe(step: Block, x: Block, y: Block, tile: Pixels, luma: Constant) -> Pixels:
     r, g, b, a = tile
     terms, colored = follow(step + TERMS, tl.float32), tl.load(step + CHANNELS) >= 3
     rows, columns, unit = tl.load(terms).to(tl.int32), tl.load(terms + 1).to(tl.int32), tl.load(terms + 4)

@@ -1,4 +1,4 @@
-"""The GPU form of each of the CPU's primitives, by the name of its function. One that is not here has none."""
+"""The GPU forms of the CPU's primitives, by their functions' names. One that is not here has none."""
 
 import functools
 from typing import Any, NamedTuple

@@ -3,7 +3,7 @@
 import triton
 import triton.language as tl
 
-from rocal_py.kernels.gpu.changes import Block, choose
+from rocal_py.kernels.gpu.changes import choose
 from rocal_py.kernels.gpu.rows import (
     ADDRESS,
     COLUMNS,
@@ -21,6 +21,8 @@ from rocal_py.kernels.gpu.rows import (
     XX,
     Y0,
     YY,
+    Block,
+    Constant,
     Pixels,
     fetch,
     follow,
@@ -29,8 +31,6 @@ from rocal_py.kernels.gpu.rows import (
     pad_of,
     read,
 )
-
-Constant = tl.constexpr
 
 _FAR = tl.constexpr(2.0**30)  # outside every image, and still an int32
 

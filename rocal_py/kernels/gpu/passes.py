@@ -1,4 +1,4 @@
-"""The loop of a pass: its head fills a tile, the steps after it change that in registers, the last stores it."""
+"""A pass: its head fills a tile, the steps after it change that in registers, and the last stores it."""
 
 import triton
 import triton.language as tl
@@ -17,6 +17,8 @@ from rocal_py.kernels.gpu.rows import (
     STRIDE_X,
     STRIDE_Y,
     TOP,
+    Block,
+    Constant,
     Pixels,
     follow,
     read,
@@ -26,13 +28,13 @@ from rocal_py.kernels.gpu.rows import (
 
 @triton.jit
 def run_pass(
-    head: tl.tensor,
-    program: tl.tensor,
-    programs: tl.tensor,
-    size: tl.constexpr,
-    gather: tl.constexpr,
-    change: tl.constexpr,
-    most: tl.constexpr,
+    head: Block,
+    program: Block,
+    programs: Block,
+    size: Constant,
+    gather: Constant,
+    change: Constant,
+    most: Constant,
 ) -> None:
     """The `programs` of one pass take turns at its tiles, of `size` pixels in reading order."""
     width, height = tl.load(head + COLUMNS), tl.load(head + ROWS)
@@ -61,7 +63,7 @@ def run_pass(
 
 
 @triton.jit
-def _settle(step: tl.tensor, r: tl.tensor, g: tl.tensor, b: tl.tensor, a: tl.tensor) -> Pixels:
+def _settle(step: Block, r: Block, g: Block, b: Block, a: Block) -> Pixels:
     """Leaves the values that storing and loading would. As on the CPU, NaN becomes the lowest."""
     low, high = read(step + LOWEST, tl.float32), read(step + HIGHEST, tl.float32)
     if low != high:

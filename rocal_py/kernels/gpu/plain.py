@@ -182,7 +182,7 @@ def _lifted(function: Callable[..., Any], usual: Callable[..., Any]) -> Callable
 _TYPES = {float: np.float32, int: np.int64, bool: np.bool_}
 _FORMS: dict[Any, Callable[..., Any]] = {
     **{usual: form for usual, form in dialect.FUNCTIONS.items() if usual is not pow},
-    int: lambda x: x.convert(np.int64),
+    int: operator.methodcaller("convert", np.int64),
     min: lambda *values: functools.reduce(common.min, _alike(*values)),
     max: lambda *values: functools.reduce(common.max, _alike(*values)),
 }

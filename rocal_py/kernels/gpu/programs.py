@@ -82,7 +82,7 @@ def _written(path: Path, text: str) -> Path:
 
 
 class Programs:
-    """The kernels for plans whose steps use only these primitives. Each compiles when it is first launched."""
+    """The kernels for plans that use only these primitives. Each compiles when it is first launched."""
 
     def __init__(self, primitives: Collection[Primitive]) -> None:
         self.codes = np.zeros(MAX_PRIMITIVES, np.int32)
@@ -136,9 +136,8 @@ class Programs:
             kernels.append((getattr(source.load(), name), head.tiled_setup))
         if head.gather:
             source, name = _Source(), f"run_{head.gather.function.fn.__name__}"
-            source.add(
-                f"@triton.jit\ndef gather(step, x, y):\n    return {source.call(head.gather, f'step, x, y, {kind}')}\n"
-            )
+            gather = source.call(head.gather, f"step, x, y, {kind}")
+            source.add(f"@triton.jit\ndef gather(step, x, y):\n    return {gather}\n")
             source.add(self._switch(source))
             body = f"run_pass(step, program, programs, size, gather, change, {self._channels})"
             source.add(_KERNEL.format(name=name, body=body))

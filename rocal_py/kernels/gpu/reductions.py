@@ -3,9 +3,19 @@
 import triton
 import triton.language as tl
 
-from rocal_py.kernels.gpu.changes import Block
-from rocal_py.kernels.gpu.gathers import Constant, load
-from rocal_py.kernels.gpu.rows import ADDRESS, HEIGHT, INPUT, STRIDE_C, TERMS, WIDTH, follow, offset_of
+from rocal_py.kernels.gpu.gathers import load
+from rocal_py.kernels.gpu.rows import (
+    ADDRESS,
+    HEIGHT,
+    INPUT,
+    STRIDE_C,
+    TERMS,
+    WIDTH,
+    Block,
+    Constant,
+    follow,
+    offset_of,
+)
 from rocal_py.kernels.gpu.stencils import mirrored
 
 

@@ -4,6 +4,8 @@ A row is a pointer to int32 words. A tile is four blocks of float32, r, g, b and
 mean; those that an image lacks hold anything.
 """
 
+from typing import Any, TypeAlias
+
 import triton
 import triton.language as tl
 
@@ -14,11 +16,14 @@ _TYPES = tl.constexpr(tuple(getattr(tl, name) for name in ELEMENTS))
 _TYPE_COUNT = tl.constexpr(len(ELEMENTS))
 MAX_CHANNELS = 4
 
-Pixels = tl.tuple
+Block: TypeAlias = tl.tensor
+Constant: TypeAlias = tl.constexpr
+Pixels: TypeAlias = tl.tuple
 
 
 def _word(field: str) -> tl.constexpr:
-    return tl.constexpr((ROW.fields or {})[field][1] // 4)
+    fields: Any = ROW.fields
+    return tl.constexpr(fields[field][1] // 4)
 
 
 WORDS = tl.constexpr(ROW.itemsize // 4)
@@ -33,24 +38,24 @@ ROUNDS, LOWEST, HIGHEST, PAD = _word("rounds"), _word("lowest"), _word("highest"
 
 
 @triton.jit
-def read(field: tl.tensor, kind: tl.constexpr) -> tl.tensor:
+def read(field: Block, kind: Constant) -> Block:
     return tl.load(field.to(tl.pointer_type(kind)))
 
 
 @triton.jit
-def follow(field: tl.tensor, kind: tl.constexpr) -> tl.tensor:
+def follow(field: Block, kind: Constant) -> Block:
     """An address, as a pointer."""
     return tl.load(field.to(tl.pointer_type(tl.int64))).to(tl.pointer_type(kind))
 
 
 @triton.jit
-def pad_of(step: tl.tensor) -> Pixels:
+def pad_of(step: Block) -> Pixels:
     pad = (step + PAD).to(tl.pointer_type(tl.float32))
     return tl.load(pad), tl.load(pad + 1), tl.load(pad + 2), tl.load(pad + 3)
 
 
 @triton.jit
-def offset_of(image: tl.tensor, x: tl.tensor, y: tl.tensor) -> tl.tensor:
+def offset_of(image: Block, x: Block, y: Block) -> Block:
     """Of a pixel in memory. For one outside the window it is that of the nearest, so it is safe to read."""
     column = tl.minimum(tl.maximum(x - tl.load(image + LEFT), 0), tl.load(image + COLUMNS) - 1)
     row = tl.minimum(tl.maximum(y - tl.load(image + TOP), 0), tl.load(image + ROWS) - 1)
@@ -58,13 +63,13 @@ def offset_of(image: tl.tensor, x: tl.tensor, y: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def holds(image: tl.tensor, x: tl.tensor, y: tl.tensor) -> tl.tensor:
+def holds(image: Block, x: Block, y: Block) -> Block:
     column, row = x - tl.load(image + LEFT), y - tl.load(image + TOP)
     return (column >= 0) & (column < tl.load(image + COLUMNS)) & (row >= 0) & (row < tl.load(image + ROWS))
 
 
 @triton.jit
-def fetch(pixels: tl.tensor, stride_c: tl.tensor, channels: tl.constexpr) -> Pixels:
+def fetch(pixels: Block, stride_c: Block, channels: Constant) -> Pixels:
     r = tl.load(pixels).to(tl.float32)
     g, b, a = r, r, r
     if channels > 1:
@@ -77,7 +82,7 @@ def fetch(pixels: tl.tensor, stride_c: tl.tensor, channels: tl.constexpr) -> Pix
 
 
 @triton.jit
-def fetch_any(image: tl.tensor, x: tl.tensor, y: tl.tensor) -> Pixels:
+def fetch_any(image: Block, x: Block, y: Block) -> Pixels:
     """For an image whose element and channels are not known when the kernel is compiled."""
     at, element = offset_of(image, x, y), tl.load(image + ELEMENT)
     zero = tl.full(x.shape, 0, tl.float32)
@@ -89,7 +94,7 @@ def fetch_any(image: tl.tensor, x: tl.tensor, y: tl.tensor) -> Pixels:
 
 
 @triton.jit
-def _fetch_as(image: tl.tensor, at: tl.tensor, element: tl.constexpr) -> Pixels:
+def _fetch_as(image: Block, at: Block, element: Constant) -> Pixels:
     pixels, apart, last = (
         follow(image + ADDRESS, element) + at,
         tl.load(image + STRIDE_C),
@@ -104,7 +109,7 @@ def _fetch_as(image: tl.tensor, at: tl.tensor, element: tl.constexpr) -> Pixels:
 
 
 @triton.jit
-def store(image: tl.tensor, at: tl.tensor, wanted: tl.tensor, pixels: Pixels, most: tl.constexpr) -> None:
+def store(image: Block, at: Block, wanted: Block, pixels: Pixels, most: Constant) -> None:
     """The values already fit the element. No image has more than `most` channels."""
     element = tl.load(image + ELEMENT)
     for code in tl.static_range(_TYPE_COUNT):
@@ -114,12 +119,12 @@ def store(image: tl.tensor, at: tl.tensor, wanted: tl.tensor, pixels: Pixels, mo
 
 @triton.jit
 def _store_as(
-    image: tl.tensor,
-    at: tl.tensor,
-    wanted: tl.tensor,
+    image: Block,
+    at: Block,
+    wanted: Block,
     pixels: Pixels,
-    most: tl.constexpr,
-    element: tl.constexpr,
+    most: Constant,
+    element: Constant,
 ) -> None:
     target, apart, channels = (
         follow(image + ADDRESS, element) + at,

@@ -3,8 +3,7 @@
 import triton
 import triton.language as tl
 
-from rocal_py.kernels.gpu.changes import Block
-from rocal_py.kernels.gpu.gathers import Constant, add, load, nothing
+from rocal_py.kernels.gpu.gathers import add, load, nothing
 from rocal_py.kernels.gpu.rows import (
     ADDRESS,
     COLUMNS,
@@ -20,6 +19,8 @@ from rocal_py.kernels.gpu.rows import (
     TERMS,
     TOP,
     WIDTH,
+    Block,
+    Constant,
     Pixels,
     fetch,
     follow,

@@ -24,6 +24,8 @@ TERMS = "terms"
 _SIGNLESS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^", "shl": "<<", "ashr": ">>"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _SUM, _DIFFERENCE, _LIMIT = "({a} + {b})", "({a} - {b})", "({a} >> {top}) ^ tl.full((), {most}, {type})"
+# Floats from `whole` on have no fraction, so adding it rounds.
+_ROUNDED = "tl.where({a} < 0, {a} - {whole} + {whole}, {a} + {whole} - {whole})"
 _FORMS = {
     **{name: f"{{a}} {symbol} {{b}}" for name, symbol in _SIGNLESS.items()},
     **{f"f{name}": f"{{a}} {_SIGNLESS[name]} {{b}}" for name in ("add", "sub", "mul")},
@@ -46,8 +48,7 @@ _FORMS = {
     "llvm.sqrt32": "tl.sqrt_rn({a})",
     "llvm.floor": "tl.floor({a})",
     "llvm.trunc": "tl.where({a} < 0, tl.ceil({a}), tl.floor({a}))",
-    # Floats from `whole` on have no fraction, so adding it rounds.
-    "llvm.rint": "tl.where(tl.abs({a}) < {whole}, tl.where({a} < 0, {a} - {whole} + {whole}, {a} + {whole} - {whole}), {a})",
+    "llvm.rint": f"tl.where(tl.abs({{a}}) < {{whole}}, {_ROUNDED}, {{a}})",
     "llvm.copysign": "tl.abs({a}) * tl.where({b}.to(tl.int{bits}, bitcast=True) < 0, -1.0, 1.0)",
     "llvm.uadd.sat": "tl.minimum({A}, ({b} ^ -1).to(tl.uint{bits})).to({type}) + {b}",
     "llvm.usub.sat": "tl.maximum({A}, {B}).to({type}) - {b}",
