@@ -11,7 +11,7 @@ from typing import Any
 
 from rocal_py.errors import GraphError
 from rocal_py.graph.branches import BRANCHES
-from rocal_py.graph.builder import Builder, Origin
+from rocal_py.graph.builder import Builder, Origin, warn_inert
 from rocal_py.ops.declare import OPS, Op, find_op
 
 open_builders: ContextVar[tuple[Builder, ...]] = ContextVar("open_builders", default=())
@@ -70,6 +70,16 @@ def function(name: str) -> Callable[..., Any]:
         raise UnknownOpError(str(error)) from None
 
 
+def by_name(names: Sequence[str], positional: Sequence[Any], keywords: dict[str, Any]) -> dict[str, Any]:
+    """All arguments of a call as keywords. `names` are those of the positional ones, in order."""
+    named = dict(zip(names, positional, strict=False))
+    if len(positional) > len(names):
+        raise TypeError(f"{len(positional) - len(names)} positional argument(s) too many")
+    for name in named.keys() & keywords.keys():
+        raise TypeError(f"'{name}' is given by position and by keyword")
+    return named | keywords
+
+
 def names_under(prefix: str) -> list[str]:
     return [name.removeprefix(prefix) for name in OPS if name.rpartition(".")[0] == prefix.rstrip(".")]
 
@@ -100,7 +110,9 @@ def branch(
 def _function(op: Op) -> Callable[..., Any]:
     def call(*inputs: Any, name: str | Sequence[str] | None = None, **arguments: Any) -> Any:
         if op.role == "reader":  # as in rocAL, its arguments may be positional
-            arguments, inputs = dict(zip(op.own_arguments, inputs, strict=False)) | arguments, ()
+            arguments, inputs = by_name([*op.own_arguments], inputs, arguments), ()
+        if "crop" in op.arguments:
+            _flatten_crop(arguments)
         if op.name == "decoders.image_slice" and inputs and isinstance(window := inputs[-1], _Window):
             return window.cut(function("decoders.image")(inputs[0], name=name, **arguments))
         builder = _builder_of(op.name, inputs)
@@ -118,6 +130,16 @@ def _function(op: Op) -> Callable[..., Any]:
     call.__name__ = call.__qualname__ = op.name.rpartition(".")[2]
     call.__doc__, call.__signature__ = op.function.__doc__, signature(op)  # type: ignore[attr-defined]
     return call
+
+
+def _flatten_crop(arguments: dict[str, Any]) -> None:
+    """rocAL's `crop` may start with a depth. Empty or zero, it is not given."""
+    match arguments.get("crop"):
+        case [] | [0, 0] | [0, 0, 0]:
+            del arguments["crop"]
+        case [_, height, width]:
+            warn_inert("the depth of a `crop`")
+            arguments["crop"] = height, width
 
 
 def signature(op: Op) -> inspect.Signature:

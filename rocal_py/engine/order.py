@@ -59,9 +59,9 @@ class Order:
             return sampling.shard_id or 0, sampling.num_shards
         if sampling.shard is False:
             return 0, 1
-        if self._job[1] == 1:  # the process group may have started since the last look
-            job = job_rank()
-            if job[1] > 1 and sampling.shard is None and not sampling.random_shuffle:
+        # The process group may have started, or this be another rank's copy. A spawned worker sees no job.
+        if (job := job_rank())[1] > 1:
+            if sampling.shard is None and not sampling.random_shuffle:
                 raise GraphError(
                     f"this job has {job[1]} ranks, and the reader is not shuffled: give it `shard: true` if "
                     "every rank takes a part of the data, or `shard: false` if this rank reads all of it"
@@ -163,6 +163,8 @@ def _check(sampling: Sampling, policy: LastBatchPolicy | None) -> None:
         raise GraphError("`num_shards` needs a `shard_id`, and cannot go with `shard: false`")
     if (sampling.weights is not None or sampling.repeats > 1) and not sampling.random_shuffle:
         raise GraphError("`weights` and `repeats` need `random_shuffle: true`")
+    if sampling.val_fraction != Sampling().val_fraction and not sampling.split:
+        raise GraphError("`val_fraction` holds nothing out unless `split` is `train` or `val`")
     if None not in (policy, sampling.last_batch_policy) and policy != sampling.last_batch_policy:
         raise GraphError("`last_batch_policy` differs between the reader and the settings; give it once")
 

@@ -13,7 +13,7 @@ from rocal_py.engine.faults import Faults
 from rocal_py.engine.machine import agreed
 from rocal_py.engine.order import Order
 from rocal_py.engine.runner import Runner
-from rocal_py.engine.timeline import Progress, Timeline
+from rocal_py.engine.timeline import Progress, Timeline, counted
 from rocal_py.errors import GraphError, RocalError, StateError, located
 from rocal_py.graph.document import parse_document
 from rocal_py.graph.nodes import Graph
@@ -95,10 +95,9 @@ class Session:
 
     def replay(self, sample: int, epoch: int, occurrence: int | None) -> tuple[Batch, int]:
         """A batch that holds a sample as it was in an epoch, and the sample's row."""
-        if not 0 <= sample < len(self.source) or epoch < 0:
-            raise GraphError(
-                f"there is no sample {sample} in epoch {epoch}; ids run from 0 to {len(self.source) - 1}"
-            )
+        sample, epoch = counted(sample, "a sample's id"), counted(epoch, "an epoch")
+        if sample >= len(self.source):
+            raise GraphError(f"there is no sample {sample}; ids run from 0 to {len(self.source) - 1}")
         order, size = self.order.epoch(epoch, self.seed), self.settings.batch_size
         places = np.flatnonzero(
             (order.ids == sample) & (occurrence is None or order.occurrences == occurrence)
@@ -169,8 +168,9 @@ class Session:
                 f"the state is of version {state['version']}, and this rocal_py reads {STATE_VERSION}"
             )
         for name, value in own.items():
-            if type(state.get(name)) is not type(value) or (isinstance(value, int) and state[name] < 0):
-                raise StateError(f"the state is damaged: its '{name}' is {state.get(name)!r}")
+            found: Any = state.get(name)
+            if type(found) is not type(value) or (isinstance(found, int) and not 0 <= found < 2**32):
+                raise StateError(f"the state is damaged: its '{name}' is {found!r}")
         for name, reason in _MISMATCHES.items():
             if state[name] != own[name]:
                 raise StateError(f"the state is from {reason}")

@@ -1,6 +1,20 @@
 """Where a run is: which epoch comes next, and how far the latest pass has got."""
 
+import operator
 from dataclasses import dataclass
+from typing import Any
+
+from rocal_py.errors import GraphError
+
+
+def counted(number: Any, what: str) -> int:
+    """A plain int, also from NumPy's or torch's."""
+    try:
+        if 0 <= (whole := operator.index(number)) < 2**32:
+            return whole
+    except TypeError:
+        pass
+    raise GraphError(f"{what} is a whole number from 0 to 2**32 - 1, not {number!r}")
 
 
 @dataclass
@@ -55,7 +69,7 @@ class Timeline:
 
     def set_epoch(self, epoch: int) -> None:
         """Naming the epoch that restored state is in keeps the place within it."""
-        latest = self._latest
+        epoch, latest = counted(epoch, "an epoch"), self._latest
         if latest and latest.epoch == epoch and not (latest.delivered or latest.finished or latest.dropped):
             return  # Lightning names the epoch after it has begun the pass
         untouched = not self._latest or self._was_peek()

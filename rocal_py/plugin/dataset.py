@@ -45,7 +45,7 @@ class Batches(IterableDataset[Batch]):
 
     @classmethod
     def of(cls, session: Session) -> "Batches":
-        """A session has one at a time, so that a new DataLoader for each epoch goes on where the last ended."""
+        """A session has one at a time, so that a new DataLoader goes on where the last one ended."""
         living = [guard for guard in session.guards if isinstance(guard, cls)]
         return living[0] if living else cls(session)
 
@@ -95,7 +95,7 @@ class Batches(IterableDataset[Batch]):
             if begun is None:
                 start = (self._next_epoch.value, 0) if self._in_workers else self._session.timeline.upcoming
                 begun = min(self._passes, key=lambda one: (one.awaited > 0, one.epoch))
-                begun.key, begun.epoch, begun.batch, begun.awaited = key, *start, workers
+                begun.key, (begun.epoch, begun.batch), begun.awaited = key, start, workers
                 self._next_epoch.value = begun.epoch + 1
             begun.awaited -= 1
             return begun.epoch, begun.batch

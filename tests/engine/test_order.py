@@ -1,4 +1,5 @@
 import collections
+import pickle
 
 import numpy as np
 import pytest
@@ -106,3 +107,15 @@ def test_a_split_follows_the_relative_path_alone(tmp_path):
     assert len(names(large, "train") ^ names(large, "val")) == 40
     assert 5 < len(names(large, "val")) < 20
     assert names(small, "val") == {name for name in names(large, "val") if name < "020"}
+
+
+def test_a_copy_sent_to_another_rank_reads_that_ranks_shard(ranks):
+    sent, _ = ranks(2, lambda _: blanks(random_shuffle=True))
+    pipe = blanks(random_shuffle=True)
+    assert len(pipe) == 3  # it has seen itself as rank 1
+    assert real(ranks(2, lambda _: pickle.loads(pickle.dumps(pipe)))[0]) == real(sent)
+
+
+def test_a_fraction_with_no_split_is_refused():
+    with pytest.raises(rp.GraphError, match="holds nothing out"):
+        blanks(val_fraction=0.2).build()

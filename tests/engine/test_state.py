@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import rocal_py as rp
@@ -101,3 +102,16 @@ def test_state_follows_a_data_set_that_moves_but_no_other(photos, tmp_path):
     ]:
         with pytest.raises(rp.StateError, match=reason):
             pipe.loader().load_state_dict(given)
+
+
+def test_an_epoch_is_any_whole_number_and_nothing_else(photos):
+    loader = train(photos).loader()
+    loader.set_epoch(np.int64(2))
+    assert json.loads(json.dumps(loader.state_dict()))["epoch"] == 2
+    for epoch in (-1, 2.5):
+        with pytest.raises(rp.GraphError, match="an epoch is a whole number"):
+            loader.set_epoch(epoch)
+        with pytest.raises(rp.GraphError, match="an epoch is a whole number"):
+            loader.pipe.sample(0, epoch)
+    with pytest.raises(rp.StateError, match="its 'seed' is"):
+        loader.load_state_dict(loader.state_dict() | {"seed": 2**32})

@@ -6,8 +6,10 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 from torch import distributed
+from torch.utils.data import DataLoader
 
 import rocal_py as rp
 from tests.helpers import fingerprint, fingerprints, train
@@ -92,6 +94,8 @@ def accelerate(work):
     first.wait_for_everyone()
     second, resumed = prepared()
     second.load_state(work / "checkpoint")
+    with pytest.raises(rp.GraphError, match=r"give `prepare` pipe\.loader"):
+        list(second.prepare(DataLoader(train(work / "photos").dataset(), batch_size=None)))
     return {"all": seen, "resumes": fingerprints(resumed) == fingerprints(passing)}
 
 

@@ -1,5 +1,8 @@
 """`pipe.dataset()` in a DataLoader of the user's own."""
 
+import gc
+import time
+
 import pytest
 from torch.utils.data import DataLoader
 
@@ -40,3 +43,22 @@ def test_rebuilding_a_loader_from_its_dataset_names_the_fix(photos):
     assert dataset[20].labels == 2
     with pytest.raises(rp.GraphError, match=r"pipe\.dataset\(\)"):
         next(iter(DataLoader(dataset, batch_size=2)))
+
+
+def test_a_new_dataloader_for_each_epoch_goes_on(photos):
+    pipe, seen = train(photos), []
+    for _ in range(2):
+        loader = DataLoader(pipe.dataset(), batch_size=None, num_workers=2)
+        seen += fingerprints(loader)
+    del loader
+    gc.collect()
+    assert seen + fingerprints(pipe.loader()) == fingerprints(train(photos).loader(), 3)
+
+
+def test_passes_that_overlap_each_get_a_whole_epoch(photos):
+    def late(worker):
+        time.sleep(0.3 * worker)
+
+    loader = DataLoader(train(photos).dataset(), batch_size=None, num_workers=2, worker_init_fn=late)
+    expected, passes = fingerprints(train(photos).loader(), 2), [iter(loader), iter(loader)]
+    assert sorted(map(fingerprints, passes)) == sorted([expected[:6], expected[6:]])
