@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from rocal_py.errors import GraphError
 from rocal_py.graph.builder import Builder, Origin
 from rocal_py.ops.declare import OPS
@@ -51,10 +53,11 @@ BRANCHES = {"one_of": one_of, "some_of": some_of}
 def _pick(
     builder: Builder, options: Sequence[Option], arguments: Mapping[str, Any], name: str, at: Origin
 ) -> str:
-    weights = arguments.get("weights") or [1] * len(options)
+    if (weights := arguments.get("weights")) is None:
+        weights = [1] * len(options)
     if not options:
         raise GraphError(f"{at.of()}: there are no `options` to choose from")
-    if not isinstance(weights, list | tuple) or len(weights) != len(options):
+    if not isinstance(weights, list | tuple | np.ndarray) or len(weights) != len(options):
         raise GraphError(
             f"{at.of('weights')}: `weights` must list a number for each of {len(options)} options"
         )

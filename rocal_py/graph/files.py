@@ -93,4 +93,6 @@ def _pipeline_document(source: Location) -> tuple[Map, str]:
             f"{file}:{document.lines['version']}: this rocal_py reads version {VERSION}, not {version!r}"
         )
     check_keys(document, _SECTIONS, "section", file)
+    if not document:
+        raise GraphError(f"{file} is empty; a pipeline file lists `nodes` and `outputs`")
     return document, file

@@ -21,7 +21,8 @@ def test_p_is_the_rate_and_the_batch_reports_it():
 
 
 def test_one_of_follows_its_weights():
-    counts = np.bincount(run(BLANKS, lambda image: fn.one_of(image, ADD, weights=[1, 0, 3], p=0.8)).ravel())
+    weights = np.array([1, 0, 3])
+    counts = np.bincount(run(BLANKS, lambda image: fn.one_of(image, ADD, weights=weights, p=0.8)).ravel())
     assert counts[2] == counts[3] == 0
     assert stats.chisquare(counts[[0, 1, 4]], [2000, 2000, 6000]).pvalue > 0.001
 

@@ -179,3 +179,8 @@ def test_input_past_a_limit_is_refused_quickly(load, text):
 def test_an_output_past_the_limit_is_refused_before_it_is_allocated(load):
     with pytest.raises(rp.GraphError, match="the limit is"):
         load(HEAD + "  - {op: resize, name: x, size: 100000}\noutputs: [x]")
+
+
+def test_an_empty_file_is_called_so(load):
+    with pytest.raises(rp.GraphError, match="is empty"):
+        load("# nothing yet")

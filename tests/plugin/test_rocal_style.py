@@ -11,7 +11,7 @@ import rocal_py.types as types
 from rocal_py import GraphError
 from rocal_py.pipeline import Pipeline, pipeline_def
 from rocal_py.plugin import generic
-from rocal_py.plugin.pytorch import ROCALClassificationIterator
+from rocal_py.plugin.pytorch import ROCALClassificationIterator, ROCALGenericIterator
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has no effect")
 
@@ -125,3 +125,30 @@ def test_nothing_is_dropped_silently(photos):
         fn.decoders.audio()
     with pytest.raises(ImportError, match="not in rocal_py"):
         importlib.import_module("rocal_py.plugin.tf")
+
+
+def test_arguments_may_be_positional_in_rocals_order(photos):
+    settings = Pipeline(4, 2, 1, 9, True, 3, True, 0, False).settings
+    assert (settings.seed, settings.prefetch_queue_depth, settings.device) == (9, 3, "cuda:1")
+    with pytest.raises(TypeError, match="'prefetch_queue_depth' is given by position and by keyword"):
+        Pipeline(4, 2, 1, 9, True, 3, prefetch_queue_depth=2)
+    pipe = training_pipeline(photos)
+    for iterator in (
+        ROCALGenericIterator(pipe, types.NCHW, False, [1] * 3, [0] * 3, types.FLOAT, "cuda", 1),
+        ROCALClassificationIterator(pipe, 0, False, True, False, False, False, "cuda", 1),
+    ):
+        assert (iterator.device, iterator.device_id) == ("cuda", 1)
+    with pytest.raises(GraphError, match="takes one pipeline"):
+        ROCALClassificationIterator([pipe])
+
+
+def test_rocals_ways_to_write_a_crop_and_a_layout(photos):
+    with Pipeline(2) as pipe:
+        images = fn.decoders.image(fn.readers.file(photos)[0], decoder_type=types.DECODER_ROCJPEG)
+        with pytest.raises(GraphError, match="cannot be 'NFHWC'"):
+            fn.crop(images, output_layout=types.NFHWC)
+        pipe.set_outputs(
+            fn.center_crop(images, crop=(3, 10, 12), output_layout=types.NONE),
+            fn.crop(images, crop=[], crop_h=10, crop_w=12),
+        )
+    assert [output.dimensions() for output in pipe.run()] == [[2, 10, 12, 3]] * 2
