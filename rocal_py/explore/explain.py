@@ -98,7 +98,10 @@ def _try(pipe: Pipeline, runner: Runner, samples: Samples) -> _Trial:
             passes[step] = time.perf_counter() - begun
 
     start = time.perf_counter()
-    lowering, assembly = lowering_of(pipe, samples, open_picture), Assembly(count, runner.buffers.allocate, pipe.settings)
+    lowering, assembly = (
+        lowering_of(pipe, samples, open_picture),
+        Assembly(count, runner.buffers.allocate, pipe.settings),
+    )
     plan, owners = lowering.chunk.plan, list[str]()
     for node in graph.live:
         lowering.lower([node])

@@ -16,7 +16,7 @@ from rocal_py.engine.machine import usable_cores
 from rocal_py.engine.session import Session
 from rocal_py.errors import GraphError, RocalError
 from rocal_py.explore.coco_file import Record, coco_file, coco_objects
-from rocal_py.explore.scenes import Scene, Scenes, output_images
+from rocal_py.explore.scenes import Scene, Scenes, holds_pixels, output_images
 from rocal_py.pipeline import Pipeline
 
 _CHANNELS = {"jpg": (1, 3), "png": (1, 2, 3, 4)}
@@ -95,7 +95,7 @@ def _check_formats(pipe: Pipeline, images: dict[str, str], suffix: str) -> None:
     for title, name in images.items():
         format = pipe.format_of(name)
         assert format
-        deep = format.integer and format.dtype != "uint8"
+        deep = (format.integer and format.dtype != "uint8") or not holds_pixels(format)
         if suffix in _CHANNELS and (deep or format.channels not in _CHANNELS[suffix]):
             raise GraphError(
                 f"the output '{title}' is {format}, which a .{suffix} cannot hold; use --format npy"

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from rocal_py.explore.scenes import Scene
+from rocal_py.explore.sheet import font_of
 from rocal_py.markup import printable
 
 Color = tuple[int, int, int]
@@ -29,10 +30,11 @@ def render(scene: Scene, zoom: float, classes: Sequence[str]) -> Image.Image:
     if scene.instance_masks is not None:
         for mask, label in zip(scene.instance_masks, scene.labels.tolist(), strict=True):
             _tint(picture, _resized(mask, size) != 0, color_of(label))
-    elif scene.mask is not None:
+    if scene.mask is not None:
         ids = _resized(scene.mask, size)
         for label in np.unique(ids[ids != 0]).tolist():
-            _tint(picture, ids == label, (160, 160, 160) if label == _IGNORED else color_of(label))
+            if label == _IGNORED or scene.instance_masks is None:
+                _tint(picture, ids == label, (160, 160, 160) if label == _IGNORED else color_of(label))
     pen = ImageDraw.Draw(picture)
     if scene.boxes is not None:
         for box, label in zip((scene.boxes * zoom).tolist(), scene.labels.tolist(), strict=True):
@@ -58,8 +60,10 @@ def color_of(number: int) -> Color:
 
 
 def _resized(mask: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
-    ids = Image.fromarray(mask.astype(np.int32))
-    return np.asarray(ids.resize(size, Image.Resampling.NEAREST))
+    columns, rows = (
+        (2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(size, mask.shape[::-1], strict=True)
+    )
+    return np.asarray(mask[rows][:, columns])
 
 
 def _tint(picture: Image.Image, inside: NDArray[np.bool_], color: Color) -> None:
@@ -73,7 +77,7 @@ def _outline(pen: ImageDraw.ImageDraw, box: list[float], name: str, color: Color
     """The name sits above the box, or inside it where there is no room."""
     left, top, right, bottom = map(round, box)
     pen.rectangle((left, top, max(left, right - 1), max(top, bottom - 1)), outline=color, width=2)
-    font, name, height = ImageFont.load_default(_FONT_SIZE), printable(name)[:24], _FONT_SIZE + 2
+    font, name, height = font_of(_FONT_SIZE), printable(name)[:24], _FONT_SIZE + 2
     length = round(font.getlength(name)) + 4
     x, y = max(min(left, width - length), 0), top - height if top >= height else top
     pen.rectangle((x, y, x + length - 1, y + height - 1), color)

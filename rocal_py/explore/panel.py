@@ -31,6 +31,7 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         self.path = ipywidgets.Text("tuned.yaml", layout={"width": "200px"})
         self.save = ipywidgets.Button(description="Save as YAML")
         self.message, self.pictures = ipywidgets.HTML(), ipywidgets.HTML()
+        self.view.disabled = self.epoch.disabled = pipe.source.sequential
         for control in self.view, self.sample, self.epoch:
             control.observe(lambda _: self._tune(), "value")
         self.save.on_click(lambda _: self._save())
@@ -57,9 +58,8 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
     def _redraw(self) -> None:
         self.sample.disabled = self.view.value == "Samples"
         sample = None if self.sample.disabled else self.sample.value
-        sheet = self._pipe.show(
-            self._count, sample=sample, nodes=self.view.value == "Nodes", epoch=self.epoch.value
-        )
+        epoch = None if self.epoch.disabled else self.epoch.value
+        sheet = self._pipe.show(self._count, sample=sample, nodes=self.view.value == "Nodes", epoch=epoch)
         self.pictures.value = sheet._repr_html_()
 
     def _save(self) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from rocal_py.errors import located
+from rocal_py.errors import GraphError, located
 from rocal_py.explore.explain import lowering_of
 from rocal_py.explore.overlay import class_name, render
 from rocal_py.explore.scenes import Scene, Scenes, output_images
@@ -29,6 +29,10 @@ _SHARES_SHOWN = 3
 def show(pipe: Pipeline, count: int, sample: int | None, nodes: bool, epoch: int | None) -> Sheet:
     """See `Pipeline.show`."""
     count = _checked("count", count, 1, MAX_CARDS)
+    if pipe.source.sequential and (sample, epoch) != (None, None):
+        raise GraphError(
+            "an iterator gives each sample once, in order, so show() takes no `sample` or `epoch`"
+        )
     samples = _first_samples(pipe, max(count, pipe.settings.batch_size), epoch)
     if sample is not None:
         sample = _checked("sample", sample, 0, len(pipe.source) - 1)
@@ -152,7 +156,7 @@ def _caption(pipe: Pipeline, sample: int, scene: Scene) -> str:
     """The class, or the shares of a soft label. A sample with no class of its own goes by its file."""
     source, label = pipe.source, scene.labels
     if source.annotations or not (source.classes or label.any() or source.labels.any()):
-        return source.key(sample)
+        return f"sample {sample}" if (key := source.key(sample)) == str(sample) else key
     if label.ndim == 0 and label.dtype.kind in "iu":
         return class_name(int(label), source.classes)
     if label.ndim == 1 and len(label) > 1 and label.min() >= 0 and math.isclose(label.sum(), 1, abs_tol=1e-3):

@@ -43,8 +43,15 @@ class Scene:
         return width, height
 
     def pixels(self) -> NDArray[np.uint8]:
-        """As 8-bit RGB, or grey, with normalising undone."""
-        pixels = self.format.to_pixels(self.image)
+        """As 8-bit RGB, or grey, with normalising undone. Values that are no pixels span black to white."""
+        format = self.format
+        if not holds_pixels(format):
+            values = self.image.astype(np.float32)
+            finite = values[np.isfinite(values)]
+            low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
+            gain = 255 / (high - low or 1)
+            format = replace(format, peak=None, mean=(-low * gain,), std=(gain,))
+        pixels = format.to_pixels(np.nan_to_num(self.image))
         return pixels[..., ::-1] if self.blue_first else pixels
 
 
@@ -75,6 +82,13 @@ class Scenes:
             )
             for name, (images, *carried) in zip(self._names, batch, strict=True)
         ]
+
+
+def holds_pixels(format: Format) -> bool:
+    """Depth and a sensor's bands do not, nor do values normalised in a way that cannot be undone."""
+    unknown = format.peak is None and not any(format.mean) and set(format.std) == {1}
+    measured = format.integer and format.dtype != "uint8" and format.channels != 3
+    return not (unknown or measured)
 
 
 def _carried_by(image: Image, notes: Annotations | None) -> list[str]:

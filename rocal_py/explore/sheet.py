@@ -1,6 +1,7 @@
 """Pictures with captions, laid out as cards: as HTML in a notebook, or as one picture in a file."""
 
 import base64
+import functools
 import io
 import math
 import os
@@ -16,6 +17,8 @@ _GAP = 8
 _LINE = 18
 _FONT_SIZE = 13
 _ASPECT = 2
+
+font_of = functools.cache(ImageFont.load_default)
 
 
 class Tile(NamedTuple):
@@ -118,7 +121,7 @@ def _picture_element(picture: Image.Image, description: str) -> Element:
 
 def _write(paper: Image.Image, corner: tuple[int, int], width: int, text: str, ink: str) -> None:
     """One centred line, cut short if it is wider than `width`."""
-    font = ImageFont.load_default(_FONT_SIZE)
+    font = font_of(_FONT_SIZE)
     shown = text = printable(text).replace("×", "x")[:width]  # the font has no ×
     while text and font.getlength(shown) > width:
         text = text[:-1]

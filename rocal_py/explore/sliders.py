@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import ipywidgets
+import numpy as np
 
 from rocal_py.graph.nodes import Graph
 from rocal_py.ops.arguments import numbers_in
@@ -42,15 +43,22 @@ class Sliders:
         self._high = min((use.within.high for use in uses), default=math.inf)
         self._open = any(use.within.open and use.within.low == self._low for use in uses)
         self._written = [write_distribution(parameter.distribution)]
+        self._changed = changed
         for path, slider in self._sliders(self._written[0], (0,), ""):
             self.bound[path] = slider
-            slider.observe(lambda _: changed(self), "value")
+            slider.observe(functools.partial(self._moved, path), "value")
 
     def distribution(self) -> Any:
         """As the sliders stand."""
-        for (*parents, key), slider in self.bound.items():
-            functools.reduce(operator.getitem, parents, self._written)[key] = slider.value
         return self._written[0]
+
+    def _moved(self, path: Path, change: Any) -> None:
+        """A browser snaps a slider to its steps when it first draws it. That is not a move."""
+        holder = functools.reduce(operator.getitem, path[:-1], self._written)
+        old, new = np.asarray(holder[path[-1]]), np.round(change.new, 12)
+        if (moved := np.abs(new - old) > 0.501 * change.owner.step).any():
+            holder[path[-1]] = np.where(moved, new, old).tolist()
+            self._changed(self)
 
     def _sliders(self, written: Any, path: Path, label: str) -> Iterator[tuple[Path, Any]]:
         if not isinstance(written, dict):
@@ -90,7 +98,7 @@ def _slider(value: Any, low: float, high: float, integer: bool, label: str, open
     """Of one number, or of a range. `open` leaves out `low` itself."""
     step = 1 if integer else 10.0 ** math.floor(math.log10((high - low or 1) / 100))
     ends = value if isinstance(value, list) else [value]
-    low = min(math.ceil(low / step + open) * step, *ends)
+    low = min(round(math.ceil(low / step + open) * step, 12), *ends)
     kind = f"{'Int' if integer else 'Float'}{'Range' * isinstance(value, list)}Slider"
     return getattr(ipywidgets, kind)(
         value=value,

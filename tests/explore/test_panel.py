@@ -38,6 +38,14 @@ def test_a_slider_updates_its_parameter_and_the_pictures(photos, before, slider,
     assert pictures != panel.pictures.value == pipe.show(2)._repr_html_()
 
 
+def test_a_browsers_rounding_changes_nothing(photos):
+    pipe, _, (slider,) = brightened(photos, {"uniform": [0.123, 1.4]})
+    slider.value = 0.12, 1.3999999999999997
+    assert write_distribution(pipe.parameters["gain"].distribution) == {"uniform": [0.123, 1.4]}
+    slider.value = 0.12, 2.6999999999999993
+    assert write_distribution(pipe.parameters["gain"].distribution) == {"uniform": [0.123, 2.7]}
+
+
 def test_a_slider_stays_within_what_the_ops_take():
     chance, side, area = (
         rp.Parameter(0.1, name="p"),

@@ -26,6 +26,19 @@ def test_looking_leaves_the_epochs_alone(photos):
     assert fingerprints(pipe.loader()) == fingerprints(train(photos).loader())
 
 
+def test_looking_loses_nothing_of_an_iterator():
+    class Batches(list):
+        n = 6
+
+    with rp.Pipeline(batch_size=2) as pipe:
+        source = Batches([([solid((k, k, k), 4, 4)], [k]) for k in range(6)])
+        pipe.set_outputs(*fn.external_source(source, mode="raw_uncompressed"))
+    pipe.show(4), pipe.show(nodes=True), pipe.explain(), pipe.explore()
+    with pytest.raises(rp.GraphError, match="each sample once"):
+        pipe.show(epoch=3)
+    assert [label for _, labels in pipe.batches() for label in labels] == [*range(6)]
+
+
 def test_ragged_images_and_lists_of_views_keep_their_relative_sizes(tmp_path):
     for name, size in ("a", (640, 200)), ("b", (100, 400)):
         Image.fromarray(solid(RED, *size)).save(tmp_path / f"{name}.png")
@@ -42,6 +55,11 @@ def test_tiny_images_of_any_channel_count_are_enlarged(colour, shown):
     sheet = pipeline(solid(colour, 32, 16)[None], fn.nop, labels=[5]).show()
     assert patches(sheet.picture(), shown) == [(96, 48)]
     assert captions(sheet) == ["5"]
+
+
+def test_values_that_are_no_pixels_span_black_to_white():
+    ramp = np.broadcast_to(np.linspace(-2, 3, 256, dtype=np.float32), (1, 96, 256))
+    assert np.array_equal(tiles(pipeline(ramp, fn.nop).show())[0][0, :, 0], np.arange(256))
 
 
 def test_blue_first_pixels_show_in_their_true_colours(tmp_path):
