@@ -51,6 +51,7 @@ STEP = np.dtype(
         ("bends", np.int8),  # the true map is not projective: it is anywhere within the margins of this one
         ("settles", np.int8),  # the kernel rounds and clamps its own results
         ("tone_curve", np.int16),  # if it maps each value alone: the primitive that runs such a pass on bytes
+        ("frames", np.int8),  # it only shifts its input, and pads it
         ("inset", np.int8),  # `other` lies on this image, with its corner at (other_x, other_y)
         *_fields(np.int32, "other_x other_y"),
         # Filled in by the planner.

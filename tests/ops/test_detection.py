@@ -129,6 +129,16 @@ def test_pad_batch_fits_each_batch(scenes, threads):
             assert np.array_equal(image, np.pad(stored.images[sample], [*margins, (0, 0)], constant_values=7))
 
 
+def test_a_padded_image_is_the_same_when_it_is_stored_for_a_turn(scenes):
+    def graph(image):
+        return fn.crop(fn.zoom_out(image, scale={"uniform": [1, 3]}, fill_value=[1, 2, 3]))
+
+    for seed in range(5):
+        stored = first(scenes, lambda x: fn.rotate90(graph(x), turns=1), "", "ramps", seed=seed).images
+        direct = first(scenes, graph, "", "ramps", seed=seed).images
+        assert all(map(np.array_equal, stored, map(np.rot90, direct)))
+
+
 def check_painted(batch):
     """Object k is painted in channel k, so a channel is the union of the masks of one label."""
     for image, labels, masks, mask in zip(

@@ -1,4 +1,6 @@
-"""Crops and flips that go straight into the batch. They change no value, so their bytes need no tile."""
+"""Crops, flips and padding on their way into memory. They change no value, so their bytes need no tile."""
+
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from rocal_py.builtins.shuffle import reverse, vload_planes, vstore_planes
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start
+from rocal_py.kernels.step import FUSED, VIEW
 
 _BLOCK = 4 * LANES  # bytes
 
@@ -28,6 +31,34 @@ def copied(output: Record, parent: Record) -> bool:
             _copy_row(source, target, length)
         else:
             _mirror_rgb_row(source, target, width)
+    return True
+
+
+@inline
+def framed(steps: Any, stored: Record) -> bool:
+    """Stores a padded image of bytes, or a crop of one, as a zoom-out needs before it is resized."""
+    crops = stored.kind == VIEW and stored.xx == 1 and stored.yy == 1 and steps[stored.input].place == FUSED
+    frame = steps[stored.input] if crops else stored
+    parent, channels = steps[frame.input], stored.channels
+    if not frame.frames or stored.itemsize != 1 or parent.stride_c != 1 or parent.stride_x != channels:
+        return False
+    x, y = frame.left + int(frame.x0) - parent.left, frame.top + int(frame.y0) - parent.top
+    width, height, length = stored.right - stored.left, stored.bottom - stored.top, stored.stride_y
+    first, end = max(-x, 0), min(parent.right - parent.left - x, width)
+    if (end - first) * channels < _BLOCK:
+        return False
+    padding = stored.address + (height - 1) * length  # the last row is the pattern for the others
+    for channel in range(channels):
+        row, value = pointer(padding + channel, np.uint8), np.uint8(frame.pad[min(channel, 3)])
+        for column in range(width):
+            row[column * channels] = value
+    for line in range(height):
+        target, shows = stored.address + line * length, 0 <= y + line < parent.bottom - parent.top
+        if end - first < width or not shows:
+            _copy_row(padding, target, length)
+        if shows:
+            source = parent.address + (y + line) * parent.stride_y + (x + first) * channels
+            _copy_row(source, target + first * channels, (end - first) * channels)
     return True
 
 

@@ -8,7 +8,7 @@ from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, call, pointer
 from rocal_py.builtins.tensor import Record, pad_values, set_window
 from rocal_py.builtins.vector import vload, vstore
-from rocal_py.kernels.cpu.copying import copied
+from rocal_py.kernels.cpu.copying import copied, framed
 from rocal_py.kernels.cpu.curves import LEVELS, fill_with_levels, is_curve
 from rocal_py.kernels.cpu.tile import LANES, lay_tile, pixel_count, plane, plane_size, settled, tile_rows
 from rocal_py.kernels.primitive import LAUNCH
@@ -31,6 +31,8 @@ def run(table: int, order: Any, addresses: Any, coefficients: int, memory: int, 
             continue
         if step.place == STORED:
             step.address += arena
+            if framed(steps, step):
+                continue
         elif steps[step.input].place != FUSED and copied(step, steps[step.input]):
             continue
         _run_pass(steps, number, code, coefficients, memory)

@@ -39,7 +39,17 @@ def frame(
     def move(moving: Image, as_mask: bool) -> Image:
         pad = pad_value(moving, fill, as_mask)
         return moving.moved(
-            GATHER, shift, height, width, least, repeat=move, x0=left, y0=top, pad=pad, exact=True
+            GATHER,
+            shift,
+            height,
+            width,
+            least,
+            repeat=move,
+            x0=left,
+            y0=top,
+            pad=pad,
+            frames=True,
+            exact=True,
         )
 
     return move(image, False)
