@@ -90,7 +90,7 @@ def _course(distribution: Distribution, integer: bool, timed: list[Schedule]) ->
     yield element("polygon", points=" ".join(stairs(low) + stairs(high)[::-1]), fill=ACCENT, opacity=0.2)
     yield element("polyline", points=" ".join(stairs(middle)), fill="none", stroke=ACCENT, stroke_width=2)
     yield from (
-        _under(across.place(time), f"{time:,.0f}") for time in np.unique(_round_numbers(0, last).round())
+        _under(across.place(time), f"{int(time):,}") for time in np.unique(_round_numbers(0, last).round())
     )
     yield from (_beside(up.place(value), _short(value)) for value in _round_numbers(up.low, up.high))
     yield _under((_LEFT + _RIGHT) / 2, " or ".join(sorted({schedule.by for schedule in timed})), line=2)
