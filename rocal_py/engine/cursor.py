@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 import time
 import weakref
 from collections import deque
@@ -84,6 +85,7 @@ class Cursor(Iterator[Batch]):
         self._threads = settings.num_threads or max(usable_cores() // local_ranks() // loader_workers(), 1)
         self._crew: _Crew | None = None
         self._left_at: float | None = None
+        self._turn = threading.Lock()
         weakref.finalize(self, progress.drop)
         runner.source.release(progress.epoch, progress.batch * settings.batch_size)
         self._prefetch()
@@ -99,20 +101,28 @@ class Cursor(Iterator[Batch]):
         return bool(self._progress.delivered or self._progress.finished)
 
     def __next__(self) -> Batch:
+        with self._turn:
+            return self._deliver()
+
+    def _deliver(self) -> Batch:
         if not self._todo:
             self._progress.finished = True
             raise StopIteration
         start = time.perf_counter()
         try:
             job = self._wait()
+            if job.snapshot != self._graph.snapshot():  # only once, or steady updates would starve the caller
+                job = self._wait()
+            assert self._crew
+            self._crew.begun.popleft()
             batch = self._runner.finish(job)
             self._look_ahead()
         except BaseException as error:
             self.close()
             if isinstance(error, Exception):  # as in torch, a caller who carries on gets the next batch
-                self._advance()
+                self._todo = self._todo[1:]  # but a run that resumes from here tries this one again
             raise
-        self._advance()
+        self._progress.batch, self._todo = self._todo[0] + 1, self._todo[1:]
         self._progress.delivered += 1
         self._runner.source.release(job.samples.epoch, int(job.samples.ids[0]))
         for parameter, values in job.last_draws.items():
@@ -133,10 +143,6 @@ class Cursor(Iterator[Batch]):
         if self._crew:
             self._crew = None
             self._stop()
-
-    def _advance(self) -> None:
-        self._progress.batch = self._todo[0] + 1
-        self._todo = self._todo[1:]
 
     def _look_ahead(self) -> None:
         if self._crew and self._crew.begun:
@@ -160,7 +166,6 @@ class Cursor(Iterator[Batch]):
                 except TimeoutError:
                     self._runner.storage.warn_of_stall(STALL_SECONDS / 2)
             chunk.result()
-        self._crew.begun.popleft()
         return job
 
     def _prefetch(self) -> None:

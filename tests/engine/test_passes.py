@@ -8,6 +8,7 @@ import shutil
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -174,3 +175,24 @@ def test_a_file_that_changes_in_place_is_noticed(tmp_path):
     assert len({tuple(fingerprints(pipe.loader(), 2)) for pipe in pipes}) == 1
     (folder / "class0/000.jpg").write_bytes((folder / "class0/001.jpg").read_bytes())
     assert len({tuple(fingerprints(pipe.loader(), 2)) for pipe in pipes}) == 1
+
+
+def test_an_update_reaches_the_batch_that_the_caller_is_waiting_for(photos):
+    pipe = train(photos, num_threads=1, cache="none")
+    mirror, read = pipe.parameters["mirror"], pipe.source.read
+
+    def updating(sample):
+        if not mirror.value:
+            time.sleep(0.2)
+            mirror.update(1)
+        return read(sample)
+
+    mirror.update(0)
+    read_through(pipe, updating)
+    assert next(pipe.batches()).info.draws["images.mirror"].all()
+
+
+def test_threads_may_share_a_pass(photos):
+    batches = train(photos, batch_size=1).batches()
+    with ThreadPoolExecutor(3) as threads:
+        assert sorted(sample for part in threads.map(ids, [batches] * 3) for sample in part) == [*range(21)]

@@ -115,3 +115,13 @@ def test_an_epoch_is_any_whole_number_and_nothing_else(photos):
             loader.pipe.sample(0, epoch)
     with pytest.raises(rp.StateError, match="its 'seed' is"):
         loader.load_state_dict(loader.state_dict() | {"seed": 2**32})
+
+
+def test_a_run_saved_after_an_error_resumes_with_the_batch_that_failed(photos, tmp_path):
+    loader, seen = train(write_photos(tmp_path)).loader(), []
+    (tmp_path / "class1/008.jpg").write_bytes(b"")
+    with pytest.raises(rp.DecodeError):
+        seen.extend(map(fingerprint, loader))
+    resumed = train(write_photos(tmp_path)).loader()
+    resumed.load_state_dict(loader.state_dict())
+    assert seen + fingerprints(resumed) == fingerprints(train(photos).loader())
