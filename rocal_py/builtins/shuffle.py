@@ -4,8 +4,11 @@ import numpy as np
 from numba.core.errors import TypingError
 
 from rocal_py.builtins.declare import Memory, Rows, primitive, with_host
+from rocal_py.builtins.rgb import vload_rgb, vstore_rgb
 from rocal_py.builtins.value import Value, as_value, promote
 from rocal_py.builtins.vector import checked_lanes, load, vload, vstore
+
+_RGB_BYTES = 3, 16, np.dtype(np.uint8)  # left to itself, LLVM shuffles these in many small pieces
 
 
 @with_host(lambda vector: np.flip(vector, -1))
@@ -18,6 +21,9 @@ def reverse(vector: Value) -> Value:
 def vload_planes(channels: int, lanes: int, source: Memory, index: Value | int) -> tuple[Value, ...]:
     """Reads `lanes` interleaved pixels as one vector per channel."""
     count = _checked_channels(channels) * checked_lanes(lanes)
+    if (channels, lanes, source.dtype) == _RGB_BYTES:
+        words = vload_rgb(source, index)
+        return tuple((words >> shift).convert(np.uint8) for shift in (0, 8, 16))
     pixels = load(count, source, index)
     return tuple(pixels.shuffle(range(channel, count, channels)) for channel in range(channels))
 
@@ -28,6 +34,10 @@ def vstore_planes(planes: tuple[Value, ...], target: Memory, index: Value | int)
     channels = _checked_channels(len(planes))
     first, second, third, fourth = promote(*(planes * 4)[:4])
     lanes = checked_lanes(first.lanes)
+    if (channels, lanes, first.dtype) == _RGB_BYTES and target.dtype == first.dtype and target.writable:
+        red, green, blue = (plane.convert(np.uint32) for plane in (first, second, third))
+        vstore_rgb(red | green << 8 | blue << 16, target, index)
+        return
     front, back = first.shuffle(range(2 * lanes), second), third.shuffle(range(2 * lanes), fourth)
     order = [channel * lanes + lane for lane in range(lanes) for channel in range(channels)]
     vstore(front.shuffle(order, back), target, index)

@@ -11,7 +11,7 @@ import numpy as np
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, pointer
 from rocal_py.builtins.tensor import Record
-from rocal_py.kernels.cpu.run import LAUNCH_BYTES, head_of, tile_height
+from rocal_py.kernels.cpu.run import LAUNCH_BYTES, has_shortcut, head_of, tile_height
 from rocal_py.kernels.cpu.tile import plane_size
 from rocal_py.kernels.step import (
     ALIAS,
@@ -201,6 +201,7 @@ def _survey(steps: Any, last: int, needed: Any) -> Any:
     needed[steps[head.input].loader] |= not head.reads_packed
     needed[steps[last].storer] = True
     needed[head.tone_curve] |= steps[last].itemsize == 1
+    needed[head.shortcut] |= has_shortcut(steps, number, last)
     while True:
         step = steps[number]
         needed[step.kernel] = needed[step.setup] = True

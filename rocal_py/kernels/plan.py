@@ -99,7 +99,9 @@ def _template(
     row["loader"] = loader(format.dtype, format.channels).number
     row["storer"] = storer(format.dtype, format.channels).number
     row["kernel"], row["rows"] = (kernel.number, kernel.rows) if kernel else (0, 1)
-    row["settles"] = bool(kernel and kernel.settles)
+    if kernel:
+        row["settles"], row["confined"] = kernel.settles, kernel.confined
+        row["shortcut"] = kernel.shortcut.number if kernel.shortcut and format.dtype == "uint8" else 0
     row["setup"] = setup.number if setup else 0
     if not exact:
         row["rounds"] = format.integer

@@ -39,6 +39,9 @@ class Primitive:
     A primitive that works best on many rows at once asks for tiles of a multiple of `rows`.
     `maths` is the branch-free function that it loops over, if it has one: the GPU runs that too.
     One that `settles` rounds and clamps its own results, which spares a pass over the tile.
+    One that is `confined` changes only the rectangle that its coefficients start with.
+    A `shortcut` gives the same bytes with no tile, where the step alone stands between packed RGB bytes and
+    a batch of packed bytes at least 32 pixels wide. Its `output` is the image in the batch.
     """
 
     def __init__(
@@ -48,11 +51,13 @@ class Primitive:
         rows: int = 1,
         maths: Callable[..., Any] | None = None,
         settles: bool = False,
+        confined: bool = False,
+        shortcut: "Primitive | None" = None,
         cache: bool = True,
     ) -> None:
         function.__qualname__ = "_".join([function.__name__, *map(str, variant)])  # names its cache file
         self.function, self.variant, self.rows, self.maths = function, variant, rows, maths
-        self.settles, self._cache = settles, cache
+        self.settles, self.confined, self.shortcut, self._cache = settles, confined, shortcut, cache
         self.plain: tuple[Any, tuple[tuple[str, type], ...]] | None = None
         """The user's function that it was made from, and the types of its keyword arguments."""
         self._compiled: Any = None
@@ -70,7 +75,7 @@ class Primitive:
 
 def compile_missing(needed: Any) -> None:
     """`needed` has a flag for each primitive's number."""
-    for number in np.flatnonzero(needed > ADDRESSES[: len(needed)]):
+    for number in (needed > ADDRESSES[: len(needed)]).nonzero()[0].tolist():
         if primitive := _primitives[number]:
             primitive.compile()
 

@@ -12,6 +12,7 @@ from rocal_py.codecs import Color
 from rocal_py.codecs.gpu import Windows
 from rocal_py.codecs.gpu.files import staging_buffer
 from rocal_py.engine import cpu
+from rocal_py.engine.assembly import Positions
 from rocal_py.engine.gpu.assembly import GpuAssembly
 from rocal_py.engine.gpu.reading import Fresh, OpenedTogether, Resident
 from rocal_py.graph.planner import schedule
@@ -47,29 +48,38 @@ class Work:
         self._decodings: list[_Decoding] = []
         self.gpu_decodes = self.cpu_decodes = self.host_bytes = 0
         _run_outputs_for_the_host(chunk, fuse)
-        table = self._plan(chunk, fuse)
-        steps = table.ctypes.data, len(table)
-        left_over = [self._take(table, decode) for decode in chunk.decodes]
-        live, source_bytes, staged_bytes = measure(*steps)
+        self._chunk, table = chunk, self._plan(chunk, fuse)
+        self._left_over = [self._take(table, decode) for decode in chunk.decodes]
+        self._live, source_bytes, self.staged_bytes = measure(table.ctypes.data, len(table))
         if source_bytes > MAX_SOURCE_BYTES:
             raise UnfitError(f"a batch needs over {MAX_SOURCE_BYTES >> 20} MiB of its pictures' pixels")
 
-        start = time.perf_counter()
-        wanted = cpu.wanted_windows(replace(chunk, decodes=[one for one in left_over if len(one.steps)]))
+    def stage(self) -> float:
+        """Decodes what the GPU does not, and fills the block to upload. Gives the seconds spent decoding."""
+        chunk, start = self._chunk, time.perf_counter()
+        decodes = [
+            Decode(steps[rest], ids[rest], [pictures[position] for position in rest.tolist()])
+            for (steps, ids, pictures), rest in zip(chunk.decodes, self._left_over, strict=True)
+            if len(rest)
+        ]
+        table, wanted = chunk.plan.table, cpu.wanted_windows(replace(chunk, decodes=decodes))
         patches = [item.decode() for item in wanted]
         cpu.point_at(table, wanted, patches)
-        self.cpu_decodes, self.decoding_seconds = len(patches), time.perf_counter() - start
+        self.cpu_decodes, seconds = len(patches), time.perf_counter() - start
 
-        coefficients, row_bytes = chunk.plan.coefficients(), live * ROW.itemsize
+        coefficients, row_bytes = chunk.plan.coefficients(), self._live * ROW.itemsize
         pixels_start = row_bytes + coefficients.nbytes + 15 & -16
-        block = staging_buffer(pixels_start + staged_bytes)
-        memory = block.numpy()
-        self._block, self._rows = block.view(torch.int32), memory[:row_bytes].view(ROW)
-        memory[row_bytes : row_bytes + coefficients.nbytes] = coefficients.view(np.uint8)
-        self._launches, self._arena_bytes = link(*steps, programs.codes, self._rows, row_bytes, pixels_start)
-        self.host_bytes += len(memory)
+        self._block = staging_buffer(pixels_start + self.staged_bytes).view(torch.int32)
+        memory = self._block.numpy().view(np.uint8)
+        memory.data[row_bytes : row_bytes + coefficients.nbytes] = coefficients.data.cast("B")
+        self._rows, codes = memory[:row_bytes].view(ROW), self._programs.codes
+        steps = table.ctypes.data, len(table)
+        self._launches, self._arena_bytes = link(*steps, codes, self._rows, row_bytes, pixels_start)
         if self._arena_bytes > MAX_ARENA_BYTES:
             raise UnfitError(f"a batch needs over {MAX_ARENA_BYTES >> 30} GiB between its ops")
+        self.host_bytes += len(memory)
+        del self._chunk  # with the pixels that it holds
+        return seconds
 
     def launch(self, resident: Resident | None) -> None:
         """Once, on the current stream. torch reuses the working memory only for later work on that stream."""
@@ -88,18 +98,18 @@ class Work:
         plan, needed = chunk.plan, np.zeros(primitive_count(), np.uint8)
         table, groups = plan.table, int(plan.groups[-1]) + 1
         # The GPU reads through any strides, and has no use for tables of bytes.
-        table["reads_packed"] = table["tone_curve"] = 0
+        table["reads_packed"] = table["tone_curve"] = table["shortcut"] = 0
         order, starts = np.empty(plan.count, np.int32), np.zeros(groups + 2, np.int32)
         schedule(table.ctypes.data, plan.count, fuse, order, starts, needed)
         if (needed > self._programs.known[: len(needed)]).any():
             raise UnfitError("an op has changed a step after adding it")
         return table
 
-    def _take(self, table: NDArray[Any], decode: Decode) -> Decode:
-        """Plans the windows that the GPU decodes, and gives the others."""
-        steps, ids, pictures = decode
+    def _take(self, table: NDArray[Any], decode: Decode) -> Positions:
+        """Plans the windows that the GPU decodes, and gives the positions of the others."""
+        steps, _, pictures = decode
         if not isinstance(pictures, OpenedTogether):
-            return decode
+            return np.arange(len(steps))
         edges = np.array([table[side][steps] for side in ("left", "top", "right", "bottom")], np.int64)
         left_over = table["place"][steps] != DEAD
         modest = (edges[2] - edges[0]) * (edges[3] - edges[1]) <= MAX_DECODED_PIXELS
@@ -117,8 +127,7 @@ class Work:
                 self._decodings.append(_Decoding(windows, fresh))
                 self.gpu_decodes += int(count)
         self.host_bytes += len(pictures.fresh.files.data) if pictures.fresh else 0
-        rest = np.flatnonzero(left_over & ~suited)
-        return Decode(steps[rest], ids[rest], [pictures[position] for position in rest.tolist()])
+        return np.flatnonzero(left_over & ~suited)
 
 
 def _run_outputs_for_the_host(chunk: Chunk, fuse: bool) -> None:

@@ -1,12 +1,14 @@
 """Pointwise primitives that take any number of channels."""
 
 import functools
+from typing import Any
 
 from rocal_py.builtins.common import mad, mix, select
+from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.math import log
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import iota, splat, vload, vstore
-from rocal_py.kernels.cpu.pointwise import terms_of
+from rocal_py.kernels.cpu.pointwise import on_rgb_bytes, terms_of
 from rocal_py.kernels.cpu.tile import (
     LANES,
     coefficients,
@@ -53,7 +55,18 @@ def color_matrix(inputs: int, outputs: int) -> Primitive:
                     total = mad(pixel[source], terms[row + source], total)
                 vstore(settled(total, *limits), values, i + channel * apart)
 
-    return Primitive(matrix, inputs, outputs, settles=True)
+    shortcut = on_rgb_bytes(_rgb_matrix, outputs) if outputs <= inputs == 3 else None
+    return Primitive(matrix, inputs, outputs, settles=True, shortcut=shortcut)
+
+
+@inline
+def _rgb_matrix(r: Any, g: Any, b: Any, x: Any, y: Any, terms: Any) -> Any:
+    """The compiler drops the rows that are not stored."""
+    return (
+        mad(b, terms[2], mad(g, terms[1], mad(r, terms[0], terms[3]))),
+        mad(b, terms[6], mad(g, terms[5], mad(r, terms[4], terms[7]))),
+        mad(b, terms[10], mad(g, terms[9], mad(r, terms[8], terms[11]))),
+    )
 
 
 @Primitive

@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import pointer
-from rocal_py.builtins.shuffle import reverse, vload_planes, vstore_planes
+from rocal_py.builtins.rgb import vload_rgb, vstore_rgb
+from rocal_py.builtins.shuffle import reverse
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start
-from rocal_py.kernels.step import FUSED, VIEW
+from rocal_py.kernels.step import FUSED, OUTPUT, VIEW
 
-_BLOCK = 4 * LANES  # bytes
+BLOCK = 4 * LANES  # bytes
+AHEAD = 4096  # bytes: how early to ask for memory that is read or written in order
 
 
 @inline
@@ -21,32 +24,33 @@ def copied(output: Record, parent: Record) -> bool:
     channels, size, width = output.channels, output.itemsize, output.width
     if output.stride_x != channels or parent.stride_c != 1 or width < LANES:
         return False
-    length = width * channels * size
-    forwards = parent.stride_x == channels and length >= _BLOCK
+    length, rows, stride = width * channels * size, output.height, parent.stride_y * size
+    forwards = parent.stride_x == channels
     if not (forwards or (parent.stride_x == -3 and channels == 3 and size == 1)):
         return False
-    for y in range(output.height):
-        source, target = parent.address + y * parent.stride_y * size, output.address + y * length
+    if forwards and stride == length:
+        length, rows = length * rows, 1
+    for y in range(rows):
+        source, target = parent.address + y * stride, output.address + y * length
         if forwards:
-            _copy_row(source, target, length)
+            copy_bytes(source, target, length)
         else:
-            _mirror_rgb_row(source, target, width)
+            _mirror_rgb(source, target, width)
     return True
 
 
 @inline
 def framed(steps: Any, stored: Record) -> bool:
     """Stores a padded image of bytes, or a crop of one, as a zoom-out needs before it is resized."""
-    crops = stored.kind == VIEW and stored.xx == 1 and stored.yy == 1 and steps[stored.input].place == FUSED
-    frame = steps[stored.input] if crops else stored
+    crops = stored.kind == OUTPUT or (stored.kind == VIEW and stored.xx == 1 and stored.yy == 1)
+    frame = steps[stored.input] if crops and steps[stored.input].place == FUSED else stored
     parent, channels = steps[frame.input], stored.channels
-    if not frame.frames or stored.itemsize != 1 or parent.stride_c != 1 or parent.stride_x != channels:
+    packed = parent.stride_c == 1 and parent.stride_x == channels and stored.stride_x == channels
+    if not (frame.frames and stored.itemsize == 1 and packed):
         return False
     x, y = frame.left + int(frame.x0) - parent.left, frame.top + int(frame.y0) - parent.top
     width, height, length = stored.right - stored.left, stored.bottom - stored.top, stored.stride_y
-    first, end = max(-x, 0), min(parent.right - parent.left - x, width)
-    if (end - first) * channels < _BLOCK:
-        return False
+    first, end = max(-x, 0) * channels, min(parent.right - parent.left - x, width) * channels
     padding = stored.address + (height - 1) * length  # the last row is the pattern for the others
     for channel in range(channels):
         row, value = pointer(padding + channel, np.uint8), np.uint8(frame.pad[min(channel, 3)])
@@ -54,24 +58,41 @@ def framed(steps: Any, stored: Record) -> bool:
             row[column * channels] = value
     for line in range(height):
         target, shows = stored.address + line * length, 0 <= y + line < parent.bottom - parent.top
-        if end - first < width or not shows:
-            _copy_row(padding, target, length)
-        if shows:
-            source = parent.address + (y + line) * parent.stride_y + (x + first) * channels
-            _copy_row(source, target + first * channels, (end - first) * channels)
+        start, stop = (first, end) if shows and first < end else (length, length)
+        source = parent.address + (y + line) * parent.stride_y + x * channels
+        for origin, left, right in ((padding, 0, start), (source, start, stop), (padding, stop, length)):
+            copy_bytes(origin + left, target + left, right - left)
     return True
 
 
 @inline
-def _copy_row(source: int, target: int, length: int) -> None:
-    for block in range(block_count(length, _BLOCK)):
-        at = block_start(block, length, _BLOCK)
-        vstore(vload(LANES, pointer(source + at, np.uint32), 0), pointer(target + at, np.uint32), 0)
+def words_at(address: int) -> Any:
+    """A block of bytes."""
+    return vload(LANES, pointer(address, np.uint32), 0)
 
 
 @inline
-def _mirror_rgb_row(source: int, target: int, width: int) -> None:
+def copy_bytes(source: int, target: int, length: int) -> None:
+    reading, writing = pointer(source, np.uint8), pointer(target, np.uint8)
+    if length < BLOCK:
+        for at in range(length & -4, length):
+            writing[at] = reading[at]
+        for at in range(0, length & -4, 4):
+            vstore(vload(4, reading, at), writing, at)
+        return
+    vstore(words_at(source), pointer(target, np.uint32), 0)
+    for at in range(BLOCK - target % BLOCK, length - BLOCK, BLOCK):  # whole lines of the cache
+        prefetch(source + at + AHEAD)
+        prefetch(target + at + AHEAD)
+        vstore(words_at(source + at), pointer(target + at, np.uint32), 0)
+    vstore(words_at(source + length - BLOCK), pointer(target + length - BLOCK, np.uint32), 0)
+
+
+@inline
+def _mirror_rgb(source: int, target: int, width: int) -> None:
     for block in range(block_count(width, LANES)):
         x = block_start(block, width, LANES)
-        red, green, blue = vload_planes(3, LANES, pointer(source, np.uint8), -3 * (x + LANES - 1))
-        vstore_planes((reverse(red), reverse(green), reverse(blue)), pointer(target, np.uint8), 3 * x)
+        prefetch(source + 3 * x + AHEAD)
+        prefetch(target + 3 * x + AHEAD)
+        pixels = vload_rgb(pointer(source, np.uint8), -3 * (x + LANES - 1))
+        vstore_rgb(reverse(pixels), pointer(target, np.uint8), 3 * x)

@@ -11,19 +11,18 @@ import numpy as np
 from rocal_py.builtins.byte_table import map_bytes
 from rocal_py.builtins.common import convert
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import address_of, pointer
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.vector import iota, vload, vstore
+from rocal_py.kernels.cpu.copying import AHEAD, BLOCK, words_at
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane
 from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import OUTPUT
 
 LEVELS = 256
-_BLOCK = 4 * LANES  # bytes
 _MOST_CHANNELS = 4
-_EVERY_NTH = np.array(
-    [255 * (np.arange(2 * _BLOCK) % n == 0) for n in range(1, _MOST_CHANNELS + 1)], np.uint8
-)
+_EVERY_NTH = np.array([255 * (np.arange(2 * BLOCK) % n == 0) for n in range(1, _MOST_CHANNELS + 1)], np.uint8)
 
 
 @inline
@@ -33,7 +32,7 @@ def is_curve(steps: Any, first: int, last: int) -> bool:
         return False
     while first != last and steps[first].tone_curve:
         first = steps[first].next
-    long_enough = (end.right - end.left) * end.channels >= _BLOCK
+    long_enough = (end.right - end.left) * end.channels >= BLOCK
     return first == last and (end.tone_curve != 0 or end.kind == OUTPUT) and long_enough
 
 
@@ -57,29 +56,26 @@ def apply_curves(launch: Record) -> None:
     length, rows = window.width * target.channels, window.height
     if source.stride_y == length:
         length, rows = length * rows, 1
-    masks = address_of(_EVERY_NTH) + (curves - 1) * 2 * _BLOCK
+    masks = address_of(_EVERY_NTH) + (curves - 1) * 2 * BLOCK
     for y in range(rows):
         start, to = (
             source.address + element_index(source, 0, window.x, window.y + y),
             target.address + y * length,
         )
-        phase, turn = 0, _BLOCK % curves
-        for block in range(block_count(length, _BLOCK)):
-            at = block_start(block, length, _BLOCK)
-            words = _words(start + at)
+        phase, turn = 0, BLOCK % curves
+        for block in range(block_count(length, BLOCK)):
+            at = block_start(block, length, BLOCK)
+            prefetch(start + at + AHEAD)
+            prefetch(to + at + AHEAD)
+            words = words_at(start + at)
             mapped = map_bytes(pointer(tables, np.uint8), words)
             if curves > 1:
-                phase = phase if at == block * _BLOCK else at % curves
+                phase = phase if at == block * BLOCK else at % curves
                 for channel in range(1, curves):
                     own = map_bytes(pointer(tables + channel * LEVELS, np.uint8), words)
-                    mapped ^= (mapped ^ own) & _words(masks + phase + curves - channel)
+                    mapped ^= (mapped ^ own) & words_at(masks + phase + curves - channel)
                 phase += turn if phase + turn < curves else turn - curves
             vstore(mapped, pointer(to + at, np.uint32), 0)
-
-
-@inline
-def _words(address: int) -> Any:
-    return vload(LANES, pointer(address, np.uint32), 0)
 
 
 @inline

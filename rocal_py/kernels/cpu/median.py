@@ -8,12 +8,14 @@ import numpy as np
 from rocal_py.builtins import common
 from rocal_py.builtins.common import convert
 from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import address_of, pointer
-from rocal_py.builtins.tensor import Record
+from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.value import Value
 from rocal_py.builtins.vector import load, vload, vstore
-from rocal_py.kernels.cpu.ring import SLACK, lay_ring, new_rows, part, read_row, slot_of, tile_row
-from rocal_py.kernels.cpu.tile import LANES
+from rocal_py.kernels.cpu.copying import AHEAD, copy_bytes
+from rocal_py.kernels.cpu.ring import SLACK, lay_ring, new_rows, read_row, slot_of, tile_row
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, part
 from rocal_py.kernels.primitive import Primitive
 
 _VECTOR_BYTES = 64
@@ -38,20 +40,44 @@ def median(radius: int, of_bytes: bool) -> Primitive:
                 vstore(convert(vload(LANES, rows, i), element), ring, slot * length + i)
             if y - radius >= tile.held.y:
                 for i in range(0, length, lanes):
-                    _store_medians(size, ring, length, results, i)
+                    _store_medians(size, ring, 1, length, results, i)
                 for channel in range(tile.channels):
                     target = tile_row(tile, channel, y - radius)
                     for i in range(0, tile.held.width, LANES):
                         vstore(convert(vload(LANES, results, channel * pitch + i), np.float32), target, i)
 
-    return Primitive(medians, radius, of_bytes)
+    shortcut = _rgb_median(radius) if of_bytes and radius <= 2 else None
+    return Primitive(medians, radius, of_bytes, shortcut=shortcut)
+
+
+def _rgb_median(radius: int) -> Primitive:
+    """Sorts the channels where they lie. A larger network would take long to compile twice."""
+    size, margin = 2 * radius + 1, 3 * radius
+
+    def rgb_medians(launch: Record) -> None:
+        tensor, batch, ring = launch.input, launch.output, pointer(launch.scratch, np.uint8)
+        length = 3 * batch.width
+        pitch = (length + 2 * margin + _VECTOR_BYTES - 1) & -_VECTOR_BYTES
+        for y in range(-radius, batch.height + radius):
+            source = tensor.address + element_index(tensor, 0, 0, min(max(y, 0), batch.height - 1))
+            start, row = slot_of(y, radius) * pitch, pointer(source, np.uint8)
+            copy_bytes(source, launch.scratch + start + margin, length)
+            for i in range(margin):
+                ring[start + i], ring[start + margin + length + i] = row[i % 3], row[length - 3 + i % 3]
+            target = batch.address + (y - radius) * length
+            for block in range(block_count(length, _VECTOR_BYTES) if y >= radius else 0):
+                at = block_start(block, length, _VECTOR_BYTES)
+                prefetch(target + at + AHEAD)
+                _store_medians(size, ring, 3, pitch, pointer(target, np.uint8), at)
+
+    return Primitive(rgb_medians, radius)
 
 
 @primitive
-def _store_medians(size: int, rows: Memory, stride: Value, target: Memory, index: Value) -> None:
+def _store_medians(size: int, rows: Memory, step: int, stride: Value, target: Memory, index: Value) -> None:
     """One vector of medians, each of the square window that starts at its index in the first row."""
     lanes = _VECTOR_BYTES // rows.dtype.itemsize
-    values = [load(lanes, rows, index + stride * y + x) for y in range(size) for x in range(size)]
+    values = [load(lanes, rows, index + stride * y + step * x) for y in range(size) for x in range(size)]
     for low, high in _comparisons(len(values)):
         pair = values[low], values[high]
         values[low], values[high] = common.min(*pair), common.max(*pair)

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.common import convert, select
+from rocal_py.builtins.common import clamp, convert, select
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.launch import get_index_space_offset, get_index_space_size
 from rocal_py.builtins.memory import pointer
-from rocal_py.builtins.tensor import Record
-from rocal_py.builtins.vector import iota, vload, vstore
+from rocal_py.builtins.shuffle import vload_planes, vstore_planes
+from rocal_py.builtins.tensor import Record, element_index
+from rocal_py.builtins.vector import iota, splat, vload, vstore
 from rocal_py.kernels.color import Rgb
-from rocal_py.kernels.cpu.tile import LANES, pixel_count, plane, settled, step_of
+from rocal_py.kernels.cpu.copying import AHEAD
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, pixel_count, plane, settled, step_of
 from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import NONE
 
@@ -48,7 +51,41 @@ def pointwise(maths: PixelMaths, cache: bool = True) -> Primitive:
             wraps = x >= start.x + width
             x, y = select(wraps, x - width, x), select(wraps, y + 1, y)
 
-    return Primitive(each_pixel, maths.__name__, maths=maths, settles=True, cache=cache)
+    shortcut = on_rgb_bytes(maths, 3) if cache else None
+    return Primitive(each_pixel, maths.__name__, maths=maths, settles=True, shortcut=shortcut, cache=cache)
+
+
+def on_rgb_bytes(maths: PixelMaths, outputs: int) -> Primitive:
+    """A shortcut that keeps the first `outputs` of the function's colours."""
+
+    def each_rgb(launch: Record) -> None:
+        tensor, batch, terms, step = launch.input, launch.output, terms_of(launch), step_of(launch)
+        limits, width = (step.lowest, step.highest), batch.width
+        for row in range(batch.height):
+            source = tensor.address + element_index(tensor, 0, 0, row)
+            target, y = batch.address + row * width * outputs, splat(LANES, np.int32(row))
+            for block in range(block_count(width, LANES)):
+                x = block_start(block, width, LANES)
+                prefetch(source + 3 * x + AHEAD)
+                prefetch(target + outputs * x + AHEAD)
+                r, g, b = vload_planes(3, LANES, pointer(source, np.uint8), 3 * x)
+                red, green, blue = maths(_float(r), _float(g), _float(b), iota(LANES) + x, y, terms)
+                pixels = _byte(red, limits), _byte(green, limits), _byte(blue, limits)
+                vstore_planes(pixels[:outputs], pointer(target, np.uint8), outputs * x)
+
+    return Primitive(each_rgb, maths.__name__, outputs, maths=maths)
+
+
+@inline
+def _float(values: Any) -> Any:
+    return convert(values, np.float32)
+
+
+@inline
+def _byte(values: Any, limits: Any) -> Any:
+    """Converting drops the fraction, so a settled value needs no floor."""
+    lowest, highest = limits
+    return convert(values if lowest == highest else clamp(values, lowest, highest) + 0.5, np.uint8)
 
 
 @inline

@@ -3,6 +3,8 @@
 The coefficients start with its left, top, right and bottom. It lies inside the image, and may be empty.
 """
 
+import functools
+
 import numpy as np
 
 from rocal_py.builtins.common import mad, select
@@ -15,6 +17,8 @@ from rocal_py.kernels.cpu.tile import LANES, coefficients, plane, step_of
 from rocal_py.kernels.noise import normal, uniforms
 from rocal_py.kernels.primitive import LAUNCH, Primitive
 
+_confined = functools.partial(Primitive, confined=True)
+
 
 @inline
 def _overlap(launch: Record) -> tuple[int, int, int, int]:
@@ -26,7 +30,7 @@ def _overlap(launch: Record) -> tuple[int, int, int, int]:
     return left, top, right - left, bottom - top
 
 
-@Primitive
+@_confined
 def fill(launch: Record) -> None:
     """With the step's pad value."""
     tile = launch.output
@@ -39,7 +43,7 @@ def fill(launch: Record) -> None:
                 values[i] = value
 
 
-@Primitive
+@_confined
 def fill_with_noise(launch: Record) -> None:
     """Normal noise. The further coefficients are a key, the mean and the deviation."""
     tile, terms = launch.output, pointer(launch.coefficients + 4 * 4, np.float32)
@@ -58,7 +62,7 @@ def fill_with_noise(launch: Record) -> None:
                     vstore(select(x < left + width, noise, vload(LANES, values, i)), values, i)
 
 
-@Primitive
+@_confined
 def paste(launch: Record) -> None:
     """With `other`, which is as large as the rectangle. Its loader writes straight into the tile."""
     tile, terms = launch.output, coefficients(launch)

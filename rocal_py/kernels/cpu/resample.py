@@ -16,8 +16,9 @@ from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.shuffle import transpose, vload_rows, vstore_rows
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.vector import splat, vload
+from rocal_py.kernels.cpu.resample_rows import FAR, fits_registers, resample_rows, takes_rows
 from rocal_py.kernels.cpu.taps import axis_taps
-from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane, step_of
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane, settled, step_of
 from rocal_py.kernels.cpu.transfer import HALVES, storage_type, widen
 from rocal_py.kernels.primitive import Primitive
 
@@ -28,24 +29,35 @@ _STAGE = LANES * (_SEGMENT + LANES)
 
 def resample_scratch(channels: int, input_width: Any, taps: Any, outputs: Any) -> Any:
     """In floats, for `taps` weights in all, over `outputs` rows and columns."""
-    return LANES * (channels * input_width + _WIDE) + taps + outputs + _STAGE + 128
+    return LANES * (channels * input_width + _WIDE) + 2 * (taps + outputs) + _STAGE + 128
+
+
+def resample_height(dtype: str, channels: int, scale: Any, margin: Any) -> Any:
+    """The rows that it computes at once, for a scale and a margin along x."""
+    by_rows = takes_rows(dtype) and channels == 3 and fits_registers(scale, 2 * margin + 1, FAR)
+    return LANES - (LANES - 1) * by_rows
 
 
 @functools.cache
 def resampler(dtype: str) -> Primitive:
     """Applies the taps that its setup has left in the scratch memory. The input's pixels are packed."""
     element, half = storage_type(dtype), HALVES.get(dtype, 0)
+    by_rows = takes_rows(dtype)
 
     def resample(launch: Record) -> None:
-        tensor, space = launch.input, launch.output.held
+        tensor, space, step = launch.input, launch.output.held, step_of(launch)
         across, down = axis_taps(launch, 0), axis_taps(launch, 1)
+        if by_rows:  # noqa: SIM102 (Numba drops a branch only if its whole condition is a constant)
+            if tensor.channels == 3 and fits_registers(step.xx, across.count, FAR):
+                resample_rows(launch)
+                return
         starts, weights = pointer(down.starts, np.int32), pointer(down.weights, np.float32)
         stage, columns = pointer(down.after, np.float32), pointer(down.after + 4 * _STAGE, np.float32)
         source, stride, count = pointer(tensor.address, element), tensor.stride_y, down.count
         length = (across.end - across.first) * tensor.channels
         segment = min(length, _SEGMENT)
         for strip in range(0, space.height, LANES):
-            top = space.y + strip - step_of(launch).top
+            top = space.y + strip - step.top
             for begin in range(0, length, segment):
                 begin = min(begin, max(length - _WIDE, 0))
                 span = min(segment, length - begin)
@@ -74,16 +86,17 @@ def resampler(dtype: str) -> Primitive:
                 for x in range(0, span, LANES):
                     square = transpose(vload_rows(LANES, stage, x, _SEGMENT + LANES))
                     vstore_rows(square, columns, (begin + x) * LANES, LANES)
-            _sum_columns(launch.output, strip, across, columns, stage)
+            _sum_columns(launch.output, step, strip, across, columns, stage)
 
-    return Primitive(resample, dtype, rows=LANES)
+    return Primitive(resample, dtype, rows=LANES, settles=True)
 
 
 @inline
-def _sum_columns(tile: Record, strip: int, across: Record, columns: Any, stage: Any) -> None:
+def _sum_columns(tile: Record, step: Record, strip: int, across: Record, columns: Any, stage: Any) -> None:
     """Three channels at a time, which share their weights. Sums past the last channel are dropped."""
     starts, weights = pointer(across.starts, np.int32), pointer(across.weights, np.float32)
     width, count, pitch = tile.held.width, across.count, tile.channels * LANES
+    limits = step.lowest, step.highest, step.rounds
     for block in range(block_count(width, LANES)):
         left = max(block_start(block, width, LANES), 0)
         for channel in range(0, tile.channels, 3):
@@ -95,7 +108,8 @@ def _sum_columns(tile: Record, strip: int, across: Record, columns: Any, stage: 
                     a = mad(vload(LANES, columns, i), weight, a)
                     b = mad(vload(LANES, columns, i + LANES), weight, b)
                     c = mad(vload(LANES, columns, i + 2 * LANES), weight, c)
-                vstore_rows((a, b, c), stage, (x - left) * LANES, LANES * LANES)
+                sums = settled(a, *limits), settled(b, *limits), settled(c, *limits)
+                vstore_rows(sums, stage, (x - left) * LANES, LANES * LANES)
             for offset in range(min(3, tile.channels - channel)):
                 square = transpose(vload_rows(LANES, stage, offset * LANES * LANES, LANES))
                 # In a narrow tile each row runs into the next, which is written after it.

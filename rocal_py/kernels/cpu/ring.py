@@ -8,7 +8,7 @@ from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.memory import address_of, call, pointer
 from rocal_py.builtins.tensor import Record, set_window
 from rocal_py.builtins.vector import splat, vstore
-from rocal_py.kernels.cpu.tile import LANES, plane, step_of
+from rocal_py.kernels.cpu.tile import LANES, part, plane, step_of
 from rocal_py.kernels.primitive import LAUNCH
 
 SLACK = 4 * LANES
@@ -47,11 +47,6 @@ def slot_of(y: int, radius: int) -> Any:
 @inline
 def slot_below(slot: int, rows: int, radius: int) -> int:
     return slot + rows - (2 * radius + 1 if slot + rows > 2 * radius else 0)
-
-
-@inline
-def part(values: Any, start: int) -> Any:
-    return pointer(address_of(values) + 4 * start, np.float32)
 
 
 @inline

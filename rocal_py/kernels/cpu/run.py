@@ -10,14 +10,24 @@ from rocal_py.builtins.tensor import Record, pad_values, set_window
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.kernels.cpu.copying import copied, framed
 from rocal_py.kernels.cpu.curves import LEVELS, fill_with_levels, is_curve
-from rocal_py.kernels.cpu.tile import LANES, lay_tile, pixel_count, plane, plane_size, settled, tile_rows
+from rocal_py.kernels.cpu.tile import (
+    LANES,
+    lay_tile,
+    part,
+    pixel_count,
+    plane,
+    plane_size,
+    settled,
+    tile_rows,
+)
 from rocal_py.kernels.primitive import LAUNCH
-from rocal_py.kernels.step import ALIAS, FUSED, GATHER, NONE, REDUCE, STEP, STORED, VIEW, pack
+from rocal_py.kernels.step import ALIAS, FUSED, GATHER, NONE, OUTPUT, REDUCE, STEP, STORED, VIEW, pack
 
 LAUNCH_BYTES = -(-3 * LAUNCH.itemsize // 64) * 64
 """A thread's memory holds three launches, then one pass's tile and scratch, then one group's images."""
 
 _LAUNCH_SIZE = LAUNCH.itemsize
+_SHORTCUT_WIDTH = 2 * LANES
 
 
 @kernel
@@ -31,11 +41,8 @@ def run(table: int, order: Any, addresses: Any, coefficients: int, memory: int, 
             continue
         if step.place == STORED:
             step.address += arena
-            if framed(steps, step):
-                continue
-        elif steps[step.input].place != FUSED and copied(step, steps[step.input]):
-            continue
-        _run_pass(steps, number, code, coefficients, memory)
+        if not framed(steps, step):
+            _run_pass(steps, number, code, pointer(coefficients, np.float32), memory)
 
 
 @inline
@@ -70,14 +77,39 @@ def tile_height(head: Record) -> Any:
 
 
 @inline
-def _run_pass(steps: Any, last: int, code: Any, coefficients: int, memory: int) -> None:
+def has_shortcut(steps: Any, first: int, last: int) -> Any:
+    """Whether a pass may take its head's shortcut. It then does, if its input turns out to be packed."""
+    head, end, parent = steps[first], steps[last], steps[steps[first].input]
+    alone = end.kind == OUTPUT and end.input == first
+    fits = end.stride_x == end.channels and end.width >= _SHORTCUT_WIDTH
+    from_rgb = parent.channels == 3 and parent.itemsize == 1
+    return head.shortcut != 0 and not head.tone_curve and alone and fits and from_rgb
+
+
+@inline
+def _run_pass(steps: Any, last: int, code: Any, coefficients: Any, memory: int) -> None:
     """Each tile is read by the head, changed in place by the steps after it, and stored."""
     first, channels = head_of(steps, last)
     head, end = steps[first], steps[last]
+    x, y, width, height = 0, 0, head.right - head.left, head.bottom - head.top
+    rows, parent = tile_height(head), steps[head.input]
+    if (
+        end.kind == OUTPUT
+        and (first == last or (head.confined and end.input == first))
+        and copied(end, parent)
+    ):
+        if first == last:
+            return
+        edges = part(coefficients, head.coefficients)  # only this rectangle is left to do
+        x, y = max(int(edges[0]), 0), max(int(edges[1]), 0)
+        width, height = min(int(edges[2]), width) - x, min(int(edges[3]), height) - y
+        if width <= 0:
+            return
+        rows = rows * end.width // width
+
     launch, storing = pointer(memory, LAUNCH)[0], pointer(memory, LAUNCH)[1]
     launch.spare = memory + 2 * _LAUNCH_SIZE
-    tile, parent = launch.output, steps[head.input]
-    width, rows = head.right - head.left, tile_height(head)
+    tile = launch.output
     lay_tile(tile, memory + LAUNCH_BYTES, width, rows)
     lay_tile(storing.output, tile.address, width, rows)
     scratch = tile.address + 4 * channels * plane_size(width, rows)
@@ -92,9 +124,15 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: int, memory: int) 
         _describe(launch.input, parent, code)
     for channel in range(4):
         pad_values(launch.input)[channel] = head.pad[channel]
+    if has_shortcut(steps, first, last) and parent.stride_c == 1 and parent.stride_x == 3:
+        _describe(tile, end, code)
+        _select(steps, head, launch, code, coefficients)
+        launch.scratch = scratch
+        call(code[head.shortcut], launch)
+        return
 
     gathers = head.kind == GATHER or head.kind == REDUCE
-    height, curve = head.bottom - head.top, is_curve(steps, first, last)
+    curve = is_curve(steps, first, last)
     if curve:
         width, height, storing.input = LEVELS, 1, launch.input
     for done in range(0, height, rows):
@@ -103,14 +141,14 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: int, memory: int) 
         if curve:
             fill_with_levels(tile, channels)
         elif not gathers:
-            set_window(tile.held, head.left, head.top + done, width, count)
+            set_window(tile.held, head.left + x, head.top + y + done, width, count)
             call(launch.input.loader, launch)
         number, launch.scratch = first, scratch
         while True:
             step = steps[number]
             if step.kind == VIEW and step.kernel and step.yy < 0:
                 skipped = height - skipped - count
-            set_window(tile.held, step.left, step.top + skipped, width, count)
+            set_window(tile.held, step.left + x, step.top + y + skipped, width, count)
             _apply(steps, step, launch, code, coefficients, done == 0)
             if number == last:
                 break
@@ -121,19 +159,24 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: int, memory: int) 
 
 
 @inline
-def _apply(steps: Any, step: Record, launch: Record, code: Any, coefficients: int, first_tile: bool) -> None:
+def _apply(steps: Any, step: Record, launch: Record, code: Any, coefficients: Any, first_tile: bool) -> None:
     tile = launch.output
     tile.channels, tile.width, tile.height = step.channels, step.width, step.height
     tile.held.channels = step.channels
     if step.kernel:
-        launch.step, launch.coefficients = address_of(step), coefficients + 4 * step.coefficients
-        if step.other != NONE:
-            _describe(launch.other, steps[step.other], code)
+        _select(steps, step, launch, code, coefficients)
         if step.setup and (first_tile or step.setup_per_tile):
             call(code[step.setup], launch)
         call(code[step.kernel], launch)
     if step.lowest != step.highest and not step.settles:
         _settle(tile, step.lowest, step.highest, step.rounds)
+
+
+@inline
+def _select(steps: Any, step: Record, launch: Record, code: Any, coefficients: Any) -> None:
+    launch.step, launch.coefficients = address_of(step), address_of(part(coefficients, step.coefficients))
+    if step.other != NONE:
+        _describe(launch.other, steps[step.other], code)
 
 
 @inline

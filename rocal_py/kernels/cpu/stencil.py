@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.common import floor, mad
+from rocal_py.builtins.common import convert, floor, mad
 from rocal_py.builtins.compiler import inline
-from rocal_py.builtins.declare import primitive
+from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.value import Value
-from rocal_py.builtins.vector import vload, vstore
-from rocal_py.kernels.cpu.ring import lay_ring, new_rows, part, read_row, slot_below, slot_of, tile_row
-from rocal_py.kernels.cpu.tile import LANES, coefficients, step_of
+from rocal_py.builtins.vector import load, vload, vstore
+from rocal_py.kernels.cpu.copying import AHEAD
+from rocal_py.kernels.cpu.ring import lay_ring, new_rows, read_row, slot_below, slot_of, tile_row
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, coefficients, part, step_of
 from rocal_py.kernels.primitive import Primitive
 
 
@@ -56,6 +58,12 @@ def _weigh(target: Any, count: int, source: Any, offsets: Any, weights: Any, tap
         vstore(_rounded(a, rounds), target, i)
 
 
+@primitive
+def _held(values: Memory) -> tuple[Value, ...]:
+    """A window's worth, in registers: for all the compiler knows, any store could change them in memory."""
+    return tuple(load(1, values, k)[0] for k in range(LANES + 1))
+
+
 @inline
 def _column_sums(radius: int, rows: Any, down: Any, weights: Any, i: int) -> Any:
     total = vload(LANES, rows, down[radius] + i) * weights[0]
@@ -66,9 +74,9 @@ def _column_sums(radius: int, rows: Any, down: Any, weights: Any, i: int) -> Any
 
 
 @inline
-def _slide(radius: int, target: Any, count: int, rows: Any, down: Any, half: Any, rounds: bool) -> None:
+def _slide(radius: int, target: Any, count: int, rows: Any, offsets: Any, half: Any, rounds: bool) -> None:
     """Both passes in registers. The radius must be a constant, and at most half a vector."""
-    weights = half[0], half[1], half[2], half[3], half[4], half[5], half[6], half[7], half[8]
+    weights, down = _held(half), _held(offsets)
     following = _column_sums(radius, rows, down, weights, 0)
     for i in range(0, count, LANES):
         current, following = following, _column_sums(radius, rows, down, weights, i + LANES)
@@ -77,6 +85,37 @@ def _slide(radius: int, target: Any, count: int, rows: Any, down: Any, half: Any
         for k in range(1, radius + 1):
             total = mad(shifted[radius - k] + shifted[radius + k], weights[k], total)
         vstore(_rounded(total, rounds), target, i)
+
+
+@Primitive
+def smooth_rgb(launch: Record) -> None:
+    """The shortcut of `separable` at a radius of 1. It sums the channels where they lie."""
+    tensor, batch, terms = launch.input, launch.output, coefficients(launch)
+    length, last, centre, side = 3 * batch.width, batch.height - 1, terms[1], terms[2]
+    source, stride = pointer(tensor.address, np.uint8), tensor.stride_y
+    sums = pointer(launch.scratch + 4 * LANES, np.float32)
+    for y in range(batch.height):
+        above, below = min(abs(y - 1), last) * stride, max(last - abs(last - y - 1), 0) * stride
+        target = batch.address + y * length
+        for block in range(block_count(length, LANES)):
+            i = block_start(block, length, LANES)
+            prefetch(tensor.address + below + i + AHEAD)
+            pair = _integers(source, above + i) + _integers(source, below + i)
+            own = convert(_integers(source, y * stride + i), np.float32)
+            vstore(mad(convert(pair, np.float32), side, own * centre), sums, i)
+        for i in range(3):
+            sums[i - 3], sums[length + i] = sums[i + 3], sums[length - 6 + i]
+        for block in range(block_count(length, LANES)):
+            i = block_start(block, length, LANES)
+            prefetch(target + i + AHEAD)
+            sides = vload(LANES, sums, i - 3) + vload(LANES, sums, i + 3)
+            total = mad(sides, side, vload(LANES, sums, i) * centre)
+            vstore(convert(total + 0.5, np.uint8), pointer(target, np.uint8), i)
+
+
+@inline
+def _integers(source: Any, index: int) -> Any:
+    return convert(vload(LANES, source, index), np.int32)
 
 
 @Primitive

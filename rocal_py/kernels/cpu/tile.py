@@ -6,7 +6,7 @@ import numpy as np
 
 from rocal_py.builtins.common import clamp, floor
 from rocal_py.builtins.compiler import inline
-from rocal_py.builtins.memory import call, pointer
+from rocal_py.builtins.memory import address_of, call, pointer
 from rocal_py.builtins.tensor import Record, set_window
 from rocal_py.kernels.primitive import LAUNCH
 from rocal_py.kernels.step import STEP
@@ -38,6 +38,11 @@ def lay_tile(tile: Record, address: int, width: int, height: int) -> None:
 @inline
 def plane(tile: Record, channel: int) -> Any:
     return pointer(tile.address + 4 * channel * tile.stride_c, np.float32)
+
+
+@inline
+def part(values: Any, start: int) -> Any:
+    return pointer(address_of(values) + 4 * start, np.float32)
 
 
 @inline

@@ -13,7 +13,7 @@ from rocal_py.builtins.memory import call, pointer
 from rocal_py.builtins.shuffle import reverse, vload_planes, vstore_planes
 from rocal_py.builtins.tensor import Record, element_index, pad_values
 from rocal_py.builtins.vector import vload, vstore
-from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, pixel_count, plane, step_of
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, part, pixel_count, plane, step_of
 from rocal_py.kernels.primitive import Primitive
 
 MAX_INTERLEAVED = 4
@@ -99,27 +99,31 @@ def storer(dtype: str, channels: int) -> Primitive:
 
     def store(launch: Record) -> None:
         tile, tensor = launch.output, launch.other
-        source, target = plane(tile, 0), pointer(tensor.address, element)
-        count, step, apart = pixel_count(tile), tensor.stride_x, tile.stride_c
-        start = element_index(tensor, 0, tile.held.x, tile.held.y)  # tiles are as wide as the tensor
-        next_tile = tensor.address + count * step * size
-        if count >= LANES and step == together > 1:
-            for block in range(block_count(count, LANES)):
-                i = block_start(block, count, LANES)
-                planes = _narrowed(source, i, apart, element, half)[:together]
-                prefetch(next_tile + (start + i * together) * size)
-                vstore_planes(planes, target, start + i * together)
-            return
-        for channel in range(channels):
-            values, to = plane(tile, channel), start + channel * tensor.stride_c
-            if count >= LANES and step == 1:
+        target, step, apart = pointer(tensor.address, element), tensor.stride_x, tile.stride_c
+        count, runs = tile.held.width, tile.held.height
+        if count == tensor.held.width:  # the rows follow each other
+            count, runs = count * runs, 1
+        next_tile = tensor.address + tile.held.height * tensor.stride_y * size
+        for run in range(runs):
+            source = part(plane(tile, 0), run * count)
+            start = element_index(tensor, 0, tile.held.x, tile.held.y + run)
+            if count >= LANES and step == together > 1:
                 for block in range(block_count(count, LANES)):
                     i = block_start(block, count, LANES)
-                    prefetch(next_tile + (to + i) * size)
-                    vstore(narrow(vload(LANES, values, i), element, half), target, to + i)
-            else:
-                for i in range(count):
-                    target[to + i * step] = narrow(values[i], element, half)
+                    planes = _narrowed(source, i, apart, element, half)[:together]
+                    prefetch(next_tile + (start + i * together) * size)
+                    vstore_planes(planes, target, start + i * together)
+                continue
+            for channel in range(channels):
+                values, to = part(source, channel * apart), start + channel * tensor.stride_c
+                if count >= LANES and step == 1:
+                    for block in range(block_count(count, LANES)):
+                        i = block_start(block, count, LANES)
+                        prefetch(next_tile + (to + i) * size)
+                        vstore(narrow(vload(LANES, values, i), element, half), target, to + i)
+                else:
+                    for i in range(count):
+                        target[to + i * step] = narrow(values[i], element, half)
 
     return Primitive(store, dtype, channels)
 
@@ -157,9 +161,18 @@ def mirror(launch: Record) -> None:
                 _reverse(values, y * width, (y + 1) * width)
         if step.yy < 0:
             for y in range(height // 2):
-                upper, lower = y * width, (height - 1 - y) * width
-                for x in range(width):
-                    values[upper + x], values[lower + x] = values[lower + x], values[upper + x]
+                _swap(part(values, y * width), part(values, (height - 1 - y) * width), width)
+
+
+@inline
+def _swap(upper: Any, lower: Any, count: int) -> None:
+    whole = count & -LANES
+    for i in range(0, whole, LANES):
+        first, second = vload(LANES, upper, i), vload(LANES, lower, i)
+        vstore(second, upper, i)
+        vstore(first, lower, i)
+    for i in range(whole, count):
+        upper[i], lower[i] = lower[i], upper[i]
 
 
 @inline

@@ -6,7 +6,7 @@ import numpy as np
 
 from rocal_py.errors import GraphError
 from rocal_py.kernels.cpu.picking import nearest_bytes, transpose_scratch, transposed
-from rocal_py.kernels.cpu.resample import resample_scratch, resampler
+from rocal_py.kernels.cpu.resample import resample_height, resample_scratch, resampler
 from rocal_py.kernels.cpu.taps import filter_taps, nearest_taps
 from rocal_py.kernels.cpu.transfer import mirror, shift
 from rocal_py.kernels.cpu.warp import samples_bytes
@@ -120,16 +120,17 @@ def resample(
     least: tuple[int, int] = (1, 1),
 ) -> Image:
     """The whole image at another size, as Pillow's `resize` gives it."""
-    scale_x, scale_y = image.width / width, image.height / height
-    kernel, nearest = resampler(image.format.dtype), interpolation is Interpolation.NEAREST
+    scale_x, scale_y, format = image.width / width, image.height / height, image.format
+    kernel, nearest = resampler(format.dtype), interpolation is Interpolation.NEAREST
     if nearest:
         setup, support, antialias = nearest_taps, 1.0, False
-        kernel = nearest_bytes if samples_bytes(image.format.dtype, image.format.channels) else kernel
+        kernel = nearest_bytes if samples_bytes(format.dtype, format.channels) else kernel
     else:
         antialias |= interpolation is Interpolation.TRIANGULAR
         setup, support = filter_taps(interpolation, antialias), FILTERS[interpolation].support
     inputs, outputs = image.width + image.height, width + height
     taps = 2 * support * (inputs + outputs) + 2 * outputs
+    margin_x = support * (np.maximum(scale_x, 1) if antialias else 1)
     resized = image.moved(
         GATHER,
         kernel,
@@ -142,12 +143,13 @@ def resample(
         setup=setup,
         xx=scale_x,
         yy=scale_y,
-        margin_x=support * (np.maximum(scale_x, 1) if antialias else 1),
+        margin_x=margin_x,
         margin_y=support * (np.maximum(scale_y, 1) if antialias else 1),
         antialiases=antialias,
         reads_packed=True,
         exact=nearest,
-        scratch=resample_scratch(image.format.channels, image.width, taps, outputs),
+        rows=kernel.rows if nearest else resample_height(format.dtype, format.channels, scale_x, margin_x),
+        scratch=resample_scratch(format.channels, image.width, taps, outputs),
     )
     same = (height == image.height) & (width == image.width) & (interpolation is not Interpolation.GAUSSIAN)
     return replace(resized, steps=np.where(same, image.steps, resized.steps)) if np.any(same) else resized

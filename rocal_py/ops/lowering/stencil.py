@@ -23,7 +23,10 @@ def smooth(image: Image, radius: PerSample, profile: NDArray[Any]) -> Image:
     profile = profile * (np.arange(profile.shape[-1]) <= column(radius))
     weights = profile / (2 * _total(profile) - profile[..., :1])
     terms = _joined(column(radius), weights)
-    return _mean(image, kernels.separable, radius, 2 * (2 * radius + 1), terms)
+    shortcut = kernels.smooth_rgb.number * (radius == 1) * (image.format.dtype == "uint8")
+    return _mean(
+        image, kernels.separable, radius, 2 * (2 * radius + 1), coefficients=terms, shortcut=shortcut
+    )
 
 
 def average(
@@ -33,7 +36,7 @@ def average(
     listed = np.arange(x.shape[-1])
     shares = shares * (listed < column(count))
     terms = _joined(column(radius), column(count), column(len(listed)), x, y, shares / _total(shares))
-    return _mean(image, kernels.correlate, radius, count, terms)
+    return _mean(image, kernels.correlate, radius, count, coefficients=terms)
 
 
 def column(value: PerSample) -> NDArray[Any]:
@@ -41,9 +44,9 @@ def column(value: PerSample) -> NDArray[Any]:
     return np.asarray(value)[..., None]
 
 
-def _mean(image: Image, kernel: Primitive, radius: PerSample, taps: PerSample, terms: NDArray[Any]) -> Image:
+def _mean(image: Image, kernel: Primitive, radius: PerSample, taps: PerSample, **step: Any) -> Image:
     whole = image.format.integer
-    return stencil(image, kernel, radius, taps, coefficients=terms, exact=whole, rounds=whole)
+    return stencil(image, kernel, radius, taps, exact=whole, rounds=whole, **step)
 
 
 def _total(values: NDArray[Any]) -> NDArray[Any]:

@@ -1,0 +1,50 @@
+"""Passes that skip the tiles, or part of them, against the same ops run on tiles."""
+
+import numpy as np
+import pytest
+
+from rocal_py import fn, types
+from tests.ops.harness import pictures, run
+
+OPS = {
+    "flip": lambda x: fn.flip(x, horizontal=None, vertical=None),
+    "pad": lambda x: fn.pad(x, padding=19, fill_value=(9, 130, 255)),
+    "padded crop": lambda x: fn.crop(x, crop=(7, 33), position="random", padding=40, pad=7),
+    "grey": lambda x: fn.grayscale(x, channels=1),
+    "channel_shuffle": fn.channel_shuffle,
+    "saturation": fn.saturation,
+    "grid_mask": lambda x: fn.grid_mask(x, tile=9, angle=20, fill=(1, 2, 3)),
+    "blur": fn.blur,
+    "gaussian_blur": lambda x: fn.gaussian_blur(x, sigma={"uniform": [0.1, 0.5]}),
+    "median 3": fn.median_blur,
+    "median 5": lambda x: fn.median_blur(x, kernel_size=5),
+    "erase": lambda x: fn.random_erase(x, fill=(5, 6, 7)),
+    "erase with noise": lambda x: fn.random_erase(x, noise=True),
+    "cutmix": lambda x: fn.cutmix(x, num_classes=2, per="sample"),
+}
+
+
+@pytest.mark.parametrize("name", OPS)
+@pytest.mark.parametrize("size", [(1, 32), (2, 33), (21, 47), (70, 131)])
+def test_a_lone_op_on_rgb_bytes_gives_the_bytes_of_the_tiles(name, size):
+    """Planar output always takes the tiles."""
+    images = pictures(size[0] + 2, size[1] + 5, count=8)
+
+    def graph(image):
+        return OPS[name](fn.crop(fn.flip(image, vertical=None), crop=size, position="random"))
+
+    tiled = run(images, lambda x: fn.copy(graph(x), output_layout=types.NCHW))
+    assert np.array_equal(run(images, graph), tiled.transpose(0, 2, 3, 1))
+
+
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic", "lanczos"])
+@pytest.mark.parametrize("width", [3, 17, 45, 47, 50, 53, 56, 60, 95, 97, 110, 120, 171, 400])
+def test_rgb_is_resampled_as_each_channel_is_alone(interpolation, width):
+    """The widths lie on both sides of the scales at which RGB takes another way."""
+    images = pictures(11, 170)
+
+    def graph(image):
+        return fn.resize(image, size=(18, width), interpolation_type=interpolation)
+
+    planes = [run(images[..., [channel]], graph) for channel in range(3)]
+    assert np.array_equal(run(images, graph), np.concatenate(planes, axis=3))
