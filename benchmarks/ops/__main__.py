@@ -22,7 +22,7 @@ import rocal_py as rp
 from benchmarks.ops import contenders, rows
 
 BATCH_SIZES = {32: 512, 224: 64, 1024: 4}
-BATCHES = 4  # in an epoch
+BATCHES = 4  # different ones
 RUNS, RUN_SECONDS = 5, 0.02
 
 
@@ -56,7 +56,9 @@ def microseconds(batches: contenders.Batches, least: int = 1, hopeless: float = 
 
 def compare(row: rows.Row, batches: np.ndarray) -> tuple[float, float, str]:
     """Our time, the fastest peer's, and its name."""
-    ours = microseconds(contenders.ours(row, batches), BATCHES)  # whole epochs, so prefetch gains nothing
+    ours = microseconds(
+        contenders.ours(row, batches), BATCHES
+    )  # runs follow at once, so prefetch gains nothing
     best = np.inf, ""
     for name, peer in contenders.peers(row, batches):
         best = min(best, (microseconds(peer, hopeless=3 * best[0]), name))

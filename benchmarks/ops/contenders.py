@@ -1,6 +1,7 @@
 """Each library as an endless run of batches, from the same images in memory, on one thread.
 
-Albumentations and torchvision work image by image, into a batch that they reuse.
+Albumentations and torchvision work image by image, into a batch that they reuse. rocal_py never overwrites
+a batch, so it goes round several. The peers start no epochs, and rocal_py's are as long as a real one.
 """
 
 import itertools
@@ -17,6 +18,8 @@ from rocal_py.pipeline import Pipeline
 
 Batches = Iterator[np.ndarray]
 
+ROUNDS = 256  # of the images, in an epoch
+
 cv2.setNumThreads(0)
 torch.set_num_threads(1)
 
@@ -24,7 +27,8 @@ torch.set_num_threads(1)
 def ours(row: Row, batches: np.ndarray) -> Batches:
     images = batches.reshape(-1, *batches.shape[2:])
     with Pipeline(batch_size=batches.shape[1], num_threads=1, seed=0) as pipe:
-        pipe.set_outputs(row.ours(fn.readers.array(images=images)[0], images.shape[1]))
+        reader = fn.readers.array(images=images, indices=np.tile(np.arange(len(images)), ROUNDS))
+        pipe.set_outputs(row.ours(reader[0], images.shape[1]))
     while True:
         yield from (batch[0] for batch in pipe.batches())
 
@@ -37,8 +41,11 @@ def peers(row: Row, batches: np.ndarray) -> Iterator[tuple[str, Batches]]:
         yield "Albumentations", _one_by_one(lambda image: transform(image=image)["image"], batches)
     if row.dali and dali:
         yield "DALI", _dali(row, batches)
+    channels_last = torch.from_numpy(batches).permute(0, 1, 4, 2, 3)
+    if row.torchvision_batch:
+        for form in (channels_last, channels_last.contiguous()):
+            yield "torchvision", _whole(row.torchvision_batch(side), form)
     if row.torchvision:
-        channels_last = torch.from_numpy(batches).permute(0, 1, 4, 2, 3)
         pillow = [[Image.fromarray(image) for image in batch] for batch in batches]
         transform, forms = row.torchvision(side), (channels_last, channels_last.contiguous(), pillow)
         for form in [form for form in forms if _takes(transform, form[0][0])] or forms:
@@ -63,6 +70,12 @@ def _one_by_one(transform: Callable, batches) -> Batches:
         for position, image in enumerate(batch):
             out[position] = np.asarray(transform(image))
         yield out
+
+
+def _whole(transform: Callable, batches: torch.Tensor) -> Batches:
+    labels = torch.zeros(batches.shape[1], dtype=torch.int64)
+    for batch in itertools.cycle(batches):
+        yield transform(batch, labels)[0]
 
 
 def _dali(row: Row, batches: np.ndarray) -> Batches:

@@ -14,7 +14,8 @@ class Row:
     """One job in each library that can do it. `side` is that of the square RGB uint8 input.
 
     `ours(image, side)` and `dali(images, side)` give a graph's output. `albumentations(side)` and
-    `torchvision(side)` give a transform, which must always apply.
+    `torchvision(side)` give a transform, which must always apply. That of `torchvision_batch(side)` takes a
+    batch and its labels.
     """
 
     name: str
@@ -22,3 +23,4 @@ class Row:
     albumentations: Callable | None = None
     torchvision: Callable | None = None
     dali: Callable | None = None
+    torchvision_batch: Callable | None = None

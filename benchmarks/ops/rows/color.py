@@ -36,6 +36,13 @@ COLOR = [
         dali=lambda x, side: dali.fn.contrast(x, contrast=drawn(0.6, 1.4)),
     ),
     Row(
+        "exposure",
+        lambda x, side: fn.exposure(x, exposure=ours(-0.7, 0.5)),
+        lambda side: alb.MultiplicativeNoise((0.6, 1.4), p=1),
+        lambda side: v2.ColorJitter(brightness=0.4),
+        lambda x, side: dali.fn.brightness(x, brightness=drawn(0.6, 1.4)),
+    ),
+    Row(
         "gamma_correction",
         lambda x, side: fn.gamma_correction(x, gamma=ours(0.8, 1.2)),
         lambda side: alb.RandomGamma(p=1),

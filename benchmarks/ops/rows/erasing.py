@@ -1,10 +1,11 @@
-"""Erasing. The peers mix only whole batches, which `python -m benchmarks.loaders` times."""
+"""Erasing and mixing."""
 
 import albumentations as alb
+import torch
 from torchvision.transforms import v2
 
 from benchmarks.ops.rows import Row, dali
-from rocal_py import fn
+from rocal_py import fn, types
 
 
 def dali_cutout(images, side):
@@ -42,5 +43,15 @@ ROWS = [
             shift_x=dali.fn.random.uniform(range=[0, side // 4]),
             shift_y=dali.fn.random.uniform(range=[0, side // 4]),
         ),
+    ),
+    Row(  # torchvision blends only floats
+        "mixup",
+        lambda x, side: fn.mixup(fn.copy(x, output_dtype=types.FLOAT), num_classes=10),
+        torchvision_batch=lambda side: v2.Compose([v2.ToDtype(torch.float32), v2.MixUp(num_classes=10)]),
+    ),
+    Row(
+        "cutmix",
+        lambda x, side: fn.cutmix(x, num_classes=10),
+        torchvision_batch=lambda side: v2.CutMix(num_classes=10),
     ),
 ]

@@ -50,6 +50,13 @@ ROWS = [
         ),
     ),
     Row(
+        "center_crop",
+        lambda x, side: fn.center_crop(x, crop=most(side)),
+        lambda side: alb.CenterCrop(most(side), most(side)),
+        lambda side: v2.CenterCrop(most(side)),
+        lambda x, side: dali.fn.crop(x, crop=[most(side)] * 2),
+    ),
+    Row(
         "crop, padded",
         lambda x, side: fn.crop(x, crop=side, position="random", padding=side // 8),
         lambda side: alb.Compose([alb.Pad(side // 8), alb.RandomCrop(side, side)]),
@@ -69,6 +76,12 @@ ROWS = [
         lambda x, side: dali.fn.crop(x, crop=[side * 5 // 4] * 2, out_of_bounds_policy="pad"),
     ),
     Row(
+        "zoom_out",
+        lambda x, side: fn.zoom_out(x, scale=1.5),
+        lambda side: alb.PadIfNeeded(side * 3 // 2, side * 3 // 2, position="random"),
+        lambda side: v2.RandomZoomOut(side_range=(1.5, 1.5), p=1),
+    ),
+    Row(
         "flip",
         lambda x, side: fn.flip(x, horizontal=1),
         lambda side: alb.HorizontalFlip(p=1),
@@ -81,6 +94,17 @@ ROWS = [
         lambda side: lambda image: {"image": alb.RandomRotate90().apply(image, factor=1)},
         lambda side: v2.RandomRotation((90, 90), expand=True),
         lambda x, side: dali.fn.rotate(x, angle=90, interp_type=dali.types.INTERP_NN),
+    ),
+    Row(
+        "transpose",
+        lambda x, side: fn.transpose(x, perm=(1, 0, 2)),
+        lambda side: alb.Transpose(p=1),
+        dali=lambda x, side: dali.fn.transpose(x, perm=[1, 0, 2]),
+    ),
+    Row(
+        "transpose, to planes",
+        lambda x, side: fn.transpose(x, perm=(2, 0, 1)),
+        dali=lambda x, side: dali.fn.transpose(x, perm=[2, 0, 1]),
     ),
     Row(
         "resize, shrinking",
@@ -98,6 +122,24 @@ ROWS = [
         lambda side: alb.RandomResizedCrop((side, side)),
         lambda side: v2.RandomResizedCrop(side),
         lambda x, side: dali.fn.random_resized_crop(x, size=side),
+    ),
+    Row(
+        "letterbox",
+        lambda x, side: fn.letterbox(x, size=(side * 5 // 4, side * 3 // 2)),
+        lambda side: alb.Compose(
+            [alb.LongestMaxSize(side * 5 // 4), alb.PadIfNeeded(side * 5 // 4, side * 3 // 2, fill=114)]
+        ),
+        lambda side: v2.Compose([v2.Resize(side * 5 // 4), v2.Pad([side // 8, 0], 114)]),
+    ),
+    Row(
+        "resize_mirror_normalize",
+        lambda x, side: fn.resize_mirror_normalize(x, size=most(side), mirror=1, stats="imagenet"),
+        torchvision=lambda side: v2.Compose(
+            [v2.Resize(most(side)), v2.RandomHorizontalFlip(1), *torchvision_normalize()]
+        ),
+        dali=lambda x, side: dali.fn.crop_mirror_normalize(
+            dali.fn.resize(x, size=[most(side)] * 2), mirror=1, **SCALED
+        ),
     ),
     Row(
         "normalize",

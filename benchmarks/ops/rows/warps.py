@@ -42,6 +42,13 @@ ROWS = [
         dali_affine,
     ),
     Row(
+        "warp_affine",
+        lambda x, side: fn.warp_affine(x, matrix=[1, 0.1, 0, 0.1, 1, 0]),
+        lambda side: alb.Affine(shear=(6, 6), p=1),
+        lambda side: v2.RandomAffine(0, shear=(6, 6, 6, 6), interpolation=LINEAR),
+        lambda x, side: dali.fn.warp_affine(x, matrix=[1, 0.1, -side / 20, 0.1, 1, -side / 20], fill_value=0),
+    ),
+    Row(
         "perspective",
         lambda x, side: fn.perspective(x, distortion_scale=0.2),
         lambda side: alb.Perspective(p=1),
