@@ -1,6 +1,5 @@
-"""Reading from storage that may be slow or fail for a moment."""
+"""Reading from storage that may be slow."""
 
-import errno
 import functools
 import logging
 import sys
@@ -21,29 +20,31 @@ from rocal_py.parameters.stream import Ids
 from rocal_py.sources.base import Source
 
 READ_THREADS = 48
-RETRY_PAUSES = (0.05, 0.2, 0.8, 3.0)
 SLOW_SECONDS = 1e-3
 """From this time a read on, it pays to wait for many at once. The page cache takes a fiftieth of it."""
 
 _AVERAGED = 16
-_LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
-_LASTING_CODES = (errno.ELOOP, errno.ENAMETOOLONG)
 
 
 class Storage(Source):
-    """A source whose reads are retried, timed and, if they are slow, made ahead."""
+    """A source whose reads are timed and, if they are slow, made ahead."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
         self.labels, self.classes = source.labels, source.classes
         self.latency = 0.0
         """Of a read, averaged over the latest."""
+        self.reads_ahead = True
         self._ahead: dict[int, Future[bytes]] = {}
         self._reading: dict[int, tuple[float, Callable[[], int]]] = {}
         local = source.local_files() if sys.platform == "linux" else None
         self.allocate = functools.partial(_allocate, Buffers(limit=2 * usable_cores()))
         """Memory for a chunk's bytes. Mapping and unmapping it for each chunk would stall every thread."""
         self._together = FileReader(*local, self.allocate) if local else None
+
+    @property
+    def _slow(self) -> bool:
+        return self.reads_ahead and self.latency > SLOW_SECONDS
 
     def name(self, sample: int) -> str:
         return self._source.name(sample)
@@ -64,7 +65,7 @@ class Storage(Source):
 
     def read_together(self, ids: Ids, reader: FileReader | None = None) -> Files | None:
         """In one go, if the files are local and quick. One that fails is left for `read` to report."""
-        if not self._together or self.latency > SLOW_SECONDS or not len(ids):
+        if not self._together or self._slow or not len(ids):
             return None
         progress, start, thread = np.zeros(1, np.int64), time.monotonic(), threading.get_ident()
         self._reading[thread] = start, lambda: int(ids[min(progress[0], len(ids) - 1)])
@@ -73,13 +74,12 @@ class Storage(Source):
             files: Files = (reader or self._together).read(ids, progress)
         finally:
             del self._reading[thread]
-        if not reader:  # the GPU's threads wait far longer for the GIL than for the disk
-            waited = time.monotonic() - start - (time.thread_time() - busy)
-            self.latency += (waited - len(ids) * self.latency) / max(len(ids), _AVERAGED)
+        waited = time.monotonic() - start - (time.thread_time() - busy)
+        self.latency += (waited - len(ids) * self.latency) / max(len(ids), _AVERAGED)
         return files
 
     def read_ahead(self, ids: Ids, readers: Workers) -> None:
-        if self.latency > SLOW_SECONDS:
+        if self._slow:
             for sample in ids.tolist():
                 if sample not in self._ahead:
                     self._ahead[sample] = readers.submit(self._read, sample)
@@ -103,29 +103,13 @@ class Storage(Source):
         start, thread = time.monotonic(), threading.get_ident()
         self._reading[thread] = start, lambda: sample
         try:
-            return self._read_patiently(sample)
+            return self._source.read(sample)
+        except SourceError as error:
+            error.sample = sample
+            raise
         finally:
             del self._reading[thread]
             self.latency += (time.monotonic() - start - self.latency) / _AVERAGED
-
-    def _read_patiently(self, sample: int) -> bytes:
-        """A failure that outlasts the retries is the storage's, so no sample gets the blame."""
-        pauses = iter(RETRY_PAUSES)
-        while True:
-            try:
-                return self._source.read(sample)
-            except SourceError as error:
-                cause = error.__cause__
-                if (
-                    not isinstance(cause, OSError)
-                    or isinstance(cause, _LASTING)
-                    or cause.errno in _LASTING_CODES
-                ):
-                    error.sample = sample
-                    raise
-                if (pause := next(pauses, None)) is None:
-                    raise
-            time.sleep(pause)
 
 
 def _allocate(buffers: Buffers, size: int) -> Bytes:

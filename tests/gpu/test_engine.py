@@ -13,7 +13,7 @@ from rocal_py.engine.gpu import work
 from rocal_py.errors import DecodeError, SourceError
 from rocal_py.pipeline import Pipeline
 from rocal_py.plugin import generic, pytorch
-from tests.gpu.comparing import REAL, assert_alike, assert_all_on_gpu, grey_level
+from tests.gpu.comparing import REAL, assert_alike, assert_all_on_gpu, compare, grey_level
 from tests.ops import annotated
 from tests.ops.harness import pictures, pipeline
 
@@ -153,3 +153,15 @@ def test_the_other_ways_to_run_a_pipeline(pngs):
     assert type(images) is type(labels) is np.ndarray
     (images,), labels = next(pytorch.ROCALClassificationIterator(pipe))
     assert {images.device.type, labels.device.type} == {DEVICE}
+
+
+def test_samples_that_take_pixels_from_others(tmp_path):
+    def graph(image):
+        return fn.mosaic(fn.resize(image, resize_longer=12), size=20)
+
+    scenes = annotated.write_scenes(tmp_path)
+    gpu, cpu = (annotated.pipeline(scenes, graph, "boxes mask", device=name) for name in ("cuda", "cpu"))
+    assert_alike(gpu.peek(2), cpu.peek(2))
+    assert_all_on_gpu(gpu)
+    mixed = compare(pictures(9, 11), lambda image: fn.cutmix(fn.mixup(image, num_classes=2), num_classes=2))
+    assert_all_on_gpu(mixed)

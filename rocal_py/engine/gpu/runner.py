@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -48,6 +49,24 @@ class _GpuJob(Job):
         return super().parts(len(self.samples))
 
 
+class Turns(threading.local):
+    """Lets one thread plan at a time.
+
+    Planning is dozens of short calls that give up the GIL, which is cheap only while no thread waits for it.
+    """
+
+    def __init__(self, lock: Any) -> None:
+        self._lock, self._held = lock, False
+
+    def take(self) -> None:
+        self._held = self._held or self._lock.acquire()
+
+    def leave(self) -> None:
+        if self._held:
+            self._held = False
+            self._lock.release()
+
+
 class GpuRunner(Runner):
     """Other graphs than its own, such as a preview's, run on the CPU."""
 
@@ -59,6 +78,9 @@ class GpuRunner(Runner):
         self._uses, obstacles = survey(graph, source)
         self._on_gpu = not obstacles
         self._programs = self._programs_for_uses() if self._on_gpu else Programs(())
+        # Where the GIL is the limit, waiting for it looks like a slow disk, and readers would make it worse.
+        self.storage.reads_ahead = not self._on_gpu or "://" in source.name(0)
+        self._turns = Turns(threading.Lock())
         self._reasons: list[str] = []
         self._library: Library | None = None
         self._queue: Queue | None = None
@@ -141,6 +163,8 @@ class GpuRunner(Runner):
             raise SourceError(f"{self.source.name(*error.args)} changed while it was in use") from None
         except UnfitError as error:
             self._explain(f"a batch ran on the CPU, and was uploaded: {error}")
+        finally:
+            self._turns.leave()
         job.assembly = Assembly(len(job.samples), allocate_pinned, self.settings)
         for piece in Job.parts(job, len(job.samples) if job.graph.whole_batch else _CPU_CHUNK):
             super()._run(job, piece, bad)
@@ -164,19 +188,24 @@ class GpuRunner(Runner):
                 self._uses |= new
                 self._programs = self._programs_for_uses()
             programs = self._programs
-        job.work = work = Work(chunk, job.assembly, programs, self.queue.device, self.fuse)
-        self._host_bytes = work.host_bytes
+        work = Work(chunk, job.assembly, programs, self.queue.device, self.fuse)
+        if work.staged_bytes:
+            self._turns.leave()
+        decoding = work.stage()
+        job.work, self._host_bytes = work, work.host_bytes
         self.count(gpu_decodes=work.gpu_decodes, cpu_decodes=work.cpu_decodes)
-        return work.decoding_seconds
+        return decoding
 
     def _execute_for_an_op(self, chunk: Chunk) -> None:
         self._explain("an op needs its pixels in Python, so it and the ops before it run on the CPU")
+        self._turns.leave()
         execute(chunk, self.fuse)
 
     def _programs_for_uses(self) -> Programs:
         return Programs({primitive for use in self._uses for primitive in use.primitives})
 
     def _open_together(self, color: Color, ids: Ids) -> Opened:
+        self._turns.leave()
         start = time.perf_counter()
         if not self._library:
             stored = self.pictures(color).seek_index if self.settings.cache_dir else None
@@ -185,6 +214,8 @@ class GpuRunner(Runner):
         pictures = self._library.open(ids, functools.partial(self.open_picture, color))
         reading = time.perf_counter() - start  # in the middle of what is timed as planning
         self.count(read=reading, plan=-reading, resident_hits=int(np.count_nonzero(pictures.resident)))
+        if not self.source.annotations:  # or planning reads masks
+            self._turns.take()
         return pictures.sizes, pictures
 
     def _upload(self, value: Any) -> Any:
