@@ -42,6 +42,10 @@ class SourceError(DataError):
     """A data set cannot be listed or read."""
 
 
+class StorageError(SourceError):
+    """Storage keeps failing. That is no fault of the sample, so `on_error` never passes over it."""
+
+
 class DecodeError(DataError):
     """A file is damaged, truncated, too large or no image."""
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rocal_py.errors import DataError, SourceError
+from rocal_py.errors import DataError, SourceError, StorageError
 from rocal_py.graph.settings import Settings
 from rocal_py.parameters.stream import Ids, Samples, Stream
 
@@ -24,7 +24,7 @@ class Faults:
 
     def pass_over(self, error: DataError) -> int:
         """Gives the bad sample's id, or raises if the run must not go on."""
-        if error.sample is None or self._settings.on_error == "raise":
+        if error.sample is None or isinstance(error, StorageError) or self._settings.on_error == "raise":
             raise error
         with self._lock:
             self._bad.add(error.sample)

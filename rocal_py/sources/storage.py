@@ -6,17 +6,22 @@ import glob
 import io
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import xxhash
 
-from rocal_py.errors import SourceError
+from rocal_py.errors import SourceError, StorageError
 from rocal_py.sources.optional import needs
 
 PathLike = str | os.PathLike[str]
 
+RETRY_PAUSES = (0.05, 0.2, 0.8, 3.0)
+
+_LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
+_LASTING_CODES = (errno.ELOOP, errno.ENAMETOOLONG)
 # Without O_NONBLOCK, opening a pipe that is named like an image would wait for ever.
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _URL = re.compile(r"(\w+::)*[a-zA-Z][\w+.-]+://")
@@ -71,24 +76,33 @@ def reading(path: str) -> Iterator[None]:
 
 
 def read_file(path: str, start: int = 0, size: int | None = None) -> bytes:
-    """A file or a part of it, in four system calls: each hands the GIL over, and `open()` makes more."""
-    try:
-        if is_url(path):
-            return _fetch(path, start, size)
-        descriptor = os.open(path, _READ_FLAGS)
+    """A file or a part of it. A failure that may pass is retried."""
+    pauses = iter(RETRY_PAUSES)
+    while True:
         try:
-            if size is None:
-                size = os.fstat(descriptor).st_size
-            if start:
-                os.lseek(descriptor, start, os.SEEK_SET)
-            data = os.read(descriptor, size)
-            while len(data) < size and (rest := os.read(descriptor, size - len(data))):
-                data += rest
-            return data
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        raise unreadable(path, error) from error
+            return _fetch(path, start, size) if is_url(path) else _read_local(path, start, size)
+        except OSError as error:
+            if isinstance(error, _LASTING) or error.errno in _LASTING_CODES:
+                raise unreadable(path, error) from error
+            if (pause := next(pauses, None)) is None:
+                raise StorageError(*unreadable(path, error).args) from error
+        time.sleep(pause)
+
+
+def _read_local(path: str, start: int, size: int | None) -> bytes:
+    """In four system calls: each hands the GIL over, and `open()` makes more."""
+    descriptor = os.open(path, _READ_FLAGS)
+    try:
+        if size is None:
+            size = os.fstat(descriptor).st_size
+        if start:
+            os.lseek(descriptor, start, os.SEEK_SET)
+        data = os.read(descriptor, size)
+        while len(data) < size and (rest := os.read(descriptor, size - len(data))):
+            data += rest
+        return data
+    finally:
+        os.close(descriptor)
 
 
 def read_files(paths: Sequence[str]) -> Iterator[bytes]:

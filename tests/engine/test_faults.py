@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import rocal_py as rp
-from rocal_py.engine import cursor, reading
+from rocal_py.engine import cursor
+from rocal_py.sources import storage
 from tests.helpers import fingerprints, ids, our_threads, read_through, train, write_photos
 
 BAD = {2: b"", 9: b"<html>Not found</html>", 15: None}
@@ -76,21 +77,22 @@ def test_a_lost_mount_cannot_pass_for_an_epoch(tmp_path, count, message):
 
 
 def failing(pipe, monkeypatch, fails):
-    read, calls = pipe.source.read, itertools.count()
+    read, calls = storage._read_local, itertools.count()
 
-    def flaky(sample):
+    def flaky(*arguments):
         if fails(next(calls)):
-            raise rp.SourceError("cannot read") from OSError(errno.EIO, "Input/output error")
-        return read(sample)
+            raise OSError(errno.EIO, "Input/output error")
+        return read(*arguments)
 
-    monkeypatch.setattr(reading, "RETRY_PAUSES", (0, 0))
-    read_through(pipe, flaky)
+    monkeypatch.setattr(storage, "RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr(storage, "_read_local", flaky)
+    read_through(pipe, pipe.source.read)
     return pipe
 
 
 def test_a_failing_read_is_retried_and_is_no_bad_image(photos, monkeypatch):
     settings = {"on_error": "skip", "cache": "none", "num_threads": 1}
-    flaky = failing(train(photos, **settings), monkeypatch, lambda call: call % 5 == 0)
+    flaky = failing(train(photos, **settings), monkeypatch, lambda call: call in (0, 5, 6))
     assert fingerprints(flaky.batches()) == fingerprints(train(photos).batches())
     down = failing(train(photos, **settings), monkeypatch, lambda call: True)
     with pytest.raises(rp.SourceError, match="cannot read"):

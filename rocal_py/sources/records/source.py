@@ -55,7 +55,7 @@ class RecordSource(Source):
         try:
             image = read_file(self._files[file], start, size)
         except SourceError as error:
-            raise SourceError(f"{self.name(sample)}: {error}") from error.__cause__
+            raise type(error)(f"{self.name(sample)}: {error}") from error.__cause__
         if checksum_of(image) != checksum:
             raise SourceError(f"{self.name(sample)}: {self._files[file]} has changed since it was indexed")
         return image
