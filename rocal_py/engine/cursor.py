@@ -40,6 +40,7 @@ class _Crew:
         self.runner = runner
         self.workers, self.readers = Workers(threads, "worker"), Workers(READ_THREADS, "reader")
         self.begun: deque[_Begun] = deque()
+        self.patience = 15.0  # seconds: a thread may be compiling a kernel
 
     def begin(self, job: Job, chunk_size: int) -> None:
         self.runner.storage.read_ahead(job.samples.ids, self.readers)
@@ -54,8 +55,9 @@ class _Crew:
 
     def stop(self) -> None:
         self.begun.clear()
-        self.workers.stop()
-        self.readers.stop()
+        deadline = time.monotonic() + self.patience
+        self.workers.stop(deadline)
+        self.readers.stop(deadline)
         self.runner.storage.reset()
 
     def _run(self, job: Job, part: Part) -> None:
@@ -118,6 +120,8 @@ class Cursor(Iterator[Batch]):
             batch = self._runner.finish(job)
             self._look_ahead()
         except BaseException as error:
+            if self._crew and not isinstance(error, Exception):
+                self._crew.patience = 0.5  # Ctrl-C does not wait for a stuck read
             self.close()
             if isinstance(error, Exception):  # as in torch, a caller who carries on gets the next batch
                 self._todo = self._todo[1:]  # but a run that resumes from here tries this one again

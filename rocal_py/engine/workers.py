@@ -11,8 +11,6 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 _Task = tuple[Future[Any], Callable[..., Any], tuple[Any, ...]]
 
-_PATIENCE = 0.5  # seconds
-
 
 class Workers:
     """Runs tasks in the order given, on threads that start as they are needed."""
@@ -38,14 +36,13 @@ class Workers:
                 self._threads.append(thread)
         return future
 
-    def stop(self) -> None:
-        """Drops the tasks that have not begun, and waits briefly for the others."""
+    def stop(self, deadline: float) -> None:
+        """Drops the tasks that have not begun, and waits for the others until a `time.monotonic()`."""
         if self.process != os.getpid():  # a fork has none of the threads
             return
         with self._lock:
             self._stopped = True
             self._tasks.put(None)
-        deadline = time.monotonic() + _PATIENCE
         for thread in self._threads:
             if thread is not threading.current_thread():  # the garbage collector runs on any thread
                 thread.join(max(deadline - time.monotonic(), 0))
