@@ -15,6 +15,14 @@ class GraphError(RocalError, ValueError):
     """A pipeline, or one of its settings, is wrong."""
 
 
+class RowError(GraphError):
+    """An op cannot handle one row of its chunk. The caller hears of it as that sample's `DecodeError`."""
+
+    def __init__(self, message: str, row: int) -> None:
+        super().__init__(message)
+        self.row = row
+
+
 class ParameterError(RocalError, ValueError):
     """A parameter cannot be made or updated as asked. `status` is what rocAL would have returned."""
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from rocal_py.errors import GraphError, ParameterError, located
+from rocal_py.errors import DecodeError, GraphError, ParameterError, RowError, located
 from rocal_py.graph.nodes import Graph, Node, Snapshot
 from rocal_py.kernels.plan import Plan
 from rocal_py.ops.arguments import Number, Repeated
@@ -33,6 +33,11 @@ class Lowering:
         for node in nodes:
             try:
                 results = self._read(node) if node.op.role == "reader" else self._apply(node)
+            except RowError as error:
+                sample = int(self.chunk.samples.ids[error.row])
+                blamed = DecodeError(f"{self.chunk.name_of(sample)}: at {node.where} {error}")
+                blamed.sample = sample
+                raise blamed from None
             except (GraphError, ParameterError) as error:
                 raise GraphError(f"{node.where} {error}") from None
             self.values.update(zip(node.outputs, results, strict=True))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.errors import GraphError
+from rocal_py.errors import GraphError, RowError
 from rocal_py.kernels.cpu.transfer import HALVES, rounder
 from rocal_py.kernels.format import Format
 from rocal_py.kernels.plan import PerSample, Plan, Steps
@@ -123,8 +123,9 @@ class Image:
 
         A step that interpolates or fills must say how to `repeat` it; see `Move`.
         """
-        if kind == GATHER and (pixels := np.max(np.multiply(height, width), initial=0)) > MAX_PIXELS:
-            raise GraphError(f"the result would have {pixels:,} pixels; the limit is {MAX_PIXELS:,}")
+        if kind == GATHER and np.max(pixels := np.multiply(height, width), initial=0) > MAX_PIXELS:
+            message = f"the result would have {pixels.max():,} pixels; the limit is {MAX_PIXELS:,}"
+            raise RowError(message, int(pixels.argmax())) if pixels.ndim else GraphError(message)
         steps = self.plan.add(
             kind, self.format, kernel=kernel, input=self.steps, height=height, width=width, **step
         )

@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import rocal_py as rp
 from rocal_py.engine import cursor
@@ -114,3 +115,10 @@ def test_slow_reads_run_ahead_together_and_a_stall_names_its_file(photos, monkey
     assert fingerprints(pipe.batches()) == fingerprints(train(photos).batches())
     assert len(threads) > 3
     assert "class0/004.jpg" in caplog.text
+
+
+def test_a_picture_too_thin_to_resize_is_a_bad_file(tmp_path):
+    Image.new("RGB", (5000, 1)).save(write_photos(tmp_path, 3) / "class1/spacer.png")
+    with pytest.raises(rp.DecodeError, match=r"spacer\.png: .*resize#0: .*the limit"):
+        list(rp.load("imagenet_val", data=tmp_path).batches())
+    assert ids(rp.load("imagenet_val", data=tmp_path, on_error="skip").batches()) == [0, 1, 3]
