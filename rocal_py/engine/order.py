@@ -75,14 +75,14 @@ class Order:
         return self._longest if self._sampling.random_shuffle else end - start
 
     def batch_count(self, epoch: int) -> int:
-        return self._batches(
-            self._longest if self.policy is LastBatchPolicy.FILL else self.sample_count(epoch)
-        )
+        partial = self.policy is LastBatchPolicy.PARTIAL
+        return self._batches(self.sample_count(epoch)) if partial else self.steps
 
     @property
     def steps(self) -> int:
-        """In an epoch of the longest shard, so that all ranks count steps alike."""
-        return self._batches(self._longest)
+        """In an epoch, alike for all ranks: the longest shard's, or as many as every shard can fill."""
+        uneven = self.policy is LastBatchPolicy.DROP and not self._sampling.random_shuffle
+        return self._batches(len(self.pool) // self.shard[1] if uneven else self._longest)
 
     def digest(self, source: Source) -> str:
         return xxhash.xxh3_64_hexdigest(source.digest().encode() + self.pool.tobytes())
@@ -90,7 +90,7 @@ class Order:
     def epoch(self, epoch: int, seed: int) -> Epoch:
         sampling, (rank, world) = self._sampling, self.shard
         shuffler = _generator(epoch, seed)
-        if sampling.random_shuffle and not sampling.num_shards:
+        if sampling.random_shuffle and (not sampling.num_shards or self._chances is not None):
             # Ranks may have seeds of their own, and must still agree on who gets what.
             ids, occurrences = self._deal(self.pool, _generator(epoch) if world > 1 else shuffler)
             ids, occurrences = ids[rank::world], occurrences[rank::world]
@@ -133,7 +133,7 @@ class Order:
         return part * len(self.pool) // world, (part + 1) * len(self.pool) // world
 
     def _deal(self, ids: Ids, generator: np.random.RandomState) -> tuple[Ids, Ids]:
-        if self._chances is None or not len(ids):
+        if self._chances is None:
             dealt = generator.permutation(ids)
         else:
             dealt = generator.choice(self.pool, len(ids), p=self._chances)

@@ -119,3 +119,13 @@ def test_a_copy_sent_to_another_rank_reads_that_ranks_shard(ranks):
 def test_a_fraction_with_no_split_is_refused():
     with pytest.raises(rp.GraphError, match="holds nothing out"):
         blanks(val_fraction=0.2).build()
+
+
+def test_weighted_shards_of_one_seed_get_samples_of_their_own():
+    reader = {"random_shuffle": True, "weights": [*range(21)], "num_shards": 3}
+    batches = [batch for shard in range(3) for batch in blanks(shard_id=shard, **reader).batches()]
+    assert len({float(drawn) for batch in batches for drawn in batch[0]}) == 21
+
+
+def test_dropping_keeps_unshuffled_ranks_in_step(ranks):
+    assert [*map(len, ranks(4, lambda _: blanks(batch_size=3, policy="drop", shard=True)))] == [1] * 4
