@@ -301,7 +301,10 @@ def load(source: Location, config: Location | None = None, **overrides: Any) -> 
     builder, outputs, origin, settings = read_pipeline(source, config, overrides)
     pipe = Pipeline(**settings)
     pipe._builder, pipe._outputs = builder, (outputs, origin)
-    return pipe.build()
+    graph = pipe.graph
+    for node in [node for node in graph.nodes if node not in graph.live and node.op.role != "accessor"][-1:]:
+        warn_inert(f"{node.where} no output reads it, so it")
+    return pipe
 
 
 def pipeline_def(function: Callable[..., Any] | None = None, **settings: Any) -> Callable[..., Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from rocal_py.errors import GraphError, located, suggest
 from rocal_py.graph.builder import Builder, Origin
 from rocal_py.graph.document import Map, parse_document, read_document, scalar
-from rocal_py.graph.from_yaml import GraphReader, check_keys, section
+from rocal_py.graph.from_yaml import GraphReader, check_keys, section, substitute
 from rocal_py.graph.nodes import Missing, Output
 from rocal_py.graph.settings import SETTINGS, parse_setting
 
@@ -28,17 +28,18 @@ class Loaded(NamedTuple):
 def read_pipeline(source: Location, config: Location | None, overrides: Mapping[str, Any]) -> Loaded:
     """An override beats the config, which beats the pipeline file."""
     document, file = _pipeline_document(source)
-    variables, settings = dict(section(document, "vars", file)), {}
+    variables = dict(section(document, "vars", file))
     for name in variables.keys() & SETTINGS.keys():
         raise GraphError(
             f"{file}:{document['vars'].lines[name]}: '{name}' is a setting; move it to `settings`"
         )
+    written: dict[str, tuple[Any, str]] = {}
 
-    def assign(name: str, value: Any) -> None:
+    def assign(name: str, value: Any, where: str = "") -> None:
         if name in variables:
             variables[name] = value
         elif name in SETTINGS:
-            settings[name] = parse_setting(name, value)
+            written[name] = value, where
         else:
             raise GraphError(
                 f"unknown var or setting '{name}'{suggest(name, [*map(str, variables), *SETTINGS])}"
@@ -49,13 +50,24 @@ def read_pipeline(source: Location, config: Location | None, overrides: Mapping[
         layers.append(_mapping_in(find(config, "configs"), "settings, such as `batch_size: 64`"))
     for layer, origin in layers:
         for name, value in layer.items():
-            with located(f"{origin}:{layer.lines[name]}:"):
-                assign(name, value)
+            with located(where := f"{origin}:{layer.lines[name]}:"):
+                assign(name, value, where)
     for name, value in overrides.items():
         assign(name, value)
     given = {name: Missing(name) if value is None else value for name, value in variables.items()}
+    settings = {name: _setting(name, *entry, given) for name, entry in written.items()}
     reader = GraphReader(document, file, given)
     return Loaded(reader.builder, *reader.read(), settings)
+
+
+def _setting(name: str, value: Any, where: str, variables: Mapping[str, Any]) -> Any:
+    """One that is written in a file, at `where`, may use vars."""
+    if not where:
+        return parse_setting(name, value)
+    with located(where):
+        if isinstance(value, str) and isinstance(value := substitute(value, variables), Missing):
+            raise value.error()
+        return parse_setting(name, value)
 
 
 def parse_value(text: str) -> Any:

@@ -220,7 +220,7 @@ class GraphReader:
             return {
                 self._expand(key, variables): self._expand(item, variables) for key, item in value.items()
             }
-        return _substitute(value, variables) if isinstance(value, str) else value
+        return substitute(value, variables) if isinstance(value, str) else value
 
     def _at(self, mapping: Map) -> Origin:
         return Origin(self._file, mapping.line, mapping.lines)
@@ -244,7 +244,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _substitute(text: str, variables: Mapping[str, Any]) -> Any:
+def substitute(text: str, variables: Mapping[str, Any]) -> Any:
     found = {match[0]: match[1] or match[2] for match in _REFERENCE.finditer(text) if match[0] != "$$"}
     for name in found.values():
         if name not in variables:

@@ -34,9 +34,7 @@ def write_pipeline(graph: Graph, settings: Settings) -> str:
     }
     sections = {
         "vars": writer.variables,
-        "settings": {
-            name: writer.value(value) if name != "cache_dir" else value for name, value in changed.items()
-        },
+        "settings": writer.value(changed),
         "parameters": {name: _parameter(parameter) for name, parameter in graph.parameters.items()},
         "outputs": writer.value(graph.outputs),
     }

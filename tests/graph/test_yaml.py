@@ -184,3 +184,23 @@ def test_an_output_past_the_limit_is_refused_before_it_is_allocated(load):
 def test_an_empty_file_is_called_so(load):
     with pytest.raises(rp.GraphError, match="is empty"):
         load("# nothing yet")
+
+
+PLAIN = """
+vars: {data: null}
+nodes:
+  - {op: readers.file, file_root: $data}
+  - {op: decoders.image, name: images}
+"""
+
+
+def test_a_setting_may_use_vars(load, photos, tmp_path):
+    pipe = load(PLAIN + "outputs: [images]\nsettings: {cache_dir: $data-$$index}")
+    assert pipe.settings.cache_dir == f"{photos}-$index"
+    pipe.to_yaml(tmp_path / "saved.yaml")
+    assert rp.load(tmp_path / "saved.yaml").settings == pipe.settings
+
+
+def test_a_node_added_after_the_output_is_not_dropped_silently(load):
+    with pytest.warns(UserWarning, match=r":6: invert#0: no output reads it"):
+        load(PLAIN + "  - {op: invert}\noutputs: [images]")
