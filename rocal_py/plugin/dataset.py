@@ -77,7 +77,7 @@ class Batches(IterableDataset[Batch]):
         else:
             self._session.timeline.set_epoch(epoch)
 
-    def check(self) -> None:
+    def check(self, changes: object) -> None:
         if self._in_workers:
             raise StateError(
                 "this pipeline runs in DataLoader workers, which live updates and saved state cannot reach; "

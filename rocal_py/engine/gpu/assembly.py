@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from rocal_py.engine.assembly import Assembly, Positions, ShapeOf
-from rocal_py.engine.tensors import allocate_pinned
+from rocal_py.engine.tensors import allocate_pinned, to_tensor
 from rocal_py.graph.settings import Settings
 from rocal_py.kernels.gpu.linking import ARENA, BUFFER_SHIFT
 from rocal_py.ops.image import Image
@@ -39,7 +39,7 @@ class GpuAssembly(Assembly):
         buffers = []
         for slot, dtype, shape, samples in self._outputs:
             buffers.append(buffer := torch.empty(shape, dtype=dtype, device=device))
-            self._slots[slot] = split(buffer, samples) if samples else buffer
+            self._slots[slot] = _split(buffer, samples) if samples else buffer
         return buffers
 
     def _addresses(self, slot: object, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:
@@ -55,6 +55,22 @@ class GpuAssembly(Assembly):
         return start + (sizes.cumsum() - sizes)[positions] * dtype.itemsize
 
 
-def split(flat: torch.Tensor, shapes: list[tuple[int, ...]]) -> list[torch.Tensor]:
+def upload(value: Any, device: torch.device) -> Any:
+    """An output, with tensors for its arrays. Those in a list of samples cross the bus together."""
+    if isinstance(value, np.ndarray | np.generic):
+        return to_tensor(value).to(device, non_blocking=True)
+    if not isinstance(value, list):
+        return value
+    if value and isinstance(value[0], dict):
+        columns = [upload([row[key] for row in value], device) for key in value[0]]
+        return [dict(zip(value[0], row, strict=True)) for row in zip(*columns, strict=True)]
+    if value and all(isinstance(row, np.ndarray) and row.dtype == value[0].dtype for row in value):
+        flat = allocate_pinned((sum(row.size for row in value),), value[0].dtype.name)
+        np.concatenate(value, axis=None, out=flat)
+        return _split(upload(flat, device), [row.shape for row in value])
+    return [upload(item, device) for item in value]
+
+
+def _split(flat: torch.Tensor, shapes: list[tuple[int, ...]]) -> list[torch.Tensor]:
     parts = flat.split_with_sizes([math.prod(shape) for shape in shapes])
     return [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]

@@ -17,13 +17,14 @@ from rocal_py.engine.batch import Batch, make_batch, map_arrays, on_host
 from rocal_py.engine.buffers import Allocate
 from rocal_py.engine.cpu import execute
 from rocal_py.engine.faults import Faults
-from rocal_py.engine.gpu.assembly import GpuAssembly, split
+from rocal_py.engine.gpu.assembly import GpuAssembly, upload
 from rocal_py.engine.gpu.device import Queue
 from rocal_py.engine.gpu.reading import ChangedError, Library
 from rocal_py.engine.gpu.survey import SurveyedPlan, survey
+from rocal_py.engine.gpu.turns import Turns
 from rocal_py.engine.gpu.work import UnfitError, Work
 from rocal_py.engine.runner import Job, Part, Runner
-from rocal_py.engine.tensors import allocate_pinned, to_tensor
+from rocal_py.engine.tensors import allocate_pinned
 from rocal_py.errors import SourceError
 from rocal_py.graph.nodes import Graph
 from rocal_py.graph.settings import Settings
@@ -47,24 +48,6 @@ class _GpuJob(Job):
 
     def parts(self, size: int) -> Iterator[Part]:
         return super().parts(len(self.samples))
-
-
-class Turns(threading.local):
-    """Lets one thread plan at a time.
-
-    Planning is dozens of short calls that give up the GIL, which is cheap only while no thread waits for it.
-    """
-
-    def __init__(self, lock: Any) -> None:
-        self._lock, self._held = lock, False
-
-    def take(self) -> None:
-        self._held = self._held or self._lock.acquire()
-
-    def leave(self) -> None:
-        if self._held:
-            self._held = False
-            self._lock.release()
 
 
 class GpuRunner(Runner):
@@ -110,26 +93,23 @@ class GpuRunner(Runner):
 
     def expect(self, job: Job) -> None:
         """Launches it, so that the GPU is a batch ahead of the caller."""
-        if isinstance(job, _GpuJob) and (work := job.work):
-            job.work, start = None, time.perf_counter()
-            with self.queue.working():
-                work.launch(self._library.resident if self._library else None)
-            self.count(kernels=time.perf_counter() - start)
+        with self._turns, self.queue.working():
+            self._launch(job)
 
     def finish(self, job: Job) -> Batch:
         if job.graph is not self._graph:
             return super().finish(job)
-        self.expect(job)
-        tensors: list[torch.Tensor] = []
-        with self.queue.working():
-            batch = super().finish(job)
-            batch = make_batch(
-                {name: self._upload(value) for name, value in batch._asdict().items()}, batch.info
-            )
-        map_arrays(tensors.append, list(batch))
-        self.queue.hand_over(tensors)
+        self.queue.wait_for_room()
+        with self._turns:
+            with self.queue.working():
+                self._launch(job)
+                batch = super().finish(job)
+                outputs = {name: upload(value, self.queue.device) for name, value in batch._asdict().items()}
+            tensors: list[torch.Tensor] = []
+            map_arrays(tensors.append, outputs)
+            self.queue.hand_over(tensors)
         self.count(cpu_batches=not isinstance(job.assembly, GpuAssembly))
-        return batch
+        return make_batch(outputs, batch.info)
 
     def make(self, graph: Graph, samples: Samples, faults: Faults | None = None) -> Batch:
         return on_host(super().make(graph, samples, faults))
@@ -218,20 +198,11 @@ class GpuRunner(Runner):
             self._turns.take()
         return pictures.sizes, pictures
 
-    def _upload(self, value: Any) -> Any:
-        """The arrays in a list of samples cross the bus together."""
-        if isinstance(value, np.ndarray | np.generic):
-            return to_tensor(value).to(self.queue.device, non_blocking=True)
-        if not isinstance(value, list):
-            return value
-        if value and isinstance(value[0], dict):
-            columns = [self._upload([row[key] for row in value]) for key in value[0]]
-            return [dict(zip(value[0], row, strict=True)) for row in zip(*columns, strict=True)]
-        if value and all(isinstance(row, np.ndarray) and row.dtype == value[0].dtype for row in value):
-            flat = allocate_pinned((sum(row.size for row in value),), value[0].dtype.name)
-            np.concatenate(value, axis=None, out=flat)
-            return split(self._upload(flat), [row.shape for row in value])
-        return [self._upload(item) for item in value]
+    def _launch(self, job: Job) -> None:
+        if isinstance(job, _GpuJob) and (work := job.work):
+            job.work, start = None, time.perf_counter()
+            work.launch(self._library.resident if self._library else None)
+            self.count(kernels=time.perf_counter() - start)
 
     def _explain(self, reason: str) -> None:
         if reason not in self._reasons:
