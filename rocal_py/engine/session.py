@@ -46,12 +46,14 @@ class Session:
         self._seed, self._seed_is_chosen = settings.seed or 0, seed_is_chosen
         self._seed_is_settled = seed_is_chosen
         self.guards = Guards()
+        graph.guard_parameters()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "runner"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self.graph.guard_parameters()
         self.runner = self._new_runner()
 
     def _new_runner(self) -> Runner:
@@ -112,7 +114,7 @@ class Session:
         return self.runner.make(self.graph, samples[row : row + 1]), 0
 
     def state(self) -> dict[str, Any]:
-        self.guards.check()
+        self.guards.check({})
         epoch, batch = self.timeline.position
         parameters = {
             name: write_line(write_distribution(p.distribution)) for name, p in self.graph.parameters.items()
@@ -129,6 +131,7 @@ class Session:
                 parameter: parse_distribution(parse_document(f"[{state['parameters'][name]}]", name)[0])
                 for name, parameter in self.graph.parameters.items()
             }
+            self.graph.check(distributions)
         except (RocalError, KeyError, IndexError) as error:
             raise StateError(f"the state's parameters do not fit this pipeline: {error}") from error
         epoch, batch = state["epoch"], state["batch"]

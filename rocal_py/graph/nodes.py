@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-from rocal_py.errors import GraphError
+from rocal_py.errors import GraphError, ParameterError
 from rocal_py.ops.arguments import Number, Repeated, numbers_in
 from rocal_py.ops.declare import SAMPLING, Op
 from rocal_py.ops.sampling import Sampling
@@ -128,6 +128,23 @@ class Graph:
 
     def snapshot(self) -> Snapshot:
         return {parameter: parameter.distribution for parameter in self.parameters.values()}
+
+    def check(self, changes: Snapshot) -> None:
+        """Refuses an update that an argument cannot take, so that no batch fails on it."""
+        for node in self.live:
+            for name, value in node.drawn.items():
+                for number in numbers_in(value):
+                    if isinstance(number.source, Parameter) and number.source in changes:
+                        try:
+                            number.check(changes[number.source])
+                        except (GraphError, ParameterError) as error:
+                            which = f"`{name}`, from the parameter '{self.names[number.source]}',"
+                            raise ParameterError(f"{node.where} {which} {error}") from None
+
+    def guard_parameters(self) -> None:
+        """For as long as the graph lives."""
+        for parameter in self.parameters.values():
+            parameter.guards.add(self)
 
     @property
     def missing(self) -> Missing | None:

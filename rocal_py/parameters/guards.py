@@ -1,18 +1,19 @@
 """Lets what cannot follow a change, such as a copy in another process, refuse it."""
 
 import weakref
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 
 class Guard(Protocol):
-    def check(self) -> None:
-        """Raises if the change would be lost."""
+    def check(self, changes: Mapping[Any, Any]) -> None:
+        """Raises if the new distributions of these parameters, or saved state, would not hold."""
 
 
 class Guards(weakref.WeakSet[Guard]):
-    def check(self) -> None:
+    def check(self, changes: Mapping[Any, Any]) -> None:
         for guard in list(self):
-            guard.check()
+            guard.check(changes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Guards, ()

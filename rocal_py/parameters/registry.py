@@ -54,10 +54,10 @@ class Parameter:
 
     def update(self, distribution: object) -> None:
         """Takes a number, or a distribution as a pipeline file writes it. Counts from the next batch."""
-        self.guards.check()
         parsed = parse_distribution(distribution)
         if self.integer:
             parsed.check_whole()
+        self.guards.check({self: parsed})
         self.distribution: Distribution = parsed
 
     @property

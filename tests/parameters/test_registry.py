@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -161,9 +163,15 @@ def test_a_bad_call_carries_rocals_status_and_changes_nothing(update, status):
     assert parameter.renew() == 4
 
 
-def test_an_update_out_of_an_arguments_range_names_both():
+def test_an_update_out_of_an_arguments_range_is_refused_while_its_pipeline_lives():
     gain = rp.Parameter(1.0, name="gain")
     pipe = pipeline(BLANKS[:2], lambda image: fn.brightness(image, brightness=gain))
-    pipe.parameters["gain"].update({"uniform": [-1, 1]})
-    with pytest.raises(rp.GraphError, match=r"`brightness`, from the parameter 'gain', must be at least 0"):
-        pipe.peek()
+    for copy in (pipe.build(), pickle.loads(pickle.dumps(pipe))):
+        with pytest.raises(
+            rp.ParameterError, match="`brightness`, from the parameter 'gain', must be at least"
+        ):
+            copy.parameters["gain"].update({"uniform": [-1, 1]})
+        assert copy.peek().info.draws["brightness#0.brightness"].tolist() == [1, 1]
+    del pipe
+    gain.update(-1)
+    assert gain.value == -1
