@@ -20,6 +20,9 @@ from rocal_py.types import Layout
 Positions = NDArray[np.intp]
 ShapeOf = Callable[[int, int], tuple[int, ...]]
 
+_UNCACHED_VALUES = 2**22
+"""Several batches of this many numbers are in flight, and together they outgrow a core's share of cache."""
+
 
 class Assembly:
     def __init__(self, count: int, allocate: Allocate, settings: Settings) -> None:
@@ -66,6 +69,7 @@ class Assembly:
             stride_c=stride_c,
             stride_x=stride_x,
             stride_y=stride_x * width,
+            streams=self._count * height * width * format.channels >= _UNCACHED_VALUES,
         )
 
     def _addresses(self, slot: object, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:

@@ -26,13 +26,13 @@ class Plan:
         self.groups = groups
         """For each sample, the group that it runs in. A step may read only steps of its own group."""
         self.count = 0
-        self._bytes = np.empty((8 * len(groups), STEP.itemsize), np.uint8)
+        self._hold(np.empty((8 * len(groups), STEP.itemsize), np.uint8))
         self._coefficients: list[NDArray[np.float32]] = [np.zeros(1, np.float32)]
         self._coefficient_count = 1
 
     @property
     def table(self) -> NDArray[np.void]:
-        return self._bytes[: self.count].view(STEP)[:, 0]
+        return self._rows[: self.count]
 
     def coefficients(self) -> NDArray[np.float32]:
         return np.concatenate(self._coefficients)
@@ -40,7 +40,8 @@ class Plan:
     def copy(self) -> Self:
         """The planner changes a table in place, so a plan that is still growing runs as a copy."""
         twin = copy.copy(self)
-        twin._bytes, twin._coefficients = self._bytes.copy(), [*self._coefficients]
+        twin._hold(self._bytes.copy())
+        twin._coefficients = [*self._coefficients]
         return twin
 
     def add(
@@ -60,16 +61,20 @@ class Plan:
         """
         start, end = self.count, self.count + len(self.groups)
         if end > len(self._bytes):
-            self._bytes = np.concatenate([self._bytes, np.empty_like(self._bytes)])
+            self._hold(np.concatenate([self._bytes, np.empty_like(self._bytes)]))
         self.count = end
         self._bytes[start:end] = _template(kind, format, kernel, setup, exact)
-        rows = self._bytes[start:end].view(STEP)[:, 0]
+        rows = self._rows[start:end]
         rows["group"] = self.groups
         if coefficients is not None:
             rows["coefficients"] = self._keep(coefficients)
         for name, value in fields.items():
             rows[name] = value
         return np.arange(start, end, dtype=np.int32)
+
+    def _hold(self, memory: NDArray[np.uint8]) -> None:
+        """Whole rows are copied as bytes, which is far faster than field by field."""
+        self._bytes, self._rows = memory, np.ndarray(len(memory), STEP, memory)
 
     def _keep(self, coefficients: NDArray[Any]) -> PerSample:
         first = self._coefficient_count

@@ -50,6 +50,7 @@ STEP = np.dtype(
         ("setup_per_tile", np.int8),  # the setup runs before every tile, and not only the first
         ("bends", np.int8),  # the true map is not projective: it is anywhere within the margins of this one
         ("settles", np.int8),  # the kernel rounds and clamps its own results
+        ("streams", np.int8),  # an output whose batch will not stay in the cache
         ("confined", np.int8),  # the kernel changes only the rectangle that its coefficients start with
         ("shortcut", np.int16),  # a primitive that needs no tile; see `Primitive`
         ("tone_curve", np.int16),  # if it maps each value alone: the primitive that runs such a pass on bytes

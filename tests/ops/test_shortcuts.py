@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rocal_py import fn, types
-from tests.ops.harness import pictures, run
+from tests.ops.harness import pictures, pipeline, run
 
 OPS = {
     "flip": lambda x: fn.flip(x, horizontal=None, vertical=None),
@@ -48,3 +48,16 @@ def test_rgb_is_resampled_as_each_channel_is_alone(interpolation, width):
 
     planes = [run(images[..., [channel]], graph) for channel in range(3)]
     assert np.array_equal(run(images, graph), np.concatenate(planes, axis=3))
+
+
+@pytest.mark.parametrize("side", [64, 67])
+def test_a_batch_that_bypasses_the_cache_has_the_bytes_of_small_ones(side):
+    def graph(x):
+        tone, planes = fn.invert(x), fn.copy(x, output_layout=types.NCHW)
+        halves = fn.normalize(x, stats="imagenet", output_dtype=types.FLOAT16)
+        return fn.nop(x), fn.random_erase(x), tone, planes, halves, fn.normalize(x, stats="imagenet")
+
+    images = np.random.default_rng(0).integers(0, 256, (400, side, side, 3), np.uint8)
+    small = list(pipeline(images, graph, batch_size=100).batches())
+    for large, *parts in zip(next(pipeline(images, graph).batches()), *small, strict=True):
+        assert np.array_equal(large, np.concatenate(parts))

@@ -9,34 +9,37 @@ from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.rgb import vload_rgb, vstore_rgb
 from rocal_py.builtins.shuffle import reverse
+from rocal_py.builtins.streaming import LINE, vstream
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start
 from rocal_py.kernels.step import FUSED, OUTPUT, VIEW
 
 BLOCK = 4 * LANES  # bytes
+_WORTH_STREAMING = 32 * LINE  # the lines at its ends are read after all
 AHEAD = 4096  # bytes: how early to ask for memory that is read or written in order
 
 
 @inline
-def copied(output: Record, parent: Record) -> bool:
-    """Copies a step that is in memory to an output, if both have their channels interleaved."""
-    channels, size, width = output.channels, output.itemsize, output.width
-    if output.stride_x != channels or parent.stride_c != 1 or width < LANES:
-        return False
-    length, rows, stride = width * channels * size, output.height, parent.stride_y * size
-    forwards = parent.stride_x == channels
-    if not (forwards or (parent.stride_x == -3 and channels == 3 and size == 1)):
-        return False
-    if forwards and stride == length:
-        length, rows = length * rows, 1
-    for y in range(rows):
+def can_copy(output: Record, parent: Record) -> Any:
+    """Whether `copy_rows` applies: both have their channels interleaved."""
+    mirrored = parent.stride_x == -3 and output.channels == 3 and output.itemsize == 1
+    interleaved = output.stride_x == output.channels and parent.stride_c == 1
+    return interleaved and output.width >= LANES and (parent.stride_x == output.channels or mirrored)
+
+
+@inline
+def copy_rows(output: Record, parent: Record, top: int, bottom: int, streams: bool) -> None:
+    """From a step that is in memory to an output."""
+    length, stride = output.stride_y * output.itemsize, parent.stride_y * output.itemsize
+    forwards = parent.stride_x > 0
+    rows = max(bottom - top, 1) if forwards and stride == length else 1
+    for y in range(top, bottom, rows):
         source, target = parent.address + y * stride, output.address + y * length
         if forwards:
-            copy_bytes(source, target, length)
+            copy_bytes(source, target, rows * length, streams)
         else:
-            _mirror_rgb(source, target, width)
-    return True
+            _mirror_rgb(source, target, output.width)
 
 
 @inline
@@ -61,7 +64,7 @@ def framed(steps: Any, stored: Record) -> bool:
         start, stop = (first, end) if shows and first < end else (length, length)
         source = parent.address + (y + line) * parent.stride_y + x * channels
         for origin, left, right in ((padding, 0, start), (source, start, stop), (padding, stop, length)):
-            copy_bytes(origin + left, target + left, right - left)
+            copy_bytes(origin + left, target + left, right - left, stored.streams)
     return True
 
 
@@ -72,7 +75,17 @@ def words_at(address: int) -> Any:
 
 
 @inline
-def copy_bytes(source: int, target: int, length: int) -> None:
+def put_words(words: Any, address: int, streams: bool) -> None:
+    """Writes one of a run of blocks. To stream, the address must start a line."""
+    if streams:
+        vstream(words, pointer(address, np.uint32), 0)
+    else:
+        prefetch(address + AHEAD)
+        vstore(words, pointer(address, np.uint32), 0)
+
+
+@inline
+def copy_bytes(source: int, target: int, length: int, streams: bool) -> None:
     reading, writing = pointer(source, np.uint8), pointer(target, np.uint8)
     if length < BLOCK:
         for at in range(length & -4, length):
@@ -81,10 +94,9 @@ def copy_bytes(source: int, target: int, length: int) -> None:
             vstore(vload(4, reading, at), writing, at)
         return
     vstore(words_at(source), pointer(target, np.uint32), 0)
-    for at in range(BLOCK - target % BLOCK, length - BLOCK, BLOCK):  # whole lines of the cache
+    for at in range(LINE - target % LINE, length - BLOCK, BLOCK):
         prefetch(source + at + AHEAD)
-        prefetch(target + at + AHEAD)
-        vstore(words_at(source + at), pointer(target + at, np.uint32), 0)
+        put_words(words_at(source + at), target + at, streams and length >= _WORTH_STREAMING)
     vstore(words_at(source + length - BLOCK), pointer(target + length - BLOCK, np.uint32), 0)
 
 

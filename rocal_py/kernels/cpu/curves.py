@@ -13,10 +13,11 @@ from rocal_py.builtins.common import convert
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import address_of, pointer
+from rocal_py.builtins.streaming import LINE
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.vector import iota, vload, vstore
-from rocal_py.kernels.cpu.copying import AHEAD, BLOCK, words_at
-from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane
+from rocal_py.kernels.cpu.copying import AHEAD, BLOCK, put_words, words_at
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane, step_of
 from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import OUTPUT
 
@@ -56,6 +57,7 @@ def apply_curves(launch: Record) -> None:
     length, rows = window.width * target.channels, window.height
     if source.stride_y == length:
         length, rows = length * rows, 1
+    streams = step_of(launch).streams and (target.address | length) % LINE == 0
     masks = address_of(_EVERY_NTH) + (curves - 1) * 2 * BLOCK
     for y in range(rows):
         start, to = (
@@ -66,7 +68,6 @@ def apply_curves(launch: Record) -> None:
         for block in range(block_count(length, BLOCK)):
             at = block_start(block, length, BLOCK)
             prefetch(start + at + AHEAD)
-            prefetch(to + at + AHEAD)
             words = words_at(start + at)
             mapped = map_bytes(pointer(tables, np.uint8), words)
             if curves > 1:
@@ -75,7 +76,7 @@ def apply_curves(launch: Record) -> None:
                     own = map_bytes(pointer(tables + channel * LEVELS, np.uint8), words)
                     mapped ^= (mapped ^ own) & words_at(masks + phase + curves - channel)
                 phase += turn if phase + turn < curves else turn - curves
-            vstore(mapped, pointer(to + at, np.uint32), 0)
+            put_words(mapped, to + at, streams)
 
 
 @inline

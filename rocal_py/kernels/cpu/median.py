@@ -61,7 +61,7 @@ def _rgb_median(radius: int) -> Primitive:
         for y in range(-radius, batch.height + radius):
             source = tensor.address + element_index(tensor, 0, 0, min(max(y, 0), batch.height - 1))
             start, row = slot_of(y, radius) * pitch, pointer(source, np.uint8)
-            copy_bytes(source, launch.scratch + start + margin, length)
+            copy_bytes(source, launch.scratch + start + margin, length, False)
             for i in range(margin):
                 ring[start + i], ring[start + margin + length + i] = row[i % 3], row[length - 3 + i % 3]
             target = batch.address + (y - radius) * length

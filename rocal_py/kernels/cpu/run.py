@@ -6,9 +6,10 @@ import numpy as np
 
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, call, pointer
+from rocal_py.builtins.streaming import finish_streams
 from rocal_py.builtins.tensor import Record, pad_values, set_window
 from rocal_py.builtins.vector import vload, vstore
-from rocal_py.kernels.cpu.copying import copied, framed
+from rocal_py.kernels.cpu.copying import can_copy, copy_rows, framed
 from rocal_py.kernels.cpu.curves import LEVELS, fill_with_levels, is_curve
 from rocal_py.kernels.cpu.tile import (
     LANES,
@@ -43,6 +44,7 @@ def run(table: int, order: Any, addresses: Any, coefficients: int, memory: int, 
             step.address += arena
         if not framed(steps, step):
             _run_pass(steps, number, code, pointer(coefficients, np.float32), memory)
+    finish_streams()
 
 
 @inline
@@ -91,39 +93,21 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: Any, memory: int) 
     """Each tile is read by the head, changed in place by the steps after it, and stored."""
     first, channels = head_of(steps, last)
     head, end = steps[first], steps[last]
+    parent, launch, storing = steps[head.input], pointer(memory, LAUNCH)[0], pointer(memory, LAUNCH)[1]
     x, y, width, height = 0, 0, head.right - head.left, head.bottom - head.top
-    rows, parent = tile_height(head), steps[head.input]
-    if (
-        end.kind == OUTPUT
-        and (first == last or (head.confined and end.input == first))
-        and copied(end, parent)
-    ):
-        if first == last:
-            return
-        edges = part(coefficients, head.coefficients)  # only this rectangle is left to do
-        x, y = max(int(edges[0]), 0), max(int(edges[1]), 0)
-        width, height = min(int(edges[2]), width) - x, min(int(edges[3]), height) - y
-        if width <= 0:
-            return
+    tile, rows = launch.output, tile_height(head)
+    # Where a pass changes no more than a rectangle, whole rows are copied and the tiles cover only that.
+    copies = end.kind == OUTPUT and (first == last or (head.confined and end.input == first))
+    copies, copied = copies and can_copy(end, parent), 0
+    if copies:
+        x, y, width, height = _changed_rectangle(head, coefficients)
         rows = rows * end.width // width
-
-    launch, storing = pointer(memory, LAUNCH)[0], pointer(memory, LAUNCH)[1]
-    launch.spare = memory + 2 * _LAUNCH_SIZE
-    tile = launch.output
     lay_tile(tile, memory + LAUNCH_BYTES, width, rows)
     lay_tile(storing.output, tile.address, width, rows)
     scratch = tile.address + 4 * channels * plane_size(width, rows)
+    launch.spare, storing.step = memory + 2 * _LAUNCH_SIZE, address_of(end)
     _describe(storing.other, end, code)
-    if head.kind == VIEW:  # a copy that packs the pixels of what could have been an alias
-        address = head.address
-        alias(head, parent)
-        _describe(launch.input, head, code)
-        head.address = address
-        pack(head)
-    else:
-        _describe(launch.input, parent, code)
-    for channel in range(4):
-        pad_values(launch.input)[channel] = head.pad[channel]
+    _describe_input(launch.input, head, parent, code)
     if has_shortcut(steps, first, last) and parent.stride_c == 1 and parent.stride_x == 3:
         _describe(tile, end, code)
         _select(steps, head, launch, code, coefficients)
@@ -138,6 +122,9 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: Any, memory: int) 
     for done in range(0, height, rows):
         # Every step of a pass has a window of one size; a vertical flip takes it from the other end.
         count, skipped = min(rows, height - done), done
+        if copies:
+            copy_rows(end, parent, copied, y + done + count, False)
+            copied = y + done + count
         if curve:
             fill_with_levels(tile, channels)
         elif not gathers:
@@ -156,6 +143,34 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: Any, memory: int) 
             launch.scratch += (4 * step.scratch + 63) & -64
         storing.output.held = tile.held
         call(code[head.tone_curve if curve else end.storer], storing)
+    if copies:
+        copy_rows(end, parent, copied, end.height, end.streams)
+
+
+@inline
+def _changed_rectangle(step: Record, coefficients: Any) -> tuple[int, int, int, int]:
+    """Its left, top, width and height. An empty one has no height."""
+    if step.confined:
+        edges = part(coefficients, step.coefficients)
+        left, top = max(int(edges[0]), 0), max(int(edges[1]), 0)
+        right, bottom = min(int(edges[2]), step.width), min(int(edges[3]), step.height)
+        if left < right:
+            return left, top, right - left, bottom - top
+    return 0, 0, 1, 0
+
+
+@inline
+def _describe_input(tensor: Record, head: Record, parent: Record, code: Any) -> None:
+    if head.kind == VIEW:  # a copy that packs the pixels of what could have been an alias
+        address = head.address
+        alias(head, parent)
+        _describe(tensor, head, code)
+        head.address = address
+        pack(head)
+    else:
+        _describe(tensor, parent, code)
+    for channel in range(4):
+        pad_values(tensor)[channel] = head.pad[channel]
 
 
 @inline

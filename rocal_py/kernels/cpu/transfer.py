@@ -11,6 +11,7 @@ from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import call, pointer
 from rocal_py.builtins.shuffle import reverse, vload_planes, vstore_planes
+from rocal_py.builtins.streaming import LINE, vstream
 from rocal_py.builtins.tensor import Record, element_index, pad_values
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, part, pixel_count, plane, step_of
@@ -116,7 +117,11 @@ def storer(dtype: str, channels: int) -> Primitive:
                 continue
             for channel in range(channels):
                 values, to = part(source, channel * apart), start + channel * tensor.stride_c
-                if count >= LANES and step == 1:
+                whole_lines = ((tensor.address + to * size) | (count * size)) % LINE == 0
+                if step == 1 and size <= 4 and whole_lines and step_of(launch).streams:
+                    for i in range(0, count, LANES):
+                        vstream(narrow(vload(LANES, values, i), element, half), target, to + i)
+                elif count >= LANES and step == 1:
                     for block in range(block_count(count, LANES)):
                         i = block_start(block, count, LANES)
                         prefetch(next_tile + (to + i) * size)

@@ -1,0 +1,32 @@
+"""Stores that bypass the cache, for results too large to stay in it. They spare reading the old bytes."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic
+
+from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.value import Value, as_value, builder
+
+LINE = 64  # bytes; streaming a part of one is slow
+
+
+@primitive
+def vstream(vector: Value, target: Memory, index: Value | int) -> None:
+    """As `vstore`, to an address that is a multiple of the vector's size."""
+    start = builder().gep(target.ir, [as_value(index).convert("int64").ir])
+    size = (vector.lanes or 1) * vector.dtype.itemsize
+    store = builder().store(vector.ir, builder().bitcast(start, vector.ir.type.as_pointer()), align=size)
+    store.set_metadata("nontemporal", builder().module.add_metadata([ir.IntType(32)(1)]))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def finish_streams(typing_context: Any) -> Any:
+    """Other threads may not see streamed values before this."""
+
+    def emit(context: Any, llvm_builder: Any, signature: Any, arguments: Any) -> Any:
+        llvm_builder.fence("seq_cst")
+        return context.get_dummy_value()
+
+    return types.none(), emit
