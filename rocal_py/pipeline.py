@@ -260,7 +260,7 @@ class Pipeline(Stepping):
         return diagram(self) if self._outputs[0] else None
 
     def stats(self) -> dict[str, Any]:
-        """So far: seconds in each stage, cache hits, bad files, and the time that the caller has waited."""
+        """So far: seconds in each stage, cache hits, bad files, dropped boxes, and the caller's waiting."""
         return self.session.runner.stats()
 
     def to_yaml(self, path: Location | None = None) -> str:

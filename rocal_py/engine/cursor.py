@@ -134,6 +134,7 @@ class Cursor(Iterator[Batch]):
         self._prefetch()
         now, elsewhere = time.perf_counter(), start - (self._left_at or start)
         self._runner.count(batches=1, samples=len(batch.info.ids), waiting=now - start, caller=elsewhere)
+        self._runner.count(**job.box_counts)
         self._left_at = now
         return batch
 

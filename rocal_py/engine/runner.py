@@ -28,12 +28,15 @@ from rocal_py.graph.nodes import Graph, Snapshot
 from rocal_py.graph.settings import Settings
 from rocal_py.kernels.plan import Plan
 from rocal_py.ops.chunk import Chunk, Picture, Table
+from rocal_py.ops.lowering.instances import FATES, instances_of
 from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Ids, Samples, Stream
 from rocal_py.sources.base import Source
 
 Part = tuple[Positions, NDArray[np.int32]]
 """A chunk's places in its batch, and its samples' groups."""
+
+_BOX_COUNTS = [f"boxes_{fate}" for fate in FATES]
 
 
 @dataclass
@@ -48,6 +51,7 @@ class Job:
     assembly: Assembly
     bad: set[int] = field(default_factory=set)
     last_draws: dict[Parameter, Any] = field(default_factory=dict)
+    box_counts: dict[str, int] = field(default_factory=dict)
 
     def parts(self, size: int) -> Iterator[Part]:
         """Chunks of about `size` samples."""
@@ -109,6 +113,9 @@ class Runner:
             for name, output in job.graph.outputs.items()
         }
         carried = {name: job.assembly.take((name,), kept) for name in job.graph.carried}
+        if "boxes" in carried:
+            fates = job.assembly.take("fates", kept).sum(axis=0).tolist()
+            job.box_counts = dict(zip(_BOX_COUNTS, fates, strict=True))
         rows = slice(None) if kept is None else kept
         samples = samples[rows]
         redraw = functools.partial(self._redraw, job.graph, samples, job.snapshot)
@@ -144,6 +151,7 @@ class Runner:
         return {
             **{name: totals[name] for name in ("batches", "samples", "skipped", "replaced")},
             "bad_files": {self.source.name(sample): why for sample, why in self.bad_files.copy().items()},
+            "boxes": {fate: totals[name] for fate, name in zip(FATES, _BOX_COUNTS, strict=True)},
             "cache": {"mode": caches[0]["mode"] if caches else "none", **sums},
             "seconds": {
                 name: totals[name] for name in ("read", "plan", "decode", "kernels", "waiting", "caller")
@@ -184,6 +192,9 @@ class Runner:
             job.assembly.place(slot, lowered.values[name], positions)
         for carried, name in graph.carried.items():
             job.assembly.place((carried,), lowered.values[name], positions)
+        if "boxes" in graph.carried:
+            instances = instances_of(lowered.values[graph.carried["boxes"]].image)
+            job.assembly.place("fates", Table(instances.fates()), positions)
         job.assembly.place("ids", Table(samples.ids), positions)
         job.assembly.place("occurrences", Table(samples.occurrences), positions)
         if positions[-1] == len(job.samples) - 1:

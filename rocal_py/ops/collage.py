@@ -7,21 +7,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rocal_py.errors import GraphError
 from rocal_py.kernels.cpu.masks import add_other, keep_where
 from rocal_py.kernels.cpu.statistics import band_scratch
 from rocal_py.kernels.plan import PerSample
 from rocal_py.ops.arguments import Fill, Fraction, Size
-from rocal_py.ops.chunk import Chunk, Others
+from rocal_py.ops.chunk import Chosen, Chunk, Others
 from rocal_py.ops.crops import place_window
 from rocal_py.ops.declare import op
 from rocal_py.ops.detection import GREY
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.geometry import BLACK, frame
-from rocal_py.ops.lowering.instances import Instances, instances_of, with_instances
-from rocal_py.ops.lowering.masks import silhouettes
-from rocal_py.ops.lowering.points import areas
+from rocal_py.ops.lowering.instances import Instances, Rows, instances_of, with_instances
+from rocal_py.ops.lowering.masks import instance_masks_now, silhouettes
+from rocal_py.ops.lowering.opaque import compute_now
+from rocal_py.ops.lowering.points import Floats, areas
 from rocal_py.ops.lowering.rectangles import Rectangle, paste
 from rocal_py.ops.lowering.trail import Trail, trail_of
 from rocal_py.parameters.stream import Stream
@@ -68,12 +70,20 @@ def mosaic(
 
 @op
 def copy_paste(
-    image: Image, *, random: Stream, others: Others, share: Fraction = 0.5, max_overlap: Fraction = 0.3
+    image: Image,
+    *,
+    random: Stream,
+    others: Others,
+    chunk: Chunk,
+    chosen: Chosen,
+    share: Fraction = 0.5,
+    max_overlap: Fraction = 0.3,
 ) -> Image:
     """Pastes objects of another image, cut out by their instance masks, which then hide what is below.
 
     Each is pasted with the probability `share`, unless it is a crowd, or the pasted boxes would cover more
-    than `max_overlap` of one of this image's. Boxes and keypoints that are partly hidden stay as they are.
+    than `max_overlap` of one of this image's. A covered object's box shrinks to what still shows of it, and
+    its covered keypoints get the visibility 1, which is labelled but hidden.
     """
     own, (across, down) = instances_of(image), random.uniforms(2).T
     donor = place_window(others(0), (image.height, image.width), across, down, BLACK, evenly=True)
@@ -82,9 +92,9 @@ def copy_paste(
     offered = instances_of(donor)
     places = np.arange(len(offered.rows.keys)) - offered.each(offered.offsets[:-1])
     draws = random.child("objects").uniforms(places.max(initial=0) + 1)[offered.rows.owners, places]
-    pasted = _leaving_visible(
-        own, offered.keeping((draws < offered.each(share)) & ~offered.rows.crowd), max_overlap
-    )
+    picked = (draws < offered.each(share)) & ~offered.rows.crowd & offered.each(chosen)
+    pasted = _leaving_visible(own, offered.keeping(picked), max_overlap)
+    pasted = replace(pasted, tally=np.outer(np.diff(pasted.offsets), [1, 0]))  # the rest were never its own
     stencil = silhouettes(donor, pasted.rows.keys)
 
     def compose(below: Image, above: Image) -> Image:
@@ -93,7 +103,9 @@ def copy_paste(
         hole = below.pointwise(keep_where, coefficients=np.zeros(1), other=stencil.steps, **step)
         return hole.pointwise(add_other, other=cutout.steps, **step).where(np.diff(pasted.offsets) > 0, below)
 
-    return with_instances(_composed(compose, [image, donor]), own.joined([pasted]))
+    return with_instances(
+        _composed(compose, [image, donor]), _covered(image, stencil, pasted, chunk).joined([pasted])
+    )
 
 
 def _composed(compose: Callable[..., Image], parts: Sequence[Image]) -> Image:
@@ -103,6 +115,34 @@ def _composed(compose: Callable[..., Image], parts: Sequence[Image]) -> Image:
     if trails := [trail for trail in map(trail_of, parts) if trail]:
         annotations["trail"] = Trail.joining(trails, lambda _, *layers: compose(*layers))
     return replace(result, annotations=annotations)
+
+
+def _covered(image: Image, stencil: Image, pasted: Instances, chunk: Chunk) -> Instances:
+    """The image's own objects, less what the stencil hides. One that is wholly hidden is dropped."""
+    own = instances_of(image)
+    wanted = (np.diff(own.offsets) > 0) & (np.diff(pasted.offsets) > 0)
+    if not wanted.any():
+        return own
+    rows, firsts = Rows(*map(np.copy, own.rows)), own.offsets
+    covers = compute_now(chunk, stencil, wanted)
+    for place, masks in instance_masks_now(image, chunk, wanted):
+        cover = covers[place][..., 0]
+        for row, mask in enumerate(masks, firsts[place]):
+            if hidden := np.count_nonzero(mask & cover):
+                rows.visibility[row] *= 1 - hidden / np.count_nonzero(mask)
+                rows.boxes[row] = _around(mask > cover, rows.boxes[row])
+        points = rows.keypoints[firsts[place] : firsts[place + 1]]
+        x, y = np.minimum(points[..., :2].astype(int), np.array(cover.shape[::-1]) - 1).transpose(2, 0, 1)
+        points[(cover[y, x] > 0) & (points[..., 2] > 0), 2] = 1
+    return replace(own, rows=rows).keeping(areas(rows.boxes) > 0)
+
+
+def _around(pixels: NDArray[np.bool_], box: Floats) -> Floats:
+    """The part of a box that reaches these pixels."""
+    columns, rows = np.flatnonzero(pixels.any(axis=0)), np.flatnonzero(pixels.any(axis=1))
+    if not len(rows):
+        return np.zeros(4)
+    return np.clip([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1], box[[0, 1, 0, 1]], box[[2, 3, 2, 3]])
 
 
 def _leaving_visible(own: Instances, offered: Instances, max_overlap: PerSample) -> Instances:

@@ -193,6 +193,19 @@ def test_boxes_are_clipped_and_dropped_with_all_that_is_theirs(tmp_path):
         )
 
 
+def test_clipped_and_dropped_boxes_are_counted(tmp_path):
+    boxes = [0, -5e-7, 4, 4], [9, 9, 0, 5], [20, 20, 5.1, 9], [10, 10, 4, 4]
+    one_picture(tmp_path, [annotation(0, 1, box) for box in boxes])
+
+    def graph(image):
+        return fn.center_crop(fn.flip(image, horizontal=1, p=0.5), crop=8)
+
+    pipe = pipeline(tmp_path, graph, "boxes", reader={})
+    pipe.peek()
+    assert [len(batch.boxes[0]) for _ in range(2) for batch in pipe.batches()] == [1, 1]
+    assert pipe.stats()["boxes"] == {"read": 8, "outside": 4, "dropped": 6}
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("frame", ["decoded", "stored"])
 def test_boxes_may_be_in_either_exif_frame(tmp_path, orientation, frame):

@@ -194,21 +194,42 @@ def test_mosaic_refuses_class_labels():
 
 
 def test_copy_paste_hides_what_it_covers(scenes):
-    stored = first(scenes, fn.nop, "boxes instance_masks")
+    stored = first(scenes, fn.nop, "instance_masks")
     batch = first(
         scenes, lambda x: fn.copy_paste(x, share=1, max_overlap=0.5), "boxes labels instance_masks mask"
     )
     assert sum(map(len, batch.boxes)) > 3 * len(SIZES) + 6
-    for (image, boxes, labels, masks, mask), (before, own_boxes, own_masks) in zip(
+    for (image, boxes, labels, masks, mask), (before, own_masks) in zip(
         zip(*batch, strict=True), zip(*stored, strict=True), strict=True
     ):
         pasted = masks[3:].any(axis=0)
-        assert np.array_equal(boxes, [*own_boxes, *map(bounds, masks[3:])])
+        assert np.array_equal(boxes, [*map(bounds, masks)])
         assert np.array_equal(masks[:3], own_masks * ~pasted)
         assert (masks[:3].sum(axis=(1, 2)) >= own_masks.sum(axis=(1, 2)) / 2).all()
         assert np.array_equal(image[~pasted], before[~pasted])
         assert all(image[one > 0, label - 1].all() for one, label in zip(masks, labels, strict=True))
         assert np.array_equal(mask, np.max((image > 0) * [1, 2, 3], axis=2))
+
+
+def test_copy_paste_shrinks_drops_and_hides_the_objects_below(scenes):
+    stored, shrunk, hidden = first(scenes, fn.nop, "boxes keypoints instance_masks"), 0, 0
+    batch = first(
+        scenes, lambda x: fn.copy_paste(x, share=1, max_overlap=1), "boxes keypoints instance_masks"
+    )
+    for (image, boxes, points, masks), (before, own_boxes, own_points, own_masks) in zip(
+        zip(*batch, strict=True), zip(*stored, strict=True), strict=True
+    ):
+        assert np.array_equal(boxes, [*map(bounds, masks)])
+        if np.array_equal(image, before):  # its own copy, pasted in its own place
+            assert len(boxes) == 3
+            continue
+        pasted = masks[3:].any(axis=0)
+        assert np.array_equal(masks[:3], own_masks * ~pasted)
+        x, y = own_points[..., :2].astype(int).transpose(2, 0, 1)
+        assert np.array_equal(points[:3, :, 2], np.where(pasted[y, x], 1, 2))
+        shrunk, hidden = shrunk + (boxes[:3] != own_boxes).sum(), hidden + pasted[y, x].sum()
+    assert shrunk > 0
+    assert hidden > 0
 
 
 def test_samples_do_not_depend_on_their_chunk_or_on_fusing(scenes):

@@ -15,6 +15,8 @@ from rocal_py.ops.lowering.points import Curved, Flat, Floats, Owners, areas, cl
 from rocal_py.parameters.stream import Ids
 from rocal_py.sources.annotations import Annotations, Integers, ObjectsBuilder
 
+FATES = "read", "outside", "dropped"
+
 _THINNEST = 0.01
 """In pixels. A thinner box could have no width once it is float32."""
 
@@ -44,6 +46,8 @@ class Instances:
     count: int
     """Of samples."""
     notes: Annotations
+    tally: Integers
+    """For each sample: the objects read for it, and how many of those stuck out of their picture."""
 
     @classmethod
     def read(cls, notes: Annotations, ids: Ids, picture: Image) -> Self:
@@ -61,7 +65,8 @@ class Instances:
         rows = Rows(
             owners, keys, clipped(boxes, sides), found.labels, found.crowd, keypoints, np.ones(len(keys))
         )
-        return cls(_confined(rows, sides), len(ids), notes)
+        outside = np.bincount(owners[(rows.boxes != boxes).any(axis=1)], minlength=len(ids))
+        return cls(_confined(rows, sides), len(ids), notes, np.stack([found.counts, outside], axis=1))
 
     @classmethod
     def none(cls, count: int) -> Self:
@@ -70,11 +75,16 @@ class Instances:
         assert empty.keypoints is not None
         whole, boxes, points = empty.labels, empty.boxes.astype(float), empty.keypoints.astype(float)
         rows = Rows(whole, whole, boxes, whole, empty.crowd, points, np.zeros(0))
-        return cls(rows, count, Annotations(whole, empty))
+        return cls(rows, count, Annotations(whole, empty), np.zeros((count, 2), np.int64))
 
     @property
     def offsets(self) -> NDArray[np.intp]:
         return self.rows.owners.searchsorted(np.arange(self.count + 1))
+
+    def fates(self) -> Integers:
+        """For each sample, a count for each of `FATES`."""
+        read, outside = self.tally.T
+        return np.stack([read, outside, read - np.diff(self.offsets)], axis=1)
 
     def split(self, column: NDArray[Any]) -> list[NDArray[Any]]:
         """An array of its own for each sample."""
@@ -89,12 +99,14 @@ class Instances:
 
     def joined(self, others: Sequence["Instances"]) -> Self:
         rows = Rows(*map(np.concatenate, zip(self.rows, *(other.rows for other in others), strict=True)))
-        return replace(self, rows=rows.take(rows.owners.argsort(kind="stable")))
+        tally = sum((other.tally for other in others), self.tally)
+        return replace(self, rows=rows.take(rows.owners.argsort(kind="stable")), tally=tally)
 
     def where(self, chosen: PerSample, other: Self) -> Self:
         if not isinstance(chosen, np.ndarray):
             return replace(self if chosen else other)
-        return self.keeping(self.each(chosen)).joined([other.keeping(~other.each(chosen))])
+        both = self.keeping(self.each(chosen)).joined([other.keeping(~other.each(chosen))])
+        return replace(both, tally=np.where(chosen[:, None], self.tally, other.tally))
 
     def follow(self, move: Move) -> Self:
         rows, owners = self.rows, self.rows.owners

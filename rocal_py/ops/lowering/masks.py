@@ -1,6 +1,7 @@
 """The layers that lie on an image: class ids, instance masks and further pictures."""
 
 import weakref
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from rocal_py.kernels.step import OUTPUT
 from rocal_py.ops.chunk import Chunk
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.instances import instances_of
+from rocal_py.ops.lowering.opaque import compute_now
 from rocal_py.ops.lowering.points import extent
 from rocal_py.ops.lowering.trail import layer_of, trail_of
 from rocal_py.sources.annotations import Integers, MaskReader, Size, check_size
@@ -43,6 +45,34 @@ def class_ids(image: Image, source: Source, draw: MaskReader) -> Image:
 
 def instance_masks(image: Image, chunk: Chunk) -> list[NDArray[np.uint8]]:
     """(objects, height, width) for each sample. They are filled once the chunk has run."""
+    layer, spread = _coded(image)
+    moved = [np.empty((height, width), np.int32) for width, height in extent(image).astype(int).tolist()]
+    addresses = np.array([codes.ctypes.data for codes in moved], np.int64)
+    layer.then(OUTPUT, None, exact=True, address=addresses, stride_c=1, stride_x=1, stride_y=layer.width)
+    counts = np.diff(instances_of(image).offsets)
+    masks = [np.zeros((n, *codes.shape), np.uint8) for n, codes in zip(counts, moved, strict=True)]
+
+    def finish() -> None:
+        for codes, planes in zip(moved, masks, strict=True):
+            spread(codes, planes)
+
+    chunk.afterwards.append(finish)
+    return masks
+
+
+def instance_masks_now(
+    image: Image, chunk: Chunk, wanted: NDArray[np.bool_]
+) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+    """Each wanted sample's place in the chunk and its masks, for an op that must see them."""
+    (layer, spread), counts = _coded(image), np.diff(instances_of(image).offsets)
+    for place, codes in compute_now(chunk, layer, wanted).items():
+        planes = np.zeros((counts[place], *codes.shape[:2]), np.uint8)
+        spread(codes.reshape(codes.shape[:2]), planes)
+        yield place, planes
+
+
+def _coded(image: Image) -> tuple[Image, Callable[[NDArray[np.int32], NDArray[np.uint8]], None]]:
+    """All of an image's masks as one layer of codes, and what spreads a sample's codes over zeroed masks."""
     instances, draw = instances_of(image), _drawer(image)
     parents, keys = [0], [-1]  # of each code
 
@@ -56,23 +86,10 @@ def instance_masks(image: Image, chunk: Chunk) -> list[NDArray[np.uint8]]:
         return codes
 
     layer = layer_of(image, read, Format(1, "int32", peak=None, blank=True))
-    moved = [np.empty((height, width), np.int32) for width, height in extent(image).astype(int).tolist()]
-    addresses = np.array([codes.ctypes.data for codes in moved], np.int64)
-    layer.then(OUTPUT, None, exact=True, address=addresses, stride_c=1, stride_x=1, stride_y=layer.width)
-    masks = [
-        np.zeros((n, *codes.shape), np.uint8)
-        for n, codes in zip(np.diff(instances.offsets), moved, strict=True)
-    ]
     places = np.arange(len(instances.rows.keys)) - instances.each(instances.offsets[:-1])
     plane_of = dict(zip(instances.rows.keys.tolist(), places.tolist(), strict=True))
-
-    def spread() -> None:
-        tables = np.array(parents), np.array([plane_of.get(key, -1) for key in keys])
-        for codes, planes in zip(moved, masks, strict=True):
-            spread_codes(codes, *tables, planes)
-
-    chunk.afterwards.append(spread)
-    return masks
+    tables = np.array(parents), np.array([plane_of.get(key, -1) for key in keys])
+    return layer, lambda codes, planes: spread_codes(codes, *tables, planes)
 
 
 def silhouettes(image: Image, keys: Integers) -> Image:
