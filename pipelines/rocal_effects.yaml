@@ -1,4 +1,4 @@
-# A tour of rocAL's effects: each image gets one, drawn from rocAL's own ranges.
+# A tour of rocAL's effects: each image gets one, drawn from rocAL's own ranges unless those spoil the picture.
 version: 1
 vars:
   data: null  # a folder of images, in class folders or not
@@ -16,14 +16,14 @@ nodes:
       - {op: exposure}
       - {op: gamma_correction}
       - {op: hue}
-      - {op: saturation}
+      - {op: saturation, saturation: {uniform: [0.3, 2.5]}}
       - {op: color_twist}
       - {op: color_temp}
-      - {op: vignette}
+      - {op: vignette, vignette: {uniform: [1, 5]}}
       - {op: blur}
       - {op: pixelate}
       - {op: jitter}
-      - {op: snp_noise}
+      - {op: snp_noise, p_noise: {uniform: [0.01, 0.1]}}
       - {op: snow}
       - {op: rain}
       - {op: fog}

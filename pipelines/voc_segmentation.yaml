@@ -2,7 +2,7 @@
 version: 1
 vars:
   data: null  # a VOC folder, such as VOCdevkit/VOC2012
-  image_set: train
+  image_set: train  # a list in ImageSets/Segmentation; "" takes every image that has a mask
   shortest: 260
   longest: 1040
   size: 480

@@ -116,6 +116,18 @@ class Stepping(ABC):
     def get_bounding_box_cords(self) -> Any:
         return self._carried("boxes")
 
+    def get_encoded_boxes_and_lables(self, batch_size: int = 0, num_anchors: int = 0) -> tuple[Any, Any]:
+        """Of `box_encoder`, as rocAL spells and gives them: labels (samples, anchors), and flat boxes.
+
+        The sizes are known, and so go unused. A partial batch has fewer samples than `batch_size`.
+        """
+        labels, boxes = (self._carried(f"encoded_{part}", "box_encoder") for part in ("labels", "boxes"))
+        return labels.astype(np.int32), boxes.ravel()
+
+    def get_matched_indices(self) -> Any:
+        """Of `box_iou_matcher`, flat as in rocAL."""
+        return self._carried("matches", "box_iou_matcher").astype(np.int32).ravel()
+
     def get_remaining_images(self) -> int:
         return self._pass().remaining
 
@@ -165,7 +177,8 @@ class Stepping(ABC):
             self._cursor = self.session.begin()
         return self._cursor
 
-    def _carried(self, name: str) -> Any:
+    def _carried(self, name: str, op: str = "") -> Any:
         if name not in (carried := self.current_batch().info.carried):
-            raise GraphError(f"{self.session.graph.reader.op.name} gives no {name}")
+            reader = self.session.graph.reader.op.name
+            raise GraphError(f"the graph has no `{op}`" if op else f"{reader} gives no {name}")
         return carried[name]

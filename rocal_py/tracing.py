@@ -116,10 +116,11 @@ def _function(op: Op) -> Callable[..., Any]:
         if op.name == "decoders.image_slice" and inputs and isinstance(window := inputs[-1], _Window):
             return window.cut(function("decoders.image")(inputs[0], name=name, **arguments))
         builder = _builder_of(op.name, inputs)
-        if op.name == "random_bbox_crop" and inputs and builder.stands_in(inputs[0].name):
+        if op.name == "random_bbox_crop" and inputs and inputs[0].name in builder.stand_ins:
             return *[_Window(functools.partial(call, name=name, **arguments))] * 2, *inputs
         names = [builder.name(op.name, one) for one in ([name] if isinstance(name, str | None) else name)]
-        outputs = builder.add(op, [node.name for node in inputs], arguments, names, caller())
+        implied = builder.stand_ins[: len(op.inputs)] if op.hands_over else ()
+        outputs = builder.add(op, [node.name for node in inputs] or implied, arguments, names, caller())
         nodes = tuple(Node(builder, output) for output in outputs)
         if op.keys:
             return dict(
@@ -133,7 +134,10 @@ def _function(op: Op) -> Callable[..., Any]:
 
 
 def _flatten_crop(arguments: dict[str, Any]) -> None:
-    """rocAL's `crop` may start with a depth. Empty or zero, it is not given."""
+    """rocAL's `crop` may start with a depth. Empty or zero, it is not given, and nor is a side."""
+    for side in "crop_h", "crop_w":
+        if isinstance(arguments.get(side), int) and not arguments[side]:
+            del arguments[side]
     match arguments.get("crop"):
         case [] | [0, 0] | [0, 0, 0]:
             del arguments["crop"]

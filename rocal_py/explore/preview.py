@@ -37,6 +37,9 @@ def show(pipe: Pipeline, count: int, sample: int | None, nodes: bool, epoch: int
     if sample is not None:
         sample = _checked("sample", sample, 0, len(pipe.source) - 1)
     if nodes:
+        if pipe.settings.on_error != "raise":  # lead with samples that the loader would deliver
+            ids = pipe.session.make(samples).info.ids
+            samples = replace(samples, ids=ids, occurrences=np.zeros_like(ids))
         return _node_by_node(pipe, _batch_led_by(pipe, samples, sample, 0))
     if sample is None:
         return _outputs(pipe, [(_with_partners(pipe, samples, count), count)])

@@ -1,6 +1,7 @@
 """Pictures with captions, laid out as cards: as HTML in a notebook, or as one picture in a file."""
 
 import base64
+import contextlib
 import functools
 import io
 import math
@@ -17,8 +18,22 @@ _GAP = 8
 _LINE = 18
 _FONT_SIZE = 13
 _ASPECT = 2
+_FONTS = (
+    "DejaVuSans.ttf",
+    "Arial Unicode.ttf",
+    "arial.ttf",
+    "LiberationSans-Regular.ttf",
+    "NotoSans-Regular.ttf",
+)
 
-font_of = functools.cache(ImageFont.load_default)
+
+@functools.cache
+def font_of(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """A font of the system's if there is one, since Pillow's own has little beyond ASCII."""
+    for name in _FONTS:
+        with contextlib.suppress(OSError):
+            return ImageFont.truetype(name, size)
+    return ImageFont.load_default(size)
 
 
 class Tile(NamedTuple):
@@ -122,7 +137,7 @@ def _picture_element(picture: Image.Image, description: str) -> Element:
 def _write(paper: Image.Image, corner: tuple[int, int], width: int, text: str, ink: str) -> None:
     """One centred line, cut short if it is wider than `width`."""
     font = font_of(_FONT_SIZE)
-    shown = text = printable(text).replace("×", "x")[:width]  # the font has no ×
+    shown = text = printable(text).replace("×", "x")[:width]  # Pillow's font has no ×
     while text and font.getlength(shown) > width:
         text = text[:-1]
         shown = f"{text}…"

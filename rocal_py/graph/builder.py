@@ -95,9 +95,10 @@ class Builder:
             raise GraphError(f"{origin.of()}: an image has no '{accessor}'{suggest(accessor, accessors)}")
         return self.add(OPS[accessor], [image], {}, [name], origin)[0]
 
-    def stands_in(self, name: str) -> bool:
-        """Whether it is the reader's labels or boxes."""
-        return name in self._nodes[0].outputs[1:]
+    @property
+    def stand_ins(self) -> tuple[str, ...]:
+        """The reader's labels, or its boxes and their labels."""
+        return self._nodes[0].outputs[1:] if self._nodes else ()
 
     def finish(self, outputs: Mapping[str, Output], origin: Origin) -> Graph:
         with located(f"{origin.of()}:"):
@@ -117,8 +118,7 @@ class Builder:
         carried = {"labels": reader.outputs[1]} if self.kinds[shown] is not Image else {}
         carried = carried or {name: self.access(shown, name, origin) for name in reader.op.carries}
         for node in self._nodes:
-            if node.op.name == "one_hot":
-                carried["labels"] = node.name
+            carried.update(zip(node.op.hands_over, node.outputs, strict=False))
         return Graph(tuple(self._nodes), dict(self.parameters), resolved, carried)
 
     def _output_names(self, op: Op, names: Sequence[str]) -> tuple[str, ...]:
@@ -139,7 +139,7 @@ class Builder:
     def _carried(self, name: str, owner: str, origin: Origin) -> str:
         """A reader's labels and boxes stand for those that `owner` carries, as in rocAL."""
         reader = self._nodes[0]
-        if not self.stands_in(name):
+        if name not in self.stand_ins:
             return name
         accessor = reader.op.carries[reader.outputs.index(name) - 1]
         if self.kinds[owner] is Image:

@@ -138,8 +138,7 @@ def empty_chunk(source: Source | None) -> Chunk:
 
 def check_in_step(graph: Graph, values: dict[str, Any], borrowed: dict[str, str]) -> None:
     """Refuses labels or boxes that were taken before an op that changes them, or that fit only one image."""
-    needed = graph.needed_for(graph.results)
-    used = {*graph.results, *(name for node in needed for name in node.inputs)}
+    used = {*graph.results, *(name for node in graph.live for name in node.inputs)}
     images = [name for name in graph.results if isinstance(values[name], Image) and values[name].annotations]
     for name, owner in borrowed.items():
         taken = values[owner].annotations

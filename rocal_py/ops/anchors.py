@@ -23,7 +23,7 @@ Scale = Annotated[float, Within(0, open=True)]
 Anchors = np.ndarray
 
 
-@op(inert=("scale",))
+@op(inert=("scale",), hands_over=("encoded_boxes", "encoded_labels"))
 def box_encoder(
     boxes: Table,
     labels: Table,
@@ -57,7 +57,7 @@ def box_encoder(
     return Table(encoded), Table(classes)
 
 
-@op
+@op(inert=("criteria",), hands_over=("matches",))
 def box_iou_matcher(
     boxes: Table,
     *,

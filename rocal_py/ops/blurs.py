@@ -26,9 +26,9 @@ _FIRST_DARK_RING, _SECOND_DARK_RING = 3.8317059702, 7.0155866698  # zeros of j1
 
 
 @op(inert=("sigma",))
-def blur(image: Image, *, window_size: Window = 3) -> Image:
-    """The mean of a square window, whose side is odd."""
-    radius = _radius(window_size, "window_size")
+def blur(image: Image, *, window_size: Window | None = None) -> Image:
+    """The mean of a square window, whose side is odd: by default 3."""
+    radius = _radius(3 if window_size is None else window_size, "window_size")
     return smooth(image, radius, np.ones(_most(radius) + 1))
 
 

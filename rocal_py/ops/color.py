@@ -71,7 +71,7 @@ def hue(image: Image, *, hue: Annotated[Float, Random(-359, 359)] = 0.0) -> Imag
 
 
 @op
-def saturation(image: Image, *, saturation: Annotated[Float, Random(-0.5, 0.5)] = 1.0) -> Image:
+def saturation(image: Image, *, saturation: Annotated[Float, Random(-0.5, 0.5, bare=False)] = 1.0) -> Image:
     """Multiplies the HSV saturation, which stays between 0 and 1. A factor of 0 or less gives grey."""
     return per_pixel(image, maths.saturate, np.maximum(saturation, 0))
 
@@ -101,7 +101,7 @@ def color_temp(image: Image, *, adjustment_value: Annotated[Int, Random(-99, 99)
 
 
 @op
-def vignette(image: Image, *, vignette: Annotated[NonNegative, Random(40, 60)] = 0.0) -> Image:
+def vignette(image: Image, *, vignette: Annotated[NonNegative, Random(40, 60, bare=False)] = 0.5) -> Image:
     """`x * exp(-vignette * (d / L) ** 2)`, d being the distance from the centre and L the longer side."""
     radius = np.maximum(np.maximum(image.height, image.width) // 2, 1)
     return per_pixel(

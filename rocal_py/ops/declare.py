@@ -74,6 +74,8 @@ class Op:
     """Whether, with these arguments, a reader carries boxes and their labels instead."""
     keys: Mapping[str, str] | None = None
     """If Python gets a reader's outputs in a dict: the key of the `files`, and of each that it carries."""
+    hands_over: tuple[str, ...] = ()
+    """Names for its results, if rocAL gives those beside the outputs. Python may then omit its inputs."""
     returns_first: bool = False
     """Whether Python gets its first output alone, as from some of rocAL's readers."""
     pairs: bool = False

@@ -80,7 +80,7 @@ def labels(image: Image) -> Table:
     return Table(carried.rows * (1 - carried.smoothing) + carried.smoothing / carried.classes)
 
 
-@op
+@op(hands_over=("labels",))
 def one_hot(labels: Table, *, chunk: Chunk, num_classes: ClassCount = 0) -> Table:
     """Label k becomes a row of int32 zeros with a 1 at k."""
     return Table(one_hot_rows(labels.rows, class_count(chunk, num_classes)).astype(np.int32))

@@ -47,7 +47,7 @@ class ROCALGenericIterator(Iterator[Any]):
             padded(rows)
             for output, value in zip(graph.outputs.values(), batch, strict=True)
             for rows in ([value] if isinstance(output, str) else value)
-            if output not in graph.carried.values()
+            if output not in (graph.carried["labels"], graph.carried.get("boxes"))
         ]
         labels = padded(batch.info.carried["labels"])
         if "boxes" in graph.carried:

@@ -98,8 +98,12 @@ def _set_path(root: str, task: Task, image_set: PathLike) -> str:
 
 
 def _listed(path: str, images: Stems, lead: Stems) -> list[str]:
+    try:
+        data = read_file(path)
+    except SourceError as error:
+        raise type(error)(f'{error}; to use every annotated image, give `image_set: ""`') from error
     stems = []
-    for number, line in enumerate(decode_text(read_file(path), path).splitlines(), start=1):
+    for number, line in enumerate(decode_text(data, path).splitlines(), start=1):
         if stem := stem_key(as_path(line.strip())):
             stem = stem if stem in images.names else os.path.splitext(stem)[0]
             if stem not in images.names:

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 import rocal_py as rp
 from rocal_py import fn
 from rocal_py.explore.overlay import color_of
+from rocal_py.explore.sheet import font_of
 from tests.explore.looking import GREEN, RED, Page, captions, over_files, over_square, patches, solid, tiles
 from tests.helpers import fingerprints, train
 from tests.ops.harness import pipeline
@@ -153,3 +155,17 @@ def test_a_mistake_is_named(photos, arguments, message):
 def test_a_pipeline_with_no_image_output_is_refused(photos):
     with pytest.raises(rp.GraphError, match="outputs is an image"):
         over_files(photos, lambda x: {"labels": x.labels}).show()
+
+
+@pytest.mark.parametrize("on_error", ["skip", "replace"])
+def test_node_by_node_passes_over_a_bad_first_file(tmp_path, photos, on_error):
+    folder = shutil.copytree(photos, tmp_path / "photos")
+    bad = train(folder).peek(1).info
+    Path(bad.paths[0]).write_bytes(b"<html>")
+    assert not train(folder, on_error=on_error).show(nodes=True).note.startswith(f"Sample {bad.ids[0]}:")
+
+
+def test_accented_letters_are_drawn():
+    if font_of(13).getname()[0] == "Aileron" and not shutil.which("fc-list"):
+        pytest.skip("this system has no fonts")
+    assert len({bytes(font_of(13).getmask(letter)) for letter in "eéüñ"}) == 4

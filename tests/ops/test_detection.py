@@ -300,6 +300,28 @@ def test_box_encoder_decodes_to_the_matched_boxes(scenes, anchors):
         assert torch.equal(classes, wanted)
 
 
+def test_rocal_takes_anchor_targets_beside_the_outputs(scenes, anchors):
+    def build(listed, after=fn.nop):
+        with Pipeline(len(SIZES), seed=0) as pipe:
+            files, boxes, labels = fn.readers.coco(scenes / "coco.json", scenes / "painted")
+            image = fn.flip(fn.resize(fn.decoders.image(files), size=100), horizontal=None)
+            encoded = fn.box_encoder(boxes, labels, anchors=anchors)
+            matches = fn.box_iou_matcher(anchors=anchors)
+            image = after(image)
+            pipe.set_outputs(image, *[*encoded, matches] * listed)
+        return pipe
+
+    _, boxes, labels, matches = next(build(True).batches())
+    (pipe := build(False, fn.invert)).run()
+    given = pipe.get_encoded_boxes_and_lables(len(SIZES), len(anchors))
+    assert labels.any()
+    assert np.array_equal(given[0], labels)
+    assert np.array_equal(given[1], boxes.ravel())
+    assert np.array_equal(pipe.get_matched_indices(), matches.ravel())
+    with pytest.raises(GraphError, match="do not fit the output"):
+        build(False, lambda image: fn.flip(image, vertical=1)).build()
+
+
 @pytest.mark.parametrize("anchors", [[], [0, 0, 1], [0.5, 0.5, 0.1, 0.1], ["a"], [0, 0, 1, np.nan]])
 def test_bad_anchors_are_refused(scenes, anchors):
     with pytest.raises(GraphError, match="`anchors` must"):

@@ -12,6 +12,7 @@ from rocal_py import GraphError
 from rocal_py.pipeline import Pipeline, pipeline_def
 from rocal_py.plugin import generic
 from rocal_py.plugin.pytorch import ROCALClassificationIterator, ROCALGenericIterator
+from tests.ops.harness import pictures, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has no effect")
 
@@ -152,3 +153,16 @@ def test_rocals_ways_to_write_a_crop_and_a_layout(photos):
             fn.crop(images, crop=[], crop_h=10, crop_w=12),
         )
     assert [output.dimensions() for output in pipe.run()] == [[2, 10, 12, 3]] * 2
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (fn.vignette, lambda x: fn.vignette(x, vignette=0.5)),
+        (fn.saturation, fn.nop),
+        (lambda x: fn.blur(x, window_size=None, sigma=0.0), lambda x: fn.blur(x, window_size=3)),
+        (lambda x: fn.crop(x, crop=(9, 8), crop_h=0, crop_w=0), lambda x: fn.crop(x, crop=(9, 8))),
+    ],
+)
+def test_rocals_defaults_mean_what_they_do_there(written, meant):
+    assert np.array_equal(run(pictures(20, 30), written), run(pictures(20, 30), meant))

@@ -82,6 +82,7 @@ def test_forms_of_one_voc_file(tmp_path, text):
         ({"Annotations/a.xml": XML.replace("<xmin>1</xmin>", "")}, {}, "xmin> should be a number"),
         ({"Annotations/a.xml": XML.replace("<xmin>1", "<xmin>9")}, {}, r"a\.xml.*negative width"),
         ({"ImageSets/Main/val.txt": "a\nb\n"}, {"image_set": "val"}, "line 2: .*no image 'b'"),
+        ({}, {"image_set": "val"}, "val.txt.*to use every annotated image"),
         ({"ImageSets/Main/val.txt": "b", "JPEGImages/b.jpg": ""}, {"image_set": "val"}, "has no XML file"),
         ({}, {"task": "segmentation"}, "SegmentationClass"),
     ],
