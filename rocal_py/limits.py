@@ -3,6 +3,9 @@
 MAX_PIXELS = 2**28
 """In one image, decoded or computed: 16,384 × 16,384."""
 
+MAX_SIDE = 2**20
+"""Of a decoded image. Kernels keep sixteen rows of floats at hand, however few rows there are."""
+
 MAX_YAML_BYTES = 2**20
 MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 200_000

@@ -145,6 +145,12 @@ def test_apply_gives_the_loaders_preprocessing_with_no_data_set(turned):
         pipe.apply(np.zeros((3, 9, 9)))
 
 
+def test_a_side_past_the_limit_is_refused(tmp_path):
+    Image.new("1", (2**20 + 1, 1)).save(tmp_path / "line.png")
+    with pytest.raises(rp.DecodeError, match=r"line\.png.*the limit for a side"):
+        decoded(tmp_path)
+
+
 def test_half_precision_and_layouts():
     images = pictures(9, 40)
     full = run(images, lambda image: fn.normalize(image, stats="imagenet"))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.errors import DecodeError
-from rocal_py.limits import MAX_PIXELS
+from rocal_py.limits import MAX_PIXELS, MAX_SIDE
 
 Bytes = NDArray[np.uint8]
 Color = Literal["rgb", "gray"]
@@ -59,3 +59,5 @@ class EncodedImage(ABC):
 def check_size(width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:
         raise DecodeError(f"the picture is {width} × {height}; it must have 1 to {MAX_PIXELS:,} pixels")
+    if max(width, height) > MAX_SIDE:
+        raise DecodeError(f"the picture is {width} × {height}; the limit for a side is {MAX_SIDE:,} pixels")
