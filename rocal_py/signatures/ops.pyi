@@ -311,7 +311,7 @@ def color_temp(
     """Adds `adjustment_value` to red and takes it from blue. A grey image stays as it is."""
 
 def vignette(
-    image: Node, /, *, vignette: Float | None = 0.0, p: Float = 1.0,
+    image: Node, /, *, vignette: Float | None = 0.5, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> Node:
@@ -407,10 +407,11 @@ def clahe(
     """
 
 def blur(
-    image: Node, /, *, window_size: Int = 3, p: Float = 1.0, output_layout: types.Layout | str | None = None,
-    output_dtype: DTypeLike | None = None, name: str | None = None
+    image: Node, /, *, window_size: Int | None = None, p: Float = 1.0,
+    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    name: str | None = None
 ) -> Node:
-    """The mean of a square window, whose side is odd."""
+    """The mean of a square window, whose side is odd: by default 3."""
 
 def gaussian_blur(
     image: Node, /, *, sigma: Float | None = None, kernel_size: Int | None = None, p: Float = 1.0,
@@ -724,7 +725,8 @@ def copy_paste(
     """Pastes objects of another image, cut out by their instance masks, which then hide what is below.
 
     Each is pasted with the probability `share`, unless it is a crowd, or the pasted boxes would cover more
-    than `max_overlap` of one of this image's. Boxes and keypoints that are partly hidden stay as they are.
+    than `max_overlap` of one of this image's. A covered object's box shrinks to what still shows of it, and
+    its covered keypoints get the visibility 1, which is labelled but hidden.
     """
 
 def box_encoder(
