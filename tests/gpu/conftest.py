@@ -21,9 +21,6 @@ class HostQueue:
     def working(self):
         return contextlib.nullcontext()
 
-    def wait_for_room(self):
-        pass
-
     def hand_over(self, tensors):
         assert all(isinstance(tensor, torch.Tensor) for tensor in tensors)
 

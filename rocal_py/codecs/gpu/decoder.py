@@ -7,6 +7,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from rocal_py.builtins.compiler import inline, kernel
+from rocal_py.builtins.launcher import Launcher
 from rocal_py.codecs.gpu import color as coloring
 from rocal_py.codecs.gpu import huffman, idct, jobs
 from rocal_py.codecs.gpu.files import Integers, staging_buffer
@@ -17,6 +18,11 @@ from rocal_py.codecs.jpeg.index import ENTRIES
 _ALIGNMENT = 16
 _JOB, _GRAY = jobs.JOB, jobs.GRAY.value
 _LOOKUP_WORDS = huffman.TABLES.value * huffman.LOOKUP_SIZE.value
+
+_build_lookups = Launcher(huffman.build_lookups, num_warps=16)
+_decode_spans = Launcher(huffman.decode_spans, num_warps=1)
+_invert_blocks = Launcher(idct.invert_blocks, num_warps=1)
+_write_pixels = Launcher(coloring.write_pixels, num_warps=1)
 
 
 class Shapes(NamedTuple):
@@ -74,15 +80,12 @@ class Windows:
         lookups = data.new_empty(count * _LOOKUP_WORDS, dtype=torch.int16)
         coefficients, samples = data.new_zeros(blocks * 64, dtype=torch.int16), data.new_empty(blocks * 64)
 
-        huffman.build_lookups[(count,)](data, table, lookups, num_warps=16)
-        huffman.decode_spans[(-(-lanes // shapes.lanes),)](
-            data, table, count, lanes, lookups, coefficients, shapes.lanes, shapes.unroll, num_warps=1
-        )
-        idct.invert_blocks[(blocks // shapes.group,)](
-            data, table, count, coefficients, samples, shapes.group, num_warps=1
-        )
-        coloring.write_pixels[(tiles,)](
-            table, count, samples, pixels, self._channels, shapes.tile_width, shapes.tile_height, num_warps=1
+        _build_lookups(count, (data, table, lookups))
+        spans = data, table, count, lanes, lookups, coefficients
+        _decode_spans(_ceil_div(lanes, shapes.lanes), spans, shapes.lanes, shapes.unroll)
+        _invert_blocks(blocks // shapes.group, (data, table, count, coefficients, samples), shapes.group)
+        _write_pixels(
+            tiles, (table, count, samples, pixels), self._channels, shapes.tile_width, shapes.tile_height
         )
         return pixels
 

@@ -46,7 +46,7 @@ class Queue:
             raise GraphError(f"`device: {name}` cannot run in a DataLoader's workers; use pipe.loader()")
         self.device = rank_device(name)
         self._stream = torch.cuda.Stream(self.device)  # type: ignore[no-untyped-call]
-        self._ends: deque[Any] = deque(maxlen=_UNFINISHED)
+        self._ends: deque[Any] = deque()
 
     def working(self) -> contextlib.AbstractContextManager[Any]:
         """Makes it the current stream, on the current device."""
@@ -59,7 +59,5 @@ class Queue:
         for tensor in tensors:
             tensor.record_stream(caller)
         self._ends.append(end)
-
-    def wait_for_room(self) -> None:
-        if len(self._ends) == _UNFINISHED:
-            self._ends[0].synchronize()
+        if len(self._ends) > _UNFINISHED:
+            self._ends.popleft().synchronize()

@@ -64,6 +64,7 @@ class GpuRunner(Runner):
         # Where the GIL is the limit, waiting for it looks like a slow disk, and readers would make it worse.
         self.storage.reads_ahead = not self._on_gpu or "://" in source.name(0)
         self._turns = Turns(threading.Lock())
+        self._tables: list[Any] = []
         self._reasons: list[str] = []
         self._library: Library | None = None
         self._queue: Queue | None = None
@@ -93,21 +94,19 @@ class GpuRunner(Runner):
 
     def expect(self, job: Job) -> None:
         """Launches it, so that the GPU is a batch ahead of the caller."""
-        with self._turns, self.queue.working():
+        with self.queue.working():
             self._launch(job)
 
     def finish(self, job: Job) -> Batch:
         if job.graph is not self._graph:
             return super().finish(job)
-        self.queue.wait_for_room()
-        with self._turns:
-            with self.queue.working():
-                self._launch(job)
-                batch = super().finish(job)
-                outputs = {name: upload(value, self.queue.device) for name, value in batch._asdict().items()}
-            tensors: list[torch.Tensor] = []
-            map_arrays(tensors.append, outputs)
-            self.queue.hand_over(tensors)
+        with self.queue.working():
+            self._launch(job)
+            batch = super().finish(job)
+            outputs = {name: upload(value, self.queue.device) for name, value in batch._asdict().items()}
+        tensors: list[torch.Tensor] = []
+        map_arrays(tensors.append, outputs)
+        self.queue.hand_over(tensors)
         self.count(cpu_batches=not isinstance(job.assembly, GpuAssembly))
         return make_batch(outputs, batch.info)
 
@@ -153,7 +152,7 @@ class GpuRunner(Runner):
     def _adapt(self, job: Job, chunk: Chunk) -> Chunk:
         if not isinstance(job.assembly, GpuAssembly):
             return chunk
-        plan = SurveyedPlan(chunk.plan.groups)
+        plan = SurveyedPlan(chunk.plan.groups, self._tables)
         return replace(chunk, plan=plan, open_together=self._open_together, execute=self._execute_for_an_op)
 
     def _execute(self, job: Job, chunk: Chunk) -> float:
@@ -169,9 +168,9 @@ class GpuRunner(Runner):
                 self._programs = self._programs_for_uses()
             programs = self._programs
         work = Work(chunk, job.assembly, programs, self.queue.device, self.fuse)
-        if work.staged_bytes:
-            self._turns.leave()
+        self._turns.leave()
         decoding = work.stage()
+        self._tables.append(chunk.plan.memory)
         job.work, self._host_bytes = work, work.host_bytes
         self.count(gpu_decodes=work.gpu_decodes, cpu_decodes=work.cpu_decodes)
         return decoding

@@ -1,6 +1,6 @@
-"""Lets one thread at a time plan or launch a batch.
+"""Lets one thread at a time plan a batch.
 
-Each is dozens of short calls that give up the GIL. That is cheap only while no other thread waits for it.
+Planning is dozens of short calls that give up the GIL. The more threads wait for it, the more each costs.
 """
 
 import threading
@@ -20,9 +20,3 @@ class Turns(threading.local):
         if self._held:
             self._held = False
             self._lock.release()
-
-    def __enter__(self) -> None:
-        self.take()
-
-    def __exit__(self, *exception: object) -> None:
-        self.leave()

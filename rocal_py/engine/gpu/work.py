@@ -50,7 +50,7 @@ class Work:
         _run_outputs_for_the_host(chunk, fuse)
         self._chunk, table = chunk, self._plan(chunk, fuse)
         self._left_over = [self._take(table, decode) for decode in chunk.decodes]
-        self._live, source_bytes, self.staged_bytes = measure(table.ctypes.data, len(table))
+        self._live, source_bytes, self._staged_bytes = measure(table.ctypes.data, len(table))
         if source_bytes > MAX_SOURCE_BYTES:
             raise UnfitError(f"a batch needs over {MAX_SOURCE_BYTES >> 20} MiB of its pictures' pixels")
 
@@ -69,7 +69,7 @@ class Work:
 
         coefficients, row_bytes = chunk.plan.coefficients(), self._live * ROW.itemsize
         pixels_start = row_bytes + coefficients.nbytes + 15 & -16
-        self._block = staging_buffer(pixels_start + self.staged_bytes).view(torch.int32)
+        self._block = staging_buffer(pixels_start + self._staged_bytes).view(torch.int32)
         memory = self._block.numpy().view(np.uint8)
         memory.data[row_bytes : row_bytes + coefficients.nbytes] = coefficients.data.cast("B")
         self._rows, codes = memory[:row_bytes].view(ROW), self._programs.codes

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.builtins.launcher import Launcher
 from rocal_py.folders import cache_home
 from rocal_py.kernels.gpu import forms
 from rocal_py.kernels.gpu.forms import Call
@@ -32,9 +33,9 @@ _FRAME = (
     "from rocal_py.kernels.gpu.passes import run_pass\nfrom rocal_py.kernels.gpu.rows import CHANGE, WORDS\n"
 )
 
-SHAPES = {"cuda": (512, 4), "cpu": (8192, 1)}
-"""The pixels and the warps of a program. The interpreter is paid by the program."""
-_WHOLE_IMAGE_WARPS = 16
+TILES = {"cuda": 512, "cpu": 8192}
+"""The pixels that a program takes at a time. The interpreter is paid by the program."""
+_WARPS, _WARPS_FOR_A_WHOLE_IMAGE = 4, 16
 
 
 class _Source:
@@ -81,6 +82,12 @@ def _written(path: Path, text: str) -> Path:
     return Path(file.name).replace(path)
 
 
+def _launcher(kernel: Any, tiled: bool) -> tuple[Launcher, bool]:
+    """Only `mad` may fuse, so that a sample's bytes do not depend on the kernel that it is in."""
+    warps = _WARPS if tiled else _WARPS_FOR_A_WHOLE_IMAGE
+    return Launcher(kernel, num_warps=warps, enable_fp_fusion=False), tiled
+
+
 class Programs:
     """The kernels for plans that use only these primitives. Each compiles when it is first launched."""
 
@@ -91,7 +98,7 @@ class Programs:
         self.known[[0, *(primitive.number for primitive in primitives)]] = 1
         self._changes: list[Call] = []
         self._channels = 1
-        self._kernels: dict[tuple[int, int, int], list[tuple[Any, bool]]] = {}
+        self._kernels: dict[tuple[int, int, int], list[tuple[Launcher, bool]]] = {}
         for primitive in sorted(primitives, key=lambda one: one.function.__qualname__):
             if moved := forms.type_of(primitive):
                 self.codes[primitive.number] = ELEMENTS.index(moved[0])
@@ -104,28 +111,18 @@ class Programs:
 
     def launch(self, table: Any, launches: NDArray[np.void]) -> None:
         """On the current stream. `table` is the relocated rows, as int32."""
-        size, warps = SHAPES[table.device.type]
+        size = TILES[table.device.type]
         for _, kernel, setup, loader, first, count, pixels in sorted(launches.tolist()):
             if (kernel, setup, loader) not in self._kernels:
                 self._kernels[kernel, setup, loader] = self._write(kernel, setup, loader)
             for function, tiled in self._kernels[kernel, setup, loader]:
                 programs = -(-pixels // (count * size)) if tiled else 1
-                # Only `mad` may fuse, so that a sample's bytes do not depend on the kernel that it is in.
-                function[(count * programs,)](
-                    table,
-                    first,
-                    programs,
-                    size,
-                    num_warps=warps if tiled else _WHOLE_IMAGE_WARPS,
-                    enable_fp_fusion=False,
-                )
+                function(count * programs, (table, first, programs), size)
 
-    def _write(self, kernel: int, setup: int, loader: int) -> list[tuple[Any, bool]]:
+    def _write(self, kernel: int, setup: int, loader: int) -> list[tuple[Launcher, bool]]:
         """The kernels of one launch, and whether many programs share each pass."""
-        head, moved = (
-            forms.head_of(primitive_of(kernel), primitive_of(setup)),
-            forms.type_of(primitive_of(loader)),
-        )
+        head = forms.head_of(primitive_of(kernel), primitive_of(setup))
+        moved = forms.type_of(primitive_of(loader))
         assert head
         assert moved
         kind, kernels = f"tl.{moved[0]}, {moved[1]}", []
@@ -133,7 +130,7 @@ class Programs:
             source, name = _Source(), f"run_{head.setup.function.fn.__name__}"
             share = "program, programs, " * head.tiled_setup
             source.add(_KERNEL.format(name=name, body=source.call(head.setup, f"step, {share}size, {kind}")))
-            kernels.append((getattr(source.load(), name), head.tiled_setup))
+            kernels.append(_launcher(getattr(source.load(), name), head.tiled_setup))
         if head.gather:
             source, name = _Source(), f"run_{head.gather.function.fn.__name__}"
             gather = source.call(head.gather, f"step, x, y, {kind}")
@@ -141,7 +138,7 @@ class Programs:
             source.add(self._switch(source))
             body = f"run_pass(step, program, programs, size, gather, change, {self._channels})"
             source.add(_KERNEL.format(name=name, body=body))
-            kernels.append((getattr(source.load(), name), True))
+            kernels.append(_launcher(getattr(source.load(), name), True))
         return kernels
 
     def _switch(self, source: _Source) -> str:
