@@ -9,7 +9,7 @@ from rocal_py.builtins.value import Value, call_function
 
 
 @functools.cache
-def cpu_permutes_floats() -> bool:
+def cpu_has_avx512() -> bool:
     """Whether `permute` may be used."""
     return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 

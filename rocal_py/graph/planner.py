@@ -201,6 +201,8 @@ def _survey(steps: Any, last: int, needed: Any) -> Any:
     needed[steps[head.input].loader] |= not head.reads_packed
     needed[steps[last].storer] = True
     needed[head.tone_curve] |= steps[last].itemsize == 1
+    needed[head.copier] = True
+    needed[steps[last].copier] |= head.confined
     needed[head.shortcut] |= has_shortcut(steps, number, last)
     while True:
         step = steps[number]

@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.kernels.cpu.copying import copy_rows
 from rocal_py.kernels.cpu.transfer import loader, storer
 from rocal_py.kernels.format import Format
 from rocal_py.kernels.primitive import Primitive
-from rocal_py.kernels.step import NONE, STEP
+from rocal_py.kernels.step import NONE, OUTPUT, STEP
 
 PerSample = Any
 """One number for the whole batch, or an array with one for each sample."""
@@ -107,6 +108,7 @@ def _template(
     if kernel:
         row["settles"], row["confined"] = kernel.settles, kernel.confined
         row["shortcut"] = kernel.shortcut.number if kernel.shortcut and format.dtype == "uint8" else 0
+    row["copier"] = copy_rows.number if kind == OUTPUT else 0
     row["setup"] = setup.number if setup else 0
     if not exact:
         row["rounds"] = format.integer

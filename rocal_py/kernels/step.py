@@ -54,7 +54,7 @@ STEP = np.dtype(
         ("confined", np.int8),  # the kernel changes only the rectangle that its coefficients start with
         ("shortcut", np.int16),  # a primitive that needs no tile; see `Primitive`
         ("tone_curve", np.int16),  # if it maps each value alone: the primitive that runs such a pass on bytes
-        ("frames", np.int8),  # it only shifts its input, and pads it
+        ("copier", np.int16),  # if it only moves and pads pixels: the primitive that does so with no tile
         ("inset", np.int8),  # `other` lies on this image, with its corner at (other_x, other_y)
         *_fields(np.int32, "other_x other_y"),
         # Filled in by the planner.

@@ -98,7 +98,7 @@ class Work:
         plan, needed = chunk.plan, np.zeros(primitive_count(), np.uint8)
         table, groups = plan.table, int(plan.groups[-1]) + 1
         # The GPU reads through any strides, and has no use for tables of bytes.
-        table["reads_packed"] = table["tone_curve"] = table["shortcut"] = 0
+        table["reads_packed"] = table["tone_curve"] = table["shortcut"] = table["copier"] = 0
         order, starts = np.empty(plan.count, np.int32), np.zeros(groups + 2, np.int32)
         schedule(table.ctypes.data, plan.count, fuse, order, starts, needed)
         if (needed > self._programs.known[: len(needed)]).any():

@@ -10,13 +10,15 @@ from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.rgb import vload_rgb, vstore_rgb
 from rocal_py.builtins.shuffle import reverse
 from rocal_py.builtins.streaming import LINE, vstream
-from rocal_py.builtins.tensor import Record
+from rocal_py.builtins.tensor import Record, pad_values
 from rocal_py.builtins.vector import vload, vstore
-from rocal_py.kernels.cpu.tile import LANES, block_count, block_start
-from rocal_py.kernels.step import FUSED, OUTPUT, VIEW
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, step_of
+from rocal_py.kernels.primitive import Primitive
+from rocal_py.kernels.step import GATHER, OUTPUT, VIEW
 
 BLOCK = 4 * LANES  # bytes
 _WORTH_STREAMING = 32 * LINE  # the lines at its ends are read after all
+_LARGE_BAND = 2**16  # bytes; a smaller one may be about to get a tile stored over it
 AHEAD = 4096  # bytes: how early to ask for memory that is read or written in order
 
 
@@ -28,44 +30,46 @@ def can_copy(output: Record, parent: Record) -> Any:
     return interleaved and output.width >= LANES and (parent.stride_x == output.channels or mirrored)
 
 
-@inline
-def copy_rows(output: Record, parent: Record, top: int, bottom: int, streams: bool) -> None:
-    """From a step that is in memory to an output."""
-    length, stride = output.stride_y * output.itemsize, parent.stride_y * output.itemsize
-    forwards = parent.stride_x > 0
-    rows = max(bottom - top, 1) if forwards and stride == length else 1
-    for y in range(top, bottom, rows):
-        source, target = parent.address + y * stride, output.address + y * length
+@Primitive
+def copy_rows(launch: Record) -> None:
+    """Copies the tile's rows, whole, from the input to `other`."""
+    source, target, band, step = launch.input, launch.other, launch.output.held, step_of(launch)
+    length, stride = target.stride_y * step.itemsize, source.stride_y * step.itemsize
+    forwards, streams = source.stride_x > 0, step.streams and band.height * length >= _LARGE_BAND
+    rows = max(band.height, 1) if forwards and stride == length else 1
+    for y in range(band.y, band.y + band.height, rows):
         if forwards:
-            copy_bytes(source, target, rows * length, streams)
+            copy_bytes(source.address + y * stride, target.address + y * length, rows * length, streams)
         else:
-            _mirror_rgb(source, target, output.width)
+            _mirror_rgb(source.address + y * stride, target.address + y * length, target.width)
 
 
 @inline
-def framed(steps: Any, stored: Record) -> bool:
-    """Stores a padded image of bytes, or a crop of one, as a zoom-out needs before it is resized."""
-    crops = stored.kind == OUTPUT or (stored.kind == VIEW and stored.xx == 1 and stored.yy == 1)
-    frame = steps[stored.input] if crops and steps[stored.input].place == FUSED else stored
-    parent, channels = steps[frame.input], stored.channels
-    packed = parent.stride_c == 1 and parent.stride_x == channels and stored.stride_x == channels
-    if not (frame.frames and stored.itemsize == 1 and packed):
-        return False
-    x, y = frame.left + int(frame.x0) - parent.left, frame.top + int(frame.y0) - parent.top
-    width, height, length = stored.right - stored.left, stored.bottom - stored.top, stored.stride_y
-    first, end = max(-x, 0) * channels, min(parent.right - parent.left - x, width) * channels
-    padding = stored.address + (height - 1) * length  # the last row is the pattern for the others
+def can_frame(steps: Any, first: int, last: int) -> Any:
+    """Whether `copy_framed` applies: the pass pads packed bytes, and at most crops them after that."""
+    head, end, parent = steps[first], steps[last], steps[steps[first].input]
+    crops = end.input == first and (end.kind == OUTPUT or (end.kind == VIEW and end.xx == end.yy == 1))
+    packed = parent.stride_c == 1 and parent.stride_x == end.stride_x == end.channels
+    return head.kind == GATHER and head.copier and (first == last or crops) and end.itemsize == 1 and packed
+
+
+@Primitive
+def copy_framed(launch: Record) -> None:
+    """Copies the tile's window of the input, which may reach outside it, to `other`."""
+    tensor, held, window, stored = launch.input, launch.input.held, launch.output.held, launch.other
+    x, y, channels, length = window.x - held.x, window.y - held.y, stored.channels, stored.stride_y
+    first, end = max(-x, 0) * channels, min(held.width - x, window.width) * channels
+    padding = stored.address + (window.height - 1) * length  # the last row is the pattern for the others
     for channel in range(channels):
-        row, value = pointer(padding + channel, np.uint8), np.uint8(frame.pad[min(channel, 3)])
-        for column in range(width):
+        row, value = pointer(padding + channel, np.uint8), np.uint8(pad_values(tensor)[min(channel, 3)])
+        for column in range(window.width):
             row[column * channels] = value
-    for line in range(height):
-        target, shows = stored.address + line * length, 0 <= y + line < parent.bottom - parent.top
+    for line in range(window.height):
+        target, shows = stored.address + line * length, 0 <= y + line < held.height
         start, stop = (first, end) if shows and first < end else (length, length)
-        source = parent.address + (y + line) * parent.stride_y + x * channels
+        source = tensor.address + (y + line) * tensor.stride_y + x * channels
         for origin, left, right in ((padding, 0, start), (source, start, stop), (padding, stop, length)):
-            copy_bytes(origin + left, target + left, right - left, stored.streams)
-    return True
+            copy_bytes(origin + left, target + left, right - left, step_of(launch).streams)
 
 
 @inline

@@ -10,6 +10,7 @@ from rocal_py.builtins.common import convert
 from rocal_py.builtins.declare import Memory, primitive
 from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import address_of, pointer
+from rocal_py.builtins.permute import cpu_has_avx512
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.value import Value
 from rocal_py.builtins.vector import load, vload, vstore
@@ -18,14 +19,17 @@ from rocal_py.kernels.cpu.ring import SLACK, lay_ring, new_rows, read_row, slot_
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, part
 from rocal_py.kernels.primitive import Primitive
 
-_VECTOR_BYTES = 64
+
+def _vector_bytes() -> int:
+    """One register: a window of wider vectors would not fit the CPU's."""
+    return 64 if cpu_has_avx512() else 32
 
 
 @functools.cache
 def median(radius: int, of_bytes: bool) -> Primitive:
     """The edge pixel repeats. Bytes are sorted as bytes, of which a vector holds four times as many."""
     element, size = np.uint8 if of_bytes else np.float32, 2 * radius + 1
-    lanes = _VECTOR_BYTES // np.dtype(element).itemsize
+    lanes = _vector_bytes() // np.dtype(element).itemsize
 
     def medians(launch: Record) -> None:
         tile = launch.output
@@ -52,12 +56,12 @@ def median(radius: int, of_bytes: bool) -> Primitive:
 
 def _rgb_median(radius: int) -> Primitive:
     """Sorts the channels where they lie. A larger network would take long to compile twice."""
-    size, margin = 2 * radius + 1, 3 * radius
+    size, margin, lanes = 2 * radius + 1, 3 * radius, _vector_bytes()
 
     def rgb_medians(launch: Record) -> None:
         tensor, batch, ring = launch.input, launch.output, pointer(launch.scratch, np.uint8)
         length = 3 * batch.width
-        pitch = (length + 2 * margin + _VECTOR_BYTES - 1) & -_VECTOR_BYTES
+        pitch = (length + 2 * margin + lanes - 1) & -lanes
         for y in range(-radius, batch.height + radius):
             source = tensor.address + element_index(tensor, 0, 0, min(max(y, 0), batch.height - 1))
             start, row = slot_of(y, radius) * pitch, pointer(source, np.uint8)
@@ -65,8 +69,8 @@ def _rgb_median(radius: int) -> Primitive:
             for i in range(margin):
                 ring[start + i], ring[start + margin + length + i] = row[i % 3], row[length - 3 + i % 3]
             target = batch.address + (y - radius) * length
-            for block in range(block_count(length, _VECTOR_BYTES) if y >= radius else 0):
-                at = block_start(block, length, _VECTOR_BYTES)
+            for block in range(block_count(length, lanes) if y >= radius else 0):
+                at = block_start(block, length, lanes)
                 prefetch(target + at + AHEAD)
                 _store_medians(size, ring, 3, pitch, pointer(target, np.uint8), at)
 
@@ -76,7 +80,7 @@ def _rgb_median(radius: int) -> Primitive:
 @primitive
 def _store_medians(size: int, rows: Memory, step: int, stride: Value, target: Memory, index: Value) -> None:
     """One vector of medians, each of the square window that starts at its index in the first row."""
-    lanes = _VECTOR_BYTES // rows.dtype.itemsize
+    lanes = _vector_bytes() // rows.dtype.itemsize
     values = [load(lanes, rows, index + stride * y + step * x) for y in range(size) for x in range(size)]
     for low, high in _comparisons(len(values)):
         pair = values[low], values[high]

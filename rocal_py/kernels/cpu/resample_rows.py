@@ -12,7 +12,7 @@ from rocal_py.builtins.common import convert, mad, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import pointer
-from rocal_py.builtins.permute import cpu_permutes_floats, permute
+from rocal_py.builtins.permute import cpu_has_avx512, permute
 from rocal_py.builtins.shuffle import vload_planes, vstore_rows
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.vector import splat, vload
@@ -23,7 +23,7 @@ _NEAR, FAR = 2 * LANES, 4 * LANES
 
 
 def takes_rows(dtype: str) -> bool:
-    return dtype == "uint8" and cpu_permutes_floats()
+    return dtype == "uint8" and cpu_has_avx512()
 
 
 @inline

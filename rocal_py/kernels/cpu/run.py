@@ -9,7 +9,7 @@ from rocal_py.builtins.memory import address_of, call, pointer
 from rocal_py.builtins.streaming import finish_streams
 from rocal_py.builtins.tensor import Record, pad_values, set_window
 from rocal_py.builtins.vector import vload, vstore
-from rocal_py.kernels.cpu.copying import can_copy, copy_rows, framed
+from rocal_py.kernels.cpu.copying import can_copy, can_frame
 from rocal_py.kernels.cpu.curves import LEVELS, fill_with_levels, is_curve
 from rocal_py.kernels.cpu.tile import (
     LANES,
@@ -42,8 +42,7 @@ def run(table: int, order: Any, addresses: Any, coefficients: int, memory: int, 
             continue
         if step.place == STORED:
             step.address += arena
-        if not framed(steps, step):
-            _run_pass(steps, number, code, pointer(coefficients, np.float32), memory)
+        _run_pass(steps, number, code, pointer(coefficients, np.float32), memory)
     finish_streams()
 
 
@@ -108,6 +107,10 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: Any, memory: int) 
     launch.spare, storing.step = memory + 2 * _LAUNCH_SIZE, address_of(end)
     _describe(storing.other, end, code)
     _describe_input(launch.input, head, parent, code)
+    storing.input = launch.input
+    if can_frame(steps, first, last):
+        _copy(code[head.copier], storing, head.left + int(head.x0), head.top + int(head.y0), width, height)
+        return
     if has_shortcut(steps, first, last) and parent.stride_c == 1 and parent.stride_x == 3:
         _describe(tile, end, code)
         _select(steps, head, launch, code, coefficients)
@@ -118,12 +121,12 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: Any, memory: int) 
     gathers = head.kind == GATHER or head.kind == REDUCE
     curve = is_curve(steps, first, last)
     if curve:
-        width, height, storing.input = LEVELS, 1, launch.input
+        width, height = LEVELS, 1
     for done in range(0, height, rows):
         # Every step of a pass has a window of one size; a vertical flip takes it from the other end.
         count, skipped = min(rows, height - done), done
         if copies:
-            copy_rows(end, parent, copied, y + done + count, False)
+            _copy(code[end.copier], storing, 0, copied, end.width, y + done + count - copied)
             copied = y + done + count
         if curve:
             fill_with_levels(tile, channels)
@@ -144,7 +147,13 @@ def _run_pass(steps: Any, last: int, code: Any, coefficients: Any, memory: int) 
         storing.output.held = tile.held
         call(code[head.tone_curve if curve else end.storer], storing)
     if copies:
-        copy_rows(end, parent, copied, end.height, end.streams)
+        _copy(code[end.copier], storing, 0, copied, end.width, end.height - copied)
+
+
+@inline
+def _copy(copier: int, storing: Record, x: int, y: int, width: int, height: int) -> None:
+    set_window(storing.output.held, x, y, width, height)
+    call(copier, storing)
 
 
 @inline

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rocal_py.errors import GraphError
+from rocal_py.kernels.cpu.copying import copy_framed
 from rocal_py.kernels.cpu.picking import nearest_bytes, transpose_scratch, transposed
 from rocal_py.kernels.cpu.resample import resample_height, resample_scratch, resampler
 from rocal_py.kernels.cpu.taps import filter_taps, nearest_taps
@@ -48,7 +49,7 @@ def frame(
             x0=left,
             y0=top,
             pad=pad,
-            frames=True,
+            copier=copy_framed.number,
             exact=True,
         )
 
