@@ -55,6 +55,9 @@ _ABSENT = [
     "tensor_mul_scalar_float",
 ]
 
+_MANNERS = {"fill_value", "interpolation_type", "seed"}
+"""These say how an op works and not how much. With only them, a neutral op would silently do nothing."""
+
 OPS: dict[str, "Op"] = {}
 
 
@@ -123,7 +126,7 @@ class Op:
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """With none of its own arguments an op is random, as in rocAL; with any, the rest are neutral."""
-        bare = not given.keys() & self.own_arguments.keys()
+        bare = not given.keys() & self.own_arguments.keys() - _MANNERS
         if bare and self.needs_argument:
             raise GraphError(f"give {' or '.join(f'`{name}`' for name in self.own_arguments)}")
         return {

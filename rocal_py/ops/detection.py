@@ -140,6 +140,8 @@ def filter_boxes(
     """
     instances = instances_of(image)
     rows, each = instances.rows, instances.each
+    if min_keypoints and not rows.keypoints.shape[1]:
+        raise GraphError("`min_keypoints` would drop every box, since the reader gives no keypoints")
     shorter, longer = np.sort(rows.boxes[:, 2:] - rows.boxes[:, :2]).T
     kept = (
         (shorter >= each(min_size)) & (rows.visibility >= each(min_visibility) - 1e-9) & (crowd | ~rows.crowd)

@@ -23,7 +23,8 @@ An op has one name and one set of arguments, in Python as `fn.resize(x, size=224
 
 - A number marked \\~ can be drawn: a distribution, a schedule or a parameter may stand in for it.
 - **Random** is the range that a number is drawn from when the op is given none of its own arguments, or when
-  that number is null. With any argument given, the others take their defaults.
+  that number is null. With any argument given, the others take their defaults; `fill_value`,
+  `interpolation_type` and `seed` do not count as given.
 - A size is [height, width]. Colours and other constants are in units of 0 to 255, whatever the image's type.
 - A fill is a number, a colour, or `{{image: 0, mask: 255}}`.
 

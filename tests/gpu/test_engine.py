@@ -132,6 +132,19 @@ def test_annotations_are_tensors_on_the_device(tmp_path):
     assert_all_on_gpu(pipe)
 
 
+def test_copy_paste_sees_its_masks_on_the_host(tmp_path):
+    def make(**settings):
+        def graph(image):
+            return fn.copy_paste(fn.resize(image, size=16), share=1, max_overlap=1)
+
+        return annotated.pipeline(tmp_path, graph, "boxes keypoints instance_masks", batch_size=2, **settings)
+
+    annotated.write_scenes(tmp_path)
+    pipe, plain = make(device="cuda"), make()
+    assert_alike(next(iter(pipe.loader())), next(plain.batches()))
+    assert pipe.stats()["boxes"] == plain.stats()["boxes"]
+
+
 @pytest.mark.parametrize("limit", ["MAX_SOURCE_BYTES", "MAX_ARENA_BYTES"])
 def test_a_batch_that_is_too_large_runs_on_the_cpu(pngs, limit, monkeypatch, caplog):
     monkeypatch.setattr(work, limit, 100)

@@ -370,6 +370,8 @@ def test_yolo_fractions_become_pixels_and_its_keypoints_need_their_twins(tmp_pat
         (lambda x: fn.mixup(fn.resize(x, size=8)), "", "cannot mix the boxes"),
         (lambda x: fn.blend(x, fn.flip(x, horizontal=None)), "", "moved differently"),
         (fn.nop, "mask", "masks: true"),
+        (lambda x: fn.filter_boxes(x, min_keypoints=1), "", "would drop every box"),
+        (lambda x: fn.letterbox(fn.normalize(x, stats="imagenet"), size=64), "", "far too bright"),
         (fn.nop, "instance_masks", "masks: true"),
         (fn.nop, "keypoints", "keypoints: true"),
         (fn.nop, "paired", "paired_roots"),

@@ -30,3 +30,8 @@ def test_transpose_is_that_of_numpy(layout, order):
 def test_bad_arguments_are_named(name, arguments, message):
     with pytest.raises(GraphError, match=message):
         run(pictures(9, 9), lambda image: getattr(fn, name)(image, **arguments))
+
+
+def test_normalising_by_stats_twice_is_refused():
+    with pytest.raises(GraphError, match="normalised already"):
+        run(pictures(4, 4), lambda x: fn.normalize(fn.normalize(x, stats="clip"), stats="clip"))

@@ -150,3 +150,14 @@ def test_neither_strides_nor_other_samples_change_a_byte(name, arguments):
     alone = [batch[0][0] for batch in pipeline(images[:, ::-1].copy(), graph, batch_size=1).batches()]
     together = run(images, lambda image: graph(fn.flip(image, vertical=1)))
     assert all(np.array_equal(a, b) for a, b in zip(alone, together, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "manner"),
+    [("rotate", {"fill_value": 0}), ("affine", {"interpolation_type": "linear"}), ("jitter", {"seed": 0})],
+)
+def test_saying_only_how_leaves_an_op_random(name, manner):
+    images, call = pictures(30, 40), getattr(fn, name)
+    result = run(images, lambda image: call(image, **manner))
+    assert np.array_equal(result, run(images, call))
+    assert not np.array_equal(result, images)

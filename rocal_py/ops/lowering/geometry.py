@@ -19,6 +19,7 @@ from rocal_py.ops.image import Image
 from rocal_py.types import Interpolation
 
 BLACK = Fill()
+_FARTHEST_FILL = 16
 
 
 def cut(image: Image, left: PerSample, top: PerSample, height: PerSample, width: PerSample) -> Image:
@@ -71,6 +72,11 @@ def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
         )
     if format.peak is not None and not 0 <= min(colour) <= max(colour) <= 255:
         raise GraphError(f"a fill is from 0 to 255, not {list(colour)}")
+    if format.peak is None and max(format.std) > 1 and max(colour) > _FARTHEST_FILL:
+        raise GraphError(
+            f"on a normalised image a fill is in deviations, so {list(colour)} is far too bright; "
+            "give 0 for the mean colour, or move the op before the normalising"
+        )
     values = [value * format.unit for value in (*colour, *colour[-1:] * 3)[:4]]
     return [round(value) for value in values] if format.integer else np.array(values, format.dtype).tolist()
 
