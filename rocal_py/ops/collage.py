@@ -20,7 +20,7 @@ from rocal_py.ops.declare import op
 from rocal_py.ops.detection import GREY
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.geometry import BLACK, frame
-from rocal_py.ops.lowering.instances import Instances, Rows, instances_of, with_instances
+from rocal_py.ops.lowering.instances import Instances, instances_of, solid, with_instances
 from rocal_py.ops.lowering.masks import instance_masks_now, silhouettes
 from rocal_py.ops.lowering.opaque import compute_now
 from rocal_py.ops.lowering.points import Floats, areas
@@ -123,7 +123,7 @@ def _covered(image: Image, stencil: Image, pasted: Instances, chunk: Chunk) -> I
     wanted = (np.diff(own.offsets) > 0) & (np.diff(pasted.offsets) > 0)
     if not wanted.any():
         return own
-    rows, firsts = Rows(*map(np.copy, own.rows)), own.offsets
+    rows, firsts = own.rows.take(np.arange(len(own.rows.keys))), own.offsets  # a copy
     covers = compute_now(chunk, stencil, wanted)
     for place, masks in instance_masks_now(image, chunk, wanted):
         cover = covers[place][..., 0]
@@ -134,7 +134,7 @@ def _covered(image: Image, stencil: Image, pasted: Instances, chunk: Chunk) -> I
         points = rows.keypoints[firsts[place] : firsts[place + 1]]
         x, y = np.minimum(points[..., :2].astype(int), np.array(cover.shape[::-1]) - 1).transpose(2, 0, 1)
         points[(cover[y, x] > 0) & (points[..., 2] > 0), 2] = 1
-    return replace(own, rows=rows).keeping(areas(rows.boxes) > 0)
+    return replace(own, rows=rows).keeping(solid(rows.boxes))
 
 
 def _around(pixels: NDArray[np.bool_], box: Floats) -> Floats:
@@ -142,7 +142,8 @@ def _around(pixels: NDArray[np.bool_], box: Floats) -> Floats:
     columns, rows = np.flatnonzero(pixels.any(axis=0)), np.flatnonzero(pixels.any(axis=1))
     if not len(rows):
         return np.zeros(4)
-    return np.clip([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1], box[[0, 1, 0, 1]], box[[2, 3, 2, 3]])
+    corners = np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1], float)
+    return corners.clip(box[[0, 1, 0, 1]], box[[2, 3, 2, 3]])
 
 
 def _leaving_visible(own: Instances, offered: Instances, max_overlap: PerSample) -> Instances:

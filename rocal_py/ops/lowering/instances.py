@@ -148,11 +148,16 @@ def with_instances(image: Image, instances: Instances) -> Image:
     return replace(image, annotations={**image.annotations, "instances": instances})
 
 
+def solid(boxes: Floats) -> NDArray[np.bool_]:
+    """Which boxes have an area."""
+    return np.asarray((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _THINNEST)
+
+
 def _confined(rows: Rows, sides: Floats) -> Rows:
     """Drops boxes with no area. A keypoint outside the picture becomes 0, 0, 0, which is unlabelled."""
     if rows.keypoints.size:
         places, flags = rows.keypoints[..., :2], rows.keypoints[..., 2:]
         inside = ((places > -_THINNEST) & (places < sides[:, None] + _THINNEST)).all(axis=2, keepdims=True)
         rows = rows._replace(keypoints=np.where(inside & (flags > 0), np.abs(rows.keypoints), 0.0))
-    solid = (rows.boxes[:, 2:] - rows.boxes[:, :2]).min(axis=1) >= _THINNEST
-    return rows if solid.all() else rows.take(solid)
+    kept = solid(rows.boxes)
+    return rows if kept.all() else rows.take(kept)
