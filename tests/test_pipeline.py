@@ -151,6 +151,14 @@ def test_a_side_past_the_limit_is_refused(tmp_path):
         decoded(tmp_path)
 
 
+def test_ops_that_tell_red_from_blue_know_a_bgr_image(turned):
+    def graph(image):
+        return fn.normalize(fn.grayscale(fn.hue(image, hue=40), p=0.5), stats="imagenet")
+
+    for bgr, rgb in zip(decoded(turned, graph, output_type="bgr"), decoded(turned, graph), strict=True):
+        assert np.array_equal(bgr[::-1], rgb)
+
+
 def test_half_precision_and_layouts():
     images = pictures(9, 40)
     full = run(images, lambda image: fn.normalize(image, stats="imagenet"))

@@ -17,7 +17,7 @@ from rocal_py.ops.declare import OPS
 from rocal_py.ops.image import Image
 from rocal_py.pipeline import Pipeline
 from rocal_py.sources.annotations import Annotations
-from rocal_py.types import ColorFormat, Layout
+from rocal_py.types import Layout
 
 _IN_PIXELS = {"format": "xyxy", "normalized": False}
 
@@ -28,7 +28,6 @@ class Scene:
 
     image: NDArray[Any]
     format: Format
-    blue_first: bool
     labels: NDArray[Any]
     boxes: NDArray[np.float32] | None = None
     crowd: NDArray[np.bool_] | None = None
@@ -51,8 +50,7 @@ class Scene:
             low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
             gain = 255 / (high - low or 1)
             format = replace(format, peak=None, mean=(-low * gain,), std=(gain,))
-        pixels = format.to_pixels(np.nan_to_num(self.image))
-        return pixels[..., ::-1] if self.blue_first else pixels
+        return format.to_pixels(np.nan_to_num(self.image))
 
 
 class Scenes:
@@ -61,9 +59,6 @@ class Scenes:
     def __init__(self, pipe: Pipeline, names: Iterable[str]) -> None:
         self._names, graph = list(names), pipe.graph
         self._values = probe(graph, pipe.source)
-        self._blue_first = any(
-            value is ColorFormat.BGR for node in graph.live for value in node.constants.values()
-        )
         self._parts = {name: _carried_by(self._values[name], pipe.source.annotations) for name in self._names}
         added = {name: [_access(name, part, graph) for part in parts] for name, parts in self._parts.items()}
         outputs = {
@@ -77,7 +72,6 @@ class Scenes:
             Scene(
                 images[row],
                 self._values[name].format,
-                self._blue_first,
                 **{part: rows[row] for part, rows in zip(self._parts[name], carried, strict=True)},
             )
             for name, (images, *carried) in zip(self._names, batch, strict=True)

@@ -12,7 +12,7 @@ from rocal_py.kernels.plan import Plan
 from rocal_py.ops.arguments import Number, Repeated
 from rocal_py.ops.chunk import Chosen, Chunk, Encoded, Others, Table
 from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.color import cast
+from rocal_py.ops.lowering.color import cast, swap_red_and_blue
 from rocal_py.ops.lowering.reading import read
 from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Samples, Stream
@@ -76,6 +76,9 @@ class Lowering:
         inputs = [self.values[name] for name in node.inputs]
         if chosen is False and Others in op.injected.values() and len(stream.samples):
             result = inputs[0]  # spares opening the other samples' files
+        elif op.needs_rgb and inputs[0].format.bgr:
+            result = op.function(swap_red_and_blue(inputs[0]), **arguments)
+            result = swap_red_and_blue(result) if result.format.channels == 3 else result
         else:
             result = op.function(*inputs, **arguments)
         if chosen is not True:

@@ -24,6 +24,9 @@ class Format:
     """For unbounded values, `value * std + mean` is the pixel in 0–255 again."""
     blank: bool = False
     """Whether its padding is 0 whatever an op's fill is, as for depth or an instance mask."""
+    unlabelled: int = 0
+    """For a mask of class ids: its padding, unless an op's fill names another."""
+    bgr: bool = False
 
     @property
     def integer(self) -> bool:
@@ -48,4 +51,5 @@ class Format:
         if self.layout is Layout.NCHW:
             values = np.moveaxis(values, 0, -1)
         values = values * self.std + self.mean if self.peak is None else values / self.unit
+        values = values[..., ::-1] if self.bgr else values
         return np.asarray(np.clip(np.rint(values), 0, 255), np.uint8)

@@ -19,7 +19,9 @@ from rocal_py.parameters.distributions import Distribution, Fixed, finite, unifo
 from rocal_py.parameters.notation import parse_distribution
 from rocal_py.parameters.registry import Parameter
 
-_AFFIXES = re.compile(r"^(scaling_mode|last_batch|decoder|extsource|missing_component)_|_(interpolation|memory)$")
+_AFFIXES = re.compile(
+    r"^(scaling_mode|last_batch|decoder|extsource|missing_component)_|_(interpolation|memory)$"
+)
 """What rocAL's flat names add to those of an enumeration's members."""
 
 
@@ -79,7 +81,8 @@ class Fill(NamedTuple):
     """What shows where there is no picture. Written as a number, a colour, or `{image: 0, mask: 255}`."""
 
     image: PerChannel = (0.0,)
-    mask: int = 0
+    mask: int | None = None
+    """By default the id that losses ignore, 255; for a data set of binary masks, 0."""
 
 
 @dataclass(frozen=True)

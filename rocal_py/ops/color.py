@@ -64,19 +64,19 @@ def gamma_correction(image: Image, *, gamma: Annotated[Positive, Random(0.3, 7)]
     return per_value(image, lookup, setup=curve, coefficients=stack(*terms), scratch=LEVELS // 4, exact=True)
 
 
-@op(inert=("seed",))
+@op(inert=("seed",), needs_rgb=True)
 def hue(image: Image, *, hue: Annotated[Float, Random(-359, 359)] = 0.0) -> Image:
     """Turns the HSV hue by `hue` degrees."""
     return per_pixel(image, maths.turn_hue, maths.sixths(hue))
 
 
-@op
+@op(needs_rgb=True)
 def saturation(image: Image, *, saturation: Annotated[Float, Random(-0.5, 0.5, bare=False)] = 1.0) -> Image:
     """Multiplies the HSV saturation, which stays between 0 and 1. A factor of 0 or less gives grey."""
     return per_pixel(image, maths.saturate, np.maximum(saturation, 0))
 
 
-@op
+@op(needs_rgb=True)
 def color_twist(
     image: Image,
     *,
@@ -93,7 +93,7 @@ def color_twist(
     return per_pixel(image, maths.twist, turn, saturation, brightness, contrast * image.format.unit)
 
 
-@op
+@op(needs_rgb=True)
 def color_temp(image: Image, *, adjustment_value: Annotated[Int, Random(-99, 99)] = 0) -> Image:
     """Adds `adjustment_value` to red and takes it from blue. A grey image stays as it is."""
     shift = adjustment_value * image.format.unit

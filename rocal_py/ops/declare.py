@@ -81,6 +81,8 @@ class Op:
     """Names for its results, if rocAL gives those beside the outputs. Python may then omit its inputs."""
     returns_first: bool = False
     """Whether Python gets its first output alone, as from some of rocAL's readers."""
+    needs_rgb: bool = False
+    """Whether it tells red from blue. A BGR image is then turned for it, and back."""
     pairs: bool = False
     """Whether it reads each sample's partner in the batch (`Chunk.partners`)."""
     whole_batch: bool = False

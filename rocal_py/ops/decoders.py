@@ -15,7 +15,7 @@ from rocal_py.ops.crops import Areas, Attempts, Ratios, random_window
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.annotating import annotated
-from rocal_py.ops.lowering.color import mix_channels
+from rocal_py.ops.lowering.color import swap_red_and_blue
 from rocal_py.ops.lowering.geometry import reflect, resample, swap_axes
 from rocal_py.ops.resizing import fit_within
 from rocal_py.parameters.stream import Stream
@@ -58,7 +58,7 @@ def image(
         shrunk = resample(picture, height, width)
         picture = shrunk.where((height != picture.height) | (width != picture.width), picture)
     if output_type is ColorFormat.BGR:
-        return mix_channels(picture, [(0, 0, 1, 0), (0, 1, 0, 0), (1, 0, 0, 0)])
+        return swap_red_and_blue(picture)
     if output_type is ColorFormat.RGB_PLANAR:
         return replace(picture, format=replace(picture.format, layout=Layout.NCHW))
     return picture

@@ -8,7 +8,7 @@ from rocal_py.kernels import noise, weather
 from rocal_py.kernels.cpu.jpeg import compress, decompress, jpeg_scratch
 from rocal_py.kernels.plan import stack
 from rocal_py.kernels.step import EVERYWHERE, GATHER
-from rocal_py.ops.arguments import Float, Fraction, Int, NonNegative, Random, Side, Within
+from rocal_py.ops.arguments import Float, Fraction, Int, NonNegative, Random, Within
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.color import color_channels, noise_key, per_pixel
@@ -70,21 +70,23 @@ def rain(
     *,
     random: Stream,
     rain: Annotated[Float, Within(0, 100), Random(1, 5)] = 3.0,
-    rain_width: Side = 1,
-    rain_height: Side = 12,
+    rain_width: Annotated[Int, Within(0, 2**24)] = 0,
+    rain_height: Annotated[Int, Within(0, 2**24)] = 0,
     rain_slant_angle: Annotated[Float, Within(-80, 80)] = 0.0,
     rain_transparency: Annotated[Fraction, Random(0.2, 0.3)] = 0.25,
 ) -> Image:
     """Dims the image and adds streaks: `x + rain_transparency * (L - x)`, where L is 200 on a streak, else 0.
 
     There are `4 * rain` streaks for each 1000 pixels. A positive slant, in degrees, falls to the right.
+    A width of 0 is 1 pixel, and a height of 0 is 12.
     """
+    rain_width, rain_height = rain_width + (rain_width == 0), rain_height + 12 * (rain_height == 0)
     share, slope = 0.004 * rain * rain_width * rain_height, np.tan(np.radians(rain_slant_angle))
     terms = share, 1 / rain_width, 1 / rain_height, slope, rain_transparency, 200 * image.format.unit
     return per_pixel(image, weather.rain, *noise_key(random), *terms)
 
 
-@op
+@op(needs_rgb=True)
 def fog(
     image: Image,
     *,
@@ -101,7 +103,7 @@ def fog(
     return per_pixel(image, weather.fog, *noise_key(random), *terms)
 
 
-@op
+@op(needs_rgb=True)
 def jpeg_compression(image: Image, *, quality: Annotated[Int, Within(1, 100), Random(30, 95)] = 75) -> Image:
     """The loss from saving as a JPEG of this quality, with 4:2:0 chroma, as Pillow and OpenCV save it."""
     color_channels(image)

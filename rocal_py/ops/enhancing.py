@@ -31,7 +31,7 @@ Turns = Annotated[tuple[Annotated[Float, Within(-0.5, 0.5)], ...], Spread]
 Cells = Annotated[int, Within(1, 64)]
 
 
-@op
+@op(needs_rgb=True)
 def color_jitter(
     image: Image,
     *,
@@ -74,7 +74,7 @@ def _factor(name: str, span: tuple[PerSample, ...], draw: PerSample) -> PerSampl
     return span[0] + draw * (span[1] - span[0])
 
 
-@op
+@op(needs_rgb=True)
 def hsv_gain(
     image: Image,
     *,
@@ -91,7 +91,7 @@ def hsv_gain(
     return per_pixel(image, maths.scale_hsv, hue, saturation, value, turn, image.format.peak)
 
 
-@op
+@op(needs_rgb=True)
 def grayscale(image: Image, *, channels: Literal[1, 3] | None = None) -> Image:
     """The luma, `0.299 R + 0.587 G + 0.114 B`, in every colour channel, or in as many as `channels` says."""
     if channels in (None, image.format.channels):
@@ -138,7 +138,7 @@ def equalize(image: Image) -> Image:
     return equalize_whole(image)
 
 
-@op
+@op(needs_rgb=True)
 def clahe(
     image: Image,
     *,

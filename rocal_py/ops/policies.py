@@ -26,7 +26,7 @@ _TIMM_DEFAULTS = {"m": 10, "n": 2, "p": 0.5, "mstd": 0, "mmax": 10, "inc": 0}
 _TIMM_PART = re.compile(r"(m|n|mmax|inc)(\d+)|(p|mstd)(\d+\.?\d*)")
 
 
-@op
+@op(needs_rgb=True)
 def rand_augment(
     image: Image,
     *,
@@ -98,7 +98,7 @@ def _timm(
     return image
 
 
-@op
+@op(needs_rgb=True)
 def trivial_augment_wide(
     image: Image,
     *,
@@ -114,7 +114,7 @@ def trivial_augment_wide(
     return apply_options(image, picks, amounts, interpolation_type, fill_value)
 
 
-@op
+@op(needs_rgb=True)
 def auto_augment(
     image: Image,
     *,

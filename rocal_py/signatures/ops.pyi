@@ -493,7 +493,7 @@ def snow(
     """Soft white flakes 3 and 5 pixels across: `3 * snow` of them for each 100 pixels."""
 
 def rain(
-    image: Node, /, *, rain: Float | None = 3.0, rain_width: Int = 1, rain_height: Int = 12,
+    image: Node, /, *, rain: Float | None = 3.0, rain_width: Int = 0, rain_height: Int = 0,
     rain_slant_angle: Float = 0.0, rain_transparency: Float | None = 0.25, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
@@ -501,6 +501,7 @@ def rain(
     """Dims the image and adds streaks: `x + rain_transparency * (L - x)`, where L is 200 on a streak, else 0.
 
     There are `4 * rain` streaks for each 1000 pixels. A positive slant, in degrees, falls to the right.
+    A width of 0 is 1 pixel, and a height of 0 is 12.
     """
 
 def fog(

@@ -76,6 +76,10 @@ class Objects:
                 raise SourceError(f"{name(sample)}: the box with corners ({corners}) {fault}")
 
 
+IGNORED = 255
+"""The class id that segmentation losses are told to ignore."""
+
+
 @dataclass(frozen=True, eq=False)
 class Annotations:
     """What a data set says of its pictures. Whatever it lacks is None."""
@@ -95,6 +99,8 @@ class Annotations:
     """
     semantic_mask: MaskReader | None = None
     """Gives (height, width) class ids: uint8, or uint16 or int32 where the data set needs them."""
+    unlabelled: int = IGNORED
+    """What a semantic mask holds where there is no picture."""
     instance_ids: MaskReader | None = None
     """Gives (height, width): k + 1 on the sample's object k, the last on top. VOC's outlines stay 255."""
     instance_masks: MaskReader | None = None

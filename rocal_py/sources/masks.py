@@ -1,5 +1,6 @@
 """Masks and other pictures whose values must arrive unchanged, from image files."""
 
+import contextlib
 import io
 import zlib
 from typing import Any
@@ -11,10 +12,11 @@ from PIL import Image
 from rocal_py.codecs import open_image
 from rocal_py.codecs.pillow import FORMATS
 from rocal_py.codecs.png import SIGNATURE
-from rocal_py.errors import DecodeError, SourceError
-from rocal_py.sources.annotations import Size, check_size
+from rocal_py.errors import DataError, DecodeError, SourceError
+from rocal_py.sources.annotations import IGNORED, Size, check_size
 from rocal_py.sources.base import Source
 
+_PROBES = 16
 _GREY, _PALETTE = b"\x08\x00", b"\x08\x03"
 """A PNG header's depth and colour type."""
 
@@ -30,6 +32,14 @@ class MaskFiles:
     def __init__(self, masks: Source, images: Source) -> None:
         self._masks = masks
         self._images = images
+
+    def unlabelled(self) -> int:
+        """In masks of 0 and 255, which some from all over the data set show, 255 is the object."""
+        values: set[int] = set()
+        for sample in range(0, len(self._masks), max(len(self._masks) // _PROBES, 1)):
+            with contextlib.suppress(DataError):  # a bad file is reported when its turn comes
+                values.update(np.unique(read_values(self._masks, sample)).tolist())
+        return 0 if values <= {0, 255} or values <= {0, 1} else IGNORED
 
     def ids(self, sample: int, size: Size) -> NDArray[Any]:
         data, name = self._masks.read(sample), self._masks.name(sample)

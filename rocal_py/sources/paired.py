@@ -87,8 +87,10 @@ class PairedSource(ListedSource):
             partner.require(images)
             images.require(partner)
         super().__init__(images.root, images.listing(images.names), class_names(classes))
+        files = MaskFiles(masks[0].source(images.names), self) if masks else None
         self.annotations = Annotations(
             image_ids=np.arange(len(self)),
-            semantic_mask=MaskFiles(masks[0].source(images.names), self).ids if masks else None,
+            semantic_mask=files.ids if files else None,
+            unlabelled=files.unlabelled() if files else 0,
             paired=tuple(partner.source(images.names) for partner in further),
         )

@@ -131,10 +131,10 @@ def test_a_resized_mask_has_no_offset(scenes, scale):
     assert np.abs(np.mean(offsets, axis=0)).max() < 0.15
 
 
-@pytest.mark.parametrize("ignored", [255, -100])
-def test_a_mask_keeps_its_ids_and_has_its_own_fill(scenes, ignored):
+@pytest.mark.parametrize(("given", "ignored"), [(None, 255), (-100, -100)])
+def test_a_mask_keeps_its_ids_and_has_its_own_fill(scenes, given, ignored):
     def graph(image):
-        turn = {"angle": 30, "fill_value": {"image": [1, 2, 3], "mask": ignored}}
+        turn = {"angle": 30, "fill_value": {"image": [1, 2, 3], "mask": given}}
         return fn.one_of(fn.invert(fn.resize(image, size=64)), [lambda x: fn.rotate(x, **turn)])
 
     batch = first(scenes, graph, "mask instance_masks")

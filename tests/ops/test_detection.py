@@ -147,7 +147,7 @@ def check_painted(batch):
         for label in 1, 2, 3:
             assert (masks[labels == label].any(axis=0) <= (image[..., label - 1] == 255)).all()
         assert np.array_equal(masks.any(axis=0), image.max(axis=2) == 255)
-        assert np.array_equal(mask, np.max(masks * labels[:, None, None], axis=0, initial=0))
+        assert np.array_equal(mask % 255, np.max(masks * labels[:, None, None], axis=0, initial=0))
 
 
 def test_mosaic_brings_each_partners_annotations(scenes):

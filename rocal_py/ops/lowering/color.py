@@ -128,6 +128,12 @@ def in_random_order(image: Image, changes: Sequence[Callable[[Image], Image]], r
     return replace(image, steps=steps[-1])
 
 
+def swap_red_and_blue(image: Image) -> Image:
+    """From RGB to BGR, or back."""
+    swapped = mix_channels(image, [(0, 0, 1, 0), (0, 1, 0, 0), (1, 0, 0, 0)])
+    return replace(swapped, format=replace(swapped.format, bgr=not image.format.bgr))
+
+
 def cast(image: Image, dtype: DType) -> Image:
     """Floats keep the values. An integer type has its own white, and values are scaled to it."""
     old, name = image.format, dtype.name.lower()

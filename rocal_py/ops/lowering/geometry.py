@@ -63,9 +63,10 @@ def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
     if format.blank:
         return [0] * 4
     if as_mask:
-        if format.integer and not np.iinfo(format.dtype).min <= fill.mask <= np.iinfo(format.dtype).max:
-            raise GraphError(f"a mask of {format.dtype} cannot hold the fill {fill.mask}")
-        return [fill.mask] * 4
+        value = format.unlabelled if fill.mask is None else fill.mask
+        if format.integer and not np.iinfo(format.dtype).min <= value <= np.iinfo(format.dtype).max:
+            raise GraphError(f"a mask of {format.dtype} cannot hold the fill {value}")
+        return [value] * 4
     if len(colour) not in (1, format.channels) or len(colour) > 4:
         raise GraphError(
             f"a fill of {len(colour)} values does not fit an image of {format.channels} channels"

@@ -39,8 +39,10 @@ def class_ids(image: Image, source: Source, draw: MaskReader) -> Image:
             )
         return ids.astype(np.int32, copy=False) if ids.itemsize > 2 else ids
 
+    assert source.annotations
     # Signed, for fills such as -100. A graph is checked with no samples, and then any fill must pass.
-    return layer_of(image, read, Format(1, "int16" if len(image.steps) else "int32", peak=None))
+    dtype, unlabelled = "int16" if len(image.steps) else "int32", source.annotations.unlabelled
+    return layer_of(image, read, Format(1, dtype, peak=None, unlabelled=unlabelled))
 
 
 def instance_masks(image: Image, chunk: Chunk) -> list[NDArray[np.uint8]]:
