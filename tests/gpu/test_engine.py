@@ -1,6 +1,7 @@
 """`device: cuda` from files to tensors."""
 
 import pickle
+import tarfile
 
 import numpy as np
 import pytest
@@ -178,3 +179,42 @@ def test_samples_that_take_pixels_from_others(tmp_path):
     assert_all_on_gpu(gpu)
     mixed = compare(pictures(9, 11), lambda image: fn.cutmix(fn.mixup(image, num_classes=2), num_classes=2))
     assert_all_on_gpu(mixed)
+
+
+@pytest.mark.parametrize("kind", ["records", "stored index", "data set"])
+def test_other_sources(kind, tmp_path):
+    (folder := tmp_path / "files").mkdir()
+    paths = [write(folder, f"{number}.jpg", 8, 9 + number) for number in range(2)]
+    with tarfile.open(tmp_path / "shard.tar", "w") as shard:
+        for path in paths:
+            shard.add(path, path.name)
+
+    def grey(**settings):
+        with Pipeline(batch_size=2, cache="index", cache_dir=str(tmp_path / "index"), **settings) as pipe:
+            if kind == "data set":
+                pipe.set_outputs(fn.readers.dataset([(Image.open(path).copy(), 0) for path in paths])[0])
+            else:
+                files = (
+                    fn.readers.webdataset(str(tmp_path / "shard.tar"))
+                    if kind == "records"
+                    else fn.readers.file(folder)[0]
+                )
+                pipe.set_outputs(fn.decoders.image(files, output_type="gray"))
+        return pipe
+
+    expected, pipe = next(grey().batches()), grey(device="cuda")
+    assert_alike(next(pipe.batches()), expected, worst=0)
+    assert_all_on_gpu(pipe)
+    assert pipe.stats()["gpu"]["gpu_decodes"] == (0 if kind == "data set" else 2)
+
+
+def test_saved_state_and_previews(pngs):
+    pipe = train(pngs, device="cuda", batch_size=3)
+    loader, resumed = pipe.loader(), train(pngs, device="cuda", batch_size=3).loader()
+    batches = iter(loader)
+    next(batches)
+    resumed.load_state_dict(loader.state_dict())
+    assert_alike(next(iter(resumed)), next(batches), worst=0)
+    assert "random_resized_crop" in pipe.explain()
+    pipe.show(2).save(pngs / "preview.png")
+    assert "device: cuda" in pipe.to_yaml()

@@ -5,7 +5,7 @@ import pytest
 
 from rocal_py import fn, types
 from tests.gpu.comparing import REAL, assert_all_on_gpu, compare
-from tests.ops.harness import pictures, pipeline
+from tests.ops.harness import pictures, pipeline, run
 from tests.ops.test_cases import CASES, call
 
 WITH_NO_GPU_FORM = {"jpeg_compression", "python_function"}
@@ -88,3 +88,13 @@ def test_halves_round_as_on_the_cpu(dtype):
 def test_more_than_four_channels_run_on_the_cpu():
     pipe = compare(pictures(7, 9, 5, "uint16"), lambda image: fn.flip(image, horizontal=1), worst=0)
     assert "5-channel uint16" in pipe.stats()["gpu"]["on_cpu"][0]
+
+
+def test_geometry_reads_bfloat16():
+    def graph(image):
+        return fn.rotate(fn.resize(fn.copy(image, output_dtype="bfloat16"), resize_shorter=6), angle=30)
+
+    images = pictures(9, 21, count=1)
+    ours = next(compare(images, graph, worst=2).batches())[0]  # it has 8 bits
+    exact = run(images, lambda image: fn.rotate(fn.resize(image, resize_shorter=6), angle=30))
+    assert np.abs(ours.astype(float) - exact).max() <= 3

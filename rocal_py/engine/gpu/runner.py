@@ -88,9 +88,8 @@ class GpuRunner(Runner):
         return _GpuJob(**vars(job)) if self._on_gpu else job
 
     def depth(self, threads: int) -> int | None:
-        return (
-            max(min(threads + 2, MAX_THREADS, PINNED_BYTES // self._host_bytes), 2) if self._on_gpu else None
-        )
+        affordable = PINNED_BYTES // max(self._host_bytes, 1)
+        return max(min(threads + 2, MAX_THREADS, affordable), 2) if self._on_gpu else None
 
     def expect(self, job: Job) -> None:
         """Launches it, so that the GPU is a batch ahead of the caller."""
@@ -121,12 +120,10 @@ class GpuRunner(Runner):
             cache["hits"] += library.catalog.hits + self.totals["resident_hits"]
             cache["misses"] += library.catalog.misses
             cache["bytes"] += library.account.held
+        counts = "gpu_decodes", "cpu_decodes", "cpu_batches", "resident_hits"
         stats["gpu"] = {
             "device": str(self._queue.device) if self._queue else self.settings.device,
-            **{
-                name: self.totals[name]
-                for name in ("gpu_decodes", "cpu_decodes", "cpu_batches", "resident_hits")
-            },
+            **{name: self.totals[name] for name in counts},
             "resident_bytes": library.resident.used if library and library.resident else 0,
             "on_cpu": [*self._reasons],
         }
@@ -171,7 +168,7 @@ class GpuRunner(Runner):
         self._turns.leave()
         decoding = work.stage()
         self._tables.append(chunk.plan.memory)
-        job.work, self._host_bytes = work, work.host_bytes
+        job.work, self._host_bytes = work, work.host_bytes * self.settings.batch_size // len(job.samples)
         self.count(gpu_decodes=work.gpu_decodes, cpu_decodes=work.cpu_decodes)
         return decoding
 
