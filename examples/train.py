@@ -86,6 +86,7 @@ def main():
             torch.save({name: part.state_dict() for name, part in parts.items()}, draft)
             draft.replace(options.checkpoint)
     if distributed.is_initialized():
+        distributed.barrier()  # rank 0 may still be saving
         distributed.destroy_process_group()
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import os
 import sys
 import threading
 import time
@@ -74,7 +75,7 @@ class Storage(Source):
             files: Files = (reader or self._together).read(ids, progress)
         finally:
             del self._reading[thread]
-        waited = time.monotonic() - start - (time.thread_time() - busy)
+        waited = _own_part(time.monotonic() - start - (time.thread_time() - busy), 1)
         self.latency += (waited - len(ids) * self.latency) / max(len(ids), _AVERAGED)
         return files
 
@@ -109,7 +110,16 @@ class Storage(Source):
             raise
         finally:
             del self._reading[thread]
-            self.latency += (time.monotonic() - start - self.latency) / _AVERAGED
+            self.latency += (_own_part(time.monotonic() - start, 4) - self.latency) / _AVERAGED
+
+
+def _own_part(seconds: float, calls: int) -> float:
+    """Of a read's time, what is not the wait for the GIL after each call. More threads only add to that."""
+    if seconds < SLOW_SECONDS:
+        return seconds
+    start = time.monotonic()
+    os.access(os.devnull, os.F_OK)
+    return seconds - calls * (time.monotonic() - start)
 
 
 def _allocate(buffers: Buffers, size: int) -> Bytes:
