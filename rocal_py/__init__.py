@@ -4,7 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from rocal_py import types
-from rocal_py.errors import DecodeError, GraphError, OpError, ParameterError, RocalError, SourceError, StateError
+from rocal_py.errors import (
+    DecodeError,
+    GraphError,
+    OpError,
+    ParameterError,
+    RocalError,
+    SourceError,
+    StateError,
+)
 from rocal_py.samples import sample_annotations, sample_data, sample_masks
 from rocal_py.types import Status
 

@@ -80,7 +80,9 @@ def flip(
 def transform(image: Image) -> Table:
     """The 3×3 matrix that takes a point (x, y, 1) of the picture, as it is stored, into this image."""
     if image.bent():
-        raise GraphError("no matrix describes a curved warp or a function of yours; take the transform before it")
+        raise GraphError(
+            "no matrix describes a curved warp or a function of yours; take the transform before it"
+        )
     return Table(np.linalg.inv(image.source_maps()).astype(np.float32))
 
 
