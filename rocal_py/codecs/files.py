@@ -46,12 +46,12 @@ class Files:
         return np.empty(size, np.uint8)
 
     @classmethod
-    def of(cls, contents: Sequence[bytes]) -> Self:
+    def of(cls, contents: Sequence[bytes], allocate: Callable[[int], Any] | None = None) -> Self:
         """For bytes that are not files of their own."""
         places = np.zeros(len(contents), _PLACE)
         places["size"] = [len(content) for content in contents]
         size = _pack(places)
-        files = cls(cls.allocate(size), places)
+        files = cls((allocate or cls.allocate)(size), places)
         view = files.data.data
         for start, content in zip(places["start"].tolist(), contents, strict=True):
             view[start : start + len(content)] = content

@@ -26,6 +26,7 @@ CHUNK_SECONDS = 0.025
 _SECONDS_FOR_A_THREAD = 0.005  # the more threads share the GIL, the less of it each may take
 STALL_SECONDS = 30.0
 _FIRST_CHUNK = 8
+_READ_AHEAD = 256  # samples past the prefetched batches, where storage is slow
 
 
 class _Begun(NamedTuple):
@@ -192,6 +193,11 @@ class Cursor(Iterator[Batch]):
             batches = 1 if ahead == 0 else min(depth, len(self._todo) - ahead)
             shared = math.ceil(batches * settings.batch_size / threads)
             self._crew.begin(self._job(self._todo[ahead]), min(size, max(shared, size // 4)))
+        further = self._todo[depth : depth + 1 + _READ_AHEAD // settings.batch_size]
+        for index in further[-1:]:
+            self._runner.storage.read_ahead(
+                self._epoch.samples(index, settings.batch_size).ids, self._crew.readers
+            )
 
     def _job(self, index: int) -> Job:
         size = self._runner.settings.batch_size

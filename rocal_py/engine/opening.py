@@ -46,7 +46,13 @@ class Opener:
 
     def _read_all(self, color: Color) -> None:
         self._color, pictures = color, self._pictures(color)
-        if pictures.reads_every_file and (files := self._storage.read_together(self._ids)):
-            samples, errors = self._ids.tolist(), files.places["errno"].tolist()
+        if not pictures.reads_every_file:
+            return
+        storage, samples = self._storage, self._ids.tolist()
+        files = storage.read_together(self._ids)
+        if not files and pictures.has_index:
+            files = Files.of([storage.read(sample) for sample in samples], storage.allocate)
+        if files:
+            errors = files.places["errno"].tolist()
             self._positions = {sample: at for at, sample in enumerate(samples) if not errors[at]}
-            self._files, self._shelved = files, pictures.shelve(samples, files, self._storage.allocate)
+            self._files, self._shelved = files, pictures.shelve(samples, files, storage.allocate)

@@ -65,6 +65,10 @@ class Pictures:
     def reads_every_file(self) -> bool:
         return not self._decoded
 
+    @property
+    def has_index(self) -> bool:
+        return self._indexes is not None
+
     def shelve(
         self, samples: list[int], files: Files, allocate: Callable[[int], Bytes]
     ) -> dict[int, Shelved]:

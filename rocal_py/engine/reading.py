@@ -110,7 +110,8 @@ class Storage(Source):
             raise
         finally:
             del self._reading[thread]
-            self.latency += (_own_part(time.monotonic() - start, 4) - self.latency) / _AVERAGED
+            if not self._slow:  # the verdict stands for the pass
+                self.latency += (_own_part(time.monotonic() - start, 4) - self.latency) / _AVERAGED
 
 
 def _own_part(seconds: float, calls: int) -> float:
