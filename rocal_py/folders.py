@@ -1,4 +1,4 @@
-"""Where rocal_py keeps what it can make again: compiled kernels and the sample set."""
+"""Where rocal_py keeps what it can make again: compiled kernels, record indexes and the sample set."""
 
 import atexit
 import functools

@@ -109,10 +109,8 @@ class Pipeline(Stepping):
             while field in outputs or field in named:
                 field = f"{stem}_{len(outputs)}" if field == stem else f"{field}_"
             outputs[field] = output
-        self._outputs = (
-            outputs | {field: self._output(node) for field, node in named.items()},
-            tracing.caller(),
-        )
+        outputs |= {field: self._output(node) for field, node in named.items()}
+        self._outputs = outputs, tracing.caller()
 
     def build(self) -> Self:
         """Lists the data set and checks the graph. Whatever needs this calls it."""
@@ -302,8 +300,8 @@ def load(source: Location, config: Location | None = None, **overrides: Any) -> 
     pipe = Pipeline(**settings)
     pipe._builder, pipe._outputs = builder, (outputs, origin)
     graph = pipe.graph
-    for node in [node for node in graph.nodes if node not in graph.live and node.op.role != "accessor"][-1:]:
-        warn_inert(f"{node.where} no output reads it, so it")
+    if unread := [node for node in graph.nodes if node not in graph.live and node.op.role != "accessor"]:
+        warn_inert(f"{unread[-1].where} no output reads it, so it")
     return pipe
 
 
@@ -321,9 +319,8 @@ def pipeline_def(function: Callable[..., Any] | None = None, **settings: Any) ->
     @functools.wraps(function)
     def make(*arguments: Any, **keywords: Any) -> Pipeline:
         own = {name: value for name, value in keywords.items() if name in named}
-        with Pipeline(
-            **settings | {name: value for name, value in keywords.items() if name not in own}
-        ) as pipe:
+        overrides = {name: value for name, value in keywords.items() if name not in own}
+        with Pipeline(**settings | overrides) as pipe:
             outputs = function(*arguments, **own)
             if isinstance(outputs, Mapping):
                 pipe.set_outputs(**outputs)

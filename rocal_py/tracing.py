@@ -123,9 +123,8 @@ def _function(op: Op) -> Callable[..., Any]:
         outputs = builder.add(op, [node.name for node in inputs] or implied, arguments, names, caller())
         nodes = tuple(Node(builder, output) for output in outputs)
         if op.keys:
-            return dict(
-                zip(map(op.keys.get, ("files", *op.called_with(arguments).carries)), nodes, strict=True)
-            )
+            keys = map(op.keys.get, ("files", *op.called_with(arguments).carries))
+            return dict(zip(keys, nodes, strict=True))
         return nodes[0] if len(nodes) == 1 or op.returns_first else nodes
 
     call.__name__ = call.__qualname__ = op.name.rpartition(".")[2]

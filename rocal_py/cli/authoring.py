@@ -43,10 +43,10 @@ def validate(pipeline: PipelineName, config: Config = None, assignments: Assignm
     pipe = load_as_given(pipeline, config, assignments)
     results.print(f"{pipeline} is valid")
     for field, output in pipe.graph.outputs.items():
-        described = (
-            (pipe.format_of(output) or output) if isinstance(output, str) else f"a list of {len(output)}"
-        )
-        results.print(f"  {field}: {described}")
+        if isinstance(output, str):
+            results.print(f"  {field}: {pipe.format_of(output) or output}")
+        else:
+            results.print(f"  {field}: a list of {len(output)}")
     if missing := pipe.graph.missing:
         results.print(f"No data was checked; for that, add --set {missing.name}=...")
     else:

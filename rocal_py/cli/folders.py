@@ -21,8 +21,8 @@ def index(
     ],
 ) -> None:
     """Build a data set's JPEG seek index ahead, so that even the first epoch decodes only its crops."""
+    from rocal_py.engine.caches.prebuild import build_index
     from rocal_py.engine.machine import usable_cores
-    from rocal_py.engine.pictures import build_index
     from rocal_py.sources.files import FileSource
 
     source = FileSource(folder)
@@ -68,9 +68,8 @@ def stats(
     count = min(limit or len(source), len(source))
     with progress_bar() as bar:
         task = bar.add_task("Decoding", total=count)
-        mean, std = moments(
-            source, [k * len(source) // count for k in range(count)], lambda: bar.advance(task)
-        )
+        samples = [k * len(source) // count for k in range(count)]
+        mean, std = moments(source, samples, lambda: bar.advance(task))
     results.print(f"Over all pixels of {count:,} images, as red, green, blue:")
     for name, values in ("mean", mean), ("std", std):
         results.print(

@@ -48,9 +48,9 @@ def make_batch(outputs: Mapping[str, Any], info: Info | None = None) -> Batch:
 
 def row_of(batch: Batch, outputs: Mapping[str, Output], row: int) -> Batch:
     """One sample's outputs, with no batch axis."""
-    values = batch._asdict().items()
     rows = {
-        name: v[row] if isinstance(outputs[name], str) else [item[row] for item in v] for name, v in values
+        name: value[row] if isinstance(outputs[name], str) else [item[row] for item in value]
+        for name, value in batch._asdict().items()
     }
     return make_batch(rows, batch.info)
 

@@ -45,9 +45,8 @@ class _Crew:
 
     def begin(self, job: Job, chunk_size: int) -> None:
         self.runner.storage.read_ahead(job.samples.ids, self.readers)
-        self.begun.append(
-            _Begun(job, [self.workers.submit(self._run, job, part) for part in job.parts(chunk_size)])
-        )
+        chunks = [self.workers.submit(self._run, job, part) for part in job.parts(chunk_size)]
+        self.begun.append(_Begun(job, chunks))
 
     def cancel(self) -> None:
         while self.begun:
@@ -194,10 +193,9 @@ class Cursor(Iterator[Batch]):
             shared = math.ceil(batches * settings.batch_size / threads)
             self._crew.begin(self._job(self._todo[ahead]), min(size, max(shared, size // 4)))
         further = self._todo[depth : depth + 1 + _READ_AHEAD // settings.batch_size]
-        for index in further[-1:]:
-            self._runner.storage.read_ahead(
-                self._epoch.samples(index, settings.batch_size).ids, self._crew.readers
-            )
+        if further:  # the window moves on by one batch at a time, so only its last is new
+            ids = self._epoch.samples(further[-1], settings.batch_size).ids
+            self._runner.storage.read_ahead(ids, self._crew.readers)
 
     def _job(self, index: int) -> Job:
         size = self._runner.settings.batch_size

@@ -89,9 +89,8 @@ def _worker() -> Any:
 
 def _distributed() -> ModuleType | None:
     distributed = sys.modules.get("torch.distributed")
-    return (
-        distributed if distributed and distributed.is_available() and distributed.is_initialized() else None
-    )
+    running = distributed and distributed.is_available() and distributed.is_initialized()
+    return distributed if running else None
 
 
 def _count(variable: str) -> int:

@@ -37,9 +37,8 @@ class Order:
     ) -> None:
         _check(sampling, policy)
         if source.sequential:
-            if any(getattr(sampling, name) is not None for name in ("indices", "split")) or (
-                sampling.random_shuffle or sampling.shard or (sampling.num_shards or 1) > 1
-            ):
+            selects = sampling.indices is not None or sampling.split is not None
+            if selects or sampling.random_shuffle or sampling.shard or (sampling.num_shards or 1) > 1:
                 raise GraphError("it is read in its own order, so it must shuffle and shard by itself")
             sampling = sampling._replace(shard=False)
         self._sampling, self._batch_size = sampling, batch_size
@@ -119,9 +118,8 @@ class Order:
         return self.pool[(stream.uniform() * len(self.pool)).astype(np.int64)]
 
     def _batches(self, samples: int) -> int:
-        return (
-            samples + (self._batch_size - 1) * (self.policy is not LastBatchPolicy.DROP)
-        ) // self._batch_size
+        whole, rest = divmod(samples, self._batch_size)
+        return whole + (rest > 0 and self.policy is not LastBatchPolicy.DROP)
 
     @property
     def _longest(self) -> int:
@@ -176,9 +174,8 @@ def _pool(source: Source, sampling: Sampling) -> Ids:
     ):
         raise GraphError(f"`indices` must list whole numbers from 0 to {len(source) - 1:,}")
     if sampling.split:
-        held_out = np.fromiter(
-            (_share(source.key(sample)) < sampling.val_fraction for sample in ids), np.bool_
-        )
+        shares = np.fromiter((_share(source.key(sample)) for sample in ids), np.float64)
+        held_out = shares < sampling.val_fraction
         ids = ids[held_out == (sampling.split == "val")]
     if not len(ids):
         raise GraphError(f"`indices` or `split` leaves none of the {len(source):,} samples")

@@ -11,13 +11,10 @@ from rocal_py.codecs.jpeg.entries import index_in, make_entry
 from rocal_py.engine.caches.budget import Limit
 from rocal_py.engine.caches.decoded import DecodedCache, Header
 from rocal_py.engine.caches.indexes import PrivateIndexes, SharedIndexes, content_key, key_of, open_indexes
-from rocal_py.engine.caches.prebuild import IndexSummary, build_index
 from rocal_py.engine.caches.sizing import CHANNELS, cacheable_probes, estimate_needs, index_size
 from rocal_py.engine.shelf import Shelf, Shelved
 from rocal_py.errors import DecodeError, GraphError, SourceError, suggest
 from rocal_py.sources.base import Source
-
-__all__ = ["CacheMode", "IndexSummary", "Picture", "Pictures", "build_index"]
 
 CacheMode = Literal["none", "index", "decoded", "auto"]
 

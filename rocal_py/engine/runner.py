@@ -36,6 +36,7 @@ from rocal_py.sources.base import Source
 Part = tuple[Positions, NDArray[np.int32]]
 """A chunk's places in its batch, and its samples' groups."""
 
+STAGES = ("read", "plan", "decode", "kernels")
 _BOX_COUNTS = [f"boxes_{fate}" for fate in FATES]
 
 
@@ -153,9 +154,7 @@ class Runner:
             "bad_files": {self.source.name(sample): why for sample, why in self.bad_files.copy().items()},
             "boxes": {fate: totals[name] for fate, name in zip(FATES, _BOX_COUNTS, strict=True)},
             "cache": {"mode": caches[0]["mode"] if caches else "none", **sums},
-            "seconds": {
-                name: totals[name] for name in ("read", "plan", "decode", "kernels", "waiting", "caller")
-            },
+            "seconds": {name: totals[name] for name in (*STAGES, "waiting", "caller")},
             "waiting_share": totals["waiting"] / (totals["waiting"] + totals["caller"] or 1),
         }
 

@@ -30,11 +30,8 @@ class _Loaded:
 
     def __init__(self, image: Image.Image, color: Color) -> None:
         self._image, self._color = LoadedImage(image), color
-        self.width, self.height, self.orientation = (
-            self._image.width,
-            self._image.height,
-            self._image.orientation,
-        )
+        self.width, self.height = self._image.width, self._image.height
+        self.orientation = self._image.orientation
 
     def decode(self, window: Window, reduction: int) -> Patch:
         return self._image.decode(window, self._color)

@@ -101,9 +101,8 @@ class Session:
         if sample >= len(self.source):
             raise GraphError(f"there is no sample {sample}; ids run from 0 to {len(self.source) - 1}")
         order, size = self.order.epoch(epoch, self.seed), self.settings.batch_size
-        places = np.flatnonzero(
-            (order.ids == sample) & (occurrence is None or order.occurrences == occurrence)
-        )
+        same_occurrence = occurrence is None or order.occurrences == occurrence
+        places = np.flatnonzero((order.ids == sample) & same_occurrence)
         if not len(places):  # another rank's, or left out of this epoch
             alone = Samples.single(self.seed, sample, epoch, occurrence or 0, order.first_step)
             return self.runner.make(self.graph, alone), 0
@@ -144,9 +143,8 @@ class Session:
             )
         for parameter, distribution in distributions.items():
             parameter.update(distribution)
-        if (
-            state["rank"] == own["rank"] or not self._seed_is_chosen
-        ):  # other ranks may have seeds of their own
+        # Other ranks may have seeds of their own.
+        if state["rank"] == own["rank"] or not self._seed_is_chosen:
             self._seed, self._seed_is_settled = state["seed"], True
         self.timeline.restore(epoch, batch, complete=0 < self.order.batch_count(epoch) <= batch)
 

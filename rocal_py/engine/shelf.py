@@ -44,8 +44,7 @@ def cut_ahead(wanted: Iterable[tuple[Picture, Window, int]]) -> None:
             shelves.setdefault(picture.shelf, []).append((picture, window, reduction))
     for shelf, items in shelves.items():
         requests = [(picture.position, reduction, *window) for picture, window, reduction in items]
-        buffer, pieces = cut_windows(
-            shelf.files, [picture.entry for picture, _, _ in items], requests, shelf.allocate
-        )
+        entries = [picture.entry for picture, _, _ in items]
+        buffer, pieces = cut_windows(shelf.files, entries, requests, shelf.allocate)
         for (picture, window, reduction), piece in zip(items, pieces, strict=True):
             picture.cut = window, reduction, buffer, piece

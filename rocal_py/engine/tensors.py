@@ -29,11 +29,9 @@ def to_tensor(array: Any) -> torch.Tensor:
     if isinstance(owner, torch.Tensor) and owner.data_ptr() == array.ctypes.data and owner.ndim == 1:
         # Only the allocator's own tensor tells it of copies.
         return owner.view(dtype).as_strided(array.shape, [step // array.itemsize for step in array.strides])
-    return (
-        torch.as_tensor(array.view(np.int16)).view(dtype)
-        if dtype is torch.bfloat16
-        else torch.as_tensor(array)
-    )
+    if dtype is torch.bfloat16:
+        return torch.as_tensor(array.view(np.int16)).view(dtype)
+    return torch.as_tensor(array)
 
 
 def to_array(tensor: torch.Tensor) -> NDArray[Any]:

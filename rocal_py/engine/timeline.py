@@ -53,11 +53,9 @@ class Timeline:
     @property
     def position(self) -> tuple[int, int]:
         """The epoch and the batch that come after the last one delivered."""
-        if not self._latest:
+        if not (latest := self._latest):
             return self._start
-        return (
-            (self._latest.epoch + 1, 0) if self._latest.finished else (self._latest.epoch, self._latest.batch)
-        )
+        return (latest.epoch + 1, 0) if latest.finished else (latest.epoch, latest.batch)
 
     def begin(self, seed: int) -> Progress:
         start = self.upcoming

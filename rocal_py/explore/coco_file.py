@@ -40,12 +40,8 @@ def coco_file(records: list[Record], classes: Sequence[str], notes: Annotations)
     images, annotations = [], list[Record]()
     labels = {entry["label"] for record in records for entry in record.get("objects", ())}
     labels |= {label for label, name in enumerate(classes) if name and label + notes.background_shift}
-    ids = {
-        label: label + notes.background_shift
-        if notes.category_ids is None
-        else int(notes.category_ids[label])
-        for label in sorted(labels)
-    }
+    own_ids, shift = notes.category_ids, notes.background_shift
+    ids = {label: label + shift if own_ids is None else int(own_ids[label]) for label in sorted(labels)}
     for image_id, record in enumerate(records, 1):
         for entry in record.pop("objects", ()):
             own = {"id": len(annotations) + 1, "image_id": image_id, "category_id": ids[entry.pop("label")]}

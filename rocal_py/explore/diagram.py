@@ -56,9 +56,8 @@ def _node_rows(pipe: Pipeline) -> Iterator[_Row]:
             changed = format and all(format != formats.get(name) for name in node.inputs)
             count = f" ×{copies[node.name]}" * (copies[node.name] > 1)
             cells = _title(node) + count, _clipped(arguments), str(format) if changed else ""
-            yield _Row(
-                {drawn_as[name] for name in node.inputs}, node.outputs, cells, f"{node.origin}: {arguments}"
-            )
+            inputs = {drawn_as[name] for name in node.inputs}
+            yield _Row(inputs, node.outputs, cells, f"{node.origin}: {arguments}")
 
 
 def _output_rows(pipe: Pipeline) -> Iterator[_Row]:

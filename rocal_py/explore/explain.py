@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rocal_py.codecs import Color
 from rocal_py.engine.assembly import Assembly
 from rocal_py.engine.cpu import execute
-from rocal_py.engine.runner import Runner
+from rocal_py.engine.runner import STAGES, Runner
 from rocal_py.explore.diagram import COPY
 from rocal_py.graph.lowering import Lowering
 from rocal_py.kernels.cpu.run import run
@@ -26,7 +26,6 @@ from rocal_py.pipeline import Pipeline
 _SAMPLES = 32
 _REPEATS = 3
 _PASSES_SHOWN = 12
-_STAGES = ("read", "plan", "decode", "kernels")
 
 
 class Report(str):
@@ -98,10 +97,8 @@ def _try(pipe: Pipeline, runner: Runner, samples: Samples) -> _Trial:
             passes[step] = time.perf_counter() - begun
 
     start = time.perf_counter()
-    lowering, assembly = (
-        lowering_of(pipe, samples, open_picture),
-        Assembly(count, runner.buffers.allocate, pipe.settings),
-    )
+    lowering = lowering_of(pipe, samples, open_picture)
+    assembly = Assembly(count, runner.buffers.allocate, pipe.settings)
     plan, owners = lowering.chunk.plan, list[str]()
     for node in graph.live:
         lowering.lower([node])
@@ -119,10 +116,8 @@ def _decoding(table: NDArray[Any]) -> list[str]:
     if not len(sources):
         return []
     windows = (sources["right"] - sources["left"]) * (sources["bottom"] - sources["top"])
-    share, reduced = (
-        np.mean(windows / (sources["width"] * sources["height"])),
-        np.mean(sources["reduction"] > 1),
-    )
+    share = np.mean(windows / (sources["width"] * sources["height"]))
+    reduced = np.mean(sources["reduction"] > 1)
     scaling = f"; {reduced:.0%} are decoded at a reduced size" if reduced else ""
     return [f"The plan reads {share:.0%} of a picture, on average{scaling}.", ""]
 
@@ -145,9 +140,8 @@ def _passes(trials: list[_Trial], count: int) -> list[str]:
     ranked = sorted(seconds, key=seconds.__getitem__, reverse=True)
     rows = [(seconds[label], runs[label], printable(label)) for label in ranked[:_PASSES_SHOWN]]
     if rest := ranked[_PASSES_SHOWN:]:
-        rows.append(
-            (sum(map(seconds.__getitem__, rest)), sum(runs[label] for label in rest), f"{len(rest)} others")
-        )
+        total, times = sum(seconds[label] for label in rest), sum(runs[label] for label in rest)
+        rows.append((total, times, f"{len(rest)} others"))
     return [
         "Passes over memory, for each sample. Nodes joined by + are fused.",
         f"{'µs':>8}{'times':>8}",
@@ -165,6 +159,6 @@ def _best(trials: list[_Trial]) -> list[float]:
 def _stages(columns: dict[str, list[_Trial]], count: int) -> list[str]:
     best = [[seconds / count for seconds in _best(trials)] for trials in columns.values()]
     lines = [f"{'µs for each sample':<18}" + "".join(f"{title:>16}" for title in columns)]
-    for stage, *seconds in zip(_STAGES, *best, strict=True):
+    for stage, *seconds in zip(STAGES, *best, strict=True):
         lines.append(f"  {stage:<16}" + "".join(f"{value * 1e6:16,.1f}" for value in seconds))
     return [*lines, f"{'samples a second':<18}" + "".join(f"{1 / sum(seconds):16,.0f}" for seconds in best)]

@@ -11,11 +11,11 @@ from PIL import Image, ImageDraw
 from rocal_py.explore.scenes import Scene
 from rocal_py.explore.sheet import font_of
 from rocal_py.markup import printable
+from rocal_py.sources.annotations import IGNORED
 
 Color = tuple[int, int, int]
 
-_IGNORED = 255
-"""By custom, the class of the pixels that a loss leaves out."""
+
 _GOLDEN_TURN = 0.381966
 _FONT_SIZE = 11
 
@@ -33,8 +33,8 @@ def render(scene: Scene, zoom: float, classes: Sequence[str]) -> Image.Image:
     if scene.mask is not None:
         ids = _resized(scene.mask, size)
         for label in np.unique(ids[ids != 0]).tolist():
-            if label == _IGNORED or scene.instance_masks is None:
-                _tint(picture, ids == label, (160, 160, 160) if label == _IGNORED else color_of(label))
+            if label == IGNORED or scene.instance_masks is None:
+                _tint(picture, ids == label, (160, 160, 160) if label == IGNORED else color_of(label))
     pen = ImageDraw.Draw(picture)
     if scene.boxes is not None:
         for box, label in zip((scene.boxes * zoom).tolist(), scene.labels.tolist(), strict=True):
@@ -53,9 +53,8 @@ def class_name(label: int, classes: Sequence[str]) -> str:
 
 def color_of(number: int) -> Color:
     """Neighbouring numbers get hues that are far apart."""
-    red, green, blue = (
-        round(255 * level) for level in colorsys.hsv_to_rgb(number * _GOLDEN_TURN % 1, 0.75, 1)
-    )
+    levels = colorsys.hsv_to_rgb(number * _GOLDEN_TURN % 1, 0.75, 1)
+    red, green, blue = (round(255 * level) for level in levels)
     return red, green, blue
 
 

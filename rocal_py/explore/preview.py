@@ -87,17 +87,11 @@ def _outputs(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
         ]
     zoom = _zoom(max(max(scene.size) for _, views in shown for scene in views))
     titles = list(images) if len(images) > 1 else [""]
-    cards = [
-        Card(
-            [
-                Tile(render(view, zoom, pipe.classes), title)
-                for view, title in zip(views, titles, strict=True)
-            ],
-            _caption(pipe, sample, views[0]),
-            hint=f"sample {sample}: {pipe.source.name(sample)}",
-        )
-        for sample, views in shown
-    ]
+    cards = []
+    for sample, views in shown:
+        tiles = [Tile(render(v, zoom, pipe.classes), title) for v, title in zip(views, titles, strict=True)]
+        hint = f"sample {sample}: {pipe.source.name(sample)}"
+        cards.append(Card(tiles, _caption(pipe, sample, views[0]), hint=hint))
     return Sheet(cards)
 
 

@@ -78,10 +78,8 @@ class Sliders:
         else:
             for k, (half, name) in enumerate(zip(main, _HALVES[kind], strict=True)):
                 if name in ("stddev", "alpha", "beta") and not isinstance(half, dict):
-                    yield (
-                        (*path, kind, k),
-                        _slider(half, 0, 4 * half or 1, False, name, open=name != "stddev"),
-                    )
+                    slider = _slider(half, 0, 4 * half or 1, False, name, open=name != "stddev")
+                    yield (*path, kind, k), slider
                 else:
                     yield from self._sliders(half, (*path, kind, k), name)
 

@@ -3,10 +3,10 @@
 import time
 from typing import Any
 
+from rocal_py.engine.runner import STAGES
 from rocal_py.errors import GraphError
 from rocal_py.pipeline import Pipeline
 
-_STAGES = ("read", "plan", "decode", "kernels")
 _NOTICEABLE = 0.05
 
 
@@ -36,7 +36,7 @@ def _report(before: dict[str, Any], after: dict[str, Any], elapsed: float, step:
         return float(after[group][name] - before[group][name])
 
     samples, waiting = after["samples"] - before["samples"], gain("seconds", "waiting") / elapsed
-    stages = ", ".join(f"{stage} {gain('seconds', stage) / samples * 1e6:,.0f}" for stage in _STAGES)
+    stages = ", ".join(f"{stage} {gain('seconds', stage) / samples * 1e6:,.0f}" for stage in STAGES)
     hits = gain("cache", "hits") / (gain("cache", "hits") + gain("cache", "misses") or 1)
     lines = [
         f"{samples / elapsed:,.0f} images/s",

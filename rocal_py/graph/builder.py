@@ -74,7 +74,7 @@ class Builder:
         op = op.called_with(arguments)
         with located(f"{origin.of()}: {op.name}:"):
             outputs = self._output_names(op, names)
-            inputs = [self._input(name, origin) for name in inputs]
+            inputs = [self._carried(name, self._latest, origin) for name in inputs]
             self._check_place(op, inputs)
         given = self._arguments(op, arguments, origin)
         with located(f"{origin.of()}: {op.name}:"):
@@ -132,9 +132,6 @@ class Builder:
             if name in self.kinds or outputs.count(name) > 1:
                 raise GraphError(f"the name '{name}' is taken; each value needs its own")
         return outputs
-
-    def _input(self, name: str, origin: Origin) -> str:
-        return self._carried(name, self._latest, origin)
 
     def _carried(self, name: str, owner: str, origin: Origin) -> str:
         """A reader's labels and boxes stand for those that `owner` carries, as in rocAL."""
@@ -205,12 +202,8 @@ class Builder:
         if not outputs or not all(outputs.values()):
             raise GraphError("the pipeline has no outputs; name them with `outputs` or set_outputs()")
         for field, output in outputs.items():
-            if (
-                not field.isidentifier()
-                or field.startswith("_")
-                or keyword.iskeyword(field)
-                or field == "info"
-            ):
+            reserved = field.startswith("_") or keyword.iskeyword(field) or field == "info"
+            if reserved or not field.isidentifier():
                 raise GraphError(f"a batch cannot have a field '{field}'; name it, as in {{images: {field}}}")
             if any(self.kinds[name] is Encoded for name in flatten(output)):
                 raise GraphError(

@@ -88,7 +88,7 @@ class GraphReader:
                 Annotated[int, Within(1, MAX_NODES)] | None, self._expand(node.get("copies"), scope.variables)
             )
         full = [self.builder.name(kind, name) for name in names] or [self.builder.name(kind)]
-        inputs = self._inputs(node, scope, copies)
+        inputs = self._inputs(node, scope)
         if copies is None:
             results: tuple[Output, ...] = self._call(node, inputs, full, scope)
         else:
@@ -101,7 +101,7 @@ class GraphReader:
         if self.builder.kinds[flatten(results[0])[0]] is not Table:
             scope.previous = results[0]
 
-    def _inputs(self, node: Map, scope: _Scope, copies: int | None) -> tuple[str, ...]:
+    def _inputs(self, node: Map, scope: _Scope) -> tuple[str, ...]:
         at, kind = self._at(node), node["op"]
         if "input" in node:
             return flatten(self._resolve(node["input"], scope, at._replace(line=node.lines["input"])))
@@ -116,9 +116,8 @@ class GraphReader:
     def _call(self, node: Map, inputs: tuple[str, ...], names: list[str], scope: _Scope) -> tuple[str, ...]:
         at, kind = self._at(node), node["op"]
         arguments = {}
-        for key in (
-            key for key in node if key not in _STRUCTURE and (key != "options" or kind not in BRANCHES)
-        ):
+        structure = (*_STRUCTURE, "options") if kind in BRANCHES else _STRUCTURE
+        for key in (key for key in node if key not in structure):
             with located(f"{at.of(key)}: {kind}:"):
                 arguments[str(key)] = self._expand(node[key], scope.variables)
         if kind not in BRANCHES and kind not in self._blocks:
@@ -194,11 +193,8 @@ class GraphReader:
             return scope.values[name]
         owner, _, accessor = name.rpartition(".")
         if owner not in scope.values:
-            if any(
-                name in _listed(later.get("name"))
-                for later in self._document["nodes"]
-                if isinstance(later, Map)
-            ):
+            nodes = (node for node in self._document["nodes"] if isinstance(node, Map))
+            if any(name in _listed(node.get("name")) for node in nodes):
                 raise GraphError(
                     f"{at.of()}: '{name}' is made later, or in a cycle; a node reads only those above it"
                 )

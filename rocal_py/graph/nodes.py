@@ -152,9 +152,8 @@ class Graph:
 
     def open_source(self) -> Source:
         reader = self.reader
-        source: Source = reader.op.function(
-            **{name: reader.constants[name] for name in reader.op.own_arguments}
-        )
+        arguments = {name: reader.constants[name] for name in reader.op.own_arguments}
+        source: Source = reader.op.function(**arguments)
         return source
 
 

@@ -43,9 +43,9 @@ def parse_setting(name: str, value: Any) -> Any:
             return _device(str(value).lower())
         if name == "output_dtype" and "FLOAT" not in parse(DType, value).name:
             raise GraphError("is float32, float16 or bfloat16; for an integer type, give it to the last op")
-        return parse(
-            SETTINGS[name], _bytes(value) if name.endswith("cache_size") and isinstance(value, str) else value
-        )
+        if name.endswith("cache_size") and isinstance(value, str):
+            value = _bytes(value)
+        return parse(SETTINGS[name], value)
 
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:

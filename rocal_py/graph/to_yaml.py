@@ -45,15 +45,8 @@ def write_pipeline(graph: Graph, settings: Settings) -> str:
         if entries
     }
     outputs = text.pop("outputs")
-    return "".join(
-        [
-            f"version: {VERSION}\n",
-            *text.values(),
-            "nodes:\n",
-            *(f"  - {write_line(n)}\n" for n in nodes),
-            outputs,
-        ]
-    )
+    lines = (f"  - {write_line(node)}\n" for node in nodes)
+    return "".join([f"version: {VERSION}\n", *text.values(), "nodes:\n", *lines, outputs])
 
 
 def digest(graph: Graph) -> str:
@@ -105,11 +98,9 @@ class _Writer:
                 self.variables[name] = None
                 return value.text or f"${name}"
             case Number(source):
-                return (
-                    f"${self._graph.names[source]}"
-                    if isinstance(source, Parameter)
-                    else write_distribution(source)
-                )
+                if isinstance(source, Parameter):
+                    return f"${self._graph.names[source]}"
+                return write_distribution(source)
             case Repeated(inner):
                 return self.value(inner)
             case enum.Enum():
@@ -151,10 +142,7 @@ def _one_or_list(names: tuple[str, ...]) -> str | list[str]:
 
 
 def write_line(data: Any) -> str:
-    options: dict[str, Any] = {
-        "default_flow_style": True,
-        "sort_keys": False,
-        "allow_unicode": True,
-        "width": 2**30,
-    }
-    return str(yaml.dump(data, Dumper=_Dumper, **options)).removesuffix("...\n").strip()
+    text = yaml.dump(
+        data, Dumper=_Dumper, default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**30
+    )
+    return str(text).removesuffix("...\n").strip()

@@ -37,11 +37,9 @@ class Batches(IterableDataset[Batch]):
         self._passes = context.RawArray(_Pass, _PASSES)
         weakref.finalize(self, _hand_back, self._next_epoch.get_obj(), session.timeline)
         self._settle()
-        for guards in (
-            session.guards,
-            *(parameter.guards for parameter in session.graph.parameters.values()),
-        ):
-            guards.add(self)
+        session.guards.add(self)
+        for parameter in session.graph.parameters.values():
+            parameter.guards.add(self)
 
     @classmethod
     def of(cls, session: Session) -> "Batches":

@@ -33,12 +33,11 @@ def _write_voc(folder: Path) -> None:
 
 def _write_arrays(folder: Path) -> None:
     folder.mkdir()
-    np.save(
-        folder / "images.npy", np.array([ImageOps.fit(Image.open(path), (32, 32)) for path in _pictures()])
-    )
-    np.save(
-        folder / "labels.npy", np.unique([path.parent.name for path in _pictures()], return_inverse=True)[1]
-    )
+    pictures = _pictures()
+    images = np.array([ImageOps.fit(Image.open(path), (32, 32)) for path in pictures])
+    _, labels = np.unique([path.parent.name for path in pictures], return_inverse=True)
+    np.save(folder / "images.npy", images)
+    np.save(folder / "labels.npy", labels)
 
 
 def _pictures() -> list[Path]:

@@ -13,6 +13,7 @@ _WHITE = (255, 255, 255)
 _SHADOW = (24, 20, 48)
 _ASPECTS = (4 / 3, 4 / 3, 3 / 2, 3 / 2, 16 / 9, 1, 3 / 4, 2 / 3)
 _LONGEST_SIDE = 560
+_CLOUD = ((0, 0, 2.4, 0.55), (-0.7, 0.45, 0.9, 0.75), (0.5, 0.6, 1, 0.95))  # its ellipses
 _MOODS: tuple[tuple[Colour, Colour, Colour], ...] = (  # the sky overhead, the horizon, the nearest ground
     ((104, 172, 232), (226, 242, 250), (126, 178, 96)),
     ((150, 170, 220), (255, 222, 196), (140, 158, 104)),
@@ -70,28 +71,17 @@ def _landscape(size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
     glow(canvas, (x - reach, y - reach, x + reach, y + reach), (255, 240, 200), 0.6)
     fill(canvas, ellipse(x, y, height * rng.uniform(0.04, 0.07)), (255, 250, 228))
     for _ in range(rng.integers(1, 4)):
-        x, y, puff = (
-            int(rng.integers(width)),
-            int(skyline * rng.uniform(0.15, 0.7)),
-            height * rng.uniform(0.03, 0.06),
-        )
+        x, y = int(rng.integers(width)), int(skyline * rng.uniform(0.15, 0.7))
+        puff = height * rng.uniform(0.03, 0.06)
         colour = blend(blend(overhead, horizon, 0.7), _WHITE, 0.45)
-        for across, up, half_width, half_height in (
-            (0, 0, 2.4, 0.55),
-            (-0.7, 0.45, 0.9, 0.75),
-            (0.5, 0.6, 1, 0.95),
-        ):
-            fill(
-                canvas,
-                ellipse(x + across * puff, y - up * puff, half_width * puff, half_height * puff),
-                colour,
-            )
+        for across, up, half_width, half_height in _CLOUD:
+            outline = ellipse(x + across * puff, y - up * puff, half_width * puff, half_height * puff)
+            fill(canvas, outline, colour)
 
     for nearness in 0.25, 0.5, 0.75, 1:
         level = skyline + (height - skyline) * (nearness - 0.25) * 0.8
-        _paint_hills(
-            canvas, level, 1.5 - nearness, blend(blend(horizon, overhead, 0.5), ground, nearness), rng
-        )
+        colour = blend(blend(horizon, overhead, 0.5), ground, nearness)
+        _paint_hills(canvas, level, 1.5 - nearness, colour, rng)
     return canvas
 
 

@@ -101,8 +101,6 @@ class Annotations:
     """Gives (height, width) class ids: uint8, or uint16 or int32 where the data set needs them."""
     unlabelled: int = IGNORED
     """What a semantic mask holds where there is no picture."""
-    instance_ids: MaskReader | None = None
-    """Gives (height, width): k + 1 on the sample's object k, the last on top. VOC's outlines stay 255."""
     instance_masks: MaskReader | None = None
     """Gives (objects, height, width) uint8, 1 on the object. These may overlap."""
     paired: tuple["Source", ...] = ()
@@ -132,11 +130,7 @@ class Annotations:
 def check_size(picture: str, size: Size, other: str, other_size: Size, sample: int | None = None) -> None:
     if tuple(size) != tuple(other_size):
         turned = tuple(size) == tuple(other_size)[::-1]
-        hint = (
-            "; if it has an EXIF orientation, see `annotation_frame` and `apply_orientation`"
-            if turned
-            else ""
-        )
+        hint = "; if it has an EXIF orientation, see `annotation_frame` and `apply_orientation`" * turned
         error = SourceError(
             f"{picture} is {size[1]} × {size[0]}, but {other} is for {other_size[1]} × {other_size[0]}{hint}"
         )

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 
 from rocal_py.errors import SourceError, suggest
-from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, NameFilter, name_filter
+from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing, NameFilter, name_filter
 from rocal_py.sources.storage import entries, is_url, join, reading
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
-_IMAGE_SUFFIXES = tuple(f".{extension}" for extension in IMAGE_EXTENSIONS)
 _UNDECODABLE_SUFFIXES = (".heic", ".heif", ".jxl")
 
 Ancestors = frozenset[tuple[int, int]]
@@ -49,7 +48,7 @@ def list_folder(
         listing.extend(loose, repeat(0, len(loose)))
         return listing, ()
     if not listing:
-        raise SourceError(f"{root} holds no images (looked for {', '.join(patterns or _IMAGE_SUFFIXES)})")
+        raise SourceError(f"{root} holds no images (looked for {', '.join(patterns or IMAGE_SUFFIXES)})")
     if empty and classes is None:
         raise SourceError(
             f"{root}: the folder '{empty[0]}' holds no images, and whether it is a class changes the labels "
@@ -74,7 +73,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _is_image(name: str) -> bool:
-    return name.lower().endswith(_IMAGE_SUFFIXES)
+    return name.lower().endswith(IMAGE_SUFFIXES)
 
 
 class _Walker:

@@ -18,7 +18,7 @@ from rocal_py.sources.keypoints import mirror_order
 from rocal_py.sources.listing import Listing
 from rocal_py.sources.optional import needs
 from rocal_py.sources.outlines import Outlines, counted_runs, polygon_runs
-from rocal_py.sources.storage import PathLike, as_path, locate, locate_folder, read_file
+from rocal_py.sources.storage import PathLike, as_path, locate, locate_folder, not_utf8, read_file
 
 with needs("coco"):
     from msgspec import DecodeError, Meta, Raw, Struct
@@ -116,7 +116,6 @@ class CocoSource(ListedSource):
             keypoint_names=points,
             keypoint_flips=flips,
             semantic_mask=drawn.semantic if drawn and objects.labels.all() else None,
-            instance_ids=drawn.ids if drawn else None,
             instance_masks=drawn.instances if drawn else None,
         )
 
@@ -130,7 +129,7 @@ def _parse(path: str) -> _File:
         return _FILE.decode(memoryview(data)[len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8) :])
     except (DecodeError, UnicodeDecodeError, RecursionError) as error:
         if isinstance(error, UnicodeDecodeError) or b"\0" in data[:4]:
-            raise SourceError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+            raise not_utf8(path) from error
         raise SourceError(f"{path} is no COCO file of objects: {error}") from error
 
 
@@ -252,9 +251,7 @@ class _Segmentations(Outlines):
                 yield polygon_runs(shape, size)
             elif shape.size != tuple(size):
                 raise ValueError(f"its mask is {shape.size[1]} × {shape.size[0]}, not {size[1]} × {size[0]}")
+            elif isinstance(shape.counts, str):
+                yield [shape.counts.encode()]
             else:
-                yield [
-                    shape.counts.encode()
-                    if isinstance(shape.counts, str)
-                    else counted_runs(shape.counts, size)
-                ]
+                yield [counted_runs(shape.counts, size)]

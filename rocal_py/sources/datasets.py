@@ -41,9 +41,8 @@ class DatasetSource(ItemSource):
     def __init__(
         self, dataset: Any, form: Form, keys: Sequence[str], classes: Sequence[str], thread_safe: bool
     ) -> None:
-        if isinstance(dataset, str | bytes) or not all(
-            hasattr(dataset, a) for a in ("__len__", "__getitem__")
-        ):
+        indexable = hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")
+        if not indexable or isinstance(dataset, str | bytes):
             raise SourceError(
                 f"`dataset` needs a length and items by index, which {type(dataset).__name__} lacks"
             )

@@ -85,9 +85,7 @@ class ExternalSource(ItemSource):
         if not isinstance(batch, tuple | list) or not batch or not _is_column(batch[0]):
             raise SourceError("`source` must yield a list of items and their labels, as `(items, labels)`")
         items, labels, sizes = batch[0], batch[1] if len(batch) > 1 else None, batch[2:]
-        sizes = sizes[
-            : int(self._mode)
-        ]  # none for names, a length for files, a height and a width for pixels
+        sizes = sizes[: int(self._mode)]  # none for names, a length for files, two sides for pixels
         columns = [items, [0] * len(items) if labels is None else labels, *sizes]
         if not all(_is_column(column) and len(column) == len(items) for column in columns):
             raise SourceError(f"`source` gave {len(items)} items, but not as many labels or sizes")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, name_filter
-from rocal_py.sources.storage import as_path, is_file, join, open_file
+from rocal_py.sources.storage import as_path, is_file, join, not_utf8, open_file
 
 _CHUNK_CHARACTERS = 2**18
 _SEPARATORS = " \t\xa0,;|"
@@ -34,7 +34,7 @@ def list_file(path: str, root: str, patterns: Sequence[str] | None) -> Listing:
         with open_file(path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as file:
             while chunk := file.read(_CHUNK_CHARACTERS) + file.readline():
                 if "\0" in chunk:
-                    raise SourceError(f"{path} is not UTF-8 text; save it as UTF-8")
+                    raise not_utf8(path)
                 rows = parser.parse(as_path(chunk).removesuffix("\n"))
                 if wanted:
                     rows = [row for row in rows if wanted(os.path.basename(row[0]))]
@@ -42,7 +42,7 @@ def list_file(path: str, root: str, patterns: Sequence[str] | None) -> Listing:
     except csv.Error as error:
         raise SourceError(f"{path} is no list of `name label` lines: {error}") from error
     except UnicodeDecodeError as error:
-        raise SourceError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+        raise not_utf8(path) from error
     if not listing:
         matching = " that match `file_filters`" if wanted else ""
         raise SourceError(f"{path} lists no images{matching}; each line should be `name label`")
@@ -58,7 +58,7 @@ class _Columns(NamedTuple):
     label: int
 
     def row(self, line: str) -> tuple[str, str] | None:
-        cells = _cells(line, self.delimiter)
+        cells = split_cells(line, self.delimiter)
         if len(cells) != self.width or not cells[self.name]:
             return None
         label = LABEL_CELL.fullmatch(cells[self.label])
@@ -68,7 +68,7 @@ class _Columns(NamedTuple):
 def _columns_of(header: str) -> _Columns | None:
     """None unless the line heads a table that is more than a plain `name label`."""
     for delimiter in "\t,;":
-        cells = _cells(header, delimiter)
+        cells = split_cells(header, delimiter)
         names = [column for column, cell in enumerate(cells) if NAME_HEADING.fullmatch(cell)]
         labels = [column for column, cell in enumerate(cells) if LABEL_HEADING.fullmatch(cell)]
         if len(names) == len(labels) == 1 and (names + labels != [0, 1] or any(cells[2:])):
@@ -76,7 +76,7 @@ def _columns_of(header: str) -> _Columns | None:
     return None
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
+def split_cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 

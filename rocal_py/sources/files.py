@@ -52,11 +52,9 @@ class ListedSource(Source):
 
     def digest(self) -> str:
         names = self._listing.digest()
-        return (
-            xxhash.xxh3_128_hexdigest((names + self.annotations.digest()).encode())
-            if self.annotations
-            else names
-        )
+        if not self.annotations:
+            return names
+        return xxhash.xxh3_128_hexdigest((names + self.annotations.digest()).encode())
 
     def _check_list(self, path: str, advice: str) -> None:
         """Catches a list that belongs to another root or other classes, without visiting every file."""

@@ -18,6 +18,8 @@ IMAGE_EXTENSIONS = (
     *("gif", "qoi", "bmp", "tif", "tiff", "ppm", "pgm", "pbm", "pnm"),
 )
 
+IMAGE_SUFFIXES = tuple(f".{extension}" for extension in IMAGE_EXTENSIONS)
+
 NameFilter = Callable[[str], object]
 
 

@@ -13,16 +13,15 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from rocal_py.errors import SourceError, suggest
-from rocal_py.sources.file_list import LABEL_CELL, LABEL_HEADING, NAME_HEADING
+from rocal_py.sources.file_list import LABEL_CELL, LABEL_HEADING, NAME_HEADING, split_cells
 from rocal_py.sources.files import ListedSource
-from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, class_names
-from rocal_py.sources.storage import PathLike, as_path, locate, locate_folder, open_file
+from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing, class_names
+from rocal_py.sources.storage import PathLike, as_path, locate, locate_folder, not_utf8, open_file
 
 _DELIMITERS = "\t,;|"
 _TITLE_LINES = 50
 _CHUNK_ROWS = 4096
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
-_IMAGE_SUFFIXES = tuple(f".{extension}" for extension in IMAGE_EXTENSIONS)
 
 
 class ManifestSource(ListedSource):
@@ -46,7 +45,7 @@ class ManifestSource(ListedSource):
                     names = [as_path(name + suffix) for _, name, _ in chunk]
                     listing.extend(names, [codes.code(label, line) for line, _, label in chunk])
         except UnicodeDecodeError as error:
-            raise SourceError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+            raise not_utf8(path) from error
         except csv.Error as error:
             raise SourceError(f"{path} is no table: {error}") from error
         if not listing:
@@ -69,10 +68,8 @@ def _find_header(path: str, file: TextIO, image: str | None, label: str | None) 
     """Reads past a title, up to and including the first line that heads a column of images."""
     for number, line in enumerate(itertools.islice(file, _TITLE_LINES), start=1):
         for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
-            cells = [
-                cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            ]
-            if any(cell.lower().endswith(_IMAGE_SUFFIXES) for cell in cells):
+            cells = split_cells(line, delimiter)
+            if any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells):
                 raise _no_header(path, image)  # going on could take a sample for the header
             images = _headed(cells, image, NAME_HEADING)
             if len(images) > 1:

@@ -33,24 +33,15 @@ class Outlines(ABC):
         self._draw(sample, size, [mask] * len(labels), labels)
         return mask
 
-    def ids(self, sample: int, size: Size) -> NDArray[Any]:
-        count = self._count(sample)
-        mask = np.zeros(size, _id_type(count + 1))  # 255 is left for padding
-        self._draw(sample, size, [mask] * count, range(1, count + 1))
-        return mask
-
     def instances(self, sample: int, size: Size) -> NDArray[np.uint8]:
-        masks = np.zeros((self._count(sample), *size), np.uint8)
+        rows = self._objects.rows(sample)
+        masks = np.zeros((rows.stop - rows.start, *size), np.uint8)
         self._draw(sample, size, list(masks), [1] * len(masks))
         return masks
 
     @abstractmethod
     def _parts(self, sample: int, size: Size) -> Iterator[list[bytes]]:
         """For each of the sample's objects. Raises `ValueError` for one that cannot be drawn."""
-
-    def _count(self, sample: int) -> int:
-        rows = self._objects.rows(sample)
-        return int(rows.stop - rows.start)
 
     def _draw(self, sample: int, size: Size, planes: list[NDArray[Any]], values: Sequence[int]) -> None:
         drawn = 0

@@ -114,11 +114,15 @@ def read_files(paths: Sequence[str]) -> Iterator[bytes]:
         yield from map(read_file, paths)
 
 
+def not_utf8(path: str) -> SourceError:
+    return SourceError(f"{path} is not UTF-8 text; save it as UTF-8")
+
+
 def decode_text(data: bytes, path: str) -> str:
     with contextlib.suppress(UnicodeDecodeError):
         if b"\0" not in data:
             return data.decode("utf-8-sig")
-    raise SourceError(f"{path} is not UTF-8 text; save it as UTF-8")
+    raise not_utf8(path)
 
 
 @contextlib.contextmanager

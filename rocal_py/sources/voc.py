@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError, suggest
-from rocal_py.sources.annotations import Annotations, Objects, ObjectsBuilder, Size
+from rocal_py.sources.annotations import IGNORED, Annotations, Objects, ObjectsBuilder, Size
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.listing import class_names
 from rocal_py.sources.masks import MaskFiles
@@ -29,21 +29,10 @@ from rocal_py.sources.storage import (
 
 Task = Literal["detection", "segmentation", "instances"]
 CLASSES = (
-    *("background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow"),
-    *(
-        "diningtable",
-        "dog",
-        "horse",
-        "motorbike",
-        "person",
-        "pottedplant",
-        "sheep",
-        "sofa",
-        "train",
-        "tvmonitor",
-    ),
+    *("background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus"),
+    *("car", "cat", "chair", "cow", "diningtable", "dog", "horse"),
+    *("motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
 )
-_VOID = 255
 
 
 class VocSource(ListedSource):
@@ -60,34 +49,29 @@ class VocSource(ListedSource):
         root = locate_folder(file_root, "file_root")
         images = Stems(join(root, "JPEGImages"), "image")
         if task == "detection":
-            lead = Stems(join(root, "Annotations"), "XML file", patterns=["*.xml"])
+            lead = _xml_files(root)
         else:
-            lead = Stems(
-                join(root, "SegmentationClass" if task == "segmentation" else "SegmentationObject"), "mask"
-            )
-        stems = (
-            _listed(_set_path(root, task, image_set), images, lead) if image_set else _annotated(images, lead)
-        )
-        super().__init__(
-            images.root, images.listing(stems), CLASSES if classes is None else class_names(classes)
-        )
+            folder = "SegmentationClass" if task == "segmentation" else "SegmentationObject"
+            lead = Stems(join(root, folder), "mask")
+        if image_set:
+            stems = _listed(_set_path(root, task, image_set), images, lead)
+        else:
+            stems = _annotated(images, lead)
+        names = CLASSES if classes is None else class_names(classes)
+        super().__init__(images.root, images.listing(stems), names)
         ids = np.arange(len(stems))
         if task == "segmentation":
             self.annotations = Annotations(ids, semantic_mask=MaskFiles(lead.source(stems), self).ids)
             return
-        boxes = (
-            lead if task == "detection" else Stems(join(root, "Annotations"), "XML file", patterns=["*.xml"])
-        )
+        boxes = lead if task == "detection" else _xml_files(root)
         boxes.require(images, stems)
         objects, sizes = _read_objects([boxes.path(stem) for stem in stems], self.classes, one_based)
-        masks = _Instances(lead.source(stems), self, objects) if task == "instances" else None
-        self.annotations = Annotations(
-            ids,
-            objects,
-            sizes,
-            instance_ids=masks.ids if masks else None,
-            instance_masks=masks.instances if masks else None,
-        )
+        masks = _Instances(lead.source(stems), self, objects).instances if task == "instances" else None
+        self.annotations = Annotations(ids, objects, sizes, instance_masks=masks)
+
+
+def _xml_files(root: str) -> Stems:
+    return Stems(join(root, "Annotations"), "XML file", patterns=["*.xml"])
 
 
 def _set_path(root: str, task: Task, image_set: PathLike) -> str:
@@ -178,17 +162,11 @@ class _Instances(MaskFiles):
         super().__init__(masks, images)
         self._counts = objects.counts
 
-    def ids(self, sample: int, size: Size) -> NDArray[np.uint8]:
-        ids, count = super().ids(sample, size), self._counts[sample]
-        if (last := ids.max(where=ids != _VOID, initial=0)) > count:
-            raise SourceError(
-                f"{self._masks.name(sample)} has an object {last}, but its XML file lists {count}"
-            )
-        return ids
-
     def instances(self, sample: int, size: Size) -> NDArray[np.uint8]:
-        ids = self.ids(sample, size)
-        masks: NDArray[np.bool_] = (
-            ids == np.arange(1, self._counts[sample] + 1, dtype=ids.dtype)[:, None, None]
-        )
+        ids, count = self.ids(sample, size), self._counts[sample]
+        if (last := ids.max(where=ids != IGNORED, initial=0)) > count:
+            name = self._masks.name(sample)
+            raise SourceError(f"{name} has an object {last}, but its XML file lists {count}")
+        numbers = np.arange(1, count + 1, dtype=ids.dtype)
+        masks: NDArray[np.bool_] = ids == numbers[:, None, None]
         return masks.view(np.uint8)

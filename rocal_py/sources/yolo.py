@@ -55,10 +55,8 @@ class YoloSource(ListedSource):
             dataset = dataset._replace(classes=class_names(classes))
         super().__init__(images.root, images.listing(images.names), dataset.classes)
 
-        parser, files = (
-            _Parser(dataset, masks, may_be_polygons=masks or bool(dataset_file)),
-            read_files(labelled),
-        )
+        parser = _Parser(dataset, masks, may_be_polygons=masks or bool(dataset_file))
+        files = read_files(labelled)
         for stem in images.names:
             if stem in texts.names:
                 parser.parse(texts.path(stem), next(files))
@@ -67,15 +65,13 @@ class YoloSource(ListedSource):
         objects.check(lambda sample: texts.path(list(images.names)[sample]))
         drawn = _Polygons(objects, self.name, parser) if masks else None
         label_count = len(self.classes) or int(objects.labels.max(initial=0)) + 1
+        flips = np.broadcast_to(dataset.flips, (label_count, dataset.points)) if dataset.flips else None
         self.annotations = Annotations(
             image_ids=np.arange(len(self)),
             objects=objects,
             background_shift=1,
-            keypoint_flips=np.broadcast_to(dataset.flips, (label_count, dataset.points))
-            if dataset.flips
-            else None,
+            keypoint_flips=flips,
             semantic_mask=drawn.semantic if drawn else None,
-            instance_ids=drawn.ids if drawn else None,
             instance_masks=drawn.instances if drawn else None,
         )
 

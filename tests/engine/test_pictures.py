@@ -16,7 +16,8 @@ from rocal_py.codecs.jpeg.image import JpegImage
 from rocal_py.engine import machine
 from rocal_py.engine.caches import budget
 from rocal_py.engine.caches.indexes import FILE_NAME
-from rocal_py.engine.pictures import Pictures, build_index
+from rocal_py.engine.caches.prebuild import build_index
+from rocal_py.engine.pictures import Pictures
 from rocal_py.errors import DecodeError, GraphError
 from rocal_py.sources.files import FileSource
 from rocal_py.sources.memory import BytesSource

@@ -39,7 +39,6 @@ def assert_as_pycocotools(path, root, step=1):
         masks = np.uint8([reference.annToMask(entry) for entry in entries]).reshape(-1, *size)
         assert np.array_equal(notes.instance_masks(sample, size), masks)
         ids = (masks * np.arange(1, len(masks) + 1, dtype=np.uint8)[:, None, None]).max(axis=0, initial=0)
-        assert np.array_equal(notes.instance_ids(sample, size), ids)
         assert np.array_equal(notes.semantic_mask(sample, size), np.append(0, objects.labels)[ids])
 
 

@@ -37,9 +37,8 @@ class Shapes(NamedTuple):
 
 _SHAPES = {
     "cuda": Shapes(),
-    "cpu": Shapes(
-        lanes=4096, unroll=1, group=256, tile_width=64, tile_height=32
-    ),  # the interpreter is paid by the program
+    # The interpreter is paid by the program.
+    "cpu": Shapes(lanes=4096, unroll=1, group=256, tile_width=64, tile_height=32),
 }
 
 
@@ -62,9 +61,8 @@ class Windows:
         results = self._table.numpy().view(_JOB), self.taken, self.offsets, self.strides
         _, _, group, width, height = self._shapes
         self._totals = _Totals(*_plan(headers, edges, self._channels, group, width, height, *results))
-        if (
-            at := self._totals.wrong
-        ) >= 0:  # the kernels trust the table, so the caller's bugs must stop here
+        # The kernels trust the table, so the caller's bugs must stop here.
+        if (at := self._totals.wrong) >= 0:
             size = f"{headers['width'][at]} × {headers['height'][at]}"
             raise ValueError(f"the window {tuple(edges[:, at].tolist())} is not within {size}")
 

@@ -47,15 +47,8 @@ def make_entry(image: EncodedImage) -> bytes:
     rest = np.array(header.places, "<u4").tobytes() + b"".join(segments)
     length = -(-(_FACTS_BYTES + len(rest)) // 8) * 8
     picture = image.width, image.height, image.orientation, image.max_reduction, header.restart
-    facts = (
-        *picture,
-        length,
-        header.start,
-        layout.width,
-        layout.height,
-        len(header.places),
-        *map(len, segments),
-    )
+    mcu = layout.width, layout.height
+    facts = *picture, length, header.start, *mcu, len(header.places), *map(len, segments)
     return (np.array(facts, _FACTS).tobytes() + rest).ljust(length, b"\0") + index.tobytes()
 
 
@@ -111,9 +104,8 @@ def _cut_all(
         shape = _wide(facts.start), _wide(facts.restart), columns, rows
         header = _header(file, entry, width, height, room)
         index = entry[facts.length :].view(np.int64)
-        size = (
-            splice(file, header, shape, index, (left, upper, right, lower), buffers) if len(header[0]) else 0
-        )
+        cut = left, upper, right, lower
+        size = splice(file, header, shape, index, cut, buffers) if len(header[0]) else 0
         if used + size <= len(out):
             piece[0], piece[1], piece[2], piece[3] = used, append(buffers[-1][:size], out, used), x, y
             piece[4], piece[5] = -(-width // reduction), -(-height // reduction)
@@ -125,10 +117,8 @@ def _header(
     file: Bytes, entry: Bytes, width: int, height: int, room: Bytes
 ) -> tuple[Bytes, Bytes, Bytes, Bytes]:
     """What `splice` takes, for a JPEG of this size. The preamble is empty if the tables do not fit."""
-    facts, starts = (
-        pointer(address_of(entry), _FACTS)[0],
-        pointer(address_of(entry) + _FACTS_BYTES, np.uint32),
-    )
+    facts = pointer(address_of(entry), _FACTS)[0]
+    starts = pointer(address_of(entry) + _FACTS_BYTES, np.uint32)
     opening = _FACTS_BYTES + 4 * _wide(facts.tables)
     scan = opening + _wide(facts.opening)
     blocks = scan + _wide(facts.scan)
@@ -143,12 +133,8 @@ def _header(
         preamble = append(file[at:end], room, preamble)
         if file[at + 1] == DHT:
             huffman = append(file[at + 4 : end], room, huffman)
-    return (
-        room[:preamble],
-        room[_HEADER_ROOM:huffman],
-        entry[scan:blocks],
-        entry[blocks : blocks + facts.blocks],
-    )
+    end = blocks + _wide(facts.blocks)
+    return room[:preamble], room[_HEADER_ROOM:huffman], entry[scan:blocks], entry[blocks:end]
 
 
 @inline

@@ -29,10 +29,9 @@ def index_size(file_size: int) -> int:
 def cacheable_probes(source: Source) -> list[int]:
     """A few samples from all over the data set; none if it must not be cached."""
     count = len(source)
-    spread = (
-        range(count) if count <= _PROBES else (int(k * _GOLDEN_RATIO % 1 * count) for k in range(_PROBES))
-    )
-    return [sample for sample in spread if source.stamp(sample) is not None]
+    spread = (int(k * _GOLDEN_RATIO % 1 * count) for k in range(_PROBES))
+    probes = range(count) if count <= _PROBES else spread
+    return [sample for sample in probes if source.stamp(sample) is not None]
 
 
 def estimate_needs(source: Source, probes: list[int], color: Color) -> Needs:

@@ -27,9 +27,8 @@ class RecordSource(Source):
         if not self._shards:
             raise SourceError(f"{path} stands for no record files")
         with ThreadPoolExecutor(_CONCURRENT_SCANS if is_url(self._shards[0]) else 1) as pool:
-            indexes, unpacked = zip(
-                *pool.map(lambda shard: open_index(shard, format), self._shards), strict=True
-            )
+            opened = pool.map(lambda shard: open_index(shard, format), self._shards)
+            indexes, unpacked = zip(*opened, strict=True)
         counts = [len(index["labels"]) for index in indexes]
         if not sum(counts):
             raise SourceError(f"{self._shards[0]} holds no records with an image")

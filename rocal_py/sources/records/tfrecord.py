@@ -47,9 +47,8 @@ class TfRecord(Format):
             key = example.first(FILENAME, "strings", b"").decode(errors="replace")
             if self.detection:
                 _add_objects(example, index)
-                height, width = (
-                    example.first(f"image/{side}", "integers", 0) for side in ("height", "width")
-                )
+                height = example.first("image/height", "integers", 0)
+                width = example.first("image/width", "integers", 0)
                 source_id = example.first("image/source_id", "strings", b"")
                 image_id = int(source_id) if source_id.isdigit() and len(source_id) < 19 else NO_ID
                 index.add(place, None, key, (height, width), image_id)
