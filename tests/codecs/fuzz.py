@@ -1,4 +1,4 @@
-"""Feeds mutated JPEGs and indexes to the scanner and the splicer. Any error but `DecodeError` is a failure.
+"""Feeds mutated JPEGs and indexes to the compiled code. Any error but `DecodeError` is a failure.
 
 NUMBA_BOUNDSCHECK=1 ROCAL_PY_CACHE=$(mktemp -d) python -m tests.codecs.fuzz ROUNDS
 """
@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 from rocal_py.codecs import open_image
+from rocal_py.codecs.files import Files
 from rocal_py.codecs.jpeg import image as jpeg_image
+from rocal_py.codecs.jpeg.entries import cut_windows, decode_piece, index_in, make_entry, picture_facts
 from rocal_py.codecs.jpeg.index import ENTRIES, SEAL, seal_of
 from rocal_py.codecs.words import peek
 from rocal_py.errors import DecodeError
@@ -53,15 +55,34 @@ def forged(index, data, random):
     return words.view(np.uint8)
 
 
+def draw_window(width, height, max_reduction, random):
+    reduction = int(min(1 << random.integers(4), max_reduction))
+    sizes = (-(-width // reduction), -(-height // reduction))
+    (x0, x1), (y0, y1) = (np.sort(random.choice(size + 1, 2, replace=False)) for size in sizes)
+    return reduction, sizes, (x0, y0, x1, y1)
+
+
 def decode_a_window(data, index, random):
     image = open_image(data)
     if image.width * image.height > 10**6:
         return "large" if image.build_index() is None else "large and whole"
-    reduction = min(1 << random.integers(4), image.max_reduction)
-    sizes = (-(-image.width // reduction), -(-image.height // reduction))
-    (x0, x1), (y0, y1) = (np.sort(random.choice(size + 1, 2, replace=False)) for size in sizes)
-    patch = image.decode((x0, y0, x1, y1), "rgb", int(reduction), index)
+    reduction, sizes, window = draw_window(image.width, image.height, image.max_reduction, random)
+    patch = image.decode(window, "rgb", reduction, index)
     return "whole" if patch.pixels.shape[1::-1] == sizes else "spliced"
+
+
+def cut_a_window(data, entry, random):
+    """As a chunk does. An entry is found by its file's size and checksum, and only the size is certain."""
+    width, height, _, max_reduction = picture_facts(entry)
+    reduction, _, window = draw_window(width, height, max_reduction, random)
+    requests = [(position, reduction, *window) for position in range(2)]
+    buffer, pieces = cut_windows(Files.of([data] * 2), [bytearray(entry)] * 2, requests, Files.allocate)
+    try:
+        first, second = (decode_piece(buffer, piece, reduction) for piece in pieces)
+    except ValueError:
+        return "uncut"
+    assert np.array_equal(first, second)
+    return "cut"
 
 
 def main(rounds):
@@ -76,19 +97,24 @@ def main(rounds):
         for restart in (0, 4)
     ]
     indexes = [open_image(data).build_index() for data in files]
+    entries = [make_entry(open_image(data)) for data in files]
     outcomes = collections.Counter()
     for turn in range(rounds):
         data, index = files[turn % len(files)], indexes[turn % len(files)]
+        entry, size = entries[turn % len(files)], len(data)
         if forge := turn % 3 == 0:
             index = forged(index, data, random)
+            entry = entry[: -len(index_in(entry))] + index.tobytes()
         else:
             data = mutated(data, random)
         try:
             outcomes[forge, decode_a_window(data, index, random)] += 1
         except DecodeError:
             outcomes[forge, "refused"] += 1
+        outcomes[forge, cut_a_window(data[:size].ljust(size, b"\0"), entry, random)] += 1
     print(outcomes)
     reached = [(False, "spliced"), (False, "refused"), (True, "spliced"), (True, "whole")]
+    reached += [(forge, outcome) for forge in (False, True) for outcome in ("cut", "uncut")]
     assert all(outcomes[outcome] > rounds / 50 for outcome in reached)
 
 
