@@ -141,9 +141,8 @@ def image_raw(
     """Samples that are bare 8-bit pixels of this height and width, stored as `output_type` says."""
     chunk, height, width = files.chunk, max_decoded_height, max_decoded_width
     planar = output_type is ColorFormat.RGB_PLANAR
-    format = Format(
-        1 if output_type is ColorFormat.GRAY else 3, layout=Layout.NCHW if planar else Layout.NHWC
-    )
+    channels, layout = 1 if output_type is ColorFormat.GRAY else 3, Layout.NCHW if planar else Layout.NHWC
+    format = Format(channels, layout=layout, bgr=output_type is ColorFormat.BGR)
     images = []
     for sample in chunk.samples.ids.tolist():
         assert chunk.source

@@ -112,12 +112,14 @@ def _prepare(function: Any, pillow: bool) -> tuple[Call, list[Any], list[Any]]:
     keyword, positional = _takes_rng(function)
 
     def call(pixels: Array, rng: np.random.Generator) -> Any:
-        picture = (
-            PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels) if pillow else pixels
-        )
+        picture = _as_pillow(pixels) if pillow else pixels
         return function(picture, rng=rng) if keyword else function(picture, *[rng] * positional)
 
     return call, [], shared
+
+
+def _as_pillow(pixels: Array) -> PIL.Image.Image:
+    return PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def _takes_rng(function: Any) -> tuple[bool, bool]:
@@ -137,7 +139,8 @@ def _result_format(given: Format, channels: int | None, dtype: DType | None, val
     if channels in (None, given.channels) and name == given.dtype and not values:
         return given
     peak = given.peak if name == given.dtype and not values else _PEAKS.get(values or name)
-    return Format(channels or given.channels, name, peak, given.layout)
+    channels = channels or given.channels
+    return Format(channels, name, peak, given.layout, bgr=given.bgr and channels == given.channels)
 
 
 def _checked(returned: Any, format: Format, size: list[int] | None) -> Array:

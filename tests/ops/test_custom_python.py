@@ -179,3 +179,14 @@ def test_annotations_need_a_promise_that_nothing_moves(tmp_path):
         assert_allclose(ours, theirs)
     with pytest.raises(rp.GraphError, match="no matrix"):
         run(IMAGES, lambda x: on(np.fliplr)(x).transform)
+
+
+def test_a_bgr_image_stays_bgr_in_another_dtype():
+    def normalised(output_type):
+        with rp.Pipeline(batch_size=2) as pipe:
+            image = fn.decoders.image(fn.readers.file(rp.sample_data())[0], output_type=output_type)
+            widen = on(lambda pixels: pixels.astype(np.float32), dtype="float32", values="0-255")
+            pipe.set_outputs(fn.normalize(widen(fn.center_crop(image, crop=8)), stats="imagenet"))
+        return pipe.peek()[0]
+
+    assert_array_equal(normalised("bgr")[0][::-1], normalised("rgb")[0])

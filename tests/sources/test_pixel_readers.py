@@ -246,3 +246,21 @@ def test_image_raw(tmp_path, color, stored):
     assert np.array_equal(first_batch(read, on_error="skip").images, stored[:2])
     with pytest.raises(DataError, match=r"2.raw has .* bytes, not those of 32 × 20"):
         first_batch(read)
+
+
+def test_raw_bgr_pixels_are_known_as_bgr(tmp_path):
+    def grey(color, stored):
+        folder = tmp_path / color
+        folder.mkdir()
+        write_files(folder, stored, ".raw", lambda path, x: x.tofile(path))
+
+        def read():
+            files, _ = fn.readers.file(folder, file_filters="*.raw")
+            image = fn.decoders.image_raw(
+                files, max_decoded_height=20, max_decoded_width=32, output_type=color
+            )
+            return fn.grayscale(image)
+
+        return first_batch(read).images
+
+    assert np.array_equal(grey("bgr", IMAGES[:2, :20, :, ::-1]), grey("rgb", IMAGES[:2, :20]))
