@@ -102,8 +102,6 @@ def _match(
     shape = instances.count, len(priors)
     best, overlaps = np.zeros(shape, np.int32), np.full(shape, -1, np.float32)
     if len(corners):
-        columns = np.ascontiguousarray(priors.T, np.float32)
-        match_anchors(
-            np.ascontiguousarray(corners, np.float32), instances.offsets, columns, takes, ties, best, overlaps
-        )
+        rows, columns = np.ascontiguousarray(corners, np.float32), np.ascontiguousarray(priors.T, np.float32)
+        match_anchors(rows, instances.offsets, columns, takes, ties, best, overlaps)
     return best, overlaps

@@ -62,9 +62,8 @@ def motion_blur(
     Each is random unless it is given: 3 to 7 pixels, at any angle.
     """
     cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
-    along = (np.arange(_most(kernel_size) or 1) - column(kernel_size // 2)) / column(
-        np.maximum(abs(cos), abs(sin))
-    )
+    offsets = np.arange(_most(kernel_size) or 1) - column(kernel_size // 2)
+    along = offsets / column(np.maximum(abs(cos), abs(sin)))
     x, y = np.rint(along * column(cos)), np.rint(along * column(-sin))
     return average(image, kernel_size // 2, kernel_size, x, y, np.ones(x.shape[-1]))
 

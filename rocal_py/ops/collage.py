@@ -44,7 +44,7 @@ def mosaic(
 
     That point lies within `center_range` of each side. Images keep their sizes, so resize them first.
     """
-    if chunk.source and not image.annotations.keys() - {"labels"}:
+    if chunk.source and not image.has_placed_annotations:
         raise GraphError("no one class label fits four images; it needs a reader of boxes or masks")
     (low, high), (across, down) = center_range, random.uniforms(2).T
     x, y = np.floor((low + (high - low) * across) * size[1]), np.floor((low + (high - low) * down) * size[0])
@@ -90,7 +90,7 @@ def copy_paste(
     if not trail_of(image):  # no data set, and so nothing to paste
         return image
     offered = instances_of(donor)
-    places = np.arange(len(offered.rows.keys)) - offered.each(offered.offsets[:-1])
+    places = offered.places
     draws = random.child("objects").uniforms(places.max(initial=0) + 1)[offered.rows.owners, places]
     picked = (draws < offered.each(share)) & ~offered.rows.crowd & offered.each(chosen)
     pasted = _leaving_visible(own, offered.keeping(picked), max_overlap)
@@ -103,9 +103,8 @@ def copy_paste(
         hole = below.pointwise(keep_where, coefficients=np.zeros(1), other=stencil.steps, **step)
         return hole.pointwise(add_other, other=cutout.steps, **step).where(np.diff(pasted.offsets) > 0, below)
 
-    return with_instances(
-        _composed(compose, [image, donor]), _covered(image, stencil, pasted, chunk).joined([pasted])
-    )
+    result = _composed(compose, [image, donor])
+    return with_instances(result, _covered(image, stencil, pasted, chunk).joined([pasted]))
 
 
 def _composed(compose: Callable[..., Image], parts: Sequence[Image]) -> Image:
@@ -149,11 +148,8 @@ def _around(pixels: NDArray[np.bool_], box: Floats) -> Floats:
 def _leaving_visible(own: Instances, offered: Instances, max_overlap: PerSample) -> Instances:
     """Takes each sample's offers in order, for as long as its own boxes stay visible enough."""
     boxes, spare = own.rows.boxes, areas(own.rows.boxes) * own.each(max_overlap)
-    firsts, counts, taken = (
-        offered.offsets[:-1],
-        np.diff(offered.offsets),
-        np.zeros(len(offered.rows.keys), bool),
-    )
+    firsts, counts = offered.offsets[:-1], np.diff(offered.offsets)
+    taken = np.zeros(len(offered.rows.keys), bool)
     for turn in range(counts.max(initial=0)):
         rows = np.minimum(firsts + turn, len(taken) - 1)
         over = own.each(offered.rows.boxes[rows])

@@ -104,9 +104,8 @@ def color_temp(image: Image, *, adjustment_value: Annotated[Int, Random(-99, 99)
 def vignette(image: Image, *, vignette: Annotated[NonNegative, Random(40, 60, bare=False)] = 0.5) -> Image:
     """`x * exp(-vignette * (d / L) ** 2)`, d being the distance from the centre and L the longer side."""
     radius = np.maximum(np.maximum(image.height, image.width) // 2, 1)
-    return per_pixel(
-        image, maths.vignette, image.width // 2, image.height // 2, -vignette / (2.0 * radius) ** 2
-    )
+    falloff = -vignette / (2.0 * radius) ** 2
+    return per_pixel(image, maths.vignette, image.width // 2, image.height // 2, falloff)
 
 
 @op

@@ -79,11 +79,7 @@ def flip(
 @op(role="accessor")
 def transform(image: Image) -> Table:
     """The 3×3 matrix that takes a point (x, y, 1) of the picture, as it is stored, into this image."""
-    if image.bent():
-        raise GraphError(
-            "no matrix describes a curved warp or a function of yours; take the transform before it"
-        )
-    return Table(np.linalg.inv(image.source_maps()).astype(np.float32))
+    return Table(np.linalg.inv(image.exact_source_maps()).astype(np.float32))
 
 
 def window_size(image: Image, size: Size | None, height: Side | None, width: Side | None) -> Size | None:
@@ -109,9 +105,8 @@ def place_window(
 
     def start(share: PerSample, spare: PerSample) -> PerSample:
         spare = spare + 2 * padding
-        return (
-            np.floor(share * (abs(spare) + 1)) * np.sign(spare) if evenly else np.rint(share * spare)
-        ) - padding
+        offset = np.floor(share * (abs(spare) + 1)) * np.sign(spare) if evenly else np.rint(share * spare)
+        return offset - padding
 
     height, width = size
     if fill is None:
@@ -125,13 +120,9 @@ def place_window(
 
 
 def random_window(image: Image, random: Stream, areas: Areas, ratios: Ratios, attempts: int) -> Image:
-    """torchvision's draw: a uniform share of the area, a log-uniform ratio, and the first try that fits."""
-    if np.any(areas[0] > areas[1]) or np.any(ratios[0] > ratios[1]):
-        raise GraphError("the ranges of area and aspect ratio must each list the smaller number first")
+    """torchvision's draw: the first try that fits, at a random place."""
     draws = random.uniforms(2 * attempts + 2).T
-    area = (areas[0] + draws[2::2] * (areas[1] - areas[0])) * (image.height * image.width)
-    ratio = ratios[0] * (ratios[1] / ratios[0]) ** draws[3::2]
-    widths, heights = np.rint(np.sqrt(area * ratio)), np.rint(np.sqrt(area / ratio))
+    widths, heights = tried_sides(image, draws[2:], areas, ratios)
     fits = (widths <= image.width) & (heights <= image.height) & (widths * heights > 0)
     first = fits.argmax(axis=0), np.arange(fits.shape[1])
     width, height, found = widths[first], heights[first], fits[first]
@@ -142,6 +133,18 @@ def random_window(image: Image, random: Stream, areas: Areas, ratios: Ratios, at
         left = np.where(found, left, (image.width - width) / 2)
         top = np.where(found, top, (image.height - height) / 2)
     return cut(image, np.floor(left), np.floor(top), height.astype(np.int64), width.astype(np.int64))
+
+
+def tried_sides(image: Image, draws: PerSample, areas: Areas, ratios: Ratios) -> tuple[PerSample, PerSample]:
+    """Two sides for each two rows of draws: a uniform share of the area, and a log-uniform ratio.
+
+    The ratio is that of the first side to the second.
+    """
+    if np.any(areas[0] > areas[1]) or np.any(ratios[0] > ratios[1]):
+        raise GraphError("the ranges of area and aspect ratio must each list the smaller number first")
+    area = (areas[0] + draws[::2] * (areas[1] - areas[0])) * (image.height * image.width)
+    ratio = ratios[0] * (ratios[1] / ratios[0]) ** draws[1::2]
+    return np.rint(np.sqrt(area * ratio)), np.rint(np.sqrt(area / ratio))
 
 
 def _shrunk(wanted: PerSample, side: PerSample, least: PerSample) -> PerSample:

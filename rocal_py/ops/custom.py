@@ -55,7 +55,7 @@ def custom_op(
         if not inspect.isfunction(function):
             raise GraphError(f"custom_op takes a plain function, with no other decorator, not {function!r}")
         definition = Definition(function, kind, name or function.__name__, keeps_geometry)
-        with located(f"{definition.place}: {definition.name}:"):
+        with located(f"{definition.title}:"):
             _check_name(definition)
             OPS[definition.name] = _make_op(definition)
         return function
@@ -72,6 +72,10 @@ class Definition(NamedTuple):
     @property
     def place(self) -> str:
         return f"{self.function.__code__.co_filename}:{self.function.__code__.co_firstlineno}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.place}: {self.name}"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -126,9 +130,7 @@ def _make_op(definition: Definition) -> CustomOp:
         def apply(image: Image) -> Image:
             result = kind.lower(image, compiled(), terms, **arguments)
             chunk.plan.table["bends"][result.steps] |= may_move
-            chunk.alarms.append(
-                Alarm(result.steps, chunk.samples.ids, f"{definition.place}: {definition.name}")
-            )
+            chunk.alarms.append(Alarm(result.steps, chunk.samples.ids, definition.title))
             return result
 
         return apply(image) if definition.kind == "map" else _in_grey_levels(image, apply)
@@ -156,9 +158,8 @@ def _keywords(function: Any, kind: "Kind") -> list[inspect.Parameter]:
             raise GraphError(f"the op has a `{name}` of its own; give the argument another name")
         if name in kind.supplied and default is not parameter.empty:
             raise GraphError(f"`{name}` comes from the image; for an argument, choose another name")
-        number = (
-            int if name in kind.supplied else hints.get(name, bool if isinstance(default, bool) else float)
-        )
+        implied = bool if isinstance(default, bool) else float
+        number = int if name in kind.supplied else hints.get(name, implied)
         if number not in _NUMBERS:
             raise GraphError(f"`{name}` must be a float, an int or a bool, not {number}")
         typed.append(parameter.replace(annotation=number))

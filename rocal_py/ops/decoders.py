@@ -44,14 +44,10 @@ def image(
     `max_decoded_width` or `max_decoded_height` is shrunk to fit. Boxes and masks describe the picture
     as it is decoded, unless `annotation_frame` says that they were drawn on it as it is `stored`.
     """
-    how = (
-        "gray" if output_type is ColorFormat.GRAY else "rgb",
-        apply_orientation,
-        downscale,
-        annotation_frame,
-    )
+    color: Color = "gray" if output_type is ColorFormat.GRAY else "rgb"
+    how = color, apply_orientation, downscale, annotation_frame
     if how not in files.decoded:
-        files.decoded[how] = _decode(files, *how)  # type: ignore[arg-type]
+        files.decoded[how] = _decode(files, *how)
     picture: Image = files.decoded[how]
     if max_decoded_width or max_decoded_height:
         height, width = fit_within(picture.height, picture.width, max_decoded_height, max_decoded_width)
@@ -102,14 +98,17 @@ def image_slice(
     annotation_frame: Frame = "decoded",
 ) -> Image:
     """`image_random_crop` with other defaults, as in rocAL."""
-    picture = image(
+    return image_random_crop(
         files,
+        random=random,
+        random_area=random_area,
+        random_aspect_ratio=random_aspect_ratio,
+        num_attempts=num_attempts,
         output_type=output_type,
         apply_orientation=apply_orientation,
         downscale=downscale,
         annotation_frame=annotation_frame,
     )
-    return random_window(picture, random, random_area, random_aspect_ratio, num_attempts)
 
 
 def _decode(files: Encoded, color: Color, orient: bool, downscale: bool, frame: Frame) -> Image:

@@ -23,6 +23,7 @@ Multiple = Annotated[int, Within(1, 2**12)]
 GREY = Fill((114.0,))
 
 _SSD_THRESHOLDS = 0.0, 0.1, 0.3, 0.5, 0.7, 0.9
+_WINDOW_INERT = ("crop_area_factor", "crop_aspect_ratio", "crop_pos_x", "crop_pos_y")
 _ROUNDS = 16
 """Of drawing a threshold and trying windows. After that the image stays whole."""
 
@@ -54,12 +55,7 @@ def random_bbox_crop(
     return search.crop(random, lambda draws: options[(draws * len(options)).astype(int)], every, union)
 
 
-@op(
-    inert=(
-        *("crop_area_factor", "crop_aspect_ratio", "crop_pos_x", "crop_pos_y"),
-        *("all_boxes_above_threshold", "allow_no_crop", "ltrb"),
-    )
-)
+@op(inert=(*_WINDOW_INERT, "all_boxes_above_threshold", "allow_no_crop", "ltrb"))
 def ssd_random_crop(
     image: Image, *, random: Stream, p_threshold: Fraction | None = None, num_attempts: Attempts = 40
 ) -> Image:
@@ -143,9 +139,8 @@ def filter_boxes(
     if min_keypoints and not rows.keypoints.shape[1]:
         raise GraphError("`min_keypoints` would drop every box, since the reader gives no keypoints")
     shorter, longer = np.sort(rows.boxes[:, 2:] - rows.boxes[:, :2]).T
-    kept = (
-        (shorter >= each(min_size)) & (rows.visibility >= each(min_visibility) - 1e-9) & (crowd | ~rows.crowd)
-    )
+    kept = (shorter >= each(min_size)) & (rows.visibility >= each(min_visibility) - 1e-9)
+    kept &= crowd | ~rows.crowd
     kept &= np.count_nonzero(rows.keypoints[..., 2], axis=1) >= min_keypoints
     if max_aspect_ratio is not None:
         kept &= longer <= shorter * each(max_aspect_ratio)
@@ -183,9 +178,8 @@ class _Search:
         centres, around = (boxes[:, :2] + boxes[:, 2:]) / 2, instances.each(chosen)
         held = ((around[:, :2] < centres) & (centres < around[:, 2:])).all(axis=1)
         left, top, right, bottom = chosen.astype(np.int64).T
-        return cut(
-            with_instances(self._image, instances.keeping(held)), left, top, bottom - top, right - left
-        )
+        image = with_instances(self._image, instances.keeping(held))
+        return cut(image, left, top, bottom - top, right - left)
 
     def _windows(self, draws: Floats) -> tuple[Floats, Any]:
         """The corners of each attempt, and whether its shape is allowed."""

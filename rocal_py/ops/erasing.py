@@ -9,7 +9,7 @@ from rocal_py.kernels import erasing
 from rocal_py.kernels.cpu.pointwise import pointwise
 from rocal_py.kernels.plan import stack
 from rocal_py.ops.arguments import Fill, Float, Fraction, PerChannel, Positive, Random, Size
-from rocal_py.ops.crops import Areas, Attempts, Ratios
+from rocal_py.ops.crops import Areas, Attempts, Ratios, tried_sides
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.geometry import pad_value
@@ -47,9 +47,8 @@ def random_erase(
     rectangle = Rectangle(left, top, left + width, top + height)
     if not noise:
         return fill_rectangle(image, rectangle, Fill(fill or (0.0,)))
-    mean, deviation = (
-        (0, 1) if image.format.peak is None else (128 * image.format.unit, 64 * image.format.unit)
-    )
+    unit = image.format.unit
+    mean, deviation = (0, 1) if image.format.peak is None else (128 * unit, 64 * unit)
     return noise_rectangle(image, rectangle, random, mean, deviation)
 
 
@@ -73,22 +72,15 @@ def grid_mask(
     if image.format.channels not in (1, 3, 4):
         raise GraphError(f"it takes grey, RGB or RGBA, not {image.format.channels} channels")
     across, down = random.uniforms(2).T
-    across, down = (
-        across if shift_x is None else -shift_x / tile,
-        down if shift_y is None else -shift_y / tile,
-    )
+    across = across if shift_x is None else -shift_x / tile
+    down = down if shift_y is None else -shift_y / tile
     cosine, sine = np.cos(np.radians(angle)) / tile, np.sin(np.radians(angle)) / tile
     terms = stack(cosine, sine, across % 1, down % 1, ratio, *pad_value(image, Fill(fill))[:3])
     return image.pointwise(pointwise(erasing.grid), coefficients=terms, exact=True)
 
 
 def _random_size(image: Image, random: Stream, areas: Areas, ratios: Ratios, attempts: int) -> Size:
-    if np.any(areas[0] > areas[1]) or np.any(ratios[0] > ratios[1]):
-        raise GraphError("the ranges of area and aspect ratio must each list the smaller number first")
-    draws = random.uniforms(2 * attempts).T
-    area = (areas[0] + draws[::2] * (areas[1] - areas[0])) * (image.height * image.width)
-    ratio = ratios[0] * (ratios[1] / ratios[0]) ** draws[1::2]
-    heights, widths = np.rint(np.sqrt(area * ratio)), np.rint(np.sqrt(area / ratio))
+    heights, widths = tried_sides(image, random.uniforms(2 * attempts).T, areas, ratios)
     fits = (heights < image.height) & (widths < image.width)
     first = fits.argmax(axis=0), np.arange(fits.shape[1])
     return heights[first] * fits[first], widths[first] * fits[first]

@@ -71,7 +71,6 @@ def transpose(image: Image, *, perm: tuple[int, int, int]) -> Image:
     order = "".join(axes[axis] for axis in perm)
     if order[1] == "c":
         raise GraphError(f"{list(perm)} would put the channels of {axes.upper()} between height and width")
-    image = replace(
-        image, format=replace(image.format, layout=Layout.NCHW if order[0] == "c" else Layout.NHWC)
-    )
+    layout = Layout.NCHW if order[0] == "c" else Layout.NHWC
+    image = replace(image, format=replace(image.format, layout=layout))
     return swap_axes(image, as_view=False) if "wh" in order else image

@@ -18,6 +18,8 @@ from rocal_py.limits import MAX_PIXELS
 Repeat = Callable[["Image", bool], "Image"]
 Curve = tuple[Callable[..., Any], NDArray[np.float32]]
 """A coordinate map and its terms: one row, or a row for each sample."""
+MAP_ENTRIES = ("xx", "xy", "x0", "yx", "yy", "y0", "wx", "wy")
+"""The fields of a step that hold its 3×3 map, by rows. The ninth entry is 1."""
 
 
 class Move(NamedTuple):
@@ -78,6 +80,11 @@ class Image:
         return not isinstance(self.height, np.ndarray) and not isinstance(self.width, np.ndarray)
 
     @property
+    def has_placed_annotations(self) -> bool:
+        """Whether it carries anything that lies on its pixels, as boxes and masks do."""
+        return bool(self.annotations.keys() - {"labels"})
+
+    @property
     def smallest(self) -> tuple[int, int]:
         """`least`, or the side itself where the batch shares it."""
         height, width = self.least
@@ -100,9 +107,8 @@ class Image:
         if self.format.dtype not in HALVES:
             return self
         step = {"input": self.steps, "height": self.height, "width": self.width}
-        return replace(
-            self, steps=self.plan.add(POINTWISE, self.format, kernel=rounder(self.format.dtype), **step)
-        )
+        steps = self.plan.add(POINTWISE, self.format, kernel=rounder(self.format.dtype), **step)
+        return replace(self, steps=steps)
 
     def pointwise(self, kernel: Primitive | None, format: Format | None = None, **step: Any) -> "Image":
         return self.then(POINTWISE, kernel, format, **step)
@@ -165,6 +171,14 @@ class Image:
             maps[walking] = _maps(rows[walking]) @ maps[walking]
         return maps
 
+    def exact_source_maps(self) -> NDArray[np.float64]:
+        """`source_maps`, or an error where they are only approximate."""
+        if self.bent():
+            raise GraphError(
+                "no matrix describes a curved warp or a function of yours; take the transform before it"
+            )
+        return self.source_maps()
+
     def bent(self) -> bool:
         """Whether some sample has passed a warp that no matrix describes."""
         rows = self.plan.table[self.steps]
@@ -186,5 +200,5 @@ def _either(chosen: NDArray[np.bool_], first: PerSample, second: PerSample) -> P
 
 
 def _maps(rows: NDArray[np.void]) -> NDArray[np.float64]:
-    entries = [rows[name] for name in ("xx", "xy", "x0", "yx", "yy", "y0", "wx", "wy")]
+    entries = [rows[name] for name in MAP_ENTRIES]
     return np.stack([*entries, np.ones(len(rows))], axis=1).reshape(-1, 3, 3)

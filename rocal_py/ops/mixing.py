@@ -70,7 +70,7 @@ def cutmix(
 
 def _partner(image: Image, chunk: Chunk) -> tuple[Image, PerSample]:
     """Each sample's partner, and whether that is more than a repeat of the sample itself."""
-    if image.annotations.keys() - {"labels"} or (chunk.source is not None and chunk.source.annotations):
+    if image.has_placed_annotations or (chunk.source is not None and chunk.source.annotations):
         raise GraphError("it mixes class labels, and cannot mix the boxes or masks that these images carry")
     if not image.uniform:
         raise GraphError("the images of a batch may differ in size here; resize or crop them first")

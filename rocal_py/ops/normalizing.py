@@ -89,9 +89,8 @@ def normalized(
             raise GraphError("give `stats`, or a mean and a deviation, but not both")
         if old.peak is None and max(old.std) > 1:
             raise GraphError("`stats` are those of pixels, but its input is normalised already")
-        mean, std = (
-            tuple(255 * value for value in values)[:: -1 if old.bgr else 1] for values in _STATS[stats]
-        )
+        order = -1 if old.bgr else 1
+        mean, std = (tuple(255 * value for value in values[::order]) for values in _STATS[stats])
     mean, std = mean or (0.0,), std or (1.0,)
     for values in (mean, std):
         if len(values) not in (1, old.channels):

@@ -106,9 +106,8 @@ def _sized(
     """The size of the result, and the least that it can be."""
     if any(side is not None and np.any(side < 1) for side in (height, width)):
         raise GraphError("a side of 0 was drawn; a size must be at least 1")
-    if mode is ScalingMode.STRETCH or (
-        mode is ScalingMode.DEFAULT and height is not None and width is not None
-    ):
+    both = height is not None and width is not None
+    if mode is ScalingMode.STRETCH or (mode is ScalingMode.DEFAULT and both):
         return image.height if height is None else height, image.width if width is None else width, (1, 1)
     cover = mode is not ScalingMode.NOT_LARGER
     least_height, least_width = (side if cover and isinstance(side, int) else 1 for side in (height, width))

@@ -97,10 +97,8 @@ def paired(
 @op(role="accessor")
 def image_ids(image: Image, *, chunk: Chunk) -> Table:
     """The data set's own id of each image, as evaluation wants it, or else its position."""
-    ids = chunk.samples.ids
-    return Table(
-        chunk.source.annotations.image_ids[ids] if chunk.source and chunk.source.annotations else ids
-    )
+    ids, notes = chunk.samples.ids, chunk.source.annotations if chunk.source else None
+    return Table(notes.image_ids[ids] if notes else ids)
 
 
 @op(role="accessor")
@@ -112,9 +110,7 @@ def sizes(image: Image) -> Table:
 @op(role="accessor")
 def inverse_transform(image: Image) -> Table:
     """The 3×3 matrix that takes a point (x, y, 1) of this image back to the data set's coordinates."""
-    if image.bent():
-        raise GraphError("no matrix describes a fish-eye, lens or elastic warp; take the transform before it")
-    maps, trail = image.source_maps(), trail_of(image)
+    maps, trail = image.exact_source_maps(), trail_of(image)
     if trail:
         maps = np.linalg.inv(trail.origins[0].picture.source_maps()) @ maps
     return Table(maps.astype(np.float32))

@@ -60,9 +60,8 @@ def find_generators(function: Any) -> list[Any]:
 
 
 def seed(generators: Sequence[Any], source: np.random.Generator) -> None:
-    for generator, number in zip(
-        generators, source.integers(2**63, size=len(generators)).tolist(), strict=True
-    ):
+    numbers = source.integers(2**63, size=len(generators)).tolist()
+    for generator, number in zip(generators, numbers, strict=True):
         if isinstance(generator, np.random.BitGenerator):
             generator.state = type(generator)(number).state
         elif isinstance(generator, np.random.RandomState):
@@ -99,9 +98,7 @@ def _is_code(item: Any) -> bool:
 def _parts(item: Any) -> list[Any]:
     if _package(item) in _ON_TORCH and "torch" in sys.modules:
         return [sys.modules["torch"].default_generator, *([] if _is_code(item) else gc.get_referents(item))]
-    if isinstance(item, ModuleType) or (
-        isinstance(item, type | FunctionType) and _package(item) in _NOT_READ
-    ):
+    if isinstance(item, ModuleType) or (_is_code(item) and _package(item) in _NOT_READ):
         return []
     if isinstance(item, FunctionType):
         named, torch = [*_named_in(item)], sys.modules.get("torch")
@@ -143,9 +140,8 @@ def _instructions(code: CodeType) -> list[tuple[str, str]]:
         (each.opname, each.argval if isinstance(each.argval, str) else "")
         for each in dis.get_instructions(code)
     ]
-    return own + [
-        one for inner in code.co_consts if isinstance(inner, CodeType) for one in _instructions(inner)
-    ]
+    nested = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return own + [one for inner in nested for one in _instructions(inner)]
 
 
 def _forget_lock() -> None:

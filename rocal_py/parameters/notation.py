@@ -71,9 +71,8 @@ def _parse(kind: Any, written: Mapping[str, Any]) -> Distribution:
     if kind == "value":
         return Fixed(finite(main, "the value"))
     if kind == "values":
-        return discrete(
-            main, written.get("frequencies", [1] * len(main) if isinstance(main, list | tuple) else [])
-        )
+        equal = [1] * len(main) if isinstance(main, list | tuple) else []
+        return discrete(main, written.get("frequencies", equal))
     if kind in SCHEDULES:
         if not isinstance(main, Mapping):
             raise ParameterError(f"'{kind}' maps epochs or steps to values, as in {{0: 128, 30: 224}}")

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import struct
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -25,7 +25,7 @@ class Samples:
     epoch: int = 0
     step: int = 0
     """Batches since the start of epoch 0."""
-    leader: tuple[int, int] = field(default=(0, 0))
+    leader: tuple[int, int] = (0, 0)
     """The id and occurrence of the batch's first sample, which draws for the whole batch."""
 
     def __len__(self) -> int:

@@ -106,9 +106,8 @@ def _sequence(members: tuple[Any, ...], spread: bool) -> Form:
 
 def _record(record: Any) -> Form:
     """A mapping, or the value of its first field."""
-    fields = {
-        name: form_of(hint) for name, hint in typing.get_type_hints(record, include_extras=True).items()
-    }
+    hints = typing.get_type_hints(record, include_extras=True)
+    fields = {name: form_of(hint) for name, hint in hints.items()}
     first, properties = next(iter(fields.values())), {name: form.schema for name, form in fields.items()}
     mapping = {"type": "object", "properties": properties, "additionalProperties": False}
     return Form(record.__name__.lower(), f"{first.hint} | Mapping[str, Any]", [*first.options, mapping])

@@ -98,9 +98,8 @@ def strip(op: Op | None) -> Image.Image:
     """Three pictures of the sample set, side by side."""
     pipe = example_pipeline(op)
     pictures = [_fitted(pipe.show(1, sample=sample)) for sample in _SAMPLES]
-    drawn = Image.new(
-        "RGB", (len(pictures) * (_SIDE + _GAP) - _GAP, max(one.height for one in pictures)), "white"
-    )
+    size = len(pictures) * (_SIDE + _GAP) - _GAP, max(one.height for one in pictures)
+    drawn = Image.new("RGB", size, "white")
     for place, picture in enumerate(pictures):
         drawn.paste(picture, (place * (_SIDE + _GAP), 0))
     return drawn

@@ -44,9 +44,8 @@ The pictures show each example on these three from the sample set.
 
 def page_text() -> str:
     grouped, pictured = families(shipped_ops()), pictured_ops()
-    names = {title: [op.name for op in family] for title, family in grouped.items()} | {
-        "Choices": [*BRANCHES]
-    }
+    names = {title: [op.name for op in family] for title, family in grouped.items()}
+    names["Choices"] = [*BRANCHES]
     rows = (f"| {title} | {', '.join(map(_link, listed))} |" for title, listed in names.items())
     parts = [_HEAD.replace("{index}", "\n".join(["| Family | Ops |", "|---|---|", *rows])).rstrip()]
     for title, family in grouped.items():

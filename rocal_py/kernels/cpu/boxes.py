@@ -33,10 +33,8 @@ def first_good_windows(
             some, all_enough = False, True
             for row in range(offsets[sample], offsets[sample + 1]):
                 box = boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
-                shared, area = (
-                    _shared_area(box, left, top, right, bottom),
-                    (box[2] - box[0]) * (box[3] - box[1]),
-                )
+                shared = _shared_area(box, left, top, right, bottom)
+                area = (box[2] - box[0]) * (box[3] - box[1])
                 area += ((right - left) * (bottom - top) - shared) * union
                 enough = shared >= thresholds[sample] * area
                 some |= (
@@ -70,10 +68,8 @@ def match_anchors(
             for i in range(len(ious)):
                 shared = _shared_area(box, lefts[i], tops[i], rights[i], bottoms[i])
                 ious[i] = shared / (area + (rights[i] - lefts[i]) * (bottoms[i] - tops[i]) - shared)
-            bits, top = (
-                ious.view(np.int32),
-                np.int32(0),
-            )  # whole numbers order alike, and their maximum vectorises
+            # Whole numbers order alike, and their maximum vectorises.
+            bits, top = ious.view(np.int32), np.int32(0)
             for i in range(len(ious)):
                 top = max(top, bits[i])
                 chosen[i] = number if ious[i] > largest[i] else chosen[i]

@@ -53,10 +53,8 @@ def _planes(launch: Record) -> tuple[Any, Any, Any, int, int]:
     """Y, Cb and Cr, and the strides of luma and chroma."""
     tensor = launch.input
     width, height = 16 * block_count(tensor.width, 16), 16 * block_count(tensor.height, 16)
-    start, stride = (
-        launch.scratch + 4 * (_WORK + 16 * tensor.channels * (width + 4)),
-        width // 2 + 2 * _BORDER,
-    )
+    start = launch.scratch + 4 * (_WORK + 16 * tensor.channels * (width + 4))
+    stride = width // 2 + 2 * _BORDER
     blue = start + width * height + _BORDER
     red = blue + stride * height // 2
     return pointer(start, np.uint8), pointer(blue, np.uint8), pointer(red, np.uint8), width, stride

@@ -55,10 +55,8 @@ def fill_with_noise(launch: Record) -> None:
                 x = iota(LANES) + start
                 draws = uniforms(x, splat(LANES, np.int32(y)), terms, first // 3)
                 for k in range(min(3, tile.channels - first)):
-                    i, noise = (
-                        element_index(tile, first + k, start, y),
-                        mad(normal(draws[k]), terms[3], terms[2]),
-                    )
+                    i = element_index(tile, first + k, start, y)
+                    noise = mad(normal(draws[k]), terms[3], terms[2])
                     vstore(select(x < left + width, noise, vload(LANES, values, i)), values, i)
 
 

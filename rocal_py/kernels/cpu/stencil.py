@@ -125,10 +125,8 @@ def separable(launch: Record) -> None:
     radius, width = int(terms[0]), tile.held.width
     taps = 2 * radius + 1
     down, ring, pitch, length = lay_ring(launch, radius, 3 * taps + 4)
-    across, weights = (
-        pointer(launch.scratch + 8 * taps, np.int64),
-        pointer(launch.scratch + 16 * taps, np.float32),
-    )
+    across = pointer(launch.scratch + 8 * taps, np.int64)
+    weights = pointer(launch.scratch + 16 * taps, np.float32)
     for k in range(taps):
         across[k], weights[k] = k, terms[1 + abs(k - radius)]
     half, sums = part(weights, radius), part(ring, taps * length)
@@ -142,7 +140,7 @@ def separable(launch: Record) -> None:
             down[k] = slot_below(slot, k + 1, radius) * length
         for channel in range(tile.channels):
             target, rows = tile_row(tile, channel, y - radius), part(ring, channel * pitch)
-            if radius == 1:
+            if radius == 1:  # `_slide` needs each as a constant
                 _slide(1, target, width, rows, down, half, rounds)
             elif radius == 2:
                 _slide(2, target, width, rows, down, half, rounds)

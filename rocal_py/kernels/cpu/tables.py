@@ -58,6 +58,12 @@ def _found(table: int, levels: Any) -> Any:
 
 
 @inline
+def _between(first: int, second: int, levels: Any, share: Any) -> Any:
+    """What two tables give, mixed."""
+    return mix(_found(first, levels), _found(second, levels), share)
+
+
+@inline
 def _cleared(address: int, histograms: int) -> Any:
     counts = pointer(address, np.int32)
     for i in range(0, histograms * LEVELS, LANES):
@@ -163,18 +169,11 @@ def clahe(launch: Record) -> None:
                 place = (window.y + y) / height + 0.5
                 above, below = max(int(place) - 1, 0) * columns, min(int(place), rows - 1) * columns
                 i = y * window.width + x - window.x
-                r, g, b = (
-                    vload(LANES, values, i),
-                    vload(LANES, values, i + apart),
-                    vload(LANES, values, i + 2 * apart),
-                )
+                r, g = vload(LANES, values, i), vload(LANES, values, i + apart)
+                b = vload(LANES, values, i + 2 * apart)
                 level = _level(luma(r, g, b), 1 / unit)
-                upper = mix(
-                    _found(left + above * LEVELS, level), _found(right + above * LEVELS, level), rightward
-                )
-                lower = mix(
-                    _found(left + below * LEVELS, level), _found(right + below * LEVELS, level), rightward
-                )
+                upper = _between(left + above * LEVELS, right + above * LEVELS, level, rightward)
+                lower = _between(left + below * LEVELS, right + below * LEVELS, level, rightward)
                 change = (mix(upper, lower, place - int(place)) - convert(level, np.float32)) * unit
                 vstore(select(within, b + change, b), values, i + 2 * apart)
                 vstore(select(within, g + change, g), values, i + apart)

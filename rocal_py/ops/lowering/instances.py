@@ -56,15 +56,13 @@ class Instances:
         owners = np.repeat(np.arange(len(ids)), found.counts)
         keys = (first_keys(picture) - found.offsets[:-1])[owners] + np.arange(len(owners))
         boxes, sides = found.boxes.astype(float), extent(picture)[owners]
-        keypoints = (
-            np.zeros((len(owners), 0, 3)) if found.keypoints is None else found.keypoints.astype(float)
-        )
+        points = found.keypoints
+        keypoints = np.zeros((len(owners), 0, 3)) if points is None else points.astype(float)
         if found.fractional:
             boxes *= np.tile(sides, 2)
             keypoints[..., :2] *= sides[:, None]
-        rows = Rows(
-            owners, keys, clipped(boxes, sides), found.labels, found.crowd, keypoints, np.ones(len(keys))
-        )
+        visibility = np.ones(len(keys))
+        rows = Rows(owners, keys, clipped(boxes, sides), found.labels, found.crowd, keypoints, visibility)
         outside = np.bincount(owners[(rows.boxes != boxes).any(axis=1)], minlength=len(ids))
         return cls(_confined(rows, sides), len(ids), notes, np.stack([found.counts, outside], axis=1))
 
@@ -80,6 +78,11 @@ class Instances:
     @property
     def offsets(self) -> NDArray[np.intp]:
         return self.rows.owners.searchsorted(np.arange(self.count + 1))
+
+    @property
+    def places(self) -> NDArray[np.intp]:
+        """Each object's number within its sample."""
+        return np.asarray(np.arange(len(self.rows.keys)) - self.each(self.offsets[:-1]))
 
     def fates(self) -> Integers:
         """For each sample, a count for each of `FATES`."""

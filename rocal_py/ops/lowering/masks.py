@@ -88,8 +88,7 @@ def _coded(image: Image) -> tuple[Image, Callable[[NDArray[np.int32], NDArray[np
         return codes
 
     layer = layer_of(image, read, Format(1, "int32", peak=None, blank=True))
-    places = np.arange(len(instances.rows.keys)) - instances.each(instances.offsets[:-1])
-    plane_of = dict(zip(instances.rows.keys.tolist(), places.tolist(), strict=True))
+    plane_of = dict(zip(instances.rows.keys.tolist(), instances.places.tolist(), strict=True))
     tables = np.array(parents), np.array([plane_of.get(key, -1) for key in keys])
     return layer, lambda codes, planes: spread_codes(codes, *tables, planes)
 

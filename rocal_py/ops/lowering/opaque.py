@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from rocal_py.errors import GraphError
 from rocal_py.kernels.step import OUTPUT, POINTWISE
 from rocal_py.ops.chunk import Chunk
-from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.warp import MAP_ENTRIES
+from rocal_py.ops.image import MAP_ENTRIES, Image
 
 
 def compute_now(chunk: Chunk, image: Image, wanted: NDArray[np.bool_]) -> dict[int, NDArray[Any]]:
@@ -45,7 +44,7 @@ def inherit_maps(source: Image, earlier: Image | None) -> None:
 
 
 def check_nothing_follows(image: Image) -> None:
-    if image.annotations.keys() - {"labels"}:
+    if image.has_placed_annotations:
         raise GraphError(
             "the image carries boxes, masks or keypoints, which cannot follow this function; "
             "if it moves no pixel, say `keeps_geometry=True`"

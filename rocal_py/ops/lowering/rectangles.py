@@ -50,9 +50,8 @@ def paste(image: Image, other: Image, place: Rectangle, left: PerSample, top: Pe
     """
     empty = place.area == 0
     window = left, top, place.bottom - place.top, place.right - place.left
-    patch = cut(
-        other, *(np.where(empty, least, edge) for least, edge in zip((0, 0, 1, 1), window, strict=True))
-    )
+    edges = (np.where(empty, least, edge) for least, edge in zip((0, 0, 1, 1), window, strict=True))
+    patch = cut(other, *edges)
     inset = {"other": patch.steps, "inset": True, "other_x": place.left, "other_y": place.top}
     pasted = image.pointwise(rectangles.paste, coefficients=stack(*place), exact=True, **inset)
     return image.where(empty, pasted)

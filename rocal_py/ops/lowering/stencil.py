@@ -24,9 +24,8 @@ def smooth(image: Image, radius: PerSample, profile: NDArray[Any]) -> Image:
     weights = profile / (2 * _total(profile) - profile[..., :1])
     terms = _joined(column(radius), weights)
     shortcut = kernels.smooth_rgb.number * (radius == 1) * (image.format.dtype == "uint8")
-    return _mean(
-        image, kernels.separable, radius, 2 * (2 * radius + 1), coefficients=terms, shortcut=shortcut
-    )
+    taps = 2 * (2 * radius + 1)
+    return _mean(image, kernels.separable, radius, taps, coefficients=terms, shortcut=shortcut)
 
 
 def average(

@@ -12,7 +12,7 @@ from rocal_py.kernels.plan import PerSample, stack
 from rocal_py.kernels.primitive import Primitive
 from rocal_py.kernels.step import EVERYWHERE, GATHER
 from rocal_py.ops.arguments import Fill
-from rocal_py.ops.image import Image
+from rocal_py.ops.image import MAP_ENTRIES, Image
 from rocal_py.ops.lowering.geometry import BLACK, pad_value
 from rocal_py.types import Interpolation
 
@@ -20,7 +20,6 @@ Matrix = tuple[PerSample, ...]
 """From output to input, by rows: 6 entries if affine, or 8 if projective, whose ninth is 1."""
 
 _TAPS = {Interpolation.NEAREST: 1, Interpolation.LINEAR: 2, Interpolation.CUBIC: 4}
-MAP_ENTRIES = ("xx", "xy", "x0", "yx", "yy", "y0", "wx", "wy")
 
 
 def project(
@@ -51,9 +50,8 @@ def warp(
 
 def scramble(image: Image, locate: Primitive, terms: NDArray[np.float32], reach: PerSample) -> Image:
     """Picks nearby pixels by a `coordinate_map`. That is noise and no move, so annotations stay."""
-    picked = _warp(
-        replace(image, annotations={}), locate, terms, Interpolation.NEAREST, BLACK, None, reach, {}
-    )
+    bare = replace(image, annotations={})
+    picked = _warp(bare, locate, terms, Interpolation.NEAREST, BLACK, None, reach, {})
     return replace(image, steps=picked.steps)
 
 
