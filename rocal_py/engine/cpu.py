@@ -31,7 +31,6 @@ class Wanted(NamedTuple):
 
     group: int
     step: int
-    sample: int
     picture: Picture
     window: Window
     reduction: int
@@ -53,7 +52,7 @@ def execute(chunk: Chunk, fuse: bool = True, run: Callable[..., None] = run) -> 
     arguments = ADDRESSES, coefficients.ctypes.data, memory, memory + working + _SLACK
 
     start, windows = time.perf_counter(), wanted_windows(chunk)
-    cut_ahead(item[3:] for item in windows)
+    cut_ahead((item.picture, item.window, item.reduction) for item in windows)
     done, decoding = 0, time.perf_counter() - start
     for wanted in _rounds(windows):
         start = time.perf_counter()
@@ -82,12 +81,12 @@ def _check_alarms(chunk: Chunk, coefficients: NDArray[np.float32]) -> None:
 def wanted_windows(chunk: Chunk) -> list[Wanted]:
     """Of a planned chunk, by group."""
     wanted = []
-    for steps, ids, pictures in chunk.decodes:
+    for steps, pictures in chunk.decodes:
         rows = chunk.plan.table[["place", "group", "reduction", "left", "top", "right", "bottom"]]
-        for step, sample, picture in zip(steps.tolist(), ids.tolist(), pictures, strict=True):
+        for step, picture in zip(steps.tolist(), pictures, strict=True):
             row: Any = rows.item(step)
             if row[0] != DEAD:
-                wanted.append(Wanted(row[1], step, sample, picture, row[3:], row[2]))
+                wanted.append(Wanted(row[1], step, picture, row[3:], row[2]))
     return sorted(wanted) if len(chunk.decodes) > 1 else wanted
 
 

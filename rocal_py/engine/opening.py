@@ -28,8 +28,6 @@ class Opener:
         self.seconds = 0.0
 
     def open(self, color: Color, sample: int) -> Picture:
-        if color == self._color and (shelved := self._shelved.pop(sample, None)):
-            return shelved
         start = time.perf_counter()
         picture = self._open(color, sample)
         self.seconds += time.perf_counter() - start
@@ -38,8 +36,8 @@ class Opener:
     def _open(self, color: Color, sample: int) -> Picture:
         if self._color is None:
             self._read_all(color)
-            if sample in self._shelved:
-                return self._shelved.pop(sample)
+        if color == self._color and (shelved := self._shelved.pop(sample, None)):
+            return shelved
         if self._files and sample in self._positions:
             return self._pictures(color).open_read(sample, self._files.content(self._positions[sample]))
         return self._open_alone(color, sample)

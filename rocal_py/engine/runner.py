@@ -159,9 +159,11 @@ class Runner:
         }
 
     def open_picture(self, color: Color, sample: int) -> Picture:
-        return (self._pictures.get(color) or self.pictures(color)).open(sample)
+        return self.pictures(color).open(sample)
 
     def pictures(self, color: Color) -> Pictures:
+        if known := self._pictures.get(color):  # asked for each sample, so it takes no lock
+            return known
         settings = self.settings
         folder = Path(settings.cache_dir).expanduser() if settings.cache_dir else None
         with self._lock:

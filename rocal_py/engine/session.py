@@ -1,5 +1,6 @@
 """A graph joined to its data set: passes over it, single samples from it, and its saved state."""
 
+import functools
 import logging
 from collections.abc import Mapping
 from typing import Any
@@ -148,12 +149,16 @@ class Session:
             self._seed, self._seed_is_settled = state["seed"], True
         self.timeline.restore(epoch, batch, complete=0 < self.order.batch_count(epoch) <= batch)
 
+    @functools.cached_property
+    def _digests(self) -> dict[str, str]:
+        """Worked out once: the data's takes a pass over every name, and some loops save at every step."""
+        return {"data": self.order.digest(self.source), "graph": digest(self.graph)}
+
     def _identity(self) -> dict[str, Any]:
         """What decides the batches, beside the seed and the parameters."""
         rank, world = self.order.shard
         return {
-            "data": self.order.digest(self.source),
-            "graph": digest(self.graph),
+            **self._digests,
             "batch_size": self.settings.batch_size,
             "batches": self.order.steps,
             "world_size": world,

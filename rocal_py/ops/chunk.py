@@ -29,7 +29,6 @@ class Decode(NamedTuple):
     """Source steps that wait for the planner to say which windows of their pictures are needed."""
 
     steps: Steps
-    ids: Ids
     pictures: Sequence[Picture]
 
 

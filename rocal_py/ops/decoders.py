@@ -124,7 +124,7 @@ def _decode(files: Encoded, color: Color, orient: bool, downscale: bool, frame: 
         packed=True,
         max_reduction=max_reduction if downscale else 1,
     )
-    chunk.decodes.append(Decode(steps, chunk.samples.ids, pictures))
+    chunk.decodes.append(Decode(steps, pictures))
     stored = Image(chunk.plan, steps, format, height, width, annotations=files.annotations)
     if not orient or orientation.max(initial=1) == 1:
         return annotated(stored, chunk, upright=orient and frame == "decoded")

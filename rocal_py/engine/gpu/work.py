@@ -58,8 +58,8 @@ class Work:
         """Decodes what the GPU does not, and fills the block to upload. Gives the seconds spent decoding."""
         chunk, start = self._chunk, time.perf_counter()
         decodes = [
-            Decode(steps[rest], ids[rest], [pictures[position] for position in rest.tolist()])
-            for (steps, ids, pictures), rest in zip(chunk.decodes, self._left_over, strict=True)
+            Decode(steps[rest], [pictures[position] for position in rest.tolist()])
+            for (steps, pictures), rest in zip(chunk.decodes, self._left_over, strict=True)
             if len(rest)
         ]
         table, wanted = chunk.plan.table, cpu.wanted_windows(replace(chunk, decodes=decodes))
@@ -107,7 +107,7 @@ class Work:
 
     def _take(self, table: NDArray[Any], decode: Decode) -> Positions:
         """Plans the windows that the GPU decodes, and gives the positions of the others."""
-        steps, _, pictures = decode
+        steps, pictures = decode
         if not isinstance(pictures, OpenedTogether):
             return np.arange(len(steps))
         edges = np.array([table[side][steps] for side in ("left", "top", "right", "bottom")], np.int64)
