@@ -1,0 +1,13 @@
+# The standard ImageNet training recipe: random resized crop, flip, normalise.
+version: 1
+vars:
+  data: null  # a folder of class folders
+  size: 224
+parameters:
+  mirror: {values: [0, 1], frequencies: [1, 1]}
+nodes:
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true}
+  - {op: decoders.image, downscale: true}
+  - {op: random_resized_crop, size: $size}
+  - {op: crop_mirror_normalize, name: images, mirror: $mirror, stats: imagenet}
+outputs: [images, labels]

@@ -1,0 +1,13 @@
+# The standard ImageNet validation recipe: resize, centre crop, normalise. Each image comes once.
+version: 1
+vars:
+  data: null  # a folder of class folders
+  resize: 256
+  size: 224
+  interpolation: linear
+nodes:
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, shard: true}
+  - {op: decoders.image}
+  - {op: resize, resize_shorter: $resize, interpolation_type: $interpolation}
+  - {op: crop_mirror_normalize, name: images, crop: $size, stats: imagenet}
+outputs: [images, labels]

@@ -1,0 +1,24 @@
+# torchvision's second ResNet-50 recipe. Validate with imagenet_val and `resize: 232`.
+version: 1
+vars:
+  data: null  # a folder of class folders
+  size: 176
+  repeats: 4
+  mixing: 1  # the chance that a batch is mixed, or a schedule of it
+  smoothing: 0  # the recipe gives its 0.1 to the loss
+nodes:
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, repeats: $repeats}
+  - {op: decoders.image, downscale: true}
+  - {op: random_resized_crop, size: $size}
+  - {op: flip, horizontal: 1, p: 0.5}
+  - {op: trivial_augment_wide, interpolation_type: linear}
+  - {op: normalize, stats: imagenet}
+  - {op: random_erase, p: 0.1}
+  - op: one_of
+    name: images
+    per: batch
+    p: $mixing
+    options:
+      - {op: mixup, alpha: 0.2, smoothing: $smoothing}
+      - {op: cutmix, alpha: 1, smoothing: $smoothing}
+outputs: [images, labels]

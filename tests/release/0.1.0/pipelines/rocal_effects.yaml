@@ -1,0 +1,32 @@
+# A tour of rocAL's effects: each image gets one, drawn from rocAL's own ranges unless those spoil the picture.
+version: 1
+vars:
+  data: null  # a folder of images, in class folders or not
+  size: 224
+nodes:
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true}
+  - {op: decoders.image, downscale: true}
+  - {op: resize, resize_shorter: $size}
+  - {op: center_crop, crop: $size}
+  - op: one_of
+    name: images
+    options:
+      - {op: brightness}
+      - {op: contrast}
+      - {op: exposure}
+      - {op: gamma_correction}
+      - {op: hue}
+      - {op: saturation, saturation: {uniform: [0.3, 2.5]}}
+      - {op: color_twist}
+      - {op: color_temp}
+      - {op: vignette, vignette: {uniform: [1, 5]}}
+      - {op: blur}
+      - {op: pixelate}
+      - {op: jitter}
+      - {op: snp_noise, p_noise: {uniform: [0.01, 0.1]}}
+      - {op: snow}
+      - {op: rain}
+      - {op: fog}
+      - {op: rotate}
+      - {op: fish_eye}
+outputs: [images, labels]

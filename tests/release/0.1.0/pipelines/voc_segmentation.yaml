@@ -1,0 +1,16 @@
+# torchvision's recipe for DeepLabV3 and FCN: random size, flip, random crop, normalise. 255 marks pixels to ignore.
+version: 1
+vars:
+  data: null  # a VOC folder, such as VOCdevkit/VOC2012
+  image_set: train  # a list in ImageSets/Segmentation; "" takes every image that has a mask
+  shortest: 260
+  longest: 1040
+  size: 480
+nodes:
+  - {op: readers.voc, file_root: $data, task: segmentation, image_set: $image_set, random_shuffle: true}
+  - {op: decoders.image, downscale: true}
+  - {op: resize, resize_shorter: {uniform: [$shortest, $longest]}}
+  - {op: flip, horizontal: 1, p: 0.5}
+  - {op: crop, crop: $size, position: random, pad: {image: 0, mask: 255}}
+  - {op: normalize, name: images, stats: imagenet}
+outputs: {images: images, masks: images.mask}

@@ -1,0 +1,12 @@
+version: 1
+settings:
+  batch_size: 4
+  seed: 7
+  num_threads: 1
+nodes:
+  - {op: readers.webdataset, name: [readers.webdataset#0, labels], random_shuffle: true, path: [json.tar]}
+  - {op: decoders.image, name: decoders.image#0, input: readers.webdataset#0}
+  - {op: resize, name: resize#0, input: decoders.image#0, size: 16}
+outputs:
+  images: resize#0
+  labels: resize#0.labels
