@@ -1,14 +1,18 @@
 # Whole-image pose training. A flip swaps left and right keypoints. Images are from 0 to 1.
-version: 1
+version: 2
 vars:
   data: null  # the folder of images
   annotations: null  # a COCO file with keypoints, such as person_keypoints_train2017.json
+  classes: []  # their names, in the order of their labels; by default the data set's own
+  flip_pairs: named  # or the keypoints that trade places in a mirror, such as [[1, 2], [3, 4]]
   size: 640
 nodes:
   - op: readers.coco
     file_root: $data
     annotations_file: $annotations
+    classes: $classes
     keypoints: true
+    flip_pairs: $flip_pairs
     skip_empty: true
     random_shuffle: true
   - {op: decoders.image, downscale: true}

@@ -1,11 +1,12 @@
 # SSD's training recipe, with torchvision's numbers. Images are from 0 to 1, as its detection models take them.
-version: 1
+version: 2
 vars:
   data: null  # the folder of images
   annotations: null  # their COCO file
+  classes: []  # their names, in the order of their labels; by default the data set's own
   size: 300
 nodes:
-  - {op: readers.coco, file_root: $data, annotations_file: $annotations, skip_empty: true, random_shuffle: true}
+  - {op: readers.coco, file_root: $data, annotations_file: $annotations, skip_empty: true, random_shuffle: true, classes: $classes}
   - {op: decoders.image}
   - {op: filter_boxes, crowd: false}
   - {op: color_jitter, brightness: 0.125, p: 0.5}

@@ -1,13 +1,14 @@
 # YOLOv5's training recipe: mosaic, scale and shift, HSV gains, flip. Images are from 0 to 1.
-version: 1
+version: 2
 vars:
   data: null  # the folder of images
   annotations: null  # their COCO file
+  classes: []  # their names, in the order of their labels; by default the data set's own
   size: 640
   canvas: 1280  # twice the size
   mosaic_until: 290  # the first epoch without mosaic
 nodes:
-  - {op: readers.coco, file_root: $data, annotations_file: $annotations, random_shuffle: true}
+  - {op: readers.coco, file_root: $data, annotations_file: $annotations, random_shuffle: true, classes: $classes}
   - {op: decoders.image, downscale: true}
   - {op: filter_boxes, crowd: false}
   - {op: resize, resize_longer: $size}

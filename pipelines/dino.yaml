@@ -1,7 +1,8 @@
 # DINO's multi-crop, with DINOv2's areas: two global views and eight local ones, from one decode.
-version: 1
+version: 2
 vars:
   data: null  # a folder of images, in class folders or not
+  classes: []  # their names, in the order of their labels; by default the data set's own
   global_size: 224
   global_area: [0.32, 1.0]
   local_size: 96
@@ -19,7 +20,7 @@ blocks:
       - {op: solarize, threshold: 128, p: $solarize}
       - {op: normalize, stats: imagenet}
 nodes:
-  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true}
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, classes: $classes}
   - {op: decoders.image, name: photo, downscale: true}
   - {op: view, input: photo, name: first, blur: 1}
   - {op: view, input: photo, name: second, blur: 0.1, solarize: 0.2}

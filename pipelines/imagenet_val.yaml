@@ -1,12 +1,13 @@
 # The standard ImageNet validation recipe: resize, centre crop, normalise. Each image comes once.
-version: 1
+version: 2
 vars:
   data: null  # a folder of class folders
+  classes: []  # their names, in the order of their labels; by default the data set's own
   resize: 256
   size: 224
   interpolation: linear
 nodes:
-  - {op: readers.file, name: [jpegs, labels], file_root: $data, shard: true}
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, shard: true, classes: $classes}
   - {op: decoders.image}
   - {op: resize, resize_shorter: $resize, interpolation_type: $interpolation}
   - {op: crop_mirror_normalize, name: images, crop: $size, stats: imagenet}

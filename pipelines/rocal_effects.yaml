@@ -1,10 +1,11 @@
 # A tour of rocAL's effects: each image gets one, drawn from rocAL's own ranges unless those spoil the picture.
-version: 1
+version: 2
 vars:
   data: null  # a folder of images, in class folders or not
+  classes: []  # their names, in the order of their labels; by default the data set's own
   size: 224
 nodes:
-  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true}
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, classes: $classes}
   - {op: decoders.image, downscale: true}
   - {op: resize, resize_shorter: $size}
   - {op: center_crop, crop: $size}

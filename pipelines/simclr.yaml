@@ -1,7 +1,8 @@
 # SimCLR: two views of each image, drawn independently from one decode.
-version: 1
+version: 2
 vars:
   data: null  # a folder of images, in class folders or not
+  classes: []  # their names, in the order of their labels; by default the data set's own
   size: 224
   blur_size: 23  # odd, and about a tenth of `size`
 blocks:
@@ -14,7 +15,7 @@ blocks:
       - {op: gaussian_blur, kernel_size: $blur_size, sigma: {uniform: [0.1, 2]}, p: 0.5}
       - {op: normalize, stats: imagenet}
 nodes:
-  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true}
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, classes: $classes}
   - {op: decoders.image, downscale: true}
   - {op: view, name: views, copies: 2}
 outputs: [views, labels]

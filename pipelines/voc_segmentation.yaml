@@ -1,13 +1,14 @@
 # torchvision's recipe for DeepLabV3 and FCN: random size, flip, random crop, normalise. 255 marks pixels to ignore.
-version: 1
+version: 2
 vars:
   data: null  # a VOC folder, such as VOCdevkit/VOC2012
+  classes: []  # their names, in the order of their labels; by default the data set's own
   image_set: train  # a list in ImageSets/Segmentation; "" takes every image that has a mask
   shortest: 260
   longest: 1040
   size: 480
 nodes:
-  - {op: readers.voc, file_root: $data, task: segmentation, image_set: $image_set, random_shuffle: true}
+  - {op: readers.voc, file_root: $data, task: segmentation, image_set: $image_set, random_shuffle: true, classes: $classes}
   - {op: decoders.image, downscale: true}
   - {op: resize, resize_shorter: {uniform: [$shortest, $longest]}}
   - {op: flip, horizontal: 1, p: 0.5}

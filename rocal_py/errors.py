@@ -2,13 +2,20 @@
 
 import contextlib
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 
 from rocal_py.types import Status
 
+_PASSWORD = re.compile(r"(?<=://)[^/\s:@]*:[^/\s@]*@")
+_QUERY = re.compile(r"""\?[^\s?='"]+=[^\s'"]*?(?=[:,;.)]?(?:[\s'"]|$))""")
+
 
 class RocalError(Exception):
     """Base of all errors below. The message names the cause and, where there is one, the fix."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
 
 
 class GraphError(RocalError, ValueError):
@@ -65,6 +72,11 @@ def located(where: str) -> Iterator[None]:
         yield
     except (GraphError, ParameterError) as error:
         raise GraphError(f"{where} {error}") from None
+
+
+def without_secrets(text: str) -> str:
+    """The text without the passwords and queries of its URLs. A signed URL's query is as good as a key."""
+    return _QUERY.sub("", _PASSWORD.sub("", text)) if "://" in text else text
 
 
 def suggest(word: object, known: Iterable[str]) -> str:

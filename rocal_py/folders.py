@@ -1,6 +1,7 @@
 """Where rocal_py keeps what it can make again: compiled kernels, record indexes and the sample set."""
 
 import atexit
+import contextlib
 import functools
 import os
 import shutil
@@ -12,12 +13,40 @@ import platformdirs
 
 @functools.cache
 def cache_home() -> Path:
-    """`$ROCAL_PY_CACHE`, else the user's cache folder; a temporary folder if that is read-only."""
-    home = Path(os.environ.get("ROCAL_PY_CACHE") or platformdirs.user_cache_dir("rocal_py"))
+    """`$ROCAL_PY_CACHE`, or else the user's cache folder. It may be read-only, full or absent."""
+    return Path(os.environ.get("ROCAL_PY_CACHE") or platformdirs.user_cache_dir("rocal_py"))
+
+
+def writable(folder: Path) -> Path:
+    """The folder, made if need be, or a temporary one in its place if nothing can be written there."""
     try:
-        home.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=home).close()
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(bytes(2**13))
     except OSError:
-        home = Path(tempfile.mkdtemp(prefix="rocal_py-"))
-        atexit.register(shutil.rmtree, home, ignore_errors=True)
+        folder = _temporary_home() / folder.name
+        folder.mkdir(exist_ok=True)
+    return folder
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Writes a file that other processes see whole or not at all. They may be writing it too."""
+    draft = path.with_name(f"{path.name}.{os.urandom(8).hex()}.draft")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+@functools.cache
+def _temporary_home() -> Path:
+    home, owner = Path(tempfile.mkdtemp(prefix="rocal_py-")), os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # and not a forked child
+            shutil.rmtree(home, ignore_errors=True)
+
     return home

@@ -15,5 +15,9 @@ MAX_NODES = 2_000
 
 MAX_RECORD_BYTES = 2**30
 """In one record of a TFRecord, RecordIO or tar file."""
+MAX_IMAGE_BYTES = 2**31
+"""In the file of one image."""
+MAX_UNPACKED_RATIO = 200
+"""How many times its own size a compressed record file may unpack to, beyond its first 64 MiB."""
 MAX_KEYPOINTS = 4_096
 """On one object."""

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,20 +11,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rocal_py import tracing
 from rocal_py.engine.batch import Batch, map_arrays, on_host, row_of
-from rocal_py.engine.serving import Picturelike, serve
+from rocal_py.engine.serving import Draws, Picturelike, serve
 from rocal_py.engine.session import Session
+from rocal_py.engine.timeline import counted
 from rocal_py.errors import GraphError, located
 from rocal_py.graph.builder import Builder, Origin, warn_inert
 from rocal_py.graph.files import Location, read_pipeline
-from rocal_py.graph.lowering import check_in_step, probe
+from rocal_py.graph.lowering import check_in_step, fitting_boxes, probe
 from rocal_py.graph.nodes import Graph, Output, flatten
 from rocal_py.graph.settings import parse_setting, parse_settings
 from rocal_py.graph.to_yaml import write_pipeline
 from rocal_py.kernels.format import Format
 from rocal_py.ops.image import Image
+from rocal_py.optional import needs
 from rocal_py.parameters import registry
+from rocal_py.parameters.stream import Samples
 from rocal_py.sources.base import Source
-from rocal_py.sources.optional import needs
 from rocal_py.stepping import Stepping
 from rocal_py.tracing import Node
 
@@ -62,7 +65,7 @@ class _Built(NamedTuple):
 class Pipeline(Stepping):
     """Takes the settings by keyword. `rocal_cpu=False` means `device="cuda"`, on the GPU `device_id`.
 
-    With no `seed`, it takes the registry's.
+    With no `seed`, it takes the registry's. A torch `process_group` stands for its `rank` and `world_size`.
     """
 
     def __init__(
@@ -80,6 +83,7 @@ class Pipeline(Stepping):
             del settings[name]
         if not settings.pop("rocal_cpu", True):
             settings.setdefault("device", "cuda" if device_id is None else f"cuda:{device_id}")
+        settings = _with_group(settings)
         self._seed_is_chosen = seed is not None or registry.seed_is_chosen()
         seed = registry.get_seed() if seed is None else seed
         self.settings = parse_settings(
@@ -88,6 +92,7 @@ class Pipeline(Stepping):
         self._builder = Builder()
         self._outputs: tuple[Mapping[str, Output], Origin] = {}, tracing.caller()
         self._built: _Built | None = None
+        self._draws = Draws()
 
     def __enter__(self) -> Self:
         tracing.open_builders.set((*tracing.open_builders.get(), self._builder))
@@ -120,9 +125,11 @@ class Pipeline(Stepping):
 
                 check_device(self.settings.device)
             graph = self._builder.finish(*self._outputs)
-            source = None if graph.missing else graph.open_source()
+            source = None if graph.missing else graph.open_source(strict=self.settings.on_error == "raise")
             values = probe(graph, source)
             check_in_step(graph, values, self._builder.borrowed)
+            graph = fitting_boxes(graph, source, values)
+            _report_oversights(graph, source)
             formats = {name: value.format for name, value in values.items() if isinstance(value, Image)}
             session = None if source is None else Session(graph, source, self.settings, self._seed_is_chosen)
             self._built, self._builder.finished = _Built(graph, formats, session), True
@@ -177,11 +184,14 @@ class Pipeline(Stepping):
     def __bool__(self) -> bool:
         return True
 
-    def loader(self, *, pin_memory: bool = False) -> "Loader":
-        """A `torch.utils.data.DataLoader`. Each pass over it is the next epoch."""
-        from rocal_py.plugin.loader import Loader, Samples
+    def loader(self, *, pin_memory: bool = False, as_dict: bool = False) -> "Loader":
+        """A `torch.utils.data.DataLoader`. Each pass over it is the next epoch.
 
-        return Loader(Samples(self), pin_memory)
+        Its batches are named tuples, or with `as_dict` dicts.
+        """
+        from rocal_py.plugin import loader
+
+        return loader.Loader(loader.Samples(self, as_dict), pin_memory)
 
     def dataset(self) -> "Batches":
         """Whole batches, for a `DataLoader(batch_size=None)` of your own, with or without workers."""
@@ -195,18 +205,19 @@ class Pipeline(Stepping):
         return batches if self.settings.device == "cpu" else map(on_host, batches)
 
     def peek(self, count: int = 8) -> Batch:
-        """The first samples of the coming epoch, as NumPy arrays. No epoch advances."""
-        return self.session.make(self.session.upcoming(parse_setting("batch_size", count)))
+        """The first samples that the next pass will give, as NumPy arrays. No epoch advances."""
+        return self.session.peek(parse_setting("batch_size", count))
 
     def sample(self, id: int, epoch: int = 0, occurrence: int | None = None) -> Batch:
         """One sample as it was in an epoch, under today's parameters: NumPy arrays with no batch axis."""
         batch, row = self.session.replay(id, epoch, occurrence)
         return row_of(batch, self.graph.outputs, row)
 
-    def apply(self, picture: Picturelike, draw: int = 0) -> Any:
+    def apply(self, picture: Picturelike, draw: int | None = None) -> Any:
         """A path, bytes, Pillow image or array as the loader would give it: a tensor with no batch axis.
 
-        It needs no data set. Several image outputs give a named tuple. Draws follow the seed and `draw`.
+        It needs no data set. Several image outputs give a named tuple. Each call draws afresh, also in a
+        DataLoader's workers. With `draw`, the seed and that number decide the draws.
         """
         from rocal_py.engine.tensors import to_tensors
 
@@ -219,7 +230,13 @@ class Pipeline(Stepping):
         }
         if not images:
             raise GraphError("none of the pipeline's outputs is an image")
-        batch = serve(graph.giving(images), self.settings, session.source if session else None, picture, draw)
+        seed, data = self.settings.seed or 0, session.source if session else None
+        samples = (
+            self._draws.next(seed) if draw is None else Samples.single(seed, 0, 0, counted(draw, "`draw`"))
+        )
+        batch = serve(
+            replace(graph.giving(images), fitted=frozenset()), self.settings, data, picture, samples
+        )
         tensors = to_tensors(row_of(batch, images, 0))
         if self.settings.device != "cpu":
             from rocal_py.engine.gpu.device import rank_device
@@ -296,13 +313,32 @@ def load(source: Location, config: Location | None = None, **overrides: Any) -> 
 
     An override is a var or a setting. It beats the config, which beats the pipeline file.
     """
-    builder, outputs, origin, settings = read_pipeline(source, config, overrides)
+    builder, outputs, origin, settings = read_pipeline(source, config, _with_group(overrides))
     pipe = Pipeline(**settings)
     pipe._builder, pipe._outputs = builder, (outputs, origin)
-    graph = pipe.graph
-    if unread := [node for node in graph.nodes if node not in graph.live and node.op.role != "accessor"]:
+    return pipe.build()
+
+
+def _with_group(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With the `rank` and `world_size` of a `process_group` in its place."""
+    others = {name: value for name, value in settings.items() if name != "process_group"}
+    if (group := settings.get("process_group")) is None:
+        return others
+    if not hasattr(group, "rank") or others.keys() & {"rank", "world_size"}:
+        raise GraphError(
+            "`process_group` is a group of torch's that this rank is in, in place of `rank` and `world_size`"
+        )
+    return others | {"rank": group.rank(), "world_size": group.size()}
+
+
+def _report_oversights(graph: Graph, source: Source | None) -> None:
+    """Says what is harmless in a graph, but unlikely to be meant."""
+    live = set(graph.live)
+    if unread := [node for node in graph.nodes if node not in live and node.op.role != "accessor"]:
         warn_inert(f"{unread[-1].where} no output reads it, so it")
-    return pipe
+    gives_labels = any(name.rpartition(".")[2] == "labels" for name in graph.results)
+    if gives_labels and source and not source.labelled and not source.annotations:
+        logging.getLogger("rocal_py").warning("rocal_py: the data set has no labels, so each label is -1")
 
 
 def pipeline_def(function: Callable[..., Any] | None = None, **settings: Any) -> Callable[..., Any]:

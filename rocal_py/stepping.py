@@ -108,7 +108,9 @@ class Stepping(ABC):
         return tensors
 
     def get_image_labels(self) -> Any:
-        return self._carried("labels")
+        """As in rocAL, they are 0 where the data set has none."""
+        labels, source = self._carried("labels"), self.session.source
+        return labels if source.labelled or isinstance(labels, list) else np.zeros_like(labels)
 
     def get_bounding_box_labels(self) -> Any:
         return self._carried("labels")

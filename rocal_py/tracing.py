@@ -13,13 +13,14 @@ from rocal_py.errors import GraphError
 from rocal_py.graph.branches import BRANCHES
 from rocal_py.graph.builder import Builder, Origin, warn_inert
 from rocal_py.ops.declare import OPS, Op, find_op
+from rocal_py.parameters.undecided import Undecided
 
 open_builders: ContextVar[tuple[Builder, ...]] = ContextVar("open_builders", default=())
 """One for each `with pipe:` that the caller is in."""
 
 
-@dataclass(frozen=True)
-class Node:
+@dataclass(frozen=True, eq=False)
+class Node(Undecided):
     """A value in a graph. What travels with an image is an attribute: `image.labels`, `image.transform`."""
 
     builder: Builder

@@ -23,6 +23,7 @@ class ColorFormat(IntEnum):
     BGR = 1
     GRAY = 2
     RGB_PLANAR = 3
+    UNCHANGED = 4
     GREY = GRAY
 
 
@@ -106,7 +107,7 @@ NONE = None
 # Layouts of video, volumes and audio. A program may name them; an op refuses them.
 NFHWC, NFCHW, NHW, NFT, NTF, NDHWC, NCDHW = "NFHWC", "NFCHW", "NHW", "NFT", "NTF", "NDHWC", "NCDHW"
 FLOAT, FLOAT16, UINT8, INT16, UINT16, BFLOAT16 = DType
-RGB, BGR, GRAY, RGB_PLANAR = ColorFormat
+RGB, BGR, GRAY, RGB_PLANAR, UNCHANGED = ColorFormat
 (
     NEAREST_NEIGHBOR_INTERPOLATION,
     LINEAR_INTERPOLATION,

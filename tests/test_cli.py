@@ -124,7 +124,7 @@ def test_help_imports_nothing_slow():
 def test_check_lists_bad_files_formats_sizes_and_classes(rocal, tmp_path):
     folder = write_photos(tmp_path / "photos")
     assert rocal("check", str(folder))[0] == 0
-    (folder / "class1/[red]cut.jpg").write_bytes((folder / "class0/000.jpg").read_bytes()[:-2])
+    (folder / "class1/[red]cut.jpg").write_bytes((folder / "class0/000.jpg").read_bytes()[:-9])
     status, out, err = rocal("check", str(folder))
     assert (status, "1 of 22 files are bad" in err) == (1, True)
     for expected in ("21  JPEG RGB", "smallest  75 × ", "7  class1", "class1/[red]cut.jpg: "):
@@ -218,7 +218,7 @@ def test_export_writes_only_to_a_new_folder(rocal, photos, tmp_path):
     assert "Wrote 42 images" in rocal(*command)[1]
     written = {path: path.read_bytes() for path in (tmp_path / "out").rglob("*.*")}
     status, _, err = rocal(*command)
-    assert (status, len(written), "is not empty" in err) == (1, 43, True)
+    assert (status, len(written), "is not empty" in err) == (1, 44, True)
     assert {path: path.read_bytes() for path in (tmp_path / "out").rglob("*.*")} == written
 
 

@@ -182,7 +182,7 @@ def test_fusing_changes_no_byte_of_a_half_precision_image():
 
 
 LAYERS = [
-    "errors limits folders markup types",
+    "errors limits folders forking markup optional types",
     "builtins",
     "parameters kernels sources codecs samples",
     "ops",

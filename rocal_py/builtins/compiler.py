@@ -1,33 +1,31 @@
 """How kernels are compiled: on first use, without the GIL, and once per machine."""
 
-import contextlib
-import functools
-import hashlib
 import logging
-import re
-import threading
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import event, sigutils
+from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from rocal_py.folders import cache_home
+from rocal_py import forking
+from rocal_py.builtins.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(r"^from (rocal_py[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+COMPILER_LOCK = global_compiler_lock
+"""Numba holds it while it compiles or loads a function."""
+forking.await_before_fork(COMPILER_LOCK)
+
 _OPTIONS = {"error_model": "numpy"}  # no zero-division branches in inner loops
-_config_lock = threading.RLock()
 
 
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls. It releases the GIL and is cached on disk."""
-    with _cache_of(function.__module__):
-        compiled = numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled._cache = KernelCache(function, function.__module__)
     return cast(Function, compiled)
 
 
@@ -38,43 +36,11 @@ def inline(function: Function) -> Function:
 
 def callback(function: Callable[..., Any], signature: Any, *, cache: bool = True, uses: Any = None) -> Any:
     """Compiles a function now, for kernels to call by its `address`. `uses` is a callee it was handed."""
-    with _cache_of(function.__module__, (uses or function).__module__):
-        return numba.cfunc(signature, cache=cache, **_OPTIONS)(function)
-
-
-@contextlib.contextmanager
-def _cache_of(*modules: str) -> Iterator[None]:
-    """Numba notices edits to a function's own file alone, so the folder is named after its imports too."""
-    with _config_lock:
-        usual = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(cache_home() / "kernels" / _digest(*modules))
-        try:
-            yield
-        finally:
-            numba.config.CACHE_DIR = usual
-
-
-@functools.cache
-def _digest(*modules: str) -> str:
-    sources: dict[str, str] = {}
-    pending = [*modules]
-    while pending:
-        if (name := pending.pop()) not in sources:
-            sources[name], imported = _read(name)
-            pending += imported
-    return hashlib.sha256("".join(sources[name] for name in sorted(sources)).encode()).hexdigest()[:16]
-
-
-@functools.cache
-def _read(module: str) -> tuple[str, list[str]]:
-    """The source of one of our modules and what it imports; nothing for a name that is no module."""
-    path = _ROOT.joinpath(*module.split("."))
-    file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-    source = file.read_text(encoding="utf-8") if file.is_file() else ""
-    imported = []
-    for package, names in _IMPORT.findall(source):
-        imported += [package, *(f"{package}.{name}" for name in re.findall(r"\b[a-z]\w*", names))]
-    return source, imported
+    compiled = CFunc(function, sigutils.normalize_signature(signature), {}, _OPTIONS)
+    if cache:
+        compiled._cache = KernelCache(function, function.__module__, (uses or function).__module__)
+    compiled.compile()
+    return compiled
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

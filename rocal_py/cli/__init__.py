@@ -1,6 +1,7 @@
 """The `rocal-py` command. Each command imports what it needs, so that `--help` is quick."""
 
 import importlib
+import io
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -48,6 +49,9 @@ def prepare(
 
 
 def main() -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # a redirected one may have an encoding without → or µ
+            stream.reconfigure(errors="replace")
     try:
         app()
     except (RocalError, OSError) as error:

@@ -25,7 +25,7 @@ def index(
     from rocal_py.engine.machine import usable_cores
     from rocal_py.sources.files import FileSource
 
-    source = FileSource(folder)
+    source = FileSource(folder, subset="all")
     with progress_bar() as bar:
         task = bar.add_task("Indexing", total=len(source))
         summary = build_index(source, cache_dir, usable_cores(), lambda files: bar.advance(task, files))
@@ -45,7 +45,7 @@ def check(folder: Folder) -> None:
     from rocal_py.explore.survey import survey
     from rocal_py.sources.files import FileSource
 
-    source = FileSource(folder)
+    source = FileSource(folder, subset="all")
     with progress_bar() as bar:
         task = bar.add_task("Decoding", total=len(source))
         found = survey(source, lambda: bar.advance(task))
@@ -64,7 +64,7 @@ def stats(
     from rocal_py.explore.moments import moments
     from rocal_py.sources.files import FileSource
 
-    source = FileSource(folder)
+    source = FileSource(folder, subset="all")
     count = min(limit or len(source), len(source))
     with progress_bar() as bar:
         task = bar.add_task("Decoding", total=count)

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from errno import EINTR
+from errno import EFBIG, EINTR
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +18,13 @@ from rocal_py.codecs.jpeg.index import most_index_bytes
 Integers = NDArray[np.int64]
 
 _PLACE = np.dtype([("start", np.int64), ("size", np.int64), ("checksum", np.int64), ("errno", np.int64)])
+LARGE_FILE_BYTES = 2**25
+"""A larger file is not read with others, since it must first be seen to be an image."""
+
 _KEY_STEP = 0x2545F4914F6CDD1D
 _ALIGNMENT = 64
+_STATX_BASIC_STATS = 0x7FF
+_STATX_WORDS = (4, 5, 12, 13, 14, 15)  # stx_ino, stx_size, stx_ctime and stx_mtime
 if sys.platform == "linux":
     _FOLDER_FLAGS = os.O_PATH | os.O_CLOEXEC
     _FILE_FLAGS = os.O_RDONLY | os.O_CLOEXEC | os.O_NONBLOCK  # or opening a pipe would wait for ever
@@ -29,6 +34,7 @@ _open = types.ExternalFunction("open", _int(_long, _int))
 _openat = types.ExternalFunction("openat", _int(_int, _long, _int))
 _lseek = types.ExternalFunction("lseek", _long(_int, _long, _int))
 _pread = types.ExternalFunction("pread", _long(_int, _long, _long, _long))
+_statx = types.ExternalFunction("statx", _int(_int, _long, _int, _int, _long))
 _close = types.ExternalFunction("close", _int(_int))
 _errno_location = types.ExternalFunction("__errno_location", _long())
 
@@ -96,6 +102,10 @@ class FileReader:
         names = [os.fsencode(path) + b"\0" for path in paths]
         starts = np.cumsum([0, *map(len, names)])[:-1]
         return cls(os.getcwd(), np.frombuffer(bytearray().join(names), np.uint8), starts)
+
+    def stamps(self, samples: Integers) -> Integers:
+        """For each file, a number that changes whenever its content may have; 0 if it is out of reach."""
+        return _stamp_files(self._root, self._starts[samples] + self._names.ctypes.data)
 
     def read(self, samples: Integers, progress: Integers | None = None) -> Any:
         """A file that cannot be read is empty, and raises when its `content` is asked for.
@@ -202,6 +212,20 @@ def _read_files(
     return int(end)
 
 
+@kernel
+def _stamp_files(root: Bytes, names: Integers) -> Integers:
+    """Mixes each file's inode, size and times of change. Unlike `stat`, `statx` has one layout on any CPU."""
+    stamps, status = np.zeros(len(names), np.int64), np.zeros(32, np.int64)
+    folder = _open(address_of(root), _FOLDER_FLAGS)
+    for position in range(len(names) if folder >= 0 else 0):
+        if _statx(folder, names[position], 0, _STATX_BASIC_STATS, address_of(status)) == 0:
+            for word in _STATX_WORDS:
+                stamps[position] = stamps[position] * _KEY_STEP + status[word]
+    if folder >= 0:
+        _close(folder)
+    return stamps
+
+
 @inline
 def _read_file(folder: int, name: int, room: Bytes) -> int:
     """The file's size, or minus the error number. One that does not fit is left unread."""
@@ -212,6 +236,9 @@ def _read_file(folder: int, name: int, room: Bytes) -> int:
     size: int = _lseek(file, 0, os.SEEK_END)
     if not 0 < size <= len(room) and _pread(file, target, 0, 0) < 0:  # a folder may claim any size
         size = -1
+    if size > LARGE_FILE_BYTES:
+        _close(file)
+        return -EFBIG
     done = 0
     while done < size <= len(room):
         count = _pread(file, target + done, size - done, done)

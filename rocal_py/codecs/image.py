@@ -1,7 +1,7 @@
 """What every codec offers: a picture whose header is read and whose pixels are not yet."""
 
 from abc import ABC, abstractmethod
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,10 @@ class EncodedImage(ABC):
     orientation = 1
     max_reduction = 1
     indexable = False
+    lossy = False
+    """Whether its compression may have changed its values."""
+    white = 255
+    """The stored value of white, if the picture has more than 8 bits."""
 
     def build_index(self) -> Bytes | None:
         """A flat blob that lets `decode` skip what lies outside its window, if the file allows one."""
@@ -42,6 +46,28 @@ class EncodedImage(ABC):
         self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
     ) -> Patch:
         """Decodes a window, or everything, of the picture at 1 / `reduction` of its size, rounded up."""
+
+    @abstractmethod
+    def stored_values(self) -> NDArray[Any]:
+        """The numbers that the file holds, as (height, width, bands), at their own depth.
+
+        No palette, inversion or scaling is applied, and alpha is a band like any other.
+        """
+
+    def decode_deep(self, color: Color) -> NDArray[np.uint16]:
+        """The whole picture with white at 65535, and all the levels that it has."""
+        if self.white == 255:
+            return self.decode(None, color).pixels.astype(np.uint16) * np.uint16(257)
+        values = self._deep_colors() * (65535 / self.white)
+        if color == "gray" and values.shape[2] == 3:
+            values = values @ np.array([[0.299], [0.587], [0.114]])
+        shape = *values.shape[:2], 3 if color == "rgb" else 1
+        return np.broadcast_to(np.rint(values).clip(0, 65535), shape).astype(np.uint16)
+
+    def _deep_colors(self) -> NDArray[Any]:
+        """The stored grey or RGB, without alpha."""
+        values = self.stored_values()
+        return values[..., : 3 if values.shape[2] >= 3 else 1]
 
     def _checked(self, window: Window | None, reduction: int) -> Window:
         """The window in plain integers. One that the picture does not have is the caller's bug."""
@@ -61,3 +87,17 @@ def check_size(width: int, height: int) -> None:
         raise DecodeError(f"the picture is {width} × {height}; it must have 1 to {MAX_PIXELS:,} pixels")
     if max(width, height) > MAX_SIDE:
         raise DecodeError(f"the picture is {width} × {height}; the limit for a side is {MAX_SIDE:,} pixels")
+
+
+def upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """A view of stored pixels with their EXIF orientation applied."""
+    turned = pixels.swapaxes(0, 1) if orientation >= 5 else pixels
+    return turned[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+
+def check_planned(pixels: NDArray[Any], dtype: str, channels: int, fits: bool) -> None:
+    """Kernels read pixels by their address, so all that reach one pass here. `fits` is about their size."""
+    if not fits or pixels.shape[2:] != (channels,) or pixels.dtype != dtype:
+        raise DecodeError(
+            f"its pixels are {pixels.dtype} of shape {pixels.shape}, which is not what its header promised"
+        )

@@ -2,28 +2,48 @@
 
 import contextlib
 import io
+import re
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile
 
 from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, check_size
-from rocal_py.errors import DecodeError
+from rocal_py.errors import DecodeError, RocalError
+from rocal_py.optional import needs
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000", "QOI")
 """Raster formats with a signature, whose decoders start no other program."""
+KEEP_THEM = "give `output_type: unchanged` to keep them as they are"
+
+
+_MOST_PIXELS_A_BYTE = {"raw": 8, "ppm": 1, "ppm_plain": 1, "qoi": 62, "gif": 4096}
+"""By Pillow's decoder. A header that claims more is refused before its pixels are allocated."""
+_PNM_HEADER = re.compile(rb"P[2356](?:(?:\s|#[^\r\n]*)+(\d+)){3}\s")
 
 
 class PillowImage(EncodedImage):
     def __init__(self, data: bytes) -> None:
         self._data = data
-        with _reported():
+        with reported():
             image = open_with_pillow(data)
             self.width, self.height = image.size
             check_size(self.width, self.height)
-            if image.format != "TIFF":  # which Pillow turns upright as it loads
-                self.orientation = orientation_of(image)
+            self.orientation = orientation_of(image)
+        self._format = image.format
+        for decoder, area, *_ in image.tile if image.format in ("BMP", "PPM", "QOI", "GIF") else ():
+            pixels = (area[2] - area[0]) * (area[3] - area[1]) if area else 0
+            if pixels > _MOST_PIXELS_A_BYTE.get(decoder, pixels) * len(data):
+                raise DecodeError(f"the file is truncated: it is too short for {self.width} × {self.height}")
+        self.lossy = image.format == "AVIF" or (image.format == "WEBP" and _is_lossy_webp(data))
+        self._pnm_header = _PNM_HEADER.match(data)
+        if self._pnm_header:
+            self.white = max(int(self._pnm_header[1]), 255)
+        elif image.format == "JPEG2000" and 8 < (bits := _jpeg2000_form(data)[1]) <= 16:
+            self.white = 2**bits - 1
 
     def decode(
         self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
@@ -31,13 +51,61 @@ class PillowImage(EncodedImage):
         self._checked(window, reduction)
         return decode_with_pillow(self._data, color)
 
+    def stored_values(self) -> NDArray[Any]:
+        with reported():
+            if self._is_rescaled_by_pillow():
+                with needs("tiff"):
+                    import imagecodecs
+                decode = imagecodecs.avif_decode if self._format == "AVIF" else imagecodecs.jpeg2k_decode
+                return np.atleast_3d(decode(self._data))
+            if header := self._pnm_header:
+                return self._pnm_values(header.end(), int(header[1]))
+            values = values_of(load_with_pillow(self._data))
+        return 1 - values if self._data[:2] in (b"P1", b"P4") else values  # in a PBM, 1 is black
+
+    def _is_rescaled_by_pillow(self) -> bool:
+        """Pillow has 8 bits for colour and 16 for grey, and scales other depths to those."""
+        data = self._data
+        if self._format == "AVIF":
+            return bool(data[data.index(b"av1C") + 6] & 0x40)  # the flag for over 8 bits
+        if self._format == "JPEG2000":
+            components, bits = _jpeg2000_form(data)
+            return bits != 8 and (components, bits) != (1, 16)
+        return False
+
+    def _pnm_values(self, start: int, largest: int) -> NDArray[Any]:
+        """Pillow would scale `largest` to white."""
+        kind, stored = self._data[1:2], np.dtype(">u2" if largest > 255 else "u1")
+        count = self.height * self.width * (3 if kind in b"36" else 1)
+        if kind in b"56":
+            values = np.frombuffer(self._data, stored, count, start)
+        else:
+            values = np.array(re.sub(rb"#.*", b"", self._data[start:]).split()[:count]).astype(stored)
+        return values.astype(stored.newbyteorder("=")).reshape(
+            self.height, self.width, count // self.height // self.width
+        )
+
+
+def _is_lossy_webp(data: bytes) -> bool:
+    at = 12
+    while at < len(data) and not data.startswith(b"VP8 ", at):
+        at += 8 + (int.from_bytes(data[at + 4 : at + 8], "little") + 1 & -2)
+    return at < len(data)
+
+
+def _jpeg2000_form(data: bytes) -> tuple[int, int]:
+    """How many components it has, and the bits of the first, plus 128 if they are signed."""
+    size_segment = data.find(b"\xff\x4f\xff\x51") + 2
+    fields = data[size_segment + 38 : size_segment + 41]
+    return int.from_bytes(fields[:2]), int.from_bytes(fields[2:]) + 1
+
 
 class LoadedImage(EncodedImage):
     """A picture that the caller has opened with Pillow."""
 
     def __init__(self, image: Image.Image) -> None:
         self._image = image
-        with _reported():
+        with reported():
             check_size(*image.size)
             image.load()  # which turns a TIFF upright
             self.orientation = orientation_of(image)
@@ -48,9 +116,18 @@ class LoadedImage(EncodedImage):
     ) -> Patch:
         return Patch(from_pillow(self._image, color), 0, 0)
 
+    def stored_values(self) -> NDArray[Any]:
+        return values_of(self._image)
+
 
 def decode_with_pillow(data: bytes, color: Color) -> Patch:
-    with _reported():
+    with reported():
+        return Patch(from_pillow(load_with_pillow(data), color), 0, 0)
+
+
+def load_with_pillow(data: bytes) -> Image.Image:
+    """The pixels as they are stored, with no orientation applied."""
+    with reported():
         image = open_with_pillow(data)
         read = getattr(image, "load_read", None) or (lambda size: image.fp and image.fp.read(size))
 
@@ -60,20 +137,27 @@ def decode_with_pillow(data: bytes, color: Color) -> Patch:
             raise DecodeError("the file is truncated")
 
         # Pillow's hook for feeding a decoder. Its own check is off under LOAD_TRUNCATED_IMAGES.
+        if image.format == "TIFF":  # Pillow would turn it as it loads, and has planned for that in its size
+            image.getexif().pop(ExifTags.Base.Orientation, None)
+            image._size = image._tile_size  # type: ignore[attr-defined]
         image.load_read = read_or_fail  # type: ignore[attr-defined]
         try:
             image.load()
         finally:
             del image.load_read  # type: ignore[attr-defined]  # a cycle would keep the pixels alive
-        return Patch(from_pillow(image, color), 0, 0)
+        return image
+
+
+def values_of(image: Image.Image) -> NDArray[Any]:
+    """An image's own numbers, as (height, width, bands): the indices of a palette, and 0 or 1 for a bit."""
+    values = np.atleast_3d(np.asarray(image))
+    return values.astype(np.uint8 if values.dtype == bool else values.dtype.newbyteorder("="))
 
 
 def from_pillow(image: Image.Image, color: Color) -> Bytes:
     """As `convert("RGB")` or `convert("L")`, except that 16-bit values are scaled and not clipped."""
     if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):  # 16-bit PGM opens as I
-        raise DecodeError(
-            f"32-bit pixels (mode {image.mode}) have no known range; convert them to 8 or 16 bits"
-        )
+        raise DecodeError(f"signed or 32-bit pixels (mode {image.mode}) have no known range; {KEEP_THEM}")
     if image.mode.startswith("I"):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))  # as Pillow scales 16-bit colour
     elif image.mode == "P" and "transparency" in image.info:
@@ -96,22 +180,29 @@ def orientation_of(image: Image.Image) -> int:
 
 def open_with_pillow(data: bytes) -> ImageFile.ImageFile:
     """`Image.open`, with our limit on pixels in place of its process-wide one."""
+    return Image.OPEN[format_of(data)][0](io.BytesIO(data), "")
+
+
+def format_of(data: bytes) -> str:
+    """Which of `FORMATS` a file is, by its first 16 bytes."""
     Image.init()
     signature = data[:16]
     for name in FORMATS:
-        factory, accepts = Image.OPEN.get(name, (None, None))
-        if factory and accepts and accepts(signature) is True:
-            return factory(io.BytesIO(data), "")
+        _, accepts = Image.OPEN.get(name, (None, None))
+        if accepts and accepts(signature) is True:
+            return name
     if not signature:
         raise DecodeError("the file is empty")
     raise DecodeError(f"the file starts with {signature!r}, which is none of {', '.join(FORMATS)}")
 
 
 @contextlib.contextmanager
-def _reported() -> Iterator[None]:
+def reported() -> Iterator[None]:
     try:
         yield
-    except (DecodeError, MemoryError):
+    except (RocalError, MemoryError):
         raise
     except Exception as error:  # Pillow's plugins raise many kinds on bad bytes
-        raise DecodeError(f"the file is damaged or truncated: {error}") from error
+        raise DecodeError(
+            f"the file is damaged or truncated, or in a form that its decoder lacks: {error}"
+        ) from error

@@ -1,9 +1,12 @@
 """PNG. Every file is checked here; the usual 8-bit kinds are decoded here too, and the rest by Pillow."""
 
 import struct
+import zlib
+from typing import Any
 
 import deflate
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from rocal_py.builtins.compiler import inline, kernel
@@ -13,6 +16,11 @@ from rocal_py.errors import DecodeError
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _MODES = {0: "L", 2: "RGB", 4: "LA", 6: "RGBA"}
+_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
+_INTERLACED = b"\0\0\1"
+_ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
+"""The passes of an interlaced PNG: the x and y of the first pixel, and the steps across and down."""
+_MOST_INFLATION = 1032  # bytes from one byte of a zlib stream
 _SUB, _UP, _AVERAGE, _PAETH = 1, 2, 3, 4
 _ORIENTATION_KEYS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")
 _chunk_start = struct.Struct(">I4s").unpack_from
@@ -29,7 +37,10 @@ class PngImage(EncodedImage):
             length, name = _chunk_start(data, at) if at + 12 <= len(data) else (0, b"")
             end = at + 12 + length
             if end > len(data):
-                raise DecodeError("the PNG is truncated or damaged: it ends before its last chunk")
+                if data[at + 4 : at + 8] == b"IDAT" or not any(one[0] == b"IDAT" for one in self._critical):
+                    raise DecodeError("the PNG is truncated or damaged: it ends before its pixels do")
+                self._data = data[:at] + _chunk(b"IEND")  # decoding shows whether all rows have come
+                break
             if name.isupper():
                 self._critical.append((name, at, end))
             elif not name.isalpha():
@@ -40,7 +51,13 @@ class PngImage(EncodedImage):
             raise DecodeError("the PNG is damaged: it does not start with its header")
         self.width, self.height, depth, kind, methods = struct.unpack_from(">IIBB3s", data, 16)
         check_size(self.width, self.height)
-        self._mode = _MODES.get(kind) if depth == 8 and methods == bytes(3) else None
+        if kind not in _CHANNELS or depth not in (1, 2, 4, 8, 16) or methods not in (bytes(3), _INTERLACED):
+            raise DecodeError("the PNG is damaged: its header is not valid")
+        self._depth, self._channels, self._interlaced = depth, _CHANNELS[kind], methods == _INTERLACED
+        self.white = 65535 if depth == 16 else 255
+        if self.height * self._row_bytes(self.width) > _MOST_INFLATION * len(data):
+            raise DecodeError(f"the PNG is truncated: it is too short for {self.width} × {self.height}")
+        self._mode = _MODES.get(kind) if depth == 8 and not self._interlaced else None
         if metadata:
             self.orientation = PillowImage(_one_pixel_png(b"".join(metadata))).orientation
 
@@ -48,10 +65,11 @@ class PngImage(EncodedImage):
         self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
     ) -> Patch:
         x0, y0, x1, y1 = self._checked(window, reduction)
-        compressed = self._verified_data()
-        if self._mode is None or (rows := self._inflated(compressed, len(self._mode))) is None:
+        if self._mode is None:
+            self._verified_data()
             return decode_with_pillow(self._data, color)
-        step = len(self._mode)
+        step = self._channels
+        rows = self._inflated(self.height * (1 + self.width * step)).reshape(self.height, -1)
         if not _unfilter(rows, y1, x1 * step, step):
             raise DecodeError("the PNG is damaged: a row has an unknown filter")
         pixels = rows[y0:y1, 1:].reshape(y1 - y0, self.width, step)
@@ -60,6 +78,39 @@ class PngImage(EncodedImage):
         rgb = np.empty((y1 - y0, x1 - x0, 3), np.uint8)
         _to_rgb(rows[y0:y1], 1 + x0 * step, step, rgb)
         return Patch(rgb if color == "rgb" else from_pillow(Image.fromarray(rgb), color), x0, y0)
+
+    def stored_values(self) -> NDArray[Any]:
+        values = np.empty(
+            (self.height, self.width, self._channels), np.uint16 if self._depth > 8 else np.uint8
+        )
+        passes = (
+            [values[y::down, x::across] for x, y, across, down in _ADAM7] if self._interlaced else [values]
+        )
+        passes = [part for part in passes if part.size]
+        sizes = [len(part) * (1 + self._row_bytes(part.shape[1])) for part in passes]
+        raw = self._inflated(sum(sizes))
+        for part, filtered in zip(passes, np.split(raw, np.cumsum(sizes)[:-1]), strict=True):
+            rows = filtered.reshape(len(part), -1)
+            if not _unfilter(rows, len(rows), rows.shape[1] - 1, self._row_bytes(1)):
+                raise DecodeError("the PNG is damaged: a row has an unknown filter")
+            part[:] = _samples(rows[:, 1:], self._depth)[:, : part[0].size].reshape(part.shape)
+        return values
+
+    def _row_bytes(self, width: int) -> int:
+        return int(-(-width * self._channels * self._depth // 8))
+
+    def _inflated(self, size: int) -> Bytes:
+        compressed = self._verified_data()
+        try:
+            raw = deflate.zlib_decompress(compressed, size)
+        except deflate.DeflateError:  # perhaps only more data than the picture needs, which zlib leaves
+            try:
+                raw = bytearray(zlib.decompressobj().decompress(compressed, size))
+            except zlib.error as error:
+                raise DecodeError(f"the PNG is damaged: {error}") from error
+        if len(raw) < size:
+            raise DecodeError("the PNG is truncated: it has fewer rows than its header says")
+        return np.frombuffer(raw, np.uint8)
 
     def _verified_data(self) -> bytes:
         data = memoryview(self._data)
@@ -71,26 +122,23 @@ class PngImage(EncodedImage):
                 parts.append(data[at + 8 : end - 4])
         return b"".join(parts)
 
-    def _inflated(self, compressed: bytes, step: int) -> Bytes | None:
-        """Each row's filter and bytes. None if there is more than the picture, which Pillow may accept."""
-        stride = 1 + self.width * step
-        try:
-            raw = deflate.zlib_decompress(compressed, self.height * stride)
-        except deflate.DeflateError:
-            return None
-        if len(raw) < self.height * stride:
-            raise DecodeError("the PNG is truncated: it has fewer rows than its header says")
-        return np.frombuffer(raw, np.uint8).reshape(self.height, stride)
+
+def _samples(rows: Bytes, depth: int) -> NDArray[Any]:
+    """The numbers that rows of bytes hold, at this many bits each."""
+    if depth >= 8:
+        return rows.view(">u2") if depth == 16 else rows
+    shifts = np.arange(8 - depth, -1, -depth, dtype=np.uint8)
+    return (rows[..., None] >> shifts & (1 << depth) - 1).reshape(len(rows), -1)
 
 
 def _one_pixel_png(metadata: bytes) -> bytes:
     """Pillow decodes a whole PNG to find its orientation, so it is given the metadata alone."""
+    header = _chunk(b"IHDR" + struct.pack(">IIB4x", 1, 1, 8))
+    return SIGNATURE + header + _chunk(b"IDAT" + deflate.zlib_compress(bytes(2))) + metadata + _chunk(b"IEND")
 
-    def chunk(body: bytes) -> bytes:
-        return (len(body) - 4).to_bytes(4) + body + deflate.crc32(body).to_bytes(4)
 
-    header = chunk(b"IHDR" + struct.pack(">IIB4x", 1, 1, 8))
-    return SIGNATURE + header + chunk(b"IDAT" + deflate.zlib_compress(bytes(2))) + metadata + chunk(b"IEND")
+def _chunk(body: bytes) -> bytes:
+    return (len(body) - 4).to_bytes(4) + body + deflate.crc32(body).to_bytes(4)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """A batch while threads fill it. Each chunk writes straight into its own rows."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from rocal_py.engine.batch import map_arrays
 from rocal_py.engine.buffers import Allocate
+from rocal_py.forking import Lock
 from rocal_py.graph.settings import Settings
 from rocal_py.kernels.step import OUTPUT
 from rocal_py.ops.chunk import Table
@@ -29,7 +29,7 @@ class Assembly:
         self._count, self._allocate, self._settings = count, allocate, settings
         self._interleaved: set[object] = set()
         self._slots: dict[object, Any] = {}
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def place(self, slot: object, value: Image | Table, positions: Positions) -> None:
         """Copies a table. For an image, it adds the step that will write it."""

@@ -1,14 +1,16 @@
 """What the caller receives: a named tuple of outputs, which can also tell where its samples came from."""
 
 import functools
+import weakref
 from collections import namedtuple
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.errors import GraphError
 from rocal_py.graph.nodes import Output
 from rocal_py.parameters.stream import Ids
 
@@ -16,34 +18,114 @@ Batch = Any
 """A named tuple with a field for each output, and the attribute `info`."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Info:
+    """Where a batch's samples came from. Each array has a row for each sample."""
+
     ids: Ids
     occurrences: Ids
     """Tells apart the times that one sample comes up in the epoch."""
     padded: NDArray[np.bool_]
-    """Repeats that only even out the shards, or fill the last batch. Leave them out of metrics."""
+    """Repeats that only even out the shards, or fill a batch. Leave them out of metrics."""
     epoch: int
-    step: int
     carried: Mapping[str, Any] = field(repr=False)
     """The labels and boxes, whether or not they are outputs."""
-    _name: Callable[[int], str] = field(repr=False)
-    _redraw: Callable[[], dict[str, Any]] = field(repr=False)
+    find_step: Callable[[], int] = field(repr=False)
+    find_paths: Callable[[Ids], list[str]] = field(repr=False)
+    find_draws: Callable[[], dict[str, Any]] = field(repr=False)
+
+    @functools.cached_property
+    def step(self) -> int:
+        """Batches since the start of epoch 0."""
+        return self.find_step()
 
     @functools.cached_property
     def paths(self) -> list[str]:
-        return [self._name(sample) for sample in self.ids.tolist()]
+        return self.find_paths(self.ids)
 
     @functools.cached_property
     def draws(self) -> dict[str, Any]:
         """Each value drawn, by `node.argument`, with a row for each sample. It reads the files again."""
-        return self._redraw()
+        return self.find_draws()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The pipeline stays behind."""
+        kept = {name: value for name, value in vars(self).items() if not name.startswith("find_")}
+        return {**kept, "step": self.step, "paths": self.paths, "find_draws": _no_draws}
+
+
+def _no_draws() -> NoReturn:
+    raise GraphError("this batch came from another process; ask pipe.sample() for the draws of a sample")
+
+
+class _Origin:
+    """Lets a framework rebuild a batch from its values and keep its `info`, if it leaves some value as it is.
+
+    A batch holds its origin, which holds the values, so their `id` is theirs for as long as it is listed.
+    """
+
+    by_value: ClassVar[weakref.WeakValueDictionary[int, "_Origin"]] = weakref.WeakValueDictionary()
+
+    def __init__(self, values: Sequence[Any], info: Info) -> None:
+        self._values = values
+        self.info = info
+        for value in values:
+            self.by_value[id(value)] = self
+
+    @classmethod
+    def info_of(cls, values: Iterable[Any]) -> Info | None:
+        infos = {origin.info for value in values if (origin := cls.by_value.get(id(value)))}
+        return infos.pop() if len(infos) == 1 else None
+
+
+class _WithInfo:
+    """What the tuple and the dict form of a batch have in common."""
+
+    _origin: _Origin | None = None
+
+    @property
+    def info(self) -> Info | None:
+        return self._origin.info if self._origin else None
+
+    def to(self, *arguments: Any, **options: Any) -> Self:
+        """With each tensor moved, as by `Tensor.to`. Lightning and Accelerate call it."""
+        return map_arrays(lambda tensor: tensor.to(*arguments, **options), self)  # type: ignore[no-any-return]
+
+    def _note(self, values: Iterable[Any], info: Info | None) -> Self:
+        values = list(values)
+        info = info or _Origin.info_of(values)
+        self._origin = _Origin(values, info) if info else None
+        return self
+
+
+class BatchDict(_WithInfo, dict[str, Any]):
+    """A batch as a dict of its outputs."""
+
+    def __init__(self, outputs: Any = (), info: Info | None = None) -> None:
+        super().__init__(outputs)
+        self._note(self.values(), info)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BatchDict, (dict(self), self.info)
+
+
+class _ByName(_WithInfo):
+    """Lets a tuple of outputs be given as `model(**batch)`, which is what the Hugging Face Trainer does."""
+
+    _fields: tuple[str, ...]
+
+    def keys(self) -> tuple[str, ...]:
+        return self._fields
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return getattr(self, name) if name in self._fields else default
+
+    def pop(self, name: str) -> NoReturn:
+        raise GraphError("a batch is a tuple, and cannot lose a field; use pipe.loader(as_dict=True)")
 
 
 def make_batch(outputs: Mapping[str, Any], info: Info | None = None) -> Batch:
-    batch = _batch_type(tuple(outputs))(*outputs.values())
-    batch.info = info
-    return batch
+    return _batch_type(tuple(outputs))._make(outputs.values())._note(outputs.values(), info)
 
 
 def row_of(batch: Batch, outputs: Mapping[str, Output], row: int) -> Batch:
@@ -53,6 +135,35 @@ def row_of(batch: Batch, outputs: Mapping[str, Output], row: int) -> Batch:
         for name, value in batch._asdict().items()
     }
     return make_batch(rows, batch.info)
+
+
+def joined(batches: Sequence[Batch], outputs: Mapping[str, Output], count: int) -> Batch:
+    """The first `count` samples of some batches of arrays, as one. Rows of several sizes give a list."""
+
+    def rows(parts: Sequence[Any]) -> Any:
+        if all(isinstance(part, np.ndarray) and part.shape[1:] == parts[0].shape[1:] for part in parts):
+            return (parts[0] if len(parts) == 1 else np.concatenate(parts))[:count]
+        return [row for part in parts for row in part][:count]
+
+    def columns(tables: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        return {
+            name: rows([table[name] for table in tables])
+            for name in tables[0]
+            if all(name in t for t in tables)
+        }
+
+    values = {
+        name: rows(parts) if isinstance(output, str) else [*map(rows, zip(*parts, strict=True))]
+        for (name, output), parts in zip(outputs.items(), zip(*batches, strict=True), strict=True)
+    }
+    infos = [batch.info for batch in batches]
+    info = replace(
+        infos[0],
+        **{name: rows([getattr(one, name) for one in infos]) for name in ("ids", "occurrences", "padded")},
+        carried=columns([one.carried for one in infos]),
+        find_draws=lambda: columns([one.draws for one in infos]),
+    )
+    return make_batch(values, info)
 
 
 def on_host(value: Any) -> Any:
@@ -73,18 +184,31 @@ def map_arrays(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, list):
         return [map_arrays(function, item) for item in value]
     if isinstance(value, dict):
-        return {name: map_arrays(function, item) for name, item in value.items()}
+        changed = {name: map_arrays(function, item) for name, item in value.items()}
+        return BatchDict(changed, value.info) if isinstance(value, BatchDict) else changed
     if hasattr(value, "_asdict"):
         return make_batch(map_arrays(function, value._asdict()), value.info)
     return function(value)
 
 
 @functools.cache
-def _batch_type(fields: Iterable[str]) -> Any:
-    class Batch(namedtuple("Batch", fields)):  # type: ignore[misc]
-        info: Info | None = None
+def _batch_type(fields: tuple[str, ...]) -> Any:
+    outputs: Any = namedtuple("Batch", fields)  # type: ignore[misc]
+
+    class Batch(outputs, _ByName):  # type: ignore[misc]
+        def __new__(cls, *values: Any, **named: Any) -> Any:
+            if len(values) == 1 and isinstance(values[0], Iterator):  # as a plain tuple is rebuilt
+                values = tuple(values[0])
+            batch = super().__new__(cls, *values, **named)
+            return batch._note(batch, None)
+
+        def __getitem__(self, key: Any) -> Any:
+            return self._asdict()[key] if isinstance(key, str) else super().__getitem__(key)
+
+        def __contains__(self, item: object) -> bool:
+            return item in fields if isinstance(item, str) else super().__contains__(item)
 
         def __reduce__(self) -> tuple[Any, ...]:
-            return make_batch, (self._asdict(),)  # `info` refers to the pipeline, and stays behind
+            return make_batch, (self._asdict(), self.info)
 
     return Batch

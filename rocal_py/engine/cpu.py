@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.codecs import Patch, Window
+from rocal_py.codecs.image import check_planned
 from rocal_py.engine.buffers import aligned_bytes
 from rocal_py.engine.shelf import cut_ahead
-from rocal_py.errors import OpError
+from rocal_py.errors import DecodeError, OpError
 from rocal_py.graph.planner import schedule
 from rocal_py.kernels.cpu.run import run
 from rocal_py.kernels.primitive import ADDRESSES, LAUNCH, compile_missing, primitive_count
@@ -34,9 +35,27 @@ class Wanted(NamedTuple):
     picture: Picture
     window: Window
     reduction: int
+    channels: int
+    sample: int
+    name_of: Callable[[int], str]
 
     def decode(self) -> Patch:
-        return self.picture.decode(self.window, self.reduction)
+        """Pixels that cover the window, checked to be what the plan expects."""
+        picture, (left, top, right, bottom) = self.picture, self.window
+        pixels, x, y = patch = picture.decode(self.window, self.reduction)
+        height, width = pixels.shape[:2]
+        fits = (
+            0 <= x <= left <= right <= x + width <= -(-picture.width // self.reduction)
+            and 0 <= y <= top <= bottom <= y + height <= -(-picture.height // self.reduction)
+            and (pixels.strides[1:] == (self.channels, 1) or pixels[:1].flags.c_contiguous)
+        )
+        try:
+            check_planned(pixels, "uint8", self.channels, fits)
+        except DecodeError as error:
+            blamed = DecodeError(f"{self.name_of(self.sample)}: {error}")
+            blamed.sample = self.sample
+            raise blamed from None
+        return patch
 
 
 def execute(chunk: Chunk, fuse: bool = True, run: Callable[..., None] = run) -> float:
@@ -81,12 +100,12 @@ def _check_alarms(chunk: Chunk, coefficients: NDArray[np.float32]) -> None:
 def wanted_windows(chunk: Chunk) -> list[Wanted]:
     """Of a planned chunk, by group."""
     wanted = []
-    for steps, pictures in chunk.decodes:
-        rows = chunk.plan.table[["place", "group", "reduction", "left", "top", "right", "bottom"]]
-        for step, picture in zip(steps.tolist(), pictures, strict=True):
+    for steps, pictures, ids in chunk.decodes:
+        rows = chunk.plan.table[["place", "group", "reduction", "channels", "left", "top", "right", "bottom"]]
+        for step, picture, sample in zip(steps.tolist(), pictures, ids.tolist(), strict=True):
             row: Any = rows.item(step)
             if row[0] != DEAD:
-                wanted.append(Wanted(row[1], step, picture, row[3:], row[2]))
+                wanted.append(Wanted(row[1], step, picture, row[4:], row[2], row[3], sample, chunk.name_of))
     return sorted(wanted) if len(chunk.decodes) > 1 else wanted
 
 

@@ -2,7 +2,6 @@
 
 import math
 import os
-import threading
 import time
 import weakref
 from collections import deque
@@ -13,12 +12,13 @@ from typing import NamedTuple
 from rocal_py.engine.batch import Batch
 from rocal_py.engine.buffers import Allocate
 from rocal_py.engine.faults import Faults
-from rocal_py.engine.machine import loader_workers, local_ranks, usable_cores
+from rocal_py.engine.machine import loader_workers, rank_cores
 from rocal_py.engine.order import Order
 from rocal_py.engine.reading import READ_THREADS
 from rocal_py.engine.runner import Job, Part, Runner
 from rocal_py.engine.timeline import Progress
 from rocal_py.engine.workers import Workers
+from rocal_py.forking import Lock
 from rocal_py.graph.nodes import Graph
 
 CHUNK_SECONDS = 0.025
@@ -84,10 +84,10 @@ class Cursor(Iterator[Batch]):
         self._epoch = order.epoch(progress.epoch, progress.seed)
         self._todo = range(progress.batch, order.batch_count(progress.epoch))[share[0] :: share[1]]
         self._faults = Faults(settings, self._epoch.ids, runner.bad_files)
-        self._threads = settings.num_threads or max(usable_cores() // local_ranks() // loader_workers(), 1)
+        self._threads = settings.num_threads or max(rank_cores() // loader_workers(), 1)
         self._crew: _Crew | None = None
         self._left_at: float | None = None
-        self._turn = threading.Lock()
+        self._turn = Lock()
         weakref.finalize(self, progress.drop)
         runner.source.release(progress.epoch, progress.batch * settings.batch_size)
         self._prefetch()

@@ -2,12 +2,12 @@
 
 import itertools
 import logging
-import threading
 from dataclasses import replace
 
 import numpy as np
 
 from rocal_py.errors import DataError, SourceError, StorageError
+from rocal_py.forking import Lock
 from rocal_py.graph.settings import Settings
 from rocal_py.parameters.stream import Ids, Samples, Stream
 
@@ -20,7 +20,7 @@ class Faults:
     def __init__(self, settings: Settings, ids: Ids, known: dict[int, str]) -> None:
         self._settings, self._ids, self._known = settings, ids, known
         self._bad: set[int] = set()
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def pass_over(self, error: DataError) -> int:
         """Gives the bad sample's id, or raises if the run must not go on."""

@@ -1,5 +1,6 @@
 """How much of the machine this process may use."""
 
+import contextlib
 import math
 import os
 import re
@@ -14,18 +15,48 @@ import psutil
 _CGROUP_MOUNT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
-# Set by torchrun and Accelerate, Open MPI, MPICH and Intel MPI, and MVAPICH.
-_LOCAL_SIZE_VARIABLES = (
-    "LOCAL_WORLD_SIZE",
-    "OMPI_COMM_WORLD_LOCAL_SIZE",
-    "MPI_LOCALNRANKS",
-    "MV2_COMM_WORLD_LOCAL_SIZE",
-)
+# Set by Open MPI, MPICH and Intel MPI, and MVAPICH.
+_MPI_SIZE_VARIABLES = ("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_LOCAL_SIZE")
+_LOCAL_SIZE_VARIABLES = ("LOCAL_WORLD_SIZE", *_MPI_SIZE_VARIABLES)  # the first by torchrun and Accelerate
 
 
 def usable_cores() -> int:
     """The cores that the process may run on, or fewer if its container has a CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _within_quota(_affinity(0))
+
+
+def rank_cores() -> int:
+    """This rank's share of the cores that its job has on this machine, and no more than it may run on."""
+    return max(min(usable_cores(), _within_quota(_job_cores()) // local_ranks()), 1)
+
+
+def _job_cores() -> int:
+    """The cores of all ranks on this machine together. A launcher may have bound each to a part of them."""
+    if (tasks := _slurm_tasks_here()) > 1:
+        return tasks * _count("SLURM_CPUS_PER_TASK") or _count("SLURM_CPUS_ON_NODE") or _container_cores()
+    if any(map(_count, _MPI_SIZE_VARIABLES)):
+        return _container_cores()
+    # torchrun's ranks are its children, and those of Lightning's launcher have their first rank's cores.
+    launched = "TORCHELASTIC_RUN_ID" in os.environ
+    return max(_affinity(0), _affinity(os.getppid()) if launched else 0)
+
+
+def _affinity(process: int) -> int:
+    with contextlib.suppress(AttributeError, OSError):  # only Linux binds processes
+        return len(os.sched_getaffinity(process))
+    return os.cpu_count() or 1
+
+
+def _container_cores() -> int:
+    """A control group lists its cores as "0-7,16-23"."""
+    for group in _cgroups("cpuset"):
+        listed = _text(group / "cpuset.cpus.effective") or _text(group / "cpuset.effective_cpus")
+        if runs := re.findall(r"(\d+)(?:-(\d+))?", listed):
+            return sum(int(last or first) - int(first) + 1 for first, last in runs)
+    return os.cpu_count() or 1
+
+
+def _within_quota(cores: int) -> int:
     for group in _cgroups("cpu"):
         match _numbers(group, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
             case [quota, period] if quota > 0:
@@ -34,12 +65,18 @@ def usable_cores() -> int:
 
 
 def available_memory() -> int:
-    """The bytes that the process can still take without swapping or passing its container's limit."""
+    """The bytes that the process can still take without swapping, or passing a container's or `ulimit`'s."""
     available = psutil.virtual_memory().available
     for group in _cgroups("memory"):
         if limits := _numbers(group, "memory.max", "memory.high", "memory.limit_in_bytes"):
             used = sum(_numbers(group, "memory.current", "memory.usage_in_bytes"))
             available = min(available, min(limits) - max(0, used - _file_cache(group)))
+    if sys.platform == "linux":
+        process = psutil.Process()
+        usage = process.memory_info()
+        for kind, used in (psutil.RLIMIT_AS, usage.vms), (psutil.RLIMIT_DATA, usage.data):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                available = min(available, limit - used)
     return max(0, available)
 
 
@@ -76,6 +113,11 @@ def agreed(key: str, proposal: int) -> int | None:
 def loader_workers() -> int:
     """Inside a worker process of a torch DataLoader, how many workers it has; elsewhere 1."""
     return int(worker.num_workers) if (worker := _worker()) else 1
+
+
+def worker_seed() -> int:
+    """Inside a worker process of a torch DataLoader, a number above 0 that torch has drawn for it; else 0."""
+    return int(worker.seed) % 2**63 + 1 if (worker := _worker()) else 0
 
 
 def in_loader_worker() -> bool:

@@ -17,6 +17,7 @@ from rocal_py.engine.buffers import Buffers
 from rocal_py.engine.machine import usable_cores
 from rocal_py.engine.workers import Workers
 from rocal_py.errors import SourceError
+from rocal_py.forking import reset_in_child
 from rocal_py.parameters.stream import Ids
 from rocal_py.sources.base import Source
 
@@ -42,6 +43,7 @@ class Storage(Source):
         self.allocate = functools.partial(_allocate, Buffers(limit=2 * usable_cores()))
         """Memory for a chunk's bytes. Mapping and unmapping it for each chunk would stall every thread."""
         self._together = FileReader(*local, self.allocate) if local else None
+        reset_in_child(self, Storage.reset)  # no thread there will finish the reads that are under way
 
     @property
     def _slow(self) -> bool:

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -23,6 +22,7 @@ from rocal_py.engine.opening import Opener
 from rocal_py.engine.pictures import Pictures
 from rocal_py.engine.reading import Storage
 from rocal_py.errors import DataError
+from rocal_py.forking import Lock
 from rocal_py.graph.lowering import Lowering
 from rocal_py.graph.nodes import Graph, Snapshot
 from rocal_py.graph.settings import Settings
@@ -80,7 +80,7 @@ class Runner:
         self.sample_seconds: float | None = None
         """The CPU time that a sample took in the latest chunk."""
         self._pictures: dict[Color, Pictures] = {}
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def job(
         self, graph: Graph, samples: Samples, padded: Any, faults: Faults, allocate: Allocate | None
@@ -102,9 +102,11 @@ class Runner:
     def finish(self, job: Job) -> Batch:
         ids, occurrences = job.assembly.take("ids", None), job.assembly.take("occurrences", None)
         samples, kept = replace(job.samples, ids=ids, occurrences=occurrences), None
+        padded = job.padded
         if job.bad and self.settings.on_error == "skip":
             usable = np.flatnonzero(ids == job.samples.ids)
             kept = usable if len(usable) else np.arange(1)  # ranks stay in step only if every batch comes
+            padded = padded | (ids != job.samples.ids)
         if job.bad:
             skipped = 0 if kept is None else len(ids) - len(kept)
             self.count(skipped=skipped, replaced=int(np.count_nonzero(ids != job.samples.ids)) - skipped)
@@ -120,8 +122,8 @@ class Runner:
         rows = slice(None) if kept is None else kept
         samples = samples[rows]
         redraw = functools.partial(self._redraw, job.graph, samples, job.snapshot)
-        where = samples.ids, samples.occurrences, job.padded[rows].copy(), samples.epoch, samples.step
-        return make_batch(outputs, Info(*where, carried, self.source.name, redraw))
+        where = samples.ids, samples.occurrences, padded[rows].copy(), samples.epoch
+        return make_batch(outputs, Info(*where, carried, lambda: samples.step, self.source.names, redraw))
 
     def depth(self, threads: int) -> int | None:
         """How many batches to begin ahead, if threads do not share them."""
@@ -130,10 +132,12 @@ class Runner:
     def expect(self, job: Job) -> None:
         """Hears that a job whose parts are done will be finished next."""
 
-    def make(self, graph: Graph, samples: Samples, faults: Faults | None = None) -> Batch:
+    def make(self, graph: Graph, samples: Samples, faults: Faults | None = None, padded: Any = None) -> Batch:
         """A batch, on the caller's own thread."""
         faults = faults or Faults(self.settings._replace(on_error="raise"), samples.ids, {})
-        job = self.job(graph, samples, np.zeros(len(samples), bool), faults, None)
+        job = self.job(
+            graph, samples, np.zeros(len(samples), bool) if padded is None else padded, faults, None
+        )
         for part in job.parts(32):
             self.run(job, part)
         return self.finish(job)
@@ -202,8 +206,6 @@ class Runner:
             job.last_draws = lowered.parameters
         planned = time.perf_counter()
         decoding = self._execute(job, chunk)
-        for finish in chunk.afterwards:
-            finish()
         kernels = time.perf_counter() - planned - decoding
         self.count(
             read=opener.seconds, plan=planned - start - opener.seconds, decode=decoding, kernels=kernels

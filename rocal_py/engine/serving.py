@@ -1,26 +1,35 @@
 """One image through a graph, with no data set."""
 
+import io
 import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
-from rocal_py.codecs import Color, Patch, Window, from_pillow, open_image
+from rocal_py.codecs import Color, Patch, Window, from_pillow, npy, open_image
+from rocal_py.codecs.image import upright
 from rocal_py.codecs.pillow import LoadedImage
 from rocal_py.engine.batch import Batch
+from rocal_py.engine.machine import job_rank, worker_seed
 from rocal_py.engine.runner import Runner
 from rocal_py.errors import SourceError
+from rocal_py.forking import Lock
 from rocal_py.graph.nodes import Graph
 from rocal_py.graph.settings import Settings
 from rocal_py.ops.chunk import Encoded, Picture
+from rocal_py.ops.lowering.stored import share_pixel_types
 from rocal_py.parameters.stream import Samples
+from rocal_py.sources.array_files import ArrayFiles
 from rocal_py.sources.arrays import ArraySource
 from rocal_py.sources.base import Source
+from rocal_py.sources.items import ItemSource
 from rocal_py.sources.memory import BytesSource
+from rocal_py.sources.pixel_types import computable
 from rocal_py.sources.pixels import PixelSource
-from rocal_py.sources.storage import read_file
+from rocal_py.sources.storage import read_image_file
+from rocal_py.types import ColorFormat, DType
 
 Picturelike = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 
@@ -46,28 +55,84 @@ class _Server(Runner):
         return _Loaded(self.image, color)
 
 
-def serve(graph: Graph, settings: Settings, data: Source | None, picture: Picturelike, draw: int) -> Batch:
+class Draws:
+    """Numbers a pipeline's calls of `apply`, so that no two, in any thread, rank or worker, draw alike."""
+
+    def __init__(self) -> None:
+        self._home = os.getpid()
+        self._count = 0
+        self._lock = Lock()
+
+    def next(self, seed: int) -> Samples:
+        with self._lock:
+            number, self._count = self._count, self._count + 1
+        # torch seeds each worker anew in each epoch. Any other copy in another process has only its pid.
+        copy = worker_seed() or (os.getpid() if os.getpid() != self._home else 0)
+        return Samples.single(seed + ((job_rank()[0] + (copy << 32)) << 32), 0, occurrence=number % 2**32)
+
+
+def serve(
+    graph: Graph, settings: Settings, data: Source | None, picture: Picturelike, samples: Samples
+) -> Batch:
     """A batch of one. `data` is the pipeline's own data set, if it has one."""
     source: Source
     if isinstance(picture, str | os.PathLike):
-        source = BytesSource([read_file(os.path.expanduser(picture))], [os.fspath(picture)])
+        source = BytesSource([read_image_file(os.path.expanduser(picture))], [os.fspath(picture)])
     else:
         source = BytesSource([bytes(picture) if isinstance(picture, bytes | bytearray | memoryview) else b""])
     encoded = isinstance(picture, str | os.PathLike | bytes | bytearray | memoryview)
     image = None
     if graph.reader.op.outputs[0] is not Encoded:
-        color: Color = "gray" if isinstance(data, PixelSource) and data.channels == 1 else "rgb"
+        color: Color = "gray" if isinstance(data, PixelSource) and data.pixel_type.channels == 1 else "rgb"
         if encoded:
-            picture = open_image(source.read(0)).decode(None, color).pixels
+            picture = _decoded(source.read(0), color, data)
         pixels = from_pillow(picture, color) if isinstance(picture, Image.Image) else np.asarray(picture)
-        source = ArraySource(np.atleast_3d(pixels)[None])
+        # The data set's units hold, whatever the values of this one image suggest.
+        floats = isinstance(data, PixelSource) and "float" in data.pixel_type.dtype
+        normalized = data.pixel_type.peak is None if isinstance(data, PixelSource) and floats else None
+        source = ArraySource(np.atleast_3d(pixels)[None], normalized=normalized)
         source.layout = data.layout if isinstance(data, PixelSource) else source.layout
+    elif not encoded and _keeps_depth(graph):
+        source = BytesSource([_as_file(picture)])
     elif not encoded:
         image = picture if isinstance(picture, Image.Image) else _as_pillow(np.asarray(picture))
+    if data and isinstance(source, BytesSource):
+        share_pixel_types(data, source)
     source.classes = (data.classes if data else ()) or ("unknown",)
     server = _Server(source, settings._replace(cache="none"), lambda stream: stream.samples.ids)
     server.image = image
-    return server.make(graph, Samples.single(settings.seed or 0, 0, occurrence=draw))
+    return server.make(graph, samples)
+
+
+def _decoded(file: bytes, color: Color, data: Source | None) -> NDArray[Any]:
+    """A file, for a reader that gives pixels."""
+    if file.startswith(npy.SIGNATURE) or isinstance(data, ArrayFiles):
+        return data.pixels_of(file) if isinstance(data, ArrayFiles) else npy.parse_npy(file)
+    picture = open_image(file)
+    if isinstance(data, ItemSource) and data.form.color_format is ColorFormat.UNCHANGED:
+        return upright(computable(picture.stored_values()), picture.orientation)
+    return upright(picture.decode(None, color).pixels, picture.orientation)
+
+
+def _keeps_depth(graph: Graph) -> bool:
+    """Whether its decoder reads the files itself."""
+    decoders = (node.constants for node in graph.live if Encoded in node.op.inputs.values())
+    return any(
+        d.get("output_type") is ColorFormat.UNCHANGED or d.get("output_dtype") is DType.UINT16
+        for d in decoders
+    )
+
+
+def _as_file(picture: Any) -> bytes:
+    """Pixels as a file that holds them exactly."""
+    file = io.BytesIO()
+    if isinstance(picture, Image.Image):
+        ImageOps.exif_transpose(picture).save(file, "TIFF")
+    elif (array := np.atleast_3d(picture)).dtype == np.uint8 and array.shape[2] <= 4:
+        _as_pillow(array).save(file, "PNG", compress_level=0)
+    else:
+        np.save(file, array)
+    return file.getvalue()
 
 
 def _as_pillow(array: NDArray[Any]) -> Image.Image:

@@ -1,36 +1,27 @@
 """A graph joined to its data set: passes over it, single samples from it, and its saved state."""
 
-import functools
-import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rocal_py.engine.batch import Batch
+from rocal_py.engine.batch import Batch, joined
 from rocal_py.engine.buffers import Allocate
 from rocal_py.engine.cursor import Cursor
 from rocal_py.engine.faults import Faults
+from rocal_py.engine.holdout import Holdout
 from rocal_py.engine.machine import agreed
 from rocal_py.engine.order import Order
 from rocal_py.engine.runner import Runner
+from rocal_py.engine.state import StateFormat
 from rocal_py.engine.timeline import Progress, Timeline, counted
-from rocal_py.errors import GraphError, RocalError, StateError, located
-from rocal_py.graph.document import parse_document
+from rocal_py.errors import GraphError, located
 from rocal_py.graph.nodes import Graph
 from rocal_py.graph.settings import Settings
-from rocal_py.graph.to_yaml import digest, write_line
 from rocal_py.parameters.guards import Guards
-from rocal_py.parameters.notation import parse_distribution, write_distribution
 from rocal_py.parameters.stream import Samples
 from rocal_py.sources.base import Source
-
-STATE_VERSION = 1
-
-_MISMATCHES = {
-    "data": "another data set: its files, their labels or the samples in use differ",
-    "graph": "another graph: its nodes, their arguments or its outputs differ",
-}
 
 
 class Session:
@@ -38,11 +29,14 @@ class Session:
 
     def __init__(self, graph: Graph, source: Source, settings: Settings, seed_is_chosen: bool) -> None:
         self.graph, self.source, self.settings = graph, source, settings
+        job = (settings.rank or 0, settings.world_size) if settings.world_size else None
         with located(graph.reader.where):
-            self.order = Order(source, graph.sampling, settings.batch_size, settings.last_batch_policy)
+            self.order = Order(source, graph.sampling, settings.batch_size, settings.last_batch_policy, job)
             if settings.on_error == "replace" and not graph.sampling.random_shuffle:
                 raise GraphError("`on_error: replace` needs a shuffled reader, or a sample would count twice")
+            self._holdout = Holdout(source, self.order) if graph.sampling.split else None
         self.timeline = Timeline()
+        self.states = StateFormat(graph, source, self.order, settings.batch_size)
         self.runner = self._new_runner()
         self._seed, self._seed_is_chosen = settings.seed or 0, seed_is_chosen
         self._seed_is_settled = seed_is_chosen
@@ -74,109 +68,96 @@ class Session:
     def __len__(self) -> int:
         return self.order.batch_count(self.timeline.position[0])
 
-    def begin(self, allocate: Allocate | None = None) -> Cursor:
-        """The next pass."""
-        return self.open(self.timeline.begin(self.seed), allocate)
+    def begin(self, allocate: Allocate | None = None, batch: int | None = None) -> Cursor:
+        """The next pass, from where it is due or from this batch of its epoch."""
+        self._check_split()
+        progress = self.timeline.begin(self.seed)
+        progress.batch = progress.batch if batch is None else batch
+        return self.open(progress, allocate)
 
     def open(
         self, progress: Progress, allocate: Allocate | None = None, share: tuple[int, int] = (0, 1)
     ) -> Cursor:
         """A pass that the timeline need not know of."""
+        self._check_split()
         return Cursor(self.graph, self.runner, self.order, progress, allocate, share)
 
     def upcoming(self, count: int) -> Samples:
         """The first samples of the coming epoch."""
         epoch = self.order.epoch(self.timeline.upcoming[0], self.seed)
         if not len(epoch.ids):  # an empty shard, or one batch that is dropped
-            epoch = epoch._replace(ids=self.order.pool, occurrences=np.zeros_like(self.order.pool))
+            epoch = replace(epoch, ids=self.order.pool, occurrences=np.zeros_like(self.order.pool))
         return epoch.samples(0, count)
 
     def make(self, samples: Samples, graph: Graph | None = None) -> Batch:
-        """A batch of any samples. No epoch advances."""
-        faults = Faults(self.settings, self.order.pool, self.runner.bad_files)
+        """A batch of any samples. Bad ones get the stand-ins that they have in the coming epoch."""
+        ids = self.order.epoch(self.timeline.upcoming[0], self.seed).ids
+        faults = Faults(self.settings, ids if len(ids) else self.order.pool, self.runner.bad_files)
         return self.runner.make(graph or self.graph, samples, faults)
 
+    def peek(self, count: int) -> Batch:
+        """The first samples that the next pass gives, each made in the batch that it has there."""
+        (number, first), size, graph = self.timeline.upcoming, self.settings.batch_size, self.graph
+        epoch, batches, found = self.order.epoch(number, self.seed), [], 0
+        needs_all = graph.pairs or graph.whole_batch or self.settings.on_error == "skip"
+        for index in range(first, self.order.batch_count(number)):
+            samples = epoch.samples(index, size)[: size if needs_all else count - found]
+            faults = Faults(self.settings, epoch.ids, self.runner.bad_files)
+            batches.append(
+                self.runner.make(graph, samples, faults, epoch.padded[index * size :][: len(samples)])
+            )
+            if (found := found + len(batches[-1].info.ids)) >= count:
+                break
+        return joined(batches, graph.outputs, count) if batches else self.make(self.upcoming(count))
+
     def replay(self, sample: int, epoch: int, occurrence: int | None) -> tuple[Batch, int]:
-        """A batch that holds a sample as it was in an epoch, and the sample's row."""
+        """A batch that holds a sample as it was in an epoch, and the sample's row.
+
+        Finding the sample's place takes a shuffle of the epoch, so that is done only where it matters.
+        """
         sample, epoch = counted(sample, "a sample's id"), counted(epoch, "an epoch")
         if sample >= len(self.source):
             raise GraphError(f"there is no sample {sample}; ids run from 0 to {len(self.source) - 1}")
-        order, size = self.order.epoch(epoch, self.seed), self.settings.batch_size
-        same_occurrence = occurrence is None or order.occurrences == occurrence
-        places = np.flatnonzero((order.ids == sample) & same_occurrence)
-        if not len(places):  # another rank's, or left out of this epoch
-            alone = Samples.single(self.seed, sample, epoch, occurrence or 0, order.first_step)
-            return self.runner.make(self.graph, alone), 0
-        index, row = divmod(int(places[0]), size)
-        samples = order.samples(index, size)
-        if self.graph.pairs:
+        order, size, seed = self.order, self.settings.batch_size, self.seed
+        alone = Samples.single(seed, sample, epoch, occurrence or 0, epoch * order.steps)
+
+        def place() -> int | None:
+            return order.epoch(epoch, seed).place_of(sample, occurrence)
+
+        ranks_share_repeats = occurrence is None and order.repeats_samples and order.shard[1] > 1
+        if not (self.graph.follows_batch or ranks_share_repeats) or (found := place()) is None:
+            batch = self.runner.make(self.graph, alone)  # it may be another rank's, or left out of this epoch
+            batch.info.find_step = lambda: alone.step + (place() or 0) // size
+            return batch, 0
+        index, row = divmod(found, size)
+        samples = order.epoch(epoch, seed).samples(index, size)
+        if self.graph.pairs or self.graph.whole_batch:
             return self.runner.make(self.graph, samples), row
         return self.runner.make(self.graph, samples[row : row + 1]), 0
 
     def state(self) -> dict[str, Any]:
         self.guards.check({})
-        epoch, batch = self.timeline.position
-        parameters = {
-            name: write_line(write_distribution(p.distribution)) for name, p in self.graph.parameters.items()
-        }
-        place = {"seed": self.seed, "epoch": epoch, "batch": batch}
-        return {"version": STATE_VERSION, **place, **self._identity(), "parameters": parameters}
+        return self.states.write(self.seed, *self.timeline.position)
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Changes nothing unless the whole state fits."""
-        own = self.state()
-        self._check_state(state, own)
-        try:
-            distributions = {
-                parameter: parse_distribution(parse_document(f"[{state['parameters'][name]}]", name)[0])
-                for name, parameter in self.graph.parameters.items()
-            }
-            self.graph.check(distributions)
-        except (RocalError, KeyError, IndexError) as error:
-            raise StateError(f"the state's parameters do not fit this pipeline: {error}") from error
-        epoch, batch = state["epoch"], state["batch"]
-        changed = [name for name in ("world_size", "batch_size", "batches") if state[name] != own[name]]
-        if changed and batch:
-            epoch, batch = epoch + (batch >= state["batches"]), 0
-            logging.getLogger("rocal_py").warning(
-                "rocal_py: the state was saved with %s %s, not %s; resuming at the start of epoch %s",
-                *(changed[0], state[changed[0]], own[changed[0]], epoch),
-            )
-        for parameter, distribution in distributions.items():
+        self.guards.check({})
+        saved = self.states.read(state)
+        for parameter, distribution in saved.parameters.items():
             parameter.update(distribution)
-        # Other ranks may have seeds of their own.
-        if state["rank"] == own["rank"] or not self._seed_is_chosen:
-            self._seed, self._seed_is_settled = state["seed"], True
-        self.timeline.restore(epoch, batch, complete=0 < self.order.batch_count(epoch) <= batch)
+        if saved.splits_by_position and self._holdout:
+            self._holdout.resume_by_position()
+        self.adopt_seed(saved.seed, saved.is_own_rank)
+        self.order.resumed_epoch = (saved.epoch, saved.gatherable) if saved.batch else None
+        complete = 0 < self.order.batch_count(saved.epoch) <= saved.batch
+        self.timeline.restore(saved.epoch, saved.batch, complete)
 
-    @functools.cached_property
-    def _digests(self) -> dict[str, str]:
-        """Worked out once: the data's takes a pass over every name, and some loops save at every step."""
-        return {"data": self.order.digest(self.source), "graph": digest(self.graph)}
+    def adopt_seed(self, seed: int, is_own_rank: bool = True) -> None:
+        """Takes a saved seed, unless it is another rank's and the ranks may have seeds of their own."""
+        if is_own_rank or not self._seed_is_chosen:
+            self._seed, self._seed_is_settled = seed, True
 
-    def _identity(self) -> dict[str, Any]:
-        """What decides the batches, beside the seed and the parameters."""
-        rank, world = self.order.shard
-        return {
-            **self._digests,
-            "batch_size": self.settings.batch_size,
-            "batches": self.order.steps,
-            "world_size": world,
-            "rank": rank,
-        }
-
-    @staticmethod
-    def _check_state(state: Mapping[str, Any], own: Mapping[str, Any]) -> None:
-        if not isinstance(state, Mapping) or "version" not in state:
-            raise StateError("this is not what a rocal_py loader's state_dict() gives")
-        if state["version"] != STATE_VERSION:
-            raise StateError(
-                f"the state is of version {state['version']}, and this rocal_py reads {STATE_VERSION}"
-            )
-        for name, value in own.items():
-            found: Any = state.get(name)
-            if type(found) is not type(value) or (isinstance(found, int) and not 0 <= found < 2**32):
-                raise StateError(f"the state is damaged: its '{name}' is {found!r}")
-        for name, reason in _MISMATCHES.items():
-            if state[name] != own[name]:
-                raise StateError(f"the state is from {reason}")
+    def _check_split(self) -> None:
+        if self._holdout:
+            with located(self.graph.reader.where):
+                self._holdout.check()

@@ -8,6 +8,8 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from rocal_py.forking import delaying_forks
+
 Result = TypeVar("Result")
 _Task = tuple[Future[Any], Callable[..., Any], tuple[Any, ...]]
 
@@ -58,6 +60,8 @@ class Workers:
             future.cancel()
         if future.set_running_or_notify_cancel():
             try:
-                future.set_result(function(*arguments))
+                with delaying_forks():
+                    result = function(*arguments)
+                future.set_result(result)
             except BaseException as error:
                 future.set_exception(error)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from rocal_py.explore.scenes import Scene
 from rocal_py.sources.annotations import Annotations
+from rocal_py.sources.keypoints import UNKNOWN
 
 Record = dict[str, Any]
 
@@ -36,23 +37,35 @@ def coco_objects(scene: Scene) -> list[Record]:
 
 
 def coco_file(records: list[Record], classes: Sequence[str], notes: Annotations) -> Record:
-    """`records` describe the images, each with its `objects`. Categories keep the data set's own ids."""
+    """`records` describe the images, each with its `objects`. Categories keep their own ids if they can."""
     images, annotations = [], list[Record]()
     labels = {entry["label"] for record in records for entry in record.get("objects", ())}
     labels |= {label for label, name in enumerate(classes) if name and label + notes.background_shift}
     own_ids, shift = notes.category_ids, notes.background_shift
     ids = {label: label + shift if own_ids is None else int(own_ids[label]) for label in sorted(labels)}
+    if [*ids.values()] != sorted(
+        {*ids.values()} - {-1}
+    ):  # a reader counts the categories in the order of their ids
+        ids = {label: label + shift for label in ids}
     for image_id, record in enumerate(records, 1):
         for entry in record.pop("objects", ()):
             own = {"id": len(annotations) + 1, "image_id": image_id, "category_id": ids[entry.pop("label")]}
             annotations.append(own | entry)
         images.append({"id": image_id, **record})
-    points = {"keypoints": notes.keypoint_names} if notes.keypoint_names else {}
     categories = [
-        {"id": id, "name": classes[label] if label < len(classes) else str(label), **points}
+        {"id": id, "name": classes[label] if label < len(classes) else str(label), **_points(notes, label)}
         for label, id in ids.items()
     ]
     return {"info": {}, "images": images, "annotations": annotations, "categories": categories}
+
+
+def _points(notes: Annotations, label: int) -> Record:
+    """A category's keypoints, with their order in a mirror, which their names may not tell."""
+    if not notes.objects or notes.objects.keypoints is None:
+        return {}
+    count, flips = notes.objects.keypoints.shape[1], notes.keypoint_flips
+    names = notes.keypoint_names if len(notes.keypoint_names) == count else [*map(str, range(count))]
+    return {"keypoints": names, "flip_idx": [UNKNOWN] * count if flips is None else flips[label].tolist()}
 
 
 def _run_lengths(mask: NDArray[np.uint8]) -> Record:

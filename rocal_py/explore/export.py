@@ -17,7 +17,9 @@ from rocal_py.engine.session import Session
 from rocal_py.errors import GraphError, RocalError
 from rocal_py.explore.coco_file import Record, coco_file, coco_objects
 from rocal_py.explore.scenes import Scene, Scenes, holds_pixels, output_images
+from rocal_py.graph.lowering import fitting_boxes, probe
 from rocal_py.pipeline import Pipeline
+from rocal_py.sources.class_folders import CLASSES_FILE
 
 _CHANNELS = {"jpg": (1, 3), "png": (1, 2, 3, 4)}
 
@@ -29,7 +31,8 @@ def export(pipe: Pipeline, folder: Path, epochs: int, suffix: str, advance: Call
     images = output_images(pipe)
     _check_formats(pipe, images, suffix)
     scenes, writer = Scenes(pipe, images.values()), _Writer(pipe, folder, suffix)
-    session = Session(scenes.graph, pipe.source, pipe.settings._replace(device="cpu"), seed_is_chosen=True)
+    graph = fitting_boxes(scenes.graph, pipe.source, probe(scenes.graph, pipe.source))
+    session = Session(graph, pipe.source, pipe.settings._replace(device="cpu"), seed_is_chosen=True)
     titles = [f"_{_file_name(title)}" * (len(images) > 1) for title in images]
     records: list[Record] = []
     with ThreadPoolExecutor(usable_cores()) as pool:
@@ -51,6 +54,7 @@ class _Writer:
     def __init__(self, pipe: Pipeline, folder: Path, suffix: str) -> None:
         self._source, self._folder, self._suffix = pipe.source, folder, suffix
         self._class_folders = _class_folders(pipe.classes)
+        self._used_folders: dict[str, int] = {}
 
     def write(self, number: int, sample: int, title: str, scene: Scene) -> Record:
         """An image and its mask. Gives what the index says of them."""
@@ -73,12 +77,19 @@ class _Writer:
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / "annotations.json").open("x", encoding="utf-8") as file:
             file.write(json.dumps(index))
+        if self._used_folders:
+            stated = {"classes": classes, "folders": dict(sorted(self._used_folders.items()))}
+            (self._folder / "images" / CLASSES_FILE).write_text(json.dumps(stated), encoding="utf-8")
 
     def _class_folder(self, label: NDArray[Any]) -> str:
         """An image of mixed classes belongs in none."""
-        if self._source.annotations or label.ndim or label.dtype.kind not in "iu":
+        if not self._source.labelled or label.ndim or label.dtype.kind not in "iu":
             return ""
-        return self._class_folders.get(int(label), "")
+        name = self._class_folders.get(
+            int(label), f"{int(label)}" if not self._class_folders else f"_{int(label)}"
+        )
+        self._used_folders[name] = int(label)
+        return f"{name}/"
 
     def _save(self, name: str, array: NDArray[Any]) -> None:
         path = self._folder / name
@@ -108,11 +119,11 @@ def _file_name(text: str) -> str:
 
 
 def _class_folders(classes: Sequence[str]) -> dict[int, str]:
-    """Named after the classes. If two names would make one folder, every name gets its label first."""
+    """Named after the classes. If they would clash, or sort in another order, each gets its label first."""
     names = [*map(_file_name, classes)]
-    clash = max(Counter(map(str.casefold, names)).values(), default=0) > 1
+    clash = max(Counter(map(str.casefold, names)).values(), default=0) > 1 or names != sorted(names)
     digits = len(str(len(names)))
-    return {label: f"{label:0{digits}}_" * clash + f"{name}/" for label, name in enumerate(names)}
+    return {label: f"{label:0{digits}}_" * clash + name for label, name in enumerate(names)}
 
 
 def _narrowed(mask: NDArray[Any]) -> NDArray[Any]:

@@ -152,7 +152,7 @@ def _numbers(values: Any) -> str:
 def _caption(pipe: Pipeline, sample: int, scene: Scene) -> str:
     """The class, or the shares of a soft label. A sample with no class of its own goes by its file."""
     source, label = pipe.source, scene.labels
-    if source.annotations or not (source.classes or label.any() or source.labels.any()):
+    if not source.labelled:
         return f"sample {sample}" if (key := source.key(sample)) == str(sample) else key
     if label.ndim == 0 and label.dtype.kind in "iu":
         return class_name(int(label), source.classes)

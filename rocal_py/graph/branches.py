@@ -1,5 +1,6 @@
 """Choices that each sample makes for itself. Every option is built; the planner drops those not taken."""
 
+import numbers
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ def one_of(
     picks = _pick(builder, options, arguments, name, at)
     results = [_build(builder, option, image, f"{name}/{k}") for k, option in enumerate(options)]
     # If one is always taken, the input is no option, and its format need not match.
-    fallback = [] if arguments.get("p", 1) == 1 else [image]
+    fallback = [] if isinstance(p := arguments.get("p", 1), numbers.Real) and p == 1 else [image]
     return builder.add(OPS["control.select"], [picks, *results, *fallback], {}, [name], at)[0]
 
 

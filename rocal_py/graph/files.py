@@ -11,8 +11,8 @@ from rocal_py.graph.document import Map, parse_document, read_document, scalar
 from rocal_py.graph.from_yaml import GraphReader, check_keys, section, substitute
 from rocal_py.graph.nodes import Missing, Output
 from rocal_py.graph.settings import SETTINGS, parse_setting
+from rocal_py.graph.versions import LATER_SETTINGS, VERSIONS
 
-VERSION = 1
 _SECTIONS = ("version", "vars", "settings", "parameters", "blocks", "nodes", "outputs")
 
 Location = str | os.PathLike[str]
@@ -29,7 +29,8 @@ def read_pipeline(source: Location, config: Location | None, overrides: Mapping[
     """An override beats the config, which beats the pipeline file."""
     document, file = _pipeline_document(source)
     variables = dict(section(document, "vars", file))
-    for name in variables.keys() & SETTINGS.keys():
+    version = document.get("version", 1)
+    for name in variables.keys() & SETTINGS.keys() - {*(LATER_SETTINGS if version == 1 else ())}:
         raise GraphError(
             f"{file}:{document['vars'].lines[name]}: '{name}' is a setting; move it to `settings`"
         )
@@ -56,7 +57,7 @@ def read_pipeline(source: Location, config: Location | None, overrides: Mapping[
         assign(name, value)
     given = {name: Missing(name) if value is None else value for name, value in variables.items()}
     settings = {name: _setting(name, *entry, given) for name, entry in written.items()}
-    reader = GraphReader(document, file, given)
+    reader = GraphReader(document, file, given, version)
     return Loaded(reader.builder, *reader.read(), settings)
 
 
@@ -100,9 +101,9 @@ def _mapping_in(path: Path, holding: str) -> tuple[Map, str]:
 
 def _pipeline_document(source: Location) -> tuple[Map, str]:
     document, file = _mapping_in(find(source, "pipelines"), "`nodes` and `outputs`")
-    if (version := document.get("version", VERSION)) != VERSION:
+    if (version := document.get("version", 1)) not in VERSIONS:
         raise GraphError(
-            f"{file}:{document.lines['version']}: this rocal_py reads version {VERSION}, not {version!r}"
+            f"{file}:{document.lines['version']}: this rocal_py reads versions 1 and 2, not {version!r}"
         )
     check_keys(document, _SECTIONS, "section", file)
     if not document:

@@ -11,6 +11,7 @@ from rocal_py.graph.branches import BRANCHES, Option, one_of
 from rocal_py.graph.builder import Builder, Origin
 from rocal_py.graph.document import Map
 from rocal_py.graph.nodes import Missing, Output, flatten
+from rocal_py.graph.versions import upgraded
 from rocal_py.limits import MAX_NODES, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from rocal_py.ops.arguments import Within, parse
 from rocal_py.ops.chunk import Table
@@ -35,8 +36,9 @@ class _Scope:
 
 
 class GraphReader:
-    def __init__(self, document: Map, file: str, variables: Mapping[str, Any]) -> None:
+    def __init__(self, document: Map, file: str, variables: Mapping[str, Any], version: int) -> None:
         self.builder = Builder()
+        self._version = version
         self._document, self._file = document, file
         self._blocks = section(document, "blocks", file)
         self._calls: dict[str, list[Map]] = {}
@@ -123,7 +125,7 @@ class GraphReader:
         if kind not in BRANCHES and kind not in self._blocks:
             with located(f"{at.of('op')}:"):
                 op = find_op(kind, (*self._blocks, *BRANCHES))
-            return self.builder.add(op, inputs, arguments, names, at)
+            return self.builder.add(op, inputs, upgraded(self._version, op.name, arguments), names, at)
         if len(inputs) != 1:
             raise GraphError(f"{at.of()}: {kind} takes one input, not {len(inputs)}")
         if kind in self._blocks:

@@ -13,7 +13,9 @@ from rocal_py.ops.arguments import Number, Repeated
 from rocal_py.ops.chunk import Chosen, Chunk, Encoded, Others, Table
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.color import cast, swap_red_and_blue
+from rocal_py.ops.lowering.masks import fitted
 from rocal_py.ops.lowering.reading import read
+from rocal_py.ops.lowering.trail import trail_of
 from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Samples, Stream
 from rocal_py.sources.base import Source
@@ -41,6 +43,8 @@ class Lowering:
             except (GraphError, ParameterError) as error:
                 raise GraphError(f"{node.where} {error}") from None
             self.values.update(zip(node.outputs, results, strict=True))
+            if node.name in self.graph.fitted:
+                self.values[node.name] = fitted(self.values[node.name], self.chunk)
         return self
 
     def report(self) -> dict[str, Any]:
@@ -139,6 +143,20 @@ def empty_chunk(source: Source | None) -> Chunk:
     return Chunk(Samples(0, none, none), plan, source, _no_picture, lambda _: none, lambda _: None)
 
 
+def fitting_boxes(graph: Graph, source: Source | None, values: dict[str, Any]) -> Graph:
+    """The graph with boxes fitted to the instance masks that it gives. `values` are those of `probe`.
+
+    That happens straight after their last move, so that all later nodes see the same objects.
+    """
+    if not (source and source.annotations and source.annotations.cutouts):
+        return graph
+    masked = (node.inputs[0] for node in graph.live if node.op.name in ("instance_masks", "targets"))
+    trails = {name: trail_of(value) for name, value in values.items() if isinstance(value, Image)}
+    wanted = {trails[name] for name in masked}
+    moved = (node for node in graph.live if trails.get(node.name) not in map(trails.get, node.inputs))
+    return replace(graph, fitted=frozenset(node.name for node in moved if trails.get(node.name) in wanted))
+
+
 def check_in_step(graph: Graph, values: dict[str, Any], borrowed: dict[str, str]) -> None:
     """Refuses labels or boxes that were taken before an op that changes them, or that fit only one image."""
     used = {*graph.results, *(name for node in graph.live for name in node.inputs)}
@@ -146,7 +164,10 @@ def check_in_step(graph: Graph, values: dict[str, Any], borrowed: dict[str, str]
     for name, owner in borrowed.items():
         taken = values[owner].annotations
         for image in images if name in used else ():
-            if any(carried is not taken.get(key) for key, carried in values[image].annotations.items()):
+            if any(
+                values[image].annotations.get(key) is not taken.get(key)
+                for key in values[image].annotations.keys() - {"upright"}
+            ):
                 raise GraphError(
                     f"{graph.reader.where} its labels or boxes are used as they are at '{owner}', where they "
                     f"do not fit the output '{image}'; say whose you mean, as in `{image}.labels`"

@@ -84,6 +84,8 @@ class Graph:
     outputs: Mapping[str, Output]
     carried: Mapping[str, str]
     """Labels and boxes as rocAL hands them over: beside the outputs, unlisted."""
+    fitted: frozenset[str] = frozenset()
+    """The images whose boxes are fitted to their instance masks, because those are output."""
 
     @property
     def reader(self) -> Node:
@@ -113,6 +115,14 @@ class Graph:
     @functools.cached_property
     def whole_batch(self) -> bool:
         return any(node.op.whole_batch for node in self.live)
+
+    @property
+    def follows_batch(self) -> bool:
+        """Whether, under today's parameters, a sample depends on the batch that it is in."""
+        numbers = (number for node in self.live for number in numbers_in(tuple(node.drawn.values())))
+        drawn = (n.source.distribution if isinstance(n.source, Parameter) else n.source for n in numbers)
+        chooses = any(node.constants.get("per") == "batch" for node in self.live)
+        return self.pairs or self.whole_batch or chooses or any(one.follows_batch for one in drawn)
 
     def needed_for(self, values: Iterable[str]) -> tuple[Node, ...]:
         wanted, needed = set(values), []
@@ -150,10 +160,10 @@ class Graph:
     def missing(self) -> Missing | None:
         return next((value for value in self.reader.given.values() if isinstance(value, Missing)), None)
 
-    def open_source(self) -> Source:
+    def open_source(self, strict: bool) -> Source:
         reader = self.reader
         arguments = {name: reader.constants[name] for name in reader.op.own_arguments}
-        source: Source = reader.op.function(**arguments)
+        source: Source = reader.op.function(**arguments, **dict.fromkeys(reader.op.injected, strict))
         return source
 
 

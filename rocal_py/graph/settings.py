@@ -29,6 +29,9 @@ class Settings(NamedTuple):
     on_error: Literal["raise", "skip", "replace"] = "raise"
     max_error_rate: Annotated[float, Within(0, 1)] = 0.05
     last_batch_policy: LastBatchPolicy | None = None
+    rank: Annotated[int, Within(0)] | None = None
+    world_size: Annotated[int, Within(1)] | None = None
+    """With `rank`: which share of the data to read, and of how many. By default the job's own."""
 
 
 SETTINGS = typing.get_type_hints(Settings, include_extras=True)
@@ -49,7 +52,12 @@ def parse_setting(name: str, value: Any) -> Any:
 
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:
-    return Settings(**{name: parse_setting(name, value) for name, value in given.items()})
+    settings = Settings(**{name: parse_setting(name, value) for name, value in given.items()})
+    if (settings.rank is None) != (settings.world_size is None) or (settings.rank or 0) >= (
+        settings.world_size or 1
+    ):
+        raise GraphError("`rank` and `world_size` go together, and `rank` counts from 0 to one less")
+    return settings
 
 
 def _device(text: str) -> str:

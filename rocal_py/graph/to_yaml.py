@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import yaml
 
-from rocal_py.errors import GraphError, located
+from rocal_py.errors import GraphError, located, without_secrets
 from rocal_py.graph.document import FLOAT
-from rocal_py.graph.files import VERSION
 from rocal_py.graph.nodes import Graph, Missing, Node
 from rocal_py.graph.settings import Settings
+from rocal_py.graph.versions import LATER_SETTINGS, VERSION
 from rocal_py.ops.arguments import Number, Repeated
 from rocal_py.parameters.notation import write_distribution
 from rocal_py.parameters.registry import Parameter
@@ -32,6 +32,9 @@ def write_pipeline(graph: Graph, settings: Settings) -> str:
     changed = {
         name: value for name, value in settings._asdict().items() if value != Settings._field_defaults[name]
     }
+    changed = {
+        name: value for name, value in changed.items() if name not in LATER_SETTINGS
+    }  # each rank's own
     sections = {
         "vars": writer.variables,
         "settings": writer.value(changed),
@@ -49,10 +52,22 @@ def write_pipeline(graph: Graph, settings: Settings) -> str:
     return "".join([f"version: {VERSION}\n", *text.values(), "nodes:\n", *lines, outputs])
 
 
-def digest(graph: Graph) -> str:
-    """Identifies what the graph does: not where its data is, how it is sharded, or its parameters' values."""
+def digest(graph: Graph, with_nulls: bool = False) -> str:
+    """Identifies what the graph does: not where its data is, how it is sharded, or its parameters' values.
+
+    Saved state must outlive new arguments, so one does not count if it is null, or says what leaving it
+    out said before. Release 0.1.0 counted nulls, as `with_nulls` does.
+    """
     writer, sampling = _Writer(graph, strict=False), graph.sampling
     nodes = [writer.node(node) for node in graph.needed_for(graph.results) if node is not graph.reader]
+    nodes = [
+        {
+            name: value
+            for name, value in node.items()
+            if (name, value) != ("units", "byte") and (with_nulls or value is not None)
+        }
+        for node in nodes
+    ]
     weights = None if sampling.weights is None else np.asarray(sampling.weights).tobytes()
     facts = [
         graph.reader.op.name,
@@ -69,7 +84,7 @@ def describe_arguments(graph: Graph, node: Node) -> str:
     """Those that the user gave, as a pipeline file has them. Data and code are only named."""
     writer = _Writer(graph, strict=False)
     brief = {name: "…" if _is_bulky(value) else value for name, value in node.given.items()}
-    return write_line(writer.value(brief))[1:-1]
+    return without_secrets(write_line(writer.value(brief))[1:-1])
 
 
 def _is_bulky(value: Any) -> bool:

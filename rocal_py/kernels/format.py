@@ -1,6 +1,7 @@
 """What an image's numbers are and what they mean."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import ml_dtypes  # noqa: F401 (it teaches NumPy the name "bfloat16")
@@ -24,8 +25,8 @@ class Format:
     """For unbounded values, `value * std + mean` is the pixel in 0–255 again."""
     blank: bool = False
     """Whether its padding is 0 whatever an op's fill is, as for depth or an instance mask."""
-    unlabelled: int = 0
-    """For a mask of class ids: its padding, unless an op's fill names another."""
+    mask_padding: Callable[[], int] = field(default=int, compare=False)
+    """For a mask of class ids: finds its padding, where an op's fill names none."""
     bgr: bool = False
 
     @property

@@ -1,14 +1,14 @@
 """A primitive is a kernel that the plan table can name."""
 
-import threading
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 
-from rocal_py.builtins.compiler import callback
+from rocal_py.builtins.compiler import COMPILER_LOCK, callback
 from rocal_py.builtins.tensor import TENSOR, Record
+from rocal_py.forking import Lock
 
 LAUNCH = np.dtype(
     [
@@ -30,7 +30,7 @@ ADDRESSES = np.zeros(MAX_PRIMITIVES, np.int64)
 """The compiled code of each primitive, by number; 0 until a plan needs it. Number 0 does nothing."""
 
 _primitives: list["Primitive | None"] = [None]
-_lock = threading.RLock()
+_numbering = Lock()
 
 
 class Primitive:
@@ -61,12 +61,12 @@ class Primitive:
         self.plain: tuple[Any, tuple[tuple[str, type], ...]] | None = None
         """The user's function that it was made from, and the types of its keyword arguments."""
         self._compiled: Any = None
-        with _lock:
+        with _numbering:
             self.number = len(_primitives)
             _primitives.append(self)
 
     def compile(self) -> None:
-        with _lock:
+        with COMPILER_LOCK:
             if self._compiled is None:
                 signature = numba.void(numba.from_dtype(LAUNCH))
                 self._compiled = callback(self.function, signature, cache=self._cache, uses=self.maths)

@@ -1,11 +1,12 @@
 """Readers of boxes, masks and keypoints. Each source carries its `annotations`."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from rocal_py.ops.arguments import Spread
+from rocal_py.ops.chunk import STRICT, Strict
 from rocal_py.ops.declare import op
-from rocal_py.ops.readers import PADDING
+from rocal_py.ops.readers import PADDING, Classes, Subset
 from rocal_py.sources.base import Source
 from rocal_py.sources.paired import PairedSource
 from rocal_py.sources.voc import Task, VocSource
@@ -33,12 +34,16 @@ def coco(
     skip_empty: bool = False,
     ltrb: bool = True,
     ratio: bool = False,
+    classes: Classes = None,
+    flip_pairs: Any = "named",
+    strict: Strict = STRICT,
 ) -> Source:
     """The images in `file_root` that a COCO file lists, with their boxes, and masks or keypoints if asked.
 
     Labels count the categories from 1, unless `avoid_class_remapping` keeps their ids. `skip_empty` leaves
     out images with no objects. `polygon_masks` and `pixelwise_masks` are rocAL's other names for `masks`.
     Boxes are handed out as x, y, width, height if `ltrb` is off, and in fractions if `ratio` is on.
+    `flip_pairs` lists the keypoints that trade places in a mirror, if they are not `named` as left and right.
     """
     from rocal_py.sources.coco import CocoSource
 
@@ -49,6 +54,9 @@ def coco(
         keypoints=keypoints,
         remap=not avoid_class_remapping,
         skip_empty=skip_empty,
+        classes=classes,
+        flip_pairs=None if flip_pairs == "named" else flip_pairs,
+        strict=strict,
     )
     assert source.annotations
     source.annotations = replace(
@@ -68,15 +76,17 @@ def voc(
     file_root: str,
     task: Task = "detection",
     image_set: str | None = None,
-    classes: tuple[str, ...] | None = None,
+    classes: Classes = None,
     one_based: bool = True,
+    color_map: Any = None,
+    strict: Strict = STRICT,
 ) -> Source:
     """A Pascal VOC folder: boxes, class masks, or boxes with a mask for each, as `task` says.
 
     `image_set` is a name such as `train`, or a text file of stems. VOC counts pixels from 1; turn
-    `one_based` off for a tool that counts from 0.
+    `one_based` off for a tool that counts from 0. `color_map` is as in `readers.paired`.
     """
-    return VocSource(file_root, task, image_set, classes, one_based)
+    return VocSource(file_root, task, image_set, classes, one_based, color_map, strict=strict)
 
 
 @op("readers.yolo", role="reader", carries=_BOXES, inert=PADDING)
@@ -85,14 +95,27 @@ def yolo(
     file_root: str,
     label_root: str | None = None,
     dataset_file: str | None = None,
-    classes: tuple[str, ...] | None = None,
+    classes: Classes = None,
     masks: bool = False,
+    flip_pairs: Any = None,
+    subset: Subset = None,
+    strict: Strict = STRICT,
 ) -> Source:
     """Images with a YOLO text file each, by default in `labels` where their own path has `images`.
 
     `dataset_file` is the data.yaml that names the classes and keypoints. `masks` draws polygon lines.
+    `flip_pairs` lists the keypoints that trade places in a mirror, in place of the file's `flip_idx`.
     """
-    return YoloSource(file_root, label_root, dataset_file, classes, masks)
+    return YoloSource(
+        file_root,
+        label_root,
+        dataset_file,
+        classes,
+        masks,
+        flip_pairs=flip_pairs,
+        subset=subset,
+        strict=strict,
+    )
 
 
 @op("readers.paired", role="reader", inert=PADDING)
@@ -104,11 +127,14 @@ def paired(
     image_suffix: str = "",
     mask_suffix: str = "",
     paired_suffixes: Annotated[tuple[str, ...], Spread] = (),
-    classes: tuple[str, ...] = (),
+    classes: Classes = None,
+    color_map: Any = None,
+    subset: Subset = None,
 ) -> Source:
     """Images with masks, and with further pictures such as depth, in folders that match stem for stem.
 
-    A suffix is the end of a stem that only one kind of file has, as in `7_mask.png`.
+    A suffix is the end of a stem that only one kind of file has, as in `7_mask.png`. For masks in
+    colour, `color_map` lists each class's red, green and blue, or is a text file of those and the names.
     """
     return PairedSource(
         file_root,
@@ -117,5 +143,7 @@ def paired(
         image_suffix=image_suffix,
         mask_suffix=mask_suffix,
         paired_suffixes=paired_suffixes,
-        classes=classes,
+        classes=classes or (),
+        color_map=color_map,
+        subset=subset,
     )

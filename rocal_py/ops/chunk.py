@@ -30,6 +30,7 @@ class Decode(NamedTuple):
 
     steps: Steps
     pictures: Sequence[Picture]
+    ids: Ids
 
 
 Opened = tuple[Any, Sequence[Picture]]
@@ -46,6 +47,10 @@ class Alarm(NamedTuple):
 
 Chosen = NewType("Chosen", NDArray[np.bool_])
 """The samples that a node's `p` applies it to, for an op that can spare the others work."""
+
+Strict = NewType("Strict", bool)
+"""Whether a reader raises on an unusable annotation as it opens, or leaves that sample to `on_error`."""
+STRICT = Strict(True)
 
 
 @dataclass
@@ -65,8 +70,8 @@ class Chunk:
     decodes: list[Decode] = field(default_factory=list)
     held: list[object] = field(default_factory=list)
     """What owns the memory that steps point into."""
-    afterwards: list[Callable[[], None]] = field(default_factory=list)
-    """What finishes outputs once the steps have run."""
+    moved_masks: dict[object, Any] = field(default_factory=dict)
+    """Instance masks that have been computed, by the trail of their image."""
     open_together: Callable[[Color, Ids], Opened] | None = None
     """In place of `open_picture`, where a back end has a way that runs no Python for each sample."""
 

@@ -21,7 +21,7 @@ from rocal_py.ops.detection import GREY
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.geometry import BLACK, frame
 from rocal_py.ops.lowering.instances import Instances, instances_of, solid, with_instances
-from rocal_py.ops.lowering.masks import instance_masks_now, silhouettes
+from rocal_py.ops.lowering.masks import instance_masks_of, silhouettes
 from rocal_py.ops.lowering.opaque import compute_now
 from rocal_py.ops.lowering.points import Floats, areas
 from rocal_py.ops.lowering.rectangles import Rectangle, paste
@@ -124,11 +124,13 @@ def _covered(image: Image, stencil: Image, pasted: Instances, chunk: Chunk) -> I
         return own
     rows, firsts = own.rows.take(np.arange(len(own.rows.keys))), own.offsets  # a copy
     covers = compute_now(chunk, stencil, wanted)
-    for place, masks in instance_masks_now(image, chunk, wanted):
+    for place, masks in instance_masks_of(image, chunk, wanted):
         cover = covers[place][..., 0]
         for row, mask in enumerate(masks, firsts[place]):
             if hidden := np.count_nonzero(mask & cover):
-                rows.visibility[row] *= 1 - hidden / np.count_nonzero(mask)
+                showing = 1 - hidden / np.count_nonzero(mask)
+                rows.visibility[row] *= showing
+                rows.areas[row] *= showing
                 rows.boxes[row] = _around(mask > cover, rows.boxes[row])
         points = rows.keypoints[firsts[place] : firsts[place + 1]]
         x, y = np.minimum(points[..., :2].astype(int), np.array(cover.shape[::-1]) - 1).transpose(2, 0, 1)

@@ -11,7 +11,7 @@ from rocal_py.ops.crops import Area, Attempts, place_window
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering.geometry import cut, reflect
-from rocal_py.ops.normalizing import Deviations, Mirror, Stats, normalized
+from rocal_py.ops.normalizing import Deviations, Mirror, Stats, Units, normalized
 from rocal_py.ops.resizing import MaxSize, OptionalSide, given_or, resize
 from rocal_py.parameters.stream import Stream
 from rocal_py.types import Interpolation, ScalingMode
@@ -127,6 +127,7 @@ def resize_mirror_normalize(
     mean: PerChannel | None = None,
     std: Deviations | None = None,
     stats: Stats | None = None,
+    units: Units | None = None,
 ) -> Image:
     """`resize`, and then `crop_mirror_normalize` with no crop."""
     resized = resize(
@@ -140,7 +141,7 @@ def resize_mirror_normalize(
         scaling_mode=scaling_mode,
         interpolation_type=interpolation_type,
     )
-    return normalized(reflect(resized, mirror), mean, std, stats)
+    return normalized(reflect(resized, mirror), mean, std, stats, units)
 
 
 def _region(image: Image, left: PerSample, top: PerSample, height: PerSample, width: PerSample) -> Image:

@@ -3,7 +3,7 @@
 The function runs once for each chunk of samples, and says how the op lowers to primitives. Its positional
 parameters are its inputs and its keyword-only parameters its arguments. One annotated `Stream` gets the
 node's own random numbers instead, one annotated `Chunk` the chunk, one annotated `Others` a way to pull
-further samples, and one annotated `Chosen` the samples that `p` picks.
+further samples, and one annotated `Chosen` the samples that `p` picks. A reader can ask for `Strict`.
 """
 
 import functools
@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from rocal_py.errors import GraphError, suggest
 from rocal_py.ops.arguments import Fraction, Random, mark
-from rocal_py.ops.chunk import Chosen, Chunk, Encoded, Others, Table
+from rocal_py.ops.chunk import Chosen, Chunk, Encoded, Others, Strict, Table
 from rocal_py.ops.image import Image
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.stream import Stream
@@ -110,7 +110,7 @@ class Op:
 
     @functools.cached_property
     def injected(self) -> dict[str, type]:
-        kinds = Stream, Chunk, Others, Chosen
+        kinds = Stream, Chunk, Others, Chosen, Strict
         return {p.name: p.annotation for p in self._parameters if p.annotation in kinds}
 
     @functools.cached_property

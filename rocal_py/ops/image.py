@@ -82,7 +82,7 @@ class Image:
     @property
     def has_placed_annotations(self) -> bool:
         """Whether it carries anything that lies on its pixels, as boxes and masks do."""
-        return bool(self.annotations.keys() - {"labels"})
+        return not self.annotations.keys().isdisjoint(("instances", "trail"))
 
     @property
     def smallest(self) -> tuple[int, int]:
@@ -146,8 +146,10 @@ class Image:
         """This image for the chosen samples and the other for the rest. Only the one taken is computed."""
         if self.format != other.format:
             raise GraphError(f"a batch has one format, but a sample may get {self.format} or {other.format}")
+        if self.has_placed_annotations != other.has_placed_annotations:
+            raise GraphError("one choice carries the data set's boxes and masks, and another does not")
         annotations = {
-            name: own if own is other.annotations[name] else own.where(chosen, other.annotations[name])
+            name: own if own is (theirs := other.annotations.get(name, own)) else own.where(chosen, theirs)
             for name, own in self.annotations.items()
         }
         if not isinstance(chosen, np.ndarray):

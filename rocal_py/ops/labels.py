@@ -13,6 +13,7 @@ from rocal_py.ops.chunk import Chunk, Table
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image, Move
 from rocal_py.ops.lowering.instances import instances_of
+from rocal_py.sources.classes import NO_LABEL
 
 ClassCount = Annotated[int, Within(0, 2**24)]
 """0 takes the number from the data set."""
@@ -25,8 +26,16 @@ class Labels:
     """Once class numbers have become a weight for each class, how many there are."""
     smoothing: float = 0.0
     """Applied on the way out, so that it counts once, and for unmixed samples too."""
+    placed: str = ""
+    """What the labels are called, if that shows that they lie on the image."""
 
     def follow(self, move: Move) -> Self:
+        if self.placed or self.rows.ndim > 2:
+            what = f"'{self.placed}'" if self.placed else f"of shape {self.rows.shape[1:]}"
+            raise GraphError(
+                f"it moves the image, but not its label {what}, which may be a mask, boxes or points; "
+                "read those with readers.paired, coco, voc or yolo, and flatten a label that is none of them"
+            )
         return self
 
     def where(self, chosen: PerSample, other: Self) -> Self:
@@ -35,6 +44,8 @@ class Labels:
 
     def softened(self, chunk: Chunk, num_classes: int, smoothing: float) -> Self:
         """As float32 that can be mixed. Labels that are no class numbers keep their shape."""
+        if chunk.source and not chunk.source.labelled:
+            return replace(self, rows=self.rows.astype(np.float32))  # still -1, however they are mixed
         if self.classes or _are_class_numbers(self.rows):
             return self._weights(class_count(chunk, num_classes or self.classes), smoothing)
         if smoothing or num_classes:
@@ -97,6 +108,10 @@ def class_count(chunk: Chunk, given: int) -> int:
 def one_hot_rows(labels: Any, count: int) -> NDArray[np.bool_]:
     if not _are_class_numbers(labels):
         raise GraphError("it needs one whole number as the label of each image")
+    if (labels == NO_LABEL).any():
+        raise GraphError(
+            "it needs a class for each image, but the data set gives the label -1, which is none"
+        )
     if len(beyond := labels[(labels < 0) | (labels >= count)]):
         raise GraphError(f"the label {beyond[0]} is not one of {count} classes; raise `num_classes`")
     return np.asarray(np.equal.outer(labels, np.arange(count)))

@@ -86,4 +86,4 @@ def _share(random: Stream, alpha: PerSample) -> PerSample:
 
 def _labelled(image: Image, chunk: Chunk, share: PerSample, num_classes: int, smoothing: float) -> Image:
     labels = cast(Labels, image.annotations["labels"]).softened(chunk, num_classes, smoothing)
-    return replace(image, annotations={"labels": labels.mixed(chunk.partners, share)})
+    return replace(image, annotations={**image.annotations, "labels": labels.mixed(chunk.partners, share)})

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from rocal_py.errors import GraphError
+from rocal_py.kernels.format import Format
 from rocal_py.ops.arguments import Fill, Flag, Fraction, PerChannel, Random, Side, Size, Spread, Within
 from rocal_py.ops.crops import place_window, window_size
 from rocal_py.ops.declare import op
@@ -17,6 +18,7 @@ from rocal_py.types import Layout
 
 Stats = Literal["imagenet", "cifar10", "clip"]
 Deviations = Annotated[tuple[Annotated[float, Within(0, open=True)], ...], Spread]
+Units = Literal["stored", "byte"]
 Mirror = Annotated[Flag, Random(0, 1, bare=False)]
 
 _STATS = {
@@ -36,9 +38,11 @@ def normalize(
     axes: tuple[int, ...] | None = None,
     scale: Annotated[float, Within(0, open=True)] = 1.0,
     shift: float = 0.0,
+    units: Units | None = None,
 ) -> Image:
     """`scale * (x - mean) / stddev + shift`, with `mean` and `stddev` in 0–255 units, or from `stats`.
 
+    For a 16-bit image they are in its stored units if one is above 255, and otherwise `units` must say.
     With none of the three, each image is normalised by its own mean and deviation over `axes`: all three
     by default, or the two of height and width to treat each channel alone.
     """
@@ -46,7 +50,7 @@ def normalize(
     if axes is not None and sorted(axes) not in (spatial, [0, 1, 2]):
         raise GraphError(f"`axes` is {spatial}, for each channel, or [0, 1, 2], not {list(axes)}")
     if mean or stddev or stats:
-        return normalized(image, mean, stddev, stats, scale, shift)
+        return normalized(image, mean, stddev, stats, units, scale, shift)
     format = replace(image.format, dtype="float32", peak=None, layout=Layout.NCHW, mean=(128.0,), std=(48.0,))
     return standardize(image, format, axes is None or len(axes) == 3, scale, shift)
 
@@ -65,14 +69,15 @@ def crop_mirror_normalize(
     mean: PerChannel | None = None,
     std: Deviations | None = None,
     stats: Stats | None = None,
+    units: Units | None = None,
 ) -> Image:
     """Crops as `crop` does if a size is given, mirrors, and gives `(x - mean) / std`.
 
-    `mean` and `std` are in 0–255 units; `stats` names a well-known pair instead.
+    `mean` and `std`, and their `units`, are as in `normalize`; `stats` names a well-known pair instead.
     """
     if size := window_size(image, crop, crop_h, crop_w):
         image = place_window(image, size, crop_pos_x, crop_pos_y, pad)
-    return normalized(reflect(image, mirror), mean, std, stats)
+    return normalized(reflect(image, mirror), mean, std, stats, units)
 
 
 def normalized(
@@ -80,22 +85,27 @@ def normalized(
     mean: PerChannel | None,
     std: PerChannel | None,
     stats: Stats | None,
+    units: Units | None,
     scale: float = 1.0,
     shift: float = 0.0,
 ) -> Image:
     old = image.format
     if stats:
-        if mean or std:
+        if mean or std or units == "stored":
             raise GraphError("give `stats`, or a mean and a deviation, but not both")
         if old.peak is None and max(old.std) > 1:
             raise GraphError("`stats` are those of pixels, but its input is normalised already")
         order = -1 if old.bgr else 1
         mean, std = (tuple(255 * value for value in values[::order]) for values in _STATS[stats])
+    stored = not stats and _are_stored(old, (*(mean or ()), *(std or ())), units)
     mean, std = mean or (0.0,), std or (1.0,)
+    if stored:
+        mean, std = (tuple(value / old.unit for value in values) for values in (mean, std))
     for values in (mean, std):
         if len(values) not in (1, old.channels):
             raise GraphError(f"{len(values)} values of mean or deviation do not fit {old.channels} channels")
-    if old.peak is not None and max(map(abs, mean)) <= 1 and max(std) <= 1 and (any(mean) or min(std) < 1):
+    are_fractions = max(map(abs, mean)) <= 1 and max(std) <= 1 and (any(mean) or min(std) < 1)
+    if old.peak is not None and are_fractions and not stored:
         raise GraphError(
             f"a mean of {list(mean)} and a deviation of {list(std)} are for pixels from 0 to 1, but "
             "constants are in 0–255 units: multiply them by 255, or use `stats: imagenet`"
@@ -103,6 +113,22 @@ def normalized(
     spread = np.broadcast_to(std, old.channels) / scale
     center = mean - shift * spread
     new = replace(old, dtype="float32", layout=Layout.NCHW, peak=None, mean=(*center,), std=(*spread,))
-    if old.peak is not None and not center.any() and (peaks := set(255 / spread)) in ({1}, {255}):
+    if (
+        old.peak is not None
+        and not center.any()
+        and (peaks := set(np.round(255 / spread, 9))) in ({1}, {255})
+    ):
         new = replace(new, peak=float(*peaks), mean=(0.0,), std=(1.0,))  # still plain pixels
     return scale_channels(image, (1 / (spread * old.unit)).tolist(), (-center / spread).tolist(), new)
+
+
+def _are_stored(format: Format, constants: tuple[float, ...], units: Units | None) -> bool:
+    """Whether a mean and a deviation are in the image's own units, and not in 0–255."""
+    if units or not constants or (format.peak or 0) <= 255:
+        return units == "stored"
+    if max(map(abs, constants)) <= 255:
+        raise GraphError(
+            "on a 16-bit image, a mean and a deviation of up to 255 could be in either unit; say "
+            "`units: stored` for the image's own numbers, or `units: byte` for 0–255"
+        )
+    return True

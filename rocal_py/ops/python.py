@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import cloudpickle
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
 
 from rocal_py.errors import GraphError, OpError
@@ -17,6 +16,7 @@ from rocal_py.ops.arguments import Size, Within
 from rocal_py.ops.chunk import Chosen, Chunk
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
+from rocal_py.ops.lowering import foreign
 from rocal_py.ops.lowering.memory import in_memory
 from rocal_py.ops.lowering.opaque import check_nothing_follows, compute_now, inherit_maps
 from rocal_py.parameters import generators
@@ -59,12 +59,12 @@ def python_function(
     values: Literal["0-1", "0-255", "unbounded"] | None = None,
     keeps_geometry: bool = False,
 ) -> Image:
-    """Calls `function(pixels)` or `function(pixels, rng)`, or an Albumentations transform, on each image.
+    """Calls `function(pixels)` or `function(pixels, rng)`, or another library's transform, on each image.
 
     `pixels` is an array of (height, width, channels), or with `pillow` a Pillow image, and `rng` is the
     sample's own NumPy generator. The result is like the input unless `size`, `any_size`, `channels`, `dtype`
     or, for floats, `values` says otherwise. An image with boxes or masks needs `keeps_geometry`, which says
-    that the function moves no pixel.
+    that the function moves no pixel. Transforms of Albumentations and torchvision get what they take.
     """
     if not callable(function.function):
         raise GraphError(f"`function` must be a Python callable, not {function.function!r}")
@@ -81,9 +81,10 @@ def python_function(
     # A sample that `p` passes over gets a stand-in, which nothing reads.
     results = [np.zeros((1, 1, format.channels), format.dtype)] * len(sizes)
     if inputs := compute_now(chunk, image, np.broadcast_to(chosen, len(sizes))):
-        call, own, shared = _prepare(function.function, pillow)
+        reached = generators.reachable(function.function)
+        call, own, shared = _prepare(function.function, generators.generators_among(reached), pillow)
         seeds = (random.child("rng").uniforms(4) * 2**32).astype(np.uint32)
-        with generators.borrowed(shared):
+        with generators.borrowed(shared), foreign.refusing_arrays(reached):
             for row, pixels in inputs.items():
                 rng = np.random.default_rng(seeds[row])
                 generators.seed([*own, *shared], np.random.default_rng(seeds[row, ::-1]))
@@ -95,31 +96,30 @@ def python_function(
                         f"{random.name} failed on {sample}: {type(error).__name__}: {error}"
                     ) from error
 
-    made = Pixels.of(results, format.channels, None if any_size else (height, width))
+    made = Pixels.of(results, format.channels, format.dtype)
+    if not any_size:
+        made = made._replace(height=height, width=width, stride_y=width * format.channels)
     result = in_memory(chunk, made, format, image.annotations)
     inherit_maps(result, image if keeps_geometry else None)
     return result if size or any_size else replace(result, least=image.least)
 
 
-def _prepare(function: Any, pillow: bool) -> tuple[Call, list[Any], list[Any]]:
+def _prepare(function: Any, shared: list[Any], pillow: bool) -> tuple[Call, list[Any], list[Any]]:
     """How to call it, the generators that are this chunk's own, and those that other threads can reach."""
-    shared = generators.find_generators(function)
-    if any(kind.__module__.startswith("albumentations.") for kind in type(function).__mro__):
+    if foreign.is_from(function, "torchvision"):
+        return lambda pixels, _: foreign.call_torchvision(function, pixels, pillow), [], shared
+    if foreign.is_from(function, "albumentations"):
         transform = copy.deepcopy(function)  # so that threads need not take turns
-        found, common = generators.find_generators(transform), set(map(id, shared))
+        found, common = generators.generators_among(generators.reachable(transform)), set(map(id, shared))
         own, shared = ([one for one in found if (id(one) in common) is flag] for flag in (False, True))
         return lambda pixels, _: transform(image=pixels)["image"], own, shared
     keyword, positional = _takes_rng(function)
 
     def call(pixels: Array, rng: np.random.Generator) -> Any:
-        picture = _as_pillow(pixels) if pillow else pixels
+        picture = foreign.as_pillow(pixels) if pillow else pixels
         return function(picture, rng=rng) if keyword else function(picture, *[rng] * positional)
 
     return call, [], shared
-
-
-def _as_pillow(pixels: Array) -> PIL.Image.Image:
-    return PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def _takes_rng(function: Any) -> tuple[bool, bool]:

@@ -14,6 +14,10 @@ from rocal_py.types import Layout
 
 PADDING = ("pad_last_batch", "shard_size")
 """rocAL's ways to even out shards. Here `last_batch_policy` alone decides."""
+Classes = tuple[str, ...] | None
+"""The class names, in the order of their labels. Where the data set names its classes, they match by name."""
+Subset = str | None
+"""Which of the data set's own splits to read, where it holds several; `all` mixes them."""
 
 
 @op("readers.file", role="reader", inert=PADDING)
@@ -21,14 +25,15 @@ def file(
     *,
     file_root: str = "",
     file_list: str | None = None,
-    classes: tuple[str, ...] | None = None,
+    classes: Classes = None,
     file_filters: Annotated[tuple[str, ...], Spread] | None = None,
+    subset: Subset = None,
 ) -> Source:
     """Images in class folders, in a flat folder, or named in `file_list` with their labels.
 
     Class folders are labelled as torchvision's `ImageFolder` does, or in the order of `classes`.
     """
-    return FileSource(file_root, file_list or None, classes, file_filters)
+    return FileSource(file_root, file_list or None, classes, file_filters, subset)
 
 
 @op("readers.array", role="reader", inert=PADDING)
@@ -36,12 +41,13 @@ def array(
     *,
     images: Any,
     labels: Any = None,
-    classes: tuple[str, ...] = (),
+    classes: Classes = None,
     layout: Layout = Layout.NHWC,
+    normalized: bool | None = None,
 ) -> ArraySource:
     """Images that are one array, in memory or memory-mapped. Either array may be the path of a .npy file.
 
-    Floats from 0 to 1 are pixels; other floats count as normalised.
+    Floats from 0 to 1 are pixels; other floats count as normalised. `normalized` says which they are.
     """
     pixels = as_array(images)
     if pixels.ndim == 3:
@@ -52,4 +58,4 @@ def array(
         raise SourceError(
             f"images of shape {pixels.shape} seem to have their channels first; say `layout: nchw`"
         )
-    return ArraySource(pixels, None if labels is None else as_array(labels), classes)
+    return ArraySource(pixels, None if labels is None else as_array(labels), classes or (), normalized)

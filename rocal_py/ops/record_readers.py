@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 from rocal_py.errors import GraphError
 from rocal_py.ops.arguments import Spread, Within
+from rocal_py.ops.chunk import STRICT, Strict
 from rocal_py.ops.declare import op
-from rocal_py.ops.readers import PADDING
+from rocal_py.ops.readers import PADDING, Classes, Subset
 from rocal_py.sources.base import Source
 from rocal_py.sources.manifest import ManifestSource
 from rocal_py.sources.records.recordio import RecordIo
@@ -15,6 +16,7 @@ from rocal_py.types import MissingComponents
 
 Paths = Annotated[tuple[str, ...], Spread]
 """One or more of: a file, a folder, a glob pattern, a name with a range such as `{000..127}`."""
+Index = Annotated[int, Within(0)] | None
 
 _TF_KEYS = {"files": "image/encoded", "labels": "image/class/label", "boxes": "image/object/bbox"}
 
@@ -26,25 +28,36 @@ def manifest(
     file_root: str | None = None,
     image_column: str | None = None,
     label_column: str | None = None,
-    classes: tuple[str, ...] | None = None,
+    classes: Classes = None,
     suffix: str = "",
+    subset: Subset = None,
 ) -> Source:
     """Images named in a CSV or TSV file with a header. Labels are whole numbers or class names.
 
     Names are relative to `file_root`, or else to the file's own folder, and `suffix` is added to each.
     """
-    return ManifestSource(path, file_root, image_column, label_column, classes, suffix)
+    return ManifestSource(path, file_root, image_column, label_column, classes, suffix, subset)
 
 
 @op("readers.webdataset", role="reader", inert=(*PADDING, "index_paths"), returns_first=True)
 def webdataset(
-    *, path: Paths, ext: Any = None, missing_components_behavior: MissingComponents = MissingComponents.ERROR
+    *,
+    path: Paths,
+    ext: Any = None,
+    missing_components_behavior: MissingComponents = MissingComponents.ERROR,
+    label_key: str | None = None,
+    classes: Classes = None,
+    subset: Subset = None,
 ) -> Source:
-    """WebDataset tars. `ext` lists the parts to read; by default a sample's one image and its `cls`."""
+    """WebDataset tars. `ext` lists the parts to read; by default a sample's one image and its label.
+
+    The label is in `.cls`, under a key such as `label` in `.json`, or the class folder. Where several could
+    be meant, `label_key` names the part or the key; "" reads no labels.
+    """
     if missing_components_behavior is MissingComponents.EMPTY:
         raise GraphError("a sample with no image or no label cannot be trained on; `skip` those instead")
     skip = missing_components_behavior is MissingComponents.SKIP
-    return RecordSource(path, WebDataset(extensions_in(ext), skip))
+    return RecordSource(path, WebDataset(extensions_in(ext), skip, label_key), classes, subset)
 
 
 @op(
@@ -55,42 +68,74 @@ def webdataset(
     finds_boxes=lambda given: given.get("reader_type"),
 )
 def tfrecord(
-    *, path: Paths, user_feature_key_map: Any = None, reader_type: Annotated[int, Within(0, 1)] = 0
+    *,
+    path: Paths,
+    user_feature_key_map: Any = None,
+    reader_type: Annotated[int, Within(0, 1)] = 0,
+    label_index: Index = None,
+    classes: Classes = None,
+    subset: Subset = None,
+    strict: Strict = STRICT,
 ) -> Source:
     """TFRecord files of images with a label each, or with boxes if `reader_type` is 1.
 
-    `user_feature_key_map` gives the file's own name for a feature, as in `{image/encoded: jpeg}`.
+    `user_feature_key_map` gives the file's own name for a feature, as in `{image/encoded: jpeg}`. Where a
+    record has several labels, `label_index` chooses one.
     """
     from rocal_py.sources.records.tfrecord import TfRecord
 
-    return RecordSource(path, TfRecord(user_feature_key_map or {}, reader_type == 1))
+    format = TfRecord(user_feature_key_map or {}, reader_type == 1, label_index)
+    return RecordSource(path, format, classes, subset, strict=strict)
 
 
 @op("readers.mxnet", role="reader", inert=PADDING, returns_first=True)
-def mxnet(*, path: Paths, label_index: Annotated[int, Within(0)] | None = None) -> Source:
+def mxnet(
+    *, path: Paths, label_index: Index = None, classes: Classes = None, subset: Subset = None
+) -> Source:
     """MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
-    return RecordSource(path, RecordIo(label_index))
+    return RecordSource(path, RecordIo(label_index), classes, subset)
 
 
 @op("readers.caffe", role="reader", inert=PADDING, finds_boxes=lambda given: given.get("bbox"))
-def caffe(*, path: Paths, bbox: bool = False) -> Source:
+def caffe(
+    *,
+    path: Paths,
+    bbox: bool = False,
+    classes: Classes = None,
+    subset: Subset = None,
+    strict: Strict = STRICT,
+) -> Source:
     """A Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records."""
     from rocal_py.sources.records.caffe import Caffe
 
-    return RecordSource(path, Caffe(bbox))
+    return RecordSource(path, Caffe(bbox), classes, subset, strict=strict)
 
 
 @op("readers.caffe2", role="reader", inert=PADDING, finds_boxes=lambda given: given.get("bbox"))
-def caffe2(*, path: Paths, bbox: bool = False) -> Source:
+def caffe2(
+    *,
+    path: Paths,
+    bbox: bool = False,
+    classes: Classes = None,
+    subset: Subset = None,
+    strict: Strict = STRICT,
+) -> Source:
     """A Caffe2 LMDB of images with a label each, or with `bbox` with boxes."""
     from rocal_py.sources.records.caffe import Caffe2
 
-    return RecordSource(path, Caffe2(bbox))
+    return RecordSource(path, Caffe2(bbox), classes, subset, strict=strict)
 
 
 @op("readers.parquet", role="reader", inert=PADDING)
-def parquet(*, path: Paths, image_column: str | None = None, label_column: str | None = None) -> Source:
+def parquet(
+    *,
+    path: Paths,
+    image_column: str | None = None,
+    label_column: str | None = None,
+    classes: Classes = None,
+    subset: Subset = None,
+) -> Source:
     """Parquet files with a column of encoded images, as on the Hugging Face Hub."""
     from rocal_py.sources.records.parquet import Parquet
 
-    return RecordSource(path, Parquet(image_column, label_column))
+    return RecordSource(path, Parquet(image_column, label_column), classes, subset)

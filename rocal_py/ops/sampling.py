@@ -22,3 +22,5 @@ class Sampling(NamedTuple):
     """The ids of the samples to use."""
     split: Literal["train", "val"] | None = None
     val_fraction: Annotated[float, Within(0, 1, open=True)] = 0.1
+    split_by: Literal["key", "position"] = "key"
+    """What decides a sample's `split`: its path or its record's key, or its number in the data set."""

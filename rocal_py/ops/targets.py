@@ -12,6 +12,7 @@ from rocal_py.ops.chunk import Chunk, Table
 from rocal_py.ops.declare import op
 from rocal_py.ops.image import Image
 from rocal_py.ops.lowering import masks as layers
+from rocal_py.ops.lowering.annotating import Upright
 from rocal_py.ops.lowering.instances import instances_of
 from rocal_py.ops.lowering.points import Floats, areas, extent
 from rocal_py.ops.lowering.trail import trail_of
@@ -109,10 +110,13 @@ def sizes(image: Image) -> Table:
 
 @op(role="accessor")
 def inverse_transform(image: Image) -> Table:
-    """The 3×3 matrix that takes a point (x, y, 1) of this image back to the data set's coordinates."""
-    maps, trail = image.exact_source_maps(), trail_of(image)
-    if trail:
-        maps = np.linalg.inv(trail.origins[0].picture.source_maps()) @ maps
+    """The 3×3 matrix that takes a point (x, y, 1) of this image back to the upright picture.
+
+    With `annotation_frame: stored` it leads to the stored pixels, where the annotations are.
+    """
+    maps = image.exact_source_maps()
+    if isinstance(upright := image.annotations.get("upright"), Upright):
+        maps = np.linalg.inv(upright.pictures.source_maps()) @ maps
     return Table(maps.astype(np.float32))
 
 
@@ -127,14 +131,14 @@ def targets(image: Image, *, chunk: Chunk) -> Table:
     columns: dict[str, NDArray[Any]] = {
         "boxes": rows.boxes.astype(np.float32),
         "labels": rows.labels + notes.background_shift,
-        "area": areas(rows.boxes).astype(np.float32),
+        "area": np.where(np.isnan(rows.areas), areas(rows.boxes), rows.areas).astype(np.float32),
         "iscrowd": rows.crowd.astype(np.int64),
     }
     if rows.keypoints.shape[1]:
         columns["keypoints"] = rows.keypoints.astype(np.float32)
     lists = {name: instances.split(column) for name, column in columns.items()}
     lists["image_id"] = list(map(np.array, image_ids(image, chunk=chunk).rows))
-    if notes.instance_masks:
+    if notes.cutouts:
         lists["masks"] = layers.instance_masks(image, chunk)
     return Table([dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)])
 

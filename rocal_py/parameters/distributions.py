@@ -35,6 +35,12 @@ class Distribution(ABC):
         """The numbers that are drawn as they are written, and so must be whole where an int is needed."""
         return ()
 
+    @property
+    def follows_batch(self) -> bool:
+        """Whether a sample's draw depends on the batch that it is in."""
+        inner = (part for part in vars(self).values() if isinstance(part, Distribution))
+        return any(part.follows_batch for part in inner)
+
     def check_whole(self) -> None:
         for value in self.listed():
             if value != int(value):
@@ -180,6 +186,10 @@ class PerBatch(Distribution):
 
     inner: Distribution
 
+    @property
+    def follows_batch(self) -> bool:
+        return True
+
     def draw(self, stream: Stream, integer: bool) -> Any:
         return np.asarray(self.inner.draw(stream.of_batch(), integer)).item()
 
@@ -205,6 +215,10 @@ class Schedule(Distribution):
             raise ParameterError("a schedule needs at least one point")
         if self.multiple_of is not None and self.multiple_of <= 0:
             raise ParameterError(f"multiple_of must be above 0, not {self.multiple_of}")
+
+    @property
+    def follows_batch(self) -> bool:
+        return self.by == "step"
 
     def draw(self, stream: Stream, integer: bool) -> Any:
         now = stream.samples.epoch if self.by == "epoch" else stream.samples.step

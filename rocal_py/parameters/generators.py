@@ -8,16 +8,16 @@ import dis
 import functools
 import gc
 import itertools
-import os
 import random
 import re
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+
+from rocal_py.forking import Lock
 
 _MAX_OBJECTS = 10_000
 _MAX_ITEMS = 256  # of one container
@@ -39,24 +39,30 @@ _TORCH_DRAWS = re.compile(
     r"rand|normal_?$|uniform_|bernoulli|multinomial|poisson|exponential_|dropout|distributions"
 )
 
-_lock = threading.RLock()
+_lock = Lock()
 
 
-def find_generators(function: Any) -> list[Any]:
-    """In a fixed order: those in the globals that its code names, its closure, its attributes, and so on."""
-    found: dict[int, Any] = {}
+def reachable(function: Any) -> list[Any]:
+    """In a fixed order: the objects that its code names, its closure, its attributes, and so on."""
     pending, reached = [function], {id(function): function}
-    kinds = random.Random, np.random.RandomState, getattr(sys.modules.get("torch"), "Generator", None)
     for item in itertools.islice(pending, _MAX_OBJECTS):  # it grows as it is read
-        if isinstance(item, np.random.Generator):
-            found[id(item.bit_generator)] = item.bit_generator
-        elif type(item) in kinds:
-            found[id(item)] = item
-        else:
+        if _generator_in(item) is None:
             fresh = {id(part): part for part in _parts(item) if id(part) not in reached}
             reached |= fresh
             pending += fresh.values()
-    return list(found.values())
+    return pending[:_MAX_OBJECTS]
+
+
+def generators_among(items: Sequence[Any]) -> list[Any]:
+    found = (generator for generator in map(_generator_in, items) if generator is not None)
+    return list({id(generator): generator for generator in found}.values())
+
+
+def _generator_in(item: Any) -> Any:
+    if isinstance(item, np.random.Generator):
+        return item.bit_generator
+    kinds = random.Random, np.random.RandomState, getattr(sys.modules.get("torch"), "Generator", None)
+    return item if type(item) in kinds else None
 
 
 def seed(generators: Sequence[Any], source: np.random.Generator) -> None:
@@ -142,13 +148,3 @@ def _instructions(code: CodeType) -> list[tuple[str, str]]:
     ]
     nested = (constant for constant in code.co_consts if isinstance(constant, CodeType))
     return own + [one for inner in nested for one in _instructions(inner)]
-
-
-def _forget_lock() -> None:
-    """A fork has none of the threads, and one of them may hold it."""
-    global _lock
-    _lock = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_lock)

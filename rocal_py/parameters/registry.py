@@ -22,6 +22,7 @@ from rocal_py.parameters.guards import Guards
 from rocal_py.parameters.notation import parse_distribution, write_distribution
 from rocal_py.parameters.plot import plot
 from rocal_py.parameters.stream import Samples, Stream
+from rocal_py.parameters.undecided import Undecided
 from rocal_py.types import Status
 
 
@@ -37,7 +38,7 @@ class _Registry:
 _registry = _Registry(None)
 
 
-class Parameter:
+class Parameter(Undecided):
     """A distribution that can be replaced while pipelines draw from it.
 
     All nodes that share a parameter see the same value for a sample.

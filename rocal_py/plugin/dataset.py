@@ -2,9 +2,8 @@
 
 import ctypes
 import multiprocessing
-import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from torch.utils.data import IterableDataset, get_worker_info
@@ -14,6 +13,7 @@ from rocal_py.engine.session import Session
 from rocal_py.engine.tensors import to_tensors
 from rocal_py.engine.timeline import Progress, Timeline, counted
 from rocal_py.errors import GraphError, StateError
+from rocal_py.plugin.frameworks import called_from
 
 _UNSET = -1
 _PASSES = 16
@@ -25,6 +25,72 @@ class _Pass(ctypes.Structure):
     _fields_ = [(name, ctypes.c_int64) for name in ("key", "epoch", "batch", "awaited")]
 
 
+class _OwnPass(Iterator[Batch]):
+    """A pass in the pipeline's own process. torchdata's `StatefulDataLoader` saves and loads its state.
+
+    It begins with its first batch, since that loader also makes passes that it never reads.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._batches: Iterator[Batch] | None = None
+
+    def __next__(self) -> Batch:
+        self._batches = self._batches or self._session.begin()
+        return to_tensors(next(self._batches))
+
+    def state_dict(self) -> dict[str, Any]:
+        session = self._session
+        return (
+            session.state()
+            if self._batches
+            else session.states.write(session.seed, *session.timeline.upcoming)
+        )
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """A state from after the last batch leaves this pass empty, as that loader expects."""
+        self._session.restore(state)
+        self._session.timeline.restore(*self._session.timeline.position)
+        self._batches = None
+
+
+class _WorkerPass(Iterator[Batch]):
+    """A worker's turns at the batches of one epoch, with the state that torchdata keeps for each worker."""
+
+    def __init__(
+        self, session: Session, epoch: int, turns: range, on_resume: Callable[[int, int], None]
+    ) -> None:
+        self._session = session
+        self._epoch = epoch
+        self._turns = turns
+        self._on_resume = on_resume
+        self._batches: Iterator[Batch] | None = None
+
+    def __next__(self) -> Batch:
+        session, turns = self._session, self._turns
+        if self._batches is None:
+            self._batches = session.open(
+                Progress(session.seed, self._epoch, turns.start), share=(0, turns.step)
+            )
+        self._turns = turns[1:]
+        return to_tensors(next(self._batches))
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._session.states.write(self._session.seed, self._epoch, self._turns.start)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        session = self._session
+        saved = session.states.read(state)
+        if saved.restarts or saved.parameters != session.graph.snapshot():
+            raise StateError(
+                "workers resume only with the world size, batch size and parameters that they saved"
+            )
+        session.adopt_seed(saved.seed, saved.is_own_rank)
+        self._epoch, self._batches = saved.epoch, None
+        self._turns = range(saved.batch, self._turns.stop, self._turns.step)
+        self._on_resume(saved.epoch, session.seed)
+
+
 class Batches(IterableDataset[Batch]):
     """Workers take turns at the batches, so they come once each and in the usual order."""
 
@@ -34,6 +100,8 @@ class Batches(IterableDataset[Batch]):
         context = multiprocessing.get_context("spawn")
         self._next_epoch = context.Value("q", _UNSET)
         """Unset until workers are used; until then the session's own timeline counts."""
+        self._resumed_seed = context.RawValue("q", _UNSET)
+        """That of a state which workers have loaded, for the workers after them."""
         self._passes = context.RawArray(_Pass, _PASSES)
         weakref.finalize(self, _hand_back, self._next_epoch.get_obj(), session.timeline)
         self._settle()
@@ -57,15 +125,16 @@ class Batches(IterableDataset[Batch]):
     def __iter__(self) -> Iterator[Batch]:
         session, worker = self._session, get_worker_info()
         if worker is None and not self._in_workers:
-            return map(to_tensors, session.begin())
-        share = (worker.id, worker.num_workers) if worker else (0, 1)
-        start = self._arrive(worker.seed - worker.id if worker else _UNSET, share[1])
-        return map(to_tensors, session.open(Progress(session.seed, *start), share=share))
+            return _OwnPass(session)
+        number, workers = (worker.id, worker.num_workers) if worker else (0, 1)
+        epoch, batch = self._arrive(worker.seed - worker.id if worker else _UNSET, workers)
+        if self._resumed_seed.value != _UNSET:
+            session.adopt_seed(self._resumed_seed.value)
+        return _WorkerPass(session, epoch, range(batch + number, 2**32, workers), self._resume_after)
 
     def set_epoch(self, epoch: int) -> None:
-        # Accelerate names the epoch before each pass, on every rank, and shows itself in no other way.
-        caller = sys._getframe(1).f_globals.get("__name__")
-        if caller == "accelerate.data_loader" and self._session.order.shard[1] > 1:
+        # Accelerate names the epoch before each pass, on every rank.
+        if called_from("accelerate.data_loader", depth=1) and self._session.order.shard[1] > 1:
             raise GraphError(
                 "Accelerate would share out batches that are sharded already, and lose samples; "
                 "give `prepare` pipe.loader(), or leave this DataLoader out of it"
@@ -97,6 +166,10 @@ class Batches(IterableDataset[Batch]):
                 self._next_epoch.value = begun.epoch + 1
             begun.awaited -= 1
             return begun.epoch, begun.batch
+
+    def _resume_after(self, epoch: int, seed: int) -> None:
+        with self._next_epoch.get_lock():
+            self._next_epoch.value, self._resumed_seed.value = epoch + 1, seed
 
     def _settle(self) -> None:
         """A worker cannot ask the process group for the rank or the seed."""

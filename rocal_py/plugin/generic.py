@@ -49,7 +49,7 @@ class ROCALGenericIterator(Iterator[Any]):
             for rows in ([value] if isinstance(output, str) else value)
             if output not in (graph.carried["labels"], graph.carried.get("boxes"))
         ]
-        labels = padded(batch.info.carried["labels"])
+        labels = padded(self.loader.get_image_labels())
         if "boxes" in graph.carried:
             return outputs, padded(batch.info.carried["boxes"]), labels[..., None]
         one_hot = any(node.op.name == "one_hot" for node in graph.live)

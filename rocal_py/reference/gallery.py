@@ -88,7 +88,7 @@ def example_pipeline(op: Op | None, data: Location | None = None) -> Pipeline:
             files = fn.readers.file(data or sample_data(), random_shuffle=True)[0]
         image = fn.center_crop(fn.resize(fn.decoders.image(files), resize_shorter=_SIDE), crop=_SIDE)
         if op:
-            inputs = [image, *[fn.flip(image, vertical=1)] * (len(op.inputs) - 1)]
+            inputs = [image, *(fn.flip(image, vertical=1) for _ in range(len(op.inputs) - 1))]
             image = tracing.function(op.name)(*inputs, **_ARGUMENTS.get(op.name, {}))
         pipe.set_outputs(image)
     return pipe

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rocal_py.graph.branches import BRANCHES
-from rocal_py.graph.files import VERSION
 from rocal_py.graph.settings import SETTINGS
+from rocal_py.graph.versions import VERSIONS
 from rocal_py.ops.chunk import Encoded
 from rocal_py.ops.declare import REQUIRED, Argument, Op
 from rocal_py.parameters.notation import OPTIONS, SCHEDULES
@@ -36,7 +36,7 @@ def _document() -> Schema:
     block = _mapping({"args": {"type": ["object", "null"]}, "nodes": _NODES}, ["nodes"])
     parameter = {"anyOf": [{"type": "number"}, VAR, *_distributions({"type": {"enum": ["int", "float"]}})]}
     sections = {
-        "version": {"const": VERSION},
+        "version": {"enum": list(VERSIONS)},
         "vars": {
             "type": ["object", "null"],
             "description": "Values that the caller can override, or must if null.",

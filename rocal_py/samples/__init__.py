@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from rocal_py.folders import cache_home
+from rocal_py.folders import cache_home, writable
 
 _FOLDER = "samples-1"  # Raise the number when the drawing changes, so that old copies are not used.
 
@@ -27,6 +27,8 @@ def sample_masks() -> Path:
 def made_once(form: str, write: Callable[[Path], None]) -> Path:
     """A folder in the cache. `write` makes it, and it appears whole or not at all."""
     folder = cache_home() / "-".join(filter(None, [_FOLDER, form]))
+    if not folder.is_dir():
+        folder = writable(folder.parent) / folder.name
     if not folder.is_dir():
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             draft = Path(scratch, folder.name)

@@ -21,9 +21,10 @@ def image_raw(
 def image(
     files: Node, /, *, output_type: types.ColorFormat | str = types.ColorFormat.RGB,
     apply_orientation: bool = True, downscale: bool = False,
-    annotation_frame: Literal['decoded', 'stored'] = 'decoded', max_decoded_width: int | None = None,
+    annotation_frame: Literal['decoded', 'stored'] = 'decoded', output_dtype: DTypeLike | None = None,
+    normalized: bool | None = None, max_decoded_width: int | None = None,
     max_decoded_height: int | None = None, output_layout: types.Layout | str | None = None,
-    output_dtype: DTypeLike | None = None, name: str | None = None
+    name: str | None = None
 ) -> Node:
     """Decodes any image format, by its content, to the pixels that Pillow gives.
 
@@ -31,15 +32,17 @@ def image(
     a half, a quarter or an eighth of its size where at least 2× of shrinking remains. A picture beyond
     `max_decoded_width` or `max_decoded_height` is shrunk to fit. Boxes and masks describe the picture
     as it is decoded, unless `annotation_frame` says that they were drawn on it as it is `stored`.
+
+    `output_type: unchanged` gives the files' own numbers, with all their bits and bands; `normalized` says
+    whether such floats are unbounded. `output_dtype: uint16` keeps every level of a 16-bit file.
     """
 
 def image_random_crop(
     files: Node, /, *, random_area: Many[Float] = (0.08, 1.0), random_aspect_ratio: Many[Float] = (0.8, 1.25),
     num_attempts: int = 10, output_type: types.ColorFormat | str = types.ColorFormat.RGB,
     apply_orientation: bool = True, downscale: bool = False,
-    annotation_frame: Literal['decoded', 'stored'] = 'decoded',
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    annotation_frame: Literal['decoded', 'stored'] = 'decoded', output_dtype: DTypeLike | None = None,
+    normalized: bool | None = None, output_layout: types.Layout | str | None = None, name: str | None = None
 ) -> Node:
     """Decodes a random window, drawn as in `random_resized_crop`."""
 
@@ -48,7 +51,7 @@ def image_slice(
     random_aspect_ratio: Many[Float] = (0.75, 1.33333), num_attempts: int = 100,
     output_type: types.ColorFormat | str = types.ColorFormat.RGB, apply_orientation: bool = True,
     downscale: bool = False, annotation_frame: Literal['decoded', 'stored'] = 'decoded',
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    output_dtype: DTypeLike | None = None, normalized: bool | None = None,
+    output_layout: types.Layout | str | None = None, name: str | None = None
 ) -> Node:
     """`image_random_crop` with other defaults, as in rocAL."""

@@ -13,10 +13,11 @@ from rocal_py.tracing import Node
 def external_source(
     source: Any, mode: types.ExternalSourceMode | str = types.ExternalSourceMode.FNAME,
     color_format: types.ColorFormat | str = types.ColorFormat.RGB, size: int | Many[int] | None = None,
-    normalized: bool | None = None, *, random_shuffle: bool = False, shard: bool | None = None,
-    shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
-    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
-    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    normalized: bool | None = None, classes: Many[Text] | None = None, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
     name: str | Sequence[str] | None = None
 ) -> tuple[Node, Node]:
     """Images from an iterable of `(items, labels)` batches, whose attribute `n` is the samples in an epoch.
@@ -129,7 +130,8 @@ def resize_mirror_normalize(
     scaling_mode: types.ScalingMode | str = types.ScalingMode.DEFAULT,
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR, mirror: Int | None = 0,
     mean: float | Many[float] | None = None, std: float | Many[float] | None = None,
-    stats: Literal['imagenet', 'cifar10', 'clip'] | None = None, p: Float = 1.0,
+    stats: Literal['imagenet', 'cifar10', 'clip'] | None = None,
+    units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> Node:
@@ -609,11 +611,13 @@ def cutmix(
 def normalize(
     image: Node, /, *, mean: float | Many[float] | None = None, stddev: float | Many[float] | None = None,
     stats: Literal['imagenet', 'cifar10', 'clip'] | None = None, axes: Many[int] | None = None,
-    scale: float = 1.0, shift: float = 0.0, p: Float = 1.0, output_layout: types.Layout | str | None = None,
-    output_dtype: DTypeLike | None = None, name: str | None = None
+    scale: float = 1.0, shift: float = 0.0, units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
+    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    name: str | None = None
 ) -> Node:
     """`scale * (x - mean) / stddev + shift`, with `mean` and `stddev` in 0–255 units, or from `stats`.
 
+    For a 16-bit image they are in its stored units if one is above 255, and otherwise `units` must say.
     With none of the three, each image is normalised by its own mean and deviation over `axes`: all three
     by default, or the two of height and width to treat each channel alone.
     """
@@ -623,13 +627,14 @@ def crop_mirror_normalize(
     crop_w: Int | None = None, crop_pos_x: Float = 0.5, crop_pos_y: Float = 0.5,
     pad: float | Many[float] | Mapping[str, Any] | None = None, mirror: Int | None = 0,
     mean: float | Many[float] | None = None, std: float | Many[float] | None = None,
-    stats: Literal['imagenet', 'cifar10', 'clip'] | None = None, p: Float = 1.0,
+    stats: Literal['imagenet', 'cifar10', 'clip'] | None = None,
+    units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> Node:
     """Crops as `crop` does if a size is given, mirrors, and gives `(x - mean) / std`.
 
-    `mean` and `std` are in 0–255 units; `stats` names a well-known pair instead.
+    `mean` and `std`, and their `units`, are as in `normalize`; `stats` names a well-known pair instead.
     """
 
 def labels(
@@ -804,7 +809,10 @@ def sizes(
 def inverse_transform(
     image: Node, /, *, name: str | None = None
 ) -> Node:
-    """The 3×3 matrix that takes a point (x, y, 1) of this image back to the data set's coordinates."""
+    """The 3×3 matrix that takes a point (x, y, 1) of this image back to the upright picture.
+
+    With `annotation_frame: stored` it leads to the stored pixels, where the annotations are.
+    """
 
 def targets(
     image: Node, /, *, name: str | None = None
@@ -838,10 +846,10 @@ def python_function(
     keeps_geometry: bool = False, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> Node:
-    """Calls `function(pixels)` or `function(pixels, rng)`, or an Albumentations transform, on each image.
+    """Calls `function(pixels)` or `function(pixels, rng)`, or another library's transform, on each image.
 
     `pixels` is an array of (height, width, channels), or with `pillow` a Pillow image, and `rng` is the
     sample's own NumPy generator. The result is like the input unless `size`, `any_size`, `channels`, `dtype`
     or, for floats, `values` says otherwise. An image with boxes or masks needs `keeps_geometry`, which says
-    that the function moves no pixel.
+    that the function moves no pixel. Transforms of Albumentations and torchvision get what they take.
     """

@@ -1,9 +1,10 @@
 """The one form in which every annotated data set reaches the ops: flat tables, and masks on demand."""
 
+import contextlib
 from array import array
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -25,6 +26,22 @@ MAX_FRACTION = 2
 """A box may stick out of its picture, but a coordinate past this is in pixels."""
 
 
+class Cutout(NamedTuple):
+    """One object's mask, cut down to the window that holds it."""
+
+    mask: NDArray[np.uint8]
+    x: int
+    y: int
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        return slice(self.y, self.y + self.mask.shape[0]), slice(self.x, self.x + self.mask.shape[1])
+
+
+CutoutReader = Callable[[int, Size], Iterator[Cutout]]
+"""From a sample and its picture's size to each of its objects in turn."""
+
+
 @dataclass(frozen=True, eq=False)
 class Objects:
     """A row for each object. Those of sample i are rows `offsets[i]` to `offsets[i + 1]`, in file order."""
@@ -39,6 +56,8 @@ class Objects:
     """(objects, points, 3): x, y, and 0 for unlabelled, 1 for hidden or 2 for visible."""
     fractional: bool = False
     """Whether coordinates are fractions of the picture's width and height, and not pixels."""
+    areas: NDArray[np.float32] | None = None
+    """In pixels, as the data set states them; NaN for an object that states none."""
 
     @property
     def counts(self) -> Integers:
@@ -55,25 +74,28 @@ class Objects:
         rows = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
         keypoints = None if self.keypoints is None else self.keypoints[rows]
         boxes, labels, crowd = self.boxes[rows], self.labels[rows], self.crowd[rows]
-        return Objects(offsets, boxes, labels, crowd, keypoints, self.fractional)
+        areas = None if self.areas is None else self.areas[rows]
+        return Objects(offsets, boxes, labels, crowd, keypoints, self.fractional, areas)
 
-    def check(self, name: Namer) -> None:
-        """`name` says where a sample's objects were read from."""
+    def faults(self, name: Namer) -> dict[int, str]:
+        """What is wrong with each sample that has an unusable object. `name` says where it was read from."""
         boxes = self.boxes
-        faults: dict[str, Any] = {
+        checks: dict[str, Any] = {
             "is not finite": ~np.isfinite(boxes),
             "has a negative width or height": boxes[:, 2:] < boxes[:, :2],
         }
         if self.fractional:
-            faults["should be in fractions of the picture, not in pixels"] = np.abs(boxes) > MAX_FRACTION
+            checks["should be in fractions of the picture, not in pixels"] = np.abs(boxes) > MAX_FRACTION
         if self.keypoints is not None:
-            faults["has a keypoint that is not finite"] = ~np.isfinite(self.keypoints).all(axis=2)
-        for fault, found in faults.items():
-            if found.any():
-                row = int(found.any(axis=1).argmax())
-                sample = int(np.searchsorted(self.offsets, row, "right")) - 1
+            checks["has a keypoint that is not finite"] = ~np.isfinite(self.keypoints).all(axis=2)
+        faults: dict[int, str] = {}
+        for fault, found in checks.items():
+            rows = np.flatnonzero(found.any(axis=1)) if found.any() else np.zeros(0, np.intp)
+            samples, firsts = np.unique(self.offsets.searchsorted(rows, "right") - 1, return_index=True)
+            for sample, row in zip(samples.tolist(), rows[firsts], strict=True):
                 corners = ", ".join(f"{value:g}" for value in boxes[row])
-                raise SourceError(f"{name(sample)}: the box with corners ({corners}) {fault}")
+                faults.setdefault(sample, f"{name(sample)}: the box with corners ({corners}) {fault}")
+        return faults
 
 
 IGNORED = 255
@@ -99,10 +121,10 @@ class Annotations:
     """
     semantic_mask: MaskReader | None = None
     """Gives (height, width) class ids: uint8, or uint16 or int32 where the data set needs them."""
-    unlabelled: int = IGNORED
-    """What a semantic mask holds where there is no picture."""
-    instance_masks: MaskReader | None = None
-    """Gives (objects, height, width) uint8, 1 on the object. These may overlap."""
+    mask_padding: Callable[[], int] | None = None
+    """Finds what a semantic mask holds where there is no picture. By default that is `IGNORED`."""
+    cutouts: CutoutReader | None = None
+    """Gives the objects' masks, which are 1 on the object and may overlap."""
     paired: tuple["Source", ...] = ()
     """Further pictures of the same samples. `masks.read_values` reads one, such as depth, unconverted."""
     background_shift: int = 0
@@ -110,6 +132,27 @@ class Annotations:
     box_format: str = "xyxy"
     normalized_boxes: bool = False
     """How the reader was asked to hand boxes out. `objects` has corners all the same."""
+    faults: Mapping[int, str] = field(default_factory=dict)
+    """The samples whose annotations are unusable, each with a message that names the place and the cause."""
+
+    @property
+    def instance_masks(self) -> MaskReader | None:
+        """Gives a sample's `cutouts` as whole masks: uint8 (objects, height, width)."""
+        return self._whole_masks if self.cutouts else None
+
+    def _whole_masks(self, sample: int, size: Size) -> NDArray[np.uint8]:
+        assert self.cutouts
+        cutouts = list(self.cutouts(sample, size))
+        masks = np.zeros((len(cutouts), *size), np.uint8)
+        for mask, cutout in zip(masks, cutouts, strict=True):
+            mask[cutout.window] = cutout.mask
+        return masks
+
+    def check_usable(self, samples: Integers) -> None:
+        if self.faults and (bad := self.faults.keys() & samples.tolist()):
+            error = SourceError(self.faults[min(bad)])
+            error.sample = min(bad)
+            raise error
 
     def check_sizes(self, samples: Integers, heights: Integers, widths: Integers, name: Namer) -> None:
         """Raises if a decoded picture is not of the size that its annotations state."""
@@ -138,6 +181,15 @@ def check_size(picture: str, size: Size, other: str, other_size: Size, sample: i
         raise error
 
 
+def distinct_ids(ids: Sequence[int | str]) -> Integers:
+    """The ids themselves if each is a whole number, written plainly, and else each sample's position."""
+    with contextlib.suppress(ValueError, OverflowError):
+        numbers = np.array([int(id) for id in ids], np.int64)
+        if all(isinstance(id, int) or str(int(id)) == id for id in ids):
+            return numbers
+    return np.arange(len(ids))
+
+
 def offsets_of(counts: Any) -> Integers:
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])
@@ -157,10 +209,15 @@ class ObjectsBuilder:
     def add(
         self, box: Sequence[float], label: int, crowd: bool = False, keypoints: Iterable[float] = ()
     ) -> None:
-        self._boxes.extend(box)
         self._labels.append(label)
+        self._boxes.extend(box)
         self._crowd.append(crowd)
         self._keypoints.extend(keypoints)
+
+    def discard_sample(self) -> None:
+        """Forgets the objects since the last `end_sample`."""
+        kept, points = self._offsets[-1], len(self._keypoints) // max(len(self._labels), 1)
+        del self._boxes[4 * kept :], self._labels[kept:], self._crowd[kept:], self._keypoints[points * kept :]
 
     def end_sample(self) -> None:
         self._offsets.append(len(self._labels))

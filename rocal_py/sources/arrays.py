@@ -9,9 +9,9 @@ import xxhash
 from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
+from rocal_py.sources.classes import check_named
+from rocal_py.sources.pixel_types import PixelType, image_dtype
 from rocal_py.sources.pixels import Pixels, PixelSource
-
-_PEAKS = {"uint8": 255, "uint16": 65535, "int16": None, "float16": 1, "float32": 1}
 
 
 def as_array(given: Any) -> NDArray[Any]:
@@ -22,14 +22,6 @@ def as_array(given: Any) -> NDArray[Any]:
         return np.lib.format.open_memmap(os.path.expanduser(given), "r")
     except (OSError, ValueError) as error:
         raise SourceError(f"cannot read {given} as a .npy file: {error}") from error
-
-
-def peak_of(images: NDArray[Any]) -> float | None:
-    """Floats from 0 to 1 are pixels; other floats count as normalised."""
-    if images.dtype.name not in _PEAKS or not images.dtype.isnative:
-        raise SourceError(f"images must be {', '.join(_PEAKS)}, not {images.dtype}")
-    peak = _PEAKS[images.dtype.name]
-    return None if peak == 1 and not 0 <= images.min() <= images.max() <= 1 else peak
 
 
 def as_labels(given: Any) -> NDArray[Any]:
@@ -44,20 +36,34 @@ def as_labels(given: Any) -> NDArray[Any]:
 
 
 class ArraySource(PixelSource):
-    """`images` is (count, height, width, channels), with any strides. It is never copied or changed."""
+    """`images` is (count, height, width, channels), with any strides. It is never changed."""
 
-    def __init__(self, images: NDArray[Any], labels: Any = None, classes: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        images: NDArray[Any],
+        labels: Any = None,
+        classes: Sequence[str] = (),
+        normalized: bool | None = None,
+    ) -> None:
         if images.ndim != 4 or not images.size:
             raise SourceError(f"images must be (count, height, width, channels), not {images.shape}")
-        self._images = images
-        self.channels, self.dtype, self.peak = images.shape[3], images.dtype.name, peak_of(images)
-        self.labels = np.zeros(len(images), np.int64) if labels is None else as_labels(labels)
+        self._images = images.view()  # its shape stays, whatever the caller does to theirs
+        dtype = image_dtype(images.dtype)
+        self.pixel_type = PixelType.of(images, normalized, are_all=True)._replace(dtype=dtype.name)
         self.classes = tuple(classes)
+        if labels is None:
+            self._go_unlabelled(len(images))
+        else:
+            self.labels = as_labels(labels)
         if len(self.labels) != len(images):
             raise SourceError(f"{len(images):,} images have {len(self.labels):,} labels")
+        if self.labels.ndim == 1 and self.labels.dtype.kind == "i":
+            check_named(self.labels, self.classes, self.name)
 
     def locate(self, ids: NDArray[np.int64]) -> Pixels:
-        images = self._images
+        images, dtype = self._images, np.dtype(self.pixel_type.dtype)
+        if images.dtype != dtype or not images.flags.aligned:  # kernels step from one whole value to the next
+            images, ids = images[ids].astype(dtype, order="C"), np.arange(len(ids))
         _, height, width, _ = images.shape
         down, across, channel = (stride // images.itemsize for stride in images.strides[1:])
         return Pixels(
@@ -68,4 +74,5 @@ class ArraySource(PixelSource):
         return f"image {sample}"
 
     def digest(self) -> str:
-        return xxhash.xxh3_128_hexdigest(repr(self._images.shape).encode() + self.labels.tobytes())
+        labels = self.labels if self.labelled else np.zeros(len(self), np.int64)
+        return xxhash.xxh3_128_hexdigest(repr(self._images.shape).encode() + labels.tobytes())

@@ -3,6 +3,7 @@
 import io
 import pickle
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.arrays import ArraySource
+from rocal_py.sources.classes import class_names, relabelled
 from rocal_py.sources.storage import PathLike, decode_text, entries, join, locate_folder, read_file
 
 _PLANES = (3, 32, 32)
@@ -24,7 +26,9 @@ Batch = tuple[NDArray[np.uint8], dict[str, NDArray[Any]]]
 """Planes, and each kind of label that the file has."""
 
 
-def open_cifar(file_root: PathLike, train: bool, prefix: str | None, coarse: bool) -> ArraySource:
+def open_cifar(
+    file_root: PathLike, train: bool, prefix: str | None, coarse: bool, classes: Sequence[str] = ()
+) -> ArraySource:
     """`file_root` holds the batches, or the folder that their archive unpacks to."""
     root = _folder(locate_folder(file_root, "file_root"))
     files = entries(root)[1]
@@ -46,9 +50,13 @@ def open_cifar(file_root: PathLike, train: bool, prefix: str | None, coarse: boo
             )
     # Stacking interleaves the channels, which is how kernels load them fastest.
     images = np.stack([np.concatenate([planes[:, c] for planes, _ in batches]) for c in range(3)], axis=-1)
-    return ArraySource(
-        images, np.concatenate([labels[kind] for _, labels in batches]), _classes(root, files, kind)
+    numbers, own = (
+        np.concatenate([labels[kind] for _, labels in batches]).astype(np.int64),
+        _classes(root, files, kind),
     )
+    if classes and not own[0].isdecimal():  # numbers stand in where the files name no classes
+        numbers = relabelled(numbers, own, class_names(classes), root)
+    return ArraySource(images, numbers, classes or own)
 
 
 def _folder(root: str) -> str:

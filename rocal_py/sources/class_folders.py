@@ -1,13 +1,21 @@
 """Lists a folder of class folders as torchvision's ImageFolder does, or a flat folder."""
 
+import json
 import logging
 import os
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 
-from rocal_py.errors import SourceError, suggest
+import numpy as np
+
+from rocal_py.errors import SourceError, suggest, without_secrets
+from rocal_py.sources.classes import relabelled
 from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing, NameFilter, name_filter
-from rocal_py.sources.storage import entries, is_url, join, reading
+from rocal_py.sources.splits import ALL, left_out, rival_folders
+from rocal_py.sources.storage import entries, is_file, is_url, join, read_file, reading
+
+CLASSES_FILE = ".classes.json"
+"""`export` writes it beside its class folders, whose names alone cannot say every class and its label."""
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
 _UNDECODABLE_SUFFIXES = (".heic", ".heif", ".jxl")
@@ -15,13 +23,36 @@ _UNDECODABLE_SUFFIXES = (".heic", ".heif", ".jxl")
 Ancestors = frozenset[tuple[int, int]]
 
 
+def split_folder(root: str, subset: str | None, classes: Sequence[str]) -> str:
+    """The folder of the chosen split, if `root` holds one for each; else `root`."""
+    if not subset or subset == ALL:
+        return root
+    rivals = rival_folders([name for name in entries(root)[0] if name not in classes])
+    chosen = sorted({*rivals} - left_out(rivals, subset, root))
+    if len(chosen) > 1:
+        raise SourceError(f"{root}: `subset` could be any of {', '.join(chosen)}; give one of those")
+    return join(root, chosen[0]) if chosen else root
+
+
+def classes_in(root: str) -> tuple[str, ...]:
+    """The classes of a folder of class folders, without listing its images."""
+    folders, files = entries(root)
+    if CLASSES_FILE in files:
+        return _stated_labels(root)[1]
+    return tuple(name for name in folders if not _is_hidden(name))
+
+
 def list_folder(
-    root: str, classes: Sequence[str] | None, patterns: Sequence[str] | None
+    root: str,
+    classes: tuple[str, ...],
+    patterns: Sequence[str] | None,
+    subset: str | None,
+    training: Sequence[str],
 ) -> tuple[Listing, tuple[str, ...]]:
-    """The samples under `root`, and the name of each label."""
-    walker = _Walker(root, patterns)
+    """The samples under `root`, and the name of each label. A class of `training` may have no images."""
+    walker = _Walker(root, patterns, subset, classes)
     folders, loose, ancestors = walker.scan("", frozenset())
-    label_of = {name: label for label, name in enumerate(folders if classes is None else classes)}
+    label_of, names = _labels(root, folders, classes)
     listing = Listing()
     empty = []
     for folder in sorted(folders):
@@ -33,7 +64,7 @@ def list_folder(
                 )
             prefix = parent.replace(os.sep, "/") + "/"
             listing.extend([prefix + file for file in files], repeat(label_of[folder], len(files)))
-        if len(listing) == before:
+        if len(listing) == before and folder not in training:
             empty.append(folder)
     walker.report_undecodable()
 
@@ -42,24 +73,45 @@ def list_folder(
             f"{root}: {len(loose)} image(s), such as '{loose[0]}', lie beside the class folders and so have "
             "no label; move them into a class folder or out of this one, or give a `file_list`"
         )
-    if loose and classes is not None:
+    if loose and classes:
         raise SourceError(f"{root}: `classes` was given, but the images are not in class folders")
     if loose:
-        listing.extend(loose, repeat(0, len(loose)))
-        return listing, ()
+        return Listing.unlabelled(loose), ()
     if not listing:
         raise SourceError(f"{root} holds no images (looked for {', '.join(patterns or IMAGE_SUFFIXES)})")
-    if empty and classes is None:
+    if empty and not classes:
         raise SourceError(
             f"{root}: the folder '{empty[0]}' holds no images, and whether it is a class changes the labels "
             "after it; remove it, or name the classes in `classes`"
         )
-    return listing, tuple(label_of)
+    return listing, names
 
 
-def list_tree(root: str, patterns: Sequence[str] | None = None) -> list[str]:
+def _labels(
+    root: str, folders: list[str], classes: tuple[str, ...]
+) -> tuple[dict[str, int], tuple[str, ...]]:
+    """The label of each class folder, and the classes."""
+    if folders and is_file(join(root, CLASSES_FILE)):
+        stated, names = _stated_labels(root)
+        if classes and names:
+            labels = relabelled(np.array([*stated.values()]), names, classes, root)
+            stated = dict(zip(stated, labels.tolist(), strict=True))
+        return stated, classes or names
+    return {name: label for label, name in enumerate(classes or folders)}, classes or tuple(folders)
+
+
+def _stated_labels(root: str) -> tuple[dict[str, int], tuple[str, ...]]:
+    path = join(root, CLASSES_FILE)
+    try:
+        stated = json.loads(read_file(path))
+        return {name: int(label) for name, label in stated["folders"].items()}, tuple(stated["classes"])
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise SourceError(f"{path} is damaged: {error!r}") from error
+
+
+def list_tree(root: str, patterns: Sequence[str] | None = None, subset: str | None = None) -> list[str]:
     """The images, or the files that match, at any depth: sorted, relative, and with forward slashes."""
-    walker = _Walker(root, patterns)
+    walker = _Walker(root, patterns, subset, ())
     with reading(root):
         found = list(walker.walk("", frozenset()))
     walker.report_undecodable()
@@ -79,8 +131,12 @@ def _is_image(name: str) -> bool:
 class _Walker:
     """Follows links, and raises where `os.walk` would pass over a folder that it cannot read."""
 
-    def __init__(self, root: str, patterns: Sequence[str] | None) -> None:
+    def __init__(
+        self, root: str, patterns: Sequence[str] | None, subset: str | None, classes: Sequence[str]
+    ) -> None:
         self._root = root
+        self._subset = subset
+        self._classes = set(classes)
         self._wanted: NameFilter = name_filter(patterns) if patterns else _is_image
         self._undecodable: list[str] = []
 
@@ -96,6 +152,13 @@ class _Walker:
 
     def scan(self, folder: str, ancestors: Ancestors) -> tuple[list[str], list[str], Ancestors]:
         """The sorted folders and samples in one folder, and the ancestors of those folders."""
+        folders, files, ancestors = self._scan(folder, ancestors)
+        rivals = rival_folders([name for name in folders if name not in self._classes])
+        where = join(self._root, folder) if folder else self._root
+        others = left_out(rivals, self._subset, where, "" if folder else "give the folder of one, ")
+        return [name for name in folders if name not in others], files, ancestors
+
+    def _scan(self, folder: str, ancestors: Ancestors) -> tuple[list[str], list[str], Ancestors]:
         if is_url(self._root):
             return *self._scan_remote(join(self._root, folder.replace(os.sep, "/"))), ancestors
         path = os.path.join(self._root, folder)
@@ -121,9 +184,9 @@ class _Walker:
 
     def _scan_remote(self, url: str) -> tuple[list[str], list[str]]:
         folders, files = ([name for name in names if not _is_hidden(name)] for names in entries(url))
-        left_out = (name for name in files if not self._wanted(name))
+        unwanted = (name for name in files if not self._wanted(name))
         self._undecodable += [
-            join(url, name) for name in left_out if name.lower().endswith(_UNDECODABLE_SUFFIXES)
+            join(url, name) for name in unwanted if name.lower().endswith(_UNDECODABLE_SUFFIXES)
         ]
         return folders, list(filter(self._wanted, files))
 
@@ -132,5 +195,5 @@ class _Walker:
             logging.getLogger("rocal_py").warning(
                 "rocal_py: left out %d image(s) in a format that it cannot decode, such as %s",
                 len(self._undecodable),
-                min(self._undecodable),
+                without_secrets(min(self._undecodable)),
             )

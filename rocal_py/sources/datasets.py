@@ -2,9 +2,7 @@
 
 import contextlib
 import copy
-import os
-import threading
-import weakref
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
@@ -14,16 +12,10 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError, suggest
 from rocal_py.sources.arrays import as_labels
+from rocal_py.sources.classes import class_names, labels_of, relabelled
 from rocal_py.sources.items import Form, Item, ItemSource
 
-_locks: weakref.WeakKeyDictionary[ItemSource, threading.Lock] = weakref.WeakKeyDictionary()
-"""Kept apart from the sources, which then pickle, and never inherit a lock that another thread holds."""
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_locks.clear)
-
-
-def lock_of(source: ItemSource) -> threading.Lock:
-    return _locks.setdefault(source, threading.Lock())
+_PLACED = re.compile(r"mask|box|keypoint|landmark|polygon|segmentation", re.IGNORECASE)
 
 
 def detached(image: Any) -> Any:
@@ -39,29 +31,35 @@ class DatasetSource(ItemSource):
     """`keys` say where the image and the label are in an item that is a mapping."""
 
     def __init__(
-        self, dataset: Any, form: Form, keys: Sequence[str], classes: Sequence[str], thread_safe: bool
+        self, dataset: Any, form: Form, keys: Sequence[str] | None, classes: Sequence[str], thread_safe: bool
     ) -> None:
         indexable = hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")
         if not indexable or isinstance(dataset, str | bytes):
             raise SourceError(
                 f"`dataset` needs a length and items by index, which {type(dataset).__name__} lacks"
             )
-        if len(keys) not in (1, 2):
+        if keys is not None and len(keys) not in (1, 2):
             raise SourceError(f"`keys` names the image, and then the label if there is one, not {list(keys)}")
         super().__init__(form)
         self._dataset, self._keys, self._thread_safe = dataset, keys, thread_safe
         self.labels = cast(NDArray[np.int64], _LabelsOnDemand(self, len(dataset)))
-        self.classes = tuple(map(str, classes or getattr(dataset, "classes", ())))
+        self.labelled = False  # until an item has a label
+        self._own_classes = tuple(map(str, getattr(dataset, "classes", None) or ()))
+        self.classes = class_names(classes) or self._own_classes
+        self._renumbers = self.classes != self._own_classes and not {*self.classes}.isdisjoint(
+            self._own_classes
+        )
         self._inspect()
 
     def item(self, sample: int, epoch: int | None) -> Item:
         # Data sets are written for worker processes, and often share one open file.
-        with self.blaming(sample), contextlib.nullcontext() if self._thread_safe else lock_of(self):
+        with self.blaming(sample), contextlib.nullcontext() if self._thread_safe else self._lock:
             try:
                 given = self._dataset[sample]
             except Exception as error:
                 raise SourceError(f"{type(error).__name__}: {error}") from error
-            return Item(*map(detached, self._parts(given)))
+            image, *label = map(detached, self._parts(given))
+            return Item(image, *map(self._label_of, label))
 
     def name(self, sample: int) -> str:
         return f"item {sample}"
@@ -71,13 +69,27 @@ class DatasetSource(ItemSource):
 
     def _parts(self, given: Any) -> Sequence[Any]:
         if isinstance(given, Mapping):
-            for key in (key for key in self._keys if key not in given):
+            keys = self._keys or (("image",) if [*given] == ["image"] else ("image", "label"))
+            for key in (key for key in keys if key not in given):
                 raise SourceError(f"it has no '{key}', which `keys` names{suggest(key, map(str, given))}")
-            return [given[key] for key in self._keys]
+            if len(keys) == 2 and _PLACED.search(keys[1]):
+                self.placed_label = keys[1]
+            return [given[key] for key in keys]
         parts = given if isinstance(given, tuple | list) else [given]
         if len(parts) not in (1, 2):
             raise SourceError(f"it has {len(parts)} parts; an item is an image, alone or with a label")
         return parts
+
+    def _label_of(self, given: Any) -> Any:
+        """A name, or a number among the data set's own classes, is looked up in `classes`."""
+        self.labelled = True
+        if isinstance(given, str) and self.classes:
+            return labels_of([given], self.classes, "its label")[0]
+        if self._renumbers:
+            if (own := as_labels([given])).shape != (1,) or own.dtype.kind != "i":
+                raise SourceError("its label is no class number, so `classes` cannot reorder it")
+            return relabelled(own, self._own_classes, self.classes, "its label")[0]
+        return given
 
 
 class _LabelsOnDemand:

@@ -7,7 +7,8 @@ import numpy as np
 import xxhash
 
 from rocal_py.errors import SourceError
-from rocal_py.sources.datasets import detached, lock_of
+from rocal_py.sources.classes import NO_LABEL, class_names
+from rocal_py.sources.datasets import detached
 from rocal_py.sources.items import Form, Item, ItemSource
 from rocal_py.types import ExternalSourceMode
 
@@ -22,7 +23,9 @@ class ExternalSource(ItemSource):
     _taken: int
     _begun: bool
 
-    def __init__(self, batches: Any, mode: ExternalSourceMode, form: Form) -> None:
+    def __init__(
+        self, batches: Any, mode: ExternalSourceMode, form: Form, classes: Sequence[str] = ()
+    ) -> None:
         if not hasattr(batches, "__iter__"):
             raise SourceError(f"`source` must be iterable, which {type(batches).__name__} is not")
         super().__init__(form)
@@ -31,13 +34,14 @@ class ExternalSource(ItemSource):
         count = getattr(self._iterator, "n", getattr(batches, "n", None))
         if not isinstance(count, int | np.integer):
             raise SourceError("`source` needs an attribute `n`, the number of samples in an epoch")
-        self.labels, self.classes = np.broadcast_to(np.int64(0), int(count)), ()
+        self._go_unlabelled(int(count))  # until a batch has labels
+        self.classes = class_names(classes)
         self._spare = self.item(self._inspect(), 0)
 
     def item(self, sample: int, epoch: int | None) -> Item:
         if epoch is None:
             return self._spare
-        with lock_of(self):
+        with self._lock:
             self._move_to(epoch)
             if epoch < self._epoch or sample < self._first:
                 raise SourceError(
@@ -52,7 +56,7 @@ class ExternalSource(ItemSource):
             return self._held[sample]
 
     def release(self, epoch: int, before: int) -> None:
-        with lock_of(self):
+        with self._lock:
             self._move_to(epoch)
             if epoch == self._epoch:
                 self._first, self._begun = max(before, self._first), True
@@ -86,7 +90,8 @@ class ExternalSource(ItemSource):
             raise SourceError("`source` must yield a list of items and their labels, as `(items, labels)`")
         items, labels, sizes = batch[0], batch[1] if len(batch) > 1 else None, batch[2:]
         sizes = sizes[: int(self._mode)]  # none for names, a length for files, two sides for pixels
-        columns = [items, [0] * len(items) if labels is None else labels, *sizes]
+        self.labelled |= labels is not None
+        columns = [items, [NO_LABEL] * len(items) if labels is None else labels, *sizes]
         if not all(_is_column(column) and len(column) == len(items) for column in columns):
             raise SourceError(f"`source` gave {len(items)} items, but not as many labels or sizes")
         return [

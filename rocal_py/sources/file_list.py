@@ -8,25 +8,24 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rocal_py.errors import SourceError
+from rocal_py.sources.classes import LABEL_CELL, LABEL_HEADING, WHOLE_NUMBER
 from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, name_filter
+from rocal_py.sources.splits import ALL, SPLIT_HEADING, rival_folders
 from rocal_py.sources.storage import as_path, is_file, join, not_utf8, open_file
 
 _CHUNK_CHARACTERS = 2**18
 _SEPARATORS = " \t\xa0,;|"
 _SUFFIX = rf"\.(?i:{'|'.join(IMAGE_EXTENSIONS)})"
-_LABEL = r"([+-]?[0-9]{1,18})(?:\.00?)?"  # a spreadsheet's "1.000" may be a thousand
-_LABEL_COLUMN = rf'[{_SEPARATORS}]++"?{_LABEL}"?[{_SEPARATORS}]*+$'
+_LABEL_COLUMN = rf'[{_SEPARATORS}]++"?{WHOLE_NUMBER}"?[{_SEPARATORS}]*+$'
 
 _IMAGE_ROW = re.compile(rf'^[ \t\xa0]*+"?+([^"\n]*{_SUFFIX})"?{_LABEL_COLUMN}', re.MULTILINE)
 _OTHER_ROW = re.compile(rf'\s*+(?:"((?:[^"]|"")++)"|(.*[^{_SEPARATORS}])){_LABEL_COLUMN}')
 _MENTIONS_FILE = re.compile(rf"{_SUFFIX}(?![a-zA-Z])")
-LABEL_CELL = re.compile(_LABEL)
 NAME_HEADING = re.compile(r"(image|img|file)?[ _]?(name|path)|image|img|file", re.IGNORECASE)
-LABEL_HEADING = re.compile(r"(label|class|target|category)([ _]?(id|idx|index))?", re.IGNORECASE)
 
 
-def list_file(path: str, root: str, patterns: Sequence[str] | None) -> Listing:
-    """The samples that the file at `path` names, in its order."""
+def list_file(path: str, root: str, patterns: Sequence[str] | None, may_mix: bool = False) -> Listing:
+    """The samples that the file at `path` names, in its order. They are of one split, unless it `may_mix`."""
     listing = Listing()
     parser = _Parser(path, root)
     wanted = name_filter(patterns) if patterns else None
@@ -46,6 +45,11 @@ def list_file(path: str, root: str, patterns: Sequence[str] | None) -> Listing:
     if not listing:
         matching = " that match `file_filters`" if wanted else ""
         raise SourceError(f"{path} lists no images{matching}; each line should be `name label`")
+    if not may_mix and (rivals := rival_folders(parser.splits)):
+        raise SourceError(
+            f"{path} holds several splits ({', '.join(rivals)}); give it to `readers.manifest` and name one "
+            f"as `subset`, or give `subset: {ALL}` to mix them"
+        )
     return listing
 
 
@@ -56,11 +60,14 @@ class _Columns(NamedTuple):
     width: int
     name: int
     label: int
+    split: list[int]
 
-    def row(self, line: str) -> tuple[str, str] | None:
+    def row(self, line: str, splits: set[str]) -> tuple[str, str] | None:
+        """Adds the row's split to `splits`."""
         cells = split_cells(line, self.delimiter)
         if len(cells) != self.width or not cells[self.name]:
             return None
+        splits.update(cells[column] for column in self.split)
         label = LABEL_CELL.fullmatch(cells[self.label])
         return (cells[self.name], label[1]) if label else None
 
@@ -72,7 +79,8 @@ def _columns_of(header: str) -> _Columns | None:
         names = [column for column, cell in enumerate(cells) if NAME_HEADING.fullmatch(cell)]
         labels = [column for column, cell in enumerate(cells) if LABEL_HEADING.fullmatch(cell)]
         if len(names) == len(labels) == 1 and (names + labels != [0, 1] or any(cells[2:])):
-            return _Columns(delimiter, len(cells), names[0], labels[0])
+            splits = [column for column, cell in enumerate(cells) if SPLIT_HEADING.fullmatch(cell)]
+            return _Columns(delimiter, len(cells), names[0], labels[0], splits)
     return None
 
 
@@ -89,6 +97,7 @@ class _Parser:
         self._line_number = 0
         self._in_header = True
         self._columns: _Columns | None = None
+        self.splits: set[str] = set()
 
     def parse(self, chunk: str) -> list[tuple[str, str]]:
         rows = [] if self._columns else _IMAGE_ROW.findall(chunk)
@@ -108,7 +117,7 @@ class _Parser:
         """None for a blank line, a comment, or a title or header above the first sample."""
         if not line.strip(_SEPARATORS + '"'):
             return None
-        if row := self._columns.row(line) if self._columns else self._plain_row(line):
+        if row := self._columns.row(line, self.splits) if self._columns else self._plain_row(line):
             return row
         if not _MENTIONS_FILE.search(line):
             if self._in_header and not self._columns and not _OTHER_ROW.match(line):

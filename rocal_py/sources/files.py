@@ -1,16 +1,20 @@
 """Images that are files: class folders, a flat folder, or a list of names and labels."""
 
+import os
 from collections.abc import Sequence
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from rocal_py.errors import SourceError
+from rocal_py.errors import SourceError, without_secrets
+from rocal_py.sources.annotations import Annotations
 from rocal_py.sources.base import Source
-from rocal_py.sources.class_folders import list_folder
+from rocal_py.sources.class_folders import classes_in, list_folder, split_folder
+from rocal_py.sources.classes import check_named, class_names
 from rocal_py.sources.file_list import list_file
-from rocal_py.sources.listing import Listing, class_names
+from rocal_py.sources.listing import Listing
+from rocal_py.sources.splits import ALL, training_classes
 from rocal_py.sources.storage import (
     PathLike,
     is_file,
@@ -19,8 +23,10 @@ from rocal_py.sources.storage import (
     locate,
     locate_folder,
     read_file,
+    read_image_file,
     stamp_file,
     unreadable,
+    unsigned,
 )
 
 _SPOT_CHECKS = 32
@@ -34,44 +40,54 @@ class ListedSource(Source):
         self._listing = listing
         self.labels = np.frombuffer(listing.labels, np.int64)
         self.classes = classes
+        if not listing.labelled:
+            self._go_unlabelled(len(listing))
 
-    def name(self, sample: int) -> str:
+    def path(self, sample: int) -> str:
         return join(self._root, self._listing.name(sample))
 
+    def name(self, sample: int) -> str:
+        return without_secrets(self.path(sample))
+
     def key(self, sample: int) -> str:
-        return self._listing.name(sample).replace("\\", "/")
+        return unsigned(self._listing.name(sample)).replace("\\", "/")
+
+    @property
+    def location(self) -> str:
+        return unsigned(self._root) if is_url(self._root) else os.path.realpath(self._root)
 
     def read(self, sample: int) -> bytes:
-        return read_file(self.name(sample))
+        return read_image_file(self.path(sample))
+
+    def read_raw(self, sample: int, size: int) -> bytes:
+        return read_file(self.path(sample), 0, size + 1)
 
     def local_files(self) -> tuple[str, NDArray[np.uint8], NDArray[np.int64]] | None:
         return None if is_url(self._root) else (self._root, *self._listing.arrays())
 
     def stamp(self, sample: int) -> bytes | None:
-        return stamp_file(self.name(sample))
+        return stamp_file(self.path(sample))
 
     def digest(self) -> str:
-        names = self._listing.digest()
-        if not self.annotations:
-            return names
-        return xxhash.xxh3_128_hexdigest((names + self.annotations.digest()).encode())
+        """It holds the listing's own labels, whatever those of the training split beside it are."""
+        return self._digest_with(self.annotations) if self.annotations else self._listing.digest()
+
+    def _digest_with(self, annotations: Annotations) -> str:
+        return xxhash.xxh3_128_hexdigest((self._listing.digest() + annotations.digest()).encode())
 
     def _check_list(self, path: str, advice: str) -> None:
         """Catches a list that belongs to another root or other classes, without visiting every file."""
         spots = range(0, len(self), max(1, len(self) // _SPOT_CHECKS))
-        if not any(is_file(self.name(sample)) for sample in spots):
+        if not any(is_file(self.path(sample)) for sample in spots):
             raise SourceError(f"{path} names files that do not exist, such as {self.name(0)}; {advice}")
-        if self.classes and len(beyond := np.flatnonzero(self.labels >= len(self.classes))):
-            raise SourceError(
-                f"{path}: {self.name(int(beyond[0]))} has label {self.labels[beyond[0]]}, "
-                f"but `classes` names only {len(self.classes)}"
-            )
+        check_named(self.labels, self.classes, lambda sample: f"{path}: {self.name(sample)}")
 
 
 class FileSource(ListedSource):
     """The images under `file_root`, or those that `file_list` names relative to it.
 
     `classes` fixes the label of each class folder. `file_filters` are glob patterns for file names.
+    `subset` chooses among folders such as `train` and `val`.
     """
 
     def __init__(
@@ -80,18 +96,25 @@ class FileSource(ListedSource):
         file_list: PathLike | None = None,
         classes: Sequence[str] | None = None,
         file_filters: str | Sequence[str] | None = None,
+        subset: str | None = None,
     ) -> None:
         if not file_root and not file_list:
             raise SourceError("`file_root` is empty; give the folder that holds the images")
-        root = locate_folder(file_root, "file_root")
-        names = None if classes is None else class_names(classes)
+        root, names = locate_folder(file_root, "file_root"), class_names(classes)
         patterns = [file_filters] if isinstance(file_filters, str) else file_filters
         if file_list:
+            if subset not in (None, ALL):
+                raise SourceError(
+                    "a `file_list` has no `subset`; give a table of splits to `readers.manifest`"
+                )
             path = locate(file_list)
-            super().__init__(root, list_file(path, root, patterns), names or ())
+            super().__init__(root, list_file(path, root, patterns, may_mix=bool(subset)), names)
             self._check_list(path, "each line should be `name label`, with the name relative to `file_root`")
             return
         try:
-            super().__init__(root, *list_folder(root, names, patterns))
+            root = split_folder(root, subset, names)
+            training = () if names else training_classes(root, classes_in)
+            super().__init__(root, *list_folder(root, names, patterns, subset, training))
         except OSError as error:
             raise unreadable(error.filename or root, error) from error
+        self._number_like(training)

@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rocal_py.codecs import Color, EncodedImage, Patch, Window, open_image
-from rocal_py.codecs.image import check_size
+from rocal_py.codecs.image import check_size, upright
 from rocal_py.codecs.pillow import LoadedImage
 from rocal_py.errors import DataError, SourceError
-from rocal_py.sources.arrays import as_labels, peak_of
+from rocal_py.forking import Lock
+from rocal_py.sources.arrays import as_labels
+from rocal_py.sources.classes import NO_LABEL
+from rocal_py.sources.pixel_types import PixelType, computable, image_dtype, spread
 from rocal_py.sources.pixels import PixelSource
-from rocal_py.sources.storage import locate, read_file
+from rocal_py.sources.storage import locate, read_image_file
 from rocal_py.types import ColorFormat, Layout
 
 _TRIES = 16
@@ -26,7 +29,7 @@ _TRIES = 16
 class Item(NamedTuple):
     image: Any
     """An array or a tensor of pixels; or a picture: a Pillow image, a path, or a file's bytes."""
-    label: Any = 0
+    label: Any = NO_LABEL
 
 
 class Form(NamedTuple):
@@ -45,9 +48,12 @@ class ItemSource(PixelSource):
 
     pictures: bool
     """Whether the items are pictures, and not arrays."""
+    placed_label = ""
+    """What the labels are called, if that shows them to be boxes, masks or points."""
 
     def __init__(self, form: Form) -> None:
         self.form = form
+        self._lock = Lock()
 
     @abstractmethod
     def item(self, sample: int, epoch: int | None) -> Item:
@@ -81,38 +87,48 @@ class ItemSource(PixelSource):
             try:
                 item = self.item(sample, 0)
                 with self.blaming(sample):
-                    self._adopt(self._open(item.image), as_labels([item.label])[0])
+                    image, self._label = self._open(item.image), as_labels([item.label])[0]
             except DataError as error:
                 errors.append(error)
             else:
+                self._adopt(image, sample)
                 return sample
         raise errors[0] if errors else SourceError("the data set is empty")
 
-    def _adopt(self, image: EncodedImage | NDArray[Any], label: NDArray[Any]) -> None:
-        self._label, self.pictures = label, isinstance(image, EncodedImage)
+    def _adopt(self, image: EncodedImage | NDArray[Any], sample: int) -> None:
+        self.pictures = isinstance(image, EncodedImage)
         if isinstance(image, EncodedImage):
-            self.channels = 1 if self.form.color_format is ColorFormat.GRAY else 3
-            self.dtype, self.peak = "uint8", 255
-        else:
-            self.channels, self.dtype, self.peak = image.shape[2], image.dtype.name, peak_of(image)
-            if self.form.normalized is not None and image.dtype.kind == "f":
-                self.peak = None if self.form.normalized else 1
+            self.pixel_type = PixelType(1 if self.form.color_format is ColorFormat.GRAY else 3, "uint8", 255)
+            return
+        images: list[Any] = [image]
+        if image.dtype.kind == "f" and self.form.normalized is None and not self.sequential:
+            for other in (other for other in spread(len(self)) if other > sample):  # one may be all dark
+                with contextlib.suppress(DataError):  # a bad item is reported when its turn comes
+                    images.append(self._open(self.item(other, 0).image))
+        self.pixel_type = PixelType.of(
+            [one for one in images if isinstance(one, np.ndarray)], self.form.normalized
+        )
 
     def _open(self, image: Any) -> EncodedImage | NDArray[Any]:
         if isinstance(image, Image.Image):
-            return LoadedImage(image)
+            return self._as_asked(LoadedImage(image))
         if isinstance(image, str | os.PathLike):
-            image = read_file(locate(image))
+            image = read_image_file(locate(image))
         if isinstance(image, bytes | bytearray | memoryview):
-            return open_image(bytes(image))
+            return self._as_asked(open_image(bytes(image)))
         if not hasattr(image, "__array__"):
             raise SourceError(
                 f"it is {type(image).__name__}, not a Pillow image, an array, a tensor, bytes or a path"
             )
         array, layout = np.asarray(image), self.form.layout
         if array.ndim == 1 and array.dtype == np.uint8:
-            return open_image(array.tobytes())
+            return self._as_asked(open_image(array.tobytes()))
         return _pixels(array, layout, planar=hasattr(image, "requires_grad"))
+
+    def _as_asked(self, picture: EncodedImage) -> EncodedImage | NDArray[Any]:
+        if self.form.color_format is ColorFormat.UNCHANGED:
+            return upright(computable(picture.stored_values()), picture.orientation)
+        return picture
 
     def _checked_label(self, given: Any) -> NDArray[Any]:
         label: NDArray[Any] = as_labels([given])[0]
@@ -130,15 +146,7 @@ class ItemSource(PixelSource):
             size = (image.width, image.height) if image.orientation >= 5 else (image.height, image.width)
         else:
             size = image.shape[:2]
-            if image.shape[2] != self.channels or image.dtype != np.dtype(self.dtype):
-                raise SourceError(
-                    f"it has {image.shape[2]} channel(s) of {image.dtype}, "
-                    f"but the first item has {self.channels} of {self.dtype}"
-                )
-            if self.peak == 1 and peak_of(image) is None:
-                raise SourceError(
-                    "its values are not all from 0 to 1; if that is right, say `normalized: true`"
-                )
+            self.pixel_type.check(image, self.form.normalized)
         if self.form.size not in (None, size):
             raise SourceError(f"its height and width are {size}, but `size` is {self.form.size}")
 
@@ -152,7 +160,7 @@ class OpenPicture:
         self.orientation, self.max_reduction = image.orientation, image.max_reduction
 
     def decode(self, window: Window, reduction: int) -> Patch:
-        color: Color = "gray" if self._source.channels == 1 else "rgb"
+        color: Color = "gray" if self._source.pixel_type.channels == 1 else "rgb"
         with self._source.blaming(self._sample):
             patch: Patch = self._image.decode(window, color, reduction)
         return patch
@@ -168,5 +176,4 @@ def _pixels(array: NDArray[Any], layout: Layout | None, planar: bool) -> NDArray
     if layout is None and array.shape[2] > 4 and array.shape[1 if planar else 0] <= 4:
         raise SourceError(f"it would have {array.shape[2]} channels; say where they are: `nchw` or `nhwc`")
     check_size(array.shape[1], array.shape[0] * bool(array.size))
-    dtype = np.dtype(np.float32 if array.dtype.str[1:] == "f8" else array.dtype.newbyteorder("="))
-    return array.astype(dtype, copy=False)
+    return array.astype(image_dtype(array.dtype), copy=False)

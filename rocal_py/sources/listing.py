@@ -4,7 +4,6 @@ import fnmatch
 import os
 import re
 from array import array
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -28,15 +27,6 @@ def name_filter(patterns: Sequence[str]) -> NameFilter:
     return re.compile("|".join(map(fnmatch.translate, patterns)), re.IGNORECASE).match
 
 
-def class_names(classes: Sequence[str]) -> tuple[str, ...]:
-    if isinstance(classes, str | set | dict):
-        raise SourceError("`classes` should be a list of names, in the order of their labels")
-    names = tuple(map(str, classes))  # YAML reads a folder called 10 as a number
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise SourceError(f"`classes` names '{repeated[0]}' more than once")
-    return names
-
-
 class Listing:
     """Names and labels in packed arrays: 17 bytes a sample beyond its name."""
 
@@ -44,11 +34,14 @@ class Listing:
         self._names = bytearray()  # each ends with a NUL, which no path can contain
         self._starts = array("q", [0])
         self.labels = array("q")
+        self.labelled = True
+        """If not, `labels` are zeros, which only the digest sees."""
 
     @classmethod
     def unlabelled(cls, names: Sequence[str]) -> "Listing":
         listing = cls()
         listing.extend(names, [0] * len(names))
+        listing.labelled = False
         return listing
 
     def __len__(self) -> int:

@@ -5,23 +5,24 @@ import io
 import itertools
 import os
 import re
-import unicodedata
 from array import array
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError, suggest
-from rocal_py.sources.file_list import LABEL_CELL, LABEL_HEADING, NAME_HEADING, split_cells
+from rocal_py.sources.classes import LABEL_HEADING, MISSING_CELLS, NO_LABEL, class_names, read_labels
+from rocal_py.sources.file_list import NAME_HEADING, split_cells
 from rocal_py.sources.files import ListedSource
-from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing, class_names
+from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing
+from rocal_py.sources.splits import ALL, SPLIT_HEADING, in_subset, training_classes
 from rocal_py.sources.storage import PathLike, as_path, locate, locate_folder, not_utf8, open_file
 
 _DELIMITERS = "\t,;|"
 _TITLE_LINES = 50
 _CHUNK_ROWS = 4096
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
 class ManifestSource(ListedSource):
@@ -35,25 +36,76 @@ class ManifestSource(ListedSource):
         label_column: str | None = None,
         classes: Sequence[str] | None = None,
         suffix: str = "",
+        subset: str | None = None,
     ) -> None:
-        path = locate(path)
-        listing, codes = Listing(), _Codes(path)
+        path, names = locate(path), class_names(classes)
+        table = _Table(path, image_column, label_column, suffix)
+        selected = table.rows_of(subset)
+        known = table.assign_labels(selected, names)
+        super().__init__(locate_folder(file_root or os.path.dirname(path), "file_root"), table.listing, known)
+        self.selected = None if selected.all() else np.flatnonzero(selected)
+        self._check_list(path, "give the folder that they are relative to as `file_root`, or their `suffix`")
+
+        def classes_at(twin: str) -> tuple[str, ...]:
+            training = _Table(twin, image_column, label_column, suffix)
+            return training.assign_labels(training.rows_of(ALL), ())
+
+        if known and not names:
+            self._number_like(training_classes(path, classes_at))
+
+
+class _Table:
+    """A manifest's rows. Each distinct label gets a code, until the whole column shows what they mean."""
+
+    def __init__(self, path: str, image_column: str | None, label_column: str | None, suffix: str) -> None:
+        self.listing = Listing()
+        self._path = path
+        self._texts: dict[str, int] = {}
+        self._splits: dict[str, int] = {}
+        self._lines, self._split_codes = array("q"), array("q")
         try:
             with open_file(path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as file:
                 rows = _rows(path, file, _find_header(path, file, image_column, label_column))
                 while chunk := list(itertools.islice(rows, _CHUNK_ROWS)):
-                    names = [as_path(name + suffix) for _, name, _ in chunk]
-                    listing.extend(names, [codes.code(label, line) for line, _, label in chunk])
+                    lines, names, labels, splits = zip(*chunk, strict=True)
+                    self.listing.extend(
+                        [as_path(name + suffix) for name in names], _coded(labels, self._texts)
+                    )
+                    self._lines.extend(lines)
+                    self._split_codes.extend(_coded(splits, self._splits))
         except UnicodeDecodeError as error:
             raise not_utf8(path) from error
         except csv.Error as error:
             raise SourceError(f"{path} is no table: {error}") from error
-        if not listing:
+        if not self.listing:
             raise SourceError(f"{path} lists no images")
-        labels, known = codes.resolve(None if classes is None else class_names(classes))
-        listing.labels = array("q", np.array(labels, np.int64)[listing.labels].tobytes())
-        super().__init__(locate_folder(file_root or os.path.dirname(path), "file_root"), listing, known)
-        self._check_list(path, "give the folder that they are relative to as `file_root`, or their `suffix`")
+
+    def rows_of(self, subset: str | None) -> NDArray[np.bool_]:
+        return in_subset([*self._splits], subset, self._path)[self._split_codes]
+
+    def assign_labels(self, selected: NDArray[np.bool_], classes: tuple[str, ...]) -> tuple[str, ...]:
+        """Puts labels in place of the listing's codes, and gives the classes, which all splits share."""
+        texts, codes = [*self._texts], np.array(self.listing.labels)
+        present = np.array([text not in MISSING_CELLS or text in classes for text in texts])
+        if not present[codes[selected]].any():
+            self.listing.labels, self.listing.labelled = array("q", bytes(8 * len(codes))), False
+            return classes
+        rows = np.flatnonzero(selected | (present[codes] & (not classes)))
+        used, firsts = np.unique(codes[rows], return_index=True)
+        labels = np.full(len(texts), NO_LABEL)
+        lines = [self._lines[row] for row in rows[firsts]]
+        for code, line in zip(used, lines, strict=True):
+            if not texts[code]:
+                raise SourceError(f"{self._path}, line {line} has no label")
+        labels[used], classes = read_labels(
+            [texts[code] for code in used], classes, lambda k: f"{self._path}, line {lines[k]}"
+        )
+        self.listing.labels = array("q", labels[codes].tobytes())
+        return classes
+
+
+def _coded(texts: Sequence[str], codes: dict[str, int]) -> list[int]:
+    return [codes.setdefault(text, len(codes)) for text in texts]
 
 
 class _Header(NamedTuple):
@@ -102,60 +154,18 @@ def _label_column(path: str, cells: list[str], label: str | None) -> int | None:
     return columns[0]
 
 
-def _rows(path: str, file: TextIO, header: _Header) -> Iterator[tuple[int, str, str]]:
-    """Each sample's line, name and label."""
+def _rows(path: str, file: TextIO, header: _Header) -> Iterator[tuple[int, str, str, str]]:
+    """Each sample's line, name, label and split."""
     reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     width = len(header.cells)
+    split = next(iter(_headed(header.cells, None, SPLIT_HEADING)), None)
     for row in reader:
         cells = [cell.strip() for cell in row] + [""] * (width - len(row))
         if not any(cells) or cells == header.cells:
             continue
         line = header.line + reader.line_num
-        name, label = cells[header.image], "0" if header.label is None else cells[header.label]
-        if not name or not label or any(cells[width:]):
-            problem = (
-                "has no image" if not name else "has more cells than the header" if label else "has no label"
-            )
+        if not cells[header.image] or any(cells[width:]):
+            problem = "has more cells than the header" if cells[header.image] else "has no image"
             raise SourceError(f"{path}, line {line} {problem}: {header.delimiter.join(row)[:200]!r}")
-        yield line, name, label
-
-
-class _Codes:
-    """Numbers each distinct label as it comes, since only the whole column shows what they mean."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._seen: dict[str, tuple[int, int]] = {}
-
-    def code(self, label: str, line: int) -> int:
-        return self._seen.setdefault(label, (len(self._seen), line))[0]
-
-    def resolve(self, classes: tuple[str, ...] | None) -> tuple[list[int], tuple[str, ...]]:
-        """The label of each code, and the classes."""
-        numbers = [int(number[1]) for text in self._seen if (number := LABEL_CELL.fullmatch(text))]
-        if len(numbers) == len(self._seen) and not self._seen.keys() & set(classes or ()):
-            return numbers, classes or ()
-        if classes is None:
-            if any(map(_NUMBER.fullmatch, self._seen)):
-                odd = next(text for text in self._seen if not LABEL_CELL.fullmatch(text))
-                raise self._error(
-                    odd, "is no whole number; if these labels are names, list them in `classes`"
-                )
-            self._refuse_look_alikes()
-            classes = tuple(sorted(self._seen))
-        label_of = {name: label for label, name in enumerate(classes)}
-        for text in self._seen:
-            if text not in label_of:
-                raise self._error(text, f"is not in `classes`{suggest(text, classes)}")
-        return [label_of[text] for text in self._seen], classes
-
-    def _refuse_look_alikes(self) -> None:
-        """A slip of the keyboard would add a class, and shift the labels after it."""
-        spellings: dict[str, str] = {}
-        for text in self._seen:
-            plain = " ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(".\0").split())
-            if (first := spellings.setdefault(plain, text)) != text:
-                raise self._error(text, f"looks like '{first}'; spell them alike, or list both in `classes`")
-
-    def _error(self, text: str, problem: str) -> SourceError:
-        return SourceError(f"{self._path}, line {self._seen[text][1]}: the label '{text}' {problem}")
+        label = "" if header.label is None else cells[header.label]
+        yield line, cells[header.image], label, "" if split in (None, header.label) else cells[split or 0]

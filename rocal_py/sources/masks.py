@@ -1,76 +1,142 @@
 """Masks and other pictures whose values must arrive unchanged, from image files."""
 
 import contextlib
-import io
-import zlib
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from rocal_py.codecs import open_image
-from rocal_py.codecs.pillow import FORMATS
-from rocal_py.codecs.png import SIGNATURE
-from rocal_py.errors import DataError, DecodeError, SourceError
+from rocal_py.codecs import EncodedImage, open_image
+from rocal_py.errors import DataError, SourceError, StorageError
 from rocal_py.sources.annotations import IGNORED, Size, check_size
 from rocal_py.sources.base import Source
-
-_PROBES = 16
-_GREY, _PALETTE = b"\x08\x00", b"\x08\x03"
-"""A PNG header's depth and colour type."""
+from rocal_py.sources.color_maps import ColorMap
+from rocal_py.sources.pixel_types import computable, spread
 
 
 def read_values(files: Source, sample: int) -> NDArray[Any]:
     """A picture's stored numbers, (height, width) or (height, width, channels). A palette is not applied."""
-    return values_of(files.read(sample), files.name(sample))
+    with opened(files, sample) as image:
+        values = computable(image.stored_values())
+    return values[..., 0] if values.shape[2] == 1 else values
+
+
+@contextlib.contextmanager
+def opened(files: Source, sample: int) -> Iterator[EncodedImage]:
+    """A sample's picture. Errors in decoding it get its name."""
+    data = files.read(sample)
+    with naming(files.name(sample)):
+        yield open_image(data)
+
+
+@contextlib.contextmanager
+def naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        raise type(error)(f"{name}: {error}") from error
 
 
 class MaskFiles:
-    """A file of ids for each sample of `images`."""
+    """A file of ids for each sample of `images`.
 
-    def __init__(self, masks: Source, images: Source) -> None:
+    `colors` gives the ids of colour masks. If it is `certain`, all masks are looked up in it, even grey ones.
+    """
+
+    def __init__(self, masks: Source, images: Source, colors: ColorMap | None, certain: bool = False) -> None:
         self._masks = masks
         self._images = images
-
-    def unlabelled(self) -> int:
-        """In masks of 0 and 255, which some from all over the data set show, 255 is the object."""
-        values: set[int] = set()
-        for sample in range(0, len(self._masks), max(len(self._masks) // _PROBES, 1)):
-            with contextlib.suppress(DataError):  # a bad file is reported when its turn comes
-                values.update(np.unique(read_values(self._masks, sample)).tolist())
-        return 0 if values <= {0, 255} or values <= {0, 1} else IGNORED
+        self._colors = colors
+        self._certain = certain
 
     def ids(self, sample: int, size: Size) -> NDArray[Any]:
-        data, name = self._masks.read(sample), self._masks.name(sample)
-        if data.startswith(b"\xff\xd8\xff"):
-            raise SourceError(f"{name} is a JPEG, whose compression invents ids; save masks as PNG")
-        ids = values_of(data, name)
-        check_size(self._images.name(sample), size, f"its mask {name}", (ids.shape[0], ids.shape[1]))
-        if ids.ndim == 3:
-            colours = ids[..., : 1 if ids.shape[2] == 2 else 3]  # without alpha
-            if (colours != colours[..., :1]).any():
-                raise SourceError(f"{name} holds colours, not ids; save it as a palette or grey PNG")
-            ids = np.ascontiguousarray(ids[..., 0])
-        if ids.dtype.kind == "f":
-            raise SourceError(f"{name} holds floating-point numbers, not ids")
+        ids = self._read(sample)
+        name = f"its mask {self._masks.name(sample)}"
+        check_size(self._images.name(sample), size, name, (ids.shape[0], ids.shape[1]))
         return ids
 
+    def padding(self) -> int:
+        """The id to pad with. Binary masks have no id to ignore: a 255 in them is the object."""
+        return self._padding
 
-def values_of(data: bytes, name: str) -> NDArray[Any]:
-    try:
-        if data.startswith(SIGNATURE) and data[24:26] in (_GREY, _PALETTE):
-            return np.ascontiguousarray(open_image(_as_grey(data)).decode(None, "gray").pixels[..., 0])
-        open_image(data)  # refuses a file that is too large, or a PNG that is cut short
-        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
-            values = np.array(image)
-    except (DecodeError, OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise DecodeError(f"{name}: {error}") from error
-    return values.astype(np.uint8 if values.dtype == bool else values.dtype.newbyteorder("="), copy=False)
+    @functools.cached_property
+    def _padding(self) -> int:
+        classes, count = self._images.classes, len(self._masks)
+        if len(classes) > 2 or self._certain:
+            return IGNORED
+        # Unless the classes are known to be two, a third may be in any one file.
+        objects: set[int] = set()
+        for ids in self._each(self._read, spread(count) if classes else [*spread(count), *range(count)]):
+            highest = int(ids.max())
+            objects |= {highest} - {0}
+            one_object = np.count_nonzero(ids) == np.count_nonzero(ids == (highest or 1))
+            if not one_object or not (objects <= {1} or objects <= {255}):
+                return IGNORED
+        return 0
+
+    def _read(self, sample: int) -> NDArray[Any]:
+        name = self._masks.name(sample)
+        with opened(self._masks, sample) as image:
+            if image.lossy:
+                raise SourceError(
+                    "it has the lossy compression of a JPEG, which invents ids; save masks as PNG"
+                )
+            values = image.decode(None, "rgb").pixels if self._certain else computable(image.stored_values())
+        colors, alpha = _colors_and_alpha(values)
+        is_rgb = colors.shape[2] == 3 and colors.dtype == np.uint8
+        if self._colors and is_rgb and (self._certain or _is_colored(colors) or self._are_colored):
+            return self._colors.ids_of(colors, name)
+        in_alpha = alpha is not None and _is_flat(colors) and (_is_seen_through(alpha) or self._are_in_alpha)
+        if not in_alpha and _is_colored(colors):
+            raise SourceError(f"{name} holds colours, not ids; give the reader their `color_map`")
+        ids = np.ascontiguousarray(alpha if in_alpha else colors[..., 0])
+        if ids.dtype.kind == "f":
+            if not np.isfinite(ids).all() or (ids != np.rint(ids)).any():
+                raise SourceError(f"{name} holds fractions or NaN, not ids")
+            with naming(name):
+                return computable(ids.clip(-(2.0**62), 2.0**62).astype(np.int64))
+        return ids
+
+    @functools.cached_property
+    def _are_colored(self) -> bool:
+        """A mask of black and grey alone does not show whether it holds ids or colours. Its neighbours do."""
+        return any(_is_colored(colors) for colors, _ in self._probes())
+
+    @functools.cached_property
+    def _are_in_alpha(self) -> bool:
+        """A flat, opaque mask is empty if ids are in the colours, and full if they are in alpha."""
+        return any(a is not None and _is_flat(c) and np.ptp(a) > 0 for c, a in self._probes())
+
+    def _probes(self) -> Iterator[tuple[NDArray[Any], NDArray[Any] | None]]:
+        def read(sample: int) -> NDArray[Any]:
+            return np.atleast_3d(read_values(self._masks, sample))
+
+        return map(_colors_and_alpha, self._each(read, spread(len(self._masks))))
+
+    @staticmethod
+    def _each(read: Callable[[int], NDArray[Any]], samples: Iterable[int]) -> Iterator[NDArray[Any]]:
+        for sample in samples:
+            try:
+                yield read(sample)
+            except StorageError:
+                raise
+            except DataError:  # a bad file is reported when its turn comes
+                continue
 
 
-def _as_grey(png: bytes) -> bytes:
-    """Declared grey, a palette PNG decodes to its indices, by a faster way than Pillow's."""
-    header = png[12:24] + _GREY + png[26:29]
-    checksum = int.from_bytes(png[29:33]) ^ zlib.crc32(png[12:29]) ^ zlib.crc32(header)  # a bad one stays bad
-    return b"".join((png[:12], header, checksum.to_bytes(4), png[33:]))
+def _colors_and_alpha(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    return (values[..., :-1], values[..., -1]) if values.shape[2] in (2, 4) else (values, None)
+
+
+def _is_colored(colors: NDArray[Any]) -> bool:
+    return colors.shape[2] > 1 and bool((colors != colors[..., :1]).any())
+
+
+def _is_flat(colors: NDArray[Any]) -> bool:
+    return bool((colors == colors[0, 0]).all())
+
+
+def _is_seen_through(alpha: NDArray[Any]) -> bool:
+    return bool(alpha.min() < (255 if alpha.itemsize == 1 else 65535))

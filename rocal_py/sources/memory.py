@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import xxhash
 
 from rocal_py.errors import SourceError
@@ -10,14 +9,14 @@ from rocal_py.sources.base import Source
 
 
 class BytesSource(Source):
-    """Images given as bytes. All have label 0, and none is cached."""
+    """Images given as bytes. None has a label, and none is cached."""
 
     def __init__(self, items: Sequence[bytes], names: Sequence[str] | None = None) -> None:
         if names is not None and len(names) != len(items):
             raise SourceError(f"{len(items)} images were given {len(names)} names")
         self._items = items
         self._names = names
-        self.labels = np.zeros(len(items), np.int64)
+        self._go_unlabelled(len(items))
         self.classes = ()
 
     def name(self, sample: int) -> str:

@@ -1,16 +1,20 @@
 """Folders whose files belong together by their stems: images, masks, and further pictures such as depth."""
 
+import os
 import posixpath
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.annotations import Annotations
 from rocal_py.sources.class_folders import list_tree
+from rocal_py.sources.classes import class_names
+from rocal_py.sources.color_maps import color_map_in, read_color_map
 from rocal_py.sources.files import ListedSource
-from rocal_py.sources.listing import Listing, class_names
+from rocal_py.sources.listing import Listing
 from rocal_py.sources.masks import MaskFiles
 from rocal_py.sources.storage import PathLike, join, locate_folder
 
@@ -22,11 +26,18 @@ def stem_key(stem: str) -> str:
 class Stems:
     """The files under a folder, by relative path without the extension and `suffix`. Others are left out."""
 
-    def __init__(self, root: str, kind: str, suffix: str = "", patterns: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        root: str,
+        kind: str,
+        suffix: str = "",
+        patterns: Sequence[str] | None = None,
+        subset: str | None = None,
+    ) -> None:
         self.root = root
         self.kind = kind
         self.names: dict[str, str] = {}
-        for name in list_tree(root, patterns):
+        for name in list_tree(root, patterns, subset):
             stem = posixpath.splitext(name)[0]
             if stem.endswith(suffix):
                 other = self.names.setdefault(stem_key(stem.removesuffix(suffix)), name)
@@ -68,15 +79,21 @@ class PairedSource(ListedSource):
         mask_suffix: str = "",
         paired_suffixes: Sequence[str] = (),
         classes: Sequence[str] = (),
+        color_map: Any = None,
+        subset: str | None = None,
     ) -> None:
         if not file_root or not (mask_root or paired_roots):
             raise SourceError("give `file_root`, and `mask_root` or `paired_roots`")
         if paired_suffixes and len(paired_suffixes) != len(paired_roots):
             raise SourceError("give one of `paired_suffixes` for each of `paired_roots`")
-        images = Stems(locate_folder(file_root, "file_root"), "image", image_suffix)
-        masks = [Stems(locate_folder(mask_root, "mask_root"), "mask", mask_suffix)] if mask_root else []
+        images = Stems(locate_folder(file_root, "file_root"), "image", image_suffix, subset=subset)
+        masks = (
+            [Stems(locate_folder(mask_root, "mask_root"), "mask", mask_suffix, subset=subset)]
+            if mask_root
+            else []
+        )
         further = [
-            Stems(locate_folder(root, "paired_roots"), "paired picture", suffix)
+            Stems(locate_folder(root, "paired_roots"), "paired picture", suffix, subset=subset)
             for root, suffix in zip(paired_roots, paired_suffixes or [""] * len(paired_roots), strict=True)
         ]
         taken = {partner.path(stem) for partner in masks + further for stem in partner.names}
@@ -86,11 +103,17 @@ class PairedSource(ListedSource):
         for partner in masks + further:
             partner.require(images)
             images.require(partner)
-        super().__init__(images.root, images.listing(images.names), class_names(classes))
-        files = MaskFiles(masks[0].source(images.names), self) if masks else None
+        names, files = class_names(classes), None
+        if masks:
+            beside = masks[0].root, os.path.dirname(masks[0].root.rstrip("/"))
+            colors = color_map_in(*beside) if color_map is None else read_color_map(color_map)
+            names = names or (colors.names if colors else ())
+            colors = colors and colors.numbered_as(names)
+            files = MaskFiles(masks[0].source(images.names), self, colors, certain=color_map is not None)
+        super().__init__(images.root, images.listing(images.names), names)
         self.annotations = Annotations(
             image_ids=np.arange(len(self)),
             semantic_mask=files.ids if files else None,
-            unlabelled=files.unlabelled() if files else 0,
+            mask_padding=files.padding if files else None,
             paired=tuple(partner.source(images.names) for partner in further),
         )

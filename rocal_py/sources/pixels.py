@@ -6,8 +6,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.codecs.image import check_planned
 from rocal_py.errors import SourceError
 from rocal_py.sources.base import Source
+from rocal_py.sources.pixel_types import PixelType
 from rocal_py.types import Layout
 
 
@@ -24,22 +26,23 @@ class Pixels(NamedTuple):
     owner: object
 
     @classmethod
-    def of(cls, images: Sequence[NDArray[Any]], channels: int, size: tuple[int, int] | None = None) -> Self:
-        """From arrays of (height, width, channels), or of (height, width). `size` is one that all have."""
-        owner = [np.ascontiguousarray(image) for image in images]
+    def of(
+        cls, images: Sequence[NDArray[Any]], channels: int, dtype: str, size: tuple[Any, Any] | None = None
+    ) -> Self:
+        """From arrays of (height, width, channels). `size` is what was planned: for all, or for each."""
+        owner = [np.require(image, requirements=("C", "A")) for image in images]
         facts = np.array([(image.ctypes.data, *image.shape[:2]) for image in owner], np.int64)
         address, height, width = facts.reshape(-1, 3).T
         sides: tuple[Any, Any] = size or (height, width)
+        for image, fits in zip(owner, (height == sides[0]) & (width == sides[1]), strict=True):
+            check_planned(image, dtype, channels, fits)
         return cls(address, *sides, sides[1] * channels, channels, 1, owner)
 
 
 class PixelSource(Source):
     """Its reader gives images, with no decoder after it."""
 
-    channels: int
-    dtype: str
-    peak: float | None
-    """White; None if the values have no bounds."""
+    pixel_type: PixelType
     layout = Layout.NHWC
     """That its images start with, however they lie in memory."""
 

@@ -7,16 +7,21 @@ import io
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import xxhash
 
-from rocal_py.errors import SourceError, StorageError
-from rocal_py.sources.optional import needs
+from rocal_py.codecs import npy
+from rocal_py.codecs.files import LARGE_FILE_BYTES
+from rocal_py.codecs.pillow import format_of
+from rocal_py.errors import DecodeError, SourceError, StorageError, without_secrets
+from rocal_py.limits import MAX_IMAGE_BYTES
+from rocal_py.optional import needs
 
 PathLike = str | os.PathLike[str]
+Result = TypeVar("Result")
 
 RETRY_PAUSES = (0.05, 0.2, 0.8, 3.0)
 
@@ -25,7 +30,11 @@ _LASTING_CODES = (errno.ELOOP, errno.ENAMETOOLONG)
 # Without O_NONBLOCK, opening a pipe that is named like an image would wait for ever.
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _URL = re.compile(r"(\w+::)*[a-zA-Z][\w+.-]+://")
+_QUERY = re.compile(r"\?[^?=]+=.*")
+_CREDENTIAL = re.compile(r"[?&][\w-]*(sig|token|secret|credential|auth|hmac|expires)", re.IGNORECASE)
 _VERSION_FIELDS = ("ETag", "etag", "generation", "blob_id", "Content-MD5", "mtime", "LastModified", "created")
+_LASTING_STATUSES = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
+_HTTP_FAILURES = ("aiohttp", "asyncio", "builtins")
 _STREAM_BUFFER = 2**20
 _REMOTE_BLOCK = 2**24
 _CONCURRENT_REQUESTS = 16
@@ -54,7 +63,16 @@ def join(root: str, name: str) -> str:
     """`name` may be absolute, or a URL."""
     if is_url(name):
         return name
-    return f"{root.removesuffix('/')}/{name}" if is_url(root) else os.path.join(root, name)
+    if not is_url(root):
+        return os.path.join(root, name)
+    query = found[0] if (found := _QUERY.search(root)) else ""  # a signature for a whole folder
+    return f"{root.removesuffix(query).removesuffix('/')}/{name}{query}"
+
+
+def unsigned(path: str) -> str:
+    """What identifies a file, whoever has signed its URL and when."""
+    query = _QUERY.search(path) if "://" in path else None
+    return without_secrets(path) if query and _CREDENTIAL.search(query[0]) else path
 
 
 def as_path(text: str) -> str:
@@ -63,8 +81,9 @@ def as_path(text: str) -> str:
 
 
 def unreadable(path: str, error: OSError) -> SourceError:
-    absent = isinstance(error, FileNotFoundError)
-    return SourceError(f"cannot read {path}: {error.strerror or ('no such file' if absent else error)}")
+    """A `StorageError` unless the failure is the file's own, such as its absence."""
+    reason = error.strerror or ("no such file" if isinstance(error, FileNotFoundError) else error)
+    return (SourceError if _is_lasting(error) else StorageError)(f"cannot read {path}: {reason}")
 
 
 @contextlib.contextmanager
@@ -77,24 +96,63 @@ def reading(path: str) -> Iterator[None]:
 
 def read_file(path: str, start: int = 0, size: int | None = None) -> bytes:
     """A file or a part of it. A failure that may pass is retried."""
-    pauses = iter(RETRY_PAUSES)
-    while True:
+    try:
+        return _fetch(path, start, size) if is_url(path) else _retried(_read_local, path, start, size)
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def read_image_file(path: str) -> bytes:
+    """The file of one image. A stray video or archive among them is refused from its start."""
+    try:
+        if is_url(path):  # its size would cost every image a second request
+            return _fetch(path, 0, None)
+        return _retried(_read_local, path, 0, None, _check_large_image)
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def _check_large_image(path: str, size: int) -> None:
+    start = _read_local(path, 0, 16)
+    try:
+        if not start.startswith(npy.SIGNATURE):
+            format_of(start)
+    except DecodeError as error:
+        raise SourceError(f"{path}: {error}") from error
+    if size > MAX_IMAGE_BYTES:
+        raise SourceError(f"{path} has {size:,} bytes; the limit for an image is {MAX_IMAGE_BYTES:,}")
+
+
+def size_of(path: str) -> int:
+    with reading(path):
+        return int(_info(path)["size"]) if is_url(path) else os.path.getsize(path)
+
+
+def _is_lasting(error: OSError) -> bool:
+    return isinstance(error, _LASTING) or error.errno in _LASTING_CODES
+
+
+def _retried(attempt: Callable[..., Result], *arguments: Any) -> Result:
+    for pause in RETRY_PAUSES:
         try:
-            return _fetch(path, start, size) if is_url(path) else _read_local(path, start, size)
+            return attempt(*arguments)
         except OSError as error:
-            if isinstance(error, _LASTING) or error.errno in _LASTING_CODES:
-                raise unreadable(path, error) from error
-            if (pause := next(pauses, None)) is None:
-                raise StorageError(*unreadable(path, error).args) from error
+            if _is_lasting(error):
+                raise
         time.sleep(pause)
+    return attempt(*arguments)
 
 
-def _read_local(path: str, start: int, size: int | None) -> bytes:
+def _read_local(
+    path: str, start: int, size: int | None, check_large: Callable[[str, int], None] | None = None
+) -> bytes:
     """In four system calls: each hands the GIL over, and `open()` makes more."""
     descriptor = os.open(path, _READ_FLAGS)
     try:
         if size is None:
             size = os.fstat(descriptor).st_size
+            if check_large and size > LARGE_FILE_BYTES:
+                check_large(path, size)
         if start:
             os.lseek(descriptor, start, os.SEEK_SET)
         data = os.read(descriptor, size)
@@ -138,12 +196,11 @@ def stamp_file(path: str) -> bytes | None:
     """See `Source.stamp`. None if the file is out of reach, which reading it then reports."""
     try:
         if is_url(path):
-            with _remote(path) as (system, inner):
-                info = system.info(inner)
+            info = _info(path)
             version = [info[field] for field in _VERSION_FIELDS if info.get(field)]
             if not version:
                 return None
-            facts: object = (path, info["size"], version)
+            facts: object = (unsigned(path), info["size"], version)
         else:
             status = os.stat(path)
             facts = (path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -155,9 +212,9 @@ def stamp_file(path: str) -> bytes | None:
 def is_file(path: str) -> bool:
     if not is_url(path):
         return os.path.isfile(path)
-    with reading(path), _remote(path) as (system, inner):
+    with reading(path):
         try:
-            return bool(system.info(inner)["type"] == "file")  # `isfile` would hide a refusal
+            return bool(_info(path)["type"] == "file")  # `isfile` would hide a refusal
         except FileNotFoundError:
             return False
 
@@ -166,12 +223,7 @@ def entries(folder: str) -> tuple[list[str], list[str]]:
     """The names of the folders and of the files in a folder, each sorted."""
     with reading(folder):
         if is_url(folder):
-            with _remote(folder) as (system, inner):
-                found = system.ls(inner, detail=True)
-                system.invalidate_cache()  # it would keep a dict for every file, and miss later changes
-            paths = {entry["name"].rstrip("/"): entry["type"] == "directory" for entry in found}
-            paths.pop(inner.rstrip("/"), None)  # an object that only marks the folder
-            kinds = {path.rpartition("/")[2]: is_folder for path, is_folder in paths.items()}
+            kinds = _ask(folder, _list)
         else:
             kinds = {entry.name: entry.is_dir() for entry in os.scandir(folder)}
     names = sorted(kinds)
@@ -182,38 +234,74 @@ def matches(pattern: str) -> list[str]:
     """The sorted paths that a glob pattern matches."""
     if not is_url(pattern):
         return sorted(glob.glob(pattern, recursive=True))
-    with reading(pattern), _remote(pattern) as (system, inner):
-        found = system.glob(inner)
-        system.invalidate_cache()
+    with reading(pattern):
+        return _ask(pattern, _glob)
+
+
+def _list(system: Any, folder: str) -> dict[str, bool]:
+    """Whether each entry is a folder, by its name."""
+    found = system.ls(folder, detail=True)
+    system.invalidate_cache()  # it would keep a dict for every file, and miss later changes
+    paths = {entry["name"].rstrip("/"): entry["type"] == "directory" for entry in found}
+    paths.pop(folder.rstrip("/"), None)  # an object that only marks the folder
+    return {path.rpartition("/")[2]: is_folder for path, is_folder in paths.items()}
+
+
+def _glob(system: Any, pattern: str) -> list[str]:
+    found = system.glob(pattern)
+    system.invalidate_cache()
     return sorted(map(system.unstrip_protocol, found))
 
 
-@contextlib.contextmanager
-def _remote(url: str) -> Iterator[tuple[Any, str]]:
-    """This process's client for a URL, and the path that it takes. Every failure is an `OSError`."""
-    import fsspec
-
-    try:
-        with needs("s3") if url.startswith("s3") else contextlib.nullcontext():
-            client = fsspec.url_to_fs(url)
-        yield client
-    except ImportError as error:  # fsspec names the package
-        raise SourceError(f"cannot read {url}: {error}") from error
-    except (OSError, SourceError, MemoryError):
-        raise
-    except Exception as error:  # each store's client has errors of its own
-        raise OSError(errno.EIO, f"{type(error).__name__}: {error}") from error
+def _info(url: str) -> dict[str, Any]:
+    return _ask(url, lambda system, inner: dict(system.info(inner)))
 
 
 def _fetch(url: str, start: int, size: int | None) -> bytes:
-    if size == 0:
-        return b""
-    with _remote(url) as (system, inner):
+    def get(system: Any, inner: str) -> bytes:
         if size is not None:
             return bytes(system.cat_file(inner, start=start, end=start + size))
         # s3fs would first ask for the size, to split the download: two round trips an image.
         options = {"max_concurrency": 1} if "s3" in system.protocol else {}
         return bytes(system.cat_file(inner, **options))
+
+    return b"" if size == 0 else _ask(url, get)
+
+
+def _ask(url: str, request: Callable[[Any, str], Result]) -> Result:
+    """Calls `request` with this process's client for a URL and the path that it takes, until it succeeds.
+
+    Every failure is an `OSError`. It is chained to no other, since the clients' own errors quote the URL.
+    """
+    import fsspec
+
+    def attempt() -> Result:
+        try:
+            with needs("s3") if url.startswith("s3") else contextlib.nullcontext():
+                client = fsspec.url_to_fs(url)
+            return request(*client)
+        except ImportError as error:  # fsspec names the package
+            raise SourceError(f"cannot read {url}: {error}") from error
+        except (SourceError, MemoryError):
+            raise
+        except Exception as error:  # each store's client has errors of its own
+            failure = _as_os_error(error)
+        raise failure
+
+    return _retried(attempt)
+
+
+def _as_os_error(error: BaseException) -> OSError:
+    # fsspec's HTTP client says of any failure that the file is not there, and gives the truth as the cause.
+    cause = error.__cause__
+    if isinstance(error, FileNotFoundError) and cause and type(cause).__module__.startswith(_HTTP_FAILURES):
+        error = cause
+    code = _LASTING_STATUSES.get(getattr(error, "status", 0))
+    if code is None and isinstance(error, OSError):
+        kinds = zip(_LASTING, (errno.ENOENT, errno.EACCES, errno.EISDIR, errno.ENOTDIR), strict=True)
+        code = next((number for kind, number in kinds if isinstance(error, kind)), None)
+    reason = "no such file" if code == errno.ENOENT else f"{type(error).__name__}: {error}"
+    return OSError(code or errno.EIO, without_secrets(reason))
 
 
 class _RemoteFile(io.RawIOBase):
@@ -222,8 +310,7 @@ class _RemoteFile(io.RawIOBase):
     def __init__(self, url: str) -> None:
         self._url = url
         self._position = 0
-        with _remote(url) as (system, inner):
-            self._size = int(system.size(inner))
+        self._size = int(_info(url)["size"])
 
     def readable(self) -> bool:
         return True

@@ -1,25 +1,30 @@
 """Pascal VOC's layout: JPEGImages, Annotations, SegmentationClass, SegmentationObject and ImageSets."""
 
 import codecs
+import contextlib
 import logging
 import os
-from collections.abc import Sequence
-from typing import Literal
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
 from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.errors import SourceError, suggest
-from rocal_py.sources.annotations import IGNORED, Annotations, Objects, ObjectsBuilder, Size
+from rocal_py.errors import SourceError, suggest, without_secrets
+from rocal_py.sources.annotations import IGNORED, Annotations, Cutout, Objects, ObjectsBuilder, Size
+from rocal_py.sources.classes import class_names, starts_with_background
+from rocal_py.sources.color_maps import color_map_in, read_color_map, voc_colors
 from rocal_py.sources.files import ListedSource
-from rocal_py.sources.listing import class_names
 from rocal_py.sources.masks import MaskFiles
 from rocal_py.sources.paired import Stems, stem_key
+from rocal_py.sources.splits import ALL, split_of
 from rocal_py.sources.storage import (
     PathLike,
     as_path,
     decode_text,
+    entries,
     join,
     locate,
     locate_folder,
@@ -33,10 +38,14 @@ CLASSES = (
     *("car", "cat", "chair", "cow", "diningtable", "dog", "horse"),
     *("motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
 )
+_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w.-]+)""")
 
 
 class VocSource(ListedSource):
-    """Samples are those of `image_set`, or else every image that has what the task needs."""
+    """Samples are those of `image_set`, or else every image that has what the task needs.
+
+    Unless `strict`, an unusable XML file makes a bad sample, and not an error now.
+    """
 
     def __init__(
         self,
@@ -45,40 +54,76 @@ class VocSource(ListedSource):
         image_set: PathLike | None = None,
         classes: Sequence[str] | None = None,
         one_based: bool = True,
+        color_map: Any = None,
+        strict: bool = True,
     ) -> None:
-        root = locate_folder(file_root, "file_root")
-        images = Stems(join(root, "JPEGImages"), "image")
-        if task == "detection":
-            lead = _xml_files(root)
-        else:
-            folder = "SegmentationClass" if task == "segmentation" else "SegmentationObject"
-            lead = Stems(join(root, folder), "mask")
+        layout = _Layout(locate_folder(file_root, "file_root"))
+        images, lead = layout.images(), layout.xml_files() if task == "detection" else layout.masks(task)
         if image_set:
-            stems = _listed(_set_path(root, task, image_set), images, lead)
+            stems = _listed(layout.set_path(task, image_set), images, lead)
         else:
-            stems = _annotated(images, lead)
-        names = CLASSES if classes is None else class_names(classes)
-        super().__init__(images.root, images.listing(stems), names)
+            stems = _annotated(images, lead, layout, is_chosen=image_set is not None)
+        colors = color_map_in(layout.root) if color_map is None else read_color_map(color_map)
+        # The order of a labelmap is that of its masks. Boxes of VOC's own classes keep VOC's labels.
+        stated = colors.names if colors and (task == "segmentation" or {*colors.names} - {*CLASSES}) else ()
+        super().__init__(images.root, images.listing(stems), class_names(classes) or stated or CLASSES)
         ids = np.arange(len(stems))
         if task == "segmentation":
-            self.annotations = Annotations(ids, semantic_mask=MaskFiles(lead.source(stems), self).ids)
+            colors = colors.numbered_as(self.classes) if colors else voc_colors()
+            masks = MaskFiles(lead.source(stems), self, colors, certain=color_map is not None)
+            self.annotations = Annotations(ids, semantic_mask=masks.ids)
             return
-        boxes = lead if task == "detection" else _xml_files(root)
+        boxes = lead if task == "detection" else layout.xml_files()
         boxes.require(images, stems)
-        objects, sizes = _read_objects([boxes.path(stem) for stem in stems], self.classes, one_based)
-        masks = _Instances(lead.source(stems), self, objects).instances if task == "instances" else None
-        self.annotations = Annotations(ids, objects, sizes, instance_masks=masks)
+        objects, sizes, faults = _read_objects([boxes.path(stem) for stem in stems], self.classes, one_based)
+        cutouts = _Instances(lead.source(stems), self, objects).cutouts if task == "instances" else None
+        shift = int(not starts_with_background(self.classes))
+        notes = Annotations(ids, objects, sizes, cutouts=cutouts, background_shift=shift, faults=faults)
+        self._annotate(notes, strict)
 
 
-def _xml_files(root: str) -> Stems:
-    return Stems(join(root, "Annotations"), "XML file", patterns=["*.xml"])
+class _Layout:
+    """Where a data set has its files. Labelling tools name the folders otherwise, or make none."""
 
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self._folders = {name.lower(): join(root, name) for name in entries(root)[0]}
+        self._images = self._folders.get("jpegimages") or self._folders.get("images") or root
+        self._subset = ALL if "imagesets" in self._folders else None  # those lists then keep the splits apart
 
-def _set_path(root: str, task: Task, image_set: PathLike) -> str:
-    name = os.fspath(image_set)
-    if name.lower().endswith(".txt") or os.path.dirname(name):
-        return locate(name)
-    return join(root, f"ImageSets/{'Main' if task == 'detection' else 'Segmentation'}/{name}.txt")
+    def images(self) -> Stems:
+        return Stems(self._images, "image", subset=self._subset)
+
+    def xml_files(self) -> Stems:
+        folder = self._folders.get("annotations", self._images)
+        return Stems(folder, "XML file", patterns=["*.xml"], subset=self._subset)
+
+    def masks(self, task: Task) -> Stems:
+        name = "SegmentationClass" if task == "segmentation" else "SegmentationObject"
+        return Stems(self._folders.get(name.lower(), join(self.root, name)), "mask", subset=self._subset)
+
+    def annotated_stems(self) -> set[str]:
+        """Of the images that have an annotation for any task."""
+        stems: set[str] = set()
+        for files in self.xml_files, lambda: self.masks("segmentation"), lambda: self.masks("instances"):
+            with contextlib.suppress(SourceError):
+                stems.update(files().names)
+        return stems
+
+    def set_path(self, task: Task, image_set: PathLike) -> str:
+        name = os.fspath(image_set)
+        if name.lower().endswith(".txt") or os.path.dirname(name):
+            return locate(name)
+        sets = self._folders.get("imagesets", join(self.root, "ImageSets"))
+        return join(sets, f"{'Main' if task == 'detection' else 'Segmentation'}/{name}.txt")
+
+    def split_lists(self) -> list[str]:
+        """The names of the image sets that are splits. VOC also has a list for each class and split."""
+        sets = self._folders.get("imagesets")
+        files = (
+            (name for folder in entries(sets)[0] for name in entries(join(sets, folder))[1]) if sets else ()
+        )
+        return sorted({os.path.splitext(name)[0] for name in files if split_of(name)}, key=len)[:4]
 
 
 def _listed(path: str, images: Stems, lead: Stems) -> list[str]:
@@ -99,38 +144,43 @@ def _listed(path: str, images: Stems, lead: Stems) -> list[str]:
     return stems
 
 
-def _annotated(images: Stems, lead: Stems) -> list[str]:
-    """VOC itself has masks for only a sixth of its images, so an image without one is no error."""
+def _annotated(images: Stems, lead: Stems, layout: _Layout, is_chosen: bool) -> list[str]:
+    """`is_chosen` says that the user asked for these. VOC itself has masks for only a sixth of its images."""
+    every = 'give `image_set: ""` to use every annotated image'
+    if not is_chosen and (sets := layout.split_lists()):
+        raise SourceError(f"the data set has splits; name one as `image_set` ({', '.join(sets)}), or {every}")
     images.require(lead)
     if left_out := [stem for stem in images.names if stem not in lead.names]:
-        logging.getLogger("rocal_py").warning(
-            "rocal_py: left out %d image(s) with no %s, such as %s",
-            len(left_out),
-            lead.kind,
-            images.path(left_out[0]),
-        )
+        lacking = f"{len(left_out):,} image(s) with no {lead.kind}, such as {images.path(left_out[0])}"
+        if not is_chosen and 2 * len({*left_out} - layout.annotated_stems()) > len(images.names):
+            raise SourceError(f"most of the data set is {lacking}; add those files, or {every}")
+        logging.getLogger("rocal_py").warning("rocal_py: left out %s", without_secrets(lacking))
     return list(lead.names)
 
 
 def _read_objects(
     paths: list[str], classes: tuple[str, ...], one_based: bool
-) -> tuple[Objects, NDArray[np.int32]]:
-    builder, sizes = ObjectsBuilder(), np.zeros((len(paths), 2), np.int32)
+) -> tuple[Objects, NDArray[np.int32], dict[int, str]]:
+    """The objects, the stated sizes, and the samples' faults."""
+    builder, sizes, faults = ObjectsBuilder(), np.zeros((len(paths), 2), np.int32), {}
     # The exact spelling comes last, so that it wins where two classes differ only in case.
     label_of = {spell(name): label for spell in (str.lower, str) for label, name in enumerate(classes)}
     for sample, data in enumerate(read_files(paths)):
         try:
             sizes[sample] = _parse(data, builder, label_of, one_based)
         except (ElementTree.ParseError, ValueError, LookupError, OverflowError) as error:
-            raise SourceError(f"{paths[sample]}: {error}") from error
+            faults[sample] = f"{paths[sample]}: {error}"
+            builder.discard_sample()
+        builder.end_sample()
     objects = builder.build()
-    objects.check(paths.__getitem__)
-    return objects, sizes
+    return objects, sizes, faults | objects.faults(paths.__getitem__)
 
 
 def _parse(data: bytes, builder: ObjectsBuilder, label_of: dict[str, int], one_based: bool) -> Size:
     """Adds one file's objects, and gives the size that it states."""
-    top = ElementTree.fromstring(data.removeprefix(codecs.BOM_UTF8).lstrip())
+    data = data.removeprefix(codecs.BOM_UTF8).lstrip()
+    declared = _ENCODING.match(data)  # the parser itself knows no encoding of several bytes but Unicode's
+    top = ElementTree.fromstring(data.decode(declared[1].decode()) if declared else data)
     for element in top.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     if top.tag != "annotation":
@@ -143,7 +193,6 @@ def _parse(data: bytes, builder: ObjectsBuilder, label_of: dict[str, int], one_b
         x1, y1, x2, y2 = (_number(entry, f"bndbox/{corner}") for corner in ("xmin", "ymin", "xmax", "ymax"))
         difficult = entry.findtext("difficult", "").strip().lower() in ("1", "true")
         builder.add((x1 - one_based, y1 - one_based, x2, y2), label, difficult)
-    builder.end_sample()
     return int(_number(top, "size/height", "0")), int(_number(top, "size/width", "0"))
 
 
@@ -159,14 +208,16 @@ class _Instances(MaskFiles):
     """Id k in SegmentationObject is the k-th object of the XML file."""
 
     def __init__(self, masks: ListedSource, images: ListedSource, objects: Objects) -> None:
-        super().__init__(masks, images)
+        super().__init__(masks, images, voc_colors())
         self._counts = objects.counts
 
-    def instances(self, sample: int, size: Size) -> NDArray[np.uint8]:
+    def cutouts(self, sample: int, size: Size) -> Iterator[Cutout]:
+        from scipy.ndimage import find_objects  # slow to import
+
         ids, count = self.ids(sample, size), self._counts[sample]
         if (last := ids.max(where=ids != IGNORED, initial=0)) > count:
             name = self._masks.name(sample)
             raise SourceError(f"{name} has an object {last}, but its XML file lists {count}")
-        numbers = np.arange(1, count + 1, dtype=ids.dtype)
-        masks: NDArray[np.bool_] = ids == numbers[:, None, None]
-        return masks.view(np.uint8)
+        for number, window in enumerate(find_objects(ids, count) if count else (), start=1):
+            rows, columns = window or (slice(0, 0), slice(0, 0))
+            yield Cutout((ids[rows, columns] == number).view(np.uint8), columns.start, rows.start)

@@ -26,6 +26,8 @@ FILES = {
     "rgb.webp": saved(PIXELS, "WEBP"),
 }
 CORNER = (0, 0, 9, 9)
+END_BYTES = {"jpg": 2, "png": 12}
+"""The end marker, without which a file is still whole."""
 
 
 def assert_refused_on_every_path(data, intact):
@@ -43,7 +45,7 @@ def assert_refused_on_every_path(data, intact):
 def test_truncated(name, pillow_allows_it, monkeypatch):
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", pillow_allows_it)
     data = FILES[name]
-    for size in (30, len(data) // 2, len(data) * 9 // 10, len(data) - 2):
+    for size in (30, len(data) // 2, len(data) * 9 // 10, len(data) - END_BYTES.get(name[-3:], 0) - 2):
         assert_refused_on_every_path(data[:size], data)
 
 
@@ -51,7 +53,7 @@ def test_truncated(name, pillow_allows_it, monkeypatch):
 def test_truncated_real_files(shared_data, name, monkeypatch):
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
     data = (shared_data / "formats" / name).read_bytes()
-    for size in (len(data) // 2, len(data) - 2):
+    for size in (len(data) // 2, len(data) - 4):
         assert_refused_on_every_path(data[:size], data)
 
 
@@ -124,8 +126,15 @@ def test_stray_bytes_before_a_restart_marker():
 def test_random_bytes_before_the_end_are_seldom_taken_for_damage():
     random = np.random.default_rng(0)
     strays = (random.integers(0, 255, size, np.uint8).tobytes() for size in range(1, 501))
-    indexes = [open_image(inserted(BASELINE, stray, b"\xff\xd9")).build_index() for stray in strays]
-    assert sum(index is None for index in indexes) < 0.02 * len(indexes)
+    assert sum(is_refused(inserted(BASELINE, stray, b"\xff\xd9")) for stray in strays) < 0.02 * 500
+
+
+def is_refused(data, window=None):
+    try:
+        open_image(data).decode(window, "rgb")
+    except DecodeError:
+        return True
+    return False
 
 
 def assert_same_picture(data, clean):

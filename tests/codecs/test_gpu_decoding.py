@@ -32,7 +32,7 @@ def small(width, height, sampling="420", quality=50, **options):
 def test_windows_of_every_sampling():
     contents = [small(70, 37, sampling) for sampling in SAMPLINGS]
     contents += [small(45, 37, "444", optimize=True, restart_marker_blocks=every) for every in (1, 2)]
-    contents += [inserted(small(40, 40, restart_marker_blocks=2), b"\0\1\xff\xff", b"\xff\xd1")]
+    contents += [inserted(small(40, 40, restart_marker_blocks=2), b"\0\0\xff\xff", b"\xff\xd1")]
     contents += [small(16, 8, "gray", 100), jpeg(picture(9, 9), progressive=True), small(9, 9)]
     files, headers, _ = described(contents)
     windows = random_windows(headers, np.random.default_rng(0))

@@ -21,7 +21,7 @@ BAD = {2: b"", 9: b"<html>Not found</html>", 15: None}
 def damaged(tmp_path):
     for sample, path in enumerate(sorted(write_photos(tmp_path).glob("*/*"))):
         if sample in BAD:
-            path.write_bytes(path.read_bytes()[:-2] if BAD[sample] is None else BAD[sample])
+            path.write_bytes(path.read_bytes()[:-9] if BAD[sample] is None else BAD[sample])
     return tmp_path
 
 

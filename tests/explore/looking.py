@@ -55,7 +55,9 @@ def over_square(folder, graph):
     }
     (folder / "coco.json").write_text(json.dumps(coco))
     with Pipeline(seed=0) as pipe:
-        files = fn.readers.coco(folder / "coco.json", folder, masks=True, keypoints=True, ratio=True)[0]
+        files = fn.readers.coco(
+            folder / "coco.json", folder, masks=True, keypoints=True, flip_pairs=[], ratio=True
+        )[0]
         pipe.set_outputs(images=graph(fn.decoders.image(files)))
     return pipe
 

@@ -59,7 +59,7 @@ def test_objects_make_a_coco_file_with_the_data_sets_own_ids(tmp_path):
         2500,
         [125, 60, 2, 0, 0, 0],
     )
-    assert coco.cats == {7: {"id": 7, "name": "square", "keypoints": ["nose", "tail"]}}
+    assert coco.cats == {7: {"id": 7, "name": "square", "keypoints": ["nose", "tail"], "flip_idx": [0, 1]}}
     assert square["category_id"] == 7
     white = np.asarray(Image.open(out / "images" / image["file_name"]))[..., 0] == 255
     assert np.array_equal(coco.annToMask(square), white)

@@ -55,7 +55,7 @@ def test_every_kind_of_file_joins_the_batch(tmp_path):
     assert (pipe.stats()["gpu"]["gpu_decodes"], pipe.stats()["gpu"]["cpu_decodes"]) == (2, 3)
 
 
-def test_files_in_gpu_memory_are_not_read_again(tmp_path):
+def test_files_in_gpu_memory_are_read_again_only_if_they_change(tmp_path):
     paths = [write(tmp_path, f"{number}.jpg", 8, 8 + number) for number in range(2)]
     write(tmp_path, "other.png", 9, 9)
 
@@ -66,12 +66,16 @@ def test_files_in_gpu_memory_are_not_read_again(tmp_path):
 
     pipe, expected = decoding(device="cuda", gpu_cache_size="1MB"), next(decoding().batches())
     assert_alike(*pipe.batches(), expected, worst=0)
-    for path in paths:
-        path.unlink()
-    assert_alike(next(pipe.batches()), expected, worst=0)
+    assert_alike(*pipe.batches(), expected, worst=0)
     stats = pipe.stats()["gpu"]
     assert stats["resident_hits"] == 2
     assert 0 < stats["resident_bytes"] <= 10**6
+
+    paths[0].write_bytes(paths[1].read_bytes())
+    changed = next(decoding().batches())
+    for _ in range(2):
+        assert_alike(*pipe.batches(), changed, worst=0)
+    assert pipe.stats()["gpu"]["resident_hits"] == 2 + 1 + 2
 
 
 def test_bad_files(pngs):

@@ -151,7 +151,7 @@ def test_a_var_expands_within_a_path(load, photos):
         ("  - {op: a}\n  - {op: a}\nblocks: {a: {nodes: [{op: nop}]}}", r":5: a is used more than once"),
         ("paramters: {}", r":5: unknown section 'paramters'; did you mean 'parameters'"),
         ("settings: {batchsize: 3}", r":5: unknown var or setting 'batchsize'; did you mean 'batch_size'"),
-        ("version: 2", r":5: this rocal_py reads version 1"),
+        ("version: 3", r":5: this rocal_py reads versions 1 and 2"),
     ],
 )
 def test_a_mistake_gives_the_line_and_the_fix(load, tail, message):

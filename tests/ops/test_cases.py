@@ -20,7 +20,7 @@ each_case = pytest.mark.parametrize("case", CASES, ids=str)
 
 
 def call(case, image, **more):
-    others = [fn.flip(image, horizontal=1)] * (case.inputs - 1)
+    others = [fn.flip(image, horizontal=1) for _ in range(case.inputs - 1)]
     return getattr(fn, case.op)(image, *others, name="op", **case.arguments, **more)
 
 
@@ -56,6 +56,7 @@ def test_against_the_reference(case):
 
 
 @each_case
+@pytest.mark.filterwarnings("ignore:.*no output reads it")
 def test_fused_equals_unfused(case):
     """Between neighbours that fuse with it, and that make the planner ask for a window of it."""
 

@@ -15,7 +15,7 @@ from torchvision.transforms import v2
 
 import rocal_py as rp
 from rocal_py import fn
-from rocal_py.parameters.generators import find_generators
+from rocal_py.parameters.generators import generators_among, reachable
 from tests.helpers import fingerprints
 from tests.ops import annotated, user_ops
 from tests.ops.harness import pictures, pipeline, run
@@ -80,6 +80,9 @@ def test_draws_never_repeat_and_are_the_same_for_any_thread_count(name):
 
 
 def test_a_function_that_draws_from_its_rng_alone_touches_no_other():
+    def find_generators(function):
+        return generators_among(reachable(function))
+
     assert find_generators(RANDOM["positional"]) == find_generators(ImageOps.invert) == []
     assert find_generators(lambda pixels: torch.from_numpy(pixels).flip(0)) == []
 

@@ -152,7 +152,7 @@ def test_yolo_polygons(tmp_path):
         ("2 .5 .5 1 1", {"classes": ["cat", "dog"]}, "from 0 to 1"),
         ("0 320 240 50 50", {}, r"é 1\.txt.*not in pixels"),
         ("0 nan .5 1 1", {}, "not finite"),
-        ("0 .5 .5 1 1", {"masks": True}, "need a class and a polygon"),
+        ("0 .5 .5 1 1", {"masks": True}, "hold only boxes"),
         ("", {"dataset": "names: {1: cat}"}, "number them from 0"),
         ("", {"dataset": "names: [a]\nkpt_shape: [2, 3]\nflip_idx: [0, 0]"}, "flip_idx"),
     ],

@@ -71,25 +71,30 @@ def test_real_keypoints(shared_data):
         "eyeLeft eyeRight",
         "leftear rightear",
         "L_Hip2 R_Hip2",
+        "lankle rankle",
+        "Lwrist Rwrist",
+        "paw_FL paw_FR",
+        "l_eye right_eye",
     ],
 )
 def test_ways_to_name_a_pair(pair):
     left, right = pair.split()
-    assert mirror_order([left, "lip", right, "rip", "left_only", "鼻", "口"]) == [2, 1, 0, 3, 4, 5, 6]
+    assert mirror_order([left, "lip", right, "rip", "鼻", "口"]) == [2, 1, 0, 3, 4, 5]
+    assert mirror_order([left, right, "left_only"]) is None
 
 
 @given(arrays(np.bool_, array_shapes(min_dims=2, max_dims=2, max_side=70)))
 def test_any_run_lengths_are_painted(mask):
     runs = coco_mask.encode(np.asfortranarray(mask, np.uint8))["counts"]
     plane = np.zeros(mask.shape, np.uint8)
-    assert _paint(np.frombuffer(runs, np.uint8), plane, 1)
+    assert _paint(np.frombuffer(runs, np.uint8), mask.shape, plane, (0, 0), 1, np.zeros(4, np.int64))
     assert np.array_equal(plane, mask)
 
 
 @given(st.binary(max_size=30))
 def test_damaged_run_lengths_stay_inside_the_plane(runs):
     planes = np.zeros((3, 6, 5), np.uint8)
-    _paint(np.frombuffer(runs, np.uint8), planes[1], 1)
+    _paint(np.frombuffer(runs, np.uint8), (6, 5), planes[1], (0, 0), 1, np.zeros(4, np.int64))
     assert not planes[::2].any()
 
 
@@ -148,9 +153,9 @@ def test_forms_of_one_file(small):
     [
         ({"entry": {"image_id": 8}}, "image 8, which is not in `images`"),
         ({"entry": {"category_id": 4}}, "category, 4, is not in"),
-        ({"entry": {"bbox": [1, 2, 3]}}, r"annotations\[0\]\.bbox"),
+        ({"entry": {"bbox": [1, 2, 3]}}, "`bbox` has 3 numbers"),
         ({"entry": {"bbox": [5, 2, -3, 4]}}, r"é 1\.jpg.*negative width"),
-        ({"entry": {"keypoints": [1, 2, 2]}, "keypoints": True}, "keypoints in the image 7"),
+        ({"entry": {"keypoints": [1, 2, 2]}, "keypoints": True}, r"é 1\.jpg.*bad keypoints"),
         ({"image": {"id": 5}}, "more than one image has the id 5"),
         ({"image": {"file_name": "other.jpg"}}, "do not exist"),
         ({"save": lambda document: json.dumps(document)[:-9]}, "truncated"),
@@ -166,7 +171,9 @@ def test_bad_files(small, options, message):
     ("segmentation", "message"),
     [
         ([], "has no segmentation"),
-        ([1, 2, 3, 4, 5, 6], "neither polygons nor run lengths"),
+        ([[1, 2, 3, 4]], "fewer than three corners"),
+        ([[0.1, 0.1, 0.5, 0.1, 0.5, 0.6]], "in fractions"),
+        ("square", "neither polygons nor run lengths"),
         ([[0, 0, 1e9, 0, 3, 3]], "far outside"),
         ([[0, 0, "nan", 0, 3, 3]], "far outside"),
         ({"size": [6, 8], "counts": [48]}, "is 8 × 6, not 6 × 8"),

@@ -52,7 +52,7 @@ def png(pixels):
 def test_items_of_every_form(form):
     items = [form(pixels) for pixels in IMAGES]
     for dataset, labels in [
-        (items, [0] * 10),
+        (items, [-1] * 10),
         ([(item, torch.tensor(k)) for k, item in enumerate(items)], [*range(10)]),
         ([{"label": [k, 0.5], "image": item} for k, item in enumerate(items)], [[k, 0.5] for k in range(10)]),
     ]:

@@ -42,7 +42,7 @@ def test_hidden_files_and_folders_are_left_out(tmp_path):
 
 def test_flat_folder(tmp_path):
     source = FileSource(make(tmp_path, "b.avif", "a.GIF", "notes/read.txt"))
-    assert samples(source) == [("a.GIF", 0), ("b.avif", 0)]
+    assert samples(source) == [("a.GIF", -1), ("b.avif", -1)]
 
 
 def test_every_real_format_is_listed(shared_data):
@@ -114,7 +114,7 @@ def test_undecodable_formats_are_reported(tmp_path, caplog):
 
 def test_filters_ignore_case_and_may_add_extensions(tmp_path):
     source = FileSource(make(tmp_path, "a.JPG", "b.png", "c.img"), file_filters=["*.jpg", "*.img"])
-    assert samples(source) == [("a.JPG", 0), ("c.img", 0)]
+    assert samples(source) == [("a.JPG", -1), ("c.img", -1)]
 
 
 def test_stamp_sees_a_rewrite_that_keeps_size_and_time(tmp_path):
@@ -146,6 +146,6 @@ def test_survives_pickling_and_a_change_of_directory(tmp_path, monkeypatch):
 
 def test_bytes_source():
     source = BytesSource([b"one", b"two"], ["first", "second"])
-    assert samples(source) == [("one", 0), ("two", 0)]
+    assert samples(source) == [("one", -1), ("two", -1)]
     assert (source.name(1), source.stamp(1)) == ("second", None)
     assert source.digest() != BytesSource([b"on", b"etwo"]).digest()

@@ -40,7 +40,7 @@ def test_numbers_are_labels_unless_classes_names_them(read):
     text = "image,label\nx.jpg,10\nx.jpg,2\n"
     assert read(text)[1:] == ([10, 2], ())
     assert read(text, classes=["2", "10"])[1] == [1, 0]
-    assert read("image\nx.jpg\n")[1] == read("image,note\nx.jpg,a\n", label_column="")[1] == [0]
+    assert read("image\nx.jpg\n")[1] == read("image,note\nx.jpg,a\n", label_column="")[1] == [-1]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_numbers_are_labels_unless_classes_names_them(read):
         ("image,path,label\nx.jpg,x.jpg,1\n", {}, "give `image_column`"),
         ("image,label\nx.jpg,1\nx.jpg,\n", {}, "line 3 has no label"),
         ("image,label\nx.jpg,1,5\n", {}, "line 2 has more cells"),
-        ("image,label\nx.jpg,1\nx.jpg,NA\n", {}, "line 3: the label 'NA' is no whole number"),
+        ("image,label\nx.jpg,1\nx.jpg,NA\n", {}, "line 3: the label 'NA' marks a missing value"),
         ("image,label\nx.jpg,cat\nx.jpg,Cat\n", {}, "line 3: the label 'Cat' looks like 'cat'"),
         ("image,label\nx.jpg,0.5\n", {}, "no whole number"),
         ("image,label\nx.jpg,dgo\n", {"classes": ["cat", "dog"]}, "line 2.*did you mean 'dog'"),

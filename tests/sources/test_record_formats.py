@@ -70,7 +70,7 @@ def test_tfrecord_feature_names(tmp_path):
     path = writers.write_examples(tmp_path / "a", [{"jpeg": b"one", "kind": 4}])
     with pytest.raises(SourceError, match=r"record 0: .*only jpeg, kind.*user_feature_key_map"):
         readers.tfrecord(path=path)
-    for label, expected in ("kind", 4), (None, 0):
+    for label, expected in ("kind", 4), (None, -1):
         renamed = {"image/encoded": "jpeg", "image/class/label": label}
         assert contents(readers.tfrecord(path=path, user_feature_key_map=renamed)) == [(b"one", expected)]
     path = writers.write_examples(tmp_path / "tfds", [{"image": b"two", "label": 5}])
@@ -158,7 +158,7 @@ def test_tar_hard_links(tmp_path):
     with tarfile.open(tmp_path / "a.tar", "w") as tar:
         for name in "a.jpg", "b.jpg":
             tar.add(tmp_path / name, name)
-    assert contents(readers.webdataset(path=tmp_path)) == [(b"same", 0)] * 2
+    assert contents(readers.webdataset(path=tmp_path)) == [(b"same", -1)] * 2
 
 
 @pytest.mark.parametrize(
@@ -210,4 +210,4 @@ def test_parquet_columns(tmp_path):
     with pytest.raises(SourceError, match=r"give `label_column`.*coarse, fine"):
         readers.parquet(path=tmp_path, image_column="img")
     assert contents(readers.parquet(path=tmp_path, image_column="img", label_column="fine")) == [(b"a", 3)]
-    assert contents(readers.parquet(path=tmp_path, image_column="depth", label_column="")) == [(b"d", 0)]
+    assert contents(readers.parquet(path=tmp_path, image_column="depth", label_column="")) == [(b"d", -1)]

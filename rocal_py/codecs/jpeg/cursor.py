@@ -67,16 +67,15 @@ def advance(cursor: Record, target: int, clean: Bytes, tables: Record, blocks: b
 def past_marker(clean: Bytes, bit: int, end: int, marker: int) -> int:
     """The bit after the marker that is due, or -1.
 
-    Stray bytes may come first, but only after an encoder's padding: else they are data left over by damage.
+    Zeros and fill bytes may come first, unless the data ends in zeros too. `tidy` judges all other cases.
     """
-    padding = -bit & 7
-    padded = padding == 0 or top(~peek(clean, bit), padding) == 0
-    bit += padding
+    bit += -bit & 7
+    ends_in_zeros = top(peek(clean, max(bit - 16, 0)), 16) == 0
     while bit + 16 <= end:
         found = top(peek(clean, bit), 16)
         if found == 0xFF00 | marker:
             return bit + 16
-        if not padded and found != 0xFFFF:
+        if found != 0xFFFF and (found >> 8 or ends_in_zeros):
             break
         bit += 8
     return -1

@@ -1,6 +1,7 @@
 """Reads a JPEG's segments up to its first scan. This runs under the GIL for every file, so it is lean."""
 
 import functools
+import operator
 import re
 import struct
 from typing import NamedTuple
@@ -8,13 +9,12 @@ from typing import NamedTuple
 from rocal_py.errors import DecodeError
 
 SOI, EOI = b"\xff\xd8", b"\xff\xd9"
-DHT, _DAC, _SOS, _DQT, _DRI, _APP0, _APP1, _APP14 = 0xC4, 0xCC, 0xDA, 0xDB, 0xDD, 0xE0, 0xE1, 0xEE
+DHT, _DAC, SOS, _DQT, DRI, _APP0, _APP1, _APP14 = 0xC4, 0xCC, 0xDA, 0xDB, 0xDD, 0xE0, 0xE1, 0xEE
 _TABLES = frozenset((DHT, _DQT, _DAC))
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {DHT, 0xC8, _DAC}
 _SEQUENTIAL_HUFFMAN = (b"\xc0", b"\xc1")
 _ALL_COEFFICIENTS = b"\0\x3f\0"
 _NEXT_SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
-_NEXT_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
 _JFIF = b"\xff\xe0\0\x10JFIF\0\1\1\0\0\1\0\1\0\0"
 _ADOBE = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0"
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
@@ -71,7 +71,7 @@ class Header:
                 tables.append(data[at:end])
                 if marker != _DAC:
                     (huffman if marker == DHT else quantization).append(data[at + 4 : end])
-            elif marker == _SOS:
+            elif marker == SOS:
                 break
             elif marker in _FRAMES:
                 self.frame = data[at:end]
@@ -83,7 +83,7 @@ class Header:
                 exif.append(data[at + 10 : end])
             elif marker == _APP1 and data.startswith(_XMP, at + 4):
                 self.xmp = data[at:end]
-            elif marker == _DRI:
+            elif marker == DRI:
                 self.restart = int.from_bytes(data[at + 4 : at + 6])
         self.scan, self.start = data[at:end], end
         if self.frame[1:2] in _SEQUENTIAL_HUFFMAN:
@@ -102,20 +102,18 @@ class Header:
             value = int(found[1])
         return value if value and 1 <= value <= 8 else 1
 
-    def tidied(self, data: bytes) -> bytes:
-        """The file without the quirks between its scans that libjpeg-turbo would warn about."""
-        restart = struct.pack(">BBHH", 0xFF, _DRI, 4, self.restart)
-        parts = [SOI, self.frame, self.tables, restart, self.scan]
-        end, marker = self.start, _SOS
-        while found := _NEXT_MARKER.search(data, end):
-            at = found.start()
-            if marker == _SOS:
-                parts.append(data[end:at])
-            if found[0] == EOI:
-                return b"".join((*parts, EOI))
-            marker, end = data[at + 1], at + 2 + int.from_bytes(data[at + 2 : at + 4])
-            parts.append(data[at:end])
-        raise DecodeError("the JPEG is truncated: it has no end marker")
+    @property
+    def arithmetic(self) -> bool:
+        """Whether the scans have arithmetic codes, and not Huffman's."""
+        return self.frame[1] > 0xC8
+
+    @property
+    def block_count(self) -> int:
+        """About how many blocks of 8 × 8 the components have together, and never more."""
+        height, width = struct.unpack_from(">HH", self.frame, 5)
+        across, down = zip(*(divmod(factors, 16) for factors in self.frame[11::3]), strict=True)
+        in_an_mcu = sum(map(operator.mul, across, down))
+        return int(width * height * in_an_mcu // (64 * max(across) * max(down) or 1))
 
 
 def _exif_orientation(tiff: bytes) -> int | None:

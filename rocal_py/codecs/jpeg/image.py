@@ -1,6 +1,5 @@
 """Chooses the cheapest way to a JPEG's pixels, and tells damage from harmless quirks."""
 
-import re
 import struct
 
 import numpy as np
@@ -11,6 +10,7 @@ from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, che
 from rocal_py.codecs.jpeg.header import SOI, Header, Layout, layout_of
 from rocal_py.codecs.jpeg.index import MAX_FILE_BYTES, SEAL, Index, working_index
 from rocal_py.codecs.jpeg.splice import cover, splice, workspace
+from rocal_py.codecs.jpeg.tidy import tidied
 from rocal_py.codecs.pillow import decode_with_pillow, from_pillow
 from rocal_py.errors import DecodeError
 
@@ -25,11 +25,12 @@ _WORTH_A_SPLICE = 0.88
 """The same, given an index."""
 _SPLICE_BYTES = 2000
 """Setting up a splice takes as long as decoding this much."""
-_STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 _size = struct.Struct(">HH")
 
 
 class JpegImage(EncodedImage):
+    lossy = True
+
     def __init__(self, data: bytes) -> None:
         self._data = data
         self.header = header = Header(data)
@@ -38,6 +39,15 @@ class JpegImage(EncodedImage):
             raise DecodeError(f"the JPEG has {frame[4]} bits per sample; save it with 8")
         self.height, self.width = _size.unpack_from(frame, 5)
         check_size(self.width, self.height)
+        # A block takes at least one bit. The first test spares usual files the count.
+        if (
+            self.width * self.height > 64 * len(data)
+            and header.block_count > 8 * len(data)
+            and not header.arithmetic
+        ):
+            raise DecodeError(
+                f"the JPEG is damaged or truncated: it is too short for {self.width} × {self.height}"
+            )
         self.orientation = header.orientation()
         self.layout = layout_of(frame[1:2], frame[10:], header.scan) if len(data) < MAX_FILE_BYTES else None
         self._turbo = frame[1] != _LOSSLESS and (frame[11::3] in _USUAL_SAMPLINGS or _turbo_reads(header))
@@ -56,7 +66,7 @@ class JpegImage(EncodedImage):
     ) -> Patch:
         x0, y0, x1, y1 = window = self._checked(window, reduction)
         if not self._turbo:
-            return self._decode_with_pillow(color)
+            return decode_with_pillow(tidied(self._data, self.header), color)
         share = (x1 - x0) * (y1 - y0) * reduction**2 / (self.width * self.height)
         share += _SPLICE_BYTES / len(self._data)
         splices = share < (_WORTH_A_SCAN if index is None else _WORTH_A_SPLICE)
@@ -67,6 +77,10 @@ class JpegImage(EncodedImage):
         except ValueError:  # damage, or a quirk that a rewritten file will not have
             patch = None if splices else self._decode_spliced(window, color, reduction, index)
             return patch or self._decode_tidied(color, reduction)
+
+    def stored_values(self) -> Bytes:
+        """Grey or RGB, since the numbers in the file itself are no pixels."""
+        return self.decode(None, "gray" if self.header.frame[9] == 1 else "rgb").pixels
 
     def _decode_spliced(
         self, window: Window, color: Color, reduction: int, index: Bytes | None
@@ -98,37 +112,17 @@ class JpegImage(EncodedImage):
         return index, buffers[-1][:size] if size else None
 
     def _decode_tidied(self, color: Color, reduction: int) -> Patch:
-        jpeg = self.header.tidied(self._data)
+        jpeg = tidied(self._data, self.header)
         try:
-            try:
-                pixels = self._pixels(jpeg, self.width, self.height, color, reduction)
-            except ValueError as error:
-                # Damage leaves bytes over too. Where no scan of ours can tell, only zeros and text pass.
-                stray = _STRAY_BYTES.search(str(error))
-                if self.layout or not stray or not jpeg[-2 - int(stray[1]) : -2].rstrip(b"\xff").isascii():
-                    raise
-                pixels = self._pixels(jpeg, self.width, self.height, color, reduction, strict=False)
+            return Patch(self._pixels(jpeg, self.width, self.height, color, reduction), 0, 0)
         except ValueError as error:
             raise DecodeError(f"the JPEG is damaged or truncated: {error}") from None
-        return Patch(pixels, 0, 0)
 
-    def _decode_with_pillow(self, color: Color) -> Patch:
-        jpeg = self.header.tidied(self._data)
-        if self.layout:  # Pillow does not pass on libjpeg's warnings
-            index, _ = self._splice(self.layout, None, b"", _NOTHING)
-            if not index[SEAL]:
-                raise DecodeError("the JPEG is damaged: its scan does not fit its header")
-        return decode_with_pillow(jpeg, color)
-
-    def _pixels(
-        self, jpeg: bytes | Bytes, width: int, height: int, color: Color, reduction: int, strict: bool = True
-    ) -> Bytes:
+    def _pixels(self, jpeg: bytes | Bytes, width: int, height: int, color: Color, reduction: int) -> Bytes:
         space = _SPACES.get((self.header.frame[9], color), "RGB")
         size = (-(-width // reduction), -(-height // reduction))
         least_width, least_height = size if reduction > 1 else (0, 0)
-        pixels: Bytes = simplejpeg.decode_jpeg(
-            jpeg, space, min_height=least_height, min_width=least_width, strict=strict
-        )
+        pixels: Bytes = simplejpeg.decode_jpeg(jpeg, space, min_height=least_height, min_width=least_width)
         if space in ("RGB", "GRAY"):
             return pixels
         stored = "CMYK;I" if space == "CMYK" else space  # Adobe's inks are inverted

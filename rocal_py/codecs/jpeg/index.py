@@ -21,7 +21,7 @@ OFFSET_BITS, DC_BITS = 31, 11
 MAX_FILE_BYTES = 1 << (OFFSET_BITS - 3)
 _FILE_BYTES_PER_WORD = 160  # 5%
 _DC_BIAS = 1 << (DC_BITS - 1)
-_VERSION = 2
+_VERSION = 3
 
 
 def working_index(given: Bytes | None, mcus: int, file_bytes: int) -> Index:
@@ -80,14 +80,7 @@ def fill(
         index[at] = entry
         if not advance(cursor, min(cursor.mcu + index[SPAN], mcus), clean, tables, blocks):
             return False
-    if past_marker(clean, cursor.bit, cursor.end, EOI) < 0:
-        return False
-    # Stray bytes before the marker are harmless, unless they are whole MCUs that damage has displaced.
-    last_byte = cursor.end - 24
-    while cursor.bit <= last_byte and clean[last_byte >> 3] != 0:
-        if not advance(cursor, cursor.mcu + 1, clean, tables, blocks):
-            return True
-    return bool(cursor.mcu == mcus or past_marker(clean, cursor.bit, cursor.end, EOI) < 0)
+    return bool(past_marker(clean, cursor.bit, cursor.end, EOI) == cursor.end)
 
 
 @inline

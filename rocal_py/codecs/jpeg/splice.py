@@ -86,7 +86,12 @@ def splice(
     for at in range(0, len(blocks), 3):
         if not filled >> blocks[at + 1] & filled >> blocks[at + 2] & 1:
             return 0
-    cursor.end, cursor.restart = 8 * unstuff(data, start, clean, zeros), restart
+    size, restarts = unstuff(data, start, clean, zeros)
+    if restarts != ((columns * rows - 1) // restart if restart else 0):
+        return 0
+    if size < 2 or clean[size - 2] != 0xFF or clean[size - 1] != EOI:
+        return 0
+    cursor.end, cursor.restart = 8 * size, restart
     if index[SEAL] == 0 or index[SEAL] != seal_of(index, data):
         rewind(cursor)
         if not fill(index, columns * rows, start, cursor, clean, zeros, tables, blocks):

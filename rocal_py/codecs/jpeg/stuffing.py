@@ -11,12 +11,14 @@ RST0, EOI = 0xD0, 0xD9
 
 
 @inline
-def unstuff(data: bytes, start: int, clean: Bytes, zeros: NDArray[int32]) -> int:
-    """Copies a scan without those zeros, up to and with the marker that ends it. Returns its size.
+def unstuff(data: bytes, start: int, clean: Bytes, zeros: NDArray[int32]) -> tuple[int, int]:
+    """Copies a scan without those zeros, up to and with the marker that ends it.
 
-    `zeros` gets the offset from `start` of each dropped byte, and then one that is past all.
+    Returns its size and how many restart markers it has, which the copy cannot tell from data. `zeros` gets
+    the offset from `start` of each dropped byte, and then one that is past all.
     """
-    at, size, count = start, 0, 0
+    at = start
+    size = count = restarts = 0
     while at + 1 < len(data):
         if at + RUN < len(data):
             run = copy_run(data, at, clean, size)
@@ -33,12 +35,23 @@ def unstuff(data: bytes, start: int, clean: Bytes, zeros: NDArray[int32]) -> int
                 zeros[count] = at - start
                 count += 1
                 at += 1
-            elif following != 0xFF and following & 0xF8 != RST0:
-                clean[size] = following
+            elif following == 0xFF:  # fill, which only a marker may follow
+                if at + 1 < len(data) and data[at + 1] == 0:
+                    break
+            elif following & 0xF8 != RST0 or _ends_at(data, at + 1):
+                clean[size] = EOI if following & 0xF8 == RST0 else following
                 size += 1
                 break
+            else:
+                restarts += 1
     zeros[count] = 2**31 - 1
-    return size
+    return size, restarts
+
+
+@inline
+def _ends_at(data: bytes, at: int) -> bool:
+    """Some cameras write a restart marker after the last interval too."""
+    return at + 1 < len(data) and data[at] == 0xFF and data[at + 1] == EOI
 
 
 @inline

@@ -1,10 +1,9 @@
 """One memory budget for all the caches of a process."""
 
-import os
-import threading
 import weakref
 
 from rocal_py.engine import machine
+from rocal_py.forking import Lock
 
 _PRESSURE_CHECK_BYTES = 2**25
 
@@ -67,12 +66,5 @@ def bytes_held() -> int:
     return sum(account.held for reference in _accounts if (account := reference()))
 
 
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.Lock()
-
-
 _accounts: list[weakref.ref[Account]] = []
-_lock = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)  # the thread that held it is not in the child
+_lock = Lock()

@@ -20,7 +20,7 @@ from rocal_py.engine.caches.scratch import ScratchFolder
 from rocal_py.errors import GraphError
 from rocal_py.sources.base import Source
 
-FILE_NAME = "seek-index-2.bin"
+FILE_NAME = "seek-index-3.bin"
 """Numbered after the JPEG index's format, so that a new format starts a new file."""
 
 _STIR = 0x9E3779B97F4A7C15

@@ -7,11 +7,11 @@ from rocal_py.codecs import Color, open_image
 from rocal_py.engine.caches.decoded import ENTRY_OVERHEAD
 from rocal_py.errors import RocalError
 from rocal_py.sources.base import Source
+from rocal_py.sources.pixel_types import spread
 
 CHANNELS: dict[Color, int] = {"rgb": 3, "gray": 1}
 
 _PROBES = 24
-_GOLDEN_RATIO = 0.6180339887  # its multiples spread evenly, and fall in step with no pattern in the listing
 
 
 class Needs(NamedTuple):
@@ -28,10 +28,7 @@ def index_size(file_size: int) -> int:
 
 def cacheable_probes(source: Source) -> list[int]:
     """A few samples from all over the data set; none if it must not be cached."""
-    count = len(source)
-    spread = (int(k * _GOLDEN_RATIO % 1 * count) for k in range(_PROBES))
-    probes = range(count) if count <= _PROBES else spread
-    return [sample for sample in probes if source.stamp(sample) is not None]
+    return [sample for sample in spread(len(source), _PROBES) if source.stamp(sample) is not None]
 
 
 def estimate_needs(source: Source, probes: list[int], color: Color) -> Needs:

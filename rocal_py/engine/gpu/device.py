@@ -12,6 +12,7 @@ import torch
 from rocal_py.engine.machine import in_loader_worker
 from rocal_py.errors import GraphError
 
+_OLDEST_TRITON = (3, 4)
 _UNFINISHED = 3
 """Batches that may wait on the stream. Each holds its memory, so the host must not run far ahead."""
 
@@ -27,6 +28,13 @@ def check_device(name: str) -> None:
         raise GraphError(f"`device` is {name}, but the last GPU that torch finds is cuda:{count - 1}")
     if sys.platform != "linux" or not importlib.util.find_spec("triton"):
         raise GraphError(f"`device: {name}` needs Linux and Triton: pip install triton")
+    import triton
+
+    if tuple(map(int, triton.__version__.split(".")[:2])) < _OLDEST_TRITON:
+        raise GraphError(
+            f"`device: {name}` needs Triton 3.4 or later, which comes with torch 2.8; "
+            f"this is Triton {triton.__version__}"
+        )
 
 
 def rank_device(name: str) -> torch.device:

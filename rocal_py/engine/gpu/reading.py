@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from rocal_py.codecs.files import Integers
 from rocal_py.codecs.gpu import HEADER, Catalog, FileReader, Files, Headers
 from rocal_py.codecs.gpu.headers import StoredIndex
 from rocal_py.engine.caches.budget import Account, Limit
@@ -26,26 +27,25 @@ class Fresh(NamedTuple):
     ids: Ids
     headers: Headers
     files: Files
+    stamps: Integers
+    """Taken before reading, so that a later change cannot go unnoticed."""
 
 
 class Resident:
-    """JPEGs and their indexes, as they were first read, for as long as the budget lasts."""
+    """JPEGs and their indexes, for as long as the budget lasts. A file that changes is read again."""
 
     def __init__(self, samples: int, budget: int) -> None:
         self._budget = budget
         self.headers = np.zeros(samples, HEADER)
-        self.held = np.zeros(samples, bool)
-        """Set after its header, so that other threads need no lock."""
+        self.stamps = np.zeros(samples, np.int64)
+        """Of the files that it holds, or 0. Each is set after its header, so other threads need no lock."""
         self.data: torch.Tensor | None = None
         self.used = 0
 
     def keep(self, fresh: Fresh, uploaded: torch.Tensor) -> None:
         """On the stream that will read it."""
-        new, start, end = (
-            fresh.headers["on_gpu"] & ~self.held[fresh.ids],
-            self.used,
-            self.used + len(uploaded),
-        )
+        new = fresh.headers["on_gpu"] & (self.stamps[fresh.ids] != fresh.stamps) & (fresh.stamps != 0)
+        start, end = self.used, self.used + len(uploaded)
         if end > self._budget or not new.any():
             return
         if self.data is None:
@@ -54,8 +54,9 @@ class Resident:
         headers = fresh.headers[new]
         headers["start"] += start
         headers["index_start"] += start
+        self.stamps[fresh.ids[new]] = 0
         self.headers[fresh.ids[new]] = headers
-        self.held[fresh.ids[new]] = True
+        self.stamps[fresh.ids[new]] = fresh.stamps[new]
 
 
 class OpenedTogether(Sequence[Picture]):
@@ -107,8 +108,9 @@ class Library:
         self.resident = Resident(len(source), budget) if budget else None
 
     def open(self, ids: Ids, open: Callable[[int], Picture]) -> OpenedTogether:
-        held = self.resident.held[ids] if self.resident else np.zeros(len(ids), bool)
-        fresh = None if held.all() else self._read(ids[~held])
+        stamps = self._stamps(ids) if self.resident else np.zeros(len(ids), np.int64)
+        held = (stamps != 0) & (stamps == (self.resident.stamps[ids] if self.resident else 0))
+        fresh = None if held.all() else self._read(ids[~held], stamps[~held])
         if fresh and not held.any():
             return OpenedTogether(ids, fresh.headers, held, fresh, open)
         assert self.resident
@@ -117,7 +119,13 @@ class Library:
             headers[~held] = fresh.headers
         return OpenedTogether(ids, headers, held, fresh, open)
 
-    def _read(self, ids: Ids) -> Fresh:
+    def _stamps(self, ids: Ids) -> Integers:
+        if self._reader:
+            return self._reader.stamps(ids)
+        stamps = (self._storage.stamp(sample) or bytes(16) for sample in ids.tolist())
+        return np.frombuffer(b"".join(stamps), np.int64)[1::2]
+
+    def _read(self, ids: Ids, stamps: Integers) -> Fresh:
         files: Any = self._storage.read_together(ids, self._reader)
         files = files or Files.of([self._storage.read(sample) for sample in ids.tolist()])
-        return Fresh(ids, self.catalog.describe(ids, files)[0], files)
+        return Fresh(ids, self.catalog.describe(ids, files)[0], files, stamps)

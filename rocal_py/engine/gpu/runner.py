@@ -109,8 +109,8 @@ class GpuRunner(Runner):
         self.count(cpu_batches=not isinstance(job.assembly, GpuAssembly))
         return make_batch(outputs, batch.info)
 
-    def make(self, graph: Graph, samples: Samples, faults: Faults | None = None) -> Batch:
-        return on_host(super().make(graph, samples, faults))
+    def make(self, graph: Graph, samples: Samples, faults: Faults | None = None, padded: Any = None) -> Batch:
+        return on_host(super().make(graph, samples, faults, padded))
 
     def stats(self) -> dict[str, Any]:
         stats, library = super().stats(), self._library
@@ -173,7 +173,8 @@ class GpuRunner(Runner):
         return decoding
 
     def _execute_for_an_op(self, chunk: Chunk) -> None:
-        self._explain("an op needs its pixels in Python, so it and the ops before it run on the CPU")
+        if chunk.decodes or not self.source.annotations:  # or else these are only instance masks
+            self._explain("an op needs its pixels in Python, so it and the ops before it run on the CPU")
         self._turns.leave()
         execute(chunk, self.fuse)
 

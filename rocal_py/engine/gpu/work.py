@@ -19,7 +19,7 @@ from rocal_py.graph.planner import schedule
 from rocal_py.kernels.gpu.linking import BUFFER_SHIFT, HOST, ROW, link, measure, relocate
 from rocal_py.kernels.gpu.programs import Programs
 from rocal_py.kernels.primitive import primitive_count
-from rocal_py.kernels.step import DEAD, OUTPUT, POINTWISE
+from rocal_py.kernels.step import DEAD
 from rocal_py.ops.chunk import Chunk, Decode
 
 MAX_SOURCE_BYTES = 2**30
@@ -47,7 +47,6 @@ class Work:
         self._assembly, self._programs, self._device = assembly, programs, device
         self._decodings: list[_Decoding] = []
         self.gpu_decodes = self.cpu_decodes = self.host_bytes = 0
-        _run_outputs_for_the_host(chunk, fuse)
         self._chunk, table = chunk, self._plan(chunk, fuse)
         self._left_over = [self._take(table, decode) for decode in chunk.decodes]
         self._live, source_bytes, self._staged_bytes = measure(table.ctypes.data, len(table))
@@ -58,8 +57,8 @@ class Work:
         """Decodes what the GPU does not, and fills the block to upload. Gives the seconds spent decoding."""
         chunk, start = self._chunk, time.perf_counter()
         decodes = [
-            Decode(steps[rest], [pictures[position] for position in rest.tolist()])
-            for (steps, pictures), rest in zip(chunk.decodes, self._left_over, strict=True)
+            Decode(steps[rest], [pictures[position] for position in rest.tolist()], ids[rest])
+            for (steps, pictures, ids), rest in zip(chunk.decodes, self._left_over, strict=True)
             if len(rest)
         ]
         table, wanted = chunk.plan.table, cpu.wanted_windows(replace(chunk, decodes=decodes))
@@ -107,7 +106,7 @@ class Work:
 
     def _take(self, table: NDArray[Any], decode: Decode) -> Positions:
         """Plans the windows that the GPU decodes, and gives the positions of the others."""
-        steps, pictures = decode
+        steps, pictures, _ = decode
         if not isinstance(pictures, OpenedTogether):
             return np.arange(len(steps))
         edges = np.array([table[side][steps] for side in ("left", "top", "right", "bottom")], np.int64)
@@ -128,14 +127,3 @@ class Work:
                 self.gpu_decodes += int(count)
         self.host_bytes += len(pictures.fresh.files.data) if pictures.fresh else 0
         return np.flatnonzero(left_over & ~suited)
-
-
-def _run_outputs_for_the_host(chunk: Chunk, fuse: bool) -> None:
-    """An op may want some pixels in memory of its own, to finish them afterwards. The CPU makes those."""
-    if not chunk.afterwards:
-        return
-    table, twin = chunk.plan.table, chunk.plan.copy()
-    outputs, on_host = table["kind"] == OUTPUT, table["address"] >> BUFFER_SHIFT == HOST
-    # As steps that nothing reads, the planner drops them.
-    table["kind"][outputs & on_host] = twin.table["kind"][outputs & ~on_host] = POINTWISE
-    cpu.execute(replace(chunk, plan=twin), fuse)

@@ -15,24 +15,51 @@ from rocal_py.kernels.primitive import Primitive
 
 
 @kernel
-def add_mask(mask: Any, codes: Any, count: int, renamed: Any, parents: Any) -> int:
-    """Gives new codes, from `count` on, to the pixels of a mask. Returns how many, and lists their `parents`.
+def add_mask(mask: Any, codes: Any, left: int, top: int, count: int) -> Any:
+    """Gives new codes, from `count` on, to the pixels of a mask whose corner is at `left` and `top`.
 
-    `renamed` has a zero for each code so far.
+    Returns the parent of each new code.
     """
+    window = codes[top : top + mask.shape[0], left : left + mask.shape[1]]
+    renamed, parents = np.zeros(count, np.int32), np.empty(count, np.int32)
     added = 0
-    for y in range(mask.shape[0]):
-        row, coded, filled = mask[y], codes[y], np.uint8(0)
-        for x in range(len(row)):
-            filled |= row[x]
-        for x in range(len(row) if filled else 0):
-            if row[x]:
-                old = coded[x]
+    for y in range(window.shape[0]):
+        for x in range(window.shape[1]):
+            if mask[y, x]:
+                old = window[y, x]
                 if not renamed[old]:
                     renamed[old], parents[added] = count + added, old
                     added += 1
-                coded[x] = renamed[old]
-    return added
+                window[y, x] = renamed[old]
+    return parents[:added]
+
+
+@kernel
+def measure_codes(codes: Any, parents: Any, rows: Any, found: Any) -> None:
+    """Adds the pixels of each object to its row of `found`: the corners around them, and their count.
+
+    `rows` has the row of each code's last object, or -1.
+    """
+    for y in range(codes.shape[0]):
+        line, start = codes[y], 0
+        for end in range(1, len(line) + 1):
+            if end < len(line) and line[end] == line[start]:
+                continue
+            code = line[start]
+            while code:
+                if rows[code] >= 0:
+                    _add_run(found[rows[code]], start, end, y)
+                code = parents[code]
+            start = end
+
+
+@inline
+def _add_run(found: Any, start: int, end: int, y: int) -> None:
+    if not found[4]:
+        found[0], found[1] = start, y
+    found[0], found[2] = min(found[0], start), max(found[2], end)
+    found[3] = y + 1
+    found[4] += end - start
 
 
 @kernel

@@ -7,16 +7,14 @@ have a file, so the source goes to the cache folder, under its hash.
 import hashlib
 import importlib.util
 import sys
-import tempfile
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.builtins.launcher import Launcher
-from rocal_py.folders import cache_home
+from rocal_py.folders import cache_home, writable, write_whole
 from rocal_py.kernels.gpu import forms
 from rocal_py.kernels.gpu.forms import Call
 from rocal_py.kernels.gpu.rows import ELEMENTS
@@ -58,7 +56,8 @@ class _Source:
         text = "\n".join([IMPORTS + _FRAME + "".join(sorted(self._imports)), *self._parts])
         name = f"rocal_py_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
         if name not in sys.modules:
-            path = _written(cache_home() / "triton" / f"{name}.py", text)
+            path = writable(cache_home() / "triton") / f"{name}.py"
+            write_whole(path, text.encode())
             spec: Any = importlib.util.spec_from_file_location(name, path)
             module = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(module)
@@ -72,14 +71,6 @@ class _Source:
             self._traced[constant] = f"maths{len(self._traced)}"
             self.add(constant.source(self._traced[constant]))
         return self._traced[constant]
-
-
-def _written(path: Path, text: str) -> Path:
-    """Other ranks may be writing it too."""
-    path.parent.mkdir(exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write(text)
-    return Path(file.name).replace(path)
 
 
 def _launcher(kernel: Any, tiled: bool) -> tuple[Launcher, bool]:

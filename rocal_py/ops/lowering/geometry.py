@@ -63,7 +63,7 @@ def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
     if format.blank:
         return [0] * 4
     if as_mask:
-        value = format.unlabelled if fill.mask is None else fill.mask
+        value = format.mask_padding() if fill.mask is None else fill.mask
         if format.integer and not np.iinfo(format.dtype).min <= value <= np.iinfo(format.dtype).max:
             raise GraphError(f"a mask of {format.dtype} cannot hold the fill {value}")
         return [value] * 4
@@ -71,14 +71,15 @@ def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
         raise GraphError(
             f"a fill of {len(colour)} values does not fit an image of {format.channels} channels"
         )
-    if format.peak is not None and not 0 <= min(colour) <= max(colour) <= 255:
-        raise GraphError(f"a fill is from 0 to 255, not {list(colour)}")
+    if format.peak is not None and not 0 <= min(colour) <= max(colour) <= (highest := max(format.peak, 255)):
+        raise GraphError(f"a fill is from 0 to {highest:g}, not {list(colour)}")
     if format.peak is None and max(format.std) > 1 and max(colour) > _FARTHEST_FILL:
         raise GraphError(
             f"on a normalised image a fill is in deviations, so {list(colour)} is far too bright; "
             "give 0 for the mean colour, or move the op before the normalising"
         )
-    values = [value * format.unit for value in (*colour, *colour[-1:] * 3)[:4]]
+    unit = 1 if max(colour) > 255 else format.unit  # such a fill is in a 16-bit image's own units
+    values = [value * unit for value in (*colour, *colour[-1:] * 3)[:4]]
     return [round(value) for value in values] if format.integer else np.array(values, format.dtype).tolist()
 
 

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from rocal_py.errors import GraphError
 from rocal_py.kernels.plan import PerSample
 from rocal_py.ops.image import Image, Move
-from rocal_py.ops.lowering.points import Curved, Flat, Floats, Owners, areas, clipped, extent
+from rocal_py.ops.lowering.points import OUTLINE, Curved, Flat, Floats, Owners, areas, clipped, extent
 from rocal_py.parameters.stream import Ids
-from rocal_py.sources.annotations import Annotations, Integers, ObjectsBuilder
+from rocal_py.sources.annotations import Annotations, Integers, Objects, ObjectsBuilder
+from rocal_py.sources.keypoints import UNKNOWN
 
 FATES = "read", "outside", "dropped"
 
@@ -33,6 +34,30 @@ class Rows(NamedTuple):
     keypoints: Floats
     visibility: Floats
     """The share of the box that no edge has cut off."""
+    areas: Floats
+    """The data set's own, scaled and cut as the box has been; NaN where it states none."""
+    outlines: Floats
+    """Points along the box as it was before it was first turned or bent, moved since; until then NaN."""
+    moved: NDArray[np.bool_]
+    """Whether any op has moved it."""
+
+    @classmethod
+    def of(cls, found: Objects, owners: Owners, keys: Integers, boxes: Floats, keypoints: Floats) -> "Rows":
+        count = len(keys)
+        areas = np.full(count, np.nan) if found.areas is None else found.areas.astype(float)
+        outlines, unmoved = np.full((count, *OUTLINE.shape), np.nan, np.float32), np.zeros(count, bool)
+        return cls(
+            owners,
+            keys,
+            boxes,
+            found.labels,
+            found.crowd,
+            keypoints,
+            np.ones(count),
+            areas,
+            outlines,
+            unmoved,
+        )
 
     def take(self, which: NDArray[Any]) -> "Rows":
         return Rows(*(column[which] for column in self))
@@ -61,8 +86,7 @@ class Instances:
         if found.fractional:
             boxes *= np.tile(sides, 2)
             keypoints[..., :2] *= sides[:, None]
-        visibility = np.ones(len(keys))
-        rows = Rows(owners, keys, clipped(boxes, sides), found.labels, found.crowd, keypoints, visibility)
+        rows = Rows.of(found, owners, keys, clipped(boxes, sides), keypoints)
         outside = np.bincount(owners[(rows.boxes != boxes).any(axis=1)], minlength=len(ids))
         return cls(_confined(rows, sides), len(ids), notes, np.stack([found.counts, outside], axis=1))
 
@@ -72,7 +96,7 @@ class Instances:
         empty = ObjectsBuilder().build(points=1)
         assert empty.keypoints is not None
         whole, boxes, points = empty.labels, empty.boxes.astype(float), empty.keypoints.astype(float)
-        rows = Rows(whole, whole, boxes, whole, empty.crowd, points, np.zeros(0))
+        rows = Rows.of(empty, whole, whole, boxes, points)
         return cls(rows, count, Annotations(whole, empty), np.zeros((count, 2), np.int64))
 
     @property
@@ -116,24 +140,52 @@ class Instances:
         if not len(owners):
             return replace(self)
         way, sides = Curved(move) if move.curve else Flat(move), extent(move.after)[owners]
-        whole, share = way.boxes(rows.boxes, owners)
+        whole, share, stretch = way.boxes(rows.boxes, owners)
+        whole, outlines = _traced(way, rows, whole)
         boxes, keypoints = clipped(whole, sides), rows.keypoints
-        visibility = rows.visibility * share * areas(boxes) / np.maximum(areas(whole), _THINNEST**2)
+        uncut = areas(boxes) / np.maximum(areas(whole), _THINNEST**2)
         if keypoints.size:
             keypoints = np.concatenate([way.points(keypoints[..., :2], owners), keypoints[..., 2:]], axis=2)
-            if (mirrored := way.mirrors[owners]).any():
-                order = self._flips()[rows.labels[mirrored], :, None]
+            if (mirrored := way.mirrors[owners] & keypoints[..., 2].any(axis=1)).any():
+                order = self._flips(rows.labels[mirrored])[..., None]
                 keypoints[mirrored] = np.take_along_axis(keypoints[mirrored], order, axis=1)
-        moved = rows._replace(boxes=boxes, keypoints=keypoints, visibility=visibility)
-        return replace(self, rows=_confined(moved, sides))
+        after = rows._replace(
+            boxes=boxes,
+            keypoints=keypoints,
+            visibility=rows.visibility * share * uncut,
+            areas=rows.areas * stretch * uncut,
+            outlines=outlines,
+            moved=rows.moved | way.moves[owners],
+        )
+        return replace(self, rows=_confined(after, sides))
 
-    def _flips(self) -> Integers:
-        if self.notes.keypoint_flips is None:
+    def _flips(self, labels: Integers) -> Integers:
+        flips = self.notes.keypoint_flips
+        if flips is None or (flips[labels] == UNKNOWN).any():
             raise GraphError(
-                "it mirrors keypoints, but the data set does not say which are left and right; "
-                "name them in the COCO file, or give `flip_idx` in YOLO's `dataset_file`"
+                "it mirrors keypoints, but the data set does not say which are left and right; list the "
+                "pairs in the reader's `flip_pairs` ([] for none), or give `flip_idx` in YOLO's data.yaml"
             )
-        return self.notes.keypoint_flips
+        return flips[labels]
+
+
+def _traced(way: Flat | Curved, rows: Rows, boxes: Floats) -> tuple[Floats, Floats]:
+    """The moved boxes, cut down to the objects' moved outlines, and those outlines.
+
+    The box around a turned box is larger than the object, and turning that again would widen it further.
+    """
+    traced, owners = ~np.isnan(rows.outlines[:, 0, 0]), rows.owners
+    if not (tracing := traced | way.turns[owners]).any():
+        return boxes, rows.outlines
+    low, high = rows.boxes[:, None, :2], rows.boxes[:, None, 2:]
+    outlines = way.points(
+        np.where(traced[:, None, None], rows.outlines, low + OUTLINE * (high - low)), owners
+    )
+    tighter = np.hstack(
+        [np.fmax(boxes[:, :2], outlines.min(axis=1)), np.fmin(boxes[:, 2:], outlines.max(axis=1))]
+    )
+    outlines[~tracing | np.isnan(outlines).any(axis=(1, 2))] = np.nan
+    return np.where(traced[:, None], tighter, boxes), outlines.astype(np.float32)
 
 
 def first_keys(picture: Image) -> Integers:

@@ -14,6 +14,9 @@ Owners = NDArray[np.intp]
 _NEWTON_STEPS = 16
 _TOLERANCE = 0.1  # pixels of the input
 
+OUTLINE = np.array([(x, y) for x in range(9) for y in range(9) if x % 8 == 0 or y % 8 == 0]) / 8
+"""Points along the edges of a box, as shares of its sides."""
+
 
 def extent(image: Image) -> Floats:
     """The width and height of each sample."""
@@ -31,13 +34,20 @@ def clipped(boxes: Floats, sides: Floats) -> Floats:
 
 
 class Flat:
-    """A projective move. Points are (rows, points, 2); one that shows nowhere becomes NaN."""
+    """A projective move. Points are (rows, points, 2); one that shows nowhere becomes NaN.
+
+    For each sample it tells whether it `moves` anything, `mirrors`, and `turns` a box into another shape.
+    """
 
     def __init__(self, move: Move) -> None:
         maps = move.after.step_maps()
         determinants = np.linalg.det(maps)
         self.mirrors = determinants < 0
+        resized = (extent(move.before) != extent(move.after)).any(axis=1)
+        self.moves: Any = resized | (maps != np.eye(3)).any(axis=(1, 2))
+        self.turns: Any = np.any(maps[:, :2, :2].all(axis=2), axis=1) | maps[:, 2, :2].any(axis=1)
         maps[determinants == 0] = np.nan
+        self._stretches = 1 / np.where(determinants == 0, np.nan, np.abs(determinants))
         self._inverses = np.linalg.inv(maps).transpose(0, 2, 1)
 
     def points(self, points: Floats, owners: Owners) -> Floats:
@@ -45,10 +55,15 @@ class Flat:
         moved = points @ inverses[:, :2] + inverses[:, 2:]
         return np.asarray(moved[..., :2] / moved[..., 2:])
 
-    def boxes(self, boxes: Floats, owners: Owners) -> tuple[Floats, Any]:
-        """The box around each moved box, and the share of it that has not been lost on the way."""
+    def boxes(self, boxes: Floats, owners: Owners) -> tuple[Floats, Any, Floats]:
+        """The box around each moved box, the share of it that is not lost, and how much its area grows."""
         corners = self.points(boxes[:, [[0, 1], [2, 1], [0, 3], [2, 3]]], owners)
-        return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1), 1.0
+        stretches = self._stretches[owners]
+        if self.turns.any():  # perspective stretches by the depth of the box's centre
+            to_depth = self._inverses[owners, :, 2]
+            depths = ((boxes[:, :2] + boxes[:, 2:]) / 2 * to_depth[:, :2]).sum(axis=1) + to_depth[:, 2]
+            stretches = stretches / np.where(self.turns[owners], np.abs(depths) ** 3, 1)
+        return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1), 1.0, stretches
 
 
 class Curved:
@@ -61,6 +76,7 @@ class Curved:
         self._shown = self._to_input(self._grid, samples)
         triangle = self._to_input(np.array([[1, 1], [2, 1], [1, 2]]) / 3 * self._sides[:, None], samples)
         self.mirrors = np.linalg.det(triangle[:, 1:] - triangle[:, :1]) < 0
+        self.moves = self.turns = np.ones(len(samples), bool)
 
     def points(self, points: Floats, owners: Owners) -> Floats:
         found = self._first_guesses(points, owners)
@@ -77,14 +93,14 @@ class Curved:
             trust = np.where(better, np.minimum(2 * trust, 1), trust / 3)
         return np.where(_lengths(errors) < _TOLERANCE, found, np.nan)
 
-    def boxes(self, boxes: Floats, owners: Owners) -> tuple[Floats, Any]:
+    def boxes(self, boxes: Floats, owners: Owners) -> tuple[Floats, Any, Floats]:
         """Around the moved points of each box, and around the points of the result that show it."""
         low, high = boxes[:, None, :2], boxes[:, None, 2:]
         moved, shown = self.points(low + _lattice(9) * (high - low), owners), self._shown[owners]
         showing = ((low <= shown) & (shown <= high)).all(axis=2, keepdims=True)
         points = np.concatenate([moved, np.where(showing, self._grid[owners], np.nan)], axis=1)
         around = np.concatenate([np.fmin.reduce(points, axis=1), np.fmax.reduce(points, axis=1)], axis=1)
-        return around, np.isfinite(moved[..., 0]).mean(axis=1)
+        return around, np.isfinite(moved[..., 0]).mean(axis=1), areas(around) / areas(boxes)
 
     def _to_input(self, points: Floats, owners: Owners) -> Floats:
         return np.stack(self._move.to_input(points[..., 0], points[..., 1], owners[:, None]), -1, dtype=float)

@@ -28,7 +28,7 @@ def read(chunk: Chunk, encoded: bool, boxes: bool = False) -> Encoded | Image:
     if encoded:
         return Encoded(chunk, annotations)
     if not isinstance(source, ArraySource):  # no data yet: check the graph against ordinary photographs
-        return in_memory(chunk, Pixels.of([], 3), Format(3), annotations)
+        return in_memory(chunk, Pixels.of([], 3, "uint8"), Format(3), annotations)
     return in_memory(chunk, source.locate(ids), _format(source), annotations)
 
 
@@ -37,9 +37,12 @@ def _fetch(chunk: Chunk, source: ItemSource) -> Image:
     samples, form = chunk.samples, source.form
     ids = samples.ids.tolist()
     images, labels = source.fetch(ids, [None if again else samples.epoch for again in samples.occurrences])
-    annotations = {"labels": Labels(labels)}
+    annotations = {"labels": Labels(labels, placed=source.placed_label)}
     if not source.pictures:
-        return in_memory(chunk, Pixels.of(images, source.channels, form.size), _format(source), annotations)
+        format = _format(source)
+        return in_memory(
+            chunk, Pixels.of(images, format.channels, format.dtype, form.size), format, annotations
+        )
     pictures = iter(images)
     files = Encoded(
         replace(chunk, open_picture=lambda color, sample: next(pictures), open_together=None), annotations
@@ -49,4 +52,4 @@ def _fetch(chunk: Chunk, source: ItemSource) -> Image:
 
 
 def _format(source: PixelSource) -> Format:
-    return Format(source.channels, source.dtype, source.peak, source.layout)
+    return Format(*source.pixel_type, source.layout)

@@ -41,7 +41,9 @@ class Origin:
                 raise
 
     def hold(self, layers: Sequence[NDArray[Any]], format: Format) -> Image:
-        pixels = Pixels.of([layer.astype(format.dtype, copy=False) for layer in layers], format.channels)
+        arrays = [np.atleast_3d(layer).astype(format.dtype, copy=False) for layer in layers]
+        width, height = extent(self.picture).astype(np.int64).T
+        pixels = Pixels.of(arrays, format.channels, format.dtype, (height, width))
         return in_memory(self.chunk, pixels, format, {})
 
 

@@ -14,8 +14,8 @@ from typing import BinaryIO, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.optional import needs
 from rocal_py.sources.annotations import ObjectsBuilder, Size
-from rocal_py.sources.optional import needs
 from rocal_py.sources.records.index import BadRecordError, Format, IndexBuilder, find
 from rocal_py.sources.records.protos import parse
 from rocal_py.sources.storage import is_url
@@ -49,6 +49,8 @@ class _Lmdb(Format):
 class Caffe(_Lmdb):
     """`Datum`, or for detection `AnnotatedDatum`."""
 
+    default_label = 0  # protobuf may leave out a field that is 0
+
     @property
     def boxes(self) -> Literal["either"] | None:
         """SSD's converter stores corners in fractions; rocAL's files hold x, y, width and height."""
@@ -63,7 +65,7 @@ class Caffe(_Lmdb):
         if not datum.encoded and len(image) == math.prod(shape):
             image = _as_pnm(np.frombuffer(image, np.uint8).reshape(shape).transpose(1, 2, 0))
         if not self.detection:
-            return _Record(image, datum.label)
+            return _Record(image, datum.label if datum.HasField("label") else None)
         for group in record.groups:
             for box in (annotation.box for annotation in group.annotations):
                 label = box.label if box.HasField("label") else group.label

@@ -1,21 +1,29 @@
 """Parquet files with a column of encoded images, as Hugging Face's `datasets` writes them."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from rocal_py.errors import SourceError, suggest
 from rocal_py.limits import MAX_RECORD_BYTES
-from rocal_py.sources.file_list import LABEL_HEADING
-from rocal_py.sources.optional import needs
-from rocal_py.sources.records.index import BadRecordError, Format, IndexBuilder, find
+from rocal_py.optional import needs
+from rocal_py.sources.classes import LABEL_HEADING
+from rocal_py.sources.records.index import BadRecordError, Format, IndexBuilder, find, label_of
+from rocal_py.sources.splits import SPLIT_HEADING
 
 with needs("parquet"):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
 _BATCH_ROWS = 64
+_NO_CLASSES = re.compile(
+    r".*(caption|text|prompt|description|title|question|answer|url|uri|path|file|hash|sha\d*|md5|status|"
+    r"error_message|exif|licen[sc]e).*|(.*[ _])?(uu?id|id|key)_*|(image|img)_?name|name",
+    re.IGNORECASE,
+)
+"""The names of text columns that are no labels."""
 
 
 @dataclass(frozen=True)
@@ -28,26 +36,32 @@ class Parquet(Format):
     def scan(self, path: str, file: BinaryIO, index: IndexBuilder) -> None:
         try:
             table = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
-            image, label = self._columns(path, table.schema_arrow)
-            index.classes = _class_names(table.schema_arrow, label)
+            schema = table.schema_arrow
+            image, label = self._image_column(path, schema), self._label_column(path, schema)
+            split = next(
+                (name for name in schema.names if SPLIT_HEADING.fullmatch(name) and name != label), None
+            )
+            index.classes = _class_names(schema, label)
+            if label and self.label_column is None and not _is_label_heading(label):
+                index.guessed = label
             for group in range(table.num_row_groups):
                 base, stored = _stored_column(file, table.metadata.row_group(group), image)
                 after = 0
-                for data, key, number in _rows(table, group, image, label):
+                for data, key, row in _rows(table, group, image, [label, split]):
                     if not data:
                         raise BadRecordError(f"the column '{image}' holds no bytes for it")
                     start = find(data, stored, base, after)
                     after = after if start is None else max(after, start - base + len(data))
-                    index.add(index.place(data, start), number, key)
+                    group_name = str(row.get(split) or "")
+                    index.add(index.place(data, start), label_of(row.get(label)), key, group=group_name)
         except (pa.ArrowException, OSError) as error:
             # Arrow reports damage as a bare OSError with no number. Any other is the storage's.
             if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
                 raise
             raise BadRecordError(f"the file is torn, damaged or no Parquet: {error}") from error
 
-    def _columns(self, path: str, schema: Any) -> tuple[str, str | None]:
+    def _image_column(self, path: str, schema: Any) -> str:
         images = [field.name for field in schema if _holds_bytes(field.type)]
-        numbers = [field.name for field in schema if pa.types.is_integer(field.type)]
         if self.image_column is None and len(images) != 1:
             raise SourceError(
                 f"{path} has {len(images)} columns of bytes; give `image_column`{suggest('', images)}"
@@ -55,18 +69,35 @@ class Parquet(Format):
         image = self.image_column or next(iter(images), "")
         if image not in images:
             raise SourceError(f"{path} has no column of bytes named '{image}'{suggest(image, images)}")
-        label = self.label_column
-        if label is None:
-            named = [name for name in schema.names if LABEL_HEADING.fullmatch(name.removesuffix("s"))]
-            if len(named) != 1 and (named or numbers):
-                choices = suggest("", named or numbers)
-                raise SourceError(f"{path}: give `label_column`, or '' for no labels{choices}")
-            label = next(iter(named), "")
-        if label and label not in numbers:
-            raise SourceError(
-                f"{path} has no column of whole numbers named '{label}'{suggest(label, numbers)}"
-            )
-        return image, label or None
+        return image
+
+    def _label_column(self, path: str, schema: Any) -> str | None:
+        """One that is named or marked as the labels, or else the only column of text that could hold them."""
+        if self.label_column is not None:
+            if self.label_column and self.label_column not in schema.names:
+                raise SourceError(
+                    f"{path} has no column '{self.label_column}'{suggest(self.label_column, schema.names)}"
+                )
+            return self.label_column or None
+        numbers = [field.name for field in schema if pa.types.is_integer(field.type)]
+        texts = [field.name for field in schema if _holds_text(field.type)]
+        texts = [
+            name for name in texts if not _NO_CLASSES.fullmatch(name) and not SPLIT_HEADING.fullmatch(name)
+        ]
+        named = [*filter(_is_label_heading, schema.names)] or [n for n in numbers if _class_names(schema, n)]
+        choices = named or numbers + texts
+        if len(choices) > 1 or (numbers and not named):
+            raise SourceError(f"{path}: give `label_column`, or '' for no labels{suggest('', choices)}")
+        return next(iter(choices), None)
+
+
+def _is_label_heading(name: str) -> bool:
+    return any(map(LABEL_HEADING.fullmatch, (name, name.removesuffix("s"))))
+
+
+def _holds_text(kind: Any) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def _holds_bytes(kind: Any) -> bool:
@@ -92,9 +123,10 @@ def _stored_column(file: BinaryIO, group: Any, image: str) -> tuple[int, bytes]:
     return 0, b""
 
 
-def _rows(table: Any, group: int, image: str, label: str | None) -> Iterator[tuple[bytes, str, int | None]]:
-    columns = [image, label] if label else [image]
+def _rows(table: Any, group: int, image: str, others: list[str | None]) -> Iterator[tuple[bytes, str, Any]]:
+    """Each row's image, its path, and its cells."""
+    columns = [image, *filter(None, others)]
     for batch in table.iter_batches(_BATCH_ROWS, row_groups=[group], columns=columns, use_threads=False):
         for row in batch.to_pylist():
             cell = row[image] if isinstance(row[image], dict) else {"bytes": row[image]}
-            yield cell["bytes"], cell.get("path") or "", row.get(label)
+            yield cell["bytes"], cell.get("path") or "", row

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rocal_py.sources.optional import needs
+from rocal_py.optional import needs
 from rocal_py.sources.records.index import BadRecordError
 
 with needs("records"):

@@ -1,23 +1,57 @@
 """Which files a path stands for."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 
-from rocal_py.errors import SourceError
+from rocal_py.errors import SourceError, without_secrets
 from rocal_py.sources.listing import name_filter
+from rocal_py.sources.splits import left_out, split_of
 from rocal_py.sources.storage import PathLike, entries, is_file, join, locate, matches
 
 _RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
-_SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
 _SIDECARS = (".idx", ".index", ".json", ".txt", ".md", ".pbtxt", ".csv", ".lst", ".crc", ".md5")
+_NUMBERING = re.compile(r"\d[\da-f]*(?=[^/\\]*$)(?![a-z])")
 
 
-def list_shards(paths: PathLike | Sequence[PathLike], patterns: Sequence[str]) -> list[str]:
-    """Each path is a file, a folder, a glob pattern, or a name with a range such as `{000..127}`."""
+def list_shards(
+    paths: PathLike | Sequence[PathLike], patterns: Sequence[str], subset: str | None = None
+) -> list[str]:
+    """Each path is a file, a folder, a glob pattern, or a name with a range such as `{000..127}`.
+
+    The files of one path must be of one split, or `subset` must choose among them.
+    """
     given = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
     if not given or not all(given):
         raise SourceError("`path` is empty; give a record file, a folder of them, or a pattern")
-    return [shard for path in given for shard in _expand(locate(path), patterns)]
+    shards = []
+    for path in map(locate, given):
+        found = list(_expand(path, patterns))
+        names = _own_names(found)
+        others = left_out(
+            [*filter(split_of, names)], subset, path, "choose one with a pattern such as *train*, "
+        )
+        shards += [shard for shard, name in zip(found, names, strict=True) if name not in others]
+    if not shards:
+        raise SourceError(f"{paths} stands for no record files")
+    return shards
+
+
+def splits_in(shards: Sequence[str]) -> list[tuple[str, ...]]:
+    """What each file's name says of its split."""
+    return [*map(split_of, _own_names(shards))]
+
+
+def family_of(shard: str) -> str:
+    """The pattern of the files that are named like this one, but for their numbers."""
+    return _NUMBERING.sub("*", shard)
+
+
+def _own_names(shards: Sequence[str]) -> list[str]:
+    """Their paths, without the folders that all share."""
+    shards = [*map(without_secrets, shards)]
+    shared = len(os.path.dirname(os.path.commonprefix(shards)))  # noqa: RUF071 (`commonpath` spoils URLs)
+    return [shard[shared:].lstrip("/\\") for shard in shards]
 
 
 def _expand(path: str, patterns: Sequence[str]) -> Iterator[str]:
@@ -26,7 +60,7 @@ def _expand(path: str, patterns: Sequence[str]) -> Iterator[str]:
             yield from _expand(path.replace(numbers[0], str(number).zfill(len(numbers[1])), 1), patterns)
     elif is_file(path):
         yield path
-    elif re.search(r"[*?[]", path) and (found := matches(path)):
+    elif re.search(r"[*?[]", without_secrets(path)) and (found := matches(path)):
         yield from (shard for shard in found if not shard.lower().endswith(_SIDECARS))
     else:
         yield from _in_folder(path, patterns)
@@ -37,11 +71,4 @@ def _in_folder(folder: str, patterns: Sequence[str]) -> list[str]:
     shards = [name for name in names if name[0] not in "._" and not name.lower().endswith(_SIDECARS)]
     if not shards:
         raise SourceError(f"{folder} holds no record files (looked for {', '.join(patterns)})")
-    splits = {tuple(found): name for name in shards if (found := _SPLIT.findall(name.lower()))}
-    if len(splits) > 1:
-        one, other, *_ = splits.values()
-        raise SourceError(
-            f"{folder} holds several splits, such as '{one}' and '{other}'; "
-            f"choose one with a pattern, such as {join(folder, '*train*')}"
-        )
     return [join(folder, name) for name in shards]

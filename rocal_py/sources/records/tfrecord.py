@@ -1,6 +1,7 @@
 """TFRecord files of `tf.train.Example`, plain or gzipped."""
 
 import gzip
+import re
 import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,8 +9,17 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal
 
 from rocal_py.errors import SourceError, suggest
-from rocal_py.sources.optional import needs
-from rocal_py.sources.records.index import NO_ID, BadRecordError, Format, IndexBuilder, find, read_exactly
+from rocal_py.optional import needs
+from rocal_py.sources.records.index import (
+    ABSENT,
+    BadRecordError,
+    Format,
+    IndexBuilder,
+    Label,
+    find,
+    label_of,
+    read_exactly,
+)
 from rocal_py.sources.records.protos import parse
 
 with needs("records"):
@@ -18,7 +28,11 @@ with needs("records"):
 IMAGE, LABEL, FILENAME = "image/encoded", "image/class/label", "image/filename"
 OBJECT_LABEL = "image/object/class/label"
 CORNERS = tuple(f"image/object/bbox/{corner}" for corner in ("xmin", "ymin", "xmax", "ymax"))
-_ROLES = (IMAGE, LABEL, FILENAME, "image/class/text", *CORNERS)
+TEXT, OBJECT_TEXT = "image/class/text", "image/object/class/text"
+_ROLES = (IMAGE, LABEL, FILENAME, TEXT, *CORNERS)
+_NO_LABEL = re.compile(
+    rb"(image[/_]?)?(encoded|height|width|channels|depth|format|colorspace|file_?name|(source_)?id|key.*|)"
+)
 _HEADER = struct.Struct("<QI")
 
 
@@ -28,6 +42,8 @@ class TfRecord(Format):
     renamed: Mapping[str, str | None]
     """The file's own name for each feature that has not the usual one. None for the label means none."""
     detection: bool = False
+    label_index: int | None = None
+    """Which is the label, where a record has several."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.renamed, Mapping):
@@ -50,11 +66,29 @@ class TfRecord(Format):
                 height = example.first("image/height", "integers", 0)
                 width = example.first("image/width", "integers", 0)
                 source_id = example.first("image/source_id", "strings", b"")
-                image_id = int(source_id) if source_id.isdigit() and len(source_id) < 19 else NO_ID
+                image_id = int(source_id) if source_id.isdigit() and len(source_id) < 19 else ABSENT
                 index.add(place, None, key, (height, width), image_id)
             else:
-                labelled = self.renamed.get(LABEL, LABEL)
-                index.add(place, example.required(LABEL, "integers", "label")[0] if labelled else None, key)
+                label = self._label(example) if self.renamed.get(LABEL, LABEL) else None
+                index.add(place, label, key, name=next(iter(example.texts(TEXT)), None))
+
+    def _label(self, example: "_Example") -> Label:
+        labels: Sequence[Any] = example.values(LABEL, "integers") or example.values(
+            LABEL, "integers", "label"
+        )
+        labels = (
+            labels or example.texts(LABEL, "label") or (() if LABEL in self.renamed else example.texts(TEXT))
+        )
+        if not labels and (LABEL in self.renamed or example.may_have_label()):
+            raise example.lacking(LABEL, "integers")
+        # A record with boxes has a label for each, of which rocAL takes the first.
+        if self.label_index is None and len({*labels}) > 1 and not example.values(CORNERS[0], "floats"):
+            raise BadRecordError(f"it has the labels {list(labels)[:10]}; choose one with `label_index`")
+        if labels and (self.label_index or 0) >= len(labels):
+            raise BadRecordError(
+                f"it has only {len(labels)} label(s), but `label_index` is {self.label_index}"
+            )
+        return label_of(labels[self.label_index or 0]) if labels else None
 
 
 class _Example:
@@ -76,8 +110,19 @@ class _Example:
     def required(self, role: str, kind: str, usual: str) -> Sequence[Any]:
         if values := self.values(role, kind) or self.values(role, kind, usual):
             return values
+        raise self.lacking(role, kind)
+
+    def texts(self, role: str, *usual: str) -> list[str]:
+        return [value.decode(errors="replace") for value in self.values(role, "strings", *usual)]
+
+    def may_have_label(self) -> bool:
+        """Whether some feature could be one, under a name that is not known."""
+        image = str(self._renamed.get(IMAGE, "image")).encode()
+        return any(not _NO_LABEL.fullmatch(name) and name != image for name in self._features)
+
+    def lacking(self, role: str, kind: str) -> BadRecordError:
         known = ", ".join(sorted(key.decode(errors="replace") for key in self._features))
-        raise BadRecordError(
+        return BadRecordError(
             f"it has no {kind} named '{self._renamed.get(role, role)}', only {known or 'nothing'}; "
             f"say which feature stands for '{role}' in `user_feature_key_map`"
         )
@@ -94,6 +139,8 @@ def _add_objects(example: _Example, index: IndexBuilder) -> None:
         raise BadRecordError(f"its counts of labels, xmin, ymin, xmax and ymax differ: {counts}")
     for is_crowd, label, *box in zip(crowd, *columns, strict=True):
         index.objects.add(box, label, bool(is_crowd))
+    if len(names := example.texts(TEXT, OBJECT_TEXT)) == len(crowd):
+        index.object_names.extend(map(index.code, names))
 
 
 def _records(file: BinaryIO) -> Iterator[tuple[int | None, bytes]]:

@@ -1,8 +1,10 @@
 """WebDataset tars: the files that share a name up to its first dot are one sample."""
 
 import gzip
+import json
 import lzma
 import posixpath
+import re
 import tarfile
 import zlib
 from collections.abc import Iterator
@@ -10,20 +12,47 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from rocal_py.errors import SourceError
-from rocal_py.sources.file_list import LABEL_CELL
+from rocal_py.sources.classes import LABEL_HEADING
 from rocal_py.sources.listing import IMAGE_EXTENSIONS
-from rocal_py.sources.records.index import BadRecordError, Format, IndexBuilder, Place, read_exactly
+from rocal_py.sources.records.index import (
+    BadRecordError,
+    Format,
+    IndexBuilder,
+    Label,
+    Place,
+    label_of,
+    read_exactly,
+)
 
-_LABELS = ("cls", "cls2", "class", "label")
+_LABEL_PART = re.compile(r"(.*\.)?(cls2?|class|label)(\.txt)?")
+_LABEL_KEY = re.compile(rf"cls|labels|(label|class|category)_?name|{LABEL_HEADING.pattern}", re.IGNORECASE)
+_LONGEST_LABEL_FILE = 2**20
 _DAMAGE = (BadRecordError, tarfile.TarError, EOFError, KeyError, zlib.error, gzip.BadGzipFile, lzma.LZMAError)
 
 
 @dataclass
 class _Sample:
+    """Its parts are called by what follows the key and a dot, in lower case."""
+
     key: str
     parts: set[str] = field(default_factory=set)
     images: dict[str, Place] = field(default_factory=dict)
-    label: bytes | None = None
+    labels: dict[str, Any] = field(default_factory=dict)
+    """Whatever could be the label, by its part, or by its part and key as in `json:label`."""
+
+    def separated(self) -> list["_Sample"]:
+        """Keys with dots, such as `cat.1` and `cat.2`, look like one sample with several images."""
+        stems = {part.rpartition(".")[0] for part in self.images}
+        others = {part.rpartition(".")[0] for part in self.parts if not _is_image(part)}
+        are_keys = others == stems if others else all(re.search(r"\d", stem) for stem in stems)
+        if len(stems) < 2 or not are_keys:
+            return [self]
+        samples = {stem: _Sample(self.key) for stem in sorted(stems)}
+        for part, place in self.images.items():
+            samples[part.rpartition(".")[0]].images[part] = place
+        for name, label in self.labels.items():
+            samples[name.partition(":")[0].rpartition(".")[0]].labels[name] = label
+        return [*samples.values()]
 
 
 @dataclass(frozen=True)
@@ -32,28 +61,41 @@ class WebDataset(Format):
     extensions: tuple[str, ...] = ()
     """The parts to read, in lower case. By default any image, and the label if there is one."""
     skip_incomplete: bool = False
+    label_key: str | None = None
+    """The part, or the key in a JSON part, that holds the label. None finds it, and "" says there is none."""
+
+    @property
+    def reads_class_folders(self) -> bool:
+        return self.label_key is None
+
+    @property
+    def _needs_label(self) -> bool:
+        if self.label_key is not None:
+            return bool(self.label_key)
+        return not all(map(_is_image, self.extensions)) if self.extensions else self.skip_incomplete
 
     def __post_init__(self) -> None:
-        for extension in self.extensions:
-            if extension not in _LABELS and not _is_image(extension):
-                raise SourceError(f"`ext` has '{extension}', which is neither an image nor a label (cls)")
+        others = (extension for extension in self.extensions if not _is_image(extension))
+        for extension in (e for e in others if not _LABEL_PART.fullmatch(e) and not _ends_with(e, ("json",))):
+            raise SourceError(f"`ext` has '{extension}', which is neither an image nor a label (cls, json)")
 
     def scan(self, path: str, file: BinaryIO, index: IndexBuilder) -> None:
-        needs_label = any(e in _LABELS for e in self.extensions) if self.extensions else self.skip_incomplete
         for sample in self._samples(path, file, index):
-            if not sample.images or (needs_label and sample.label is None):
+            images = _chosen(sample.images, self.extensions)
+            labels = _chosen(sample.labels, self.extensions)
+            if not images or (self._needs_label and not labels):
                 if self.skip_incomplete:
                     continue
+                lacking, parts = "label" if images else "image", ", ".join(sorted(sample.parts or images))
                 raise BadRecordError(
-                    f"'{sample.key}' has no {'label' if sample.images else 'image'}, only "
-                    f"{', '.join(sorted(sample.parts))}; `missing_components_behavior: skip` leaves it out"
+                    f"'{sample.key}' has no {lacking}, only {parts}; "
+                    "`missing_components_behavior: skip` leaves it out"
                 )
-            if len(sample.images) > 1:
-                raise BadRecordError(
-                    f"'{sample.key}' has the images {', '.join(sample.images)}; choose in `ext`"
-                )
-            [(extension, place)] = sample.images.items()
-            index.add(place, _label(sample), f"{sample.key}.{extension}")
+            if len(images) > 1:
+                raise BadRecordError(f"'{sample.key}' has the images {', '.join(images)}; choose in `ext`")
+            [(part, place)] = images.items()
+            folder = posixpath.normpath(posixpath.dirname(sample.key)).removeprefix(".")
+            index.add(place, _label(sample.key, labels), f"{sample.key}.{part}", group=folder)
 
     def _samples(self, path: str, file: BinaryIO, index: IndexBuilder) -> list[_Sample]:
         """A sample's files need not be neighbours, since `tar` does not sort unless told to."""
@@ -61,22 +103,52 @@ class WebDataset(Format):
         latest: dict[str, _Sample] = {}
         for name, data, start in _members(path, file):
             folder, base = posixpath.split(name)
-            stem, _, extension = base.partition(".")
-            if not stem or not extension or name.removeprefix("./").startswith("__MACOSX/"):
+            stem, _, part = base.partition(".")
+            if not stem or not part or name.removeprefix("./").startswith("__MACOSX/"):
                 continue
-            key, extension = posixpath.join(folder, stem), extension.lower()
-            if key not in latest or extension in latest[key].parts:
+            key, part = posixpath.join(folder, stem), part.lower()
+            if key not in latest or part in latest[key].parts:
                 latest[key] = _Sample(key)
                 samples.append(latest[key])
             sample = latest[key]
-            sample.parts.add(extension)
-            if self.extensions and extension not in self.extensions:
-                continue
-            if extension in _LABELS:
-                sample.label = data
-            elif _is_image(extension):
-                sample.images[extension] = index.place(data, start)
-        return samples
+            sample.parts.add(part)
+            if not _is_image(part):
+                sample.labels |= self._labels_in(key, part, data)
+            elif not self.extensions or _ends_with(part, self.extensions):
+                sample.images[part] = index.place(data, start)
+        return [one for sample in samples for one in sample.separated()]
+
+    def _labels_in(self, key: str, part: str, data: bytes) -> dict[str, Any]:
+        wanted = self.label_key
+        if (
+            wanted == ""
+            or len(data) > _LONGEST_LABEL_FILE
+            or (self.extensions and not wanted and not _ends_with(part, self.extensions))
+        ):
+            return {}
+        text = data.decode("utf-8-sig", "replace")
+        if not _ends_with(part, ("json",)):
+            is_label = _ends_with(part, (wanted.lower(),)) if wanted else _LABEL_PART.fullmatch(part)
+            return {part: text} if is_label else {}
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise BadRecordError(
+                f"'{key}.{part}' is no JSON: {error}; `label_key: ''` reads no labels"
+            ) from error
+        if not isinstance(value, dict):
+            return {part: value} if type(value) is int else {}
+        keys = [name for name in value if (name == wanted if wanted else _LABEL_KEY.fullmatch(name))]
+        return {f"{part}:{name}": value[name] for name in keys}
+
+
+def _ends_with(part: str, extensions: tuple[str, ...]) -> bool:
+    return any(part == extension or part.endswith(f".{extension}") for extension in extensions)
+
+
+def _chosen(parts: dict[str, Any], extensions: tuple[str, ...]) -> dict[str, Any]:
+    """`ext: jpg` means `.jpg` and not `.mask.jpg`, if a sample has both."""
+    return {name: value for name, value in parts.items() if name.partition(":")[0] in extensions} or parts
 
 
 def extensions_in(ext: Any) -> tuple[str, ...]:
@@ -90,12 +162,16 @@ def _is_image(extension: str) -> bool:
     return extension.rpartition(".")[2] in IMAGE_EXTENSIONS
 
 
-def _label(sample: _Sample) -> int | None:
-    if sample.label is None:
-        return None
-    if number := LABEL_CELL.fullmatch(sample.label.decode("utf-8-sig", "replace").strip()):
-        return int(number[1])
-    raise BadRecordError(f"the label of '{sample.key}' is {sample.label[:40]!r}, which is no whole number")
+def _label(key: str, labels: dict[str, Any]) -> Label:
+    """A part of its own, such as `.cls`, goes before a key in JSON."""
+    labels = {name: value for name, value in labels.items() if ":" not in name} or labels
+    if len(labels) > 1:
+        choices = ", ".join(sorted(name.rpartition(":")[2] for name in labels))
+        raise BadRecordError(f"the label of '{key}' could be any of {choices}; name one as `label_key`")
+    try:
+        return label_of(next(iter(labels.values()), None))
+    except BadRecordError as error:
+        raise BadRecordError(f"'{key}': {error}; give another `label_key`, or '' for no labels") from None
 
 
 def _members(path: str, file: BinaryIO) -> Iterator[tuple[str, bytes, int | None]]:

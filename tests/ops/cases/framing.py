@@ -115,7 +115,7 @@ CASES = [
     exact("normalize", {"axes": [0, 1]}, lambda image: standardized(image, (0, 1)), formats=GEOMETRY_FORMATS),
     exact(
         "crop_mirror_normalize",
-        {"crop": (20, 33), "mirror": 1, "mean": list(MEAN), "std": list(STD)},
+        {"crop": (20, 33), "mirror": 1, "mean": list(MEAN), "std": list(STD), "units": "byte"},
         lambda image: (centre(image, 20, 33)[:, ::-1] - MEAN) / STD,
         formats=RGB,
     ),

@@ -1,0 +1,56 @@
+"""Keeps the `train` and `val` readers of one data set from sharing samples."""
+
+import gc
+import weakref
+
+from rocal_py.engine.order import Order
+from rocal_py.errors import GraphError
+from rocal_py.sources.base import Source
+
+_latest: weakref.WeakValueDictionary[tuple[str, str], "Holdout"] = weakref.WeakValueDictionary()
+"""By data set and split. Only the latest reader counts, since a notebook keeps earlier ones alive."""
+
+
+class Holdout:
+    """One reader's side of a `split`."""
+
+    def __init__(self, source: Source, order: Order) -> None:
+        self._source = source
+        self._order = order
+        self._location = source.location
+        self._is_resumed = False
+        split = order.sampling.split
+        assert split
+        self._other_key = self._location, "train" if split == "val" else "val"
+        if split == "val":  # `train` is usually built first, when the `val` in sight may be about to go
+            self.check()
+        _latest[self._location, split] = self
+
+    def resume_by_position(self) -> None:
+        """A run that was saved with that split keeps it, and so does the reader of its other side."""
+        self._order.resplit(self._source, self._order.sampling._replace(split_by="position"))
+        self._is_resumed = True
+        if (other := _latest.get(self._other_key)) and not other._is_resumed:
+            other.resume_by_position()
+
+    def check(self) -> None:
+        """Raises if a living reader of the other side divides the data set in another way."""
+        if self._conflict():
+            gc.collect()  # it may be garbage
+            if conflict := self._conflict():
+                raise GraphError(
+                    f"{conflict}, so a sample could be in both splits or in neither; give them the same"
+                )
+
+    def _conflict(self) -> str:
+        if (other := _latest.get(self._other_key)) is None:
+            return ""
+        if other._is_resumed and not self._is_resumed:
+            self.resume_by_position()
+        for name in "val_fraction", "split_by":
+            own, theirs = (getattr(one._order.sampling, name) for one in (self, other))
+            if own != theirs:
+                return (
+                    f"`{name}` is {own}, but {theirs} in the `{self._other_key[1]}` reader of this data set"
+                )
+        return ""

@@ -1,0 +1,103 @@
+"""Makes it safe to fork, as torch's DataLoader does, while a pipeline's threads are running.
+
+A child process has only the thread that forked. Whatever lock another thread held stays locked in it for
+ever, and that includes the locks of Python's imports. So a fork first waits for our threads to reach the end
+of their tasks, and the child gets our own locks unlocked.
+"""
+
+import contextlib
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeVar
+
+Owner = TypeVar("Owner")
+
+_PATIENCE_SECONDS = 2.0
+"""How long a fork waits for tasks. One that takes longer is stuck in a read, or holds an awaited lock."""
+
+
+class _Lockable(Protocol):
+    def acquire(self) -> object: ...
+    def release(self) -> object: ...
+
+
+_resets: weakref.WeakKeyDictionary[Any, Callable[[Any], None]] = weakref.WeakKeyDictionary()
+_awaited: list[_Lockable] = [threading.RLock()]  # the first keeps two forks apart
+_busy_threads: set[int] = set()
+_forking_threads: set[int] = set()
+
+
+class Lock:
+    """A reentrant lock that starts unlocked in a forked child, and in a pickled copy."""
+
+    def __init__(self) -> None:
+        self._renew()
+        reset_in_child(self, Lock._renew)
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *exception: object) -> None:
+        with contextlib.suppress(RuntimeError):  # the holder itself forked, and this is the child
+            self._lock.release()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Lock, ()
+
+    def _renew(self) -> None:
+        self._lock = threading.RLock()
+
+
+def reset_in_child(owner: Owner, reset: Callable[[Owner], None]) -> None:
+    """Calls `reset(owner)` in every forked child, for as long as the owner lives."""
+    _resets[owner] = reset
+
+
+def await_before_fork(lock: _Lockable) -> None:
+    """Makes every fork take this reentrant lock, so that no child inherits the work under it half done."""
+    _awaited.append(lock)
+
+
+@contextlib.contextmanager
+def delaying_forks() -> Iterator[None]:
+    """Wraps a thread's task. A fork waits for the task to end, and a new task waits for the fork."""
+    thread = threading.get_ident()
+    _busy_threads.add(thread)
+    try:
+        while _forking_threads:
+            _busy_threads.discard(thread)
+            time.sleep(0.001)
+            _busy_threads.add(thread)
+        yield
+    finally:
+        _busy_threads.discard(thread)
+
+
+def _before() -> None:
+    _forking_threads.add(threading.get_ident())
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while _busy_threads - _forking_threads and time.monotonic() < deadline:
+        time.sleep(0.001)
+    for lock in _awaited:
+        lock.acquire()
+
+
+def _after_in_parent() -> None:
+    for lock in reversed(_awaited):
+        lock.release()
+    _forking_threads.discard(threading.get_ident())
+
+
+def _after_in_child() -> None:
+    _after_in_parent()
+    _forking_threads.clear()
+    _busy_threads.clear()
+    for owner, reset in list(_resets.items()):
+        reset(owner)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before, after_in_parent=_after_in_parent, after_in_child=_after_in_child)
