@@ -33,6 +33,29 @@ def write_photos(folder, count=21, classes=3):
     return folder
 
 
+def write_files(root, files):
+    """`files` has the text or the bytes of each, by its path under `root`."""
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def built(graph, **settings):
+    """A pipeline of what a function gives: one output, a tuple or a dict."""
+    with rp.Pipeline(**{"batch_size": 32, "seed": 0, "num_threads": 1, **settings}) as pipe:
+        outputs = graph()
+        if isinstance(outputs, dict):
+            pipe.set_outputs(**outputs)
+        else:
+            pipe.set_outputs(*outputs if isinstance(outputs, tuple) else [outputs])
+    return pipe.build()
+
+
+def first_batch(graph, **settings):
+    return next(built(graph, **settings).batches())
+
+
 def train(data, **overrides):
     return rp.load("imagenet_train", data=data, **{"size": 16, "batch_size": 4, "seed": 1, **overrides})
 

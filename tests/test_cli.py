@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ from rocal_py import cli
 from rocal_py.graph.files import shipped
 from rocal_py.ops.declare import OPS
 from rocal_py.samples import sample_data
-from tests.helpers import write_photos
+from tests.helpers import python, write_photos
 
 RAGGED = """\
 version: 1
@@ -229,3 +230,8 @@ def test_explain_and_a_preview_of_nodes(rocal, photos):
     )
     assert rocal("preview", "heavy", "--nodes", "--sample", 3, "-o", "nodes.jpg")[0] == 0
     assert Image.open("nodes.jpg").format == "JPEG"
+
+
+def test_output_in_an_encoding_that_lacks_our_signs(photos):
+    program = "-c", "from rocal_py.cli import main; main()", "explain", "imagenet_val", f"--set=data={photos}"
+    assert "resize" in python(*program, env={**os.environ, "PYTHONIOENCODING": "cp1252"}, encoding="cp1252")

@@ -39,6 +39,9 @@ class PillowImage(EncodedImage):
             if pixels > _MOST_PIXELS_A_BYTE.get(decoder, pixels) * len(data):
                 raise DecodeError(f"the file is truncated: it is too short for {self.width} × {self.height}")
         self.lossy = image.format == "AVIF" or (image.format == "WEBP" and _is_lossy_webp(data))
+        # Pillow's own check is off under LOAD_TRUNCATED_IMAGES. No tile holds the bytes of the end marker.
+        if image.format == "JPEG2000" and data.find(b"\xff\xd9", data.find(b"\xff\x90")) < 0:
+            raise DecodeError("the JPEG 2000 file is truncated: it has no end marker")
         self._pnm_header = _PNM_HEADER.match(data)
         if self._pnm_header:
             self.white = max(int(self._pnm_header[1]), 255)
@@ -76,14 +79,13 @@ class PillowImage(EncodedImage):
     def _pnm_values(self, start: int, largest: int) -> NDArray[Any]:
         """Pillow would scale `largest` to white."""
         kind, stored = self._data[1:2], np.dtype(">u2" if largest > 255 else "u1")
-        count = self.height * self.width * (3 if kind in b"36" else 1)
+        channels = 3 if kind in b"36" else 1
+        count = self.height * self.width * channels
         if kind in b"56":
             values = np.frombuffer(self._data, stored, count, start)
         else:
             values = np.array(re.sub(rb"#.*", b"", self._data[start:]).split()[:count]).astype(stored)
-        return values.astype(stored.newbyteorder("=")).reshape(
-            self.height, self.width, count // self.height // self.width
-        )
+        return values.astype(stored.newbyteorder("=")).reshape(self.height, self.width, channels)
 
 
 def _is_lossy_webp(data: bytes) -> bool:
@@ -136,10 +138,10 @@ def load_with_pillow(data: bytes) -> Image.Image:
                 return chunk
             raise DecodeError("the file is truncated")
 
-        # Pillow's hook for feeding a decoder. Its own check is off under LOAD_TRUNCATED_IMAGES.
         if image.format == "TIFF":  # Pillow would turn it as it loads, and has planned for that in its size
             image.getexif().pop(ExifTags.Base.Orientation, None)
             image._size = image._tile_size  # type: ignore[attr-defined]
+        # Pillow's hook for feeding a decoder. Its own check is off under LOAD_TRUNCATED_IMAGES.
         image.load_read = read_or_fail  # type: ignore[attr-defined]
         try:
             image.load()

@@ -47,9 +47,8 @@ class StateFormat:
 
     def write(self, seed: int, epoch: int, batch: int) -> dict[str, Any]:
         order, (rank, world) = self._order, self._order.shard
-        if (
-            self._data_digest is None or self._data_digest[0] is not order.pool
-        ):  # some loops save at every step
+        # It takes a pass over every name, and some loops save at every step.
+        if self._data_digest is None or self._data_digest[0] is not order.pool:
             self._data_digest = order.pool, _digest_of(self._source.digest(), order.pool)
         return {
             "version": STATE_VERSION,

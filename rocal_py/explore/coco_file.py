@@ -43,9 +43,7 @@ def coco_file(records: list[Record], classes: Sequence[str], notes: Annotations)
     labels |= {label for label, name in enumerate(classes) if name and label + notes.background_shift}
     own_ids, shift = notes.category_ids, notes.background_shift
     ids = {label: label + shift if own_ids is None else int(own_ids[label]) for label in sorted(labels)}
-    if [*ids.values()] != sorted(
-        {*ids.values()} - {-1}
-    ):  # a reader counts the categories in the order of their ids
+    if [*ids.values()] != sorted({*ids.values()} - {-1}):  # a reader counts them in the order of their ids
         ids = {label: label + shift for label in ids}
     for image_id, record in enumerate(records, 1):
         for entry in record.pop("objects", ()):

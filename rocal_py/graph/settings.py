@@ -53,9 +53,8 @@ def parse_setting(name: str, value: Any) -> Any:
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:
     settings = Settings(**{name: parse_setting(name, value) for name, value in given.items()})
-    if (settings.rank is None) != (settings.world_size is None) or (settings.rank or 0) >= (
-        settings.world_size or 1
-    ):
+    rank, world = settings.rank, settings.world_size
+    if (rank is None) != (world is None) or (rank or 0) >= (world or 1):
         raise GraphError("`rank` and `world_size` go together, and `rank` counts from 0 to one less")
     return settings
 

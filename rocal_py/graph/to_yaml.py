@@ -32,9 +32,8 @@ def write_pipeline(graph: Graph, settings: Settings) -> str:
     changed = {
         name: value for name, value in settings._asdict().items() if value != Settings._field_defaults[name]
     }
-    changed = {
-        name: value for name, value in changed.items() if name not in LATER_SETTINGS
-    }  # each rank's own
+    for name in LATER_SETTINGS:  # these are each rank's own
+        changed.pop(name, None)
     sections = {
         "vars": writer.variables,
         "settings": writer.value(changed),

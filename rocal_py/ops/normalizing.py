@@ -113,11 +113,8 @@ def normalized(
     spread = np.broadcast_to(std, old.channels) / scale
     center = mean - shift * spread
     new = replace(old, dtype="float32", layout=Layout.NCHW, peak=None, mean=(*center,), std=(*spread,))
-    if (
-        old.peak is not None
-        and not center.any()
-        and (peaks := set(np.round(255 / spread, 9))) in ({1}, {255})
-    ):
+    peaks = set(np.round(255 / spread, 9))
+    if old.peak is not None and not center.any() and peaks in ({1}, {255}):
         new = replace(new, peak=float(*peaks), mean=(0.0,), std=(1.0,))  # still plain pixels
     return scale_channels(image, (1 / (spread * old.unit)).tolist(), (-center / spread).tolist(), new)
 

@@ -50,10 +50,8 @@ def open_cifar(
             )
     # Stacking interleaves the channels, which is how kernels load them fastest.
     images = np.stack([np.concatenate([planes[:, c] for planes, _ in batches]) for c in range(3)], axis=-1)
-    numbers, own = (
-        np.concatenate([labels[kind] for _, labels in batches]).astype(np.int64),
-        _classes(root, files, kind),
-    )
+    numbers = np.concatenate([labels[kind] for _, labels in batches]).astype(np.int64)
+    own = _classes(root, files, kind)
     if classes and not own[0].isdecimal():  # numbers stand in where the files name no classes
         numbers = relabelled(numbers, own, class_names(classes), root)
     return ArraySource(images, numbers, classes or own)

@@ -19,6 +19,7 @@ CLASSES_FILE = ".classes.json"
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
 _UNDECODABLE_SUFFIXES = (".heic", ".heif", ".jxl")
+_FEW = 10
 
 Ancestors = frozenset[tuple[int, int]]
 
@@ -38,7 +39,7 @@ def classes_in(root: str) -> tuple[str, ...]:
     """The classes of a folder of class folders, without listing its images."""
     folders, files = entries(root)
     if CLASSES_FILE in files:
-        return _stated_labels(root)[1]
+        return _stated_labels(root, ())[1]
     return tuple(name for name in folders if not _is_hidden(name))
 
 
@@ -50,9 +51,11 @@ def list_folder(
     training: Sequence[str],
 ) -> tuple[Listing, tuple[str, ...]]:
     """The samples under `root`, and the name of each label. A class of `training` may have no images."""
-    walker = _Walker(root, patterns, subset, classes)
+    stated = _stated_labels(root, classes) if is_file(join(root, CLASSES_FILE)) else None
+    walker = _Walker(root, patterns, subset, [*stated[0]] if stated else classes)
     folders, loose, ancestors = walker.scan("", frozenset())
-    label_of, names = _labels(root, folders, classes)
+    names = classes or tuple(folders)
+    label_of, names = stated or ({name: label for label, name in enumerate(names)}, names)
     listing = Listing()
     empty = []
     for folder in sorted(folders):
@@ -66,7 +69,7 @@ def list_folder(
             listing.extend([prefix + file for file in files], repeat(label_of[folder], len(files)))
         if len(listing) == before and folder not in training:
             empty.append(folder)
-    walker.report_undecodable()
+    walker.report_undecodable(len(listing) + len(loose))
 
     if loose and listing:
         raise SourceError(
@@ -87,26 +90,19 @@ def list_folder(
     return listing, names
 
 
-def _labels(
-    root: str, folders: list[str], classes: tuple[str, ...]
-) -> tuple[dict[str, int], tuple[str, ...]]:
-    """The label of each class folder, and the classes."""
-    if folders and is_file(join(root, CLASSES_FILE)):
-        stated, names = _stated_labels(root)
-        if classes and names:
-            labels = relabelled(np.array([*stated.values()]), names, classes, root)
-            stated = dict(zip(stated, labels.tolist(), strict=True))
-        return stated, classes or names
-    return {name: label for label, name in enumerate(classes or folders)}, classes or tuple(folders)
-
-
-def _stated_labels(root: str) -> tuple[dict[str, int], tuple[str, ...]]:
+def _stated_labels(root: str, classes: tuple[str, ...]) -> tuple[dict[str, int], tuple[str, ...]]:
+    """The label of each class folder, and the classes, from `CLASSES_FILE`."""
     path = join(root, CLASSES_FILE)
     try:
         stated = json.loads(read_file(path))
-        return {name: int(label) for name, label in stated["folders"].items()}, tuple(stated["classes"])
+        label_of = {name: int(label) for name, label in stated["folders"].items()}
+        names = tuple(stated["classes"])
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise SourceError(f"{path} is damaged: {error!r}") from error
+    if classes and names:
+        labels = relabelled(np.array([*label_of.values()]), names, classes, root)
+        label_of = dict(zip(label_of, labels.tolist(), strict=True))
+    return label_of, classes or names
 
 
 def list_tree(root: str, patterns: Sequence[str] | None = None, subset: str | None = None) -> list[str]:
@@ -114,7 +110,7 @@ def list_tree(root: str, patterns: Sequence[str] | None = None, subset: str | No
     walker = _Walker(root, patterns, subset, ())
     with reading(root):
         found = list(walker.walk("", frozenset()))
-    walker.report_undecodable()
+    walker.report_undecodable(sum(len(files) for _, files in found))
     return sorted(
         os.path.join(parent, file).replace(os.sep, "/") for parent, files in found for file in files
     )
@@ -138,6 +134,7 @@ class _Walker:
         self._subset = subset
         self._classes = set(classes)
         self._wanted: NameFilter = name_filter(patterns) if patterns else _is_image
+        self._is_filtered = bool(patterns)
         self._undecodable: list[str] = []
 
     def walk(self, top: str, ancestors: Ancestors) -> Iterator[tuple[str, list[str]]]:
@@ -190,10 +187,14 @@ class _Walker:
         ]
         return folders, list(filter(self._wanted, files))
 
-    def report_undecodable(self) -> None:
-        if self._undecodable:
-            logging.getLogger("rocal_py").warning(
-                "rocal_py: left out %d image(s) in a format that it cannot decode, such as %s",
-                len(self._undecodable),
-                without_secrets(min(self._undecodable)),
+    def report_undecodable(self, kept: int) -> None:
+        """Leaving out more than a few would change the data set, unless the user has chosen its files."""
+        if not (count := len(self._undecodable)):
+            return
+        example = without_secrets(min(self._undecodable))
+        what = f"{count:,} image(s) in a format that it cannot decode, such as {example}"
+        if not self._is_filtered and count > min(max(_FEW, kept // 20), kept):
+            raise SourceError(
+                f"rocal_py found {what}; convert them, or choose the others with `file_filters`"
             )
+        logging.getLogger("rocal_py").warning("rocal_py: left out %s", what)

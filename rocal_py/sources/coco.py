@@ -154,9 +154,8 @@ class _Categories:
             label_of = {name: label for label, name in enumerate(self.names)}
             self._by_label = {label_of[str(c.name)]: c for c in categories if str(c.name) in label_of}
         self.ids = np.arange(len(self.names))
-        self.ids[
-            np.isin(self.ids, [*self.own_label]) & (self.ids > 0)
-        ] = -1  # for a class that the file lacks
+        taken = np.isin(self.ids, [*self.own_label]) & (self.ids > 0)
+        self.ids[taken] = -1  # it stays so for a class that the file lacks
         for label, category in self._by_label.items():
             self.ids[label] = category.id
 

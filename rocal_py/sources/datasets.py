@@ -46,9 +46,8 @@ class DatasetSource(ItemSource):
         self.labelled = False  # until an item has a label
         self._own_classes = tuple(map(str, getattr(dataset, "classes", None) or ()))
         self.classes = class_names(classes) or self._own_classes
-        self._renumbers = self.classes != self._own_classes and not {*self.classes}.isdisjoint(
-            self._own_classes
-        )
+        shares_names = not {*self.classes}.isdisjoint(self._own_classes)
+        self._renumbers = shares_names and self.classes != self._own_classes
         self._inspect()
 
     def item(self, sample: int, epoch: int | None) -> Item:

@@ -55,10 +55,8 @@ class YoloSource(ListedSource):
         images = Stems(locate_folder(file_root, "file_root"), "image", subset=subset)
         label_root = label_root or _LAST_IMAGES_FOLDER.sub(r"\1labels", images.root, count=1)
         texts = _label_files(locate_folder(label_root, "label_root"), images, subset)
-        dataset, names = (
-            _read_dataset(locate(dataset_file)) if dataset_file else _Dataset(),
-            class_names(classes),
-        )
+        dataset = _read_dataset(locate(dataset_file)) if dataset_file else _Dataset()
+        names = class_names(classes)
         if names and set(names).isdisjoint(dataset.classes):  # other words for the file's classes
             dataset = dataset._replace(classes=names)
         super().__init__(images.root, images.listing(images.names), names or dataset.classes)

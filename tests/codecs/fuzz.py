@@ -15,6 +15,7 @@ from rocal_py.codecs.files import Files
 from rocal_py.codecs.jpeg import image as jpeg_image
 from rocal_py.codecs.jpeg.entries import cut_windows, decode_piece, index_in, make_entry, picture_facts
 from rocal_py.codecs.jpeg.index import ENTRIES, SEAL, seal_of
+from rocal_py.codecs.jpeg.tidy import tidied
 from rocal_py.codecs.words import peek
 from rocal_py.errors import DecodeError
 from tests.codecs.pictures import SAMPLINGS, jpeg, picture
@@ -85,6 +86,15 @@ def cut_a_window(data, entry, random):
     return "cut"
 
 
+def tidy(data):
+    try:
+        tidied(data, jpeg_image.JpegImage(data).header)
+    except DecodeError as error:
+        assert str(error.__cause__) != "index is out of bounds"  # noqa: PT017 (Numba's words)
+        return "untidy"
+    return "tidied"
+
+
 def main(rounds):
     with pytest.raises(IndexError):
         numba.njit(lambda buffer: peek(buffer, 8))(np.zeros(8, np.uint8))
@@ -98,6 +108,7 @@ def main(rounds):
     ]
     indexes = [open_image(data).build_index() for data in files]
     entries = [make_entry(open_image(data)) for data in files]
+    progressive = [jpeg(picture(90, 70), progressive=True, restart_marker_blocks=n) for n in (0, 4)]
     outcomes = collections.Counter()
     for turn in range(rounds):
         data, index = files[turn % len(files)], indexes[turn % len(files)]
@@ -112,8 +123,10 @@ def main(rounds):
         except DecodeError:
             outcomes[forge, "refused"] += 1
         outcomes[forge, cut_a_window(data[:size].ljust(size, b"\0"), entry, random)] += 1
+        if turn % 4 == 0:
+            outcomes[False, tidy(mutated(progressive[turn // 4 % 2], random))] += 1
     print(outcomes)
-    reached = [(False, "spliced"), (False, "refused"), (True, "spliced"), (True, "whole")]
+    reached = [(False, "spliced"), (False, "refused"), (False, "untidy"), (True, "spliced"), (True, "whole")]
     reached += [(forge, outcome) for forge in (False, True) for outcome in ("cut", "uncut")]
     assert all(outcomes[outcome] > rounds / 50 for outcome in reached)
 

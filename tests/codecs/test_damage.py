@@ -21,6 +21,7 @@ FILES = {
     "rgb.png": saved(PIXELS, "PNG"),
     "palette.png": saved(Image.fromarray(PIXELS).convert("P"), "PNG"),
     "rgb.bmp": saved(PIXELS, "BMP"),
+    "rgb.jp2": saved(PIXELS, "JPEG2000"),
     "rgb.ppm": saved(PIXELS, "PPM"),
     "rgb.tiff": saved(PIXELS, "TIFF"),
     "rgb.webp": saved(PIXELS, "WEBP"),

@@ -29,3 +29,10 @@ def test_the_ranks_device(name, current, rank, index, monkeypatch):
     monkeypatch.setattr(torch.cuda, "current_device", lambda: current)
     monkeypatch.setenv("LOCAL_RANK", rank)
     assert rank_device(name) == torch.device("cuda", index)
+
+
+def test_an_old_triton_is_refused(photos, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(pytest.importorskip("triton"), "__version__", "3.3.1")
+    with pytest.raises(GraphError, match=r"needs Triton 3\.4 or later.*this is Triton 3\.3\.1"):
+        train(photos, config="gpu")

@@ -122,3 +122,12 @@ def test_a_picture_too_thin_to_resize_is_a_bad_file(tmp_path):
     with pytest.raises(rp.DecodeError, match=r"spacer\.png: .*resize#0: .*the limit"):
         list(rp.load("imagenet_val", data=tmp_path).batches())
     assert ids(rp.load("imagenet_val", data=tmp_path, on_error="skip").batches()) == [0, 1, 3]
+
+
+def test_a_huge_file_that_is_no_image_is_not_read(tmp_path):
+    with (write_photos(tmp_path, 3) / "class0/video.jpg").open("wb") as file:
+        file.truncate(2**40)  # sparse, and too large for any memory
+    pipe = train(tmp_path, on_error="skip", max_error_rate=1)
+    assert len(next(pipe.batches()).images) == 3
+    with pytest.raises(rp.RocalError, match=r"video\.jpg: the file starts with"):
+        next(train(tmp_path).batches())

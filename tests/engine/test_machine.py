@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from rocal_py.engine import machine
+from tests.helpers import python
 
 MB = 2**20
 
@@ -92,3 +93,36 @@ def test_local_ranks(monkeypatch, environment, gpus, ranks):
         sys.modules, "torch", SimpleNamespace(cuda=SimpleNamespace(device_count=lambda: gpus))
     )
     assert machine.local_ranks() == ranks
+
+
+@pytest.mark.parametrize(
+    ("environment", "bound_to", "cores"),
+    [
+        ({"LOCAL_WORLD_SIZE": "8"}, 64, 8),
+        ({"LOCAL_WORLD_SIZE": "8", "TORCHELASTIC_RUN_ID": "none"}, 8, 8),
+        ({"SLURM_STEP_TASKS_PER_NODE": "8", "SLURM_CPUS_PER_TASK": "8"}, 8, 8),
+        ({"SLURM_STEP_TASKS_PER_NODE": "4", "SLURM_CPUS_ON_NODE": "32"}, 32, 8),
+        ({"SLURM_STEP_TASKS_PER_NODE": "1", "LOCAL_WORLD_SIZE": "4", "SLURM_CPUS_PER_TASK": "16"}, 16, 4),
+        ({"OMPI_COMM_WORLD_LOCAL_SIZE": "4"}, 16, 16),
+        ({"OMPI_COMM_WORLD_LOCAL_SIZE": "4"}, 32, 16),  # two ranks on each socket
+    ],
+)
+def test_a_rank_that_is_bound_to_its_own_cores_uses_them_all(
+    cgroups, monkeypatch, environment, bound_to, cores
+):
+    monkeypatch.setattr(os, "environ", environment)
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64 if process else bound_to))
+    assert machine.rank_cores() == cores
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these limits")
+@pytest.mark.parametrize(("limit", "usage"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
+def test_memory_under_ulimit(limit, usage):
+    program = f"""
+import psutil, resource
+from rocal_py.engine.machine import available_memory
+resource.setrlimit(resource.{limit}, (psutil.Process().memory_info().{usage} + 100 * 2**20, -1))
+print(available_memory())
+"""
+    assert 50 * MB < int(python("-c", program)) <= 100 * MB

@@ -10,8 +10,10 @@ import rocal_py as rp
 from rocal_py import fn
 from rocal_py.explore.export import export
 from rocal_py.samples.layouts import sample_voc
+from rocal_py.sources.files import FileSource
 from tests.explore.looking import RED, over_files, over_square, solid
 from tests.helpers import train
+from tests.ops import annotated
 from tests.ops.harness import pictures, pipeline
 
 
@@ -95,3 +97,30 @@ def test_a_format_that_would_lose_values_is_refused(tmp_path, channels, dtype, s
     with pytest.raises(rp.GraphError, match="use --format npy"):
         exported(pipeline(pictures(4, 4, channels, dtype), fn.nop), tmp_path, suffix=suffix)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [["zebra", "ant", "unused"], ["a/b", "A/B", "c"], ["train", "test", "val"], [".hid", "10", "2"], []],
+)
+def test_class_folders_read_back_as_they_were_written(tmp_path, classes):
+    labels = [2, 0, 2, 0] if classes else [10, 2, 10, 7]
+    exported(pipeline(pictures(8, 8, count=4), lambda x: x, labels, {"classes": classes}), tmp_path)
+    source = FileSource(tmp_path / "images")
+    assert (sorted(source.labels.tolist()), source.classes) == (sorted(labels), tuple(classes))
+
+
+def test_objects_read_back_as_they_were_written(tmp_path):
+    def objects(pipe):
+        return [
+            (t["boxes"].tolist(), t["labels"].tolist(), t["keypoints"].tolist())
+            for t in next(pipe.batches())[1]
+        ]
+
+    (scenes := tmp_path / "scenes").mkdir()
+    pipe = annotated.pipeline(annotated.write_scenes(scenes), lambda x: x, "targets")
+    exported(pipe, out := tmp_path / "out")
+    (out / "annotations.json").rename(out / "coco.json")
+    again = annotated.pipeline(out, lambda x: x, "targets", "images")
+    assert (objects(again), again.classes) == (objects(pipe), pipe.classes)
+    assert np.array_equal(again.source.annotations.keypoint_flips, pipe.source.annotations.keypoint_flips)

@@ -90,3 +90,17 @@ def test_p_of_0_never_applies_and_1_always(case):
     never, always, plain = (run(images, lambda x, p=p: call(case, x, **p)) for p in ({"p": 0}, {"p": 1}, {}))
     assert all(np.array_equal(a, b) for a, b in zip(never, images, strict=True))
     assert all(np.array_equal(a, b) for a, b in zip(always, plain, strict=True))
+
+
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if (3, "float32") in c.formats and c.op != "python_function"], ids=str
+)
+def test_floats_that_are_no_pixels_harm_no_other_image(case):
+    """A kernel that made an index of one would read or write out of bounds."""
+    clean = pictures(45, 71, dtype="float32")
+    odd = clean.copy()
+    odd[0].flat[::3] = np.resize([np.nan, np.inf, -np.inf, 1e30, -1e30, 1.01], 45 * 71)
+    first, second = (
+        run(x, lambda image: call(case, image), reader={"normalized": False}) for x in (clean, odd)
+    )
+    assert np.array_equal(first[1], second[1])

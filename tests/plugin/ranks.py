@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader
 
 import rocal_py as rp
 from tests.helpers import fingerprint, fingerprints, train
+from tests.ops.harness import pictures, pipeline
 
 
 def epoch(loader):
@@ -37,7 +38,17 @@ def plain(work):
         "damaged": epoch(train(work / "damaged", on_error="skip", batch_size=1).loader()),
         "validated": [sample for batch in validation for sample in batch.info.ids.tolist()],
         "resumes": fingerprints(resumed) == fingerprints(passing),
+        "twins": twins(work),
     }
+
+
+def twins(work):
+    """Ranks that hold parts of one model get the same batches, whatever seed each has come by."""
+    groups = [distributed.new_group([rank]) for rank in range(distributed.get_world_size())]
+    seen = [None] * len(groups)
+    pipe = train(work / "photos", seed=None, process_group=groups[distributed.get_rank()])
+    distributed.all_gather_object(seen, fingerprints(pipe.loader()))
+    return len(seen[0]) == 6 and all(one == seen[0] for one in seen)
 
 
 def lightning(work):
@@ -96,7 +107,23 @@ def accelerate(work):
     second.load_state(work / "checkpoint")
     with pytest.raises(rp.GraphError, match=r"give `prepare` pipe\.loader"):
         list(second.prepare(DataLoader(train(work / "photos").dataset(), batch_size=None)))
-    return {"all": seen, "resumes": fingerprints(resumed) == fingerprints(passing)}
+    return {
+        "all": seen,
+        "resumes": fingerprints(resumed) == fingerprints(passing),
+        "gathers": all(
+            gathered(first, count, policy, shuffle) == list(range(count))
+            for count in (1, 7, 8, 17, 21)
+            for policy in ("partial", "fill")
+            for shuffle in (False, True)
+        ),
+    }
+
+
+def gathered(accelerator, count, policy, shuffle):
+    reader = {"shard": True, "random_shuffle": shuffle, "last_batch_policy": policy}
+    pipe = pipeline(pictures(2, 2, count=count), lambda x: x.labels, range(count), reader, batch_size=4)
+    parts = [accelerator.gather_for_metrics(batch[0]) for batch in accelerator.prepare(pipe.loader())]
+    return sorted(torch.cat(parts).tolist())
 
 
 if __name__ == "__main__":

@@ -27,7 +27,13 @@ def launch(program, world, folder):
 def test_ranks_stay_in_step_and_see_each_sample_once(tmp_path, world):
     seen = launch("plain", world, tmp_path)
     assert set(seen.pop("damaged")) == set(range(21)) - {3}
-    assert seen == {"all": list(range(21)), "few": [0, 1], "validated": [0, 1], "resumes": True}
+    assert seen == {
+        "all": list(range(21)),
+        "few": [0, 1],
+        "validated": [0, 1],
+        "resumes": True,
+        "twins": True,
+    }
 
 
 def test_lightning_fits_checkpoints_resumes_and_predicts(tmp_path):
@@ -35,5 +41,5 @@ def test_lightning_fits_checkpoints_resumes_and_predicts(tmp_path):
     assert launch("lightning", 2, tmp_path) == {"same": True, "resumes": True, "predicted": labels}
 
 
-def test_accelerate_gets_every_sample_and_resumes(tmp_path):
-    assert launch("accelerate", 2, tmp_path) == {"all": list(range(21)), "resumes": True}
+def test_accelerate_gets_and_gathers_every_sample_once_and_resumes(tmp_path):
+    assert launch("accelerate", 2, tmp_path) == {"all": list(range(21)), "resumes": True, "gathers": True}

@@ -11,19 +11,13 @@ from rocal_py.errors import DecodeError, SourceError
 from rocal_py.ops.annotated_readers import paired, voc, yolo
 from rocal_py.samples import sample_data, sample_masks
 from rocal_py.sources.masks import read_values
+from tests.helpers import write_files
 
 XML = """<?xml version="1.0" encoding="UTF-8"?>
 <annotation><size><width>6</width><height>4</height></size>
 <object><name>person</name><difficult>1</difficult>
 <part><name>hand</name><bndbox><xmin>2</xmin><ymin>2</ymin><xmax>3</xmax><ymax>3</ymax></bndbox></part>
 <bndbox><xmin>1</xmin><ymin>2</ymin><xmax>6</xmax><ymax>4</ymax></bndbox></object></annotation>"""
-
-
-def make(root, files):
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return root
 
 
 def encoded(values, dtype=np.uint8, format="PNG", palette=False):
@@ -67,7 +61,7 @@ def test_forms_of_one_voc_file(tmp_path, text):
         "Annotations/é 1.xml": text,
         "ImageSets/Main/val.txt": "\ufeffé 1 \r\n\r\n",
     }
-    make(tmp_path, files | {"JPEGImages/b.jpg": "", "Annotations/b.xml": XML})
+    write_files(tmp_path, files | {"JPEGImages/b.jpg": "", "Annotations/b.xml": XML})
     notes = voc(file_root=tmp_path, image_set="val").annotations
     assert (notes.objects.boxes.tolist(), notes.sizes.tolist()) == ([[0, 1, 6, 4]], [[4, 6]])
     assert (notes.objects.labels.tolist(), notes.objects.crowd.tolist()) == ([15], [True])
@@ -89,22 +83,25 @@ def test_forms_of_one_voc_file(tmp_path, text):
 )
 def test_bad_voc_folders(tmp_path, files, options, message):
     with pytest.raises(SourceError, match=message):
-        voc(file_root=make(tmp_path, {"JPEGImages/a.jpg": "", "Annotations/a.xml": XML} | files), **options)
+        voc(
+            file_root=write_files(tmp_path, {"JPEGImages/a.jpg": "", "Annotations/a.xml": XML} | files),
+            **options,
+        )
 
 
 def test_voc_instances_leave_out_the_outline(tmp_path):
-    make(tmp_path, {"JPEGImages/a.jpg": "", "Annotations/a.xml": XML})
-    make(tmp_path, {"SegmentationObject/a.png": encoded([[0, 1, 255]], palette=True)})
+    write_files(tmp_path, {"JPEGImages/a.jpg": "", "Annotations/a.xml": XML})
+    write_files(tmp_path, {"SegmentationObject/a.png": encoded([[0, 1, 255]], palette=True)})
     notes = voc(file_root=tmp_path, task="instances").annotations
     assert notes.instance_masks(0, (1, 3)).tolist() == [[[0, 1, 0]]]
-    make(tmp_path, {"SegmentationObject/a.png": encoded([[0, 1, 2]])})
+    write_files(tmp_path, {"SegmentationObject/a.png": encoded([[0, 1, 2]])})
     with pytest.raises(SourceError, match="has an object 2, but its XML file lists 1"):
         notes.instance_masks(0, (1, 3))
 
 
 def read_yolo(root, text, dataset=None, **options):
-    make(root, {"images/val/é 1.jpg": "", "images/val/empty.png": "", "labels/val/é 1.txt": text})
-    make(root, {"labels/val/classes.txt": "cat\ndog", "data.yaml": dataset or ""})
+    write_files(root, {"images/val/é 1.jpg": "", "images/val/empty.png": "", "labels/val/é 1.txt": text})
+    write_files(root, {"labels/val/classes.txt": "cat\ndog", "data.yaml": dataset or ""})
     return yolo(file_root=root / "images/val", dataset_file=dataset and root / "data.yaml", **options)
 
 
@@ -164,7 +161,7 @@ def test_bad_yolo_files(tmp_path, text, options, message):
 
 def test_a_yolo_file_without_its_image(tmp_path):
     with pytest.raises(SourceError, match=r"lost\.txt has no image"):
-        read_yolo(make(tmp_path, {"labels/val/lost.txt": ""}), "")
+        read_yolo(write_files(tmp_path, {"labels/val/lost.txt": ""}), "")
 
 
 def test_the_sample_masks():
@@ -174,7 +171,7 @@ def test_the_sample_masks():
 
 
 def mask_of(root, data, size):
-    make(root, {"images/a.jpg": "", "masks/a.png": data})
+    write_files(root, {"images/a.jpg": "", "masks/a.png": data})
     return paired(file_root=root / "images", mask_root=root / "masks").annotations.semantic_mask(0, size)
 
 
@@ -212,7 +209,7 @@ def test_bad_masks(tmp_path, data, error, message):
 
 def test_suffixes_accents_and_depth(tmp_path):
     files = {"x/é.jpg": "photo", "x/e\u0301_mask.png": encoded([[4]])}
-    make(tmp_path, files | {"depth/é.tif": encoded([[1.5]], np.float32, "TIFF")})
+    write_files(tmp_path, files | {"depth/é.tif": encoded([[1.5]], np.float32, "TIFF")})
     source = paired(
         file_root=tmp_path / "x",
         mask_root=tmp_path / "x",
@@ -234,4 +231,4 @@ def test_suffixes_accents_and_depth(tmp_path):
 )
 def test_orphans_are_named(tmp_path, extra, message):
     with pytest.raises(SourceError, match=message):
-        mask_of(make(tmp_path, {extra: ""}), b"", (1, 1))
+        mask_of(write_files(tmp_path, {extra: ""}), b"", (1, 1))

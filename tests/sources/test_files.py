@@ -110,6 +110,9 @@ def test_unreadable_sample_keeps_its_place_and_names_itself(tmp_path):
 def test_undecodable_formats_are_reported(tmp_path, caplog):
     assert len(FileSource(make(tmp_path, "a.jpg", "b.HEIC"))) == 1
     assert "b.HEIC" in caplog.text
+    with pytest.raises(SourceError, match=r"2 image\(s\) in a format that it cannot decode"):
+        FileSource(make(tmp_path, "c.heic"))
+    assert len(FileSource(tmp_path, file_filters="*.jpg")) == 1
 
 
 def test_filters_ignore_case_and_may_add_extensions(tmp_path):

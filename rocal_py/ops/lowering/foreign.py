@@ -49,10 +49,8 @@ def refusing_arrays(objects: Sequence[Any]) -> Iterator[None]:
 
 def _takes_arrays(transform: Any) -> bool:
     """Code that is not torchvision's is taken to know what it gets."""
-    call = getattr(transform, "forward", transform)
-    return type(transform).__name__ in _TAKE_ARRAYS or not str(getattr(call, "__module__", "")).startswith(
-        "torchvision."
-    )
+    module = str(getattr(getattr(transform, "forward", transform), "__module__", ""))
+    return type(transform).__name__ in _TAKE_ARRAYS or not module.startswith("torchvision.")
 
 
 def _refuse_array(transform: Any, inputs: tuple[Any, ...]) -> None:

@@ -77,10 +77,8 @@ def fitted(image: Image, chunk: Chunk) -> Image:
     """The image with each moved object's box around its mask, and without the objects that have no pixel."""
     instances = instances_of(image)
     moved, rows = _moved(image, chunk, np.ones(instances.count, bool)), instances.rows
-    numbers, found = (
-        moved.numbers(instances, np.arange(len(rows.keys))),
-        np.zeros((len(rows.keys), 5), np.int64),
-    )
+    numbers = moved.numbers(instances, np.arange(len(rows.keys)))
+    found = np.zeros((len(rows.keys), 5), np.int64)
     for codes in moved.codes.values():
         measure_codes(codes, moved.parents, numbers, found)
     boxes, pixels = np.where(rows.moved[:, None], found[:, :4], rows.boxes), found[:, 4]

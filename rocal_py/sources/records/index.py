@@ -199,10 +199,8 @@ def _open_index(path: str, format: Format) -> tuple[Index, str]:
     """Of several processes, one scans the file. A cache that is read-only still serves what it holds."""
     from filelock import FileLock
 
-    name, version = (
-        xxhash.xxh3_128_hexdigest(ascii((_LAYOUT, unsigned(path), format)).encode()),
-        stamp_file(path),
-    )
+    name = xxhash.xxh3_128_hexdigest(ascii((_LAYOUT, unsigned(path), format)).encode())
+    version = stamp_file(path)
     stem = cache_home() / "records" / name
     if (index := _load(stem, version)) is None:
         stem = writable(stem.parent) / name

@@ -88,9 +88,8 @@ class RecordLabels:
             self.labels = _from_numbers(numbers, tuple(indexes[0]["classes"].tolist()), classes, name)
             return
         names.fill_with(numbers)
-        if (guessed := str(indexes[0]["guessed"])) and len(names.texts) > max(
-            len(numbers) // 2, _FEW_CLASSES
-        ):
+        guessed = str(indexes[0]["guessed"])
+        if guessed and len(names.texts) > max(len(numbers) // 2, _FEW_CLASSES):
             raise SourceError(
                 f"{name(0)}: '{guessed}' may hold no classes; give `label_column`, or '' for no labels"
             )
@@ -108,18 +107,15 @@ def _from_numbers(numbers: Integers, own: tuple[str, ...], classes: tuple[str, .
 def _class_folders(indexes: Sequence[Index], classes: tuple[str, ...], name: Namer) -> Texts:
     """The first folder in which the records' paths differ, as in a folder of class folders."""
     folders = Texts(indexes, "groups")
-    splits = set(rival_folders({part for folder in folders.texts for part in folder.split("/")})) - set(
-        classes
-    )
+    parts = {part for folder in folders.texts for part in folder.split("/")}
+    splits = {*rival_folders(parts)} - {*classes}
     paths = [[part for part in folder.split("/") if part and part not in splits] for folder in folders.texts]
     shared = len(os.path.commonprefix(paths))  # noqa: RUF071 (these are lists of names)
     if all(len(path) == shared for path in paths):
         folders.rename([next((part for part in path if part in classes), None) for path in paths])
         return folders
     folders.rename([path[shared] if len(path) > shared else None for path in paths])
-    one_a_file = all(len(np.unique(index["groups"])) == 1 for index in indexes) and len(indexes) == len(
-        folders.texts
-    )
+    one_a_file = len(indexes) == len(folders.texts) and all(len({*one["groups"]}) == 1 for one in indexes)
     if not classes and one_a_file and len({re.sub(r"\d+", "", text) for text in folders.texts}) == 1:
         raise SourceError(
             f"{name(0)}: each file has one folder, which may be a class or only the shard's number; "
