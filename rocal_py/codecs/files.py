@@ -1,5 +1,6 @@
 """Many files in one buffer, read and summed without the GIL. Reading them so needs Linux."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -26,6 +27,7 @@ _ALIGNMENT = 64
 _STATX_BASIC_STATS = 0x7FF
 _STATX_WORDS = (4, 5, 12, 13, 14, 15)  # stx_ino, stx_size, stx_ctime and stx_mtime
 if sys.platform == "linux":
+    _HAS_STATX = hasattr(ctypes.CDLL(None), "statx")  # since glibc 2.28
     _FOLDER_FLAGS = os.O_PATH | os.O_CLOEXEC
     _FILE_FLAGS = os.O_RDONLY | os.O_CLOEXEC | os.O_NONBLOCK  # or opening a pipe would wait for ever
 
@@ -105,6 +107,8 @@ class FileReader:
 
     def stamps(self, samples: Integers) -> Integers:
         """For each file, a number that changes whenever its content may have; 0 if it is out of reach."""
+        if not _HAS_STATX:
+            return np.zeros(len(samples), np.int64)
         return _stamp_files(self._root, self._starts[samples] + self._names.ctypes.data)
 
     def read(self, samples: Integers, progress: Integers | None = None) -> Any:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from rocal_py.errors import DecodeError
 from rocal_py.limits import MAX_PIXELS, MAX_SIDE
@@ -95,7 +95,7 @@ def upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
     return turned[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
-def check_planned(pixels: NDArray[Any], dtype: str, channels: int, fits: bool) -> None:
+def check_planned(pixels: NDArray[Any], dtype: DTypeLike, channels: int, fits: bool) -> None:
     """Kernels read pixels by their address, so all that reach one pass here. `fits` is about their size."""
     if not fits or pixels.shape[2:] != (channels,) or pixels.dtype != dtype:
         raise DecodeError(

@@ -128,7 +128,8 @@ def _samples(rows: Bytes, depth: int) -> NDArray[Any]:
     if depth >= 8:
         return rows.view(">u2") if depth == 16 else rows
     shifts = np.arange(8 - depth, -1, -depth, dtype=np.uint8)
-    return (rows[..., None] >> shifts & (1 << depth) - 1).reshape(len(rows), -1)
+    by_byte = np.arange(256, dtype=np.uint8)[:, None] >> shifts & (1 << depth) - 1
+    return np.take(by_byte.view(f"u{len(shifts)}").ravel(), rows).view(np.uint8)
 
 
 def _one_pixel_png(metadata: bytes) -> bytes:

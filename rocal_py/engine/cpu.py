@@ -24,6 +24,8 @@ _DECODE_AHEAD = 2**20
 
 _SLACK = 2**12  # kernels read and write whole vectors
 
+_BYTE = np.dtype(np.uint8)
+
 _local = threading.local()
 
 
@@ -41,19 +43,19 @@ class Wanted(NamedTuple):
 
     def decode(self) -> Patch:
         """Pixels that cover the window, checked to be what the plan expects."""
-        picture, (left, top, right, bottom) = self.picture, self.window
-        pixels, x, y = patch = picture.decode(self.window, self.reduction)
-        height, width = pixels.shape[:2]
+        _, _, picture, window, reduction, channels, sample, name_of = self
+        pixels, x, y = patch = picture.decode(window, reduction)
+        (left, top, right, bottom), (height, width) = window, pixels.shape[:2]
         fits = (
-            0 <= x <= left <= right <= x + width <= -(-picture.width // self.reduction)
-            and 0 <= y <= top <= bottom <= y + height <= -(-picture.height // self.reduction)
-            and (pixels.strides[1:] == (self.channels, 1) or pixels[:1].flags.c_contiguous)
+            0 <= x <= left <= right <= x + width <= -(-picture.width // reduction)
+            and 0 <= y <= top <= bottom <= y + height <= -(-picture.height // reduction)
+            and (pixels.strides[1:] == (channels, 1) or pixels[:1].flags.c_contiguous)
         )
         try:
-            check_planned(pixels, "uint8", self.channels, fits)
+            check_planned(pixels, _BYTE, channels, fits)
         except DecodeError as error:
-            blamed = DecodeError(f"{self.name_of(self.sample)}: {error}")
-            blamed.sample = self.sample
+            blamed = DecodeError(f"{name_of(sample)}: {error}")
+            blamed.sample = sample
             raise blamed from None
         return patch
 

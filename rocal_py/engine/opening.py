@@ -25,6 +25,7 @@ class Opener:
         self._files: Files | None = None
         self._positions: dict[int, int] = {}
         self._shelved: dict[int, Shelved] = {}
+        self._stamps: dict[int, bytes | None] = {}
         self.seconds = 0.0
 
     def open(self, color: Color, sample: int) -> Picture:
@@ -40,13 +41,16 @@ class Opener:
             return shelved
         if self._files and sample in self._positions:
             return self._pictures(color).open_read(sample, self._files.content(self._positions[sample]))
+        if sample in self._stamps:
+            return self._pictures(color).open_stamped(sample, self._stamps[sample])
         return self._open_alone(color, sample)
 
     def _read_all(self, color: Color) -> None:
         self._color, pictures = color, self._pictures(color)
-        if not pictures.reads_every_file:
-            return
         storage, samples = self._storage, self._ids.tolist()
+        if not pictures.reads_every_file:
+            self._stamps = dict(zip(samples, storage.stamps(self._ids), strict=True))
+            return
         files = storage.read_together(self._ids)
         if not files and pictures.has_index:
             files = Files.of([storage.read(sample) for sample in samples], storage.allocate)

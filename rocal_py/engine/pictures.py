@@ -50,11 +50,12 @@ class Pictures:
 
     def open(self, sample: int) -> "Picture":
         """Reads the sample's header, from the cache of decoded pictures if it is there."""
-        stamp = None
-        if self._decoded:
-            stamp = self._source.stamp(sample)  # before reading, so a later change cannot go unnoticed
-            if entry := self._decoded.find(sample, stamp):
-                return Picture(self, sample, stamp, entry.header, entry.pixels, None)
+        return self.open_stamped(sample, self._source.stamp(sample) if self._decoded else None)
+
+    def open_stamped(self, sample: int, stamp: bytes | None) -> "Picture":
+        """The stamp is from before any reading, so that a later change cannot go unnoticed."""
+        if self._decoded and (entry := self._decoded.find(sample, stamp)):
+            return Picture(self, sample, stamp, entry.header, entry.pixels, None)
         file = self._read(sample)
         return Picture(self, sample, stamp, _header(file[1]), {}, file)
 

@@ -53,7 +53,15 @@ class Storage(Source):
         return self._source.name(sample)
 
     def stamp(self, sample: int) -> bytes | None:
-        return self._source.stamp(sample)
+        return self.stamps(np.array([sample]))[0]
+
+    def stamps(self, ids: Ids) -> list[bytes | None]:
+        """Those of local files are taken in one go, without the GIL."""
+        numbers = self._together.stamps(ids).tolist() if self._together else [0] * len(ids)
+        return [
+            number.to_bytes(8, signed=True) if number else self._source.stamp(sample)
+            for sample, number in zip(ids.tolist(), numbers, strict=True)
+        ]
 
     def digest(self) -> str:
         return self._source.digest()

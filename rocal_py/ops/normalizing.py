@@ -1,5 +1,6 @@
 """Normalising: from pixels to what a network takes, by default float32 in NCHW."""
 
+import functools
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -89,7 +90,20 @@ def normalized(
     scale: float = 1.0,
     shift: float = 0.0,
 ) -> Image:
-    old = image.format
+    return scale_channels(image, *_terms(image.format, mean, std, stats, units, scale, shift))
+
+
+@functools.lru_cache
+def _terms(
+    old: Format,
+    mean: PerChannel | None,
+    std: PerChannel | None,
+    stats: Stats | None,
+    units: Units | None,
+    scale: float,
+    shift: float,
+) -> tuple[list[float], list[float], Format]:
+    """Each channel's gain and offset, and the result's format. They are the same for every chunk."""
     if stats:
         if mean or std or units == "stored":
             raise GraphError("give `stats`, or a mean and a deviation, but not both")
@@ -116,7 +130,7 @@ def normalized(
     peaks = set(np.round(255 / spread, 9))
     if old.peak is not None and not center.any() and peaks in ({1}, {255}):
         new = replace(new, peak=float(*peaks), mean=(0.0,), std=(1.0,))  # still plain pixels
-    return scale_channels(image, (1 / (spread * old.unit)).tolist(), (-center / spread).tolist(), new)
+    return (1 / (spread * old.unit)).tolist(), (-center / spread).tolist(), new
 
 
 def _are_stored(format: Format, constants: tuple[float, ...], units: Units | None) -> bool:

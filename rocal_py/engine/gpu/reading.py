@@ -120,10 +120,8 @@ class Library:
         return OpenedTogether(ids, headers, held, fresh, open)
 
     def _stamps(self, ids: Ids) -> Integers:
-        if self._reader:
-            return self._reader.stamps(ids)
-        stamps = (self._storage.stamp(sample) or bytes(16) for sample in ids.tolist())
-        return np.frombuffer(b"".join(stamps), np.int64)[1::2]
+        stamps = (stamp[-8:] if stamp else bytes(8) for stamp in self._storage.stamps(ids))
+        return np.frombuffer(b"".join(stamps), np.int64)
 
     def _read(self, ids: Ids, stamps: Integers) -> Fresh:
         files: Any = self._storage.read_together(ids, self._reader)

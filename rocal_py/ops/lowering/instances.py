@@ -45,7 +45,7 @@ class Rows(NamedTuple):
     def of(cls, found: Objects, owners: Owners, keys: Integers, boxes: Floats, keypoints: Floats) -> "Rows":
         count = len(keys)
         areas = np.full(count, np.nan) if found.areas is None else found.areas.astype(float)
-        outlines, unmoved = np.full((count, *OUTLINE.shape), np.nan, np.float32), np.zeros(count, bool)
+        outlines, unmoved = np.full((count, *OUTLINE.shape), np.nan), np.zeros(count, bool)
         return cls(
             owners,
             keys,
@@ -155,7 +155,7 @@ class Instances:
             visibility=rows.visibility * share * uncut,
             areas=rows.areas * stretch * uncut,
             outlines=outlines,
-            moved=rows.moved | way.moves[owners],
+            moved=rows.moved if rows.moved.all() else rows.moved | way.moves[owners],
         )
         return replace(self, rows=_confined(after, sides))
 
@@ -185,7 +185,7 @@ def _traced(way: Flat | Curved, rows: Rows, boxes: Floats) -> tuple[Floats, Floa
         [np.fmax(boxes[:, :2], outlines.min(axis=1)), np.fmin(boxes[:, 2:], outlines.max(axis=1))]
     )
     outlines[~tracing | np.isnan(outlines).any(axis=(1, 2))] = np.nan
-    return np.where(traced[:, None], tighter, boxes), outlines.astype(np.float32)
+    return np.where(traced[:, None], tighter, boxes), outlines
 
 
 def first_keys(picture: Image) -> Integers:

@@ -40,15 +40,23 @@ class Flat:
     """
 
     def __init__(self, move: Move) -> None:
-        maps = move.after.step_maps()
+        self._move = move
+        self._maps = maps = move.after.step_maps()
         determinants = np.linalg.det(maps)
         self.mirrors = determinants < 0
-        resized = (extent(move.before) != extent(move.after)).any(axis=1)
-        self.moves: Any = resized | (maps != np.eye(3)).any(axis=(1, 2))
-        self.turns: Any = np.any(maps[:, :2, :2].all(axis=2), axis=1) | maps[:, 2, :2].any(axis=1)
-        maps[determinants == 0] = np.nan
-        self._stretches = 1 / np.where(determinants == 0, np.nan, np.abs(determinants))
+        a, b, _, c, d, _, g, h, _ = maps.reshape(-1, 9).T
+        self.turns: Any = (a * b != 0) | (c * d != 0) | (g != 0) | (h != 0)
+        if not determinants.all():
+            flattens = determinants == 0
+            maps[flattens] = determinants[flattens] = np.nan
+        self._stretches = 1 / np.abs(determinants)
         self._inverses = np.linalg.inv(maps).transpose(0, 2, 1)
+
+    @property
+    def moves(self) -> Any:
+        before, after = self._move.before, self._move.after
+        resized = (before.height != after.height) | (before.width != after.width)
+        return resized | (self._maps != np.eye(3)).any(axis=(1, 2))
 
     def points(self, points: Floats, owners: Owners) -> Floats:
         inverses = self._inverses[owners]
