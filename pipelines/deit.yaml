@@ -4,6 +4,7 @@ version: 2
 vars:
   data: null  # a folder of class folders
   classes: []  # their names, in the order of their labels; by default the data set's own
+  subset: ""  # which split to read, if `data` holds several
   size: 224
   repeats: 3
   mixing: 1  # the chance that a batch is mixed; `{piecewise: {0: 1, 280: 0}}` stops at epoch 280
@@ -11,7 +12,8 @@ vars:
 settings:
   last_batch_policy: drop
 nodes:
-  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, repeats: $repeats, classes: $classes}
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, repeats: $repeats, classes: $classes,
+     subset: $subset}
   - {op: decoders.image, downscale: true}
   - {op: random_resized_crop, size: $size, interpolation_type: cubic}
   - {op: flip, horizontal: 1, p: 0.5}

@@ -3,6 +3,7 @@ version: 2
 vars:
   data: null  # a folder of images, in class folders or not
   classes: []  # their names, in the order of their labels; by default the data set's own
+  subset: ""  # which split to read, if `data` holds several
   global_size: 224
   global_area: [0.32, 1.0]
   local_size: 96
@@ -20,7 +21,8 @@ blocks:
       - {op: solarize, threshold: 128, p: $solarize}
       - {op: normalize, stats: imagenet}
 nodes:
-  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, classes: $classes}
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, classes: $classes,
+     subset: $subset}
   - {op: decoders.image, name: photo, downscale: true}
   - {op: view, input: photo, name: first, blur: 1}
   - {op: view, input: photo, name: second, blur: 0.1, solarize: 0.2}

@@ -3,12 +3,14 @@ version: 2
 vars:
   data: null  # a folder of class folders
   classes: []  # their names, in the order of their labels; by default the data set's own
+  subset: ""  # which split to read, if `data` holds several
   size: 176
   repeats: 4
   mixing: 1  # the chance that a batch is mixed, or a schedule of it
   smoothing: 0  # the recipe gives its 0.1 to the loss
 nodes:
-  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, repeats: $repeats, classes: $classes}
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, repeats: $repeats, classes: $classes,
+     subset: $subset}
   - {op: decoders.image, downscale: true}
   - {op: random_resized_crop, size: $size}
   - {op: flip, horizontal: 1, p: 0.5}

@@ -3,9 +3,11 @@ version: 2
 vars:
   data: null  # a folder of images, in class folders or not
   classes: []  # their names, in the order of their labels; by default the data set's own
+  subset: ""  # which split to read, if `data` holds several
   size: 224
 nodes:
-  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, classes: $classes}
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, classes: $classes,
+     subset: $subset}
   - {op: decoders.image, downscale: true}
   - {op: resize, resize_shorter: $size}
   - {op: center_crop, crop: $size}

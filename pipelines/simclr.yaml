@@ -3,6 +3,7 @@ version: 2
 vars:
   data: null  # a folder of images, in class folders or not
   classes: []  # their names, in the order of their labels; by default the data set's own
+  subset: ""  # which split to read, if `data` holds several
   size: 224
   blur_size: 23  # odd, and about a tenth of `size`
 blocks:
@@ -15,7 +16,8 @@ blocks:
       - {op: gaussian_blur, kernel_size: $blur_size, sigma: {uniform: [0.1, 2]}, p: 0.5}
       - {op: normalize, stats: imagenet}
 nodes:
-  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, classes: $classes}
+  - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, classes: $classes,
+     subset: $subset}
   - {op: decoders.image, downscale: true}
   - {op: view, name: views, copies: 2}
 outputs: [views, labels]

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator
 from rocal_py.types import Status
 
 _PASSWORD = re.compile(r"(?<=://)[^/\s:@]*:[^/\s@]*@")
-_QUERY = re.compile(r"""\?[^\s?='"]+=[^\s'"]*?(?=[:,;.)]?(?:[\s'"]|$))""")
+_TO_THE_END = r"""[^\s'"]*?(?=[:,;.)]?(?:[\s'"]|$))"""
+_QUERY = re.compile(r"""\?[^\s?='"]+=""" + _TO_THE_END)
+_WEB_QUERY = re.compile(r"""(https?://[^\s?'"]+)\?""" + _TO_THE_END)  # elsewhere a bare ? is a wildcard
 
 
 class RocalError(Exception):
@@ -76,7 +78,9 @@ def located(where: str) -> Iterator[None]:
 
 def without_secrets(text: str) -> str:
     """The text without the passwords and queries of its URLs. A signed URL's query is as good as a key."""
-    return _QUERY.sub("", _PASSWORD.sub("", text)) if "://" in text else text
+    if "://" not in text:
+        return text
+    return _WEB_QUERY.sub(r"\1", _QUERY.sub("", _PASSWORD.sub("", text)))
 
 
 def suggest(word: object, known: Iterable[str]) -> str:

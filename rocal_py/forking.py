@@ -25,7 +25,9 @@ class _Lockable(Protocol):
 
 
 _resets: weakref.WeakKeyDictionary[Any, Callable[[Any], None]] = weakref.WeakKeyDictionary()
-_awaited: list[_Lockable] = [threading.RLock()]  # the first keeps two forks apart
+IMPORTING = threading.RLock()
+"""Held while a caller's own thread imports torch, which takes seconds. It also keeps two forks apart."""
+_awaited: list[_Lockable] = [IMPORTING]
 _busy_threads: set[int] = set()
 _forking_threads: set[int] = set()
 

@@ -15,6 +15,7 @@ from rocal_py.engine.serving import Draws, Picturelike, serve
 from rocal_py.engine.session import Session
 from rocal_py.engine.timeline import counted
 from rocal_py.errors import GraphError, located
+from rocal_py.forking import IMPORTING
 from rocal_py.graph.builder import Builder, Origin, warn_inert
 from rocal_py.graph.files import Location, read_pipeline
 from rocal_py.graph.lowering import check_in_step, fitting_boxes, probe
@@ -92,7 +93,7 @@ class Pipeline(Stepping):
         self._builder = Builder()
         self._outputs: tuple[Mapping[str, Output], Origin] = {}, tracing.caller()
         self._built: _Built | None = None
-        self._draws = Draws()
+        self._draws = Draws(self.settings.rank)
 
     def __enter__(self) -> Self:
         tracing.open_builders.set((*tracing.open_builders.get(), self._builder))
@@ -189,13 +190,15 @@ class Pipeline(Stepping):
 
         Its batches are named tuples, or with `as_dict` dicts.
         """
-        from rocal_py.plugin import loader
+        with IMPORTING:
+            from rocal_py.plugin import loader
 
         return loader.Loader(loader.Samples(self, as_dict), pin_memory)
 
     def dataset(self) -> "Batches":
         """Whole batches, for a `DataLoader(batch_size=None)` of your own, with or without workers."""
-        from rocal_py.plugin.dataset import Batches
+        with IMPORTING:
+            from rocal_py.plugin.dataset import Batches
 
         return Batches.of(self.session)
 
@@ -219,7 +222,8 @@ class Pipeline(Stepping):
         It needs no data set. Several image outputs give a named tuple. Each call draws afresh, also in a
         DataLoader's workers. With `draw`, the seed and that number decide the draws.
         """
-        from rocal_py.engine.tensors import to_tensors
+        with IMPORTING:
+            from rocal_py.engine.tensors import to_tensors
 
         graph, formats, session = self._parts
         images = {

@@ -34,6 +34,8 @@ class EncodedImage(ABC):
     indexable = False
     lossy = False
     """Whether its compression may have changed its values."""
+    bands_lack_alpha = False
+    """Whether the last of two or four stored bands is something else than alpha."""
     white = 255
     """The stored value of white, if the picture has more than 8 bits."""
 

@@ -63,7 +63,9 @@ class PillowImage(EncodedImage):
                 return np.atleast_3d(decode(self._data))
             if header := self._pnm_header:
                 return self._pnm_values(header.end(), int(header[1]))
-            values = values_of(load_with_pillow(self._data))
+            values = values_of(
+                load_with_pillow(_with_palette(self._data) if self._format == "BMP" else self._data)
+            )
         return 1 - values if self._data[:2] in (b"P1", b"P4") else values  # in a PBM, 1 is black
 
     def _is_rescaled_by_pillow(self) -> bool:
@@ -86,6 +88,12 @@ class PillowImage(EncodedImage):
         else:
             values = np.array(re.sub(rb"#.*", b"", self._data[start:]).split()[:count]).astype(stored)
         return values.astype(stored.newbyteorder("=")).reshape(self.height, self.width, channels)
+
+
+def _with_palette(bmp: bytes) -> bytes:
+    """Pillow reads one bit a pixel from any BMP whose palette is black and white, so this tints its black."""
+    at = 14 + int.from_bytes(bmp[14:18], "little")
+    return bmp[:at] + b"\1" + bmp[at + 1 :] if open_with_pillow(bmp).mode == "1" else bmp
 
 
 def _is_lossy_webp(data: bytes) -> bool:

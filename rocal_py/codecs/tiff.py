@@ -25,7 +25,7 @@ from rocal_py.optional import needs
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 _WIDTH, _HEIGHT, _BITS, _COMPRESSION, _PHOTOMETRIC, _ORIENTATION, _BANDS = 256, 257, 258, 259, 262, 274, 277
-_NUMBER_KIND = 339
+_PLANES, _EXTRA_BANDS, _NUMBER_KIND = 284, 338, 339
 _UNSIGNED, _SIGNED, _FLOAT = 1, 2, 3
 _WHITE_IS_ZERO, _GREY, _RGB, _PALETTE = range(4)
 _KEPT_BY_PILLOW = {
@@ -36,6 +36,7 @@ _KEPT_BY_PILLOW = {
     (_RGB, 3, 8, _UNSIGNED),
 }
 """The colour space, bands, bits and kind of number of the files whose values need no tifffile."""
+_FEW_BANDS = 17
 _UNCOMPRESSED = 1
 _JPEG_COMPRESSIONS = (6, 7)
 
@@ -54,16 +55,19 @@ class TiffImage(EncodedImage):
             compression = tags.get(_COMPRESSION, _UNCOMPRESSED)
             if self._form[0] in (_WHITE_IS_ZERO, _GREY, _RGB) and kind == _UNSIGNED and 8 < bits <= 16:
                 self.white = 2**bits - 1
+            self.bands_lack_alpha = not np.any(tags.get(_EXTRA_BANDS, self._form[:2] == (_RGB, 4)))
             self.lossy = compression in _JPEG_COMPRESSIONS
+            self._is_planar = tags.get(_PLANES) == 2 and self._form[1] > 1
             if compression == _UNCOMPRESSED and self.width * self.height * bits > 8 * len(data):
                 raise DecodeError(f"the TIFF is truncated: it is too short for {self.width} × {self.height}")
             stated = tags.get(_ORIENTATION, 1)
             self.orientation = int(stated) if stated in range(1, 9) else 1
-            self._refusal = ""
+            self._refusal = "it is a big-endian BigTIFF" if data.startswith(b"MM\0+") else ""
             try:
                 if self._form[1] > 4 and self._form[0] != _RGB:  # Pillow would log an error, or take one band
                     raise SyntaxError("too many bands")
-                self.orientation = orientation_of(open_with_pillow(data))  # it may be in XMP
+                if not self._refusal:
+                    self.orientation = orientation_of(open_with_pillow(data))  # it may be in XMP
             except (SyntaxError, OSError, LookupError) as error:
                 self._refusal = str(error)
 
@@ -77,10 +81,15 @@ class TiffImage(EncodedImage):
                 f"Pillow makes no RGB or grey of this TIFF's {bands} band(s) of {bits} bits "
                 f"({self._refusal}); {KEEP_THEM}"
             )
+        if self.white > 255 and (self.white < 65535 or self._form[0] == _WHITE_IS_ZERO or self._is_planar):
+            return Patch(
+                (self.decode_deep(color) >> 8).astype(np.uint8, order="C"), 0, 0
+            )  # Pillow misreads these
         return decode_with_pillow(self._data, color)
 
     def stored_values(self) -> NDArray[Any]:
-        if self._form in _KEPT_BY_PILLOW and not self._tags.next and not self._refusal:
+        may_be_swapped = self._form[2] == 32 and self._data.startswith(b"MM")  # by Pillow, if compressed
+        if self._form in _KEPT_BY_PILLOW and not (self._tags.next or self._refusal or may_be_swapped):
             return values_of(load_with_pillow(self._data))
         return read_bands(self._data)
 
@@ -131,11 +140,19 @@ def _band_series(file: Any, file_bytes: int) -> list[Any]:
 
 def _pixels(series: Any) -> NDArray[Any]:
     values: NDArray[Any] = series.asarray(maxworkers=1)
+    # Given (height, width, bands) alone, tifffile writes a page for each row, and notes that shape.
+    if (
+        series.kind == "shaped"
+        and series.axes == "QYX"
+        and values.shape[2] < min(*values.shape[:2], _FEW_BANDS)
+    ):
+        return values
     return np.moveaxis(values, [*map(series.axes.index, "YX")], (0, 1))
 
 
 def _first_page_tags(data: bytes) -> TiffImagePlugin.ImageFileDirectory_v2:
-    tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if b"+" in data[:4] else 8])
+    header = b"II+\0" + data[4:16] if b"+" in data[:4] else data[:8]  # Pillow knows a BigTIFF by "II+" alone
+    tags = TiffImagePlugin.ImageFileDirectory_v2(header, prefix=data[:2])
     file = io.BytesIO(data)
     file.seek(tags.next)
     tags.load(file)

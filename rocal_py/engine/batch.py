@@ -88,8 +88,17 @@ class _WithInfo:
         return self._origin.info if self._origin else None
 
     def to(self, *arguments: Any, **options: Any) -> Self:
-        """With each tensor moved, as by `Tensor.to`. Lightning and Accelerate call it."""
-        return map_arrays(lambda tensor: tensor.to(*arguments, **options), self)  # type: ignore[no-any-return]
+        """With each tensor moved, as by `Module.to`: only floats take a dtype. Frameworks call it."""
+
+        def moved(tensor: Any) -> Any:
+            result = tensor.to(*arguments, **options)
+            return (
+                result
+                if result.dtype == tensor.dtype or tensor.is_floating_point()
+                else tensor.to(result.device)
+            )
+
+        return map_arrays(moved, self)  # type: ignore[no-any-return]
 
     def _note(self, values: Iterable[Any], info: Info | None) -> Self:
         values = list(values)

@@ -80,16 +80,20 @@ class Cursor(Iterator[Batch]):
         share: tuple[int, int] = (0, 1),
     ) -> None:
         self._graph, self._runner, self._progress, self._allocate = graph, runner, progress, allocate
-        settings = runner.settings
-        self._epoch = order.epoch(progress.epoch, progress.seed)
-        self._todo = range(progress.batch, order.batch_count(progress.epoch))[share[0] :: share[1]]
-        self._faults = Faults(settings, self._epoch.ids, runner.bad_files)
-        self._threads = settings.num_threads or max(rank_cores() // loader_workers(), 1)
+        self._order, self._share = order, share
+        self._threads = runner.settings.num_threads or max(rank_cores() // loader_workers(), 1)
         self._crew: _Crew | None = None
         self._left_at: float | None = None
         self._turn = Lock()
         weakref.finalize(self, progress.drop)
-        runner.source.release(progress.epoch, progress.batch * settings.batch_size)
+        self._start()
+
+    def _start(self) -> None:
+        runner, progress, (first, step) = self._runner, self._progress, self._share
+        self._epoch = self._order.epoch(progress.epoch, progress.seed)
+        self._todo = range(progress.batch, self._order.batch_count(progress.epoch))[first::step]
+        self._faults = Faults(runner.settings, self._epoch.ids, runner.bad_files)
+        runner.source.release(progress.epoch, progress.batch * runner.settings.batch_size)
         self._prefetch()
 
     @property
@@ -107,6 +111,10 @@ class Cursor(Iterator[Batch]):
             return self._deliver()
 
     def _deliver(self) -> Batch:
+        if self._progress.renamed and not self._progress.finished:
+            self._progress.renamed = False
+            self.close()
+            self._start()
         if not self._todo:
             self._progress.finished = True
             raise StopIteration

@@ -123,7 +123,7 @@ class Order:
     def is_gatherable(self, epoch: int) -> bool:
         resumed, then = self.resumed_epoch or (None, False)
         wanted = then if epoch == resumed else self.gatherable
-        return wanted and self.shard[1] > 1 and not self.sampling.num_shards
+        return wanted and self.shard[1] > 1
 
     def sample_count(self, epoch: int) -> int:
         """For this rank, before the last batch is dropped or filled."""

@@ -2,6 +2,7 @@
 
 import io
 import os
+import secrets
 from typing import Any
 
 import numpy as np
@@ -58,17 +59,24 @@ class _Server(Runner):
 class Draws:
     """Numbers a pipeline's calls of `apply`, so that no two, in any thread, rank or worker, draw alike."""
 
-    def __init__(self) -> None:
+    def __init__(self, rank: int | None) -> None:
+        self._rank = rank
         self._home = os.getpid()
+        self._copy = 0
         self._count = 0
         self._lock = Lock()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A process pool unpickles the same state for each task."""
+        vars(self).update(state, _copy=secrets.randbits(62) + 1)
 
     def next(self, seed: int) -> Samples:
         with self._lock:
             number, self._count = self._count, self._count + 1
-        # torch seeds each worker anew in each epoch. Any other copy in another process has only its pid.
-        copy = worker_seed() or (os.getpid() if os.getpid() != self._home else 0)
-        return Samples.single(seed + ((job_rank()[0] + (copy << 32)) << 32), 0, occurrence=number % 2**32)
+        # torch seeds each worker anew in each epoch. Any other fork has only its pid.
+        copy = worker_seed() or self._copy + (os.getpid() if os.getpid() != self._home else 0)
+        rank = job_rank()[0] if self._rank is None else self._rank
+        return Samples.single(seed + ((rank + (copy << 32)) << 32), 0, occurrence=number % 2**32)
 
 
 def serve(

@@ -68,12 +68,10 @@ class Session:
     def __len__(self) -> int:
         return self.order.batch_count(self.timeline.position[0])
 
-    def begin(self, allocate: Allocate | None = None, batch: int | None = None) -> Cursor:
-        """The next pass, from where it is due or from this batch of its epoch."""
+    def begin(self, allocate: Allocate | None = None) -> Cursor:
+        """The next pass."""
         self._check_split()
-        progress = self.timeline.begin(self.seed)
-        progress.batch = progress.batch if batch is None else batch
-        return self.open(progress, allocate)
+        return self.open(self.timeline.begin(self.seed), allocate)
 
     def open(
         self, progress: Progress, allocate: Allocate | None = None, share: tuple[int, int] = (0, 1)
@@ -151,6 +149,11 @@ class Session:
         self.order.resumed_epoch = (saved.epoch, saved.gatherable) if saved.batch else None
         complete = 0 < self.order.batch_count(saved.epoch) <= saved.batch
         self.timeline.restore(saved.epoch, saved.batch, complete)
+
+    def default_seed_to(self, seed: int) -> None:
+        """In place of one from the operating system, if nothing has depended on that yet."""
+        if not self._seed_is_settled and self.timeline.position == (0, 0):
+            self._seed = seed
 
     def adopt_seed(self, seed: int, is_own_rank: bool = True) -> None:
         """Takes a saved seed, unless it is another rank's and the ranks may have seeds of their own."""

@@ -28,6 +28,10 @@ class Progress:
     delivered: int = 0
     finished: bool = False
     dropped: bool = False
+    skips: bool = False
+    """Whether it passes over batches that an earlier run has had. It is then no peek."""
+    renamed: bool = False
+    """Whether `set_epoch` has moved it to another epoch, before its first batch."""
 
     def drop(self) -> None:
         self.dropped = True
@@ -68,8 +72,11 @@ class Timeline:
     def set_epoch(self, epoch: int) -> None:
         """Naming the epoch that restored state is in keeps the place within it."""
         epoch, latest = counted(epoch, "an epoch"), self._latest
-        if latest and latest.epoch == epoch and not (latest.delivered or latest.finished or latest.dropped):
-            return  # Lightning names the epoch after it has begun the pass
+        if latest and not (latest.delivered or latest.finished or latest.dropped or latest.skips):
+            if latest.epoch != epoch:  # Lightning names the epoch after it has begun the pass
+                self._start = latest.epoch, latest.batch = epoch, 0
+                latest.renamed = True
+            return
         untouched = not self._latest or self._was_peek()
         self._start = self._start if untouched and epoch == self._start[0] else (epoch, 0)
         self._complete, self._latest = False, None
@@ -77,4 +84,8 @@ class Timeline:
     def _was_peek(self) -> bool:
         """A pass that gave nothing never counts; nor does the first, if it was dropped after one batch."""
         latest = self._latest
-        return bool(latest and latest.dropped and not latest.finished and latest.delivered <= self._may_peek)
+        if not latest or latest.finished or latest.skips:
+            return False
+        return (
+            latest.delivered <= self._may_peek if latest.dropped else latest.renamed and not latest.delivered
+        )

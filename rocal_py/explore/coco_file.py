@@ -40,7 +40,8 @@ def coco_file(records: list[Record], classes: Sequence[str], notes: Annotations)
     """`records` describe the images, each with its `objects`. Categories keep their own ids if they can."""
     images, annotations = [], list[Record]()
     labels = {entry["label"] for record in records for entry in record.get("objects", ())}
-    labels |= {label for label, name in enumerate(classes) if name and label + notes.background_shift}
+    names = classes or ["unnamed"] * max(labels, default=0)  # or a reader would close the gaps
+    labels |= {label for label, name in enumerate(names) if name and label + notes.background_shift}
     own_ids, shift = notes.category_ids, notes.background_shift
     ids = {label: label + shift if own_ids is None else int(own_ids[label]) for label in sorted(labels)}
     if [*ids.values()] != sorted({*ids.values()} - {-1}):  # a reader counts them in the order of their ids

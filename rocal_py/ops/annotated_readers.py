@@ -79,6 +79,7 @@ def voc(
     classes: Classes = None,
     one_based: bool = True,
     color_map: Any = None,
+    subset: Subset = None,
     strict: Strict = STRICT,
 ) -> Source:
     """A Pascal VOC folder: boxes, class masks, or boxes with a mask for each, as `task` says.
@@ -86,7 +87,7 @@ def voc(
     `image_set` is a name such as `train`, or a text file of stems. VOC counts pixels from 1; turn
     `one_based` off for a tool that counts from 0. `color_map` is as in `readers.paired`.
     """
-    return VocSource(file_root, task, image_set, classes, one_based, color_map, strict=strict)
+    return VocSource(file_root, task, image_set, classes, one_based, color_map, subset, strict=strict)
 
 
 @op("readers.yolo", role="reader", carries=_BOXES, inert=PADDING)

@@ -27,14 +27,15 @@ class Labels:
     smoothing: float = 0.0
     """Applied on the way out, so that it counts once, and for unmixed samples too."""
     placed: str = ""
-    """What the labels are called, if that shows that they lie on the image."""
+    """What shows that the labels may lie on the image, such as their name."""
 
     def follow(self, move: Move) -> Self:
         if self.placed or self.rows.ndim > 2:
-            what = f"'{self.placed}'" if self.placed else f"of shape {self.rows.shape[1:]}"
+            what = self.placed or f"of shape {self.rows.shape[1:]}"
             raise GraphError(
                 f"it moves the image, but not its label {what}, which may be a mask, boxes or points; "
-                "read those with readers.paired, coco, voc or yolo, and flatten a label that is none of them"
+                "read those with readers.paired, coco, voc or yolo. Give any other label flat, and in a data "
+                "set as {'image': ..., 'label': ...}"
             )
         return self
 

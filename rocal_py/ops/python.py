@@ -1,6 +1,7 @@
 """Any Python callable as an op."""
 
 import copy
+import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
@@ -81,10 +82,9 @@ def python_function(
     # A sample that `p` passes over gets a stand-in, which nothing reads.
     results = [np.zeros((1, 1, format.channels), format.dtype)] * len(sizes)
     if inputs := compute_now(chunk, image, np.broadcast_to(chosen, len(sizes))):
-        reached = generators.reachable(function.function)
-        call, own, shared = _prepare(function.function, generators.generators_among(reached), pillow)
+        call, own, shared = _prepare(function.function, pillow)
         seeds = (random.child("rng").uniforms(4) * 2**32).astype(np.uint32)
-        with generators.borrowed(shared), foreign.refusing_arrays(reached):
+        with generators.borrowed(shared):
             for row, pixels in inputs.items():
                 rng = np.random.default_rng(seeds[row])
                 generators.seed([*own, *shared], np.random.default_rng(seeds[row, ::-1]))
@@ -104,8 +104,10 @@ def python_function(
     return result if size or any_size else replace(result, least=image.least)
 
 
-def _prepare(function: Any, shared: list[Any], pillow: bool) -> tuple[Call, list[Any], list[Any]]:
+def _prepare(function: Any, pillow: bool) -> tuple[Call, list[Any], list[Any]]:
     """How to call it, the generators that are this chunk's own, and those that other threads can reach."""
+    reached = generators.reachable(function)
+    shared = generators.generators_among(reached)
     if foreign.is_from(function, "torchvision"):
         return lambda pixels, _: foreign.call_torchvision(function, pixels, pillow), [], shared
     if foreign.is_from(function, "albumentations"):
@@ -119,7 +121,8 @@ def _prepare(function: Any, shared: list[Any], pillow: bool) -> tuple[Call, list
         picture = foreign.as_pillow(pixels) if pillow else pixels
         return function(picture, rng=rng) if keyword else function(picture, *[rng] * positional)
 
-    return call, [], shared
+    is_watched = not pillow and foreign.uses_torchvision(reached)
+    return functools.partial(foreign.call_refusing_arrays, call) if is_watched else call, [], shared
 
 
 def _takes_rng(function: Any) -> tuple[bool, bool]:

@@ -16,7 +16,8 @@ class Undecided:
         )
 
     def __eq__(self, other: object) -> bool:
-        return bool(self) if isinstance(other, numbers.Number) else self is other
+        is_number = isinstance(other, numbers.Number) or hasattr(type(other), "__array__")
+        return bool(self) if is_number else self is other
 
     def __lt__(self, other: object) -> bool:
         return bool(self)

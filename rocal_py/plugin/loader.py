@@ -13,6 +13,7 @@ from rocal_py.engine.session import Session
 from rocal_py.engine.tensors import allocate_pinned, to_tensors
 from rocal_py.engine.timeline import Progress
 from rocal_py.errors import GraphError
+from rocal_py.parameters.stream import Ids
 from rocal_py.plugin.frameworks import AcceleratePass, called_from
 from rocal_py.types import LastBatchPolicy
 
@@ -30,16 +31,14 @@ class _Delivery:
     accelerate_device: torch.device | None = None
     """Set once Accelerate has prepared the loader."""
 
-    def begin(self, batch: int | None = None, again: bool = False) -> Iterator[Batch]:
-        """The next pass, perhaps from a given batch on; or the first epoch `again`."""
-        session, epoch = self.session, self.session.timeline.upcoming[0]
+    def begin(self, progress: Progress | None = None) -> Iterator[Batch]:
+        """The next pass, or a given one."""
+        session, epoch = self.session, progress.epoch if progress else self.session.timeline.upcoming[0]
         allocate = allocate_pinned if self.pin_memory and torch.cuda.is_available() else None
-        cursor = (
-            session.open(Progress(session.seed, 0, 0), allocate) if again else session.begin(allocate, batch)
-        )
+        cursor = session.open(progress, allocate) if progress else session.begin(allocate)
         if self.accelerate_device is None:
             return map(self.convert, cursor)
-        followed = AcceleratePass(session.order, session.settings.batch_size, epoch).follow(cursor)
+        followed = AcceleratePass(session, epoch).follow(cursor)
         return (self.convert(batch).to(self.accelerate_device) for batch in followed)
 
     def convert(self, batch: Batch) -> Batch:
@@ -48,21 +47,25 @@ class _Delivery:
 
 
 class _SampledPass:
-    """Serves a DataLoader that was rebuilt around our sampler, as by Accelerate's `skip_first_batches`."""
+    """Serves the DataLoader that Accelerate's `skip_first_batches` builds around our sampler."""
 
-    def __init__(self, delivery: _Delivery, length: int) -> None:
+    def __init__(self, delivery: _Delivery) -> None:
         self._delivery = delivery
-        self._length = length
+        self._progress = delivery.session.timeline.begin(delivery.session.seed)
+        self._progress.skips = True
         self._batches: Iterator[Batch] | None = None
-        self._due = 0
 
-    def take(self, first: "_Id", count: int) -> Batch:
-        size = self._delivery.session.settings.batch_size
-        index, offset = divmod(first.place, size)
-        if offset or count != min(size, self._length - first.place) or (self._batches and index != self._due):
-            raise _rebuilt_error()
-        self._batches = self._batches or self._delivery.begin(index)
-        self._due = index + 1
+    def ids(self, ids: Ids) -> Iterator[int]:
+        for place, sample in enumerate(map(_Id, ids)):
+            sample.of_pass, sample.place = self, place
+            yield sample
+        if not self._batches:  # all are skipped, unless the last batch is taken now
+            self._progress.batch = self._delivery.session.order.batch_count(self._progress.epoch)
+
+    def take(self, first: "_Id") -> Batch:
+        if not self._batches:
+            self._progress.batch = first.place // self._delivery.session.settings.batch_size
+            self._batches = self._delivery.begin(self._progress)
         return next(self._batches)
 
 
@@ -76,22 +79,8 @@ class _Id(int):
         return int, (int(self),)
 
 
-@dataclass
-class _Collated:
-    """A whole batch, which no `collate_fn` but ours takes for a list of samples."""
-
-    batch: Batch
-
-
-def _unwrapped(collated: _Collated) -> Batch:
-    return collated.batch
-
-
-def _rebuilt_error() -> GraphError:
-    return GraphError(
-        "a DataLoader rebuilt from `loader.dataset` would repeat one epoch's draws and shard twice; "
-        "use pipe.loader() as it is, or put pipe.dataset() in a DataLoader(batch_size=None)"
-    )
+def _as_it_is(batch: Batch) -> Batch:
+    return batch
 
 
 class Samples(Dataset[Batch]):
@@ -110,10 +99,13 @@ class Samples(Dataset[Batch]):
         sample = self.pipe.sample(int(session.order.pool[index]), session.timeline.position[0])
         return self.delivery.convert(sample)
 
-    def __getitems__(self, indices: list[int]) -> _Collated:
-        if not isinstance(first := indices[0], _Id):
-            raise _rebuilt_error()
-        return _Collated(first.of_pass.take(first, len(indices)))
+    def __getitems__(self, indices: list[int]) -> Batch:
+        if isinstance(first := indices[0], _Id):
+            return first.of_pass.take(first)
+        raise GraphError(
+            "a DataLoader rebuilt from `loader.dataset` would repeat one epoch's draws and shard twice; "
+            "use pipe.loader() as it is, or put pipe.dataset() in a DataLoader(batch_size=None)"
+        )
 
 
 class EpochSampler(DistributedSampler[int]):
@@ -134,10 +126,8 @@ class EpochSampler(DistributedSampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         ids = self._session.order.epoch(self._session.timeline.upcoming[0], self._session.seed).ids
-        this_pass = _SampledPass(self._delivery, len(ids))
-        for place, sample in enumerate(map(_Id, ids)):
-            sample.of_pass, sample.place = this_pass, place
-            yield sample
+        skips = called_from("accelerate.data_loader", depth=2)  # through torch's BatchSampler
+        return _SampledPass(self._delivery).ids(ids) if skips else map(int, ids)
 
 
 class Loader(DataLoader[Batch]):
@@ -158,7 +148,7 @@ class Loader(DataLoader[Batch]):
             dataset,
             session.settings.batch_size,
             sampler=sampler,
-            collate_fn=_unwrapped,  # type: ignore[arg-type]
+            collate_fn=_as_it_is,
             pin_memory=pin_memory,
             drop_last=session.order.policy is LastBatchPolicy.DROP,
         )
@@ -169,7 +159,7 @@ class Loader(DataLoader[Batch]):
         return len(self.pipe)
 
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
-        return self._delivery.begin(again=self._repeats)
+        return self._delivery.begin(Progress(self.pipe.session.seed, 0, 0) if self._repeats else None)
 
     @property
     def epoch(self) -> int:
@@ -195,5 +185,8 @@ class Loader(DataLoader[Batch]):
     @_is_accelerate_prepared.setter
     def _is_accelerate_prepared(self, prepared: bool) -> None:
         """Whoever has prepared a loader expects its batches on their device, and can gather them."""
-        self._delivery.accelerate_device = sys.modules["accelerate"].PartialState().device
-        self.pipe.session.order.gatherable = True
+        state, session = sys.modules["accelerate"].PartialState(), self.pipe.session
+        self._delivery.accelerate_device = state.device
+        session.order.gatherable = session.order.sampling.num_shards in (None, state.num_processes)
+        # The Hugging Face Trainer saves no loader's state. It resumes by seeding torch, and skipping batches.
+        session.default_seed_to(torch.initial_seed() % 2**32)

@@ -145,11 +145,12 @@ def coco(
 def voc(
     file_root: Text, task: Literal['detection', 'segmentation', 'instances'] = 'detection',
     image_set: Text | None = None, classes: Many[Text] | None = None, one_based: bool = True,
-    color_map: Any = None, *, random_shuffle: bool = False, shard: bool | None = None,
-    shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
-    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
-    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    color_map: Any = None, subset: Text | None = None, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
+    name: str | Sequence[str] | None = None
 ) -> tuple[Node, ...]:
     """A Pascal VOC folder: boxes, class masks, or boxes with a mask for each, as `task` says.
 

@@ -3,15 +3,24 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Sequence
-from itertools import repeat
+import posixpath
+from collections.abc import Collection, Iterator, Sequence
+from itertools import compress, repeat
 
 import numpy as np
 
 from rocal_py.errors import SourceError, suggest, without_secrets
-from rocal_py.sources.classes import relabelled
+from rocal_py.sources.classes import check_class_folders, relabelled
 from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing, NameFilter, name_filter
-from rocal_py.sources.splits import ALL, left_out, rival_folders
+from rocal_py.sources.splits import (
+    ALL,
+    folders_in_subset,
+    named_by,
+    no_such_split,
+    rivals_among,
+    several_splits,
+    split_of,
+)
 from rocal_py.sources.storage import entries, is_file, is_url, join, read_file, reading
 
 CLASSES_FILE = ".classes.json"
@@ -22,25 +31,41 @@ _UNDECODABLE_SUFFIXES = (".heic", ".heif", ".jxl")
 _FEW = 10
 
 Ancestors = frozenset[tuple[int, int]]
+Found = tuple[str, list[str]]
+"""A folder, and the names of the samples in it."""
 
 
 def split_folder(root: str, subset: str | None, classes: Sequence[str]) -> str:
     """The folder of the chosen split, if `root` holds one for each; else `root`."""
-    if not subset or subset == ALL:
+    folders, files = entries(root)
+    folders = [name for name in folders if not _is_hidden(name) and name not in classes]
+    if subset == ALL or CLASSES_FILE in files:
         return root
-    rivals = rival_folders([name for name in entries(root)[0] if name not in classes])
-    chosen = sorted({*rivals} - left_out(rivals, subset, root))
+    rivals = rivals_among(folders)
+    if not subset:
+        if rivals:
+            raise several_splits(root, rivals, "give the folder of one, ")
+        if len(folders) == 1 and split_of(folders[0]) and classes_in(inner := join(root, folders[0]))[1:]:
+            raise SourceError(f"{root} would have the one class '{folders[0]}'; give {inner}, or `classes`")
+        return root
+    chosen = sorted(named_by(subset, folders)) if rivals or len(folders) == 1 else []
     if len(chosen) > 1:
         raise SourceError(f"{root}: `subset` could be any of {', '.join(chosen)}; give one of those")
-    return join(root, chosen[0]) if chosen else root
+    if rivals and not chosen:
+        raise no_such_split(root, subset, rivals)
+    return split_folder(join(root, chosen[0]), subset, classes) if chosen else root  # some nest it twice
 
 
-def classes_in(root: str) -> tuple[str, ...]:
-    """The classes of a folder of class folders, without listing its images."""
+def classes_in(
+    root: str, patterns: Sequence[str] | None = None, known: Collection[str] = ()
+) -> tuple[str, ...]:
+    """The classes of a folder of class folders. Those that are not `known` must be seen to hold a sample."""
     folders, files = entries(root)
     if CLASSES_FILE in files:
         return _stated_labels(root, ())[1]
-    return tuple(name for name in folders if not _is_hidden(name))
+    walker, names = _Walker(root, patterns), (name for name in folders if not _is_hidden(name))
+    with reading(root):
+        return tuple(name for name in names if name in known or any(walker.walk(name, frozenset())))
 
 
 def list_folder(
@@ -52,23 +77,18 @@ def list_folder(
 ) -> tuple[Listing, tuple[str, ...]]:
     """The samples under `root`, and the name of each label. A class of `training` may have no images."""
     stated = _stated_labels(root, classes) if is_file(join(root, CLASSES_FILE)) else None
-    walker = _Walker(root, patterns, subset, [*stated[0]] if stated else classes)
+    walker = _Walker(root, patterns)
     folders, loose, ancestors = walker.scan("", frozenset())
     names = classes or tuple(folders)
     label_of, names = stated or ({name: label for label, name in enumerate(names)}, names)
-    listing = Listing()
-    empty = []
-    for folder in sorted(folders):
-        before = len(listing)
-        for parent, files in sorted(walker.walk(folder, ancestors)):
-            if folder not in label_of:
-                raise SourceError(
-                    f"{root}: the folder '{folder}' is not in `classes`{suggest(folder, label_of)}"
-                )
-            prefix = parent.replace(os.sep, "/") + "/"
-            listing.extend([prefix + file for file in files], repeat(label_of[folder], len(files)))
-        if len(listing) == before and folder not in training:
-            empty.append(folder)
+    found = [pair for folder in folders for pair in sorted(walker.walk(folder, ancestors))]
+    listing, empty = Listing(), {*folders} - {*training}
+    for parent, files in _in_subset(found, subset, root, [*label_of] if stated else classes):
+        folder = parent.partition("/")[0]
+        if folder not in label_of:
+            raise SourceError(f"{root}: the folder '{folder}' is not in `classes`{suggest(folder, label_of)}")
+        listing.extend([f"{parent}/{file}" for file in files], repeat(label_of[folder], len(files)))
+        empty.discard(folder)
     walker.report_undecodable(len(listing) + len(loose))
 
     if loose and listing:
@@ -84,10 +104,20 @@ def list_folder(
         raise SourceError(f"{root} holds no images (looked for {', '.join(patterns or IMAGE_SUFFIXES)})")
     if empty and not classes:
         raise SourceError(
-            f"{root}: the folder '{empty[0]}' holds no images, and whether it is a class changes the labels "
-            "after it; remove it, or name the classes in `classes`"
+            f"{root}: the folder '{min(empty)}' holds no images, and whether it is a class changes the "
+            "labels after it; remove it, or name the classes in `classes`"
         )
+    if not classes and not stated:
+        check_class_folders(folders, root)
+    if len(folders) == 1 < len(training) and folders[0] not in training:  # as in `test/images`
+        listing.labelled, names = False, ()
     return listing, names
+
+
+def _in_subset(found: list[Found], subset: str | None, root: str, classes: Sequence[str]) -> Iterator[Found]:
+    """The folders of the chosen split, with forward slashes."""
+    found = [(parent.replace(os.sep, "/"), files) for parent, files in found]
+    return compress(found, folders_in_subset([parent for parent, _ in found] or [""], subset, root, classes))
 
 
 def _stated_labels(root: str, classes: tuple[str, ...]) -> tuple[dict[str, int], tuple[str, ...]]:
@@ -107,13 +137,12 @@ def _stated_labels(root: str, classes: tuple[str, ...]) -> tuple[dict[str, int],
 
 def list_tree(root: str, patterns: Sequence[str] | None = None, subset: str | None = None) -> list[str]:
     """The images, or the files that match, at any depth: sorted, relative, and with forward slashes."""
-    walker = _Walker(root, patterns, subset, ())
+    walker = _Walker(root, patterns)
     with reading(root):
         found = list(walker.walk("", frozenset()))
     walker.report_undecodable(sum(len(files) for _, files in found))
-    return sorted(
-        os.path.join(parent, file).replace(os.sep, "/") for parent, files in found for file in files
-    )
+    chosen = _in_subset(found, subset, root, ())
+    return sorted(posixpath.join(parent, file) for parent, files in chosen for file in files)
 
 
 def _is_hidden(name: str) -> bool:
@@ -127,17 +156,13 @@ def _is_image(name: str) -> bool:
 class _Walker:
     """Follows links, and raises where `os.walk` would pass over a folder that it cannot read."""
 
-    def __init__(
-        self, root: str, patterns: Sequence[str] | None, subset: str | None, classes: Sequence[str]
-    ) -> None:
+    def __init__(self, root: str, patterns: Sequence[str] | None) -> None:
         self._root = root
-        self._subset = subset
-        self._classes = set(classes)
         self._wanted: NameFilter = name_filter(patterns) if patterns else _is_image
         self._is_filtered = bool(patterns)
         self._undecodable: list[str] = []
 
-    def walk(self, top: str, ancestors: Ancestors) -> Iterator[tuple[str, list[str]]]:
+    def walk(self, top: str, ancestors: Ancestors) -> Iterator[Found]:
         """Each folder from `top` down that holds samples, with their names."""
         pending = [(top, ancestors)]
         while pending:
@@ -149,13 +174,6 @@ class _Walker:
 
     def scan(self, folder: str, ancestors: Ancestors) -> tuple[list[str], list[str], Ancestors]:
         """The sorted folders and samples in one folder, and the ancestors of those folders."""
-        folders, files, ancestors = self._scan(folder, ancestors)
-        rivals = rival_folders([name for name in folders if name not in self._classes])
-        where = join(self._root, folder) if folder else self._root
-        others = left_out(rivals, self._subset, where, "" if folder else "give the folder of one, ")
-        return [name for name in folders if name not in others], files, ancestors
-
-    def _scan(self, folder: str, ancestors: Ancestors) -> tuple[list[str], list[str], Ancestors]:
         if is_url(self._root):
             return *self._scan_remote(join(self._root, folder.replace(os.sep, "/"))), ancestors
         path = os.path.join(self._root, folder)

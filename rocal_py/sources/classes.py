@@ -16,21 +16,33 @@ NO_LABEL = -1
 WHOLE_NUMBER = r"([+-]?[0-9]{1,18})(?:\.00?)?"  # a spreadsheet's "1.000" may be a thousand
 LABEL_CELL = re.compile(WHOLE_NUMBER)
 LABEL_HEADING = re.compile(r"(label|class|target|category)([ _]?(id|idx|index))?", re.IGNORECASE)
-MISSING_CELLS = {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N"}
+_MISSING = "NA", "N/A", "#N/A", "#NA", "<NA>", "NaN", "NULL"
+MISSING_CELLS = {"", "?", "None", "\\N", *_MISSING, *map(str.lower, _MISSING), *map(str.upper, _MISSING)}
 """How pandas, R, spreadsheets and databases write a cell with no value."""
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+_KIND_OF_FILE = re.compile(r"(jpeg)?images|imgs|masks|labels|annotations|gt", re.IGNORECASE)
 _BACKGROUND = re.compile(r"[\W_]*(background|bg|unlabell?ed|n/a|)[\W_]*", re.IGNORECASE)
 
 
-def class_names(classes: Sequence[str] | None) -> tuple[str, ...]:
+def class_names(classes: Sequence[str] | None, may_repeat: bool = False) -> tuple[str, ...]:
     """A reader's `classes`, checked; empty if none are given. An empty name marks a label that is unused."""
     if isinstance(classes, str | set | dict):
         raise SourceError("`classes` should be a list of names, in the order of their labels")
     names = tuple(map(str, classes or ()))  # YAML reads a folder called 10 as a number
-    if repeated := [name for name, count in Counter(names).items() if count > 1 and name]:
+    repeated = [name for name, count in Counter(names).items() if count > 1 and name]
+    if repeated and not may_repeat:
         raise SourceError(f"`classes` names '{repeated[0]}' more than once")
     return names
+
+
+def check_class_folders(names: Sequence[str], where: str) -> None:
+    """Refuses folders such as `images` and `masks`, which would be read as two classes."""
+    if len(names) > 1 and all(map(_KIND_OF_FILE.fullmatch, names)):
+        raise SourceError(
+            f"{where}: the folders {', '.join(names)} seem to be no classes; give the folder of the images, "
+            "or use `readers.paired`. If they are classes, list them in `classes`"
+        )
 
 
 def starts_with_background(classes: Sequence[str]) -> bool:
@@ -42,7 +54,14 @@ def like_training(own: Sequence[str], training: Sequence[str]) -> tuple[str, ...
 
     Splits that share no class, as in face recognition, are numbered apart.
     """
-    known = set(training)
+    known, spellings = set(training), {name.casefold(): name for name in training}
+    if [*map(str.casefold, own)] == [*map(str.casefold, training)]:
+        return tuple(own)
+    for name in (name for name in own if name not in known and name.casefold() in spellings):
+        raise SourceError(
+            f"the class '{name}' looks like the training split's '{spellings[name.casefold()]}'; "
+            "spell them alike, or give `classes`"
+        )
     if known.isdisjoint(own):
         return tuple(own)
     return (*training, *(name for name in own if name not in known))

@@ -32,8 +32,9 @@ from rocal_py.sources.files import ListedSource
 from rocal_py.sources.keypoints import UNKNOWN, mirror_order, stated_order
 from rocal_py.sources.listing import Listing
 from rocal_py.sources.outlines import Outlines, corners_of, counted_runs, polygon_runs, runs_box
-from rocal_py.sources.splits import split_of, training_classes
+from rocal_py.sources.splits import split_of
 from rocal_py.sources.storage import PathLike, as_path, locate, locate_folder
+from rocal_py.sources.training_split import training_classes
 
 _MAX_NAMED_ID = 2**16
 _NO_BOX = (0.0, 0.0, 0.0, 0.0)
@@ -66,7 +67,7 @@ class CocoSource(ListedSource):
         root, path = locate_folder(file_root, "file_root"), locate(annotations_file)
         file, malformed = coco_json.parse_file(path)
         images, entries, counts = _by_image(path, file, skip_empty, malformed)
-        categories = _Categories(path, file.categories, remap, class_names(classes))
+        categories = _Categories(path, file.categories, remap, class_names(classes, may_repeat=True))
         super().__init__(
             root, Listing.unlabelled([as_path(image.path()) for image in images]), categories.names
         )
@@ -167,7 +168,8 @@ class _Categories:
     def background_shift(self, labels: Integers) -> int:
         """1 if label 0 is a real class. Roboflow gives the id 0 to a parent of all, which has no objects."""
         parents = {str(other.supercategory) for label, other in self._by_label.items() if label}
-        is_parent = self.names[0] in parents and labels.all()
+        first = self._by_label.get(0)
+        is_parent = first and first.name in parents - {str(first.supercategory)} and labels.all()
         return int(not (starts_with_background(self.names) or is_parent))
 
     def named_points(self, id: int) -> int:
@@ -186,8 +188,8 @@ class _Categories:
         return max(names.values(), key=len), flips
 
     def _like_training(self) -> tuple[str, ...]:
-        def read(path: str) -> tuple[str, ...]:
-            return _names(_by_label(path, coco_json.parse_categories(path), remap=True))[1:]
+        def read(twins: list[str]) -> tuple[str, ...]:
+            return _names(_by_label(twins[0], coco_json.parse_categories(twins[0]), remap=True))[1:]
 
         if training := training_classes(self._path, read):
             return self._own_names[0], *like_training(self._own_names[1:], training)

@@ -29,6 +29,8 @@ class ColorMap(NamedTuple):
     ids: dict[Color, int]
     names: tuple[str, ...] = ()
     """Of the ids, if the map gives any."""
+    renumbering: tuple[int, ...] = ()
+    """The id of each of the map's lines, where that is not its number."""
 
     def ids_of(self, colors: NDArray[np.uint8], name: str) -> NDArray[Any]:
         """From (height, width, 3) of the mask called `name`."""
@@ -47,7 +49,15 @@ class ColorMap(NamedTuple):
         if not classes or not self.names:
             return self
         labels = labels_of(self.names, classes, "the colour map").tolist()
-        return ColorMap({color: labels[id] for color, id in self.ids.items()}, tuple(classes))
+        renumbering = () if labels == list(range(len(labels))) else tuple(labels)
+        return ColorMap({color: labels[id] for color, id in self.ids.items()}, tuple(classes), renumbering)
+
+    def renumbered(self, lines: NDArray[Any]) -> NDArray[Any]:
+        """The ids of a palette or grey mask, which counts the map's lines. Others, such as 255, stay."""
+        if not self.renumbering:
+            return lines
+        listed = (lines >= 0) & (lines < len(self.renumbering))
+        return np.where(listed, np.array(self.renumbering, np.int32).take(lines, mode="clip"), lines)
 
 
 def voc_colors() -> ColorMap:
@@ -65,6 +75,13 @@ def color_map_in(*folders: str) -> ColorMap | None:
     paths = (join(folder, "labelmap.txt") for folder in folders)
     path = next(filter(is_file, paths), None)
     return read_color_map(path) if path and _CVAT_LINE.search(decode_text(read_file(path), path)) else None
+
+
+def class_names_in(folder: str) -> tuple[str, ...]:
+    """Those in CVAT's labelmap.txt, whose colours may be absent or repeat where there are no masks."""
+    path = join(folder, "labelmap.txt")
+    text = decode_text(read_file(path), path) if is_file(path) else ""
+    return tuple(re.findall(r"^([^#:\r\n]+):[\d,]*:", text, re.MULTILINE))
 
 
 def read_color_map(given: PathLike | Sequence[Sequence[int]]) -> ColorMap:

@@ -72,11 +72,13 @@ class DatasetSource(ItemSource):
             for key in (key for key in keys if key not in given):
                 raise SourceError(f"it has no '{key}', which `keys` names{suggest(key, map(str, given))}")
             if len(keys) == 2 and _PLACED.search(keys[1]):
-                self.placed_label = keys[1]
+                self.placed_label = f"'{keys[1]}'"
             return [given[key] for key in keys]
         parts = given if isinstance(given, tuple | list) else [given]
         if len(parts) not in (1, 2):
             raise SourceError(f"it has {len(parts)} parts; an item is an image, alone or with a label")
+        if len(parts) == 2 and not self.labelled and _may_be_box(parts[1]):
+            self.placed_label = "of four numbers"
         return parts
 
     def _label_of(self, given: Any) -> Any:
@@ -89,6 +91,15 @@ class DatasetSource(ItemSource):
                 raise SourceError("its label is no class number, so `classes` cannot reorder it")
             return relabelled(own, self._own_classes, self.classes, "its label")[0]
         return given
+
+
+def _may_be_box(label: Any) -> bool:
+    """Four numbers that could be corners, or a corner and a size, and are no flags or shares of classes."""
+    if not hasattr(label, "__len__") or isinstance(label, str | Mapping) or np.shape(label) != (4,):
+        return False
+    values = as_labels([detached(label)])[0]
+    are_classes = np.isin(values, (0, 1)).all() or np.isclose(values.sum(), 1)
+    return bool(values.min() >= 0 and values[2:].all() and not are_classes)
 
 
 class _LabelsOnDemand:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rocal_py.errors import SourceError
 from rocal_py.sources.classes import LABEL_CELL, LABEL_HEADING, WHOLE_NUMBER
 from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, name_filter
-from rocal_py.sources.splits import ALL, SPLIT_HEADING, rival_folders
+from rocal_py.sources.splits import ALL, cells_in_subset, split_cell, split_heading
 from rocal_py.sources.storage import as_path, is_file, join, not_utf8, open_file
 
 _CHUNK_CHARACTERS = 2**18
@@ -45,11 +45,10 @@ def list_file(path: str, root: str, patterns: Sequence[str] | None, may_mix: boo
     if not listing:
         matching = " that match `file_filters`" if wanted else ""
         raise SourceError(f"{path} lists no images{matching}; each line should be `name label`")
-    if not may_mix and (rivals := rival_folders(parser.splits)):
-        raise SourceError(
-            f"{path} holds several splits ({', '.join(rivals)}); give it to `readers.manifest` and name one "
-            f"as `subset`, or give `subset: {ALL}` to mix them"
-        )
+    try:
+        cells_in_subset(sorted(parser.splits), ALL if may_mix else None, path)
+    except SourceError as error:
+        raise SourceError(f"{error}. Only `readers.manifest` can choose one") from None
     return listing
 
 
@@ -60,14 +59,15 @@ class _Columns(NamedTuple):
     width: int
     name: int
     label: int
-    split: list[int]
+    split: list[tuple[str, int]]
+    """The heading and the place of the column of splits, if there is one."""
 
     def row(self, line: str, splits: set[str]) -> tuple[str, str] | None:
         """Adds the row's split to `splits`."""
         cells = split_cells(line, self.delimiter)
         if len(cells) != self.width or not cells[self.name]:
             return None
-        splits.update(cells[column] for column in self.split)
+        splits.update(split_cell(heading, cells[column]) for heading, column in self.split)
         label = LABEL_CELL.fullmatch(cells[self.label])
         return (cells[self.name], label[1]) if label else None
 
@@ -79,7 +79,7 @@ def _columns_of(header: str) -> _Columns | None:
         names = [column for column, cell in enumerate(cells) if NAME_HEADING.fullmatch(cell)]
         labels = [column for column, cell in enumerate(cells) if LABEL_HEADING.fullmatch(cell)]
         if len(names) == len(labels) == 1 and (names + labels != [0, 1] or any(cells[2:])):
-            splits = [column for column, cell in enumerate(cells) if SPLIT_HEADING.fullmatch(cell)]
+            splits = [(heading, cells.index(heading))] if (heading := split_heading(cells)) else []
             return _Columns(delimiter, len(cells), names[0], labels[0], splits)
     return None
 

@@ -14,9 +14,10 @@ from rocal_py.sources.class_folders import classes_in, list_folder, split_folder
 from rocal_py.sources.classes import check_named, class_names
 from rocal_py.sources.file_list import list_file
 from rocal_py.sources.listing import Listing
-from rocal_py.sources.splits import ALL, training_classes
+from rocal_py.sources.splits import ALL
 from rocal_py.sources.storage import (
     PathLike,
+    entries,
     is_file,
     is_url,
     join,
@@ -28,6 +29,7 @@ from rocal_py.sources.storage import (
     unreadable,
     unsigned,
 )
+from rocal_py.sources.training_split import training_classes
 
 _SPOT_CHECKS = 32
 
@@ -102,8 +104,12 @@ class FileSource(ListedSource):
             raise SourceError("`file_root` is empty; give the folder that holds the images")
         root, names = locate_folder(file_root, "file_root"), class_names(classes)
         patterns = [file_filters] if isinstance(file_filters, str) else file_filters
+
+        def classes_at(twins: list[str]) -> tuple[str, ...]:
+            return classes_in(twins[0], patterns, known={*entries(root)[0]})
+
         if file_list:
-            if subset not in (None, ALL):
+            if subset and subset != ALL:
                 raise SourceError(
                     "a `file_list` has no `subset`; give a table of splits to `readers.manifest`"
                 )
@@ -113,7 +119,7 @@ class FileSource(ListedSource):
             return
         try:
             root = split_folder(root, subset, names)
-            training = () if names else training_classes(root, classes_in)
+            training = () if names else training_classes(root, classes_at, is_folder=True)
             super().__init__(root, *list_folder(root, names, patterns, subset, training))
         except OSError as error:
             raise unreadable(error.filename or root, error) from error

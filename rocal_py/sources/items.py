@@ -49,7 +49,7 @@ class ItemSource(PixelSource):
     pictures: bool
     """Whether the items are pictures, and not arrays."""
     placed_label = ""
-    """What the labels are called, if that shows them to be boxes, masks or points."""
+    """What shows that the labels may be boxes, masks or points, such as their name."""
 
     def __init__(self, form: Form) -> None:
         self.form = form

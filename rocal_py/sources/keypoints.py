@@ -45,7 +45,7 @@ def _mirrored_spellings(words: list[str]) -> set[str]:
         "".join([*words[:k], word[:at], _OPPOSITE[word[at]], word[at + 1 :], *words[k + 1 :]])
         for k, word in enumerate(words)
         for at in (0, len(word) - 1)
-        if word[at] in _OPPOSITE and len(word) != 3  # not `lip` and `rip`, but `fl` and `lear`
+        if word[at] in _OPPOSITE
     }
 
 

@@ -17,8 +17,9 @@ from rocal_py.sources.classes import LABEL_HEADING, MISSING_CELLS, NO_LABEL, cla
 from rocal_py.sources.file_list import NAME_HEADING, split_cells
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing
-from rocal_py.sources.splits import ALL, SPLIT_HEADING, in_subset, training_classes
+from rocal_py.sources.splits import cells_in_subset, split_cell, split_heading
 from rocal_py.sources.storage import PathLike, as_path, locate, locate_folder, not_utf8, open_file
+from rocal_py.sources.training_split import training_classes
 
 _DELIMITERS = "\t,;|"
 _TITLE_LINES = 50
@@ -46,9 +47,9 @@ class ManifestSource(ListedSource):
         self.selected = None if selected.all() else np.flatnonzero(selected)
         self._check_list(path, "give the folder that they are relative to as `file_root`, or their `suffix`")
 
-        def classes_at(twin: str) -> tuple[str, ...]:
-            training = _Table(twin, image_column, label_column, suffix)
-            return training.assign_labels(training.rows_of(ALL), ())
+        def classes_at(twins: list[str]) -> tuple[str, ...]:
+            training = _Table(twins[0], image_column, label_column, suffix)
+            return training.assign_labels(training.labelled_rows(()), ())
 
         if known and not names:
             self._number_like(training_classes(path, classes_at))
@@ -81,16 +82,20 @@ class _Table:
             raise SourceError(f"{path} lists no images")
 
     def rows_of(self, subset: str | None) -> NDArray[np.bool_]:
-        return in_subset([*self._splits], subset, self._path)[self._split_codes]
+        return cells_in_subset([*self._splits], subset, self._path)[self._split_codes]
+
+    def labelled_rows(self, classes: tuple[str, ...]) -> NDArray[np.bool_]:
+        present = np.array([text not in MISSING_CELLS or text in classes for text in self._texts])
+        return present[self.listing.labels]
 
     def assign_labels(self, selected: NDArray[np.bool_], classes: tuple[str, ...]) -> tuple[str, ...]:
         """Puts labels in place of the listing's codes, and gives the classes, which all splits share."""
         texts, codes = [*self._texts], np.array(self.listing.labels)
-        present = np.array([text not in MISSING_CELLS or text in classes for text in texts])
-        if not present[codes[selected]].any():
+        present = self.labelled_rows(classes)
+        if not present[selected].any():
             self.listing.labels, self.listing.labelled = array("q", bytes(8 * len(codes))), False
             return classes
-        rows = np.flatnonzero(selected | (present[codes] & (not classes)))
+        rows = np.flatnonzero(selected | (present & (not classes)))
         used, firsts = np.unique(codes[rows], return_index=True)
         labels = np.full(len(texts), NO_LABEL)
         lines = [self._lines[row] for row in rows[firsts]]
@@ -158,7 +163,7 @@ def _rows(path: str, file: TextIO, header: _Header) -> Iterator[tuple[int, str, 
     """Each sample's line, name, label and split."""
     reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     width = len(header.cells)
-    split = next(iter(_headed(header.cells, None, SPLIT_HEADING)), None)
+    splits = split_heading([cell for column, cell in enumerate(header.cells) if column != header.label])
     for row in reader:
         cells = [cell.strip() for cell in row] + [""] * (width - len(row))
         if not any(cells) or cells == header.cells:
@@ -168,4 +173,5 @@ def _rows(path: str, file: TextIO, header: _Header) -> Iterator[tuple[int, str, 
             problem = "has more cells than the header" if cells[header.image] else "has no image"
             raise SourceError(f"{path}, line {line} {problem}: {header.delimiter.join(row)[:200]!r}")
         label = "" if header.label is None else cells[header.label]
-        yield line, cells[header.image], label, "" if split in (None, header.label) else cells[split or 0]
+        split = split_cell(splits, cells[header.cells.index(splits)]) if splits else ""
+        yield line, cells[header.image], label, split

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.codecs import EncodedImage, open_image
-from rocal_py.errors import DataError, SourceError, StorageError
+from rocal_py.errors import DataError, GraphError, SourceError, StorageError
 from rocal_py.sources.annotations import IGNORED, Size, check_size
 from rocal_py.sources.base import Source
 from rocal_py.sources.color_maps import ColorMap
 from rocal_py.sources.pixel_types import computable, spread
+
+PADDING_ADVICE = "give each op that pads the id to ignore, as in `fill_value: {image: 0, mask: -100}`"
 
 
 def read_values(files: Source, sample: int) -> NDArray[Any]:
@@ -66,6 +68,8 @@ class MaskFiles:
         classes, count = self._images.classes, len(self._masks)
         if len(classes) > 2 or self._certain:
             return IGNORED
+        if any(ids.max() > IGNORED for ids in self._each(self._read, spread(count))):
+            raise GraphError(f"the masks have ids above {IGNORED}, so that may be one too; {PADDING_ADVICE}")
         # Unless the classes are known to be two, a third may be in any one file.
         objects: set[int] = set()
         for ids in self._each(self._read, spread(count) if classes else [*spread(count), *range(count)]):
@@ -84,6 +88,8 @@ class MaskFiles:
                     "it has the lossy compression of a JPEG, which invents ids; save masks as PNG"
                 )
             values = image.decode(None, "rgb").pixels if self._certain else computable(image.stored_values())
+        if values.shape[2] > 4 or (values.shape[2] in (2, 4) and image.bands_lack_alpha):
+            raise SourceError(f"{name} has {values.shape[2]} bands, but a mask has one id for each pixel")
         colors, alpha = _colors_and_alpha(values)
         is_rgb = colors.shape[2] == 3 and colors.dtype == np.uint8
         if self._colors and is_rgb and (self._certain or _is_colored(colors) or self._are_colored):
@@ -96,8 +102,8 @@ class MaskFiles:
             if not np.isfinite(ids).all() or (ids != np.rint(ids)).any():
                 raise SourceError(f"{name} holds fractions or NaN, not ids")
             with naming(name):
-                return computable(ids.clip(-(2.0**62), 2.0**62).astype(np.int64))
-        return ids
+                ids = computable(ids.clip(-(2.0**62), 2.0**62).astype(np.int64))
+        return self._colors.renumbered(ids) if self._colors else ids
 
     @functools.cached_property
     def _are_colored(self) -> bool:

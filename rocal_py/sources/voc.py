@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from rocal_py.errors import SourceError, suggest, without_secrets
 from rocal_py.sources.annotations import IGNORED, Annotations, Cutout, Objects, ObjectsBuilder, Size
 from rocal_py.sources.classes import class_names, starts_with_background
-from rocal_py.sources.color_maps import color_map_in, read_color_map, voc_colors
+from rocal_py.sources.color_maps import class_names_in, color_map_in, read_color_map, voc_colors
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.masks import MaskFiles
 from rocal_py.sources.paired import Stems, stem_key
@@ -25,6 +25,7 @@ from rocal_py.sources.storage import (
     as_path,
     decode_text,
     entries,
+    is_file,
     join,
     locate,
     locate_folder,
@@ -38,6 +39,7 @@ CLASSES = (
     *("car", "cat", "chair", "cow", "diningtable", "dog", "horse"),
     *("motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
 )
+_NAME = re.compile(rb"<name>\s*([^<]*?)\s*</name>")
 _ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w.-]+)""")
 
 
@@ -55,25 +57,27 @@ class VocSource(ListedSource):
         classes: Sequence[str] | None = None,
         one_based: bool = True,
         color_map: Any = None,
+        subset: str | None = None,
         strict: bool = True,
     ) -> None:
-        layout = _Layout(locate_folder(file_root, "file_root"))
+        layout = _Layout(locate_folder(file_root, "file_root"), subset)
         images, lead = layout.images(), layout.xml_files() if task == "detection" else layout.masks(task)
         if image_set:
             stems = _listed(layout.set_path(task, image_set), images, lead)
         else:
             stems = _annotated(images, lead, layout, is_chosen=image_set is not None)
-        colors = color_map_in(layout.root) if color_map is None else read_color_map(color_map)
-        # The order of a labelmap is that of its masks. Boxes of VOC's own classes keep VOC's labels.
-        stated = colors.names if colors and (task == "segmentation" or {*colors.names} - {*CLASSES}) else ()
-        super().__init__(images.root, images.listing(stems), class_names(classes) or stated or CLASSES)
-        ids = np.arange(len(stems))
+        names, ids = class_names(classes), np.arange(len(stems))
         if task == "segmentation":
+            colors = color_map_in(layout.root) if color_map is None else read_color_map(color_map)
+            super().__init__(
+                images.root, images.listing(stems), names or (colors and colors.names) or CLASSES
+            )
             colors = colors.numbered_as(self.classes) if colors else voc_colors()
             masks = MaskFiles(lead.source(stems), self, colors, certain=color_map is not None)
             self.annotations = Annotations(ids, semantic_mask=masks.ids)
             return
         boxes = lead if task == "detection" else layout.xml_files()
+        super().__init__(images.root, images.listing(stems), names or _classes_of(boxes, layout.root))
         boxes.require(images, stems)
         objects, sizes, faults = _read_objects([boxes.path(stem) for stem in stems], self.classes, one_based)
         cutouts = _Instances(lead.source(stems), self, objects).cutouts if task == "instances" else None
@@ -85,11 +89,12 @@ class VocSource(ListedSource):
 class _Layout:
     """Where a data set has its files. Labelling tools name the folders otherwise, or make none."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, subset: str | None) -> None:
         self.root = root
         self._folders = {name.lower(): join(root, name) for name in entries(root)[0]}
         self._images = self._folders.get("jpegimages") or self._folders.get("images") or root
-        self._subset = ALL if "imagesets" in self._folders else None  # those lists then keep the splits apart
+        self.has_subset = bool(subset)
+        self._subset = subset or (ALL if "imagesets" in self._folders else None)  # whose lists choose
 
     def images(self) -> Stems:
         return Stems(self._images, "image", subset=self._subset)
@@ -115,15 +120,25 @@ class _Layout:
         if name.lower().endswith(".txt") or os.path.dirname(name):
             return locate(name)
         sets = self._folders.get("imagesets", join(self.root, "ImageSets"))
-        return join(sets, f"{'Main' if task == 'detection' else 'Segmentation'}/{name}.txt")
+        usual = join(sets, "Main" if task == "detection" else "Segmentation")
+        paths = [join(folder, f"{name}.txt") for folder in (usual, sets, self.root)]
+        return next(filter(is_file, paths), paths[0])
 
     def split_lists(self) -> list[str]:
         """The names of the image sets that are splits. VOC also has a list for each class and split."""
-        sets = self._folders.get("imagesets")
-        files = (
-            (name for folder in entries(sets)[0] for name in entries(join(sets, folder))[1]) if sets else ()
-        )
-        return sorted({os.path.splitext(name)[0] for name in files if split_of(name)}, key=len)[:4]
+        folders = [self.root]
+        if sets := self._folders.get("imagesets"):
+            folders += [sets, *(join(sets, folder) for folder in entries(sets)[0])]
+        files = (name for folder in folders for name in entries(folder)[1] if name.lower().endswith(".txt"))
+        return sorted({name[:-4] for name in files if split_of(name)}, key=lambda name: (len(name), name))[:4]
+
+
+def _classes_of(boxes: Stems, root: str) -> tuple[str, ...]:
+    """VOC's own, unless the objects of any image set have others that a labelmap lists."""
+    listed = class_names_in(root)
+    others = {name.encode() for name in listed if name.lower() not in CLASSES}
+    files = read_files([*map(boxes.path, boxes.names)]) if others else ()
+    return listed if any(others.intersection(_NAME.findall(data)) for data in files) else CLASSES
 
 
 def _listed(path: str, images: Stems, lead: Stems) -> list[str]:
@@ -147,7 +162,7 @@ def _listed(path: str, images: Stems, lead: Stems) -> list[str]:
 def _annotated(images: Stems, lead: Stems, layout: _Layout, is_chosen: bool) -> list[str]:
     """`is_chosen` says that the user asked for these. VOC itself has masks for only a sixth of its images."""
     every = 'give `image_set: ""` to use every annotated image'
-    if not is_chosen and (sets := layout.split_lists()):
+    if not is_chosen and not layout.has_subset and (sets := layout.split_lists()):
         raise SourceError(f"the data set has splits; name one as `image_set` ({', '.join(sets)}), or {every}")
     images.require(lead)
     if left_out := [stem for stem in images.names if stem not in lead.names]:

@@ -113,8 +113,11 @@ def test_every_size_quality_and_restart_interval():
 
 @needs_gpu
 def test_harmless_quirks():
-    plain = [jpeg(picture(200, 160), restart_marker_blocks=every) for every in (0, 5)]
-    assert check_at_full_size([quirk(data) for data in plain for quirk in QUIRKS.values()]).mean() > 0.8
+    for every in (0, 5):
+        plain = jpeg(picture(200, 160), restart_marker_blocks=every)
+        on_gpu = check_at_full_size([quirk(plain) for quirk in QUIRKS.values()])
+        left_to_the_cpu = [*itertools.compress(QUIRKS, ~on_gpu)]
+        assert left_to_the_cpu == ["stray bytes before the end", "comment before the end"]
 
 
 @needs_gpu

@@ -42,6 +42,11 @@ def png(pixels, depth, interlaced=False):
     return b"\x89PNG\r\n\x1a\n" + body
 
 
+def black_and_white(indices):
+    (image := Image.fromarray(indices[..., 0])).putpalette([0, 0, 0, 255, 255, 255])
+    return image
+
+
 def tiff(pixels, **options):
     tifffile.imwrite(file := io.BytesIO(), pixels.squeeze(), **options)
     return file.getvalue()
@@ -84,6 +89,9 @@ def test_a_png_needs_no_iend(mode):
         (values(np.int8), {}),
         (values(np.int16), {"bigtiff": True}),
         (values(np.int32), {}),
+        (values(np.int32), {"byteorder": ">", "compression": "lzw"}),
+        (values(np.uint8), {"byteorder": ">", "bigtiff": True}),
+        (values(np.uint16, 7), {}),
         (values(np.uint32), {}),
         (values(np.int16).astype(np.float64), {}),
     ],
@@ -104,11 +112,26 @@ def test_tiff(pixels, options):
         (lambda x: imagecodecs.jpeg2k_encode(x[..., 0], bitspersample=12), values(np.uint16, top=4095)),
         (lambda x: saved(x[..., 0].astype(bool), "BMP"), values(np.uint8, top=1)),
         (lambda x: saved(x[..., 0], "BMP"), values(np.uint8)),
+        (lambda x: saved(black_and_white(x), "BMP"), values(np.uint8, top=1)),
         (lambda x: saved(x, "WEBP", lossless=True), values(np.uint8, 3)),
     ],
 )
 def test_other_formats(write, pixels):
     assert_array_equal(open_image(write(pixels)).stored_values(), pixels)
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "expected"),
+    [
+        (np.full((3, 4, 5), 0xC810, np.uint16), {"photometric": "rgb", "planarconfig": "separate"}, 200),
+        (np.zeros((4, 5), np.uint16), {"photometric": "miniswhite"}, 255),
+        (np.full((4, 5), 4095, np.uint16), {"bitspersample": 12}, 255),
+    ],
+)
+def test_deep_tiffs_as_rgb(tmp_path, stored, options, expected):
+    write_files(tmp_path, {"a.tif": tiff(stored, **options)})
+    batch = first_batch(lambda: fn.decoders.image(fn.readers.file(tmp_path)[0]))
+    assert_array_equal(batch[0][0], np.full((4, 5, 3), expected))
 
 
 def page_by_page(bands):

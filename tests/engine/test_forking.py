@@ -73,3 +73,18 @@ time.sleep({pause})
 print(len(list(zip(batches, workers))))
 """
     assert python("-c", program, photos) == "6\n"
+
+
+def test_a_fork_waits_for_the_import_of_torch():
+    program = """
+import os, signal, sys, threading, time, numpy as np, rocal_py as rp
+serve = lambda: rp.load("imagenet_val", size=8, resize=8).apply(np.zeros((9, 9, 3), np.uint8))
+threading.Thread(target=serve).start()
+while "torch" not in sys.modules:
+    time.sleep(0.001)
+if not os.fork():
+    signal.alarm(200)
+    os._exit(serve().shape != (3, 8, 8))
+print(os.wait()[1])
+"""
+    assert python("-c", program) == "0\n"

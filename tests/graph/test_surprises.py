@@ -1,11 +1,11 @@
 """Programs that look right, and that would silently do something else."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 from torchvision.transforms import v2
@@ -49,6 +49,13 @@ def test_apply_draws_afresh_in_every_call_worker_and_epoch(options):
     assert fingerprint(images) == fingerprint(two_epochs())
 
 
+def test_copies_of_a_pipeline_and_ranks_draw_apart():
+    pickled = pickle.dumps(Applied())
+    assert distinct(pickle.loads(pickled)[0] for _ in range(4)) == 4
+    ranks = (rp.load("imagenet_train", size=8, seed=1, rank=rank, world_size=2) for rank in (0, 1, 1))
+    assert distinct(pipe.apply(PICTURES[0]) for pipe in ranks) == 2
+
+
 def test_apply_from_threads_and_with_a_chosen_draw():
     applied = Applied()
     with ThreadPoolExecutor(4) as pool:
@@ -56,7 +63,9 @@ def test_apply_from_threads_and_with_a_chosen_draw():
     assert distinct(applied.pipe.apply(PICTURES[0], draw=draw) for draw in (3, 3, 4)) == 2
 
 
-@pytest.mark.parametrize("condition", [bool, lambda x: not x, lambda x: x > 0.5, lambda x: x == 1])
+@pytest.mark.parametrize(
+    "condition", [bool, lambda x: not x, lambda x: x > 0.5, lambda x: x == 1, lambda x: x == np.True_]
+)
 @pytest.mark.parametrize(
     "value", [lambda _: fn.random.coin_flip(), lambda _: fn.uniform(), lambda x: x.labels]
 )
@@ -82,12 +91,21 @@ def test_a_torchvision_transform_works(transform):
     )
 
 
-def test_a_torchvision_transform_that_would_pass_an_array_through_raises():
-    transform = v2.Compose([v2.RandomHorizontalFlip(1)])
+FLIP = v2.Compose([v2.RandomHorizontalFlip(1)])
+
+
+class Flip(v2.RandomHorizontalFlip):
+    def forward(self, *inputs):
+        return super().forward(*inputs)
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: FLIP(x), lambda x: v2.RandomHorizontalFlip(0.01)(x), FLIP.forward, Flip(1)]
+)
+def test_a_torchvision_transform_that_would_pass_an_array_through_raises(function):
+    assert np.array_equal(function(PICTURES[0]), PICTURES[0])
     with pytest.raises(OpError, match="does nothing to a NumPy array"):
-        run(PICTURES, lambda x: fn.python_function(x, function=lambda pixels: transform(pixels)))
-    assert np.array_equal(transform(PICTURES[0]), PICTURES[0])
-    assert np.array_equal(transform(Image.fromarray(PICTURES[0])), PICTURES[0, :, ::-1])
+        run(PICTURES, lambda x: fn.python_function(x, function=function))
 
 
 def test_an_unused_node_is_reported():

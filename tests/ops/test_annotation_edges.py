@@ -54,7 +54,9 @@ def test_flip_pairs_may_name_the_points(tmp_path):
         mirrored(tmp_path, ["port", "starboard"], flip_pairs=[["prt", "starboard"]])
 
 
-@pytest.mark.parametrize("names", [("lankle", "rankle"), ("paw_FL", "paw_FR"), ("L_Eye", "right eye")])
+@pytest.mark.parametrize(
+    "names", [("lankle", "rankle"), ("lwr", "rwr"), ("paw_FL", "paw_FR"), ("L_Eye", "right eye")]
+)
 def test_sides_that_names_tell(names):
     assert mirror_order(["nose", *names]) == [0, 2, 1]
 
@@ -129,6 +131,7 @@ PIXELS = np.zeros((8, 8, 3), np.uint8)
         ((PIXELS, np.ones((8, 8), np.uint8)), None),
         ((PIXELS, Image.new("P", (8, 8))), None),
         ((PIXELS, [[1, 1, 5, 5]]), None),
+        ((PIXELS, [1, 1, 5, 5]), None),
         ({"image": PIXELS, "bbox": [1, 1, 5, 5]}, ["image", "bbox"]),
     ],
 )

@@ -63,8 +63,9 @@ def test_a_mask_has_its_stored_ids(tmp_path, mask, suffix, on, off):
         (saved(ids([9, 9, 9], 0), "WEBP"), "webp", "lossy"),
         (tiff(ids(0.5, 0, np.float32)), "tif", "fractions"),
         (png(ids([128, 0, 0], 0), 8), "png", "color_map"),
+        (tiff(ids([0, 1], [1, 0]), photometric="minisblack", planarconfig="contig"), "tif", "2 bands"),
     ],
-    ids=["lossy", "fractions", "colours"],
+    ids=["lossy", "fractions", "colours", "one-hot"],
 )
 def test_a_mask_that_holds_no_ids_is_refused(tmp_path, mask, suffix, cause):
     with pytest.raises(SourceError, match=cause):
@@ -85,6 +86,17 @@ def test_colour_masks_with_a_colour_map(tmp_path, text):
     assert_array_equal(masked(tmp_path, mask, color_map=path, classes=["sky", "road"]), ~OBJECT[..., 0])
     with pytest.raises(SourceError, match=r"\(10, 20, 30\) at x 0, y 5"):
         masked(tmp_path, mask, color_map=[[0, 0, 0], [128, 0, 0]])
+
+
+def test_classes_renumber_masks_of_ids_that_a_labelmap_names(tmp_path):
+    write_files(tmp_path, {"labelmap.txt": "background:0,0,0::\ncat:9,0,0::\ndog:0,9,0::"})
+    mask = masked(tmp_path, png(ids(1, 255), 8), classes=["background", "dog", "cat"])
+    assert_array_equal(mask, ids(2, 255)[..., 0])
+
+
+def test_masks_with_larger_ids_need_a_fill(tmp_path):
+    with pytest.raises(GraphError, match="ids above 255"):
+        masked(tmp_path, png(ids(300, 255, np.uint16), 16), graph=lambda image: fn.letterbox(image, size=32))
 
 
 def test_one_mask_with_a_third_class_makes_the_padding_ignored(tmp_path):

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -107,6 +108,9 @@ def accelerate(work):
     second.load_state(work / "checkpoint")
     with pytest.raises(rp.GraphError, match=r"give `prepare` pipe\.loader"):
         list(second.prepare(DataLoader(train(work / "photos").dataset(), batch_size=None)))
+    validation = rp.load("imagenet_val", data=work / "damaged", on_error="skip", batch_size=4).loader()
+    with pytest.raises(rp.RocalError, match="cannot gather") if first.is_main_process else nullcontext():
+        list(first.prepare(validation))
     return {
         "all": seen,
         "resumes": fingerprints(resumed) == fingerprints(passing),
@@ -120,7 +124,8 @@ def accelerate(work):
 
 
 def gathered(accelerator, count, policy, shuffle):
-    reader = {"shard": True, "random_shuffle": shuffle, "last_batch_policy": policy}
+    shards = {"shard_id": accelerator.process_index, "num_shards": 2} if count == 17 else {"shard": True}
+    reader = {**shards, "random_shuffle": shuffle, "last_batch_policy": policy}
     pipe = pipeline(pictures(2, 2, count=count), lambda x: x.labels, range(count), reader, batch_size=4)
     parts = [accelerator.gather_for_metrics(batch[0]) for batch in accelerator.prepare(pipe.loader())]
     return sorted(torch.cat(parts).tolist())

@@ -14,6 +14,7 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 
 import rocal_py as rp
 from rocal_py import fn
+from rocal_py.parameters import registry
 from tests.helpers import built, fingerprint, fingerprints, ids, train, write_photos
 from tests.ops.harness import pictures
 
@@ -62,20 +63,25 @@ def test_torchdata(photos, whole_run, workers, step):
     assert len(seen) >= 2 * STEPS
 
 
-def test_accelerate_skips_first_batches(photos, whole_run):
+@pytest.mark.parametrize("skipped", [0, 4, 5, 6])
+def test_accelerate_skips_first_batches(photos, whole_run, skipped):
     loader = Accelerator(cpu=True).prepare(train(photos).loader())
     loader.set_epoch(1)
-    assert fingerprints(skip_first_batches(loader, 4)) + fingerprints(loader) == whole_run[10:18]
+    seen = fingerprints(skip_first_batches(loader, skipped)) + fingerprints(loader)
+    assert seen == whole_run[STEPS + skipped : 3 * STEPS]
 
 
-@pytest.mark.parametrize("as_dict", [False, True])
-def test_the_hugging_face_trainer(tmp_path, as_dict):
+@pytest.mark.parametrize(("as_dict", "seed"), [(False, 42), (True, None)])
+def test_the_hugging_face_trainer(tmp_path, monkeypatch, as_dict, seed):
+    """A pipeline with no seed takes the Trainer's, which is 42."""
+    monkeypatch.setattr(registry, "seed_is_chosen", lambda: False)
+
     def graph():
         images, labels = fn.readers.array(pictures(8, 8, count=21), np.arange(21), random_shuffle=True)
         return {"pixel_values": fn.crop(images, crop=4, position="random"), "labels": labels}
 
     def run(checkpoint):
-        seen, loader = [], built(graph, batch_size=4).loader(as_dict=as_dict)
+        seen, loader = [], built(graph, batch_size=4, seed=seed).loader(as_dict=as_dict)
 
         class Model(torch.nn.Linear):
             def forward(self, pixel_values, labels):
@@ -93,12 +99,12 @@ def test_the_hugging_face_trainer(tmp_path, as_dict):
         return seen
 
     whole = run(None)
-    assert whole == fingerprints(built(graph, batch_size=4).loader(), epochs=3)
+    assert whole == fingerprints(built(graph, batch_size=4, seed=42).loader(), epochs=3)
     for step in (4, 8, 12):
         assert run(str(tmp_path / f"checkpoint-{step}")) == whole[step:]
 
 
-def fitted_by_lightning(loader, **options):
+def fitted_by_lightning(loader, checkpoint=None, **options):
     seen = []
 
     class Model(lightning.LightningModule):
@@ -116,7 +122,9 @@ def fitted_by_lightning(loader, **options):
     quiet = dict.fromkeys(
         ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
     )
-    lightning.Trainer(accelerator="cpu", max_epochs=2, **quiet, **options).fit(Model(), loader)
+    lightning.Trainer(accelerator="cpu", **{"max_epochs": 2, **quiet, **options}).fit(
+        Model(), loader, ckpt_path=checkpoint
+    )
     return seen
 
 
@@ -125,6 +133,26 @@ def fitted_by_lightning(loader, **options):
 def test_info_survives_lightning(photos, as_dict, precision):
     seen = fitted_by_lightning(train(photos).loader(as_dict=as_dict), precision=precision)
     assert ids(seen[:STEPS]) == ids(train(photos).loader())
+
+
+def test_lightning_resumes_from_the_end_of_an_epoch(photos, whole_run, tmp_path):
+    fitted_by_lightning(train(photos).loader(), enable_checkpointing=True, default_root_dir=tmp_path)
+    (checkpoint,) = tmp_path.rglob("*.ckpt")
+    assert (
+        fingerprints(fitted_by_lightning(train(photos).loader(), checkpoint, max_epochs=4)) == whole_run[12:]
+    )
+
+
+def test_a_pass_that_was_begun_but_not_read_takes_no_epoch(photos, whole_run):
+    loader = train(photos).loader()
+    _unread = iter(loader)
+    loader.set_epoch(2)
+    assert fingerprints(loader) == whole_run[12:18]
+
+
+def test_moving_a_batch_casts_only_its_floats(photos):
+    batch = next(iter(train(photos).loader())).to("cpu", torch.bfloat16)
+    assert (batch.images.dtype, batch.labels.dtype) == (torch.bfloat16, torch.int64)
 
 
 def test_lightning_overfits_one_batch(photos):

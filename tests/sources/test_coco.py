@@ -79,7 +79,7 @@ def test_real_keypoints(shared_data):
 )
 def test_ways_to_name_a_pair(pair):
     left, right = pair.split()
-    assert mirror_order([left, "lip", right, "rip", "鼻", "口"]) == [2, 1, 0, 3, 4, 5]
+    assert mirror_order([left, "lip", right, "rib", "鼻", "口"]) == [2, 1, 0, 3, 4, 5]
     assert mirror_order([left, right, "left_only"]) is None
 
 

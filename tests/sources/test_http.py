@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from rocal_py import fn
-from rocal_py.errors import SourceError, StorageError
+from rocal_py.errors import SourceError, StorageError, without_secrets
 from rocal_py.ops import record_readers
 from rocal_py.sources import storage
 from tests.helpers import built, write_files
@@ -76,6 +76,14 @@ def test_no_error_shows_a_signature(site, tmp_path, name, failing, kind):
     with pytest.raises(kind, match=name) as caught:
         record_readers.webdataset(path=f"{site.url}/{name}{SIGNATURE}")
     assert "CRET" not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("query", [SIGNATURE, "?SECRET"])
+def test_a_query_is_cut_from_any_text(query):
+    assert (
+        without_secrets(f"at https://me:pw@host/a.tar{query}, s3://b/?.tar")
+        == "at https://host/a.tar, s3://b/?.tar"
+    )
 
 
 def test_no_name_or_log_shows_a_signature(site, tmp_path, caplog):

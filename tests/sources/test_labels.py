@@ -15,6 +15,7 @@ from rocal_py.plugin.pytorch import ROCALClassificationIterator
 from tests.codecs.pictures import jpeg, picture
 from tests.helpers import built, first_batch, write_files
 from tests.sources import writers
+from tests.sources.test_annotated_folders import XML
 
 JPEG = jpeg(picture(16, 12))
 
@@ -264,3 +265,80 @@ def test_a_voc_class_never_becomes_the_background(tmp_path, classes, label):
 def test_image_ids_never_collide(tmp_path, stated, expected):
     source = annotated_readers.coco(**coco(tmp_path / "coco.json", {1: "cat"}, stated))
     assert source.annotations.image_ids.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("write", "train", "held_out"),
+    [
+        (folders, "Training", "test1"),
+        (folders, "train_images", "val"),
+        (folders, "seg_train/seg_train", "seg_test/seg_test"),
+        (manifest, "train", "Test"),
+        (text_column, "train-3f2a9c0d11e5b7aa", "test-c9d8e7f6a5b4c3d2"),
+        (text_column, "train/0", "test/1"),
+        (tarred_folders, "train-000000", "val"),
+    ],
+)
+def test_the_training_split_is_found_under_any_like_name(tmp_path, write, train, held_out):
+    write(tmp_path, train, ["ant", "bee", "cow"])
+    reader, arguments = write(tmp_path, held_out, ["ant", "cow"])
+    assert reader(**arguments).labels.tolist() == [0, 2]
+
+
+def test_a_training_split_that_cannot_be_followed_is_an_error(tmp_path):
+    reader, arguments = manifest(tmp_path, "val", ["ant", "cow"])
+    manifest(tmp_path, "train", ["ant", "bee", "Cow"])
+    with pytest.raises(SourceError, match="'cow' looks like the training split's 'Cow'"):
+        reader(**arguments)
+    (tmp_path / "train.csv").write_bytes(b"\xff\xfe")
+    with pytest.raises(SourceError, match=r"train\.csv.*unless `classes` is given"):
+        reader(**arguments)
+    manifest(tmp_path, "train", ["ant", "NA", "bee", "cow"])
+    assert reader(**arguments).labels.tolist() == [0, 2]
+
+
+def test_folders_that_are_no_classes(tmp_path):
+    names = ["train/ant/images/a.jpg", "train/bee/images/a.jpg", "val/images/a.jpg"]
+    (write_files(tmp_path / "set", dict.fromkeys(names, JPEG)) / "train/annotations").mkdir()
+    assert readers.file(file_root=tmp_path / "set/val").labels.tolist() == [-1]
+    source = record_readers.webdataset(
+        path=tar(tmp_path / "a.tar", dict.fromkeys(names, b"")), subset="train"
+    )
+    assert (source.labels.tolist(), source.classes) == ([0, 1, -1], ("ant", "bee"))
+    reader, arguments = folders(tmp_path, "data", ["images", "masks"])
+    with pytest.raises(SourceError, match="seem to be no classes"):
+        reader(**arguments)
+
+
+def test_an_empty_folder_in_the_training_split_is_no_class(tmp_path):
+    (folders(tmp_path, "train", ["cat", "dog"])[1]["file_root"] / "annotations").mkdir()
+    assert readers.file(**folders(tmp_path, "val", ["cat", "dog"])[1]).labels.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("column", "labels"), [("texture", [1, 0]), ("author", [-1, -1]), ("image_id", [-1, -1])]
+)
+def test_a_lone_column_of_text(tmp_path, column, labels):
+    assert (
+        record_readers.parquet(path=parquet(tmp_path / "a.parquet", **{column: [*"ba"]})).labels.tolist()
+        == labels
+    )
+
+
+def test_the_background_does_not_depend_on_which_objects_a_file_has(tmp_path):
+    arguments = coco(tmp_path / "coco.json", {0: "person", 1: "rider"}, supercategory="person")
+    file = json.loads(arguments["annotations_file"].read_text())
+    arguments["annotations_file"].write_text(json.dumps(file | {"annotations": file["annotations"][1:]}))
+    assert annotated_readers.coco(**arguments, avoid_class_remapping=True).annotations.background_shift == 1
+
+
+@pytest.mark.parametrize(("name", "label"), [("cat", 8), ("helmet", 2)])
+def test_a_labelmap_numbers_boxes_only_if_vocs_classes_cannot(tmp_path, name, label):
+    files = {
+        "a.jpg": JPEG,
+        "a.xml": XML.replace("person", name),
+        "labelmap.txt": "background:::\ncat:::\nhelmet:::",
+    }
+    assert annotated_readers.voc(
+        file_root=write_files(tmp_path, files)
+    ).annotations.objects.labels.tolist() == [label]

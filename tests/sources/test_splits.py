@@ -4,6 +4,7 @@ import pickle
 
 import pytest
 
+import rocal_py as rp
 from rocal_py import fn
 from rocal_py.errors import GraphError, SourceError
 from rocal_py.ops import annotated_readers, readers, record_readers
@@ -135,3 +136,65 @@ def test_a_records_split_follows_its_key(tmp_path):
     assert 8 < len(before) < 30
     assert held_out("b.tar", range(70)[::-1]) - set(range(60, 70)) == before
     assert held_out("c.tar", range(60), split_by="position") != before
+
+
+def test_records_that_share_a_few_keys_are_split_by_position(tmp_path):
+    images = [{"bytes": JPEG, "path": f"image.{'jpg' if k % 2 else 'png'}"} for k in range(100)]
+    path = parquet(tmp_path / "a.parquet", label=[0] * 100, image=images)
+    assert (
+        5
+        < len(built(lambda: fn.readers.parquet(path, split="val", val_fraction=0.2)[1]).session.order.pool)
+        < 40
+    )
+
+
+def test_a_subset_holds_nothing_else_and_must_exist(tmp_path):
+    names = "train2017", "val2017", "train_extra", "unlabeled"
+    write_files(tmp_path, {f"{kind}/{name}/a.png": JPEG for kind in "im" for name in names})
+    for subset, folder in ("val", "val2017"), ("train", "train2017"), ("unlabeled", "unlabeled"):
+        source = annotated_readers.paired(file_root=tmp_path / "i", mask_root=tmp_path / "m", subset=subset)
+        assert (len(source), source.key(0)) == (1, f"{folder}/a.png")
+    assert len(readers.file(file_root=tmp_path / "i/val2017", subset="val")) == 1
+    for root in "i", "i/train2017":
+        with pytest.raises(SourceError, match="no split 'dev'"):
+            readers.file(file_root=tmp_path / root, subset="dev")
+
+
+def test_a_subset_of_record_files_beside_others(tmp_path):
+    paths = [
+        parquet(tmp_path / f"{name}-0.parquet", label=[k])
+        for k, name in enumerate(["train", "test", "extra"])
+    ]
+    for label, subset in enumerate(["train", "test", "extra"]):
+        for path in tmp_path, paths:
+            assert record_readers.parquet(path=path, subset=subset).labels.tolist() == [label]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "subset"),
+    [
+        ("Usage", ("Training", "PublicTest"), "test"),
+        ("partition", "01", "1"),
+        ("is_valid", ("False", "True"), "val"),
+    ],
+)
+def test_other_columns_of_splits(tmp_path, heading, cells, subset):
+    rows = "".join(f"a.jpg,0,{cell}\n" for cell in cells)
+    path = write_files(tmp_path, {"a.jpg": JPEG, "all.csv": f"path,label,{heading}\n{rows}"}) / "all.csv"
+    for read in (
+        lambda: record_readers.manifest(path=path),
+        lambda: readers.file(file_root=tmp_path, file_list=path),
+    ):
+        with pytest.raises(SourceError, match="several splits"):
+            read()
+    assert record_readers.manifest(path=path, subset=subset).selected.tolist() == [1]
+
+
+def test_a_column_of_folds_is_none_of_splits(tmp_path):
+    write_files(tmp_path, {"a.jpg": JPEG, "all.csv": "path,label,fold\na.jpg,0,0\na.jpg,0,1"})
+    assert record_readers.manifest(path=tmp_path / "all.csv").selected is None
+
+
+def test_a_recipe_takes_a_subset(tmp_path):
+    write_files(tmp_path, dict.fromkeys(["train/x/a.jpg", "train/y/a.jpg", "val/y/a.jpg"], JPEG))
+    assert rp.load("imagenet_val", data=tmp_path, subset="val").source.labels.tolist() == [1]

@@ -19,7 +19,7 @@ from rocal_py.ops.lowering.opaque import compute_now
 from rocal_py.ops.lowering.trail import layer_of, trail_of
 from rocal_py.sources.annotations import IGNORED, CutoutReader, Integers, MaskReader, Size, check_size
 from rocal_py.sources.base import Source
-from rocal_py.sources.masks import opened, read_values
+from rocal_py.sources.masks import PADDING_ADVICE, opened, read_values
 from rocal_py.sources.pixel_types import PixelType, computable, first_readable
 
 _formats: weakref.WeakKeyDictionary[Source, Format] = weakref.WeakKeyDictionary()
@@ -31,7 +31,7 @@ def class_ids(image: Image, source: Source, draw: MaskReader) -> Image:
         if len(source.classes) > IGNORED + 1 and source.classes[IGNORED]:
             raise GraphError(
                 f"padding would be the class '{source.classes[IGNORED]}', which has the id {IGNORED}; "
-                "give each op that pads the id to ignore, as in `fill_value: {image: 0, mask: -100}`"
+                + PADDING_ADVICE
             )
         return source.annotations.mask_padding() if source.annotations.mask_padding else IGNORED
 

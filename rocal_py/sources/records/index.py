@@ -33,7 +33,7 @@ ABSENT = -(2**63)
 """In a column of the index, for a record that has no such value."""
 _LONGEST_NAME = 500
 _LARGE_READ = 2**24
-_LAYOUT = 2  # Raise it when an index would come out differently, so that old ones are not used.
+_LAYOUT = 3  # Raise it when an index would come out differently, so that old ones are not used.
 _WORTH_A_NOTE = 2**26
 _CONCURRENT_SCANS = 8
 
@@ -55,6 +55,8 @@ class Format(ABC):
 
     patterns: ClassVar[tuple[str, ...]]
     """The names of its files within a folder."""
+    has_folders: ClassVar[bool] = False
+    """Whether a record's `group` is its folder, and not the name of its split."""
     default_label: ClassVar[int] = ABSENT
     """The label of a record that has none, where others do."""
 

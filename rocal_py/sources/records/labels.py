@@ -11,9 +11,16 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.annotations import Integers, Namer
-from rocal_py.sources.classes import MISSING_CELLS, NO_LABEL, check_named, read_labels, relabelled
+from rocal_py.sources.classes import (
+    MISSING_CELLS,
+    NO_LABEL,
+    check_class_folders,
+    check_named,
+    read_labels,
+    relabelled,
+)
 from rocal_py.sources.records.index import ABSENT, Format, Index
-from rocal_py.sources.splits import rival_folders
+from rocal_py.sources.splits import without_splits
 
 _FEW_CLASSES = 20
 
@@ -89,7 +96,7 @@ class RecordLabels:
             return
         names.fill_with(numbers)
         guessed = str(indexes[0]["guessed"])
-        if guessed and len(names.texts) > max(len(numbers) // 2, _FEW_CLASSES):
+        if guessed and not classes and not 1 < len(names.texts) <= max(len(numbers) // 2, _FEW_CLASSES):
             raise SourceError(
                 f"{name(0)}: '{guessed}' may hold no classes; give `label_column`, or '' for no labels"
             )
@@ -107,15 +114,22 @@ def _from_numbers(numbers: Integers, own: tuple[str, ...], classes: tuple[str, .
 def _class_folders(indexes: Sequence[Index], classes: tuple[str, ...], name: Namer) -> Texts:
     """The first folder in which the records' paths differ, as in a folder of class folders."""
     folders = Texts(indexes, "groups")
-    parts = {part for folder in folders.texts for part in folder.split("/")}
-    splits = {*rival_folders(parts)} - {*classes}
-    paths = [[part for part in folder.split("/") if part and part not in splits] for folder in folders.texts]
-    shared = len(os.path.commonprefix(paths))  # noqa: RUF071 (these are lists of names)
-    if all(len(path) == shared for path in paths):
-        folders.rename([next((part for part in path if part in classes), None) for path in paths])
-        return folders
-    folders.rename([path[shared] if len(path) > shared else None for path in paths])
-    one_a_file = len(indexes) == len(folders.texts) and all(len({*one["groups"]}) == 1 for one in indexes)
+    paths = without_splits(folders.texts, classes)
+    depths = {}
+    for split in {split for split, _ in paths}:  # by split, since `train/cat/images` may have `val/images`
+        own = [path for its_split, path in paths if its_split == split]
+        depths[split] = len(os.path.commonprefix(own))  # noqa: RUF071 (these are lists of names)
+    differing = ["".join(path[depths[split] :][:1]) for split, path in paths]
+    known = {*classes, *filter(None, differing)}
+    folders.rename(
+        [
+            own or next((part for part in path if part in known), None)
+            for own, (_, path) in zip(differing, paths, strict=True)
+        ]
+    )
+    if not classes:
+        check_class_folders(folders.texts, name(0))
+    one_a_file = len(indexes) == len(folders.texts) > 1 and all(len({*one["groups"]}) == 1 for one in indexes)
     if not classes and one_a_file and len({re.sub(r"\d+", "", text) for text in folders.texts}) == 1:
         raise SourceError(
             f"{name(0)}: each file has one folder, which may be a class or only the shard's number; "

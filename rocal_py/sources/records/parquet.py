@@ -11,7 +11,7 @@ from rocal_py.limits import MAX_RECORD_BYTES
 from rocal_py.optional import needs
 from rocal_py.sources.classes import LABEL_HEADING
 from rocal_py.sources.records.index import BadRecordError, Format, IndexBuilder, find, label_of
-from rocal_py.sources.splits import SPLIT_HEADING
+from rocal_py.sources.splits import split_cell, split_heading
 
 with needs("parquet"):
     import pyarrow as pa
@@ -19,8 +19,9 @@ with needs("parquet"):
 
 _BATCH_ROWS = 64
 _NO_CLASSES = re.compile(
-    r".*(caption|text|prompt|description|title|question|answer|url|uri|path|file|hash|sha\d*|md5|status|"
-    r"error_message|exif|licen[sc]e).*|(.*[ _])?(uu?id|id|key)_*|(image|img)_?name|name",
+    r"(?<![a-z])(caption|(con|alt)?text|prompt|description|title|question|answer|truth|ur[li]|(file|image)?path|"
+    r"file(name)?|hash|sha|md5|status|message|exif|licen[sc]e|author|source|date|time(stamp)?|lang(uage)?|"
+    r"u*id|key)s?(?![a-z])|^((image|img)_?)?name$",
     re.IGNORECASE,
 )
 """The names of text columns that are no labels."""
@@ -38,9 +39,7 @@ class Parquet(Format):
             table = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
             schema = table.schema_arrow
             image, label = self._image_column(path, schema), self._label_column(path, schema)
-            split = next(
-                (name for name in schema.names if SPLIT_HEADING.fullmatch(name) and name != label), None
-            )
+            split = split_heading([name for name in schema.names if name != label])
             index.classes = _class_names(schema, label)
             if label and self.label_column is None and not _is_label_heading(label):
                 index.guessed = label
@@ -52,7 +51,7 @@ class Parquet(Format):
                         raise BadRecordError(f"the column '{image}' holds no bytes for it")
                     start = find(data, stored, base, after)
                     after = after if start is None else max(after, start - base + len(data))
-                    group_name = str(row.get(split) or "")
+                    group_name = split_cell(split, row[split]) if split else ""
                     index.add(index.place(data, start), label_of(row.get(label)), key, group=group_name)
         except (pa.ArrowException, OSError) as error:
             # Arrow reports damage as a bare OSError with no number. Any other is the storage's.
@@ -81,9 +80,7 @@ class Parquet(Format):
             return self.label_column or None
         numbers = [field.name for field in schema if pa.types.is_integer(field.type)]
         texts = [field.name for field in schema if _holds_text(field.type)]
-        texts = [
-            name for name in texts if not _NO_CLASSES.fullmatch(name) and not SPLIT_HEADING.fullmatch(name)
-        ]
+        texts = [name for name in texts if not _NO_CLASSES.search(name) and not split_heading([name])]
         named = [*filter(_is_label_heading, schema.names)] or [n for n in numbers if _class_names(schema, n)]
         choices = named or numbers + texts
         if len(choices) > 1 or (numbers and not named):

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from rocal_py.errors import SourceError, without_secrets
 from rocal_py.sources.listing import name_filter
-from rocal_py.sources.splits import left_out, split_of
+from rocal_py.sources.splits import ALL, named_by, no_such_split, several_splits, split_of
 from rocal_py.sources.storage import PathLike, entries, is_file, join, locate, matches
 
 _RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
 _SIDECARS = (".idx", ".index", ".json", ".txt", ".md", ".pbtxt", ".csv", ".lst", ".crc", ".md5")
-_NUMBERING = re.compile(r"\d[\da-f]*(?=[^/\\]*$)(?![a-z])")
 
 
 def list_shards(
@@ -24,27 +23,18 @@ def list_shards(
     given = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
     if not given or not all(given):
         raise SourceError("`path` is empty; give a record file, a folder of them, or a pattern")
-    shards = []
-    for path in map(locate, given):
-        found = list(_expand(path, patterns))
-        names = _own_names(found)
-        others = left_out(
-            [*filter(split_of, names)], subset, path, "choose one with a pattern such as *train*, "
-        )
-        shards += [shard for shard, name in zip(found, names, strict=True) if name not in others]
+    groups = {path: list(_expand(path, patterns)) for path in map(locate, given)}
+    shards = [shard for path in map(locate, given) for shard in groups[path]]
     if not shards:
         raise SourceError(f"{paths} stands for no record files")
-    return shards
-
-
-def splits_in(shards: Sequence[str]) -> list[tuple[str, ...]]:
-    """What each file's name says of its split."""
-    return [*map(split_of, _own_names(shards))]
-
-
-def family_of(shard: str) -> str:
-    """The pattern of the files that are named like this one, but for their numbers."""
-    return _NUMBERING.sub("*", shard)
+    for path, found in groups.items() if not subset else ():
+        if len({*map(split_of, names := [*filter(split_of, _own_names(found))])}) > 1:
+            raise several_splits(path, names, "choose one with a pattern such as *train*, ")
+    names = _own_names(shards)
+    wanted = named_by(subset, names) if subset and subset != ALL else set()
+    if subset and subset != ALL and not wanted and len({*filter(None, map(split_of, names))}) > 1:
+        raise no_such_split(str(paths), subset, (word for name in names for word in split_of(name)))
+    return [shard for shard, name in zip(shards, names, strict=True) if name in wanted or not wanted]
 
 
 def _own_names(shards: Sequence[str]) -> list[str]:

@@ -1,8 +1,10 @@
 """Random access to the images in record files of any format."""
 
+import functools
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,9 +17,10 @@ from rocal_py.sources.base import Source
 from rocal_py.sources.classes import check_named, class_names, starts_with_background
 from rocal_py.sources.records.index import ABSENT, Format, Index, checksum_of, open_indexes
 from rocal_py.sources.records.labels import RecordLabels, Texts
-from rocal_py.sources.records.shards import family_of, list_shards, splits_in
-from rocal_py.sources.splits import ALL, in_subset, training_classes
+from rocal_py.sources.records.shards import list_shards
+from rocal_py.sources.splits import cells_in_subset, folders_in_subset
 from rocal_py.sources.storage import PathLike, read_file
+from rocal_py.sources.training_split import training_classes
 
 
 class RecordSource(Source):
@@ -51,8 +54,7 @@ class RecordSource(Source):
         self._places[:, 0] = self._places[:, 0] * len(counts) + np.repeat(np.arange(len(counts)), counts)
         self._keys = _joined(indexes, "keys")
         self._key_starts = np.append(0, np.flatnonzero(self._keys == ord("\n")) + 1)
-        self._is_keyed = [_has_keys(index) for index in indexes]
-        self._read_labels(indexes, format, names, self._select(indexes, subset, names))
+        self._read_labels(indexes, format, names, self._select(indexes, format, subset, names))
         if format.boxes:
             self._annotate(self._annotations(indexes, format), strict)
 
@@ -92,6 +94,13 @@ class RecordSource(Source):
         digest.update(self.annotations.digest().encode() if self.annotations else b"")
         return digest.hexdigest()
 
+    @functools.cached_property
+    def _is_keyed(self) -> list[bool]:
+        """For each file. Some writers give most records the same few keys, such as `image.jpg`."""
+        starts = self._key_starts[self._firsts].tolist()
+        files = (self._keys[start:end].tobytes().splitlines() for start, end in pairwise(starts))
+        return [2 * len({*keys}) > len(keys) for keys in files]
+
     def _shard_of(self, sample: int) -> int:
         return int(self._places[sample, 0]) % len(self._shards)
 
@@ -99,25 +108,24 @@ class RecordSource(Source):
         return self._keys[self._key_starts[sample] : self._key_starts[sample + 1] - 1].tobytes().decode()
 
     def _select(
-        self, indexes: Sequence[Index], subset: str | None, classes: tuple[str, ...]
+        self, indexes: Sequence[Index], format: Format, subset: str | None, classes: tuple[str, ...]
     ) -> NDArray[np.bool_]:
         """Which records are of the chosen split. The files' names may have settled that."""
-        groups = Texts(indexes, "groups")
-        folders = ["/".join(part for part in text.split("/") if part not in classes) for text in groups.texts]
-        subset = ALL if subset and all(splits_in(self._shards)) else subset
-        in_use = in_subset(folders, subset, self._shards[0])[groups.codes]
+        groups, where = Texts(indexes, "groups"), self._shards[0]
+        if format.has_folders:
+            in_use = folders_in_subset(groups.texts, subset, where, classes)[groups.codes]
+        else:
+            in_use = cells_in_subset(groups.texts, subset, where)[groups.codes]
         self.selected = None if in_use.all() else np.flatnonzero(in_use)
         return in_use
 
     def _read_labels(
         self, indexes: Sequence[Index], format: Format, classes: tuple[str, ...], in_use: NDArray[np.bool_]
     ) -> None:
-        def classes_at(twin: str) -> tuple[str, ...]:
-            found = [
-                index for index, _ in open_indexes(list_shards(family_of(twin), format.patterns), format)
-            ]
+        def classes_at(twins: list[str]) -> tuple[str, ...]:
+            found = [index for index, _ in open_indexes(twins, format)]
             everything = np.ones(sum(len(index["labels"]) for index in found), bool)
-            return RecordLabels(found, format, (), everything, lambda _: twin).classes
+            return RecordLabels(found, format, (), everything, lambda _: twins[0]).classes
 
         found = RecordLabels(indexes, format, classes, in_use, self.name)
         in_one_folder = (
@@ -163,13 +171,6 @@ class RecordSource(Source):
             background_shift=int(has_class_zero),
             faults=objects.faults(self.name),
         )
-
-
-def _has_keys(index: Index) -> bool:
-    """Some writers give all records of a file one key."""
-    keys = index["keys"].tobytes()
-    first = keys[: keys.find(b"\n") + 1]
-    return bool(keys == first or keys != first * len(index["labels"]))
 
 
 def _joined(indexes: Sequence[Index], column: str) -> NDArray[Any]:

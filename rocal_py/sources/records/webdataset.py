@@ -58,6 +58,7 @@ class _Sample:
 @dataclass(frozen=True)
 class WebDataset(Format):
     patterns = ("*.tar", "*.tar.gz", "*.tgz", "*.tar.xz", "*.tar.bz2")
+    has_folders = True
     extensions: tuple[str, ...] = ()
     """The parts to read, in lower case. By default any image, and the label if there is one."""
     skip_incomplete: bool = False
