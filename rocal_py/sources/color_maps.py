@@ -10,19 +10,20 @@ from numpy.typing import NDArray
 from rocal_py.errors import SourceError
 from rocal_py.sources.annotations import IGNORED
 from rocal_py.sources.classes import labels_of
+from rocal_py.sources.file_list import split_cells
 from rocal_py.sources.storage import PathLike, decode_text, is_file, join, locate, read_file
 
 Color = tuple[int, int, int]
 
-_CVAT_LINE = re.compile(r"(?P<name>[^:]+):(\d+),(\d+),(\d+):.*")
-_SEPARATOR = r"""[\s,;|"']+"""
-_RGB = _SEPARATOR.join([r"(\d{1,3})"] * 3)
-_NAME = r"(?P<name>[^\d\s,;|\"'][^,;|\t\"]*?)"
-_LINES = (
-    _CVAT_LINE,
-    re.compile(rf"""["']?{_NAME}{_SEPARATOR}{_RGB}(?:{_SEPARATOR})?"""),
-    re.compile(rf"""["']?{_RGB}{_SEPARATOR}{_NAME}(?:{_SEPARATOR})?"""),
-)
+_CVAT_LINE = re.compile(r"[^:]+:\d+, ?\d+, ?\d+:")
+_LEVEL = re.compile(r"(\d{1,3})(\.0+)?")
+_HEADINGS = {
+    "red": re.compile(r"r|red", re.IGNORECASE),
+    "green": re.compile(r"g|green", re.IGNORECASE),
+    "blue": re.compile(r"b|blue", re.IGNORECASE),
+    "name": re.compile(r"((class|label)[ _]?)?names?|class|label|category", re.IGNORECASE),
+    "id": re.compile(r"((class|label)[ _]?)?(id|index)", re.IGNORECASE),
+}
 
 
 class ColorMap(NamedTuple):
@@ -95,21 +96,51 @@ def read_color_map(given: PathLike | Sequence[Sequence[int]]) -> ColorMap:
 
 
 def _from_file(path: str) -> ColorMap:
-    colors, names = list[Color](), []
+    """Classes count from 0 in the order of the lines. A header may name the columns."""
+    colors, names, columns = list[Color](), [], dict[str, int]()
     for number, line in enumerate(decode_text(read_file(path), path).splitlines(), start=1):
-        line = line.strip()
-        if line.startswith("#") or not re.search(r"\w", line):
+        cells = _cells(line)
+        if line.lstrip().startswith("#") or not any(cells):
             continue
-        if found := next(filter(None, (form.fullmatch(line) for form in _LINES)), None):
-            name = found.re.groupindex["name"]
-            red, green, blue = (int(found[group]) for group in range(1, 5) if group != name)
-            colors.append((red, green, blue))
-            names.append(found["name"].strip())
-        elif colors or re.search(_RGB, line):  # above the first class, a title or a header may stand
+        if not colors and sum(bool(_LEVEL.fullmatch(cell)) for cell in cells) < 2:  # a title or a header
+            found = {
+                role: k for role, form in _HEADINGS.items() for k, c in enumerate(cells) if form.fullmatch(c)
+            }
+            columns = found if found.keys() >= {"red", "green", "blue", "name"} else columns
+            continue
+        try:
+            name, color = _row(cells, columns, len(colors))
+        except (ValueError, IndexError) as error:
             raise SourceError(
-                f"{path}, line {number}: expected a name, red, green and blue, not {line[:80]!r}"
-            )
+                f"{path}, line {number}: expected the name, red, green and blue of class {len(colors)}, "
+                f"not {line[:80]!r}"
+            ) from error
+        colors.append(color)
+        names.append(name)
     return _checked(colors, tuple(names), path)
+
+
+def _cells(line: str) -> list[str]:
+    """As in `road,128,0,0`, CVAT's `road:128,0,0::` or CamVid's `128 0 0 road`."""
+    delimiter = max(",;|\t", key=line.count)
+    if line.count(delimiter) < (3 if delimiter == "\t" else 2):
+        return re.findall(r"\d+(?!\S)|\S+(?:\s+[^\d\s]\S*)*", line)
+    line = delimiter.join(line.split(":")[:2]) if _CVAT_LINE.match(line) else line
+    return split_cells(line, delimiter)
+
+
+def _row(cells: list[str], columns: dict[str, int], id: int) -> tuple[str, Color]:
+    if not columns:
+        cells = [*filter(None, cells)]
+        name, *levels = [cells[-1], *cells[:-1]] if _LEVEL.fullmatch(cells[0]) else cells
+    elif "id" in columns and float(cells[columns["id"]]) != id:
+        raise ValueError("the ids must count the lines")
+    else:
+        name, *levels = (cells[columns[role]] for role in ("name", "red", "green", "blue"))
+    red, green, blue = (int(found[1] if (found := _LEVEL.fullmatch(level)) else "") for level in levels)
+    if not name or _LEVEL.fullmatch(name):
+        raise ValueError("a class needs a name")
+    return name, (red, green, blue)
 
 
 def _checked(colors: list[Color], names: tuple[str, ...], where: str) -> ColorMap:

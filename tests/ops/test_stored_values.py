@@ -77,7 +77,8 @@ def test_a_mask_that_holds_no_ids_is_refused(tmp_path, mask, suffix, cause):
     [
         "# label:color_rgb:parts:actions\nroad:10,20,30::\nsky:128,0,0::\n",
         "\ufeffname;r;g;b\r\nroad;10;20;30\r\n\r\nsky;128;0;0\r\n",
-        "10 20 30\troad\n128 0 0\tsky\n",
+        "10 20 30\troad\n128 0 0\t\tsky\n",
+        "Colours\nid,B,G,R,Class,note\n0,30.0,20,10,road,tar\n1,0,0,128,sky,\n",
     ],
 )
 def test_colour_masks_with_a_colour_map(tmp_path, text):
@@ -86,6 +87,16 @@ def test_colour_masks_with_a_colour_map(tmp_path, text):
     assert_array_equal(masked(tmp_path, mask, color_map=path, classes=["sky", "road"]), ~OBJECT[..., 0])
     with pytest.raises(SourceError, match=r"\(10, 20, 30\) at x 0, y 5"):
         masked(tmp_path, mask, color_map=[[0, 0, 0], [128, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    "text", ["name,r,g,b\nroad,NaN,0,0\nsky,1,0,0", "id,name,r,g,b\n7,road,0,0,0", "road 0 0"]
+)
+def test_a_colour_map_with_a_bad_line(tmp_path, text):
+    with pytest.raises(
+        SourceError, match=r"map\.txt, line \d: expected the name, red, green and blue of class 0"
+    ):
+        masked(tmp_path, BLACK, color_map=write_files(tmp_path, {"map.txt": text}) / "map.txt")
 
 
 def test_classes_renumber_masks_of_ids_that_a_labelmap_names(tmp_path):
