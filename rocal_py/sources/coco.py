@@ -116,7 +116,9 @@ def _by_image(
     if unnamed := [image.id for image in file.images if not image.path()]:
         raise SourceError(f"{path}: the image {unnamed[0]!r} has no `file_name`")
     try:
-        samples = np.array([sample_of[str(entry.image_id)] for entry in file.annotations], np.int64)
+        owners = [entry.image_id for entry in file.annotations]
+        sample_of |= {id: sample_of[str(id)] for id in dict.fromkeys(owners)}
+        samples = np.array([sample_of[id] for id in owners], np.int64)
         spoilt = [sample_of[id] for id in malformed]
     except KeyError as error:
         raise SourceError(
