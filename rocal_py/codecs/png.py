@@ -51,7 +51,8 @@ class PngImage(EncodedImage):
             raise DecodeError("the PNG is damaged: it does not start with its header")
         self.width, self.height, depth, kind, methods = struct.unpack_from(">IIBB3s", data, 16)
         check_size(self.width, self.height)
-        if kind not in _CHANNELS or depth not in (1, 2, 4, 8, 16) or methods not in (bytes(3), _INTERLACED):
+        depths = (1, 2, 4, 8, 16) if _CHANNELS.get(kind) == 1 else (8, 16)
+        if kind not in _CHANNELS or depth not in depths or methods not in (bytes(3), _INTERLACED):
             raise DecodeError("the PNG is damaged: its header is not valid")
         self._depth, self._channels, self._interlaced = depth, _CHANNELS[kind], methods == _INTERLACED
         self.white = 65535 if depth == 16 else 255
@@ -91,9 +92,12 @@ class PngImage(EncodedImage):
         raw = self._inflated(sum(sizes))
         for part, filtered in zip(passes, np.split(raw, np.cumsum(sizes)[:-1]), strict=True):
             rows = filtered.reshape(len(part), -1)
-            if not _unfilter(rows, len(rows), rows.shape[1] - 1, self._row_bytes(1)):
+            if self._channels == 1 and self._depth <= 8:
+                is_sound = _unpack(rows, self._depth, part[..., 0])
+            elif is_sound := _unfilter(rows, len(rows), rows.shape[1] - 1, self._row_bytes(1)):
+                part[:] = rows[:, 1:].view(">u2" if self._depth > 8 else "u1").reshape(part.shape)
+            if not is_sound:
                 raise DecodeError("the PNG is damaged: a row has an unknown filter")
-            part[:] = _samples(rows[:, 1:], self._depth)[:, : part[0].size].reshape(part.shape)
         return values
 
     def _row_bytes(self, width: int) -> int:
@@ -123,13 +127,19 @@ class PngImage(EncodedImage):
         return b"".join(parts)
 
 
-def _samples(rows: Bytes, depth: int) -> NDArray[Any]:
-    """The numbers that rows of bytes hold, at this many bits each."""
-    if depth >= 8:
-        return rows.view(">u2") if depth == 16 else rows
-    shifts = np.arange(8 - depth, -1, -depth, dtype=np.uint8)
-    by_byte = np.arange(256, dtype=np.uint8)[:, None] >> shifts & (1 << depth) - 1
-    return np.take(by_byte.view(f"u{len(shifts)}").ravel(), rows).view(np.uint8)
+@kernel
+def _unpack(rows: Bytes, depth: int, values: Bytes) -> bool:
+    """Unfilters numbers of up to 8 bits, and gives each a byte. One call takes back the GIL only once."""
+    is_sound, mask = _unfilter(rows, len(rows), rows.shape[1] - 1, 1), (1 << depth) - 1
+    for y in range(len(values)):
+        packed, row = rows[y, 1:], values[y]
+        if depth == 8:
+            for x in range(len(row)):
+                row[x] = packed[x]
+        else:
+            for x in range(len(row)):
+                row[x] = packed[np.uint64(x * depth >> 3)] >> (8 - depth - (x * depth & 7)) & mask
+    return is_sound
 
 
 def _one_pixel_png(metadata: bytes) -> bytes:
