@@ -17,15 +17,15 @@ def cache_home() -> Path:
     return Path(os.environ.get("ROCAL_PY_CACHE") or platformdirs.user_cache_dir("rocal_py"))
 
 
-def writable(folder: Path) -> Path:
+def writable(folder: Path, mode: int = 0o777) -> Path:
     """The folder, made if need be, or a temporary one in its place if nothing can be written there."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(mode, parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
             probe.write(bytes(2**13))
     except OSError:
         folder = _temporary_home() / folder.name
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(mode, exist_ok=True)
     return folder
 
 

@@ -14,6 +14,12 @@ def opened(path, image=b"image"):
     return record_readers.webdataset(path=writers.write_tar(path, [(image, 0)], "w:gz"))
 
 
+def test_other_users_cannot_read_the_copies(tmp_path, record_cache):
+    opened(tmp_path / "a.tar.gz")
+    assert any(record_cache.glob("*.images"))
+    assert record_cache.stat().st_mode & 0o777 == 0o700
+
+
 def test_a_file_that_unpacks_to_too_much_is_refused_and_leaves_nothing(tmp_path, record_cache, monkeypatch):
     monkeypatch.setattr(unpacked, "_ALWAYS_ALLOWED", 0)
     with pytest.raises(SourceError, match="over 200 times its size"):

@@ -205,7 +205,7 @@ def _open_index(path: str, format: Format) -> tuple[Index, str]:
     version = stamp_file(path)
     stem = cache_home() / "records" / name
     if (index := _load(stem, version)) is None:
-        stem = writable(stem.parent) / name
+        stem = writable(stem.parent, mode=0o700) / name  # it holds copies of the user's images
         try:
             with FileLock(stem.with_suffix(".lock")):
                 if (index := _load(stem, version)) is None:
