@@ -164,6 +164,11 @@ def values_of(image: Image.Image) -> NDArray[Any]:
     return values.astype(np.uint8 if values.dtype == bool else values.dtype.newbyteorder("="))
 
 
+def as_pillow(pixels: Bytes) -> Image.Image:
+    """From (height, width, 1 to 4 channels)."""
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
 def from_pillow(image: Image.Image, color: Color) -> Bytes:
     """As `convert("RGB")` or `convert("L")`, except that 16-bit values are scaled and not clipped."""
     if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):  # 16-bit PGM opens as I

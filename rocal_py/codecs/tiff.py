@@ -76,15 +76,10 @@ class TiffImage(EncodedImage):
     ) -> Patch:
         self._checked(window, reduction)
         if self._refusal:
-            _, bands, bits, _ = self._form
-            raise DecodeError(
-                f"Pillow makes no RGB or grey of this TIFF's {bands} band(s) of {bits} bits "
-                f"({self._refusal}); {KEEP_THEM}"
-            )
+            raise self._no_colors()
         if self.white > 255 and (self.white < 65535 or self._form[0] == _WHITE_IS_ZERO or self._is_planar):
-            return Patch(
-                (self.decode_deep(color) >> 8).astype(np.uint8, order="C"), 0, 0
-            )  # Pillow misreads these
+            # Pillow misreads these.
+            return Patch((self.decode_deep(color) >> 8).astype(np.uint8, order="C"), 0, 0)
         return decode_with_pillow(self._data, color)
 
     def stored_values(self) -> NDArray[Any]:
@@ -95,9 +90,16 @@ class TiffImage(EncodedImage):
 
     def _deep_colors(self) -> NDArray[Any]:
         if self._refusal and self._form[1] > 2:
-            self.decode(None, "rgb")  # which raises
+            raise self._no_colors()
         values = self.stored_values()[..., : 3 if self._form[0] == _RGB else 1]
         return self.white - values if self._form[0] == _WHITE_IS_ZERO else values
+
+    def _no_colors(self) -> DecodeError:
+        _, bands, bits, _ = self._form
+        return DecodeError(
+            f"Pillow makes no RGB or grey of this TIFF's {bands} band(s) of {bits} bits "
+            f"({self._refusal}); {KEEP_THEM}"
+        )
 
 
 def read_bands(data: bytes) -> NDArray[Any]:

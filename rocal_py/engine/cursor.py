@@ -68,7 +68,7 @@ class _Crew:
 
 
 class Cursor(Iterator[Batch]):
-    """`share` is (k, n) for every n-th of the remaining batches, from the k-th on."""
+    """One pass over an epoch. It gives every `stride`-th batch, from the one that `progress` is at."""
 
     def __init__(
         self,
@@ -77,10 +77,10 @@ class Cursor(Iterator[Batch]):
         order: Order,
         progress: Progress,
         allocate: Allocate | None = None,
-        share: tuple[int, int] = (0, 1),
+        stride: int = 1,
     ) -> None:
         self._graph, self._runner, self._progress, self._allocate = graph, runner, progress, allocate
-        self._order, self._share = order, share
+        self._order, self._stride = order, stride
         self._threads = runner.settings.num_threads or max(rank_cores() // loader_workers(), 1)
         self._crew: _Crew | None = None
         self._left_at: float | None = None
@@ -89,9 +89,9 @@ class Cursor(Iterator[Batch]):
         self._start()
 
     def _start(self) -> None:
-        runner, progress, (first, step) = self._runner, self._progress, self._share
+        runner, progress = self._runner, self._progress
         self._epoch = self._order.epoch(progress.epoch, progress.seed)
-        self._todo = range(progress.batch, self._order.batch_count(progress.epoch))[first::step]
+        self._todo = range(progress.batch, self._order.batch_count(progress.epoch), self._stride)
         self._faults = Faults(runner.settings, self._epoch.ids, runner.bad_files)
         runner.source.release(progress.epoch, progress.batch * runner.settings.batch_size)
         self._prefetch()

@@ -17,14 +17,13 @@ class Holdout:
     def __init__(self, source: Source, order: Order) -> None:
         self._source = source
         self._order = order
-        self._location = source.location
         self._is_resumed = False
         split = order.sampling.split
         assert split
-        self._other_key = self._location, "train" if split == "val" else "val"
+        self._other_key = source.location, "train" if split == "val" else "val"
         if split == "val":  # `train` is usually built first, when the `val` in sight may be about to go
             self.check()
-        _latest[self._location, split] = self
+        _latest[source.location, split] = self
 
     def resume_by_position(self) -> None:
         """A run that was saved with that split keeps it, and so does the reader of its other side."""

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from rocal_py.codecs import Color, Patch, Window, from_pillow, npy, open_image
 from rocal_py.codecs.image import upright
-from rocal_py.codecs.pillow import LoadedImage
+from rocal_py.codecs.pillow import LoadedImage, as_pillow
 from rocal_py.engine.batch import Batch
 from rocal_py.engine.machine import job_rank, worker_seed
 from rocal_py.engine.runner import Runner
@@ -25,9 +25,8 @@ from rocal_py.parameters.stream import Samples
 from rocal_py.sources.array_files import ArrayFiles
 from rocal_py.sources.arrays import ArraySource
 from rocal_py.sources.base import Source
-from rocal_py.sources.items import ItemSource
+from rocal_py.sources.items import ItemSource, unchanged_pixels
 from rocal_py.sources.memory import BytesSource
-from rocal_py.sources.pixel_types import computable
 from rocal_py.sources.pixels import PixelSource
 from rocal_py.sources.storage import read_image_file
 from rocal_py.types import ColorFormat, DType
@@ -103,7 +102,7 @@ def serve(
     elif not encoded and _keeps_depth(graph):
         source = BytesSource([_as_file(picture)])
     elif not encoded:
-        image = picture if isinstance(picture, Image.Image) else _as_pillow(np.asarray(picture))
+        image = picture if isinstance(picture, Image.Image) else _checked_image(np.asarray(picture))
     if data and isinstance(source, BytesSource):
         share_pixel_types(data, source)
     source.classes = (data.classes if data else ()) or ("unknown",)
@@ -118,7 +117,7 @@ def _decoded(file: bytes, color: Color, data: Source | None) -> NDArray[Any]:
         return data.pixels_of(file) if isinstance(data, ArrayFiles) else npy.parse_npy(file)
     picture = open_image(file)
     if isinstance(data, ItemSource) and data.form.color_format is ColorFormat.UNCHANGED:
-        return upright(computable(picture.stored_values()), picture.orientation)
+        return unchanged_pixels(picture)
     return upright(picture.decode(None, color).pixels, picture.orientation)
 
 
@@ -137,13 +136,13 @@ def _as_file(picture: Any) -> bytes:
     if isinstance(picture, Image.Image):
         ImageOps.exif_transpose(picture).save(file, "TIFF")
     elif (array := np.atleast_3d(picture)).dtype == np.uint8 and array.shape[2] <= 4:
-        _as_pillow(array).save(file, "PNG", compress_level=0)
+        _checked_image(array).save(file, "PNG", compress_level=0)
     else:
         np.save(file, array)
     return file.getvalue()
 
 
-def _as_pillow(array: NDArray[Any]) -> Image.Image:
+def _checked_image(array: NDArray[Any]) -> Image.Image:
     if (
         array.dtype != np.uint8
         or array.ndim not in (2, 3)
@@ -154,4 +153,4 @@ def _as_pillow(array: NDArray[Any]) -> Image.Image:
             f"an image array must be uint8, (height, width) or (height, width, up to 4 channels), "
             f"not {array.dtype} {array.shape}"
         )
-    return Image.fromarray(array.reshape(array.shape[:2]) if array.shape[2:] == (1,) else array)
+    return as_pillow(np.atleast_3d(array))

@@ -73,12 +73,10 @@ class Session:
         self._check_split()
         return self.open(self.timeline.begin(self.seed), allocate)
 
-    def open(
-        self, progress: Progress, allocate: Allocate | None = None, share: tuple[int, int] = (0, 1)
-    ) -> Cursor:
+    def open(self, progress: Progress, allocate: Allocate | None = None, stride: int = 1) -> Cursor:
         """A pass that the timeline need not know of."""
         self._check_split()
-        return Cursor(self.graph, self.runner, self.order, progress, allocate, share)
+        return Cursor(self.graph, self.runner, self.order, progress, allocate, stride)
 
     def upcoming(self, count: int) -> Samples:
         """The first samples of the coming epoch."""

@@ -74,7 +74,7 @@ class StateFormat:
         own.pop("gatherable", None)
         _check_form(state, own)
         by_position = state["data"] != own["data"] and self._is_split_by_position(state["data"])
-        if state["graph"] not in (own["graph"], digest(self._graph, with_nulls=True)):
+        if state["graph"] != own["graph"] and state["graph"] != digest(self._graph, with_nulls=True):
             raise StateError(
                 "the state is from another graph: its nodes, their arguments or its outputs differ"
             )

@@ -86,6 +86,6 @@ class Timeline:
         latest = self._latest
         if not latest or latest.finished or latest.skips:
             return False
-        return (
-            latest.delivered <= self._may_peek if latest.dropped else latest.renamed and not latest.delivered
-        )
+        if latest.dropped:
+            return latest.delivered <= self._may_peek
+        return latest.renamed and not latest.delivered

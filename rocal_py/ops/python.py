@@ -11,6 +11,7 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.codecs.pillow import as_pillow
 from rocal_py.errors import GraphError, OpError
 from rocal_py.kernels.format import Format
 from rocal_py.ops.arguments import Size, Within
@@ -118,7 +119,7 @@ def _prepare(function: Any, pillow: bool) -> tuple[Call, list[Any], list[Any]]:
     keyword, positional = _takes_rng(function)
 
     def call(pixels: Array, rng: np.random.Generator) -> Any:
-        picture = foreign.as_pillow(pixels) if pillow else pixels
+        picture = as_pillow(pixels) if pillow else pixels
         return function(picture, rng=rng) if keyword else function(picture, *[rng] * positional)
 
     is_watched = not pillow and foreign.uses_torchvision(reached)

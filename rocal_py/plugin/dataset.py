@@ -69,9 +69,7 @@ class _WorkerPass(Iterator[Batch]):
     def __next__(self) -> Batch:
         session, turns = self._session, self._turns
         if self._batches is None:
-            self._batches = session.open(
-                Progress(session.seed, self._epoch, turns.start), share=(0, turns.step)
-            )
+            self._batches = session.open(Progress(session.seed, self._epoch, turns.start), stride=turns.step)
         self._turns = turns[1:]
         return to_tensors(next(self._batches))
 

@@ -111,8 +111,9 @@ def _by_image(
     path: str, file: File, skip_empty: bool, malformed: dict[str, str]
 ) -> tuple[list[Image], list[Object], Integers]:
     """The images, the objects grouped by image, and how many each has. The ids 1 and "1" are the same."""
-    sample_of: dict[int | str, int] = {str(image.id): sample for sample, image in enumerate(file.images)}
-    _refuse_repeats(path, "image", [str(image.id) for image in file.images])
+    ids = [str(image.id) for image in file.images]
+    _refuse_repeats(path, "image", ids)
+    sample_of: dict[int | str, int] = {id: sample for sample, id in enumerate(ids)}
     if unnamed := [image.id for image in file.images if not image.path()]:
         raise SourceError(f"{path}: the image {unnamed[0]!r} has no `file_name`")
     try:

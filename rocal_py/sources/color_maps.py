@@ -74,8 +74,10 @@ def voc_colors() -> ColorMap:
 def color_map_in(*folders: str) -> ColorMap | None:
     """The labelmap.txt that CVAT writes beside the masks' folder."""
     paths = (join(folder, "labelmap.txt") for folder in folders)
-    path = next(filter(is_file, paths), None)
-    return read_color_map(path) if path and _CVAT_LINE.search(decode_text(read_file(path), path)) else None
+    if (path := next(filter(is_file, paths), None)) is None:
+        return None
+    text = decode_text(read_file(path), path)
+    return _parsed(text, path) if _CVAT_LINE.search(text) else None
 
 
 def class_names_in(folder: str) -> tuple[str, ...]:
@@ -88,17 +90,18 @@ def class_names_in(folder: str) -> tuple[str, ...]:
 def read_color_map(given: PathLike | Sequence[Sequence[int]]) -> ColorMap:
     """From a list of red, green and blue for each id, or a file with those and a name on each line."""
     if not isinstance(given, list | tuple | np.ndarray):
-        return _from_file(locate(str(given)))
+        path = locate(str(given))
+        return _parsed(decode_text(read_file(path), path), path)
     try:
         return _checked([(int(r), int(g), int(b)) for r, g, b in given], (), "`color_map`")
     except (TypeError, ValueError) as error:
         raise SourceError("`color_map` lists [red, green, blue] for each class, or names a file") from error
 
 
-def _from_file(path: str) -> ColorMap:
+def _parsed(text: str, path: str) -> ColorMap:
     """Classes count from 0 in the order of the lines. A header may name the columns."""
     colors, names, columns = list[Color](), [], dict[str, int]()
-    for number, line in enumerate(decode_text(read_file(path), path).splitlines(), start=1):
+    for number, line in enumerate(text.splitlines(), start=1):
         cells = _cells(line)
         if line.lstrip().startswith("#") or not any(cells):
             continue

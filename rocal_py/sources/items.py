@@ -127,7 +127,7 @@ class ItemSource(PixelSource):
 
     def _as_asked(self, picture: EncodedImage) -> EncodedImage | NDArray[Any]:
         if self.form.color_format is ColorFormat.UNCHANGED:
-            return upright(computable(picture.stored_values()), picture.orientation)
+            return unchanged_pixels(picture)
         return picture
 
     def _checked_label(self, given: Any) -> NDArray[Any]:
@@ -164,6 +164,11 @@ class OpenPicture:
         with self._source.blaming(self._sample):
             patch: Patch = self._image.decode(window, color, reduction)
         return patch
+
+
+def unchanged_pixels(picture: EncodedImage) -> NDArray[Any]:
+    """A picture's stored numbers, turned upright."""
+    return upright(computable(picture.stored_values()), picture.orientation)
 
 
 def _pixels(array: NDArray[Any], layout: Layout | None, planar: bool) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -68,17 +69,22 @@ class MaskFiles:
         classes, count = self._images.classes, len(self._masks)
         if len(classes) > 2 or self._certain:
             return IGNORED
-        if any(ids.max() > IGNORED for ids in self._each(self._read, spread(count))):
+        probes = list(self._contents(spread(count)))
+        if any(highest > IGNORED for highest, _ in probes):
             raise GraphError(f"the masks have ids above {IGNORED}, so that may be one too; {PADDING_ADVICE}")
         # Unless the classes are known to be two, a third may be in any one file.
         objects: set[int] = set()
-        for ids in self._each(self._read, spread(count) if classes else [*spread(count), *range(count)]):
-            highest = int(ids.max())
+        for highest, is_binary in itertools.chain(probes, () if classes else self._contents(range(count))):
             objects |= {highest} - {0}
-            one_object = np.count_nonzero(ids) == np.count_nonzero(ids == (highest or 1))
-            if not one_object or not (objects <= {1} or objects <= {255}):
+            if not is_binary or not (objects <= {1} or objects <= {255}):
                 return IGNORED
         return 0
+
+    def _contents(self, samples: Iterable[int]) -> Iterator[tuple[int, bool]]:
+        """Each mask's highest id, and whether it has no other but 0."""
+        for ids in self._each(self._read, samples):
+            highest = int(ids.max())
+            yield highest, bool(np.count_nonzero(ids) == np.count_nonzero(ids == (highest or 1)))
 
     def _read(self, sample: int) -> NDArray[Any]:
         name = self._masks.name(sample)

@@ -6,8 +6,9 @@ from types import FrameType, ModuleType
 from typing import Any
 
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
+
+from rocal_py.codecs.pillow import as_pillow
 
 _TAKE_ARRAYS = ("ToImage", "ToPILImage", "ToTensor", "Lambda", "Identity")
 """The transforms of torchvision that take an array. Its others pass one through untouched, or fail."""
@@ -15,10 +16,6 @@ _TAKE_ARRAYS = ("ToImage", "ToPILImage", "ToTensor", "Lambda", "Identity")
 
 def is_from(function: Any, library: str) -> bool:
     return any(str(kind.__module__).startswith(f"{library}.") for kind in type(function).__mro__)
-
-
-def as_pillow(pixels: NDArray[Any]) -> PIL.Image.Image:
-    return PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def call_torchvision(transform: Any, pixels: NDArray[Any], pillow: bool) -> Any:

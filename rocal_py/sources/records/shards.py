@@ -23,18 +23,24 @@ def list_shards(
     given = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
     if not given or not all(given):
         raise SourceError("`path` is empty; give a record file, a folder of them, or a pattern")
-    groups = {path: list(_expand(path, patterns)) for path in map(locate, given)}
-    shards = [shard for path in map(locate, given) for shard in groups[path]]
+    groups = [(path, list(_expand(path, patterns))) for path in map(locate, given)]
+    shards = [shard for _, found in groups for shard in found]
     if not shards:
         raise SourceError(f"{paths} stands for no record files")
-    for path, found in groups.items() if not subset else ():
-        if len({*map(split_of, names := [*filter(split_of, _own_names(found))])}) > 1:
-            raise several_splits(path, names, "choose one with a pattern such as *train*, ")
+    if not subset:
+        for path, found in groups:
+            _check_one_split(path, found)
     names = _own_names(shards)
     wanted = named_by(subset, names) if subset and subset != ALL else set()
     if subset and subset != ALL and not wanted and len({*filter(None, map(split_of, names))}) > 1:
         raise no_such_split(str(paths), subset, (word for name in names for word in split_of(name)))
     return [shard for shard, name in zip(shards, names, strict=True) if name in wanted or not wanted]
+
+
+def _check_one_split(path: str, shards: Sequence[str]) -> None:
+    names = [name for name in _own_names(shards) if split_of(name)]
+    if len({split_of(name) for name in names}) > 1:
+        raise several_splits(path, names, "choose one with a pattern such as *train*, ")
 
 
 def _own_names(shards: Sequence[str]) -> list[str]:
