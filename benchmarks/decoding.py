@@ -22,24 +22,44 @@ from torchvision.io import decode_image
 from torchvision.transforms import RandomResizedCrop
 
 from rocal_py.codecs import Window, open_image
+from rocal_py.fetch.fetcher import Fetcher
+from rocal_py.fetch.image_batch import Request
+from rocal_py.sources.memory import BytesSource
 
 ROUNDS = 5
 OUTPUT = 224
+FIRST = np.zeros(1, np.int64)
 
 
 class Case(NamedTuple):
     data: bytes
     window: Window
     reduction: int
-    index: Any
+    fetcher: Fetcher
+    """Of this file alone, with its index in the cache."""
+    index_bytes: int
+
+
+class CacheableBytes(BytesSource):
+    def stamp(self, sample: int) -> bytes:
+        return bytes(16)
+
+
+def build_index(fetcher: Fetcher) -> int:
+    """Gives the size of the file's entry."""
+    images = fetcher.fetch(FIRST, "rgb", packed=True)
+    images.build_indexes(images.unindexed)
+    return len(images.entry_of(0))
 
 
 Ways = dict[str, Callable[[Case], object]]
 
 OURS: Ways = {
     "window, no index": lambda c: open_image(c.data).decode(c.window, "rgb", c.reduction),
-    "window, index": lambda c: open_image(c.data).decode(c.window, "rgb", c.reduction, c.index),
-    "build the index": lambda c: open_image(c.data).build_index(),
+    "window, index": lambda c: next(
+        c.fetcher.fetch(FIRST, "rgb").decode([Request(0, c.reduction, c.window)], "rgb")
+    ),
+    "build the index": lambda c: build_index(Fetcher(c.fetcher.reader.source)),
 }
 REDUCED = {
     1: cv2.IMREAD_COLOR,
@@ -59,7 +79,8 @@ def case_of(data: bytes, downscale: bool = False) -> Case:
     y, x, height, width = RandomResizedCrop.get_params(shape, [0.08, 1], [3 / 4, 4 / 3])
     r = max(r for r in REDUCED if r == 1 or (downscale and min(width, height) >= 2 * OUTPUT * r))
     window = (x // r, y // r, math.ceil((x + width) / r), math.ceil((y + height) / r))
-    return Case(data, window, r, image.build_index())
+    fetcher = Fetcher(CacheableBytes([data]), "index")
+    return Case(data, window, r, fetcher, build_index(fetcher))
 
 
 def saved(image: Image.Image, kind: str, **options: Any) -> bytes:
@@ -99,8 +120,8 @@ def main(folder: Path) -> None:
     cases = [case_of(path.read_bytes()) for path in paths]
     whole: Ways = {"whole, libjpeg-turbo": lambda c: simplejpeg.decode_jpeg(c.data)}
     report("JPEG", cases, whole | OURS)
-    indexed = [case for case in cases if case.index is not None]
-    share = sum(len(case.index) for case in indexed) / sum(len(case.data) for case in indexed)
+    indexed = [case for case in cases if case.index_bytes]
+    share = sum(case.index_bytes for case in indexed) / sum(len(case.data) for case in indexed)
     print(f"index: {share:.1%} of the JPEG bytes")
 
     photos = [Image.open(path).convert("RGB") for path in paths[:64]]

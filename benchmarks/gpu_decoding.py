@@ -25,7 +25,12 @@ from rich.table import Table
 from torchvision.io import ImageReadMode, decode_jpeg
 from torchvision.transforms import RandomResizedCrop
 
-from rocal_py.codecs.gpu import Catalog, FileReader, Windows
+from rocal_py.codecs.jpeg.gpu.decoder import GpuDecode
+from rocal_py.fetch.fetcher import Fetcher
+from rocal_py.fetch.image_batch import ImageBatch
+from rocal_py.kernels.gpu.launcher import staging_buffer
+from rocal_py.sources.files import ListedSource
+from rocal_py.sources.listing import Listing
 
 GPU = torch.device("cuda")
 BATCH = 256
@@ -42,45 +47,56 @@ class Work(NamedTuple):
     windows: np.ndarray
 
 
-def work_of(folder: Path) -> tuple[Work, Catalog]:
+def fetch(fetcher: Fetcher, samples: np.ndarray) -> ImageBatch:
+    return fetcher.fetch_for_gpu(samples, "rgb", staging_buffer, None)
+
+
+def work_of(folder: Path) -> tuple[Work, Fetcher]:
     paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))[
         :MOST_FILES
     ]
     samples = np.arange(len(paths))
-    catalog = Catalog(len(paths), lambda _: True)
-    headers, _ = catalog.describe(samples, FileReader.of(paths).read(samples))
-    taken = np.random.default_rng(0).permutation(np.flatnonzero(headers["on_gpu"]))
+    names = [str(path.relative_to(folder)) for path in paths]
+    fetcher = Fetcher(ListedSource(str(folder), Listing.unlabelled(names)), "index")
+    records = fetch(fetcher, samples).records
+    taken = np.random.default_rng(0).permutation(np.flatnonzero(records["on_gpu"]))
     print(f"{len(taken)} of {len(paths)} files decode on the {torch.cuda.get_device_name()}; {CORES} cores")
     windows = np.zeros((4, len(paths)), np.int64)
     for sample in taken:
-        shape = torch.empty(1, headers["height"][sample], headers["width"][sample], device="meta")
+        shape = torch.empty(1, records["height"][sample], records["width"][sample], device="meta")
         y, x, height, width = RandomResizedCrop.get_params(shape, [0.08, 1], [3 / 4, 4 / 3])
         windows[:, sample] = x, y, x + width, y + height
-    return Work(paths, np.split(taken, range(BATCH, len(taken), BATCH)), windows), catalog
+    return Work(paths, np.split(taken, range(BATCH, len(taken), BATCH)), windows), fetcher
 
 
-def from_files(work: Work, catalog: Catalog, threads: int) -> Epoch:
-    reader = FileReader.of(work.paths)
+def from_files(work: Work, fetcher: Fetcher, threads: int) -> Epoch:
     pool = ThreadPoolExecutor(threads, initializer=lambda: torch.cuda.set_stream(torch.cuda.Stream()))
 
     def decode(samples: np.ndarray) -> None:
-        files = reader.read(samples)
-        headers, _ = catalog.describe(samples, files)
-        Windows(headers, work.windows[:, samples], "rgb", GPU).decode(files.upload(GPU))
+        images = fetch(fetcher, samples)
+        records = images.records
+        GpuDecode(records, work.windows[:, samples], "rgb", GPU).decode(
+            images.files.buffer.to(GPU, non_blocking=True)
+        )
 
     return lambda: list(pool.map(decode, work.batches))
 
 
-def from_gpu_memory(work: Work, catalog: Catalog, whole: bool = False) -> Epoch:
-    reader = FileReader.of(work.paths)
+def from_gpu_memory(work: Work, fetcher: Fetcher, whole: bool = False) -> Epoch:
     resident = []
     for samples in work.batches:
-        files = reader.read(samples)
-        headers, _ = catalog.describe(samples, files)
-        everything = (0 * samples, 0 * samples, headers["width"], headers["height"])
-        resident.append((files.upload("cuda"), headers, everything if whole else work.windows[:, samples]))
+        images = fetch(fetcher, samples)
+        records = images.records
+        everything = (0 * samples, 0 * samples, records["width"], records["height"])
+        resident.append(
+            (
+                images.files.buffer.to(GPU, non_blocking=True),
+                records,
+                everything if whole else work.windows[:, samples],
+            )
+        )
     return lambda: [
-        len(Windows(headers, edges, "rgb", GPU).decode(data)) for data, headers, edges in resident
+        len(GpuDecode(records, edges, "rgb", GPU).decode(data)) for data, records, edges in resident
     ]
 
 
@@ -177,13 +193,13 @@ class Peers:
 def main(folder: Path, rounds: int = 5) -> None:
     torch.manual_seed(0)
     peers = Peers()
-    work, catalog = work_of(folder)
+    work, fetcher = work_of(folder)
     peers.start(work)
     ours = {
-        **{f"page cache, index warm, threads: {n}": from_files(work, catalog, n) for n in (1, 2, 4, 8)},
-        "first visit, threads: 4": from_files(work, Catalog(len(work.paths), lambda _: False), 4),
-        "files in GPU memory": from_gpu_memory(work, catalog),
-        "files in GPU memory, whole pictures": from_gpu_memory(work, catalog, whole=True),
+        **{f"page cache, index warm, threads: {n}": from_files(work, fetcher, n) for n in (1, 2, 4, 8)},
+        "first visit, threads: 4": from_files(work, Fetcher(fetcher.reader.source), 4),
+        "files in GPU memory": from_gpu_memory(work, fetcher),
+        "files in GPU memory, whole pictures": from_gpu_memory(work, fetcher, whole=True),
     }
     for epoch in ours.values():
         epoch()

@@ -1,4 +1,4 @@
-"""Times the record readers beside `readers.file`, and a large COCO file beside pycocotools.
+"""Times the record readers beside `files.file`, and a large COCO file beside pycocotools.
 
 python -m benchmarks.readers records FOLDER_OF_JPEGS
 python -m benchmarks.readers coco [--annotations FILE --images FOLDER]
@@ -26,9 +26,9 @@ from rich.console import Console
 from rich.table import Table
 
 import rocal_py as rp
-from rocal_py.ops import readers, record_readers
-from rocal_py.sources.base import Source
+from rocal_py.ops.readers import files, records
 from rocal_py.sources.coco import CocoSource
+from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.records import index
 from tests.sources import writers
 
@@ -36,13 +36,13 @@ ROUNDS = 7
 IMAGES, OBJECTS, SIZE = 118_000, 860_000, (480, 640)
 MASKED_SAMPLES = 300
 FORMATS = {
-    "WebDataset": (writers.write_tar, record_readers.webdataset),
-    "TFRecord": (writers.write_tfrecord, record_readers.tfrecord),
-    "RecordIO": (writers.write_recordio, record_readers.mxnet),
-    "Caffe": (writers.write_caffe, record_readers.caffe),
-    "Caffe2": (writers.write_caffe2, record_readers.caffe2),
-    "Parquet, Snappy": (writers.write_parquet, record_readers.parquet),
-    "Parquet, plain": (functools.partial(writers.write_parquet, compression="none"), record_readers.parquet),
+    "WebDataset": (writers.write_tar, records.webdataset),
+    "TFRecord": (writers.write_tfrecord, records.tfrecord),
+    "RecordIO": (writers.write_recordio, records.mxnet),
+    "Caffe": (writers.write_caffe, records.caffe),
+    "Caffe2": (writers.write_caffe2, records.caffe2),
+    "Parquet, Snappy": (writers.write_parquet, records.parquet),
+    "Parquet, plain": (functools.partial(writers.write_parquet, compression="none"), records.parquet),
 }
 
 app = typer.Typer(add_completion=False)
@@ -53,7 +53,7 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), time.process_time() - start
 
 
-def read_all(source: Source, order: list[int]) -> None:
+def read_all(source: EncodedSource, order: list[int]) -> None:
     for sample in order:
         source.read(sample)
 
@@ -79,7 +79,7 @@ def epoch(loader: Any) -> None:
 @app.command()
 def records(folder: Path, count: int = 1000) -> None:
     """CPU time, in shuffled order, with the page cache and the seek indexes warm; the best of 7 rounds."""
-    given = readers.file(file_root=str(folder))
+    given = files.file(file_root=str(folder))
     # The number at the end keeps Parquet from storing a repeated image once. Decoders ignore it.
     samples = [(given.read(n % len(given)) + b"%d" % n, n % 10) for n in range(count)]
     order = np.random.default_rng(0).permutation(count).tolist()
@@ -89,7 +89,7 @@ def records(folder: Path, count: int = 1000) -> None:
         (scratch / "files").mkdir()
         for number, (data, _) in enumerate(samples):
             (scratch / f"files/{number:07}.jpg").write_bytes(data)
-        ways = {"readers.file": (readers.file, {"file_root": str(scratch / "files")})}
+        ways = {"files.file": (files.file, {"file_root": str(scratch / "files")})}
         for name, (write, reader) in FORMATS.items():
             reader(path=write(scratch / f"{name} import", samples[:1]))
             ways[name] = reader, {"path": str(write(scratch / name, samples))}
@@ -105,7 +105,7 @@ def records(folder: Path, count: int = 1000) -> None:
                 times[name][3] = min(times[name][3], timed(train)[1])
     table = Table("µs an image", "first open", "later open", "read", "training loader", "against files")
     for name, row in times.items():
-        ratio = row[3] / times["readers.file"][3]
+        ratio = row[3] / times["files.file"][3]
         table.add_row(name, *(f"{seconds / count * 1e6:,.1f}" for seconds in row), f"{ratio:.2f}×")
     Console().print(table)
 

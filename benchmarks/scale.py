@@ -14,7 +14,7 @@ import psutil
 
 import rocal_py as rp
 from rocal_py import fn
-from rocal_py.engine.reading import Storage
+from rocal_py.fetch.file_reader import FileReader
 from rocal_py.sources.files import FileSource
 
 LATENCY = 0.005
@@ -65,7 +65,7 @@ def slow_reads(folder: Path) -> str:
         return read(sample)
 
     slow.source.read, slow.source.local_files = delayed, lambda: None
-    slow.session.runner.storage = Storage(slow.source)
+    slow.session.maker.backend.fetcher.reader = FileReader(slow.source)
     rates: dict[rp.Pipeline, list[float]] = {fast: [], slow: []}
     for _ in range(4):
         for pipe, taken in rates.items():

@@ -1,4 +1,4 @@
-# A tour of rocAL's effects: each image gets one, drawn from rocAL's own ranges unless those spoil the picture.
+# A tour of rocAL's effects: each image gets one, drawn from rocAL's own ranges unless those spoil the image.
 version: 2
 vars:
   data: null  # a folder of images, in class folders or not

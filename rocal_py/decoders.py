@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from rocal_py import tracing
+from rocal_py.compat import calls
+from rocal_py.graph import tracing
 
 if TYPE_CHECKING:
     from rocal_py.signatures.decoders import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
-    return tracing.function(f"decoders.{name}")
+    return calls.function(f"decoders.{name}")
 
 
 def __dir__() -> list[str]:

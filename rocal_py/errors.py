@@ -3,7 +3,8 @@
 import contextlib
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 
 from rocal_py.types import Status
 
@@ -68,6 +69,27 @@ class DecodeError(DataError):
 
 
 @contextlib.contextmanager
+def blaming(sample: int, name_of: Callable[[int], str] | None = None) -> Iterator[None]:
+    """Marks a `DataError` as one sample's fault, so that `on_error` can pass over the sample.
+
+    With `name_of`, the message starts with the sample's name, unless it holds that already.
+    """
+    try:
+        yield
+    except DataError as error:
+        blamed(error, sample, name_of)
+        raise
+
+
+def blamed(error: DataError, sample: int, name_of: Callable[[int], str] | None = None) -> DataError:
+    """Returns the error, changed as `blaming` changes it."""
+    if name_of and (name := name_of(sample)) not in str(error):
+        error.args = (f"{name}: {error}",)
+    error.sample = sample
+    return error
+
+
+@contextlib.contextmanager
 def located(where: str) -> Iterator[None]:
     """Says where a mistake in a pipeline is."""
     try:
@@ -89,3 +111,8 @@ def suggest(word: object, known: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(str(word).lower(), names, n=1):
         return f"; did you mean '{nearest[0]}'?"
     return f"; choose from {', '.join(names)}" if names else ""
+
+
+def warn_ignored(what: str) -> None:
+    """Warns that an argument or a node is accepted and does nothing."""
+    warnings.warn(f"{what} has no effect in rocal_py", stacklevel=1)  # from one line, Python shows it once

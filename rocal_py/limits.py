@@ -21,3 +21,6 @@ MAX_UNPACKED_RATIO = 200
 """How many times its own size a compressed record file may unpack to, beyond its first 64 MiB."""
 MAX_KEYPOINTS = 4_096
 """On one object."""
+
+LARGE_FILE_BYTES = 2**25
+"""A larger file is not read with others, since it must first be seen to be an image."""

@@ -9,50 +9,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from rocal_py import tracing
+from rocal_py.compat.builder import RocalBuilder
+from rocal_py.compat.pipeline_api import RocalPipelineApi, rocal_settings
+from rocal_py.engine.apply import ApplyCounter, ImageLike, apply_graph
 from rocal_py.engine.batch import Batch, map_arrays, on_host, row_of
-from rocal_py.engine.serving import Draws, Picturelike, serve
+from rocal_py.engine.epochs import checked_uint32
 from rocal_py.engine.session import Session
-from rocal_py.engine.timeline import counted
-from rocal_py.errors import GraphError, located
-from rocal_py.forking import IMPORTING
-from rocal_py.graph.builder import Builder, Origin, warn_inert
+from rocal_py.errors import GraphError, located, warn_ignored
+from rocal_py.graph import tracing
+from rocal_py.graph.builder import CallSite
 from rocal_py.graph.files import Location, read_pipeline
-from rocal_py.graph.lowering import check_in_step, fitting_boxes, probe
+from rocal_py.graph.lowering import fitting_boxes, probe
 from rocal_py.graph.nodes import Graph, Output, flatten
 from rocal_py.graph.settings import parse_setting, parse_settings
 from rocal_py.graph.to_yaml import write_pipeline
-from rocal_py.kernels.format import Format
-from rocal_py.ops.image import Image
-from rocal_py.optional import needs
+from rocal_py.graph.tracing import DataNode
+from rocal_py.lowering.image import Image
 from rocal_py.parameters import registry
 from rocal_py.parameters.stream import Samples
+from rocal_py.plan.format import Format
 from rocal_py.sources.base import Source
-from rocal_py.stepping import Stepping
-from rocal_py.tracing import Node
+from rocal_py.system.extras import needs
+from rocal_py.system.forking import IMPORTING
 
 if TYPE_CHECKING:
     from rocal_py.explore.panel import Panel
     from rocal_py.explore.sheet import Sheet
     from rocal_py.plugin.dataset import Batches
     from rocal_py.plugin.loader import Loader
-
-_AFTER_SEED = [  # rocAL's arguments, in its order
-    "exec_pipelined",
-    "prefetch_queue_depth",
-    "exec_async",
-    "bytes_per_sample",
-    "rocal_cpu",
-    "max_streams",
-    "default_cuda_stream_priority",
-    "tensor_layout",
-    "reverse_channels",
-    "mean",
-    "std",
-    "tensor_dtype",
-    "output_memory_type",
-]
-_INERT = {*_AFTER_SEED} - {"prefetch_queue_depth", "rocal_cpu"}
 
 
 class _Built(NamedTuple):
@@ -63,7 +47,7 @@ class _Built(NamedTuple):
     """None while the reader lacks a var."""
 
 
-class Pipeline(Stepping):
+class Pipeline(RocalPipelineApi):
     """Takes the settings by keyword. `rocal_cpu=False` means `device="cuda"`, on the GPU `device_id`.
 
     With no `seed`, it takes the registry's. A torch `process_group` stands for its `rank` and `world_size`.
@@ -78,22 +62,16 @@ class Pipeline(Stepping):
         *as_in_rocal: Any,
         **settings: Any,
     ) -> None:
-        settings = tracing.by_name(_AFTER_SEED, as_in_rocal, settings)
-        for name in settings.keys() & _INERT:
-            warn_inert(f"`{name}` of a pipeline")
-            del settings[name]
-        if not settings.pop("rocal_cpu", True):
-            settings.setdefault("device", "cuda" if device_id is None else f"cuda:{device_id}")
-        settings = _with_group(settings)
+        settings = _with_group(rocal_settings(device_id, as_in_rocal, settings))
         self._seed_is_chosen = seed is not None or registry.seed_is_chosen()
         seed = registry.get_seed() if seed is None else seed
         self.settings = parse_settings(
             {"batch_size": batch_size, "num_threads": num_threads, "seed": seed, **settings}
         )
-        self._builder = Builder()
-        self._outputs: tuple[Mapping[str, Output], Origin] = {}, tracing.caller()
+        self._builder = RocalBuilder()
+        self._outputs: tuple[Mapping[str, Output], CallSite] = {}, tracing.caller()
         self._built: _Built | None = None
-        self._draws = Draws(self.settings.rank)
+        self._draws = ApplyCounter(self.settings.rank)
 
     def __enter__(self) -> Self:
         tracing.open_builders.set((*tracing.open_builders.get(), self._builder))
@@ -106,7 +84,9 @@ class Pipeline(Stepping):
         self._check_unbuilt("set_seed")
         self.settings, self._seed_is_chosen = self.settings._replace(seed=parse_setting("seed", seed)), True
 
-    def set_outputs(self, *nodes: Node | Sequence[Node], **named: Node | Sequence[Node]) -> None:
+    def set_outputs(
+        self, *nodes: DataNode | Sequence[DataNode], **named: DataNode | Sequence[DataNode]
+    ) -> None:
         """A batch has a field for each. A list of nodes gives a list."""
         self._check_unbuilt("set_outputs")
         outputs: dict[str, Output] = {}
@@ -128,7 +108,7 @@ class Pipeline(Stepping):
             graph = self._builder.finish(*self._outputs)
             source = None if graph.missing else graph.open_source(strict=self.settings.on_error == "raise")
             values = probe(graph, source)
-            check_in_step(graph, values, self._builder.borrowed)
+            self._builder.check_placeholders(graph, values)
             graph = fitting_boxes(graph, source, values)
             _report_oversights(graph, source)
             formats = {name: value.format for name, value in values.items() if isinstance(value, Image)}
@@ -193,7 +173,7 @@ class Pipeline(Stepping):
         with IMPORTING:
             from rocal_py.plugin import loader
 
-        return loader.Loader(loader.Samples(self, as_dict), pin_memory)
+        return loader.Loader(loader.SampleDataset(self, as_dict), pin_memory)
 
     def dataset(self) -> "Batches":
         """Whole batches, for a `DataLoader(batch_size=None)` of your own, with or without workers."""
@@ -216,7 +196,7 @@ class Pipeline(Stepping):
         batch, row = self.session.replay(id, epoch, occurrence)
         return row_of(batch, self.graph.outputs, row)
 
-    def apply(self, picture: Picturelike, draw: int | None = None) -> Any:
+    def apply(self, picture: ImageLike, draw: int | None = None) -> Any:
         """A path, bytes, Pillow image or array as the loader would give it: a tensor with no batch axis.
 
         It needs no data set. Several image outputs give a named tuple. Each call draws afresh, also in a
@@ -236,9 +216,11 @@ class Pipeline(Stepping):
             raise GraphError("none of the pipeline's outputs is an image")
         seed, data = self.settings.seed or 0, session.source if session else None
         samples = (
-            self._draws.next(seed) if draw is None else Samples.single(seed, 0, 0, counted(draw, "`draw`"))
+            self._draws.next(seed)
+            if draw is None
+            else Samples.single(seed, 0, 0, checked_uint32(draw, "`draw`"))
         )
-        batch = serve(
+        batch = apply_graph(
             replace(graph.giving(images), fitted=frozenset()), self.settings, data, picture, samples
         )
         tensors = to_tensors(row_of(batch, images, 0))
@@ -266,7 +248,7 @@ class Pipeline(Stepping):
         return explain(self)
 
     def explore(self, count: int = 8) -> "Panel":
-        """Sliders bound to the live parameters, above the pictures that they give. For a notebook."""
+        """Sliders bound to the live parameters, above the images that they give. For a notebook."""
         with needs("notebook"):
             from rocal_py.explore.panel import Panel
 
@@ -280,7 +262,7 @@ class Pipeline(Stepping):
 
     def stats(self) -> dict[str, Any]:
         """So far: seconds in each stage, cache hits, bad files, dropped boxes, and the caller's waiting."""
-        return self.session.runner.stats()
+        return self.session.report()
 
     def to_yaml(self, path: Location | None = None) -> str:
         """The pipeline file that gives the same batches. It is also written to `path`, if one is given."""
@@ -302,7 +284,7 @@ class Pipeline(Stepping):
     def _output(self, given: Any) -> Output:
         if isinstance(given, list | tuple) and given:
             return tuple(name for item in given for name in flatten(self._output(item)))
-        if not isinstance(given, Node) or given.builder is not self._builder:
+        if not isinstance(given, DataNode) or given.builder is not self._builder:
             raise GraphError(f"{tracing.caller().of()}: the output {given!r} is no node of this pipeline")
         return given.name
 
@@ -317,7 +299,8 @@ def load(source: Location, config: Location | None = None, **overrides: Any) -> 
 
     An override is a var or a setting. It beats the config, which beats the pipeline file.
     """
-    builder, outputs, origin, settings = read_pipeline(source, config, _with_group(overrides))
+    builder = RocalBuilder()
+    outputs, origin, settings = read_pipeline(builder, source, config, _with_group(overrides))
     pipe = Pipeline(**settings)
     pipe._builder, pipe._outputs = builder, (outputs, origin)
     return pipe.build()
@@ -339,7 +322,7 @@ def _report_oversights(graph: Graph, source: Source | None) -> None:
     """Says what is harmless in a graph, but unlikely to be meant."""
     live = set(graph.live)
     if unread := [node for node in graph.nodes if node not in live and node.op.role != "accessor"]:
-        warn_inert(f"{unread[-1].where} no output reads it, so it")
+        warn_ignored(f"{unread[-1].where} no output reads it, so it")
     gives_labels = any(name.rpartition(".")[2] == "labels" for name in graph.results)
     if gives_labels and source and not source.labelled and not source.annotations:
         logging.getLogger("rocal_py").warning("rocal_py: the data set has no labels, so each label is -1")

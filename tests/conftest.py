@@ -8,16 +8,19 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
+os.environ["ROCAL_PY_VALIDATE"] = "1"  # checks every plan, also in subprocesses
+
 if not (shutil.which("nvidia-smi") or shutil.which("rocm-smi")):
     os.environ.setdefault("TRITON_INTERPRET", "1")  # Triton reads it when it is first imported
 
 
 @pytest.fixture(scope="session")
 def shared_data():
-    """Real third-party files, which are kept beside the checkout."""
+    """Real third-party files, which are kept beside the checkout. CI must have them; a clone need not."""
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the third-party files in ../shared/data are absent")
+        absent = pytest.fail if os.environ.get("ROCAL_PY_REQUIRE_DATA") else pytest.skip
+        absent("the third-party files in ../shared/data are absent")
     return folder
 
 
@@ -27,3 +30,25 @@ def photos(tmp_path_factory):
     from tests.helpers import write_photos
 
     return write_photos(tmp_path_factory.mktemp("photos"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ops_run():
+    """The names of the ops that have been lowered for at least one sample."""
+    from rocal_py.graph.lowering import Lowering
+
+    names, lower = set(), Lowering.lower
+
+    def recording(self, nodes):
+        nodes = list(nodes)
+        lower(self, nodes)
+        names.update(node.op.name for node in nodes if len(self.chunk.samples))
+        return self
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Lowering, "lower", recording)
+        yield names
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.name == "test_every_op_has_run")

@@ -11,7 +11,7 @@ from PIL import Image
 
 import rocal_py as rp
 from rocal_py.engine.batch import map_arrays
-from rocal_py.engine.reading import Storage
+from rocal_py.fetch.file_reader import FileReader
 from tests.ops.harness import pictures
 
 ROOT = Path(__file__).parents[1]
@@ -63,8 +63,7 @@ def train(data, **overrides):
 def read_through(pipe, read):
     """Puts a function in place of the storage, as if the files were remote."""
     pipe.source.read, pipe.source.local_files = read, lambda: None
-    pipe.session.runner.storage = Storage(pipe.source)
-    pipe.session.runner._pictures.clear()
+    pipe.session.maker.backend.fetcher.reader = FileReader(pipe.source)
 
 
 def fingerprint(batch):

@@ -42,7 +42,7 @@ def rocal(monkeypatch, capsys, tmp_path):
 
 @pytest.fixture
 def kites(tmp_path):
-    return shutil.copytree(sample_data() / "kite", tmp_path / "[bold]my :kite: pictures")
+    return shutil.copytree(sample_data() / "kite", tmp_path / "[bold]my :kite: images")
 
 
 def test_run_falls_back_to_the_sample_set_and_says_so(rocal):
@@ -74,7 +74,7 @@ def test_preview_shows_the_pictures_own_colours(rocal, tmp_path):
 
 def test_index_reuses_its_work_and_names_bad_files(rocal, kites):
     assert "25 indexed, 0 indexed before" in rocal("index", kites, "--cache-dir", "index")[1]
-    (kites / "broken.jpg").write_text("not a picture")
+    (kites / "broken.jpg").write_text("not an image")
     status, out, err = rocal("index", kites, "--cache-dir", "index")
     assert status == 1
     assert "0 indexed, 25 indexed before" in out
@@ -208,7 +208,7 @@ def test_stats_are_those_of_all_pixels_and_normalise_them(rocal, photos, tmp_pat
 
 
 def test_stats_names_a_bad_file(rocal, kites):
-    (kites / "broken.jpg").write_text("not a picture")
+    (kites / "broken.jpg").write_text("not an image")
     status, _, err = rocal("stats", kites)
     assert status == 1
     assert str(kites / "broken.jpg") in err

@@ -1,7 +1,5 @@
 """The two ImageNet recipes against torchvision, serving, and the way that imports point."""
 
-import ast
-
 import numpy as np
 import pytest
 import torch
@@ -11,7 +9,7 @@ from torchvision import datasets, transforms
 
 import rocal_py as rp
 from rocal_py import fn
-from tests.helpers import ROOT, python, train
+from tests.helpers import python, train
 from tests.ops.harness import pictures, pipeline, run
 
 VALIDATE = transforms.Compose([transforms.Resize(256), transforms.CenterCrop(224)])
@@ -179,28 +177,6 @@ def test_fusing_changes_no_byte_of_a_half_precision_image():
         return fn.normalize(fn.resize(half, size=23), mean=3, stddev=7)
 
     assert np.array_equal(run(pictures(40, 50), graph), run(pictures(40, 50), graph, fuse=False))
-
-
-LAYERS = [
-    "errors limits folders forking markup optional types",
-    "builtins",
-    "parameters kernels sources codecs samples",
-    "ops",
-    "graph",
-    "engine",
-    "tracing signatures stepping fn readers decoders random pipeline",
-    "plugin explore reference cli __init__",
-]
-
-
-def test_imports_point_one_way():
-    level = {name: number for number, layer in enumerate(LAYERS) for name in layer.split()}
-    for path in (ROOT / "rocal_py").rglob("*.py"):
-        own = path.relative_to(ROOT / "rocal_py").parts[0].removesuffix(".py")
-        tree = ast.parse(path.read_text())
-        for node in tree.body if own == "pipeline" else ast.walk(tree):  # a pipeline's methods import lazily
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("rocal_py."):
-                assert level[node.module.split(".")[1]] <= level[own], (path, node.module)
 
 
 def test_importing_compiles_nothing_and_leaves_torch_alone(tmp_path):

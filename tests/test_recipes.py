@@ -19,7 +19,7 @@ def photos(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def flat(tmp_path_factory):
-    """Square pictures of one colour, in two classes."""
+    """Square images of one colour, in two classes."""
     root = tmp_path_factory.mktemp("flat")
     for number in range(600):
         (root / str(number % 2)).mkdir(exist_ok=True)

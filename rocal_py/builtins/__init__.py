@@ -19,23 +19,7 @@ from rocal_py.builtins.common import (
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.gather import gather
 from rocal_py.builtins.half import h2cos, h2rcp, h2sin, hcos, hrcp, hsin
-from rocal_py.builtins.integer import (
-    abs_diff,
-    add_sat,
-    clz,
-    hadd,
-    mad24,
-    mad_hi,
-    mad_sat,
-    mul24,
-    mul_hi,
-    popcount,
-    rhadd,
-    rotate,
-    sub_sat,
-    upsample,
-)
-from rocal_py.builtins.launch import (
+from rocal_py.builtins.index_space import (
     as_tensor,
     get_dim_size,
     get_dim_stride,
@@ -60,6 +44,22 @@ from rocal_py.builtins.launch import (
     set_pad_value_ushort,
     write_tensor,
     write_vector,
+)
+from rocal_py.builtins.integer import (
+    abs_diff,
+    add_sat,
+    clz,
+    hadd,
+    mad24,
+    mad_hi,
+    mad_sat,
+    mul24,
+    mul_hi,
+    popcount,
+    rhadd,
+    rotate,
+    sub_sat,
+    upsample,
 )
 from rocal_py.builtins.math import (
     acos,

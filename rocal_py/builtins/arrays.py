@@ -9,7 +9,7 @@ from numba.core import types
 from numba.np.numpy_support import as_dtype, from_dtype
 
 from rocal_py.builtins.compiler import kernel
-from rocal_py.builtins.declare import FLOATS, HALF_BITS, ONE_TYPE, Builtin, Memory, primitive, result_type
+from rocal_py.builtins.declare import FLOATS, HALF_BITS, ONE_TYPE, Builtin, Memory, llvm_builtin, result_type
 from rocal_py.builtins.value import Value, builder
 
 
@@ -113,7 +113,7 @@ def _loop(builtin: Builtin) -> Builtin:
     return kernel(loop)
 
 
-@primitive
+@llvm_builtin
 def _read(inputs: tuple[Memory | Value, ...], index: Value) -> tuple[Value, ...]:
     return tuple(
         x if isinstance(x, Value) else Value(builder().load(builder().gep(x.ir, [index.ir])), x.dtype)
@@ -121,7 +121,7 @@ def _read(inputs: tuple[Memory | Value, ...], index: Value) -> tuple[Value, ...]
     )
 
 
-@primitive
+@llvm_builtin
 def _write(outputs: tuple[Memory, ...], index: Value, results: Value | tuple[Value, ...]) -> None:
     for output, result in zip(outputs, results if isinstance(results, tuple) else [results], strict=True):
         builder().store(result.ir, builder().gep(output.ir, [index.ir]))

@@ -7,7 +7,7 @@ import numpy as np
 from numba.core.registry import cpu_target
 
 from rocal_py.builtins.common import select
-from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.gather import gather
 from rocal_py.builtins.value import Value, builder, call_function, llvm_type
 from rocal_py.builtins.vector import load
@@ -19,7 +19,7 @@ def cpu_permutes_bytes() -> bool:
     return "+avx512vbmi" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
-@primitive
+@llvm_builtin
 def map_bytes(table: Memory, words: Value) -> Value:
     """Replaces each byte of 16 lanes of 32 bits by `table[byte]`."""
     indices = Value(builder().bitcast(words.ir, llvm_type(table.dtype, 64)), table.dtype)
@@ -30,7 +30,7 @@ def map_bytes(table: Memory, words: Value) -> Value:
     return words.like(builder().bitcast(found.ir, words.ir.type))
 
 
-@primitive
+@llvm_builtin
 def look_up_bytes(table: Memory, indices: Value) -> Any:
     """`table[index]` as int32, for 16 int32 lanes. The indices must be from 0 to 255."""
     return (

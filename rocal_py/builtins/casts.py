@@ -6,7 +6,7 @@ import numpy as np
 
 from rocal_py.builtins.arrays import run
 from rocal_py.builtins.common import clamp, select
-from rocal_py.builtins.declare import NUMBERS, primitive, with_host
+from rocal_py.builtins.declare import NUMBERS, llvm_builtin, with_host
 from rocal_py.builtins.value import Operand, Value, as_value
 
 
@@ -37,7 +37,7 @@ def convert_sat(x: Operand, dtype: np.dtype[Any]) -> Any:
     return select(x != x, 0, result) if low else result
 
 
-@primitive
+@llvm_builtin
 def _convert_like(x: Value, example: Value) -> Any:
     return convert_sat(x, example.dtype)
 

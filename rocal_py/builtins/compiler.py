@@ -10,8 +10,8 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from rocal_py import forking
 from rocal_py.builtins.kernel_cache import KernelCache
+from rocal_py.system import forking
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

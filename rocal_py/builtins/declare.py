@@ -72,7 +72,7 @@ class Memory:
     writable: bool
 
 
-def primitive(formula: Builtin, host: Builtin | None = None) -> Builtin:
+def llvm_builtin(formula: Builtin, host: Builtin | None = None) -> Builtin:
     """Declares a built-in. A call from Python goes to `host`.
 
     The formula gets numbers and vectors as `Value`s, integer literals as ints, and types as NumPy dtypes.
@@ -91,8 +91,8 @@ def primitive(formula: Builtin, host: Builtin | None = None) -> Builtin:
 
 
 def with_host(host: Builtin) -> Callable[[Builtin], Builtin]:
-    """`primitive` as a decorator, for a built-in that Python can call too."""
-    return functools.partial(primitive, host=host)
+    """`llvm_builtin` as a decorator, for a built-in that Python can call too."""
+    return functools.partial(llvm_builtin, host=host)
 
 
 def named(name: str, doc: str, function: Builtin) -> Builtin:
@@ -131,7 +131,7 @@ def elementwise(
 
             return array_form(builtin, formula.__code__.co_argcount, dtypes, host, mixed)
 
-        builtin = primitive(promoted, lambda *arguments: on_arrays()(*arguments))
+        builtin = llvm_builtin(promoted, lambda *arguments: on_arrays()(*arguments))
         return builtin
 
     return declare

@@ -23,7 +23,7 @@ from numba.core.untyped_passes import InlineClosureLikes
 from rocal_py.builtins import common, shuffle, vector
 from rocal_py.builtins import math as functions
 from rocal_py.builtins.compiler import inline
-from rocal_py.builtins.declare import Builtin, Vector, define, named, primitive
+from rocal_py.builtins.declare import Builtin, Vector, define, llvm_builtin, named
 from rocal_py.builtins.gather import gather
 from rocal_py.builtins.overloads import INLINED, in_kernels
 from rocal_py.builtins.value import Value, as_value, join, promote
@@ -40,7 +40,7 @@ def jit(function: Any) -> Any:
     return numba.njit(pipeline_class=_Compiler, boundscheck=True, **INLINED)(function)
 
 
-@primitive
+@llvm_builtin
 def _single(x: Value | int) -> Value:
     """A number as a float32. A vector keeps its type."""
     value = as_value(x)

@@ -3,11 +3,11 @@
 from llvmlite import ir
 from numba.core.errors import TypingError
 
-from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.value import Value, builder, call_function, join
 
 
-@primitive
+@llvm_builtin
 def gather(source: Memory, indices: Value) -> Value:
     """`source[index]` for each lane of `indices`. Bounds are not checked."""
     if indices.dtype.kind not in "iu" or not indices.lanes:
@@ -19,7 +19,7 @@ def gather(source: Memory, indices: Value) -> Value:
     )
 
 
-@primitive
+@llvm_builtin
 def prefetch(address: Value) -> None:
     """Starts to bring the byte at an address into the cache. Any address is safe."""
     word = ir.IntType(32)

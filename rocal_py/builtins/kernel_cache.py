@@ -21,7 +21,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
-from rocal_py.folders import cache_home, write_whole
+from rocal_py.system.cache_dir import cache_home, write_whole
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (rocal_py[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)

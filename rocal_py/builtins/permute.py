@@ -4,7 +4,7 @@ import functools
 
 from numba.core.registry import cpu_target
 
-from rocal_py.builtins.declare import primitive
+from rocal_py.builtins.declare import llvm_builtin
 from rocal_py.builtins.value import Value, call_function
 
 
@@ -14,7 +14,7 @@ def cpu_has_avx512() -> bool:
     return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
-@primitive
+@llvm_builtin
 def permute(low: Value, high: Value, indices: Value) -> Value:
     """16 of the 32 floats in two vectors, by the indices' lowest five bits."""
     name = "llvm.x86.avx512.vpermi2var.ps.512"

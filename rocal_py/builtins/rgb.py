@@ -4,7 +4,7 @@ import numpy as np
 from llvmlite import ir
 
 from rocal_py.builtins.byte_table import cpu_permutes_bytes
-from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.value import Value, as_value, builder, call_function, llvm_type
 from rocal_py.builtins.vector import load, vstore
 
@@ -12,7 +12,7 @@ _WORDS = llvm_type(np.dtype(np.uint32), 16)
 _TWELVE = llvm_type(np.dtype(np.bool_), 16)([word < 12 for word in range(16)])
 
 
-@primitive
+@llvm_builtin
 def vload_rgb(source: Memory, index: Value | int) -> Value:
     if cpu_permutes_bytes():
         arguments = _start(source, index), ir.IntType(32)(1), _TWELVE, _WORDS(None)
@@ -24,7 +24,7 @@ def vload_rgb(source: Memory, index: Value | int) -> Value:
     return _shuffle_bytes(quarters, [byte - byte % 16 // 4 for byte in range(64)])
 
 
-@primitive
+@llvm_builtin
 def vstore_rgb(words: Value, target: Memory, index: Value | int) -> None:
     if cpu_permutes_bytes():
         packed = _shuffle_bytes(words, [(byte + byte // 3) % 64 for byte in range(64)])

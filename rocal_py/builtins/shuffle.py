@@ -3,7 +3,7 @@
 import numpy as np
 from numba.core.errors import TypingError
 
-from rocal_py.builtins.declare import Memory, Rows, primitive, with_host
+from rocal_py.builtins.declare import Memory, Rows, llvm_builtin, with_host
 from rocal_py.builtins.rgb import vload_rgb, vstore_rgb
 from rocal_py.builtins.value import Value, as_value, promote
 from rocal_py.builtins.vector import checked_lanes, load, vload, vstore
@@ -17,7 +17,7 @@ def reverse(vector: Value) -> Value:
     return vector.shuffle(range(checked_lanes(vector.lanes))[::-1])
 
 
-@primitive
+@llvm_builtin
 def vload_planes(channels: int, lanes: int, source: Memory, index: Value | int) -> tuple[Value, ...]:
     """Reads `lanes` interleaved pixels as one vector per channel."""
     count = _checked_channels(channels) * checked_lanes(lanes)
@@ -28,7 +28,7 @@ def vload_planes(channels: int, lanes: int, source: Memory, index: Value | int) 
     return tuple(pixels.shuffle(range(channel, count, channels)) for channel in range(channels))
 
 
-@primitive
+@llvm_builtin
 def vstore_planes(planes: tuple[Value, ...], target: Memory, index: Value | int) -> None:
     """Writes one vector per channel as interleaved pixels."""
     channels = _checked_channels(len(planes))
@@ -57,13 +57,13 @@ def transpose(rows: tuple[Value, ...]) -> tuple[Value, ...]:
     return Rows(vectors) if isinstance(rows, Rows) else tuple(vectors)
 
 
-@primitive
+@llvm_builtin
 def vload_rows(lanes: int, source: Memory, index: Value | int, stride: Value | int) -> tuple[Value, ...]:
     """Reads a square block whose rows lie `stride` elements apart."""
     return tuple(vload(lanes, source, _row_start(index, stride, row)) for row in range(checked_lanes(lanes)))
 
 
-@primitive
+@llvm_builtin
 def vstore_rows(rows: tuple[Value, ...], target: Memory, index: Value | int, stride: Value | int) -> None:
     """Writes vectors `stride` elements apart."""
     for row, vector in enumerate(rows):

@@ -19,8 +19,8 @@ from rocal_py.builtins.declare import (
     Rows,
     Vector,
     define,
+    llvm_builtin,
     named,
-    primitive,
     with_host,
 )
 from rocal_py.builtins.value import Operand, Value, as_value, join, llvm_type
@@ -57,7 +57,7 @@ def _vector_type(name: str, dtype: type[np.generic], lanes: int) -> Builtin:
         return np.array(filled(items)).view(Lanes)
 
     doc = f"{lanes} lanes of {dtype.__name__}: from one number for all, or from numbers and vectors in a row."
-    return primitive(named(name, doc, formula), host)
+    return llvm_builtin(named(name, doc, formula), host)
 
 
 vec2 = _vector_type("vec2", np.float32, 2)

@@ -6,13 +6,13 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.value import Value, as_value, builder
 
 LINE = 64  # bytes; streaming a part of one is slow
 
 
-@primitive
+@llvm_builtin
 def vstream(vector: Value, target: Memory, index: Value | int) -> None:
     """As `vstore`, to an address that is a multiple of the vector's size."""
     start = builder().gep(target.ir, [as_value(index).convert("int64").ir])

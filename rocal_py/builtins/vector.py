@@ -13,7 +13,7 @@ from numba.core.errors import TypingError
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic
 
-from rocal_py.builtins.declare import LANES, Memory, Vector, define, primitive
+from rocal_py.builtins.declare import LANES, Memory, Vector, define, llvm_builtin
 from rocal_py.builtins.value import Value, as_value, builder, llvm_type
 
 
@@ -22,13 +22,13 @@ def lane_names(lanes: int) -> tuple[str, ...]:
     return ("c", "x", "y", "z", "n") if lanes == 5 else ("x", "y", "z", "w")[:lanes]
 
 
-@primitive
+@llvm_builtin
 def vload(lanes: int, source: Memory, index: Value | int) -> Value:
     """`lanes` elements of a pointer or contiguous array, from `index` on. Bounds are not checked."""
     return load(checked_lanes(lanes), source, index)
 
 
-@primitive
+@llvm_builtin
 def vstore(vector: Value, target: Memory, index: Value | int) -> None:
     """Writes the lanes to a pointer or contiguous array, from `index` on. Bounds are not checked."""
     if vector.dtype != target.dtype:
@@ -38,13 +38,13 @@ def vstore(vector: Value, target: Memory, index: Value | int) -> None:
     builder().store(vector.ir, _address(target, index, vector.lanes), align=1)
 
 
-@primitive
+@llvm_builtin
 def splat(lanes: int, scalar: Value | int) -> Value:
     """The scalar in every lane, with the scalar's own type: write `splat(8, np.float32(0))`."""
     return as_value(scalar).spread(checked_lanes(lanes))
 
 
-@primitive
+@llvm_builtin
 def iota(lanes: int) -> Value:
     """0, 1, 2, ... as int32."""
     return Value(llvm_type(np.dtype(np.int32), checked_lanes(lanes))(list(range(lanes))), np.int32)

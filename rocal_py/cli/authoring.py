@@ -59,8 +59,9 @@ def ops(
     """List the ops, or describe one and its arguments."""
     from rich.markdown import Markdown
 
+    from rocal_py.compat.ops import find_op
     from rocal_py.graph.branches import BRANCHES
-    from rocal_py.ops.declare import OPS, find_op
+    from rocal_py.ops.declare import OPS
     from rocal_py.reference.catalog import branch_entry, entry, families
 
     if name is None:

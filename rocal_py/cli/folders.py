@@ -21,9 +21,9 @@ def index(
     ],
 ) -> None:
     """Build a data set's JPEG seek index ahead, so that even the first epoch decodes only its crops."""
-    from rocal_py.engine.caches.prebuild import build_index
-    from rocal_py.engine.machine import usable_cores
+    from rocal_py.fetch.prebuild import build_index
     from rocal_py.sources.files import FileSource
+    from rocal_py.system.machine import usable_cores
 
     source = FileSource(folder, subset="all")
     with progress_bar() as bar:
@@ -42,7 +42,7 @@ def index(
 
 def check(folder: Folder) -> None:
     """Decode every image in full, and list the bad files, the formats, the sizes and the classes."""
-    from rocal_py.explore.survey import survey
+    from rocal_py.explore.dataset_check import survey
     from rocal_py.sources.files import FileSource
 
     source = FileSource(folder, subset="all")
@@ -61,7 +61,7 @@ def stats(
     ] = None,
 ) -> None:
     """Measure the mean and standard deviation of each colour, to normalise with."""
-    from rocal_py.explore.moments import moments
+    from rocal_py.explore.dataset_stats import moments
     from rocal_py.sources.files import FileSource
 
     source = FileSource(folder, subset="all")

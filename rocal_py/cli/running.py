@@ -41,7 +41,7 @@ def run(
 def preview(
     pipeline: PipelineName,
     output: Annotated[
-        Path, typer.Option("--output", "-o", dir_okay=False, help="The picture to write, such as grid.png.")
+        Path, typer.Option("--output", "-o", dir_okay=False, help="The image to write, such as grid.png.")
     ] = Path("preview.png"),
     config: Config = None,
     assignments: Assignments = None,

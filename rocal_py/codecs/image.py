@@ -1,4 +1,4 @@
-"""What every codec offers: a picture whose header is read and whose pixels are not yet."""
+"""What every codec offers: an image whose header is read and whose pixels are not yet."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Literal, NamedTuple
@@ -11,8 +11,12 @@ from rocal_py.limits import MAX_PIXELS, MAX_SIDE
 
 Bytes = NDArray[np.uint8]
 Color = Literal["rgb", "gray"]
+CHANNELS: dict[Color, int] = {"rgb": 3, "gray": 1}
 Window = tuple[int, int, int, int]
 """x0, y0, x1, y1, with the ends excluded."""
+
+ORIENTATIONS = np.array([(n >= 5, n in (2, 3, 6, 7), n in (3, 4, 7, 8)) for n in range(9)])
+"""By EXIF orientation: whether to transpose the stored pixels, and then to flip them along x and along y."""
 
 
 class Patch(NamedTuple):
@@ -25,29 +29,24 @@ class Patch(NamedTuple):
 
 
 class EncodedImage(ABC):
-    """A picture as it is stored, before its EXIF orientation is applied."""
+    """An image as it is stored, before its EXIF orientation is applied."""
 
     width: int
     height: int
     orientation = 1
     max_reduction = 1
     indexable = False
+    """Whether it is a JPEG that can have a seek index."""
     lossy = False
     """Whether its compression may have changed its values."""
     bands_lack_alpha = False
     """Whether the last of two or four stored bands is something else than alpha."""
     white = 255
-    """The stored value of white, if the picture has more than 8 bits."""
-
-    def build_index(self) -> Bytes | None:
-        """A flat blob that lets `decode` skip what lies outside its window, if the file allows one."""
-        return None
+    """The stored value of white, if the image has more than 8 bits."""
 
     @abstractmethod
-    def decode(
-        self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
-    ) -> Patch:
-        """Decodes a window, or everything, of the picture at 1 / `reduction` of its size, rounded up."""
+    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
+        """Decodes a window, or everything, of the image at 1 / `reduction` of its size, rounded up."""
 
     @abstractmethod
     def stored_values(self) -> NDArray[Any]:
@@ -57,7 +56,7 @@ class EncodedImage(ABC):
         """
 
     def decode_deep(self, color: Color) -> NDArray[np.uint16]:
-        """The whole picture with white at 65535, and all the levels that it has."""
+        """The whole image with white at 65535, and all the levels that it has."""
         if self.white == 255:
             return self.decode(None, color).pixels.astype(np.uint16) * np.uint16(257)
         values = self._deep_colors() * (65535 / self.white)
@@ -72,9 +71,9 @@ class EncodedImage(ABC):
         return values[..., : 3 if values.shape[2] >= 3 else 1]
 
     def _checked(self, window: Window | None, reduction: int) -> Window:
-        """The window in plain integers. One that the picture does not have is the caller's bug."""
+        """The window in plain integers. One that the image does not have is the caller's bug."""
         if reduction not in (1, 2, 4, 8) or reduction > self.max_reduction:
-            raise ValueError(f"this picture cannot be decoded at 1/{reduction} of its size")
+            raise ValueError(f"this image cannot be decoded at 1/{reduction} of its size")
         width, height = -(-self.width // reduction), -(-self.height // reduction)
         if window is None:
             return 0, 0, width, height
@@ -86,15 +85,16 @@ class EncodedImage(ABC):
 
 def check_size(width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:
-        raise DecodeError(f"the picture is {width} × {height}; it must have 1 to {MAX_PIXELS:,} pixels")
+        raise DecodeError(f"the image is {width} × {height}; it must have 1 to {MAX_PIXELS:,} pixels")
     if max(width, height) > MAX_SIDE:
-        raise DecodeError(f"the picture is {width} × {height}; the limit for a side is {MAX_SIDE:,} pixels")
+        raise DecodeError(f"the image is {width} × {height}; the limit for a side is {MAX_SIDE:,} pixels")
 
 
 def upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
     """A view of stored pixels with their EXIF orientation applied."""
-    turned = pixels.swapaxes(0, 1) if orientation >= 5 else pixels
-    return turned[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+    transposes, flips_x, flips_y = ORIENTATIONS[orientation]
+    turned = pixels.swapaxes(0, 1) if transposes else pixels
+    return turned[:: -1 if flips_y else 1, :: -1 if flips_x else 1]
 
 
 def check_planned(pixels: NDArray[Any], dtype: DTypeLike, channels: int, fits: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, check_size
+from rocal_py.codecs.image import Color, EncodedImage, Patch, Window, check_size
 from rocal_py.errors import DecodeError
 
 SIGNATURE = np.lib.format.MAGIC_PREFIX
@@ -38,10 +38,8 @@ class NpyImage(EncodedImage):
         check_size(self.width, self.height * bool(channels))
         self.white = 65535 if self._values.dtype == np.uint16 and channels <= 4 else 255
 
-    def decode(
-        self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
-    ) -> Patch:
-        raise DecodeError("an array is no picture to convert; give `output_type: unchanged`")
+    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
+        raise DecodeError("an array is no image to convert; give `output_type: unchanged`")
 
     def stored_values(self) -> NDArray[Any]:
         return self._values

@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageFile
 
 from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, check_size
 from rocal_py.errors import DecodeError, RocalError
-from rocal_py.optional import needs
+from rocal_py.system.extras import needs
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000", "QOI")
 """Raster formats with a signature, whose decoders start no other program."""
@@ -48,9 +48,7 @@ class PillowImage(EncodedImage):
         elif image.format == "JPEG2000" and 8 < (bits := _jpeg2000_form(data)[1]) <= 16:
             self.white = 2**bits - 1
 
-    def decode(
-        self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
-    ) -> Patch:
+    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
         self._checked(window, reduction)
         return decode_with_pillow(self._data, color)
 
@@ -111,7 +109,7 @@ def _jpeg2000_form(data: bytes) -> tuple[int, int]:
 
 
 class LoadedImage(EncodedImage):
-    """A picture that the caller has opened with Pillow."""
+    """An image that the caller has opened with Pillow."""
 
     def __init__(self, image: Image.Image) -> None:
         self._image = image
@@ -121,9 +119,7 @@ class LoadedImage(EncodedImage):
             self.orientation = orientation_of(image)
         self.width, self.height = image.size
 
-    def decode(
-        self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
-    ) -> Patch:
+    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
         return Patch(from_pillow(self._image, color), 0, 0)
 
     def stored_values(self) -> NDArray[Any]:
@@ -189,7 +185,7 @@ def orientation_of(image: Image.Image) -> int:
     try:
         value = image.getexif().get(ExifTags.Base.Orientation, 1)
     except (SyntaxError, ValueError, struct.error):
-        return 1  # broken metadata does not make a broken picture
+        return 1  # broken metadata does not make a broken image
     return int(value) if value in range(1, 9) else 1
 
 

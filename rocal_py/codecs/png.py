@@ -62,9 +62,7 @@ class PngImage(EncodedImage):
         if metadata:
             self.orientation = PillowImage(_one_pixel_png(b"".join(metadata))).orientation
 
-    def decode(
-        self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
-    ) -> Patch:
+    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
         x0, y0, x1, y1 = self._checked(window, reduction)
         if self._mode is None:
             self._verified_data()
@@ -107,7 +105,7 @@ class PngImage(EncodedImage):
         compressed = self._verified_data()
         try:
             raw = deflate.zlib_decompress(compressed, size)
-        except deflate.DeflateError:  # perhaps only more data than the picture needs, which zlib leaves
+        except deflate.DeflateError:  # perhaps only more data than the image needs, which zlib leaves
             try:
                 raw = bytearray(zlib.decompressobj().decompress(compressed, size))
             except zlib.error as error:

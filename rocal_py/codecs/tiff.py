@@ -1,4 +1,4 @@
-"""TIFF. Pillow decodes pictures, and tifffile the stored numbers that Pillow would change or refuse."""
+"""TIFF. Pillow decodes images, and tifffile the stored numbers that Pillow would change or refuse."""
 
 import io
 import math
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import TiffImagePlugin
 
-from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, check_size
+from rocal_py.codecs.image import Color, EncodedImage, Patch, Window, check_size
 from rocal_py.codecs.pillow import (
     KEEP_THEM,
     decode_with_pillow,
@@ -20,7 +20,7 @@ from rocal_py.codecs.pillow import (
 )
 from rocal_py.errors import DecodeError
 from rocal_py.limits import MAX_RECORD_BYTES
-from rocal_py.optional import needs
+from rocal_py.system.extras import needs
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -71,9 +71,7 @@ class TiffImage(EncodedImage):
             except (SyntaxError, OSError, LookupError) as error:
                 self._refusal = str(error)
 
-    def decode(
-        self, window: Window | None, color: Color, reduction: int = 1, index: Bytes | None = None
-    ) -> Patch:
+    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
         self._checked(window, reduction)
         if self._refusal:
             raise self._no_colors()
@@ -114,7 +112,7 @@ def read_bands(data: bytes) -> NDArray[Any]:
     except Exception as error:  # tifffile and its codecs raise many kinds on bad bytes
         raise DecodeError(f"cannot read the file as TIFF: {error}") from error
     if parts[0].ndim > 3 or (len(parts) > 1 and any(part.shape[2] > 1 for part in parts)):
-        raise DecodeError("the TIFF holds several pictures of several bands; save each in a file of its own")
+        raise DecodeError("the TIFF holds several images of several bands; save each in a file of its own")
     if len({part.dtype for part in parts}) > 1:
         raise DecodeError(f"the TIFF's pages differ in type: {', '.join(str(part.dtype) for part in parts)}")
     bands = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)

@@ -1,1 +1,1 @@
-"""Runs a graph: the order of samples, threads and prefetch, buffers, caches and saved state."""
+"""Runs a graph: which samples each batch has, making batches ahead on threads, and saving the position."""

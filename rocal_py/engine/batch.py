@@ -4,58 +4,15 @@ import functools
 import weakref
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, ClassVar, NoReturn, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
+from rocal_py.engine.info import Info, joined_columns, joined_rows
 from rocal_py.errors import GraphError
 from rocal_py.graph.nodes import Output
-from rocal_py.parameters.stream import Ids
 
 Batch = Any
 """A named tuple with a field for each output, and the attribute `info`."""
-
-
-@dataclass(eq=False)
-class Info:
-    """Where a batch's samples came from. Each array has a row for each sample."""
-
-    ids: Ids
-    occurrences: Ids
-    """Tells apart the times that one sample comes up in the epoch."""
-    padded: NDArray[np.bool_]
-    """Repeats that only even out the shards, or fill a batch. Leave them out of metrics."""
-    epoch: int
-    carried: Mapping[str, Any] = field(repr=False)
-    """The labels and boxes, whether or not they are outputs."""
-    find_step: Callable[[], int] = field(repr=False)
-    find_paths: Callable[[Ids], list[str]] = field(repr=False)
-    find_draws: Callable[[], dict[str, Any]] = field(repr=False)
-
-    @functools.cached_property
-    def step(self) -> int:
-        """Batches since the start of epoch 0."""
-        return self.find_step()
-
-    @functools.cached_property
-    def paths(self) -> list[str]:
-        return self.find_paths(self.ids)
-
-    @functools.cached_property
-    def draws(self) -> dict[str, Any]:
-        """Each value drawn, by `node.argument`, with a row for each sample. It reads the files again."""
-        return self.find_draws()
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The pipeline stays behind."""
-        kept = {name: value for name, value in vars(self).items() if not name.startswith("find_")}
-        return {**kept, "step": self.step, "paths": self.paths, "find_draws": _no_draws}
-
-
-def _no_draws() -> NoReturn:
-    raise GraphError("this batch came from another process; ask pipe.sample() for the draws of a sample")
 
 
 class _Origin:
@@ -133,7 +90,7 @@ class _ByName(_WithInfo):
         raise GraphError("a batch is a tuple, and cannot lose a field; use pipe.loader(as_dict=True)")
 
 
-def make_batch(outputs: Mapping[str, Any], info: Info | None = None) -> Batch:
+def new_batch(outputs: Mapping[str, Any], info: Info | None = None) -> Batch:
     return _batch_type(tuple(outputs))._make(outputs.values())._note(outputs.values(), info)
 
 
@@ -143,36 +100,28 @@ def row_of(batch: Batch, outputs: Mapping[str, Output], row: int) -> Batch:
         name: value[row] if isinstance(outputs[name], str) else [item[row] for item in value]
         for name, value in batch._asdict().items()
     }
-    return make_batch(rows, batch.info)
+    return new_batch(rows, batch.info)
 
 
 def joined(batches: Sequence[Batch], outputs: Mapping[str, Output], count: int) -> Batch:
-    """The first `count` samples of some batches of arrays, as one. Rows of several sizes give a list."""
+    """Returns the first `count` samples of some batches of arrays, as one batch."""
 
-    def rows(parts: Sequence[Any]) -> Any:
-        if all(isinstance(part, np.ndarray) and part.shape[1:] == parts[0].shape[1:] for part in parts):
-            return (parts[0] if len(parts) == 1 else np.concatenate(parts))[:count]
-        return [row for part in parts for row in part][:count]
-
-    def columns(tables: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-        return {
-            name: rows([table[name] for table in tables])
-            for name in tables[0]
-            if all(name in t for t in tables)
-        }
+    def first_rows(parts: Sequence[Any]) -> Any:
+        return joined_rows(parts)[:count]
 
     values = {
-        name: rows(parts) if isinstance(output, str) else [*map(rows, zip(*parts, strict=True))]
+        name: first_rows(parts) if isinstance(output, str) else [*map(first_rows, zip(*parts, strict=True))]
         for (name, output), parts in zip(outputs.items(), zip(*batches, strict=True), strict=True)
     }
     infos = [batch.info for batch in batches]
-    info = replace(
-        infos[0],
-        **{name: rows([getattr(one, name) for one in infos]) for name in ("ids", "occurrences", "padded")},
-        carried=columns([one.carried for one in infos]),
-        find_draws=lambda: columns([one.draws for one in infos]),
-    )
-    return make_batch(values, info)
+    specs = []
+    left = count
+    for spec in (spec for info in infos for spec in info.specs):
+        specs.append(replace(spec, samples=spec.samples[:left], padded=spec.padded[:left]))
+        left -= len(specs[-1].samples)
+    side_outputs = joined_columns([info.side_outputs for info in infos])
+    side_outputs = {name: rows[:count] for name, rows in side_outputs.items()}
+    return new_batch(values, Info.of(specs, side_outputs, infos[0].describer))
 
 
 def on_host(value: Any) -> Any:
@@ -181,9 +130,11 @@ def on_host(value: Any) -> Any:
     def download(array: Any) -> Any:
         if not hasattr(array, "cpu"):
             return array
-        from rocal_py.engine.tensors import to_array
+        import torch
 
-        return to_array(array)
+        if array.dtype is torch.bfloat16:
+            return array.cpu().view(torch.int16).numpy().view("bfloat16")
+        return array.cpu().numpy()
 
     return map_arrays(download, value)
 
@@ -196,7 +147,7 @@ def map_arrays(function: Callable[[Any], Any], value: Any) -> Any:
         changed = {name: map_arrays(function, item) for name, item in value.items()}
         return BatchDict(changed, value.info) if isinstance(value, BatchDict) else changed
     if hasattr(value, "_asdict"):
-        return make_batch(map_arrays(function, value._asdict()), value.info)
+        return new_batch(map_arrays(function, value._asdict()), value.info)
     return function(value)
 
 
@@ -218,6 +169,6 @@ def _batch_type(fields: tuple[str, ...]) -> Any:
             return item in fields if isinstance(item, str) else super().__contains__(item)
 
         def __reduce__(self) -> tuple[Any, ...]:
-            return make_batch, (self._asdict(), self.info)
+            return new_batch, (self._asdict(), self.info)
 
     return Batch

@@ -3,7 +3,7 @@
 import gc
 import weakref
 
-from rocal_py.engine.order import Order
+from rocal_py.engine.sampler import Sampler
 from rocal_py.errors import GraphError
 from rocal_py.sources.base import Source
 
@@ -14,11 +14,11 @@ _latest: weakref.WeakValueDictionary[tuple[str, str], "Holdout"] = weakref.WeakV
 class Holdout:
     """One reader's side of a `split`."""
 
-    def __init__(self, source: Source, order: Order) -> None:
+    def __init__(self, source: Source, sampler: Sampler) -> None:
         self._source = source
-        self._order = order
+        self._sampler = sampler
         self._is_resumed = False
-        split = order.sampling.split
+        split = sampler.sampling.split
         assert split
         self._other_key = source.location, "train" if split == "val" else "val"
         if split == "val":  # `train` is usually built first, when the `val` in sight may be about to go
@@ -27,7 +27,7 @@ class Holdout:
 
     def resume_by_position(self) -> None:
         """A run that was saved with that split keeps it, and so does the reader of its other side."""
-        self._order.resplit(self._source, self._order.sampling._replace(split_by="position"))
+        self._sampler.resplit(self._source, self._sampler.sampling._replace(split_by="position"))
         self._is_resumed = True
         if (other := _latest.get(self._other_key)) and not other._is_resumed:
             other.resume_by_position()
@@ -47,7 +47,7 @@ class Holdout:
         if other._is_resumed and not self._is_resumed:
             self.resume_by_position()
         for name in "val_fraction", "split_by":
-            own, theirs = (getattr(one._order.sampling, name) for one in (self, other))
+            own, theirs = (getattr(one._sampler.sampling, name) for one in (self, other))
             if own != theirs:
                 return (
                     f"`{name}` is {own}, but {theirs} in the `{self._other_key[1]}` reader of this data set"

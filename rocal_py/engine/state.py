@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from rocal_py.engine.order import Order, pool_of
+from rocal_py.engine.sampler import Sampler, pool_of
 from rocal_py.errors import GraphError, RocalError, StateError
 from rocal_py.graph.document import parse_document
 from rocal_py.graph.nodes import Graph, Snapshot
@@ -38,18 +38,18 @@ class Saved(NamedTuple):
 class StateFormat:
     """Writes and reads the states of one pipeline."""
 
-    def __init__(self, graph: Graph, source: Source, order: Order, batch_size: int) -> None:
+    def __init__(self, graph: Graph, source: Source, sampler: Sampler, batch_size: int) -> None:
         self._graph = graph
         self._source = source
-        self._order = order
+        self._sampler = sampler
         self._batch_size = batch_size
         self._data_digest: tuple[Ids, str] | None = None
 
     def write(self, seed: int, epoch: int, batch: int) -> dict[str, Any]:
-        order, (rank, world) = self._order, self._order.shard
+        sampler, (rank, world) = self._sampler, self._sampler.shard
         # It takes a pass over every name, and some loops save at every step.
-        if self._data_digest is None or self._data_digest[0] is not order.pool:
-            self._data_digest = order.pool, _digest_of(self._source.digest(), order.pool)
+        if self._data_digest is None or self._data_digest[0] is not sampler.pool:
+            self._data_digest = sampler.pool, _digest_of(self._source.digest(), sampler.pool)
         return {
             "version": STATE_VERSION,
             "seed": seed,
@@ -58,14 +58,14 @@ class StateFormat:
             "data": self._data_digest[1],
             "graph": self._graph_digest,
             "batch_size": self._batch_size,
-            "batches": order.steps,
+            "batches": sampler.steps,
             "world_size": world,
             "rank": rank,
             "parameters": {
                 name: write_line(write_distribution(parameter.distribution))
                 for name, parameter in self._graph.parameters.items()
             },
-            **({"gatherable": True} if order.is_gatherable(epoch) else {}),
+            **({"gatherable": True} if sampler.is_gatherable(epoch) else {}),
         }
 
     def read(self, state: Mapping[str, Any]) -> Saved:
@@ -99,8 +99,8 @@ class StateFormat:
 
     def _is_split_by_position(self, data: str) -> bool:
         """Raises unless this is a digest that release 0.1.0 gave the data set."""
-        sources, sampling = [self._source.digest(), *self._source.released_digests()], self._order.sampling
-        if data in (_digest_of(source, self._order.pool) for source in sources):
+        sources, sampling = [self._source.digest(), *self._source.released_digests()], self._sampler.sampling
+        if data in (_digest_of(source, self._sampler.pool) for source in sources):
             return False
         if sampling.split:
             with contextlib.suppress(GraphError):  # that split has no samples
@@ -114,10 +114,10 @@ class StateFormat:
     def _parameters(self, written: Mapping[str, str]) -> Snapshot:
         try:
             distributions = {
-                parameter: parse_distribution(parse_document(f"[{written[name]}]", name)[0])
-                for name, parameter in self._graph.parameters.items()
+                name: parse_distribution(parse_document(f"[{written[name]}]", name)[0])
+                for name in self._graph.parameters
             }
-            self._graph.check(distributions)
+            self._graph.check({self._graph.parameters[name]: value for name, value in distributions.items()})
         except (RocalError, KeyError, IndexError) as error:
             raise StateError(f"the state's parameters do not fit this pipeline: {error}") from error
         return distributions

@@ -32,9 +32,3 @@ def to_tensor(array: Any) -> torch.Tensor:
     if dtype is torch.bfloat16:
         return torch.as_tensor(array.view(np.int16)).view(dtype)
     return torch.as_tensor(array)
-
-
-def to_array(tensor: torch.Tensor) -> NDArray[Any]:
-    if tensor.dtype is torch.bfloat16:
-        return tensor.cpu().view(torch.int16).numpy().view("bfloat16")
-    return tensor.cpu().numpy()

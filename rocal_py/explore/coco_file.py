@@ -58,12 +58,14 @@ def coco_file(records: list[Record], classes: Sequence[str], notes: Annotations)
     return {"info": {}, "images": images, "annotations": annotations, "categories": categories}
 
 
-def _points(notes: Annotations, label: int) -> Record:
+def _points(annotations: Annotations, label: int) -> Record:
     """A category's keypoints, with their order in a mirror, which their names may not tell."""
-    if not notes.objects or notes.objects.keypoints is None:
+    if not annotations.objects or annotations.objects.keypoints is None:
         return {}
-    count, flips = notes.objects.keypoints.shape[1], notes.keypoint_flips
-    names = notes.keypoint_names if len(notes.keypoint_names) == count else [*map(str, range(count))]
+    count, flips = annotations.objects.keypoints.shape[1], annotations.keypoint_flips
+    names = (
+        annotations.keypoint_names if len(annotations.keypoint_names) == count else [*map(str, range(count))]
+    )
     return {"keypoints": names, "flip_idx": [UNKNOWN] * count if flips is None else flips[label].tolist()}
 
 

@@ -1,4 +1,4 @@
-"""A graph as a picture: a row for each node, beside lanes that carry each value to the nodes that read it."""
+"""A graph as an image: a row for each node, beside lanes that carry each value to the nodes that read it."""
 
 import re
 from collections import Counter

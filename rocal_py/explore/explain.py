@@ -2,26 +2,27 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.codecs import Color
-from rocal_py.engine.assembly import Assembly
-from rocal_py.engine.cpu import execute
-from rocal_py.engine.runner import STAGES, Runner
+from rocal_py.engine.batch_maker import BatchMaker
+from rocal_py.engine.collate import Collator
+from rocal_py.engine.cpu_backend import CpuBackend
+from rocal_py.engine.session import fetcher_for
+from rocal_py.engine.spec import BatchSpec
+from rocal_py.engine.stats import STAGES, Stats
 from rocal_py.explore.diagram import COPY
-from rocal_py.graph.lowering import Lowering
-from rocal_py.kernels.cpu.run import run
-from rocal_py.kernels.plan import Plan
-from rocal_py.kernels.step import ALIAS, DEAD, FUSED, OUTPUT, SOURCE
+from rocal_py.fetch.fetcher import Fetcher
+from rocal_py.graph.settings import Settings
+from rocal_py.kernels.cpu.run import run_passes
+from rocal_py.lowering.chunk import Chunk
 from rocal_py.markup import printable
-from rocal_py.ops.chunk import Chunk, Picture
-from rocal_py.parameters.stream import Samples
 from rocal_py.pipeline import Pipeline
+from rocal_py.plan.plan import Steps
+from rocal_py.plan.step import ALIAS, DEAD, FUSED, OUTPUT, SOURCE
 
 _SAMPLES = 32
 _REPEATS = 3
@@ -49,13 +50,16 @@ class _Trial:
 
 
 def explain(pipe: Pipeline) -> Report:
-    session = pipe.session
-    samples = session.upcoming(min(_SAMPLES, pipe.settings.batch_size))
-    batch = session.make(samples)  # loads the kernels, fills the cache, and passes over bad files
-    samples = replace(samples, ids=batch.info.ids, occurrences=batch.info.occurrences)
-    uncached = Runner(pipe.source, pipe.settings._replace(cache="none"), session.order.draw_ids)
+    """See `Pipeline.explain`."""
+    session, settings = pipe.session, pipe.settings
+    # This loads the kernels, fills the cache, and passes over bad files.
+    info = session.make_batch(session.spec_of(session.upcoming(min(_SAMPLES, settings.batch_size)))).info
+    (spec,) = info.specs
+    samples = spec.samples
+    uncached = fetcher_for(pipe.source, settings._replace(cache="none"))
     cold, warm = (
-        [_try(pipe, runner, samples) for _ in range(_REPEATS)] for runner in (uncached, session.runner)
+        [_try(pipe, fetcher, spec) for _ in range(_REPEATS)]
+        for fetcher in (uncached, session.maker.backend.fetcher)
     )
     columns = {"no cache": cold}
     if (mode := pipe.stats()["cache"]["mode"]) != "none":
@@ -71,44 +75,42 @@ def explain(pipe: Pipeline) -> Report:
     return Report("\n".join(lines))
 
 
-def lowering_of(pipe: Pipeline, samples: Samples, open_picture: Callable[[Color, int], Picture]) -> Lowering:
-    """The samples as one chunk, with no node lowered yet. Neighbours are partners."""
-    graph, count = pipe.graph, len(samples)
-    group = 2 if graph.pairs and count > 1 else 1
-    plan = Plan(np.minimum(np.arange(count, dtype=np.int32) // group, count // group - 1))
-    chunk = Chunk(samples, plan, pipe.source, open_picture, pipe.session.order.draw_ids, execute)
-    return Lowering(graph, chunk, graph.snapshot())
+class _TimingBackend(CpuBackend):
+    """The CPU back end, with a clock on each pass."""
+
+    def __init__(self, fetcher: Fetcher, settings: Settings) -> None:
+        super().__init__(fetcher, settings, Stats())
+        self.passes: dict[int, float] = {}
+
+    def execute(self, chunk: Chunk, collator: Collator) -> None:
+        self.passes.clear()  # of what ran while ops were lowered
+        super().execute(chunk, collator)
+
+    def _run_passes(self, table: NDArray[Any], order: Steps, *arguments: Any) -> None:
+        address = table.ctypes.data
+        with self.stats.timing("kernels"):
+            for position, step in enumerate(order.tolist()):
+                start = time.perf_counter()
+                run_passes(address, order[position : position + 1], *arguments)
+                self.passes[step] = time.perf_counter() - start
 
 
-def _try(pipe: Pipeline, runner: Runner, samples: Samples) -> _Trial:
-    graph, count, reading, passes = pipe.graph, len(samples), 0.0, {}
-
-    def open_picture(color: Color, sample: int) -> Picture:
-        nonlocal reading
-        opened = time.perf_counter()
-        picture = runner.open_picture(color, sample)
-        reading += time.perf_counter() - opened
-        return picture
-
-    def run_each(table: int, order: NDArray[np.int32], *memory: Any) -> None:
-        for position, step in enumerate(order.tolist()):
-            begun = time.perf_counter()
-            run(table, order[position : position + 1], *memory)
-            passes[step] = time.perf_counter() - begun
-
-    start = time.perf_counter()
-    lowering = lowering_of(pipe, samples, open_picture)
-    assembly = Assembly(count, runner.buffers.allocate, pipe.settings)
-    plan, owners = lowering.chunk.plan, list[str]()
-    for node in graph.live:
-        lowering.lower([node])
-        owners += [COPY.sub("", node.name).removesuffix("#0")] * (plan.count - len(owners))
-    for slot, name in enumerate(graph.results):
-        assembly.place(slot, lowering.values[name], np.arange(count))
-    owners += ["(batch)"] * (plan.count - len(owners))
-    decoding = execute(lowering.chunk, runner.fuse, run_each)
-    planning = time.perf_counter() - start - reading - decoding - sum(passes.values())
-    return _Trial(plan.table, owners, (reading, planning, decoding), passes)
+def _try(pipe: Pipeline, fetcher: Fetcher, spec: BatchSpec) -> _Trial:
+    """Makes the samples as one chunk, in the way that training does."""
+    backend = _TimingBackend(fetcher, pipe.settings)
+    maker = BatchMaker(pipe.graph, pipe.source, pipe.session.sampler, backend)
+    maker.fuse = pipe.session.maker.fuse
+    job = maker.start(spec, pipe.session.maker.buffers.allocate)
+    (rows,) = maker.chunks(job, len(spec.samples))
+    lowering = maker.run_once(job, rows, {})
+    plan = lowering.chunk.plan
+    owners: list[str] = []
+    for node, count in [*lowering.step_counts.items(), ("(batch)", plan.count)]:
+        owners += [COPY.sub("", node).removesuffix("#0")] * (count - len(owners))
+    seconds = backend.stats.totals
+    # What ops computed while they were lowered is in no pass of the plan, and counts as planning.
+    planning = seconds["plan"] + seconds["kernels"] - sum(backend.passes.values())
+    return _Trial(plan.table, owners, (seconds["read"], planning, seconds["decode"]), backend.passes)
 
 
 def _decoding(table: NDArray[Any]) -> list[str]:
@@ -119,7 +121,7 @@ def _decoding(table: NDArray[Any]) -> list[str]:
     share = np.mean(windows / (sources["width"] * sources["height"]))
     reduced = np.mean(sources["reduction"] > 1)
     scaling = f"; {reduced:.0%} are decoded at a reduced size" if reduced else ""
-    return [f"The plan reads {share:.0%} of a picture, on average{scaling}.", ""]
+    return [f"The plan reads {share:.0%} of an image, on average{scaling}.", ""]
 
 
 def _passes(trials: list[_Trial], count: int) -> list[str]:

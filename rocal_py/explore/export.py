@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from rocal_py.engine.machine import usable_cores
 from rocal_py.engine.session import Session
 from rocal_py.errors import GraphError, RocalError
 from rocal_py.explore.coco_file import Record, coco_file, coco_objects
@@ -20,6 +19,7 @@ from rocal_py.explore.scenes import Scene, Scenes, holds_pixels, output_images
 from rocal_py.graph.lowering import fitting_boxes, probe
 from rocal_py.pipeline import Pipeline
 from rocal_py.sources.class_folders import CLASSES_FILE
+from rocal_py.system.machine import usable_cores
 
 _CHANNELS = {"jpg": (1, 3), "png": (1, 2, 3, 4)}
 
@@ -70,10 +70,10 @@ class _Writer:
         return record if self._source.annotations else record | {"label": scene.labels.tolist()}
 
     def finish(self, records: list[Record]) -> None:
-        notes, classes = self._source.annotations, self._source.classes
+        annotations, classes = self._source.annotations, self._source.classes
         index: Record = {"classes": classes, "images": records}
-        if notes and notes.objects:
-            index = coco_file(records, classes, notes)
+        if annotations and annotations.objects:
+            index = coco_file(records, classes, annotations)
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / "annotations.json").open("x", encoding="utf-8") as file:
             file.write(json.dumps(index))
@@ -98,8 +98,8 @@ class _Writer:
             if path.suffix == ".npy":
                 np.save(file, array)
             else:
-                picture = Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
-                picture.save(file, quality=95, subsampling=0, compress_level=1)
+                image = Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
+                image.save(file, quality=95, subsampling=0, compress_level=1)
 
 
 def _check_formats(pipe: Pipeline, images: dict[str, str], suffix: str) -> None:

@@ -23,28 +23,28 @@ _FONT_SIZE = 11
 def render(scene: Scene, zoom: float, classes: Sequence[str]) -> Image.Image:
     """The first three channels show as colour; of fewer than three, the first as grey."""
     pixels = scene.pixels()
-    picture = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
-    size = max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom))
-    picture = picture.resize(size, Image.Resampling.NEAREST if zoom >= 1 else Image.Resampling.BICUBIC)
-    picture = picture.convert("RGB")
+    image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
+    size = max(1, round(image.width * zoom)), max(1, round(image.height * zoom))
+    image = image.resize(size, Image.Resampling.NEAREST if zoom >= 1 else Image.Resampling.BICUBIC)
+    image = image.convert("RGB")
     if scene.instance_masks is not None:
         for mask, label in zip(scene.instance_masks, scene.labels.tolist(), strict=True):
-            _tint(picture, _resized(mask, size) != 0, color_of(label))
+            _tint(image, _resized(mask, size) != 0, color_of(label))
     if scene.mask is not None:
         ids = _resized(scene.mask, size)
         for label in np.unique(ids[ids != 0]).tolist():
             if label == IGNORED or scene.instance_masks is None:
-                _tint(picture, ids == label, (160, 160, 160) if label == IGNORED else color_of(label))
-    pen = ImageDraw.Draw(picture)
+                _tint(image, ids == label, (160, 160, 160) if label == IGNORED else color_of(label))
+    pen = ImageDraw.Draw(image)
     if scene.boxes is not None:
         for box, label in zip((scene.boxes * zoom).tolist(), scene.labels.tolist(), strict=True):
-            _outline(pen, box, class_name(label, classes), color_of(label), picture.width)
+            _outline(pen, box, class_name(label, classes), color_of(label), image.width)
     for points in () if scene.keypoints is None else scene.keypoints.tolist():
         for number, (x, y, visibility) in enumerate(points):
             if visibility:  # a hidden point is a ring
                 fill, rim = (color_of(number), "white") if visibility > 1 else (None, color_of(number))
                 pen.circle((x * zoom, y * zoom), 3, fill, rim)
-    return picture
+    return image
 
 
 def class_name(label: int, classes: Sequence[str]) -> str:
@@ -65,11 +65,11 @@ def _resized(mask: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
     return np.asarray(mask[rows][:, columns])
 
 
-def _tint(picture: Image.Image, inside: NDArray[np.bool_], color: Color) -> None:
+def _tint(image: Image.Image, inside: NDArray[np.bool_], color: Color) -> None:
     """Half opaque, with a solid edge."""
     around = np.pad(inside, 1, "edge")
     interior = inside & around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
-    picture.paste(color, mask=Image.fromarray(np.where(interior, 128, 255 * inside).astype(np.uint8)))
+    image.paste(color, mask=Image.fromarray(np.where(interior, 128, 255 * inside).astype(np.uint8)))
 
 
 def _outline(pen: ImageDraw.ImageDraw, box: list[float], name: str, color: Color, width: int) -> None:

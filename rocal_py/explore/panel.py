@@ -1,4 +1,4 @@
-"""A notebook panel: sliders bound to the live parameters, above the pictures that they give."""
+"""A notebook panel: sliders bound to the live parameters, above the images that they give."""
 
 from pathlib import Path
 from typing import Any
@@ -27,17 +27,17 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
             options=["Samples", "Draws", "Nodes"], style={"button_width": "90px"}
         )
         self.sample = _counter("sample", int(pipe.session.upcoming(1).ids[0]), len(pipe.source) - 1)
-        self.epoch = _counter("epoch", pipe.session.timeline.upcoming[0], 2**31)
+        self.epoch = _counter("epoch", pipe.session.epochs.upcoming[0], 2**31)
         self.path = ipywidgets.Text("tuned.yaml", layout={"width": "200px"})
         self.save = ipywidgets.Button(description="Save as YAML")
-        self.message, self.pictures = ipywidgets.HTML(), ipywidgets.HTML()
+        self.message, self.images = ipywidgets.HTML(), ipywidgets.HTML()
         self.view.disabled = self.epoch.disabled = pipe.source.sequential
         for control in self.view, self.sample, self.epoch:
             control.observe(lambda _: self._tune(), "value")
         self.save.on_click(lambda _: self._save())
         groups = [_group(name, sliders) for name, sliders in self.sliders.items()]
         controls = [self.view, self.sample, self.epoch, self.path, self.save]
-        super().__init__([_flowing(groups), _flowing(controls), self.message, self.pictures])
+        super().__init__([_flowing(groups), _flowing(controls), self.message, self.images])
         self._redraw()
         self._say("" if groups else _NO_PARAMETERS)
 
@@ -49,8 +49,8 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
                 moved.parameter.update(moved.distribution())
             self._redraw()
         except RocalError as error:
-            for parameter, distribution in before.items():
-                parameter.update(distribution)
+            for name, distribution in before.items():
+                self._pipe.graph.parameters[name].update(distribution)
             self._say(f"Not applied: {error}", failed=True)
         else:
             self._say("")
@@ -60,7 +60,7 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         sample = None if self.sample.disabled else self.sample.value
         epoch = None if self.epoch.disabled else self.epoch.value
         sheet = self._pipe.show(self._count, sample=sample, nodes=self.view.value == "Nodes", epoch=epoch)
-        self.pictures.value = sheet._repr_html_()
+        self.images.value = sheet._repr_html_()
 
     def _save(self) -> None:
         """It replaces only the files that it wrote itself."""

@@ -7,15 +7,14 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from rocal_py.arguments import Within, parse
 from rocal_py.errors import GraphError, located
-from rocal_py.explore.explain import lowering_of
 from rocal_py.explore.overlay import class_name, render
 from rocal_py.explore.scenes import Scene, Scenes, output_images
 from rocal_py.explore.sheet import Card, Sheet, Tile
 from rocal_py.graph.lowering import Lowering
 from rocal_py.graph.nodes import Node
-from rocal_py.ops.arguments import Within, parse
-from rocal_py.ops.image import Image
+from rocal_py.lowering.image import Image
 from rocal_py.parameters.stream import Samples
 from rocal_py.pipeline import Pipeline
 
@@ -38,7 +37,7 @@ def show(pipe: Pipeline, count: int, sample: int | None, nodes: bool, epoch: int
         sample = _checked("sample", sample, 0, len(pipe.source) - 1)
     if nodes:
         if pipe.settings.on_error != "raise":  # lead with samples that the loader would deliver
-            ids = pipe.session.make(samples).info.ids
+            ids = pipe.session.make_batch(pipe.session.spec_of(samples)).info.ids
             samples = replace(samples, ids=ids, occurrences=np.zeros_like(ids))
         return _node_by_node(pipe, _batch_led_by(pipe, samples, sample, 0))
     if sample is None:
@@ -57,7 +56,7 @@ def _first_samples(pipe: Pipeline, count: int, epoch: int | None) -> Samples:
     if epoch is None:
         return samples
     epoch = _checked("epoch", epoch, 0, 2**31)
-    return replace(samples, epoch=epoch, step=epoch * pipe.session.order.steps)
+    return replace(samples, epoch=epoch, step=epoch * pipe.session.sampler.steps)
 
 
 def _with_partners(pipe: Pipeline, first: Samples, count: int) -> Samples:
@@ -81,7 +80,7 @@ def _outputs(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
     images = output_images(pipe)
     scenes, shown = Scenes(pipe, images.values()), []
     for samples, rows in batches:
-        batch = pipe.session.make(samples, scenes.graph)
+        batch = pipe.session.make_batch(pipe.session.spec_of(samples), scenes.graph)
         shown += [
             (sample, scenes.of(batch, row)) for row, sample in enumerate(batch.info.ids[:rows].tolist())
         ]
@@ -96,12 +95,12 @@ def _outputs(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
 
 
 def _node_by_node(pipe: Pipeline, samples: Samples) -> Sheet:
-    lowered = lowering_of(pipe, samples, pipe.session.runner.open_picture).lower(pipe.graph.live)
+    lowered = pipe.session.maker.lower(pipe.session.spec_of(samples), groups=np.zeros(len(samples), np.int32))
     path = _path(pipe, lowered)
     skipped = [node.name for node in path if not np.ravel(lowered.draws.get(f"{node.name}.p", True))[0]]
     applied = [node for node in path if node.name not in skipped]
     scenes = Scenes(pipe, (node.name for node in applied))
-    views = scenes.of(pipe.session.make(samples, scenes.graph), 0)
+    views = scenes.of(pipe.session.make_batch(pipe.session.spec_of(samples), scenes.graph), 0)
     largest = max(max(scene.size) for scene in views)
     cards = []
     for node, scene in zip(applied, views, strict=True):
@@ -130,7 +129,7 @@ def _path(pipe: Pipeline, lowered: Lowering) -> list[Node]:
 
 
 def _values_drawn(node: Node, lowered: Lowering) -> Iterator[str]:
-    """And the window of the stored picture that it shows, if it changes that."""
+    """And the window of the stored image that it shows, if it changes that."""
     for argument in filter(node.op.own_arguments.__contains__, node.drawn):
         yield f"{argument} = {_numbers(_first_row(lowered.draws[f'{node.name}.{argument}']))}"
     images = [value for name in (node.name, *node.inputs) if isinstance(value := lowered.values[name], Image)]

@@ -12,10 +12,10 @@ from rocal_py.engine.batch import Batch
 from rocal_py.errors import GraphError
 from rocal_py.graph.lowering import probe
 from rocal_py.graph.nodes import Graph, Node, flatten
-from rocal_py.kernels.format import Format
+from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import OPS
-from rocal_py.ops.image import Image
 from rocal_py.pipeline import Pipeline
+from rocal_py.plan.format import Format
 from rocal_py.sources.annotations import Annotations
 from rocal_py.types import Layout
 
@@ -49,7 +49,7 @@ class Scene:
             finite = values[np.isfinite(values)]
             low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
             gain = 255 / (high - low or 1)
-            format = replace(format, peak=None, mean=(-low * gain,), std=(gain,))
+            format = replace(format, max_value=None, mean=(-low * gain,), std=(gain,))
         return format.to_pixels(np.nan_to_num(self.image))
 
 
@@ -80,19 +80,19 @@ class Scenes:
 
 def holds_pixels(format: Format) -> bool:
     """Depth and a sensor's bands do not, nor do values normalised in a way that cannot be undone."""
-    unknown = format.peak is None and not any(format.mean) and set(format.std) == {1}
+    unknown = format.max_value is None and not any(format.mean) and set(format.std) == {1}
     measured = format.integer and format.dtype != "uint8" and format.channels != 3
     return not (unknown or measured)
 
 
-def _carried_by(image: Image, notes: Annotations | None) -> list[str]:
+def _carried_by(image: Image, annotations: Annotations | None) -> list[str]:
     """The accessors that work on this image."""
     parts = ["labels"]
-    if notes and notes.objects and "instances" in image.annotations:
+    if annotations and annotations.objects and "instances" in image.annotations:
         parts += ["boxes", "crowd"]
-        parts += ["keypoints"] * (notes.objects.keypoints is not None)
-        parts += ["instance_masks"] * (notes.instance_masks is not None)
-    if notes and notes.semantic_mask and "trail" in image.annotations:
+        parts += ["keypoints"] * (annotations.objects.keypoints is not None)
+        parts += ["instance_masks"] * (annotations.instance_masks is not None)
+    if annotations and annotations.semantic_mask and "history" in image.annotations:
         parts.append("mask")
     return parts
 
@@ -103,7 +103,7 @@ def _access(image: str, accessor: str, graph: Graph) -> Node:
 
 
 def output_images(pipe: Pipeline) -> dict[str, str]:
-    """The value behind each output that is a picture, by a title such as `images` or `views[2]`."""
+    """The value behind each output that is an image, by a title such as `images` or `views[2]`."""
     images = {
         field if isinstance(output, str) else f"{field}[{k}]": name
         for field, output in pipe.graph.outputs.items()

@@ -1,4 +1,4 @@
-"""Pictures with captions, laid out as cards: as HTML in a notebook, or as one picture in a file."""
+"""Images with captions, laid out as cards: as HTML in a notebook, or as one image in a file."""
 
 import base64
 import contextlib
@@ -37,7 +37,7 @@ def font_of(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 class Tile(NamedTuple):
-    picture: Image.Image
+    image: Image.Image
     title: str = ""
 
 
@@ -59,9 +59,9 @@ class Sheet:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """The suffix chooses the format, such as PNG or JPEG."""
-        self.picture().save(path, quality=92)
+        self.image().save(path, quality=92)
 
-    def picture(self) -> Image.Image:
+    def image(self) -> Image.Image:
         cards = self._drawn_cards()
         width, height = cards[0].width + _GAP, cards[0].height + _GAP
         rows = math.ceil(len(cards) / max(1, round(math.sqrt(_ASPECT * len(cards) * height / width))))
@@ -87,11 +87,11 @@ class Sheet:
         )
 
     def _card_element(self, card: Card) -> Element:
-        # With no width of its own, a line wraps at the pictures' instead of widening the card.
+        # With no width of its own, a line wraps at the images' instead of widening the card.
         fitted = "width:0; min-width:100%; overflow-wrap:anywhere"
         tiles = (
-            element("div", element("div", title, style=fitted), _picture_element(picture, card.caption))
-            for picture, title in card.tiles
+            element("div", element("div", title, style=fitted), _picture_element(image, card.caption))
+            for image, title in card.tiles
         )
         row = f"display:flex; flex-wrap:wrap; gap:{_GAP}px; justify-content:center; align-items:center"
         return element(
@@ -104,19 +104,19 @@ class Sheet:
         )
 
     def _drawn_cards(self) -> list[Image.Image]:
-        """All of one size: each column is as wide as its widest picture."""
+        """All of one size: each column is as wide as its widest image."""
         columns = list(zip(*(card.tiles for card in self.cards), strict=True))
-        widths = [max(self.least_width, *(tile.picture.width for tile in column)) for column in columns]
-        height = max(tile.picture.height for column in columns for tile in column)
+        widths = [max(self.least_width, *(tile.image.width for tile in column)) for column in columns]
+        height = max(tile.image.height for column in columns for tile in column)
         top = _LINE + 4 if any(tile.title for tile in self.cards[0].tiles) else _GAP
         lines = 1 + max(len(card.details) for card in self.cards)
         size = sum(widths) + _GAP * (len(widths) + 1), top + height + lines * _LINE + 6
         drawn = []
         for card in self.cards:
             paper, left = Image.new("RGB", size, CARD), _GAP
-            for width, (picture, title) in zip(widths, card.tiles, strict=True):
-                corner = left + (width - picture.width) // 2, top + (height - picture.height) // 2
-                paper.paste(picture, corner)
+            for width, (image, title) in zip(widths, card.tiles, strict=True):
+                corner = left + (width - image.width) // 2, top + (height - image.height) // 2
+                paper.paste(image, corner)
                 _write(paper, (left, 2), width, title, FAINT_INK)
                 left += width + _GAP
             for line, text in enumerate((card.caption, *card.details)):
@@ -126,8 +126,8 @@ class Sheet:
         return drawn
 
 
-def _picture_element(picture: Image.Image, description: str) -> Element:
-    picture.save(encoded := io.BytesIO(), "JPEG", quality=95, subsampling=0)
+def _picture_element(image: Image.Image, description: str) -> Element:
+    image.save(encoded := io.BytesIO(), "JPEG", quality=95, subsampling=0)
     source = f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
     made = element("img", alt=description, style="display:block; margin:0; max-width:none")
     made.set("src", source)  # too long to be worth checking letter by letter

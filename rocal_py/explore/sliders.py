@@ -9,8 +9,8 @@ from typing import Any
 import ipywidgets
 import numpy as np
 
+from rocal_py.arguments import numbers_in
 from rocal_py.graph.nodes import Graph
-from rocal_py.ops.arguments import numbers_in
 from rocal_py.parameters.notation import SCHEDULES, write_distribution
 from rocal_py.parameters.registry import Parameter
 

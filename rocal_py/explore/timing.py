@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from rocal_py.engine.runner import STAGES
+from rocal_py.engine.stats import STAGES
 from rocal_py.errors import GraphError
 from rocal_py.pipeline import Pipeline
 

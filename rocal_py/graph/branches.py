@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rocal_py.errors import GraphError
-from rocal_py.graph.builder import Builder, Origin
+from rocal_py.graph.builder import Builder, CallSite
 from rocal_py.ops.declare import OPS
 
 Option = Callable[[str], str]
@@ -20,7 +20,7 @@ def one_of(
     options: Sequence[Option],
     arguments: Mapping[str, Any],
     name: str,
-    at: Origin,
+    at: CallSite,
 ) -> str:
     if "n" in arguments:
         raise GraphError(f"{at.of('n')}: one_of takes no `n`; use some_of")
@@ -37,7 +37,7 @@ def some_of(
     options: Sequence[Option],
     arguments: Mapping[str, Any],
     name: str,
-    at: Origin,
+    at: CallSite,
 ) -> str:
     """Those picked apply in the order that they are listed."""
     picks = _pick(builder, options, arguments, name, at)
@@ -52,7 +52,7 @@ BRANCHES = {"one_of": one_of, "some_of": some_of}
 
 
 def _pick(
-    builder: Builder, options: Sequence[Option], arguments: Mapping[str, Any], name: str, at: Origin
+    builder: Builder, options: Sequence[Option], arguments: Mapping[str, Any], name: str, at: CallSite
 ) -> str:
     if (weights := arguments.get("weights")) is None:
         weights = [1] * len(options)

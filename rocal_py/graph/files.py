@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rocal_py.errors import GraphError, located, suggest
-from rocal_py.graph.builder import Builder, Origin
+from rocal_py.graph.builder import Builder, CallSite
 from rocal_py.graph.document import Map, parse_document, read_document, scalar
 from rocal_py.graph.from_yaml import GraphReader, check_keys, section, substitute
 from rocal_py.graph.nodes import Missing, Output
@@ -19,14 +19,15 @@ Location = str | os.PathLike[str]
 
 
 class Loaded(NamedTuple):
-    builder: Builder
     outputs: dict[str, Output]
-    origin: Origin
+    origin: CallSite
     settings: dict[str, Any]
 
 
-def read_pipeline(source: Location, config: Location | None, overrides: Mapping[str, Any]) -> Loaded:
-    """An override beats the config, which beats the pipeline file."""
+def read_pipeline(
+    builder: Builder, source: Location, config: Location | None, overrides: Mapping[str, Any]
+) -> Loaded:
+    """Adds a pipeline file's nodes to a builder. An override beats the config, which beats the file."""
     document, file = _pipeline_document(source)
     variables = dict(section(document, "vars", file))
     version = document.get("version", 1)
@@ -57,8 +58,8 @@ def read_pipeline(source: Location, config: Location | None, overrides: Mapping[
         assign(name, value)
     given = {name: Missing(name) if value is None else value for name, value in variables.items()}
     settings = {name: _setting(name, *entry, given) for name, entry in written.items()}
-    reader = GraphReader(document, file, given, version)
-    return Loaded(reader.builder, *reader.read(), settings)
+    reader = GraphReader(builder, document, file, given, version)
+    return Loaded(*reader.read(), settings)
 
 
 def _setting(name: str, value: Any, where: str, variables: Mapping[str, Any]) -> Any:

@@ -6,16 +6,16 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
+from rocal_py.arguments import Within, parse
 from rocal_py.errors import GraphError, located, suggest
 from rocal_py.graph.branches import BRANCHES, Option, one_of
-from rocal_py.graph.builder import Builder, Origin
+from rocal_py.graph.builder import Builder, CallSite
 from rocal_py.graph.document import Map
 from rocal_py.graph.nodes import Missing, Output, flatten
 from rocal_py.graph.versions import upgraded
 from rocal_py.limits import MAX_NODES, MAX_YAML_DEPTH, MAX_YAML_VALUES
-from rocal_py.ops.arguments import Within, parse
-from rocal_py.ops.chunk import Table
-from rocal_py.ops.declare import OPS, find_op
+from rocal_py.lowering.chunk import Column
+from rocal_py.ops.declare import OPS
 from rocal_py.parameters.distributions import Discrete, PerBatch
 from rocal_py.parameters.notation import parse_distribution
 from rocal_py.parameters.registry import Parameter
@@ -36,8 +36,10 @@ class _Scope:
 
 
 class GraphReader:
-    def __init__(self, document: Map, file: str, variables: Mapping[str, Any], version: int) -> None:
-        self.builder = Builder()
+    def __init__(
+        self, builder: Builder, document: Map, file: str, variables: Mapping[str, Any], version: int
+    ) -> None:
+        self.builder = builder
         self._version = version
         self._document, self._file = document, file
         self._blocks = section(document, "blocks", file)
@@ -56,9 +58,9 @@ class GraphReader:
                 f"{self._at(self._blocks).of(name)}: a block cannot be named after the op '{name}'"
             )
 
-    def read(self) -> tuple[dict[str, Output], Origin]:
+    def read(self) -> tuple[dict[str, Output], CallSite]:
         """Adds the nodes, and gives the outputs."""
-        scope, at = _Scope(self._globals), Origin(self._file, self._document.lines.get("outputs", 1))
+        scope, at = _Scope(self._globals), CallSite(self._file, self._document.lines.get("outputs", 1))
         self._nodes(self._document, "nodes", scope)
         written = self._document.get("outputs") or []
         if not isinstance(written, Map):
@@ -100,7 +102,7 @@ class GraphReader:
                 f"{at.of('name')}: {kind} gives {len(results)} value(s), but has {len(names)} names"
             )
         scope.values.update(zip([*names, *map(str, results[len(names) :])], results, strict=True))
-        if self.builder.kinds[flatten(results[0])[0]] is not Table:
+        if self.builder.kinds[flatten(results[0])[0]] is not Column:
             scope.previous = results[0]
 
     def _inputs(self, node: Map, scope: _Scope) -> tuple[str, ...]:
@@ -124,7 +126,7 @@ class GraphReader:
                 arguments[str(key)] = self._expand(node[key], scope.variables)
         if kind not in BRANCHES and kind not in self._blocks:
             with located(f"{at.of('op')}:"):
-                op = find_op(kind, (*self._blocks, *BRANCHES))
+                op = self.builder.find_op(kind, (*self._blocks, *BRANCHES))
             return self.builder.add(op, inputs, upgraded(self._version, op.name, arguments), names, at)
         if len(inputs) != 1:
             raise GraphError(f"{at.of()}: {kind} takes one input, not {len(inputs)}")
@@ -187,7 +189,7 @@ class GraphReader:
                 f"{self._at(vague).of()}: {node['op']} is used more than once, so name its `input`"
             )
 
-    def _resolve(self, reference: Any, scope: _Scope, at: Origin) -> Output:
+    def _resolve(self, reference: Any, scope: _Scope, at: CallSite) -> Output:
         if isinstance(reference, list):
             return tuple(name for item in reference for name in flatten(self._resolve(item, scope, at)))
         name = str(reference)
@@ -220,8 +222,8 @@ class GraphReader:
             }
         return substitute(value, variables) if isinstance(value, str) else value
 
-    def _at(self, mapping: Map) -> Origin:
-        return Origin(self._file, mapping.line, mapping.lines)
+    def _at(self, mapping: Map) -> CallSite:
+        return CallSite(self._file, mapping.line, mapping.lines)
 
 
 def section(parent: Map, key: str, file: str) -> Map:

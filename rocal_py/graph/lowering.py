@@ -1,50 +1,89 @@
-"""Runs a graph's ops over a chunk. They touch no pixel: they write the plan table."""
+"""Lowers a graph: calls its ops on a chunk. They touch no pixel, and only add steps to the plan."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, Protocol
 
 import numpy as np
 
-from rocal_py.errors import DecodeError, GraphError, ParameterError, RowError, located
+from rocal_py.arguments import Number, Repeated
+from rocal_py.codecs import Color
+from rocal_py.errors import DecodeError, GraphError, ParameterError, RowError, blamed, located
+from rocal_py.fetch.bulk_read import Files
+from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.graph.nodes import Graph, Node, Snapshot
-from rocal_py.kernels.plan import Plan
-from rocal_py.ops.arguments import Number, Repeated
-from rocal_py.ops.chunk import Chosen, Chunk, Encoded, Others, Table
-from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.color import cast, swap_red_and_blue
-from rocal_py.ops.lowering.masks import fitted
-from rocal_py.ops.lowering.reading import read
-from rocal_py.ops.lowering.trail import trail_of
+from rocal_py.lowering.annotations.history import history_of
+from rocal_py.lowering.annotations.masks import fitted
+from rocal_py.lowering.chunk import Chosen, Chunk, Column, Encoded, Evaluator, ImageLoader, Others
+from rocal_py.lowering.color import cast, swap_red_and_blue
+from rocal_py.lowering.image import Image
+from rocal_py.lowering.reader import read
 from rocal_py.parameters.registry import Parameter
-from rocal_py.parameters.stream import Samples, Stream
+from rocal_py.parameters.stream import Ids, Samples, Stream
+from rocal_py.plan.plan import Plan
 from rocal_py.sources.base import Source
 
 _SHARED = ("p", "output_layout", "output_dtype")
+"""The arguments that are handled here, once for all ops."""
+
+
+class Runtime(ImageLoader, Evaluator, Protocol):
+    """What ops may ask of a back end while they are lowered."""
 
 
 class Lowering:
-    def __init__(self, graph: Graph, chunk: Chunk, snapshot: Snapshot) -> None:
-        self.graph, self.chunk, self.snapshot = graph, chunk, snapshot
+    """The lowering of one chunk, and the value that each node has given so far.
+
+    Args:
+        graph: The nodes.
+        chunk: The samples, and the plan to add to.
+        parameters: The value of each of the graph's parameters.
+        runtime: Opens files, and computes pixels that an op needs at once.
+        draw_ids: Returns a random sample of the data set for each sample of a stream.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        chunk: Chunk,
+        parameters: Snapshot,
+        runtime: Runtime,
+        draw_ids: Callable[[Stream], Ids],
+    ) -> None:
+        self.graph = graph
+        self.chunk = chunk
         self.values: dict[str, Any] = {}
         self.draws: dict[str, Any] = {}
         """What was drawn, by `node.argument`. A `p` gives whether the node applied."""
-        self.parameters: dict[Parameter, Any] = {}
+        self.parameter_draws: dict[str, Any] = {}
+        """What each of the graph's parameters has drawn, by name."""
+        self.step_counts: dict[str, int] = {}
+        """By node: how many steps the plan had once the node was lowered."""
+        self._parameters = parameters
+        self._runtime = runtime
+        self._draw_ids = draw_ids
 
     def lower(self, nodes: Iterable[Node]) -> "Lowering":
+        """Lowers the nodes in turn, and returns this object.
+
+        Raises:
+            GraphError: A node cannot take its inputs or arguments. The message names it.
+            DataError: A sample is bad, or is one that a node cannot take.
+        """
         for node in nodes:
             try:
                 results = self._read(node) if node.op.role == "reader" else self._apply(node)
             except RowError as error:
                 sample = int(self.chunk.samples.ids[error.row])
-                blamed = DecodeError(f"{self.chunk.name_of(sample)}: at {node.where} {error}")
-                blamed.sample = sample
-                raise blamed from None
+                raise blamed(
+                    DecodeError(f"{self.chunk.name_of(sample)}: at {node.where} {error}"), sample
+                ) from None
             except (GraphError, ParameterError) as error:
                 raise GraphError(f"{node.where} {error}") from None
             self.values.update(zip(node.outputs, results, strict=True))
             if node.name in self.graph.fitted:
-                self.values[node.name] = fitted(self.values[node.name], self.chunk)
+                self.values[node.name] = fitted(self.values[node.name], self.chunk, self._runtime)
+            self.step_counts[node.name] = self.chunk.plan.count
         return self
 
     def report(self) -> dict[str, Any]:
@@ -61,9 +100,11 @@ class Lowering:
         return report
 
     def _read(self, node: Node) -> tuple[Any, ...]:
-        first = read(self.chunk, node.op.outputs[0] is Encoded, "boxes" in node.op.carries)
+        first = read(
+            self.chunk, self._runtime, node.op.outputs[0] is Encoded, "boxes" in node.op.side_outputs
+        )
         labels: Any = first.annotations["labels"]
-        return first, *[Table(labels.rows)] * len(node.op.carries)
+        return first, *[Column(labels.rows)] * len(node.op.side_outputs)
 
     def _apply(self, node: Node) -> tuple[Any, ...]:
         op, stream = node.op, Stream(self.chunk.samples, node.name)
@@ -74,7 +115,12 @@ class Lowering:
             name: arguments.pop(name) for name in _SHARED if name in arguments.keys() - op.own_arguments
         }
         chosen = self._chosen(shared["p"], stream) if "p" in shared else True
-        offered: dict[object, Any] = {Stream: stream, Chunk: self.chunk, Chosen: chosen}
+        offered: dict[object, Any] = {
+            Stream: stream,
+            Chunk: self.chunk,
+            Evaluator: self._runtime,
+            Chosen: chosen,
+        }
         for name, kind in op.injected.items():
             arguments[name] = self._others(node) if kind is Others else offered[kind]
         inputs = [self.values[name] for name in node.inputs]
@@ -109,13 +155,14 @@ class Lowering:
             return value
         if not isinstance(parameter := value.source, Parameter):
             return parameter.draw(stream, value.integer)
-        distribution, known_as = self.snapshot[parameter], self.graph.names[parameter]
+        known_as = self.graph.names[parameter]
+        distribution = self._parameters[known_as]
         with located(f"`{name}`, from the parameter '{known_as}',"):
             value.check(distribution)
-        if parameter not in self.parameters:
+        if known_as not in self.parameter_draws:
             shared = Stream(stream.samples, f"${known_as}")
-            self.parameters[parameter] = distribution.draw(shared, parameter.integer)
-        drawn = self.parameters[parameter]
+            self.parameter_draws[known_as] = distribution.draw(shared, parameter.integer)
+        drawn = self.parameter_draws[known_as]
         if value.integer == parameter.integer:
             return drawn
         return int(drawn) if value.integer else drawn * 1.0
@@ -124,8 +171,14 @@ class Lowering:
         def pull(number: int) -> Image:
             stream = Stream(self.chunk.samples, f"{node.name}.other{number}")
             occurrences = (stream.child("occurrence").uniform() * 2**32).astype(np.int64)
-            samples = replace(stream.samples, ids=self.chunk.draw_ids(stream), occurrences=occurrences)
-            lowering = Lowering(self.graph, replace(self.chunk, samples=samples), self.snapshot)
+            samples = replace(stream.samples, ids=self._draw_ids(stream), occurrences=occurrences)
+            lowering = Lowering(
+                self.graph,
+                replace(self.chunk, samples=samples),
+                self._parameters,
+                self._runtime,
+                self._draw_ids,
+            )
             image: Image = lowering.lower(self.graph.needed_for(node.inputs[:1])).values[node.inputs[0]]
             return image
 
@@ -134,13 +187,27 @@ class Lowering:
 
 def probe(graph: Graph, source: Source | None) -> dict[str, Any]:
     """Every value of the graph, for a chunk of no samples: its formats, and all errors that need no data."""
-    return Lowering(graph, empty_chunk(source), graph.snapshot()).lower(graph.nodes).values
+    return dry_run(graph, source).lower(graph.nodes).values
 
 
-def empty_chunk(source: Source | None) -> Chunk:
+def dry_run(graph: Graph, source: Source | None) -> Lowering:
+    """Returns a lowering of no samples, which needs no back end and reads no file."""
     none = np.zeros(0, np.int64)
-    plan = Plan(none.astype(np.int32))
-    return Chunk(Samples(0, none, none), plan, source, _no_picture, lambda _: none, lambda _: None)
+    chunk = Chunk(Samples(0, none, none), source, Plan(none.astype(np.int32)))
+    return Lowering(graph, chunk, graph.snapshot(), _NoSamples(), lambda _: none)
+
+
+class _NoSamples:
+    """The `Runtime` of a chunk that has no samples."""
+
+    def fetch(self, ids: Ids, color: Color) -> ImageBatch:
+        return ImageBatch.of(ids, [], str)
+
+    def read(self, ids: Ids) -> Files:
+        return Files.unpacked([])
+
+    def evaluate(self, chunk: Chunk) -> None:
+        pass
 
 
 def fitting_boxes(graph: Graph, source: Source | None, values: dict[str, Any]) -> Graph:
@@ -148,37 +215,16 @@ def fitting_boxes(graph: Graph, source: Source | None, values: dict[str, Any]) -
 
     That happens straight after their last move, so that all later nodes see the same objects.
     """
-    if not (source and source.annotations and source.annotations.cutouts):
+    if not (source and "instance_masks" in source.fields):
         return graph
     masked = (node.inputs[0] for node in graph.live if node.op.name in ("instance_masks", "targets"))
-    trails = {name: trail_of(value) for name, value in values.items() if isinstance(value, Image)}
-    wanted = {trails[name] for name in masked}
-    moved = (node for node in graph.live if trails.get(node.name) not in map(trails.get, node.inputs))
-    return replace(graph, fitted=frozenset(node.name for node in moved if trails.get(node.name) in wanted))
-
-
-def check_in_step(graph: Graph, values: dict[str, Any], borrowed: dict[str, str]) -> None:
-    """Refuses labels or boxes that were taken before an op that changes them, or that fit only one image."""
-    used = {*graph.results, *(name for node in graph.live for name in node.inputs)}
-    images = [name for name in graph.results if isinstance(values[name], Image) and values[name].annotations]
-    for name, owner in borrowed.items():
-        taken = values[owner].annotations
-        for image in images if name in used else ():
-            if any(
-                values[image].annotations.get(key) is not taken.get(key)
-                for key in values[image].annotations.keys() - {"upright"}
-            ):
-                raise GraphError(
-                    f"{graph.reader.where} its labels or boxes are used as they are at '{owner}', where they "
-                    f"do not fit the output '{image}'; say whose you mean, as in `{image}.labels`"
-                )
+    histories = {name: history_of(value) for name, value in values.items() if isinstance(value, Image)}
+    wanted = {histories[name] for name in masked}
+    moved = (node for node in graph.live if histories.get(node.name) not in map(histories.get, node.inputs))
+    return replace(graph, fitted=frozenset(node.name for node in moved if histories.get(node.name) in wanted))
 
 
 def _rows(drawn: Any, count: int) -> Any:
     if type(drawn) is tuple:
         return np.stack([_rows(item, count) for item in drawn], axis=1)
     return np.broadcast_to(drawn, count)
-
-
-def _no_picture(color: str, sample: int) -> NoReturn:
-    raise AssertionError("a chunk of no samples opens no picture")

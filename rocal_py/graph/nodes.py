@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
+from rocal_py.arguments import Number, Repeated, numbers_in
 from rocal_py.errors import GraphError, ParameterError
-from rocal_py.ops.arguments import Number, Repeated, numbers_in
 from rocal_py.ops.declare import SAMPLING, Op
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.distributions import Distribution, Fixed
@@ -16,8 +16,8 @@ from rocal_py.sources.base import Source
 Output = str | tuple[str, ...]
 """One value, or several that the batch holds as a list."""
 
-Snapshot = Mapping[Parameter, Distribution]
-"""The parameters as they stood when a batch was begun."""
+Snapshot = Mapping[str, Distribution]
+"""The value of each of a graph's parameters at one moment, by name."""
 
 
 class Missing(NamedTuple):
@@ -82,8 +82,8 @@ class Graph:
     """The reader is the first, and each node comes after those that it reads."""
     parameters: Mapping[str, Parameter]
     outputs: Mapping[str, Output]
-    carried: Mapping[str, str]
-    """Labels and boxes as rocAL hands them over: beside the outputs, unlisted."""
+    side_outputs: Mapping[str, str] = field(default_factory=dict)
+    """Values that a batch has beside its outputs, in its `info`: the labels and boxes, by those names."""
     fitted: frozenset[str] = frozenset()
     """The images whose boxes are fitted to their instance masks, because those are output."""
 
@@ -102,7 +102,7 @@ class Graph:
 
     @functools.cached_property
     def live(self) -> tuple[Node, ...]:
-        return self.needed_for([*self.results, *self.carried.values()])
+        return self.needed_for([*self.results, *self.side_outputs.values()])
 
     @functools.cached_property
     def names(self) -> dict[Parameter, str]:
@@ -134,12 +134,12 @@ class Graph:
 
     def giving(self, outputs: Mapping[str, Output]) -> Self:
         """The same nodes with other outputs. No draw changes."""
-        return replace(self, outputs=outputs, carried={})
+        return replace(self, outputs=outputs, side_outputs={})
 
     def snapshot(self) -> Snapshot:
-        return {parameter: parameter.distribution for parameter in self.parameters.values()}
+        return {name: parameter.distribution for name, parameter in self.parameters.items()}
 
-    def check(self, changes: Snapshot) -> None:
+    def check(self, changes: Mapping[Parameter, Distribution]) -> None:
         """Refuses an update that an argument cannot take, so that no batch fails on it."""
         for node in self.live:
             for name, value in node.drawn.items():

@@ -5,9 +5,12 @@ import typing
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
+from rocal_py.arguments import Within, parse
 from rocal_py.errors import GraphError, located, suggest
-from rocal_py.ops.arguments import Within, parse
+from rocal_py.fetch.caches.selection import CacheMode
 from rocal_py.types import DType, LastBatchPolicy
+
+OnError = Literal["raise", "skip", "replace"]
 
 
 class Settings(NamedTuple):
@@ -22,11 +25,11 @@ class Settings(NamedTuple):
     """What the images that would come out as float32 come out as."""
     channels_last: bool = False
     """NCHW outputs keep their shape, and get the strides of `torch.channels_last`."""
-    cache: Literal["auto", "none", "index", "decoded"] = "auto"
+    cache: CacheMode = "auto"
     cache_size: Annotated[int, Within(0)] | None = None
     cache_dir: str | None = None
     gpu_cache_size: Annotated[int, Within(0)] = 0
-    on_error: Literal["raise", "skip", "replace"] = "raise"
+    on_error: OnError = "raise"
     max_error_rate: Annotated[float, Within(0, 1)] = 0.05
     last_batch_policy: LastBatchPolicy | None = None
     rank: Annotated[int, Within(0)] | None = None

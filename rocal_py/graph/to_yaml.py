@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import yaml
 
+from rocal_py.arguments import Number, Repeated
 from rocal_py.errors import GraphError, located, without_secrets
 from rocal_py.graph.document import FLOAT
 from rocal_py.graph.nodes import Graph, Missing, Node
 from rocal_py.graph.settings import Settings
 from rocal_py.graph.versions import LATER_SETTINGS, VERSION
-from rocal_py.ops.arguments import Number, Repeated
 from rocal_py.parameters.notation import write_distribution
 from rocal_py.parameters.registry import Parameter
 

@@ -8,14 +8,14 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.arguments import Within
 from rocal_py.errors import GraphError
-from rocal_py.kernels.cpu.boxes import match_anchors
-from rocal_py.ops.arguments import Within
-from rocal_py.ops.chunk import Table
+from rocal_py.lowering.annotations.box_matching import match_anchors
+from rocal_py.lowering.annotations.instances import Instances, instances_of
+from rocal_py.lowering.annotations.points import extent
+from rocal_py.lowering.chunk import Column
+from rocal_py.ops.annotations import Boxes, converted
 from rocal_py.ops.declare import op
-from rocal_py.ops.lowering.instances import Instances, instances_of
-from rocal_py.ops.lowering.points import extent
-from rocal_py.ops.targets import Boxes, converted
 from rocal_py.sources.annotations import MAX_FRACTION
 
 Threshold = Annotated[float, Within(0, 1)]
@@ -23,17 +23,17 @@ Scale = Annotated[float, Within(0, open=True)]
 Anchors = np.ndarray
 
 
-@op(inert=("scale",), hands_over=("encoded_boxes", "encoded_labels"))
+@op
 def box_encoder(
-    boxes: Table,
-    labels: Table,
+    boxes: Column,
+    labels: Column,
     *,
     anchors: Anchors,
     criteria: Threshold = 0.5,
     offset: bool = False,
     means: tuple[float, float, float, float] = (0, 0, 0, 0),
     stds: tuple[Scale, Scale, Scale, Scale] = (1, 1, 1, 1),
-) -> tuple[Table, Table]:
+) -> tuple[Column, Column]:
     """SSD's targets: for each anchor, a box as centre and size in the anchors' units, and a label.
 
     Each box takes its best anchor, and any whose IoU is above `criteria`. The others keep their own box,
@@ -53,19 +53,19 @@ def box_encoder(
     else:
         encoded[:] = priors
     encoded[samples, places] = found
-    classes[samples, places] = instances.rows.labels[rows] + instances.notes.background_shift
-    return Table(encoded), Table(classes)
+    classes[samples, places] = instances.rows.labels[rows] + instances.annotations.background_shift
+    return Column(encoded), Column(classes)
 
 
-@op(inert=("criteria",), hands_over=("matches",))
+@op
 def box_iou_matcher(
-    boxes: Table,
+    boxes: Column,
     *,
     anchors: Anchors,
     high_threshold: Threshold = 0.5,
     low_threshold: Threshold = 0.4,
     allow_low_quality_matches: bool = True,
-) -> Table:
+) -> Column:
     """For each anchor, the index of its best box, as torchvision's `Matcher` gives it.
 
     It is -1 if their IoU is below `low_threshold`, and -2 if it is below `high_threshold`, unless
@@ -78,10 +78,10 @@ def box_iou_matcher(
     best, overlaps = _match(*_in_one_unit(boxes, anchors), ties=allow_low_quality_matches)
     best[overlaps < high_threshold] = -2
     best[overlaps < low_threshold] = -1
-    return Table(best.astype(np.int64))
+    return Column(best.astype(np.int64))
 
 
-def _in_one_unit(boxes: Table, anchors: Anchors) -> tuple[Instances, NDArray[Any], NDArray[Any]]:
+def _in_one_unit(boxes: Column, anchors: Anchors) -> tuple[Instances, NDArray[Any], NDArray[Any]]:
     """The objects, their corners in the anchors' unit, and the anchors as rows."""
     if not isinstance(boxes, Boxes):
         raise GraphError("its first input must be an image's boxes, as in `x.boxes`")

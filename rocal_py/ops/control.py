@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 import numpy as np
 
+from rocal_py.arguments import Float, Fraction, Int, NonNegative, Within
 from rocal_py.errors import GraphError
-from rocal_py.ops.arguments import Float, Fraction, Int, NonNegative, Within
-from rocal_py.ops.chunk import Table
+from rocal_py.lowering.chunk import Column
+from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import op
-from rocal_py.ops.image import Image
 from rocal_py.parameters.stream import Stream
 
 
@@ -20,7 +20,7 @@ def pick(
     n: Annotated[Int, Within(0)] = 1,
     p: Fraction = 1.0,
     per: Literal["sample", "batch"] = "sample",
-) -> Table:
+) -> Column:
     """Flags `n` different options, drawn by weight; with probability 1 - `p`, none."""
     if per == "batch" and any(isinstance(value, np.ndarray) for value in (*weights, n, p)):
         raise GraphError("a choice per batch cannot use values drawn per sample; give them `per: batch` too")
@@ -31,11 +31,11 @@ def pick(
     # The largest keys are a weighted draw without replacement (Efraimidis and Spirakis).
     ranks = (shares / np.log(draws[:, 1:])).argsort(axis=1).argsort(axis=1)
     picked = ranks < np.expand_dims(n * (draws[:, 0] < p), -1)
-    return Table(picked[0] if per == "batch" else picked)
+    return Column(picked[0] if per == "batch" else picked)
 
 
 @op("control.select")
-def select(picks: Table, *options: Image, first: Annotated[int, Within(0)] = 0) -> Image:
+def select(picks: Column, *options: Image, first: Annotated[int, Within(0)] = 0) -> Image:
     """For each sample, the option whose flag is set, counting flags from `first`; else the last option."""
     if not options or picks.rows.dtype != bool or first + len(options) - 1 > picks.rows.shape[-1]:
         raise GraphError("it needs the flags of a `control.pick`, with one for each option but the last")
@@ -46,9 +46,9 @@ def select(picks: Table, *options: Image, first: Annotated[int, Within(0)] = 0) 
 
 
 @op
-def value(*, random: Stream, value: Float) -> Table:
+def value(*, random: Stream, value: Float) -> Column:
     """A number, a distribution or a parameter as an output: one float32 for each sample."""
-    return Table(np.broadcast_to(np.float32(value), len(random.samples)))
+    return Column(np.broadcast_to(np.float32(value), len(random.samples)))
 
 
 @op

@@ -11,24 +11,25 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.arguments import Fill, Flag, Float, Int, Within
 from rocal_py.errors import GraphError, located, suggest
-from rocal_py.kernels.cpu import custom as kernels
-from rocal_py.kernels.cpu.transfer import HALVES, rounder
-from rocal_py.kernels.format import Format
-from rocal_py.kernels.plan import stack
-from rocal_py.kernels.primitive import Primitive
-from rocal_py.kernels.step import EVERYWHERE, GATHER
-from rocal_py.ops.arguments import Fill, Flag, Float, Int, Within
-from rocal_py.ops.chunk import Alarm, Chunk
+from rocal_py.lowering.chunk import Chunk, CustomSteps
+from rocal_py.lowering.color import color_channels, per_value, scale_channels
+from rocal_py.lowering.geometry import BLACK, pad_value
+from rocal_py.lowering.image import Image
+from rocal_py.lowering.materialize import check_nothing_follows
+from rocal_py.lowering.warp import warp
 from rocal_py.ops.declare import CONVERTING, OPS, SKIPPING, Function, Op
-from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.color import color_channels, per_value, scale_channels
-from rocal_py.ops.lowering.geometry import BLACK, pad_value
-from rocal_py.ops.lowering.opaque import check_nothing_follows
-from rocal_py.ops.lowering.warp import warp
+from rocal_py.plan.format import Format
+from rocal_py.plan.plan import stack
+from rocal_py.plan.primitive import Primitive
+from rocal_py.plan.step import EVERYWHERE
+from rocal_py.primitives import custom as primitives
+from rocal_py.primitives import memory
+from rocal_py.primitives.geometry import CoordinateMap
 from rocal_py.types import Interpolation
 
-Terms = NDArray[np.float32]
+Params = NDArray[np.float32]
 
 _NUMBERS = {float: Float, int: Annotated[Int, Within(-(2**24), 2**24)], bool: Flag}  # what float32 holds
 _TAKEN_NAMES = {"decoders", "one_of", "random", "readers", "some_of", "uniform"}
@@ -114,23 +115,21 @@ def _make_op(definition: Definition) -> CustomOp:
     may_move = definition.kind == "kernel" and not definition.keeps_geometry
 
     @functools.cache
-    def compiled() -> Primitive:
-        types = {parameter.name: parameter.annotation for parameter in keywords}
-        primitive = kind.build(function, types)
-        primitive.plain = function, tuple(types.items())
-        primitive.compile()
-        return primitive
+    def compiled() -> Any:
+        return kind.build(function, {parameter.name: parameter.annotation for parameter in keywords})
 
     def lower(image: Image, *, chunk: Chunk, **arguments: Any) -> Image:
         if may_move:
             check_nothing_follows(image)
         values = [arguments.pop(parameter.name) for parameter in own]
-        terms = stack(np.zeros(len(image.steps)), image.width, image.height, *values)
+        params = stack(np.zeros(len(image.steps)), image.width, image.height, *values)
 
         def apply(image: Image) -> Image:
-            result = kind.lower(image, compiled(), terms, **arguments)
-            chunk.plan.table["bends"][result.steps] |= may_move
-            chunk.alarms.append(Alarm(result.steps, chunk.samples.ids, definition.title))
+            # The function's steps are the first that are added. Steps that round may follow them.
+            steps = chunk.plan.count + np.arange(len(image.steps), dtype=np.int32)
+            result = kind.lower(image, compiled(), params, **arguments)
+            chunk.plan.table["nonlinear"][steps] |= may_move
+            chunk.custom_steps.append(CustomSteps(steps, chunk.samples.ids, definition.title))
             return result
 
         return apply(image) if definition.kind == "map" else _in_grey_levels(image, apply)
@@ -176,54 +175,44 @@ def _in_grey_levels(image: Image, apply: Callable[[Image], Image]) -> Image:
     if format.unit == 1:
         result = apply(image)
     else:
-        levels = scaled(image, 1 / format.unit, replace(format, dtype="float32", peak=255))
+        levels = scaled(image, 1 / format.unit, replace(format, dtype="float32", max_value=255))
         result = scaled(apply(levels), format.unit, format)
-    return result.pointwise(rounder(format.dtype), exact=True) if format.dtype in HALVES else result
+    if format.dtype in memory.HALVES:
+        return result.then(memory.round_to_half(format.dtype), exact=True)
+    return result
 
 
-def _lower_pixel(image: Image, primitive: Primitive, terms: Terms) -> Image:
+def _lower_pixel(image: Image, primitive: Primitive, params: Params) -> Image:
     color_channels(image)
-    return image.pointwise(primitive, coefficients=terms)
+    return image.then(primitive, params=params)
 
 
-def _lower_tone(image: Image, primitive: Primitive, terms: Terms) -> Image:
+def _lower_tone(image: Image, primitive: Primitive, params: Params) -> Image:
     color_channels(image)
-    return per_value(image, primitive, coefficients=terms)
+    return per_value(image, primitive, params=params)
 
 
 def _lower_map(
     image: Image,
-    primitive: Primitive,
-    terms: Terms,
+    map: CoordinateMap,
+    params: Params,
     *,
     interpolation_type: Interpolation = Interpolation.LINEAR,
     fill_value: Fill = BLACK,
 ) -> Image:
-    return warp(image, primitive, terms, interpolation_type, fill_value)
+    return warp(image, map, params, interpolation_type, fill_value)
 
 
-def _lower_kernel(image: Image, primitive: Primitive, terms: Terms, *, fill_value: Fill = BLACK) -> Image:
-    """It always computes the whole image, so that its launches are the same whatever reads the result."""
-    return image.then(
-        GATHER,
-        primitive,
-        setup=kernels.unpack,
-        coefficients=terms,
-        pad=pad_value(image, fill_value),
-        margin_x=EVERYWHERE,
-        margin_y=EVERYWHERE,
-        scratch=kernels.framed_size(image.format.channels, image.height, image.width),
-        right=image.width,
-        bottom=image.height,
-        in_memory=True,
-    )
+def _lower_kernel(image: Image, primitive: Primitive, params: Params, *, fill_value: Fill = BLACK) -> Image:
+    pad = pad_value(image, fill_value)
+    return image.then(primitive, params=params, pad=pad, margin_x=EVERYWHERE, margin_y=EVERYWHERE)
 
 
 class Kind(NamedTuple):
     inputs: dict[int, str]
     """The positional parameters that a function may have, by their number."""
     supplied: tuple[str, ...]
-    build: Callable[[Any, kernels.Keywords], Primitive]
+    build: Callable[[Any, primitives.Keywords], Any]
     lower: Callable[..., Image]
 
     @property
@@ -234,7 +223,7 @@ class Kind(NamedTuple):
 
 _SIZE = ("width", "height")
 _KINDS = {
-    "pixel": Kind({1: "value", 3: "r, g, b"}, ("x", "y", *_SIZE), kernels.pixel_primitive, _lower_pixel),
-    "map": Kind({2: "x, y"}, _SIZE, kernels.map_primitive, _lower_map),
-    "kernel": Kind({2: "source, output"}, _SIZE, kernels.kernel_primitive, _lower_kernel),
+    "pixel": Kind({1: "value", 3: "r, g, b"}, ("x", "y", *_SIZE), primitives.pixel_primitive, _lower_pixel),
+    "map": Kind({2: "x, y"}, _SIZE, primitives.custom_map, _lower_map),
+    "kernel": Kind({2: "source, output"}, _SIZE, primitives.kernel_primitive, _lower_kernel),
 }

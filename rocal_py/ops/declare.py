@@ -14,10 +14,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
+from rocal_py.arguments import Fraction, Random, mark
 from rocal_py.errors import GraphError, suggest
-from rocal_py.ops.arguments import Fraction, Random, mark
-from rocal_py.ops.chunk import Chosen, Chunk, Encoded, Others, Strict, Table
-from rocal_py.ops.image import Image
+from rocal_py.lowering.chunk import Chosen, Chunk, Column, Encoded, Evaluator, Others, Strict
+from rocal_py.lowering.image import Image
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.stream import Stream
 from rocal_py.sources.pixels import PixelSource
@@ -39,23 +39,8 @@ SAMPLING = {
     for name, annotation in typing.get_type_hints(Sampling, include_extras=True).items()
 }
 
-_ABSENT = [
-    "audio",
-    "video",
-    "video_resize",
-    "sequence_reader",
-    "preemphasis_filter",
-    "spectrogram",
-    "mel_filter_bank",
-    "to_decibels",
-    "resample",
-    "nonsilent_region",
-    "slice",
-    "tensor_add_tensor_float",
-    "tensor_mul_scalar_float",
-]
 
-_MANNERS = {"fill_value", "interpolation_type", "seed"}
+_MODE_ARGUMENTS = {"fill_value", "interpolation_type", "seed"}
 """These say how an op works and not how much. With only them, a neutral op would silently do nothing."""
 
 OPS: dict[str, "Op"] = {}
@@ -67,20 +52,12 @@ class Op:
     function: Callable[..., Any]
     role: Literal["op", "reader", "accessor"] = "op"
     """A reader's function opens a `Source`. An accessor can be written as an attribute: `x.transform`."""
-    inert: tuple[str, ...] = ()
-    """Arguments of rocAL's that have no effect here. They are accepted with a warning."""
     needs_argument: bool = False
     """Whether calling it with none of its own arguments is an error."""
-    carries: tuple[str, ...] = ("labels",)
+    side_outputs: tuple[str, ...] = ("labels",)
     """The accessors that a reader's further outputs stand for."""
-    finds_boxes: Callable[[Mapping[str, Any]], Any] | None = None
+    has_boxes: Callable[[Mapping[str, Any]], Any] | None = None
     """Whether, with these arguments, a reader carries boxes and their labels instead."""
-    keys: Mapping[str, str] | None = None
-    """If Python gets a reader's outputs in a dict: the key of the `files`, and of each that it carries."""
-    hands_over: tuple[str, ...] = ()
-    """Names for its results, if rocAL gives those beside the outputs. Python may then omit its inputs."""
-    returns_first: bool = False
-    """Whether Python gets its first output alone, as from some of rocAL's readers."""
     needs_rgb: bool = False
     """Whether it tells red from blue. A BGR image is then turned for it, and back."""
     pairs: bool = False
@@ -89,7 +66,7 @@ class Op:
     """Whether it must see all samples of a batch in one chunk."""
 
     def called_with(self, arguments: Mapping[str, Any]) -> "Op":
-        return _with_boxes(self.name) if self.finds_boxes and self.finds_boxes(arguments) else self
+        return _with_boxes(self.name) if self.has_boxes and self.has_boxes(arguments) else self
 
     @functools.cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -105,12 +82,12 @@ class Op:
     def outputs(self) -> tuple[type, ...]:
         returned = inspect.signature(self.function, eval_str=True).return_annotation
         if self.role == "reader":
-            return Image if issubclass(returned, PixelSource) else Encoded, *[Table] * len(self.carries)
+            return Image if issubclass(returned, PixelSource) else Encoded, *[Column] * len(self.side_outputs)
         return typing.get_args(returned) if typing.get_origin(returned) is tuple else (returned,)
 
     @functools.cached_property
     def injected(self) -> dict[str, type]:
-        kinds = Stream, Chunk, Others, Chosen, Strict
+        kinds = Stream, Chunk, Evaluator, Others, Chosen, Strict
         return {p.name: p.annotation for p in self._parameters if p.annotation in kinds}
 
     @functools.cached_property
@@ -128,7 +105,7 @@ class Op:
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """With none of its own arguments an op is random, as in rocAL; with any, the rest are neutral."""
-        bare = not given.keys() & self.own_arguments.keys() - _MANNERS
+        bare = not given.keys() & self.own_arguments.keys() - _MODE_ARGUMENTS
         if bare and self.needs_argument:
             raise GraphError(f"give {' or '.join(f'`{name}`' for name in self.own_arguments)}")
         return {
@@ -138,12 +115,12 @@ class Op:
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _with_boxes if "boxes" in self.carries else find_op, (self.name,)
+        return _with_boxes if "boxes" in self.side_outputs else find_op, (self.name,)
 
 
 @functools.cache
 def _with_boxes(name: str) -> Op:
-    return replace(OPS[name], carries=("boxes", "labels"))
+    return replace(OPS[name], side_outputs=("boxes", "labels"))
 
 
 def _random_when_bare(argument: Argument) -> bool:
@@ -185,6 +162,4 @@ def find_op(name: str, others: tuple[str, ...] = ()) -> Op:
         _import_installed(name)
     if name in OPS:
         return OPS[name]
-    if name.rpartition(".")[2] in _ABSENT:
-        raise GraphError(f"'{name}' is not in rocal_py, which handles images but no audio or video")
     raise GraphError(f"unknown op '{name}'{suggest(name, [*OPS, *others])}")

@@ -1,34 +1,31 @@
 """Decoders. They only read headers; pixels are decoded once the planner knows which are needed."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 
-from rocal_py.codecs import Color
-from rocal_py.kernels.format import Format
-from rocal_py.kernels.plan import PerSample
-from rocal_py.kernels.step import SOURCE
-from rocal_py.ops.arguments import Within
-from rocal_py.ops.chunk import Chunk, Decode, Encoded
-from rocal_py.ops.crops import Areas, Attempts, Ratios, random_window
+from rocal_py.arguments import Areas, Attempts, Length, Ratios, Within
+from rocal_py.errors import DecodeError, GraphError, blaming
+from rocal_py.lowering.annotations.attach import annotated
+from rocal_py.lowering.chunk import Encoded
+from rocal_py.lowering.color import cast
+from rocal_py.lowering.decode import Frame, arranged, decode
+from rocal_py.lowering.geometry import resample
+from rocal_py.lowering.image import Image
+from rocal_py.lowering.memory import in_memory
+from rocal_py.lowering.sizes import fit_within
+from rocal_py.lowering.windows import random_window
 from rocal_py.ops.declare import op
-from rocal_py.ops.image import Image
-from rocal_py.ops.lowering import stored
-from rocal_py.ops.lowering.annotating import annotated
-from rocal_py.ops.lowering.color import cast, swap_red_and_blue
-from rocal_py.ops.lowering.geometry import reflect, resample, swap_axes
-from rocal_py.ops.resizing import fit_within
 from rocal_py.parameters.stream import Stream
+from rocal_py.plan.format import Format
+from rocal_py.sources.encoded import EncodedSource
+from rocal_py.sources.pixels import Pixels
 from rocal_py.types import ColorFormat, DType, Layout
 
 Cap = Annotated[int, Within(1)] | None
-Frame = Literal["decoded", "stored"]
-_INERT = ("decoder_type", "decode_size_policy", "pad_last_batch", "shard_size")
 
 
-@op("decoders.image", inert=_INERT)
+@op("decoders.image")
 def image(
     files: Encoded,
     *,
@@ -44,40 +41,31 @@ def image(
     """Decodes any image format, by its content, to the pixels that Pillow gives.
 
     EXIF orientation is applied unless `apply_orientation` is off. `downscale` lets a large JPEG decode at
-    a half, a quarter or an eighth of its size where at least 2× of shrinking remains. A picture beyond
-    `max_decoded_width` or `max_decoded_height` is shrunk to fit. Boxes and masks describe the picture
+    a half, a quarter or an eighth of its size where at least 2× of shrinking remains. An image beyond
+    `max_decoded_width` or `max_decoded_height` is shrunk to fit. Boxes and masks describe the image
     as it is decoded, unless `annotation_frame` says that they were drawn on it as it is `stored`.
 
     `output_type: unchanged` gives the files' own numbers, with all their bits and bands; `normalized` says
     whether such floats are unbounded. `output_dtype: uint16` keeps every level of a 16-bit file.
     """
-    color: Color = "gray" if output_type is ColorFormat.GRAY else "rgb"
-    decode: Callable[..., stored.Decoded]
-    arguments: tuple[object, ...]
-    if output_type is ColorFormat.UNCHANGED:
-        decode, arguments = stored.unchanged, (normalized,)
-    elif output_dtype is DType.UINT16:
-        decode, arguments = stored.sixteen_bits, (color,)
-    else:
-        decode, arguments = _on_demand, (color, downscale)
-    how = decode, arguments, apply_orientation, annotation_frame
-    if how not in files.decoded:
-        files.decoded[how] = _oriented(
-            *decode(files, *arguments), files.chunk, apply_orientation, annotation_frame
-        )
-    picture: Image = files.decoded[how]
+    picture = decode(
+        files,
+        output_type,
+        deep=output_dtype is DType.UINT16,
+        normalized=normalized,
+        downscale=downscale,
+        apply_orientation=apply_orientation,
+        annotation_frame=annotation_frame,
+    )
     if max_decoded_width or max_decoded_height:
         height, width = fit_within(picture.height, picture.width, max_decoded_height, max_decoded_width)
         shrunk = resample(picture, height, width)
         picture = shrunk.where((height != picture.height) | (width != picture.width), picture)
-    if output_type is ColorFormat.BGR:
-        picture = swap_red_and_blue(picture)
-    if output_type is ColorFormat.RGB_PLANAR:
-        picture = replace(picture, format=replace(picture.format, layout=Layout.NCHW))
+    picture = arranged(picture, output_type)
     return picture if output_dtype is None else cast(picture, output_dtype)
 
 
-@op("decoders.image_random_crop", inert=(*_INERT, "max_decoded_width", "max_decoded_height"))
+@op("decoders.image_random_crop")
 def image_random_crop(
     files: Encoded,
     *,
@@ -105,7 +93,7 @@ def image_random_crop(
     return random_window(picture, random, random_area, random_aspect_ratio, num_attempts)
 
 
-@op("decoders.image_slice", inert=(*_INERT, "max_decoded_width", "max_decoded_height"))
+@op("decoders.image_slice")
 def image_slice(
     files: Encoded,
     *,
@@ -136,31 +124,35 @@ def image_slice(
     )
 
 
-def _on_demand(files: Encoded, color: Color, downscale: bool) -> stored.Decoded:
-    chunk, format = files.chunk, Format(channels=1 if color == "gray" else 3)
-    (height, width, orientation, max_reduction), pictures = chunk.open_pictures(color)
-    steps = chunk.plan.add(
-        SOURCE,
-        format,
-        height=height,
-        width=width,
-        stride_c=1,
-        stride_x=format.channels,
-        packed=True,
-        max_reduction=max_reduction if downscale else 1,
-    )
-    chunk.decodes.append(Decode(steps, pictures, chunk.samples.ids))
-    return Image(chunk.plan, steps, format, height, width, annotations=files.annotations), orientation
-
-
-def _oriented(picture: Image, orientation: PerSample, chunk: Chunk, orient: bool, frame: Frame) -> Image:
-    if not orient or orientation.max(initial=1) == 1:
-        return annotated(picture, chunk, upright=orient and frame == "decoded")
-    if frame == "stored":
-        return _upright(annotated(picture, chunk), orientation)
-    return annotated(_upright(picture, orientation), chunk, upright=True)
-
-
-def _upright(picture: Image, orientation: PerSample) -> Image:
-    turned = swap_axes(picture).where(orientation >= 5, picture)
-    return reflect(turned, np.isin(orientation, (2, 3, 6, 7)), np.isin(orientation, (3, 4, 7, 8)))
+@op("decoders.image_raw")
+def image_raw(
+    files: Encoded,
+    *,
+    max_decoded_height: Length,
+    max_decoded_width: Length,
+    output_type: ColorFormat = ColorFormat.RGB,
+) -> Image:
+    """Samples that are bare 8-bit pixels of this height and width, stored as `output_type` says."""
+    chunk, height, width = files.chunk, max_decoded_height, max_decoded_width
+    if output_type is ColorFormat.UNCHANGED:
+        raise GraphError(
+            "bare pixels do not say what they are; give `output_type` as rgb, bgr, rgb_planar or gray"
+        )
+    planar = output_type is ColorFormat.RGB_PLANAR
+    channels, layout = 1 if output_type is ColorFormat.GRAY else 3, Layout.NCHW if planar else Layout.NHWC
+    format = Format(channels, layout=layout, bgr=output_type is ColorFormat.BGR)
+    images, size = [], height * width * channels
+    for sample in chunk.samples.ids.tolist():
+        assert isinstance(chunk.source, EncodedSource)
+        with blaming(sample):
+            data = np.frombuffer(chunk.source.read_raw(sample, size), np.uint8)
+            if len(data) != size:
+                found = f"over {size:,}" if len(data) > size else f"{len(data):,}"
+                raise DecodeError(
+                    f"{chunk.source.name(sample)} has {found} bytes, "
+                    f"not those of {width} × {height} pixels with {format.channels} channel(s)"
+                )
+        pixels = data.reshape(format.shape(height, width))
+        images.append(pixels.transpose(1, 2, 0) if planar else pixels)
+    located = Pixels.of(images, channels, format.dtype, (height, width))
+    return annotated(in_memory(chunk, located, format, files.annotations), chunk)

@@ -6,29 +6,39 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from rocal_py.arguments import (
+    Areas,
+    Attempts,
+    Fill,
+    Float,
+    Fraction,
+    NonNegative,
+    Random,
+    Ratios,
+    Size,
+    Within,
+)
 from rocal_py.errors import GraphError
-from rocal_py.kernels.cpu.boxes import first_good_windows
-from rocal_py.kernels.plan import PerSample
-from rocal_py.ops.arguments import Fill, Float, Fraction, NonNegative, Random, Size, Within
-from rocal_py.ops.crops import Areas, Attempts, Ratios, place_window
+from rocal_py.lowering.annotations.box_matching import first_good_windows
+from rocal_py.lowering.annotations.instances import instances_of, with_instances
+from rocal_py.lowering.annotations.points import Floats, extent
+from rocal_py.lowering.geometry import BLACK, crop_or_pad, crop_to, resample
+from rocal_py.lowering.image import Image
+from rocal_py.lowering.windows import place_window
 from rocal_py.ops.declare import op
-from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.geometry import BLACK, cut, frame, resample
-from rocal_py.ops.lowering.instances import instances_of, with_instances
-from rocal_py.ops.lowering.points import Floats, extent
 from rocal_py.parameters.stream import Stream
+from rocal_py.plan.plan import PerSample
 from rocal_py.types import Interpolation
 
 Multiple = Annotated[int, Within(1, 2**12)]
 GREY = Fill((114.0,))
 
 _SSD_THRESHOLDS = 0.0, 0.1, 0.3, 0.5, 0.7, 0.9
-_WINDOW_INERT = ("crop_area_factor", "crop_aspect_ratio", "crop_pos_x", "crop_pos_y")
 _ROUNDS = 16
 """Of drawing a threshold and trying windows. After that the image stays whole."""
 
 
-@op(inert=("bbox_layout", "ltrb", "seed", "shape_layout", "input_shape", "total_num_attempts"))
+@op
 def random_bbox_crop(
     image: Image,
     *,
@@ -55,7 +65,7 @@ def random_bbox_crop(
     return search.crop(random, lambda draws: options[(draws * len(options)).astype(int)], every, union)
 
 
-@op(inert=(*_WINDOW_INERT, "all_boxes_above_threshold", "allow_no_crop", "ltrb"))
+@op
 def ssd_random_crop(
     image: Image, *, random: Stream, p_threshold: Fraction | None = None, num_attempts: Attempts = 40
 ) -> Image:
@@ -107,7 +117,7 @@ def letterbox(
     fitted = resample(image, height, width, interpolation_type, antialias)
     if stride:
         size = _rounded_up(height, stride), _rounded_up(width, stride)
-    return frame(fitted, -((size[1] - width) // 2), -((size[0] - height) // 2), *size, fill_value)
+    return crop_or_pad(fitted, -((size[1] - width) // 2), -((size[0] - height) // 2), *size, fill_value)
 
 
 @op(whole_batch=True)
@@ -116,7 +126,7 @@ def pad_batch(image: Image, *, multiple_of: Multiple = 1, fill_value: Fill = BLA
     height, width = (
         _rounded_up(int(np.max(side, initial=1)), multiple_of) for side in (image.height, image.width)
     )
-    return frame(image, 0, 0, height, width, fill_value)
+    return crop_or_pad(image, 0, 0, height, width, fill_value)
 
 
 @op(needs_argument=True)
@@ -179,7 +189,7 @@ class _Search:
         held = ((around[:, :2] < centres) & (centres < around[:, 2:])).all(axis=1)
         left, top, right, bottom = chosen.astype(np.int64).T
         image = with_instances(self._image, instances.keeping(held))
-        return cut(image, left, top, bottom - top, right - left)
+        return crop_to(image, left, top, bottom - top, right - left)
 
     def _windows(self, draws: Floats) -> tuple[Floats, Any]:
         """The corners of each attempt, and whether its shape is allowed."""
@@ -188,8 +198,8 @@ class _Search:
             sides = np.minimum(whole, np.stack(np.broadcast_arrays(*self._shape), axis=-1).reshape(-1, 1, 2))
             usable = np.ones(draws.shape[:2], bool)
         else:
-            least, most = (np.reshape(end, (-1, 1, 1)) for end in self._scaling)
-            sides = np.maximum(np.floor(whole * (least + (most - least) * draws[..., :2])), 1)
+            min_size, most = (np.reshape(end, (-1, 1, 1)) for end in self._scaling)
+            sides = np.maximum(np.floor(whole * (min_size + (most - min_size) * draws[..., :2])), 1)
             ratios, (narrowest, widest) = (sides[..., 0] / sides[..., 1]).T, self._ratios
             usable = np.ascontiguousarray(((narrowest <= ratios) & (ratios <= widest)).T)
         corners = np.floor((whole - sides + 1) * draws[..., 2:])

@@ -4,15 +4,15 @@ from typing import Annotated
 
 import numpy as np
 
-from rocal_py.kernels import noise, weather
-from rocal_py.kernels.cpu.jpeg import compress, decompress, jpeg_scratch
-from rocal_py.kernels.plan import stack
-from rocal_py.kernels.step import EVERYWHERE, GATHER
-from rocal_py.ops.arguments import Float, Fraction, Int, NonNegative, Random, Within
+from rocal_py.arguments import Float, Fraction, Int, NonNegative, Random, Within
+from rocal_py.formulas import noise, weather
+from rocal_py.lowering.color import color_channels, noise_key, per_pixel
+from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import op
-from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.color import color_channels, noise_key, per_pixel
 from rocal_py.parameters.stream import Stream
+from rocal_py.plan.plan import stack
+from rocal_py.plan.step import EVERYWHERE
+from rocal_py.primitives import stencils
 
 
 @op
@@ -38,7 +38,7 @@ def shot_noise(
     return per_pixel(image, noise.shot, *noise_key(random), photon, 1 / photon)
 
 
-@op(inert=("seed",))
+@op
 def snp_noise(
     image: Image,
     *,
@@ -54,14 +54,14 @@ def snp_noise(
     name, that is the pepper.
     """
     white = 255 * image.format.unit
-    terms = p_noise, p_salt, noise_val * white, salt_val * white
-    return per_pixel(image, noise.salt_and_pepper, *noise_key(random), *terms)
+    params = p_noise, p_salt, noise_val * white, salt_val * white
+    return per_pixel(image, noise.salt_and_pepper, *noise_key(random), *params)
 
 
 @op
 def snow(image: Image, *, random: Stream, snow: Annotated[Fraction, Random(0.1, 0.8)] = 0.5) -> Image:
     """Soft white flakes 3 and 5 pixels across: `3 * snow` of them for each 100 pixels."""
-    return per_pixel(image, weather.snow, *noise_key(random), snow, image.format.peak)
+    return per_pixel(image, weather.snow, *noise_key(random), snow, image.format.max_value)
 
 
 @op
@@ -82,8 +82,8 @@ def rain(
     """
     rain_width, rain_height = rain_width + (rain_width == 0), rain_height + 12 * (rain_height == 0)
     share, slope = 0.004 * rain * rain_width * rain_height, np.tan(np.radians(rain_slant_angle))
-    terms = share, 1 / rain_width, 1 / rain_height, slope, rain_transparency, 200 * image.format.unit
-    return per_pixel(image, weather.rain, *noise_key(random), *terms)
+    params = share, 1 / rain_width, 1 / rain_height, slope, rain_transparency, 200 * image.format.unit
+    return per_pixel(image, weather.rain, *noise_key(random), *params)
 
 
 @op(needs_rgb=True)
@@ -99,8 +99,8 @@ def fog(
     The fog's opacity is `intensity_factor`, plus up to 0.5 in the thick of a bank.
     """
     banks = 3 / np.maximum(image.height, image.width)
-    terms = banks, intensity_factor, gray_factor, image.format.peak
-    return per_pixel(image, weather.fog, *noise_key(random), *terms)
+    params = banks, intensity_factor, gray_factor, image.format.max_value
+    return per_pixel(image, weather.fog, *noise_key(random), *params)
 
 
 @op(needs_rgb=True)
@@ -109,11 +109,8 @@ def jpeg_compression(image: Image, *, quality: Annotated[Int, Within(1, 100), Ra
     color_channels(image)
     percent = np.where(quality < 50, 5000 // quality, 200 - 2 * quality)
     return image.then(
-        GATHER,
-        decompress,
-        setup=compress,
-        coefficients=stack(percent, image.format.unit),
+        stencils.jpeg_round_trip,
+        params=stack(percent, image.format.unit),
         margin_x=EVERYWHERE,
         margin_y=EVERYWHERE,
-        scratch=jpeg_scratch(image.format.channels, image.height, image.width),
     )

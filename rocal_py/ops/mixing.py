@@ -5,16 +5,17 @@ from typing import Annotated, Literal, cast
 
 import numpy as np
 
+from rocal_py.arguments import Positive, Within
 from rocal_py.errors import GraphError
-from rocal_py.kernels.plan import PerSample
-from rocal_py.ops.arguments import Positive, Within
-from rocal_py.ops.chunk import Chunk
+from rocal_py.lowering.annotations.labels import Labels
+from rocal_py.lowering.chunk import Chunk
+from rocal_py.lowering.image import Image
+from rocal_py.lowering.rectangles import Rectangle, paste
 from rocal_py.ops.color import blend
 from rocal_py.ops.declare import op
-from rocal_py.ops.image import Image
-from rocal_py.ops.labels import ClassCount, Labels
-from rocal_py.ops.lowering.rectangles import Rectangle, paste
+from rocal_py.ops.labels import ClassCount
 from rocal_py.parameters.stream import Stream
+from rocal_py.plan.plan import PerSample
 
 Smoothing = Annotated[float, Within(0, 1)]
 Per = Literal["batch", "sample"]

@@ -11,25 +11,25 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.arguments import Size, Within
 from rocal_py.codecs.pillow import as_pillow
 from rocal_py.errors import GraphError, OpError
-from rocal_py.kernels.format import Format
-from rocal_py.ops.arguments import Size, Within
-from rocal_py.ops.chunk import Chosen, Chunk
+from rocal_py.lowering import foreign_transforms
+from rocal_py.lowering.chunk import Chosen, Chunk, Evaluator
+from rocal_py.lowering.image import Image
+from rocal_py.lowering.materialize import check_nothing_follows, inherit_maps, materialize
+from rocal_py.lowering.memory import in_memory
 from rocal_py.ops.declare import op
-from rocal_py.ops.image import Image
-from rocal_py.ops.lowering import foreign
-from rocal_py.ops.lowering.memory import in_memory
-from rocal_py.ops.lowering.opaque import check_nothing_follows, compute_now, inherit_maps
-from rocal_py.parameters import generators
+from rocal_py.parameters import foreign_rngs
 from rocal_py.parameters.stream import Stream
+from rocal_py.plan.format import Format
 from rocal_py.sources.pixels import Pixels
 from rocal_py.types import DType
 
 Array = NDArray[Any]
 Call = Callable[[Array, np.random.Generator], Any]
 
-_PEAKS = {"uint8": 255, "uint16": 65535, "0-1": 1, "0-255": 255}
+_MAX_VALUES = {"uint8": 255, "uint16": 65535, "0-1": 1, "0-255": 255}
 
 
 class Code(NamedTuple):
@@ -50,6 +50,7 @@ def python_function(
     image: Image,
     *,
     chunk: Chunk,
+    evaluator: Evaluator,
     chosen: Chosen,
     random: Stream,
     function: Code,
@@ -82,13 +83,13 @@ def python_function(
 
     # A sample that `p` passes over gets a stand-in, which nothing reads.
     results = [np.zeros((1, 1, format.channels), format.dtype)] * len(sizes)
-    if inputs := compute_now(chunk, image, np.broadcast_to(chosen, len(sizes))):
+    if inputs := materialize(image, np.broadcast_to(chosen, len(sizes)), chunk, evaluator):
         call, own, shared = _prepare(function.function, pillow)
         seeds = (random.child("rng").uniforms(4) * 2**32).astype(np.uint32)
-        with generators.borrowed(shared):
+        with foreign_rngs.borrowed(shared):
             for row, pixels in inputs.items():
                 rng = np.random.default_rng(seeds[row])
-                generators.seed([*own, *shared], np.random.default_rng(seeds[row, ::-1]))
+                foreign_rngs.seed([*own, *shared], np.random.default_rng(seeds[row, ::-1]))
                 try:
                     results[row] = _checked(call(pixels, rng), format, None if any_size else sizes[row])
                 except Exception as error:
@@ -102,28 +103,32 @@ def python_function(
         made = made._replace(height=height, width=width, stride_y=width * format.channels)
     result = in_memory(chunk, made, format, image.annotations)
     inherit_maps(result, image if keeps_geometry else None)
-    return result if size or any_size else replace(result, least=image.least)
+    return result if size or any_size else replace(result, min_size=image.min_size)
 
 
 def _prepare(function: Any, pillow: bool) -> tuple[Call, list[Any], list[Any]]:
     """How to call it, the generators that are this chunk's own, and those that other threads can reach."""
-    reached = generators.reachable(function)
-    shared = generators.generators_among(reached)
-    if foreign.is_from(function, "torchvision"):
-        return lambda pixels, _: foreign.call_torchvision(function, pixels, pillow), [], shared
-    if foreign.is_from(function, "albumentations"):
+    reached = foreign_rngs.reachable(function)
+    shared = foreign_rngs.generators_among(reached)
+    if foreign_transforms.is_from(function, "torchvision"):
+        return lambda pixels, _: foreign_transforms.call_torchvision(function, pixels, pillow), [], shared
+    if foreign_transforms.is_from(function, "albumentations"):
         transform = copy.deepcopy(function)  # so that threads need not take turns
-        found, common = generators.generators_among(generators.reachable(transform)), set(map(id, shared))
+        found, common = foreign_rngs.generators_among(foreign_rngs.reachable(transform)), set(map(id, shared))
         own, shared = ([one for one in found if (id(one) in common) is flag] for flag in (False, True))
         return lambda pixels, _: transform(image=pixels)["image"], own, shared
     keyword, positional = _takes_rng(function)
 
     def call(pixels: Array, rng: np.random.Generator) -> Any:
-        picture = as_pillow(pixels) if pillow else pixels
-        return function(picture, rng=rng) if keyword else function(picture, *[rng] * positional)
+        image = as_pillow(pixels) if pillow else pixels
+        return function(image, rng=rng) if keyword else function(image, *[rng] * positional)
 
-    is_watched = not pillow and foreign.uses_torchvision(reached)
-    return functools.partial(foreign.call_refusing_arrays, call) if is_watched else call, [], shared
+    is_watched = not pillow and foreign_transforms.uses_torchvision(reached)
+    return (
+        functools.partial(foreign_transforms.call_refusing_arrays, call) if is_watched else call,
+        [],
+        shared,
+    )
 
 
 def _takes_rng(function: Any) -> tuple[bool, bool]:
@@ -142,9 +147,9 @@ def _result_format(given: Format, channels: int | None, dtype: DType | None, val
         raise GraphError(f"`values` is for floats; the result is {name}")
     if channels in (None, given.channels) and name == given.dtype and not values:
         return given
-    peak = given.peak if name == given.dtype and not values else _PEAKS.get(values or name)
+    max_value = given.max_value if name == given.dtype and not values else _MAX_VALUES.get(values or name)
     channels = channels or given.channels
-    return Format(channels, name, peak, given.layout, bgr=given.bgr and channels == given.channels)
+    return Format(channels, name, max_value, given.layout, bgr=given.bgr and channels == given.channels)
 
 
 def _checked(returned: Any, format: Format, size: list[int] | None) -> Array:
@@ -163,6 +168,6 @@ def _checked(returned: Any, format: Format, size: list[int] | None) -> Array:
         raise TypeError(
             f"it returned {pixels.dtype}, not {format.dtype}; convert the result, or give `dtype`"
         )
-    if not format.integer and format.peak and not 0 <= pixels.min() <= pixels.max() <= format.peak:
-        raise ValueError(f"it returned values outside 0–{format.peak:g}; clip them, or give `values`")
+    if not format.integer and format.max_value and not 0 <= pixels.min() <= pixels.max() <= format.max_value:
+        raise ValueError(f"it returned values outside 0–{format.max_value:g}; clip them, or give `values`")
     return np.array(pixels, format.dtype, order="C")

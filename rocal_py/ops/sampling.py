@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from rocal_py.ops.arguments import Within
+from rocal_py.arguments import Within
 from rocal_py.types import LastBatchPolicy
 
 

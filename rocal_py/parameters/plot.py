@@ -1,4 +1,4 @@
-"""A distribution as a picture: how often each value is drawn or, if it has a schedule, what is drawn when."""
+"""A distribution as an image: how often each value is drawn or, if it has a schedule, what is drawn when."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple

@@ -9,9 +9,9 @@ from typing import Any
 from torch.utils.data import IterableDataset, get_worker_info
 
 from rocal_py.engine.batch import Batch
+from rocal_py.engine.epochs import EpochTracker, Progress, checked_uint32
 from rocal_py.engine.session import Session
 from rocal_py.engine.tensors import to_tensors
-from rocal_py.engine.timeline import Progress, Timeline, counted
 from rocal_py.errors import GraphError, StateError
 from rocal_py.plugin.frameworks import called_from
 
@@ -42,15 +42,13 @@ class _OwnPass(Iterator[Batch]):
     def state_dict(self) -> dict[str, Any]:
         session = self._session
         return (
-            session.state()
-            if self._batches
-            else session.states.write(session.seed, *session.timeline.upcoming)
+            session.state() if self._batches else session.states.write(session.seed, *session.epochs.upcoming)
         )
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """A state from after the last batch leaves this pass empty, as that loader expects."""
         self._session.restore(state)
-        self._session.timeline.restore(*self._session.timeline.position)
+        self._session.epochs.restore(*self._session.epochs.position)
         self._batches = None
 
 
@@ -101,7 +99,7 @@ class Batches(IterableDataset[Batch]):
         self._resumed_seed = context.RawValue("q", _UNSET)
         """That of a state which workers have loaded, for the workers after them."""
         self._passes = context.RawArray(_Pass, _PASSES)
-        weakref.finalize(self, _hand_back, self._next_epoch.get_obj(), session.timeline)
+        weakref.finalize(self, _hand_back, self._next_epoch.get_obj(), session.epochs)
         self._settle()
         session.guards.add(self)
         for parameter in session.graph.parameters.values():
@@ -132,15 +130,15 @@ class Batches(IterableDataset[Batch]):
 
     def set_epoch(self, epoch: int) -> None:
         # Accelerate names the epoch before each pass, on every rank.
-        if called_from("accelerate.data_loader", depth=1) and self._session.order.shard[1] > 1:
+        if called_from("accelerate.data_loader", depth=1) and self._session.sampler.shard[1] > 1:
             raise GraphError(
                 "Accelerate would share out batches that are sharded already, and lose samples; "
                 "give `prepare` pipe.loader(), or leave this DataLoader out of it"
             )
         if self._in_workers:
-            self._next_epoch.value = counted(epoch, "an epoch")
+            self._next_epoch.value = checked_uint32(epoch, "an epoch")
         else:
-            self._session.timeline.set_epoch(epoch)
+            self._session.epochs.set_epoch(epoch)
 
     def check(self, changes: object) -> None:
         if self._in_workers:
@@ -158,7 +156,7 @@ class Batches(IterableDataset[Batch]):
         with self._next_epoch.get_lock():
             begun = next((one for one in self._passes if one.awaited and one.key == key), None)
             if begun is None:
-                start = (self._next_epoch.value, 0) if self._in_workers else self._session.timeline.upcoming
+                start = (self._next_epoch.value, 0) if self._in_workers else self._session.epochs.upcoming
                 begun = min(self._passes, key=lambda one: (one.awaited > 0, one.epoch))
                 begun.key, (begun.epoch, begun.batch), begun.awaited = key, start, workers
                 self._next_epoch.value = begun.epoch + 1
@@ -171,10 +169,10 @@ class Batches(IterableDataset[Batch]):
 
     def _settle(self) -> None:
         """A worker cannot ask the process group for the rank or the seed."""
-        _ = self._session.order.shard, self._session.seed
+        _ = self._session.sampler.shard, self._session.seed
 
 
-def _hand_back(next_epoch: Any, timeline: Timeline) -> None:
+def _hand_back(next_epoch: Any, epochs: EpochTracker) -> None:
     """The pipeline goes on after the epochs that workers have made."""
-    if next_epoch.value > timeline.upcoming[0]:
-        timeline.restore(next_epoch.value, 0)
+    if next_epoch.value > epochs.upcoming[0]:
+        epochs.restore(next_epoch.value, 0)

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rocal_py.compat.calls import by_name
+from rocal_py.compat.pipeline_api import padded
 from rocal_py.engine.batch import on_host
-from rocal_py.errors import GraphError
-from rocal_py.graph.builder import warn_inert
+from rocal_py.errors import GraphError, warn_ignored
 from rocal_py.pipeline import Pipeline
-from rocal_py.stepping import padded
-from rocal_py.tracing import by_name
 from rocal_py.types import Status
 
 CONVERSIONS = ("tensor_layout", "reverse_channels", "multiplier", "offset", "tensor_dtype")
@@ -29,7 +28,7 @@ class ROCALGenericIterator(Iterator[Any]):
         for name in options.keys() - _INERT:
             raise TypeError(f"{type(self).__name__} takes no argument '{name}'")
         for name in (name for name, value in options.items() if value is not False):
-            warn_inert(f"`{name}` of an iterator")
+            warn_ignored(f"`{name}` of an iterator")
         self.loader = pipeline.build()
         self.batch_size = pipeline.settings.batch_size
 
@@ -47,11 +46,11 @@ class ROCALGenericIterator(Iterator[Any]):
             padded(rows)
             for output, value in zip(graph.outputs.values(), batch, strict=True)
             for rows in ([value] if isinstance(output, str) else value)
-            if output not in (graph.carried["labels"], graph.carried.get("boxes"))
+            if output not in (graph.side_outputs["labels"], graph.side_outputs.get("boxes"))
         ]
         labels = padded(self.loader.get_image_labels())
-        if "boxes" in graph.carried:
-            return outputs, padded(batch.info.carried["boxes"]), labels[..., None]
+        if "boxes" in graph.side_outputs:
+            return outputs, padded(batch.info.side_outputs["boxes"]), labels[..., None]
         one_hot = any(node.op.name == "one_hot" for node in graph.live)
         return outputs, labels[None] if one_hot else labels
 

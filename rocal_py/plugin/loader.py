@@ -9,9 +9,9 @@ import torch
 from torch.utils.data import DataLoader, Dataset, DistributedSampler, SequentialSampler
 
 from rocal_py.engine.batch import Batch, BatchDict
+from rocal_py.engine.epochs import Progress
 from rocal_py.engine.session import Session
 from rocal_py.engine.tensors import allocate_pinned, to_tensors
-from rocal_py.engine.timeline import Progress
 from rocal_py.errors import GraphError
 from rocal_py.parameters.stream import Ids
 from rocal_py.plugin.frameworks import AcceleratePass, called_from
@@ -33,12 +33,12 @@ class _Delivery:
 
     def begin(self, progress: Progress | None = None) -> Iterator[Batch]:
         """The next pass, or a given one."""
-        session, epoch = self.session, progress.epoch if progress else self.session.timeline.upcoming[0]
+        session, epoch = self.session, progress.epoch if progress else self.session.epochs.upcoming[0]
         allocate = allocate_pinned if self.pin_memory and torch.cuda.is_available() else None
-        cursor = session.open(progress, allocate) if progress else session.begin(allocate)
+        iterator = session.open(progress, allocate) if progress else session.begin(allocate)
         if self.accelerate_device is None:
-            return map(self.convert, cursor)
-        followed = AcceleratePass(session, epoch).follow(cursor)
+            return map(self.convert, iterator)
+        followed = AcceleratePass(session, epoch).follow(iterator)
         return (self.convert(batch).to(self.accelerate_device) for batch in followed)
 
     def convert(self, batch: Batch) -> Batch:
@@ -51,7 +51,7 @@ class _SampledPass:
 
     def __init__(self, delivery: _Delivery) -> None:
         self._delivery = delivery
-        self._progress = delivery.session.timeline.begin(delivery.session.seed)
+        self._progress = delivery.session.epochs.begin(delivery.session.seed)
         self._progress.skips = True
         self._batches: Iterator[Batch] | None = None
 
@@ -60,7 +60,7 @@ class _SampledPass:
             sample.of_pass, sample.place = self, place
             yield sample
         if not self._batches:  # all are skipped, unless the last batch is taken now
-            self._progress.batch = self._delivery.session.order.batch_count(self._progress.epoch)
+            self._progress.batch = self._delivery.session.sampler.batch_count(self._progress.epoch)
 
     def take(self, first: "_Id") -> Batch:
         if not self._batches:
@@ -83,7 +83,7 @@ def _as_it_is(batch: Batch) -> Batch:
     return batch
 
 
-class Samples(Dataset[Batch]):
+class SampleDataset(Dataset[Batch]):
     """All samples in use, whichever rank gets them, as they are in the current epoch."""
 
     def __init__(self, pipe: "Pipeline", as_dict: bool = False) -> None:
@@ -92,11 +92,11 @@ class Samples(Dataset[Batch]):
         self.delivery = _Delivery(pipe.session, as_dict)
 
     def __len__(self) -> int:
-        return len(self.pipe.session.order.pool)
+        return len(self.pipe.session.sampler.pool)
 
     def __getitem__(self, index: int) -> Batch:
         session = self.pipe.session
-        sample = self.pipe.sample(int(session.order.pool[index]), session.timeline.position[0])
+        sample = self.pipe.sample(int(session.sampler.pool[index]), session.epochs.position[0])
         return self.delivery.convert(sample)
 
     def __getitems__(self, indices: list[int]) -> Batch:
@@ -119,13 +119,13 @@ class EpochSampler(DistributedSampler[int]):
     def set_epoch(self, epoch: int) -> None:
         # Fabric names the epoch by counting its own passes, from 0 even in a resumed run.
         if not called_from("fabric.wrappers", depth=2):
-            self._session.timeline.set_epoch(epoch)
+            self._session.epochs.set_epoch(epoch)
 
     def __len__(self) -> int:
-        return self._session.order.sample_count(self._session.timeline.upcoming[0])
+        return self._session.sampler.sample_count(self._session.epochs.upcoming[0])
 
     def __iter__(self) -> Iterator[int]:
-        ids = self._session.order.epoch(self._session.timeline.upcoming[0], self._session.seed).ids
+        ids = self._session.sampler.epoch(self._session.epochs.upcoming[0], self._session.seed).ids
         skips = called_from("accelerate.data_loader", depth=2)  # through torch's BatchSampler
         return _SampledPass(self._delivery).ids(ids) if skips else map(int, ids)
 
@@ -138,7 +138,7 @@ class Loader(DataLoader[Batch]):
 
     use_stateful_dataloader = True  # Accelerate's checkpoints then hold our state
 
-    def __init__(self, dataset: Samples, pin_memory: bool = False, **rebuilt_with: Any) -> None:
+    def __init__(self, dataset: SampleDataset, pin_memory: bool = False, **rebuilt_with: Any) -> None:
         self.pipe, session = dataset.pipe, dataset.pipe.session
         self._delivery = dataset.delivery
         self._delivery.pin_memory = pin_memory
@@ -150,7 +150,7 @@ class Loader(DataLoader[Batch]):
             sampler=sampler,
             collate_fn=_as_it_is,
             pin_memory=pin_memory,
-            drop_last=session.order.policy is LastBatchPolicy.DROP,
+            drop_last=session.sampler.policy is LastBatchPolicy.DROP,
         )
         # The Hugging Face Trainer names a resumed epoch to the batch sampler alone.
         self.batch_sampler.set_epoch = sampler.set_epoch  # type: ignore[union-attr]
@@ -164,10 +164,10 @@ class Loader(DataLoader[Batch]):
     @property
     def epoch(self) -> int:
         """The epoch that the next pass is in."""
-        return self.pipe.session.timeline.upcoming[0]
+        return self.pipe.session.epochs.upcoming[0]
 
     def set_epoch(self, epoch: int) -> None:
-        self.pipe.session.timeline.set_epoch(epoch)
+        self.pipe.session.epochs.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """Small and JSON-serialisable. One rank's state restores every rank."""
@@ -187,6 +187,6 @@ class Loader(DataLoader[Batch]):
         """Whoever has prepared a loader expects its batches on their device, and can gather them."""
         state, session = sys.modules["accelerate"].PartialState(), self.pipe.session
         self._delivery.accelerate_device = state.device
-        session.order.gatherable = session.order.sampling.num_shards in (None, state.num_processes)
+        session.sampler.gatherable = session.sampler.sampling.num_shards in (None, state.num_processes)
         # The Hugging Face Trainer saves no loader's state. It resumes by seeding torch, and skipping batches.
         session.default_seed_to(torch.initial_seed() % 2**32)

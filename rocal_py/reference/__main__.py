@@ -23,13 +23,13 @@ def texts() -> dict[Path, str]:
 def main() -> None:
     if not (DOCS / "ops.md").exists():
         raise SystemExit("run this in a checkout of rocal_py, installed with `pip install --editable .`")
-    pictures = {ORIGINAL: strip(None)} | {op.name: strip(op) for op in pictured_ops()}
+    images = {ORIGINAL: strip(None)} | {op.name: strip(op) for op in pictured_ops()}
     for path, text in texts().items():
         path.write_text(text, encoding="utf-8", newline="\n")
     for path in (DOCS / "ops").glob("*.jpg"):
         path.unlink()
-    for name, picture in pictures.items():
-        picture.save(DOCS / "ops" / f"{name}.jpg", quality=85, optimize=True)
+    for name, image in images.items():
+        image.save(DOCS / "ops" / f"{name}.jpg", quality=85, optimize=True)
 
 
 if __name__ == "__main__":

@@ -7,35 +7,35 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rocal_py import fn
+from rocal_py.arguments import Random, mark
+from rocal_py.compat.ops import IGNORED_ARGUMENTS
 from rocal_py.graph.to_yaml import write_line
-from rocal_py.ops.arguments import Random, mark
 from rocal_py.ops.declare import OPS, REQUIRED, Argument, Op
-from rocal_py.reference.forms import form_of
+from rocal_py.reference.arg_types import form_of
 
 _TITLES = {
-    "readers": "Readers",
-    "record_readers": "Readers of records",
-    "annotated_readers": "Readers of annotations",
-    "pixel_readers": "Readers of pixels",
+    "readers.files": "Readers",
+    "readers.records": "Readers of records",
+    "readers.annotated": "Readers of annotations",
+    "readers.pixels": "Readers of pixels",
     "decoders": "Decoders",
-    "resizing": "Resizing",
-    "crops": "Crops and flips",
-    "crop_resizing": "rocAL's crops",
-    "framing": "Padding and turning",
-    "warps": "Warps",
-    "color": "rocAL's colour",
-    "enhancing": "Colour and tone",
-    "blurs": "Blurs",
+    "geometry.resize": "Resizing",
+    "geometry.crop": "Crops",
+    "geometry.resize_crop": "rocAL's crops",
+    "geometry.flip_pad": "Flips, padding and turns",
+    "geometry.warp": "Warps",
+    "color": "Colour and tone",
+    "blur": "Blurs",
     "effects": "Effects",
-    "erasing": "Erasing",
-    "policies": "Policies",
+    "erase": "Erasing",
+    "autoaugment": "Policies",
     "mixing": "Mixing",
-    "normalizing": "Normalising",
+    "normalize": "Normalising",
     "labels": "Class labels",
     "detection": "Detection",
-    "collage": "Collages",
+    "mosaic": "Mosaic and copy-paste",
     "anchors": "Anchors",
-    "targets": "Annotations",
+    "annotations": "Annotations",
 }
 """By module, in the order of the page. A module that is not here follows, under its own name."""
 
@@ -74,8 +74,8 @@ def entry(op: Op) -> str:
         parts.append(table(op.own_arguments))
     if op.needs_argument:
         parts.append("Give at least one of these.")
-    if op.inert:
-        parts.append(f"Accepted from rocAL, with no effect: {', '.join(f'`{name}`' for name in op.inert)}.")
+    if ignored := IGNORED_ARGUMENTS.get(op.name):
+        parts.append(f"Accepted from rocAL, with no effect: {', '.join(f'`{name}`' for name in ignored)}.")
     return "\n\n".join(filter(None, parts))
 
 

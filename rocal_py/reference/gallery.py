@@ -1,14 +1,15 @@
-"""An example of each op that changes how an image looks, and its pictures."""
+"""An example of each op that changes how an image looks, and its images."""
 
 from typing import Any
 
 from PIL import Image
 
-from rocal_py import fn, tracing
+from rocal_py import fn
+from rocal_py.compat import calls
 from rocal_py.explore.sheet import Card, Sheet, Tile
 from rocal_py.graph.files import Location
 from rocal_py.graph.to_yaml import write_line
-from rocal_py.ops import image as values
+from rocal_py.lowering import image as values
 from rocal_py.ops.declare import Op
 from rocal_py.pipeline import Pipeline
 from rocal_py.reference.catalog import shipped_ops
@@ -19,7 +20,7 @@ _GAP = 4
 _SAMPLES = (120, 3, 62)
 _UNSEEN = {"control.select", "copy", "crop_mirror_normalize", "log1p", "nop", "normalize", "pad_batch"}
 _UNSEEN |= {"python_function", "resize_mirror_normalize"}
-_ANNOTATED = ("rocal_py.ops.collage", "rocal_py.ops.detection")
+_ANNOTATED = ("rocal_py.ops.mosaic", "rocal_py.ops.detection")
 
 
 def _between(low: float, high: float) -> dict[str, Any]:
@@ -80,7 +81,7 @@ def example(op: Op) -> str:
 
 
 def example_pipeline(op: Op | None, data: Location | None = None) -> Pipeline:
-    """Square pictures through the op's example: of the sample set, or of a folder."""
+    """Square images through the op's example: of the sample set, or of a folder."""
     with Pipeline(batch_size=4, seed=0, num_threads=1) as pipe:
         if op and op.function.__module__ in _ANNOTATED:
             files = fn.readers.coco(sample_annotations(), sample_data(), masks=op.name == "copy_paste")[0]
@@ -89,24 +90,24 @@ def example_pipeline(op: Op | None, data: Location | None = None) -> Pipeline:
         image = fn.center_crop(fn.resize(fn.decoders.image(files), resize_shorter=_SIDE), crop=_SIDE)
         if op:
             inputs = [image, *(fn.flip(image, vertical=1) for _ in range(len(op.inputs) - 1))]
-            image = tracing.function(op.name)(*inputs, **_ARGUMENTS.get(op.name, {}))
+            image = calls.function(op.name)(*inputs, **_ARGUMENTS.get(op.name, {}))
         pipe.set_outputs(image)
     return pipe
 
 
 def strip(op: Op | None) -> Image.Image:
-    """Three pictures of the sample set, side by side."""
+    """Three images of the sample set, side by side."""
     pipe = example_pipeline(op)
-    pictures = [_fitted(pipe.show(1, sample=sample)) for sample in _SAMPLES]
-    size = len(pictures) * (_SIDE + _GAP) - _GAP, max(one.height for one in pictures)
+    images = [_fitted(pipe.show(1, sample=sample)) for sample in _SAMPLES]
+    size = len(images) * (_SIDE + _GAP) - _GAP, max(one.height for one in images)
     drawn = Image.new("RGB", size, "white")
-    for place, picture in enumerate(pictures):
-        drawn.paste(picture, (place * (_SIDE + _GAP), 0))
+    for place, image in enumerate(images):
+        drawn.paste(image, (place * (_SIDE + _GAP), 0))
     return drawn
 
 
 def gallery(data: Location, sample: int = 0) -> Sheet:
-    """One picture of a folder, as it is and through the example of each op that needs no annotations."""
+    """One image of a folder, as it is and through the example of each op that needs no annotations."""
     ops = [op for op in pictured_ops() if op.function.__module__ not in _ANNOTATED]
     cards = [
         Card(
@@ -120,6 +121,6 @@ def gallery(data: Location, sample: int = 0) -> Sheet:
 
 
 def _fitted(sheet: Sheet) -> Image.Image:
-    picture = sheet.cards[0].tiles[0].picture
-    picture.thumbnail((_SIDE, _SIDE))
-    return picture
+    image = sheet.cards[0].tiles[0].image
+    image.thumbnail((_SIDE, _SIDE))
+    return image

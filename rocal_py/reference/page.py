@@ -36,9 +36,9 @@ Every reader also takes these.
 
 {table(SAMPLING)}
 
-The pictures show each example on these three from the sample set.
+The images show each example on these three from the sample set.
 
-![Three pictures of the sample set](ops/{ORIGINAL}.jpg)
+![Three images of the sample set](ops/{ORIGINAL}.jpg)
 """
 
 

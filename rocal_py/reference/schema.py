@@ -4,14 +4,15 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from rocal_py.compat.ops import IGNORED_ARGUMENTS
 from rocal_py.graph.branches import BRANCHES
 from rocal_py.graph.settings import SETTINGS
 from rocal_py.graph.versions import VERSIONS
-from rocal_py.ops.chunk import Encoded
+from rocal_py.lowering.chunk import Encoded
 from rocal_py.ops.declare import REQUIRED, Argument, Op
 from rocal_py.parameters.notation import OPTIONS, SCHEDULES
+from rocal_py.reference.arg_types import DISTRIBUTION, VAR, Schema, form_of
 from rocal_py.reference.catalog import branch_arguments, description, shipped_ops, written
-from rocal_py.reference.forms import DISTRIBUTION, VAR, Schema, form_of
 
 _NUMBER: Schema = {"anyOf": [{"type": "number"}, VAR]}
 _DRAWN: Schema = {"anyOf": [{"type": "number"}, VAR, DISTRIBUTION]}
@@ -81,7 +82,7 @@ def _node(ops: Mapping[str, Schema]) -> Schema:
 
 def _op(op: Op) -> Schema:
     required = [name for name, argument in op.own_arguments.items() if argument.default is REQUIRED]
-    tolerated = {*op.inert, "device"}
+    tolerated = {*IGNORED_ARGUMENTS.get(op.name, ()), "device"}
     if Encoded in op.inputs.values():  # a decoder passes these on to its reader
         tolerated |= {
             name for reader in shipped_ops() if reader.role == "reader" for name in reader.arguments

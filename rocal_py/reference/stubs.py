@@ -4,9 +4,10 @@ import enum
 import textwrap
 from typing import Any
 
+from rocal_py.compat.ops import RESULT_KEYS, RETURN_FIRST
 from rocal_py.ops.declare import REQUIRED, Op
+from rocal_py.reference.arg_types import form_of
 from rocal_py.reference.catalog import description, shipped_ops
-from rocal_py.reference.forms import form_of
 
 _HEAD = """\
 # Written by `python -m rocal_py.reference`, from the ops' declarations.
@@ -19,7 +20,7 @@ from numpy.typing import ArrayLike
 
 from rocal_py import types
 from rocal_py.signatures import DTypeLike, Float, Int, Many, Text
-from rocal_py.tracing import Node
+from rocal_py.graph.tracing import DataNode
 """
 
 
@@ -37,7 +38,7 @@ def _stub(op: Op) -> str:
     if op.role == "reader":
         positional = [keywords.pop(name) for name in op.own_arguments]
     else:
-        positional = [*(f"{name}: Node" for name in op.inputs), *["/"] * bool(op.inputs)]
+        positional = [*(f"{name}: DataNode" for name in op.inputs), *["/"] * bool(op.inputs)]
     name = "name: str | None = None" if len(op.outputs) == 1 else "name: str | Sequence[str] | None = None"
     parameters = ", ".join(part.replace(" ", "\0") for part in (*positional, "*", *keywords.values(), name))
     lines = textwrap.wrap(parameters, 106, break_long_words=False, break_on_hyphens=False)
@@ -55,8 +56,8 @@ def _default(value: Any) -> str:
 
 
 def _result(op: Op) -> str:
-    if op.keys:
-        return "dict[str, Node]"
-    if len(op.outputs) == 1 or op.returns_first:
-        return "Node"
-    return "tuple[Node, ...]" if op.finds_boxes else f"tuple[{', '.join(['Node'] * len(op.outputs))}]"
+    if op.name in RESULT_KEYS:
+        return "dict[str, DataNode]"
+    if len(op.outputs) == 1 or op.name in RETURN_FIRST:
+        return "DataNode"
+    return "tuple[DataNode, ...]" if op.has_boxes else f"tuple[{', '.join(['DataNode'] * len(op.outputs))}]"

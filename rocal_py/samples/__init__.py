@@ -4,13 +4,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from rocal_py.folders import cache_home, writable
+from rocal_py.system.cache_dir import cache_home, writable
 
 _FOLDER = "samples-1"  # Raise the number when the drawing changes, so that old copies are not used.
 
 
 def sample_data() -> Path:
-    """A folder of class folders of JPEGs. A picture's class is that of its largest shape."""
+    """A folder of class folders of JPEGs. An image's class is that of its largest shape."""
     return _drawn() / "pictures"
 
 

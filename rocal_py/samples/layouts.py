@@ -15,7 +15,7 @@ def sample_voc() -> Path:
 
 
 def sample_arrays() -> tuple[Path, Path]:
-    """Two .npy files, as of CIFAR-10: the pictures at 32 × 32, and their labels."""
+    """Two .npy files, as of CIFAR-10: the images at 32 × 32, and their labels."""
     folder = made_once("arrays", _write_arrays)
     return folder / "images.npy", folder / "labels.npy"
 

@@ -27,7 +27,7 @@ _MOODS: tuple[tuple[Colour, Colour, Colour], ...] = (  # the sky overhead, the h
 
 @dataclass(frozen=True)
 class Figure:
-    """A shape at its place in a picture."""
+    """A shape at its place in an image."""
 
     shape: Shape
     centre: Points

@@ -19,7 +19,7 @@ _CORAL = (240, 96, 80)
 @dataclass(frozen=True)
 class Shape:
     name: str
-    colour: Colour  # Varied a little in each picture; it lets a tiny network learn from few pictures.
+    colour: Colour  # Varied a little in each image; it lets a tiny network learn from few images.
     right_half: Points  # From top to bottom.
     details: tuple[tuple[Points, Colour], ...]  # Painted in order, inside the outline only.
     side: tuple[float, float]  # The keypoint on the right.

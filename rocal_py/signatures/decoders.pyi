@@ -8,29 +8,21 @@ from numpy.typing import ArrayLike
 
 from rocal_py import types
 from rocal_py.signatures import DTypeLike, Float, Int, Many, Text
-from rocal_py.tracing import Node
-
-def image_raw(
-    files: Node, /, *, max_decoded_height: int, max_decoded_width: int,
-    output_type: types.ColorFormat | str = types.ColorFormat.RGB,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
-) -> Node:
-    """Samples that are bare 8-bit pixels of this height and width, stored as `output_type` says."""
+from rocal_py.graph.tracing import DataNode
 
 def image(
-    files: Node, /, *, output_type: types.ColorFormat | str = types.ColorFormat.RGB,
+    files: DataNode, /, *, output_type: types.ColorFormat | str = types.ColorFormat.RGB,
     apply_orientation: bool = True, downscale: bool = False,
     annotation_frame: Literal['decoded', 'stored'] = 'decoded', output_dtype: DTypeLike | None = None,
     normalized: bool | None = None, max_decoded_width: int | None = None,
     max_decoded_height: int | None = None, output_layout: types.Layout | str | None = None,
     name: str | None = None
-) -> Node:
+) -> DataNode:
     """Decodes any image format, by its content, to the pixels that Pillow gives.
 
     EXIF orientation is applied unless `apply_orientation` is off. `downscale` lets a large JPEG decode at
-    a half, a quarter or an eighth of its size where at least 2× of shrinking remains. A picture beyond
-    `max_decoded_width` or `max_decoded_height` is shrunk to fit. Boxes and masks describe the picture
+    a half, a quarter or an eighth of its size where at least 2× of shrinking remains. An image beyond
+    `max_decoded_width` or `max_decoded_height` is shrunk to fit. Boxes and masks describe the image
     as it is decoded, unless `annotation_frame` says that they were drawn on it as it is `stored`.
 
     `output_type: unchanged` gives the files' own numbers, with all their bits and bands; `normalized` says
@@ -38,20 +30,29 @@ def image(
     """
 
 def image_random_crop(
-    files: Node, /, *, random_area: Many[Float] = (0.08, 1.0), random_aspect_ratio: Many[Float] = (0.8, 1.25),
-    num_attempts: int = 10, output_type: types.ColorFormat | str = types.ColorFormat.RGB,
-    apply_orientation: bool = True, downscale: bool = False,
-    annotation_frame: Literal['decoded', 'stored'] = 'decoded', output_dtype: DTypeLike | None = None,
-    normalized: bool | None = None, output_layout: types.Layout | str | None = None, name: str | None = None
-) -> Node:
+    files: DataNode, /, *, random_area: Many[Float] = (0.08, 1.0),
+    random_aspect_ratio: Many[Float] = (0.8, 1.25), num_attempts: int = 10,
+    output_type: types.ColorFormat | str = types.ColorFormat.RGB, apply_orientation: bool = True,
+    downscale: bool = False, annotation_frame: Literal['decoded', 'stored'] = 'decoded',
+    output_dtype: DTypeLike | None = None, normalized: bool | None = None,
+    output_layout: types.Layout | str | None = None, name: str | None = None
+) -> DataNode:
     """Decodes a random window, drawn as in `random_resized_crop`."""
 
 def image_slice(
-    files: Node, /, *, random_area: Many[Float] = (0.08, 1.0),
+    files: DataNode, /, *, random_area: Many[Float] = (0.08, 1.0),
     random_aspect_ratio: Many[Float] = (0.75, 1.33333), num_attempts: int = 100,
     output_type: types.ColorFormat | str = types.ColorFormat.RGB, apply_orientation: bool = True,
     downscale: bool = False, annotation_frame: Literal['decoded', 'stored'] = 'decoded',
     output_dtype: DTypeLike | None = None, normalized: bool | None = None,
     output_layout: types.Layout | str | None = None, name: str | None = None
-) -> Node:
+) -> DataNode:
     """`image_random_crop` with other defaults, as in rocAL."""
+
+def image_raw(
+    files: DataNode, /, *, max_decoded_height: int, max_decoded_width: int,
+    output_type: types.ColorFormat | str = types.ColorFormat.RGB,
+    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    name: str | None = None
+) -> DataNode:
+    """Samples that are bare 8-bit pixels of this height and width, stored as `output_type` says."""

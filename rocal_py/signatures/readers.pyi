@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from rocal_py import types
 from rocal_py.signatures import DTypeLike, Float, Int, Many, Text
-from rocal_py.tracing import Node
+from rocal_py.graph.tracing import DataNode
 
 def file(
     file_root: Text = '', file_list: Text | None = None, classes: Many[Text] | None = None,
@@ -18,7 +18,7 @@ def file(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> tuple[Node, Node]:
+) -> tuple[DataNode, DataNode]:
     """Images in class folders, in a flat folder, or named in `file_list` with their labels.
 
     Class folders are labelled as torchvision's `ImageFolder` does, or in the order of `classes`.
@@ -32,7 +32,7 @@ def array(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> tuple[Node, Node]:
+) -> tuple[DataNode, DataNode]:
     """Images that are one array, in memory or memory-mapped. Either array may be the path of a .npy file.
 
     Floats from 0 to 1 are pixels; other floats count as normalised. `normalized` says which they are.
@@ -46,7 +46,7 @@ def manifest(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> tuple[Node, Node]:
+) -> tuple[DataNode, DataNode]:
     """Images named in a CSV or TSV file with a header. Labels are whole numbers or class names.
 
     Names are relative to `file_root`, or else to the file's own folder, and `suffix` is added to each.
@@ -61,7 +61,7 @@ def webdataset(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> Node:
+) -> DataNode:
     """WebDataset tars. `ext` lists the parts to read; by default a sample's one image and its label.
 
     The label is in `.cls`, under a key such as `label` in `.json`, or the class folder. Where several could
@@ -76,7 +76,7 @@ def tfrecord(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> dict[str, Node]:
+) -> dict[str, DataNode]:
     """TFRecord files of images with a label each, or with boxes if `reader_type` is 1.
 
     `user_feature_key_map` gives the file's own name for a feature, as in `{image/encoded: jpeg}`. Where a
@@ -90,7 +90,7 @@ def mxnet(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> Node:
+) -> DataNode:
     """MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
 
 def caffe(
@@ -100,7 +100,7 @@ def caffe(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> tuple[Node, ...]:
+) -> tuple[DataNode, ...]:
     """A Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records."""
 
 def caffe2(
@@ -110,7 +110,7 @@ def caffe2(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> tuple[Node, ...]:
+) -> tuple[DataNode, ...]:
     """A Caffe2 LMDB of images with a label each, or with `bbox` with boxes."""
 
 def parquet(
@@ -121,7 +121,7 @@ def parquet(
     repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
     val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
     name: str | Sequence[str] | None = None
-) -> tuple[Node, Node]:
+) -> tuple[DataNode, DataNode]:
     """Parquet files with a column of encoded images, as on the Hugging Face Hub."""
 
 def coco(
@@ -133,7 +133,7 @@ def coco(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> tuple[Node, Node, Node]:
+) -> tuple[DataNode, DataNode, DataNode]:
     """The images in `file_root` that a COCO file lists, with their boxes, and masks or keypoints if asked.
 
     Labels count the categories from 1, unless `avoid_class_remapping` keeps their ids. `skip_empty` leaves
@@ -151,7 +151,7 @@ def voc(
     repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
     val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
     name: str | Sequence[str] | None = None
-) -> tuple[Node, ...]:
+) -> tuple[DataNode, ...]:
     """A Pascal VOC folder: boxes, class masks, or boxes with a mask for each, as `task` says.
 
     `image_set` is a name such as `train`, or a text file of stems. VOC counts pixels from 1; turn
@@ -166,7 +166,7 @@ def yolo(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> tuple[Node, Node, Node]:
+) -> tuple[DataNode, DataNode, DataNode]:
     """Images with a YOLO text file each, by default in `labels` where their own path has `images`.
 
     `dataset_file` is the data.yaml that names the classes and keypoints. `masks` draws polygon lines.
@@ -182,8 +182,8 @@ def paired(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> tuple[Node, Node]:
-    """Images with masks, and with further pictures such as depth, in folders that match stem for stem.
+) -> tuple[DataNode, DataNode]:
+    """Images with masks, and with further images such as depth, in folders that match stem for stem.
 
     A suffix is the end of a stem that only one kind of file has, as in `7_mask.png`. For masks in
     colour, `color_map` lists each class's red, green and blue, or is a text file of those and the names.
@@ -197,7 +197,7 @@ def cifar10(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> Node:
+) -> DataNode:
     """CIFAR-10 or CIFAR-100, from the binary or the Python batches. No pickled code runs.
 
     It reads the training or the test batches, or the files that start with `filename_prefix`.
@@ -213,7 +213,7 @@ def numpy(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> Node:
+) -> DataNode:
     """One .npy file for each image, found and labelled as in `readers.file`, or named in `files`.
 
     `output_layout` is the order of the axes in the files, which the images keep.
@@ -227,7 +227,7 @@ def tiff(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> tuple[Node, Node]:
+) -> tuple[DataNode, DataNode]:
     """TIFF files with all their bands and bits, found and labelled as in `readers.file`.
 
     `bands` picks some, in its order, counting from 0.
@@ -242,7 +242,7 @@ def dataset(
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
-) -> tuple[Node, Node]:
+) -> tuple[DataNode, DataNode]:
     """A map-style torch data set or a sequence. An item is an image, `(image, label)`, or a dict of `keys`.
 
     By default those are `image` and `label`.

@@ -4,26 +4,23 @@ import contextlib
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from rocal_py.errors import SourceError
-
-if TYPE_CHECKING:
-    from rocal_py.sources.base import Source
+from rocal_py.errors import SourceError, blamed
 
 Integers = NDArray[np.int64]
 Size = tuple[int, int]
 """(height, width)"""
 MaskReader = Callable[[int, Size], NDArray[Any]]
-"""From a sample and its picture's size to a C-ordered array. A mask of another size is a `SourceError`."""
+"""From a sample and its image's size to a C-ordered array. A mask of another size is a `SourceError`."""
 Namer = Callable[[int], str]
 
 MAX_FRACTION = 2
-"""A box may stick out of its picture, but a coordinate past this is in pixels."""
+"""A box may stick out of its image, but a coordinate past this is in pixels."""
 
 
 class Cutout(NamedTuple):
@@ -39,7 +36,7 @@ class Cutout(NamedTuple):
 
 
 CutoutReader = Callable[[int, Size], Iterator[Cutout]]
-"""From a sample and its picture's size to each of its objects in turn."""
+"""From a sample and its image's size to each of its objects in turn."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +52,7 @@ class Objects:
     keypoints: NDArray[np.float32] | None = None
     """(objects, points, 3): x, y, and 0 for unlabelled, 1 for hidden or 2 for visible."""
     fractional: bool = False
-    """Whether coordinates are fractions of the picture's width and height, and not pixels."""
+    """Whether coordinates are fractions of the image's width and height, and not pixels."""
     areas: NDArray[np.float32] | None = None
     """In pixels, as the data set states them; NaN for an object that states none."""
 
@@ -85,7 +82,7 @@ class Objects:
             "has a negative width or height": boxes[:, 2:] < boxes[:, :2],
         }
         if self.fractional:
-            checks["should be in fractions of the picture, not in pixels"] = np.abs(boxes) > MAX_FRACTION
+            checks["should be in fractions of the image, not in pixels"] = np.abs(boxes) > MAX_FRACTION
         if self.keypoints is not None:
             checks["has a keypoint that is not finite"] = ~np.isfinite(self.keypoints).all(axis=2)
         faults: dict[int, str] = {}
@@ -104,7 +101,7 @@ IGNORED = 255
 
 @dataclass(frozen=True, eq=False)
 class Annotations:
-    """What a data set says of its pictures. Whatever it lacks is None."""
+    """What a data set says of its images. Whatever it lacks is None."""
 
     image_ids: Integers
     """The data set's own ids where they are whole numbers, and otherwise each sample's position."""
@@ -122,11 +119,9 @@ class Annotations:
     semantic_mask: MaskReader | None = None
     """Gives (height, width) class ids: uint8, or uint16 or int32 where the data set needs them."""
     mask_padding: Callable[[], int] | None = None
-    """Finds what a semantic mask holds where there is no picture. By default that is `IGNORED`."""
+    """Finds what a semantic mask holds where there is no image. By default that is `IGNORED`."""
     cutouts: CutoutReader | None = None
     """Gives the objects' masks, which are 1 on the object and may overlap."""
-    paired: tuple["Source", ...] = ()
-    """Further pictures of the same samples. `masks.read_values` reads one, such as depth, unconverted."""
     background_shift: int = 0
     """What to add to a label where 0 must mean the background."""
     box_format: str = "xyxy"
@@ -150,12 +145,10 @@ class Annotations:
 
     def check_usable(self, samples: Integers) -> None:
         if self.faults and (bad := self.faults.keys() & samples.tolist()):
-            error = SourceError(self.faults[min(bad)])
-            error.sample = min(bad)
-            raise error
+            raise blamed(SourceError(self.faults[min(bad)]), min(bad))
 
     def check_sizes(self, samples: Integers, heights: Integers, widths: Integers, name: Namer) -> None:
-        """Raises if a decoded picture is not of the size that its annotations state."""
+        """Raises if a decoded image is not of the size that its annotations state."""
         if self.sizes is not None:
             stated, found = self.sizes[samples], np.stack([heights, widths], axis=1)
             for row in np.flatnonzero(stated.all(axis=1) & (stated != found).any(axis=1)):
@@ -170,15 +163,14 @@ class Annotations:
         return digest.hexdigest()
 
 
-def check_size(picture: str, size: Size, other: str, other_size: Size, sample: int | None = None) -> None:
+def check_size(image: str, size: Size, other: str, other_size: Size, sample: int | None = None) -> None:
     if tuple(size) != tuple(other_size):
         turned = tuple(size) == tuple(other_size)[::-1]
         hint = "; if it has an EXIF orientation, see `annotation_frame` and `apply_orientation`" * turned
         error = SourceError(
-            f"{picture} is {size[1]} × {size[0]}, but {other} is for {other_size[1]} × {other_size[0]}{hint}"
+            f"{image} is {size[1]} × {size[0]}, but {other} is for {other_size[1]} × {other_size[0]}{hint}"
         )
-        error.sample = sample
-        raise error
+        raise error if sample is None else blamed(error, sample)
 
 
 def distinct_ids(ids: Sequence[int | str]) -> Integers:

@@ -7,20 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.codecs.tiff import read_bands
-from rocal_py.errors import DecodeError
-from rocal_py.sources.base import Source
-from rocal_py.sources.items import Form, Item, ItemSource
+from rocal_py.errors import DecodeError, blaming
+from rocal_py.sources.encoded import EncodedSource
+from rocal_py.sources.items import Item, ItemOptions, ItemSource
 
 
 class ArrayFiles(ItemSource):
-    def __init__(self, files: Source, parse: Callable[[bytes], NDArray[Any]], form: Form) -> None:
-        super().__init__(form)
+    def __init__(
+        self, files: EncodedSource, parse: Callable[[bytes], NDArray[Any]], options: ItemOptions
+    ) -> None:
+        super().__init__(options)
         self._files, self._parse = files, parse
         self.labels, self.labelled, self.classes = files.labels, files.labelled, files.classes
         self._inspect()
 
     def item(self, sample: int, epoch: int | None) -> Item:
-        with self.blaming(sample):
+        with blaming(sample, self.name):
             return Item(self._parse(self._files.read(sample)), self.labels[sample])
 
     def pixels_of(self, file: bytes) -> NDArray[Any]:

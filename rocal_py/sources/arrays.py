@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.classes import check_named
+from rocal_py.sources.fields import Field
 from rocal_py.sources.pixel_types import PixelType, image_dtype
-from rocal_py.sources.pixels import Pixels, PixelSource
+from rocal_py.sources.pixels import PixelField, Pixels, PixelSource
 
 
 def as_array(given: Any) -> NDArray[Any]:
@@ -60,7 +61,10 @@ class ArraySource(PixelSource):
         if self.labels.ndim == 1 and self.labels.dtype.kind == "i":
             check_named(self.labels, self.classes, self.name)
 
-    def locate(self, ids: NDArray[np.int64]) -> Pixels:
+    def _own_fields(self) -> dict[str, Field]:
+        return {"image": PixelField("image", self.pixel_type, self.layout, self._locate)}
+
+    def _locate(self, ids: NDArray[np.int64]) -> Pixels:
         images, dtype = self._images, np.dtype(self.pixel_type.dtype)
         if images.dtype != dtype or not images.flags.aligned:  # kernels step from one whole value to the next
             images, ids = images[ids].astype(dtype, order="C"), np.arange(len(ids))

@@ -1,7 +1,9 @@
-"""What the engine needs from a data set."""
+"""`Source`, the interface that every data set has."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +11,16 @@ from numpy.typing import NDArray
 from rocal_py.errors import SourceError
 from rocal_py.sources.annotations import Annotations
 from rocal_py.sources.classes import NO_LABEL, like_training, relabelled
+from rocal_py.sources.fields import ArrayField, Field, annotation_fields
+
+AnyField = TypeVar("AnyField", bound=Field)
 
 
 class Source(ABC):
-    """An indexable data set of encoded images. It pickles, and any thread may call it."""
+    """A data set: a numbered list of samples, each of which has the same named `fields`.
+
+    It pickles, and any thread may call it.
+    """
 
     labels: NDArray[np.int64]
     labelled = True
@@ -28,6 +36,21 @@ class Source(ABC):
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @functools.cached_property
+    def fields(self) -> Mapping[str, Field]:
+        """The parts of a sample, by name. Every source has an `image` and `labels`."""
+        annotated = annotation_fields(self.annotations) if self.annotations else {}
+        return {"labels": ArrayField("labels", self.labels), **annotated, **self._own_fields()}
+
+    def field(self, name: str, stored_as: type[AnyField]) -> AnyField | None:
+        """Returns the field of this name, or None if the samples have none of this class."""
+        field = self.fields.get(name)
+        return field if isinstance(field, stored_as) else None
+
+    @abstractmethod
+    def _own_fields(self) -> dict[str, Field]:
+        """Returns the `image` field, and any other that the labels and annotations do not give."""
 
     @abstractmethod
     def name(self, sample: int) -> str:
@@ -47,22 +70,6 @@ class Source(ABC):
 
     def release(self, epoch: int, before: int) -> None:  # noqa: B027
         """Tells a sequential source that a pass has no more need of the samples before this one."""
-
-    @abstractmethod
-    def read(self, sample: int) -> bytes:
-        """The encoded image. A `SourceError` names the sample and is chained from the `OSError`."""
-
-    def read_raw(self, sample: int, size: int) -> bytes:
-        """A sample that is bare pixels, of this many bytes. Of a larger one it may give only a few more."""
-        return self.read(sample)
-
-    def local_files(self) -> tuple[str, NDArray[np.uint8], NDArray[np.int64]] | None:
-        """If `read` only reads files of this machine: their folder, their names, and where each starts."""
-        return None
-
-    @abstractmethod
-    def stamp(self, sample: int) -> bytes | None:
-        """16 bytes that change whenever the content may have, or None if it must not be cached."""
 
     @abstractmethod
     def digest(self) -> str:

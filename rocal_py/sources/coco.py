@@ -80,11 +80,11 @@ class CocoSource(ListedSource):
         faults = {k: f"{self.entry_name(k)}: {fault}" for k, fault in (tables.faults | faults).items()}
         sizes = np.array([(image.height or 0, image.width or 0) for image in images], np.int32)
         if len(entries) and 0 < objects.boxes.max() <= 1.001 < sizes.max() / 8:
-            raise SourceError(f"{path}: its boxes are in fractions of the picture, where COCO has pixels")
+            raise SourceError(f"{path}: its boxes are in fractions of the image, where COCO has pixels")
         shift = categories.background_shift(objects.labels)
         drawn = _Segmentations(self, objects, entries, sizes, shift) if masks else None
         points, flips = categories.keypoints(tables.point_counts, flip_pairs) if keypoints else ((), None)
-        notes = Annotations(
+        annotations = Annotations(
             image_ids=distinct_ids([image.id for image in images]),
             objects=objects,
             sizes=sizes,
@@ -96,7 +96,7 @@ class CocoSource(ListedSource):
             background_shift=shift,
             faults=objects.faults(self.entry_name) | faults,
         )
-        self._annotate(notes, strict)
+        self._annotate(annotations, strict)
         released = Annotations(_ids_as_released(images), replace(tables.objects, boxes=tables.stated_boxes))
         self._released_digest = self._digest_with(released)
 
@@ -350,6 +350,6 @@ class _Segmentations(Outlines):
                     )
                 yield [_compressed(shape)]
             elif shape and max(map(max, shape)) <= 1 and max(box) > 2:
-                raise ValueError("its polygon is in fractions of the picture, where COCO has pixels")
+                raise ValueError("its polygon is in fractions of the image, where COCO has pixels")
             else:
                 yield polygon_runs(shape or [corners_of(*box)], size)

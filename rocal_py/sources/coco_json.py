@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 from rocal_py.errors import SourceError
 from rocal_py.limits import MAX_KEYPOINTS
-from rocal_py.optional import needs
 from rocal_py.sources.storage import not_utf8, read_file
+from rocal_py.system.extras import needs
 
 with needs("coco"):
     from msgspec import DecodeError, Meta, Raw, Struct, ValidationError

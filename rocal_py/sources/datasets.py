@@ -10,10 +10,10 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from rocal_py.errors import SourceError, suggest
+from rocal_py.errors import SourceError, blaming, suggest
 from rocal_py.sources.arrays import as_labels
 from rocal_py.sources.classes import class_names, labels_of, relabelled
-from rocal_py.sources.items import Form, Item, ItemSource
+from rocal_py.sources.items import Item, ItemOptions, ItemSource
 
 _PLACED = re.compile(r"mask|box|keypoint|landmark|polygon|segmentation", re.IGNORECASE)
 
@@ -31,7 +31,12 @@ class DatasetSource(ItemSource):
     """`keys` say where the image and the label are in an item that is a mapping."""
 
     def __init__(
-        self, dataset: Any, form: Form, keys: Sequence[str] | None, classes: Sequence[str], thread_safe: bool
+        self,
+        dataset: Any,
+        options: ItemOptions,
+        keys: Sequence[str] | None,
+        classes: Sequence[str],
+        thread_safe: bool,
     ) -> None:
         indexable = hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")
         if not indexable or isinstance(dataset, str | bytes):
@@ -40,7 +45,7 @@ class DatasetSource(ItemSource):
             )
         if keys is not None and len(keys) not in (1, 2):
             raise SourceError(f"`keys` names the image, and then the label if there is one, not {list(keys)}")
-        super().__init__(form)
+        super().__init__(options)
         self._dataset, self._keys, self._thread_safe = dataset, keys, thread_safe
         self.labels = cast(NDArray[np.int64], _LabelsOnDemand(self, len(dataset)))
         self.labelled = False  # until an item has a label
@@ -52,7 +57,7 @@ class DatasetSource(ItemSource):
 
     def item(self, sample: int, epoch: int | None) -> Item:
         # Data sets are written for worker processes, and often share one open file.
-        with self.blaming(sample), contextlib.nullcontext() if self._thread_safe else self._lock:
+        with blaming(sample, self.name), contextlib.nullcontext() if self._thread_safe else self._lock:
             try:
                 given = self._dataset[sample]
             except Exception as error:

@@ -9,7 +9,7 @@ import xxhash
 from rocal_py.errors import SourceError
 from rocal_py.sources.classes import NO_LABEL, class_names
 from rocal_py.sources.datasets import detached
-from rocal_py.sources.items import Form, Item, ItemSource
+from rocal_py.sources.items import Item, ItemOptions, ItemSource
 from rocal_py.types import ExternalSourceMode
 
 
@@ -24,11 +24,11 @@ class ExternalSource(ItemSource):
     _begun: bool
 
     def __init__(
-        self, batches: Any, mode: ExternalSourceMode, form: Form, classes: Sequence[str] = ()
+        self, batches: Any, mode: ExternalSourceMode, options: ItemOptions, classes: Sequence[str] = ()
     ) -> None:
         if not hasattr(batches, "__iter__"):
             raise SourceError(f"`source` must be iterable, which {type(batches).__name__} is not")
-        super().__init__(form)
+        super().__init__(options)
         self._batches, self._mode, self._epoch = batches, mode, 0
         self._rewind()
         count = getattr(self._iterator, "n", getattr(batches, "n", None))

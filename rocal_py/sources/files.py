@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError, without_secrets
 from rocal_py.sources.annotations import Annotations
-from rocal_py.sources.base import Source
 from rocal_py.sources.class_folders import classes_in, list_folder, split_folder
 from rocal_py.sources.classes import check_named, class_names
+from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.file_list import list_file
 from rocal_py.sources.listing import Listing
 from rocal_py.sources.splits import ALL
@@ -34,7 +34,7 @@ from rocal_py.sources.training_split import training_classes
 _SPOT_CHECKS = 32
 
 
-class ListedSource(Source):
+class ListedSource(EncodedSource):
     """Files whose names, relative to `root`, are already known."""
 
     def __init__(self, root: str, listing: Listing, classes: tuple[str, ...] = ()) -> None:

@@ -1,4 +1,4 @@
-"""Masks and other pictures whose values must arrive unchanged, from image files."""
+"""Masks and other images whose values must arrive unchanged, from image files."""
 
 import contextlib
 import functools
@@ -12,23 +12,23 @@ from numpy.typing import NDArray
 from rocal_py.codecs import EncodedImage, open_image
 from rocal_py.errors import DataError, GraphError, SourceError, StorageError
 from rocal_py.sources.annotations import IGNORED, Size, check_size
-from rocal_py.sources.base import Source
 from rocal_py.sources.color_maps import ColorMap
+from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.pixel_types import computable, spread
 
 PADDING_ADVICE = "give each op that pads the id to ignore, as in `fill_value: {image: 0, mask: -100}`"
 
 
-def read_values(files: Source, sample: int) -> NDArray[Any]:
-    """A picture's stored numbers, (height, width) or (height, width, channels). A palette is not applied."""
+def read_values(files: EncodedSource, sample: int) -> NDArray[Any]:
+    """An image's stored numbers, (height, width) or (height, width, channels). A palette is not applied."""
     with opened(files, sample) as image:
         values = computable(image.stored_values())
     return values[..., 0] if values.shape[2] == 1 else values
 
 
 @contextlib.contextmanager
-def opened(files: Source, sample: int) -> Iterator[EncodedImage]:
-    """A sample's picture. Errors in decoding it get its name."""
+def opened(files: EncodedSource, sample: int) -> Iterator[EncodedImage]:
+    """A sample's image. Errors in decoding it get its name."""
     data = files.read(sample)
     with naming(files.name(sample)):
         yield open_image(data)
@@ -48,7 +48,9 @@ class MaskFiles:
     `colors` gives the ids of colour masks. If it is `certain`, all masks are looked up in it, even grey ones.
     """
 
-    def __init__(self, masks: Source, images: Source, colors: ColorMap | None, certain: bool = False) -> None:
+    def __init__(
+        self, masks: EncodedSource, images: EncodedSource, colors: ColorMap | None, certain: bool = False
+    ) -> None:
         self._masks = masks
         self._images = images
         self._colors = colors

@@ -1,14 +1,18 @@
 """Encoded images that the caller already holds."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import xxhash
 
+from rocal_py.codecs import EncodedImage
 from rocal_py.errors import SourceError
 from rocal_py.sources.base import Source
+from rocal_py.sources.encoded import EncodedSource
+from rocal_py.sources.fields import Field
 
 
-class BytesSource(Source):
+class BytesSource(EncodedSource):
     """Images given as bytes. None has a label, and none is cached."""
 
     def __init__(self, items: Sequence[bytes], names: Sequence[str] | None = None) -> None:
@@ -30,3 +34,28 @@ class BytesSource(Source):
 
     def digest(self) -> str:
         return xxhash.xxh3_128_hexdigest(b"".join(map(xxhash.xxh3_128_digest, self._items)))
+
+
+class OpenImageSource(Source):
+    """One image that is open already, such as a Pillow image, for a graph that expects a file."""
+
+    def __init__(self, image: EncodedImage) -> None:
+        self._image = image
+        self._go_unlabelled(1)
+        self.classes = ()
+
+    def name(self, sample: int) -> str:
+        return f"image {sample}"
+
+    def digest(self) -> str:
+        return f"{self._image.width} × {self._image.height}"
+
+    def _own_fields(self) -> dict[str, Field]:
+        return {"image": OpenImageField("image", [self._image])}
+
+
+@dataclass(frozen=True, eq=False)
+class OpenImageField(Field):
+    """An image for each sample whose header has been read, so that a decoder op has no file to open."""
+
+    images: Sequence[EncodedImage]

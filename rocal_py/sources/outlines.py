@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from rocal_py.builtins.compiler import kernel
 from rocal_py.errors import SourceError
 from rocal_py.limits import MAX_SIDE
-from rocal_py.optional import needs
 from rocal_py.sources.annotations import Cutout, Namer, Objects, Size
+from rocal_py.system.extras import needs
 
 Runs = NDArray[np.uint8]
 
 _REACH = 4
-"""How many times the picture's longer side a polygon may lie outside it. Drawing costs its perimeter."""
+"""How many times the image's longer side a polygon may lie outside it. Drawing costs its perimeter."""
 
 
 class Outlines(ABC):
@@ -66,7 +66,7 @@ def polygon_runs(polygons: Sequence[Sequence[float]], size: Size) -> list[bytes]
     if not polygons:
         raise ValueError("its polygon has fewer than three corners")
     if not np.abs(np.concatenate(polygons)).max() <= _REACH * max(size):  # NaN too
-        raise ValueError(f"its polygon lies far outside the picture, which is {size[1]} × {size[0]}")
+        raise ValueError(f"its polygon lies far outside the image, which is {size[1]} × {size[0]}")
     return [part["counts"] for part in _encode(polygons, size)]
 
 
@@ -119,7 +119,7 @@ def _paint(
     value: int,
     bounds: NDArray[np.int64],
 ) -> bool:
-    """Sets the pixels of every second run, and says whether the runs fit the picture's `size` exactly.
+    """Sets the pixels of every second run, and says whether the runs fit the image's `size` exactly.
 
     `plane` is empty, or a window from the x and y of `origin`. The window `bounds` grows to hold the pixels.
 

@@ -1,4 +1,4 @@
-"""Folders whose files belong together by their stems: images, masks, and further pictures such as depth."""
+"""Folders whose files belong together by their stems: images, masks, and further images such as depth."""
 
 import os
 import posixpath
@@ -13,6 +13,8 @@ from rocal_py.sources.annotations import Annotations
 from rocal_py.sources.class_folders import list_tree
 from rocal_py.sources.classes import class_names
 from rocal_py.sources.color_maps import color_map_in, read_color_map
+from rocal_py.sources.encoded import FileField
+from rocal_py.sources.fields import Field
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.listing import Listing
 from rocal_py.sources.masks import MaskFiles
@@ -93,7 +95,7 @@ class PairedSource(ListedSource):
             else []
         )
         further = [
-            Stems(locate_folder(root, "paired_roots"), "paired picture", suffix, subset=subset)
+            Stems(locate_folder(root, "paired_roots"), "paired image", suffix, subset=subset)
             for root, suffix in zip(paired_roots, paired_suffixes or [""] * len(paired_roots), strict=True)
         ]
         taken = {partner.path(stem) for partner in masks + further for stem in partner.names}
@@ -115,5 +117,9 @@ class PairedSource(ListedSource):
             image_ids=np.arange(len(self)),
             semantic_mask=files.ids if files else None,
             mask_padding=files.padding if files else None,
-            paired=tuple(partner.source(images.names) for partner in further),
         )
+        self._further = [partner.source(images.names) for partner in further]
+
+    def _own_fields(self) -> dict[str, Field]:
+        further = {f"paired{index}": FileField("image", files) for index, files in enumerate(self._further)}
+        return super()._own_fields() | further

@@ -26,7 +26,7 @@ _GOLDEN_RATIO = 0.6180339887  # its multiples spread evenly, and fall in step wi
 class PixelType(NamedTuple):
     channels: int
     dtype: str
-    peak: float | None
+    max_value: float | None
     """White; None if the values have no bounds."""
 
     @classmethod
@@ -60,7 +60,7 @@ class PixelType(NamedTuple):
                 f"it has {image.shape[2]} channel(s) of {image.dtype}, "
                 f"but the first item has {self.channels} of {self.dtype}"
             )
-        if self.peak == 1:
+        if self.max_value == 1:
             strays, count = _strays(image[None])[:, 0]
             if strays > (0 if normalized is None else _STRAY_SHARE * count):
                 raise SourceError(f"{strays:,} of its values are not from 0 to 1; {_SAY_WHICH}")

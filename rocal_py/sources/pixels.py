@@ -1,14 +1,15 @@
 """Data sets whose samples are pixels already."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.codecs.image import check_planned
-from rocal_py.errors import SourceError
 from rocal_py.sources.base import Source
+from rocal_py.sources.fields import Field
 from rocal_py.sources.pixel_types import PixelType
 from rocal_py.types import Layout
 
@@ -46,8 +47,12 @@ class PixelSource(Source):
     layout = Layout.NHWC
     """That its images start with, however they lie in memory."""
 
-    def read(self, sample: int) -> bytes:
-        raise SourceError(f"{self.name(sample)} is pixels, not an encoded image")
 
-    def stamp(self, sample: int) -> None:
-        return None
+@dataclass(frozen=True, eq=False)
+class PixelField(Field):
+    """An image for each sample, which is read where it lies in memory."""
+
+    pixel_type: PixelType
+    layout: Layout
+    locate: Callable[[NDArray[np.int64]], Pixels]
+    """Returns where the images of these samples are."""

@@ -14,11 +14,10 @@ from typing import Any, BinaryIO, TypeVar
 import xxhash
 
 from rocal_py.codecs import npy
-from rocal_py.codecs.files import LARGE_FILE_BYTES
 from rocal_py.codecs.pillow import format_of
 from rocal_py.errors import DecodeError, SourceError, StorageError, without_secrets
-from rocal_py.limits import MAX_IMAGE_BYTES
-from rocal_py.optional import needs
+from rocal_py.limits import LARGE_FILE_BYTES, MAX_IMAGE_BYTES
+from rocal_py.system.extras import needs
 
 PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
@@ -193,7 +192,7 @@ def open_file(path: str) -> Iterator[BinaryIO]:
 
 
 def stamp_file(path: str) -> bytes | None:
-    """See `Source.stamp`. None if the file is out of reach, which reading it then reports."""
+    """See `EncodedSource.stamp`. None if the file is out of reach, which reading it then reports."""
     try:
         if is_url(path):
             info = _info(path)

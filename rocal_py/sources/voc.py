@@ -82,8 +82,8 @@ class VocSource(ListedSource):
         objects, sizes, faults = _read_objects([boxes.path(stem) for stem in stems], self.classes, one_based)
         cutouts = _Instances(lead.source(stems), self, objects).cutouts if task == "instances" else None
         shift = int(not starts_with_background(self.classes))
-        notes = Annotations(ids, objects, sizes, cutouts=cutouts, background_shift=shift, faults=faults)
-        self._annotate(notes, strict)
+        annotations = Annotations(ids, objects, sizes, cutouts=cutouts, background_shift=shift, faults=faults)
+        self._annotate(annotations, strict)
 
 
 class _Layout:

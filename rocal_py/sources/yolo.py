@@ -1,4 +1,4 @@
-"""YOLO's text files: for each image, a line for each object, in fractions of the picture."""
+"""YOLO's text files: for each image, a line for each object, in fractions of the image."""
 
 import re
 from array import array
@@ -72,7 +72,7 @@ class YoloSource(ListedSource):
         drawn = _Polygons(objects, self.name, parser) if masks else None
         order = dataset.flips if flip_pairs is None else stated_order(flip_pairs, (), dataset.points)
         label_count = len(self.classes) or int(objects.labels.max(initial=0)) + 1
-        notes = Annotations(
+        annotations = Annotations(
             image_ids=self._as_stored.image_ids,
             objects=objects,
             background_shift=1,
@@ -81,7 +81,7 @@ class YoloSource(ListedSource):
             cutouts=drawn.cutouts if drawn else None,
             faults=faults,
         )
-        self._annotate(notes, strict)
+        self._annotate(annotations, strict)
 
     def released_digests(self) -> Iterator[str]:
         yield self._digest_with(self._as_stored)
@@ -181,7 +181,7 @@ class _Parser:
 
 
 def _lie_in_box(points: Sequence[float], x: float, y: float, width: float, height: float) -> bool:
-    """Whether these x, y, x, y... are in a box that lies in the picture. 0, 0 is an unlabelled keypoint."""
+    """Whether these x, y, x, y... are in a box that lies in the image. 0, 0 is an unlabelled keypoint."""
     places = ((u, v) for u, v in zip(points[::2], points[1::2], strict=True) if u or v)
     fits = max(abs(x - 0.5) + width / 2, abs(y - 0.5) + height / 2) < 0.51
     return (

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from rocal_py import folders
 from rocal_py.builtins import kernel_cache
 from rocal_py.builtins.compiler import kernel
+from rocal_py.system import cache_dir
 
 
 def double(number):
@@ -55,5 +55,5 @@ def test_a_folder_that_takes_no_writes_still_serves_what_it_holds(home, monkeypa
 
 def test_a_folder_that_cannot_be_made_gets_a_stand_in(tmp_path):
     (tmp_path / "file").touch()
-    (folders.writable(tmp_path / "file" / "records") / "probe").touch()
-    assert folders.writable(tmp_path / "records") == tmp_path / "records"
+    (cache_dir.writable(tmp_path / "file" / "records") / "probe").touch()
+    assert cache_dir.writable(tmp_path / "records") == tmp_path / "records"

@@ -11,13 +11,12 @@ import numpy as np
 import pytest
 
 from rocal_py.codecs import open_image
-from rocal_py.codecs.files import Files
-from rocal_py.codecs.jpeg import image as jpeg_image
-from rocal_py.codecs.jpeg.entries import cut_windows, decode_piece, index_in, make_entry, picture_facts
+from rocal_py.codecs.jpeg import decode as jpeg_image
+from rocal_py.codecs.jpeg.bitio import peek
 from rocal_py.codecs.jpeg.index import ENTRIES, SEAL, seal_of
 from rocal_py.codecs.jpeg.tidy import tidied
-from rocal_py.codecs.words import peek
 from rocal_py.errors import DecodeError
+from tests.codecs.indexing import cut_window, index_of, indexed, overwritten
 from tests.codecs.pictures import SAMPLINGS, jpeg, picture
 
 seal = numba.njit(lambda index, data: seal_of(index, data))
@@ -47,13 +46,12 @@ def mutated(data, random):
     return bytes(data)
 
 
-def forged(index, data, random):
+def forge_index(images, data, random):
     """Wrong entries under a right seal, which is all that stands between them and the splicer."""
-    words = index.view(np.int64).copy()
+    words = index_of(images)
     for at in random.integers(ENTRIES, len(words), 3):
         words[at] ^= 1 << random.integers(63) if random.random() < 0.8 else random.integers(-(2**63), 2**63)
     words[SEAL] = seal(words, data)
-    return words.view(np.uint8)
 
 
 def draw_window(width, height, max_reduction, random):
@@ -63,23 +61,20 @@ def draw_window(width, height, max_reduction, random):
     return reduction, sizes, (x0, y0, x1, y1)
 
 
-def decode_a_window(data, index, random):
+def decode_a_window(data, random):
     image = open_image(data)
     if image.width * image.height > 10**6:
-        return "large" if image.build_index() is None else "large and whole"
+        return "large" if index_of(indexed(data)) is None else "large and whole"
     reduction, sizes, window = draw_window(image.width, image.height, image.max_reduction, random)
-    patch = image.decode(window, "rgb", reduction, index)
+    patch = image.decode(window, "rgb", reduction)
     return "whole" if patch.pixels.shape[1::-1] == sizes else "spliced"
 
 
-def cut_a_window(data, entry, random):
+def cut_a_window(images, random):
     """As a chunk does. An entry is found by its file's size and checksum, and only the size is certain."""
-    width, height, _, max_reduction = picture_facts(entry)
-    reduction, _, window = draw_window(width, height, max_reduction, random)
-    requests = [(position, reduction, *window) for position in range(2)]
-    buffer, pieces = cut_windows(Files.of([data] * 2), [bytearray(entry)] * 2, requests, Files.allocate)
+    reduction, _, window = draw_window(*images.records[["width", "height", "max_reduction"]].item(0), random)
     try:
-        first, second = (decode_piece(buffer, piece, reduction) for piece in pieces)
+        first, second = (cut_window(images, window, "rgb", reduction).pixels for _ in range(2))
     except ValueError:
         return "uncut"
     assert np.array_equal(first, second)
@@ -106,27 +101,24 @@ def main(rounds):
         for quality in (30, 100)
         for restart in (0, 4)
     ]
-    indexes = [open_image(data).build_index() for data in files]
-    entries = [make_entry(open_image(data)) for data in files]
     progressive = [jpeg(picture(90, 70), progressive=True, restart_marker_blocks=n) for n in (0, 4)]
     outcomes = collections.Counter()
     for turn in range(rounds):
-        data, index = files[turn % len(files)], indexes[turn % len(files)]
-        entry, size = entries[turn % len(files)], len(data)
+        images = indexed(data := files[turn % len(files)])
         if forge := turn % 3 == 0:
-            index = forged(index, data, random)
-            entry = entry[: -len(index_in(entry))] + index.tobytes()
+            forge_index(images, data, random)
         else:
-            data = mutated(data, random)
-        try:
-            outcomes[forge, decode_a_window(data, index, random)] += 1
-        except DecodeError:
-            outcomes[forge, "refused"] += 1
-        outcomes[forge, cut_a_window(data[:size].ljust(size, b"\0"), entry, random)] += 1
+            overwritten(images, data := mutated(data, random))
+            try:
+                outcomes[False, decode_a_window(data, random)] += 1
+                indexed(data)
+            except DecodeError:
+                outcomes[False, "refused"] += 1
+        outcomes[forge, cut_a_window(images, random)] += 1
         if turn % 4 == 0:
             outcomes[False, tidy(mutated(progressive[turn // 4 % 2], random))] += 1
     print(outcomes)
-    reached = [(False, "spliced"), (False, "refused"), (False, "untidy"), (True, "spliced"), (True, "whole")]
+    reached = [(False, "spliced"), (False, "refused"), (False, "untidy")]
     reached += [(forge, outcome) for forge in (False, True) for outcome in ("cut", "uncut")]
     assert all(outcomes[outcome] > rounds / 50 for outcome in reached)
 

@@ -8,38 +8,46 @@ import torch
 from numpy.testing import assert_array_equal
 
 from rocal_py.codecs import open_image
+from rocal_py.errors import DecodeError
+from rocal_py.fetch.fetcher import Fetcher
+from rocal_py.sources.memory import BytesSource
 from tests.codecs.pictures import window_of
 
 pytest.importorskip("triton")
 
-from rocal_py.codecs.gpu import Catalog, FileReader, Files, Windows
-
-__all__ = [
-    "Catalog",
-    "FileReader",
-    "Files",
-]  # through here, so that tests skip with no Triton
+from rocal_py.codecs.jpeg.gpu.decoder import GpuDecode
+from rocal_py.kernels.gpu.launcher import staging_buffer
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="there is no GPU")
+BLANK = b"P5 1 1 255 \0"
 
 
 def described(contents):
-    files = Files.of(contents)
-    headers, errors = Catalog(len(contents), lambda _: True).describe(np.arange(len(contents)), files)
-    return files, headers, errors
+    """The files and their records, as the GPU gets them. A file that is no image keeps a blank record."""
+    source = BytesSource([data if opens(data) else BLANK for data in contents])
+    images = Fetcher(source).fetch_for_gpu(np.arange(len(source)), "rgb", staging_buffer, None)
+    images.records[[not opens(data) for data in contents]] = 0
+    return images.files, images.records
 
 
-def whole(headers):
-    return np.stack([0 * headers["width"], 0 * headers["height"], headers["width"], headers["height"]])
+def opens(data):
+    try:
+        return bool(open_image(data))
+    except DecodeError:
+        return False
 
 
-def random_windows(headers, random):
+def whole(records):
+    return np.stack([0 * records["width"], 0 * records["height"], records["width"], records["height"]])
+
+
+def random_windows(records, random):
     def ends(size):
         one, other = random.integers(np.maximum(size, 1), size=(2, len(size)))
         return np.minimum(one, other), np.maximum(one, other) + 1
 
-    (left, right), (top, bottom) = ends(headers["width"]), ends(headers["height"])
+    (left, right), (top, bottom) = ends(records["width"]), ends(records["height"])
     return np.stack([left, top, right, bottom])
 
 
@@ -50,9 +58,14 @@ class Decoded(NamedTuple):
     taken: np.ndarray
 
 
-def decode(files, headers, edges, color="rgb"):
-    windows = Windows(headers, edges, color, torch.device(DEVICE))
-    return Decoded(windows.decode(files.upload(DEVICE)), windows.offsets, windows.strides, windows.taken)
+def decode(files, records, edges, color="rgb"):
+    windows = GpuDecode(records, edges, color, torch.device(DEVICE))
+    return Decoded(
+        windows.decode(files.buffer.to(DEVICE, non_blocking=True)),
+        windows.offsets,
+        windows.strides,
+        windows.taken,
+    )
 
 
 def assert_as_on_cpu(decoded, contents, windows, color="rgb"):

@@ -1,4 +1,4 @@
-"""Pictures and files that the codec tests make for themselves."""
+"""Images and files that the codec tests make for themselves."""
 
 import io
 

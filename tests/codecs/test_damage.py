@@ -6,6 +6,7 @@ from PIL import Image, ImageFile
 
 from rocal_py.codecs import open_image
 from rocal_py.errors import DecodeError
+from tests.codecs.indexing import decode_window, index_of, indexed
 from tests.codecs.pictures import by_pillow, jpeg, picture, saved, window_of
 
 PIXELS = picture(200, 160)
@@ -33,11 +34,12 @@ END_BYTES = {"jpg": 2, "png": 12}
 
 def assert_refused_on_every_path(data, intact):
     image = open_image(intact)
-    for index in (None, image.build_index()):
-        for reduction in {1, image.max_reduction}:
-            for window in (None, CORNER):
-                with pytest.raises(DecodeError, match=r"truncated|damaged"):
-                    open_image(data).decode(window, "rgb", reduction, index)
+    for reduction in {1, image.max_reduction}:
+        for window in (None, CORNER):
+            with pytest.raises(DecodeError, match=r"truncated|damaged"):
+                open_image(data).decode(window, "rgb", reduction)
+        with pytest.raises(DecodeError, match=r"truncated|damaged"):
+            decode_window(indexed(data), CORNER, "rgb", reduction)
 
 
 @pytest.mark.filterwarnings("ignore:Corrupt EXIF")
@@ -67,7 +69,7 @@ def test_a_missing_piece(name):
 
 def test_a_truncated_jpeg_with_an_end_marker_added():
     data = BASELINE[: len(BASELINE) // 2] + b"\xff\xd9"
-    assert open_image(data).build_index() is None
+    assert index_of(indexed(data)) is None
     assert_refused_on_every_path(data, BASELINE)
 
 
@@ -101,7 +103,7 @@ def inserted(data, extra, before):
 
 
 QUIRKS = {
-    "second picture": lambda data: data + jpeg(picture(16, 16)),
+    "second image": lambda data: data + jpeg(picture(16, 16)),
     "trailing bytes": lambda data: data + bytes(100),
     "stray bytes in the header": lambda data: inserted(data, b"\0\1\2", b"\xff\xdb"),
     "stray bytes before a scan": lambda data: inserted(data, bytes(12), b"\xff\xda"),
@@ -142,6 +144,6 @@ def assert_same_picture(data, clean):
     image, expected = open_image(data), by_pillow(clean)
     assert_array_equal(by_pillow(data), expected)
     assert_array_equal(image.decode(None, "rgb").pixels, expected)
-    for index in (None, image.build_index()):
-        patch = image.decode((120, 100, 200, 160), "rgb", index=index)
-        assert_array_equal(window_of(patch, (120, 100, 200, 160)), expected[100:, 120:])
+    window = 120, 100, 200, 160
+    for patch in (image.decode(window, "rgb"), decode_window(indexed(data), window)):
+        assert_array_equal(window_of(patch, window), expected[100:, 120:])

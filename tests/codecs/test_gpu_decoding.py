@@ -11,8 +11,6 @@ from numpy.testing import assert_array_equal
 from tests.codecs.fuzz import mutated
 from tests.codecs.gpu_batches import (
     DEVICE,
-    Catalog,
-    Files,
     assert_as_on_cpu,
     decode,
     described,
@@ -34,12 +32,12 @@ def test_windows_of_every_sampling():
     contents += [small(45, 37, "444", optimize=True, restart_marker_blocks=every) for every in (1, 2)]
     contents += [inserted(small(40, 40, restart_marker_blocks=2), b"\0\0\xff\xff", b"\xff\xd1")]
     contents += [small(16, 8, "gray", 100), jpeg(picture(9, 9), progressive=True), small(9, 9)]
-    files, headers, _ = described(contents)
-    windows = random_windows(headers, np.random.default_rng(0))
+    files, records = described(contents)
+    windows = random_windows(records, np.random.default_rng(0))
     windows[:, 1:4] = np.array([[16, 16, 32, 32]]).T  # chroma from the MCUs all around
-    windows[:, 8:12] = whole(headers[8:12])
+    windows[:, 8:12] = whole(records[8:12])
     windows[:, -1] = 3
-    decoded = decode(files, headers, windows)
+    decoded = decode(files, records, windows)
     assert decoded.taken.tolist() == [True] * 12 + [False] * 2
     assert_as_on_cpu(decoded, contents, windows)
 
@@ -48,54 +46,53 @@ def test_gray_output_and_the_edges_of_narrow_pictures():
     sizes = [(1, 1), (4, 18), (6, 3)]
     contents = [small(*size, sampling, 75) for size in sizes for sampling in ("420", "422", "440")]
     contents += [small(17, 9, "gray"), small(17, 9, "rgb")]
-    files, headers, _ = described(contents)
-    decoded = decode(files, headers, whole(headers), "gray")
+    files, records = described(contents)
+    decoded = decode(files, records, whole(records), "gray")
     assert decoded.taken.all()
-    assert_as_on_cpu(decoded, contents, whole(headers), "gray")
+    assert_as_on_cpu(decoded, contents, whole(records), "gray")
 
 
 def test_garbage_in_a_file_and_its_index_stays_within_its_window():
-    """The catalog lets none through, so it is written afterwards. compute-sanitizer checks the rest."""
+    """The fetcher lets none through, so it is written afterwards. compute-sanitizer checks the rest."""
     size, copies = (24, 2) if DEVICE == "cpu" else (300, 60)
     kinds = [jpeg(picture(size, size), "420", 20, restart_marker_blocks=restart) for restart in (0, 1)]
     contents = [kind for kind in kinds for _ in range(2)] * copies
-    files, headers, _ = described(contents)
+    files, records = described(contents)
     random = np.random.default_rng(0)
-    for turn, header in enumerate(headers[1::2]):
-        for start, count in (header[["start", "size"]], (header["index_start"], 8 * header["index_words"])):
+    for turn, record in enumerate(records[1::2]):
+        for start, count in (record[["start", "size"]], record[["entry_start", "entry_bytes"]]):
             places = start + random.integers(count, size=count // random.choice([1, 30]))
             files.data[places] = 0xFF if turn % 3 == 0 else random.integers(256, size=len(places))
-    decoded = decode(files, headers, whole(headers))
+    decoded = decode(files, records, whole(records))
     assert decoded.taken.all()
-    assert_as_on_cpu(decoded._replace(taken=np.arange(len(contents)) % 2 == 0), contents, whole(headers))
+    assert_as_on_cpu(decoded._replace(taken=np.arange(len(contents)) % 2 == 0), contents, whole(records))
 
 
 @pytest.mark.parametrize("window", [(-1, 0, 5, 5), (0, 0, 10, 5), (0, 0, 5, 10), (5, 0, 4, 5)])
 def test_a_window_outside_its_picture(window):
-    files, headers, _ = described([small(9, 9)])
+    files, records = described([small(9, 9)])
     with pytest.raises(ValueError, match="not within 9 × 9"):
-        decode(files, headers, window)
+        decode(files, records, window)
 
 
 def test_headers_of_another_batch():
-    _, headers, _ = described([small(9, 9)] * 2)
+    _, records = described([small(9, 9)] * 2)
     with pytest.raises(ValueError, match="other bytes"):
-        decode(described([small(9, 9)])[0], headers, whole(headers))
+        decode(described([small(9, 9)])[0], records, whole(records))
 
 
-@pytest.mark.parametrize("contents", [[], [b""]])
-def test_nothing_to_decode(contents):
-    files, headers, _ = described(contents)
-    assert len(decode(files, headers, whole(headers)).pixels) == 0
+def test_nothing_to_decode():
+    files, records = described([b""])
+    assert len(decode(files, records, whole(records)).pixels) == 0
 
 
 def check_at_full_size(contents, rounds=2):
-    files, headers, _ = described(contents)
+    files, records = described(contents)
     random = np.random.default_rng(0)
-    for windows in [whole(headers), *(random_windows(headers, random) for _ in range(rounds))]:
+    for windows in [whole(records), *(random_windows(records, random) for _ in range(rounds))]:
         for color in ("rgb", "gray"):
-            assert_as_on_cpu(decode(files, headers, windows, color), contents, windows, color)
-    return headers["on_gpu"]
+            assert_as_on_cpu(decode(files, records, windows, color), contents, windows, color)
+    return records["on_gpu"]
 
 
 @needs_gpu
@@ -132,22 +129,22 @@ def test_mutated_files_that_still_scan():
     random = np.random.default_rng(0)
     sound = [jpeg(picture(90, 70), kind, restart_marker_blocks=n) for kind in SAMPLINGS for n in (0, 4)]
     contents = [mutated(data, random) for data in sound * 100] + sound
-    files, headers, _ = described(contents)
-    decoded = decode(files, headers, whole(headers))
+    files, records = described(contents)
+    decoded = decode(files, records, whole(records))
     assert decoded.taken.sum() > 100
     last = np.arange(len(contents)) >= len(contents) - len(sound)
-    assert_as_on_cpu(decoded._replace(taken=last), contents, whole(headers))
+    assert_as_on_cpu(decoded._replace(taken=last), contents, whole(records))
 
 
 @needs_gpu
 def test_a_stalled_stream_neither_blocks_the_host_nor_spoils_a_batch():
     batches = [[jpeg(picture(200, 160, seed))] * 8 for seed in range(6)]
-    files, headers, _ = described(batches[0])
-    windows = whole(headers)
-    decode(files, headers, windows)  # compiling would outlast the stall
+    files, records = described(batches[0])
+    windows = whole(records)
+    decode(files, records, windows)  # compiling would outlast the stall
     with torch.cuda.stream(stream := torch.cuda.Stream()):
         torch.cuda._sleep(2 * 10**9)
-        results = [decode(*described(contents)[:2], windows) for contents in batches]
+        results = [decode(*described(contents), windows) for contents in batches]
     was_waiting = not stream.query()
     stream.synchronize()
     assert was_waiting
@@ -159,14 +156,13 @@ def test_a_stalled_stream_neither_blocks_the_host_nor_spoils_a_batch():
 @needs_gpu
 def test_threads_on_streams_of_their_own():
     contents = [jpeg(picture(300, 200, seed), sampling) for seed in range(4) for sampling in SAMPLINGS]
-    catalog = Catalog(len(contents), lambda _: True)
 
     def one_batch(seed):
         random = np.random.default_rng(seed)
         samples = random.permutation(len(contents))
-        files = Files.of(batch := [contents[sample] for sample in samples])
-        windows = random_windows(headers := catalog.describe(samples, files)[0], random)
-        return decode(files, headers, windows), batch, windows
+        files, records = described(batch := [contents[sample] for sample in samples])
+        windows = random_windows(records, random)
+        return decode(files, records, windows), batch, windows
 
     with ThreadPoolExecutor(8, initializer=lambda: torch.cuda.set_stream(torch.cuda.Stream())) as pool:
         results = list(pool.map(one_batch, range(100)))

@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from rocal_py.codecs import open_image
+from tests.codecs.indexing import cut_window, decode_window, index_of, indexed
 from tests.codecs.pictures import SAMPLINGS, by_pillow, jpeg, picture, saved, window_of
 
 
@@ -41,17 +42,18 @@ def test_a_spliced_window_equals_the_full_decode(
     pixels = picture(width, height, noise=noise)
     data = jpeg(pixels, sampling, quality, optimize=optimize, restart_marker_blocks=restart)
     image, random = open_image(data), np.random.default_rng(width * height)
-    index = image.build_index()
-    assert index is not None
+    images = indexed(data)
     assert_array_equal(image.decode(None, color).pixels, by_pillow(data, "RGB" if color == "rgb" else "L"))
     for reduction in (1, 2, 4, 8)[: image.max_reduction.bit_length()]:
         whole = image.decode(None, color, reduction).pixels
         assert whole.shape[:2] == (-(-height // reduction), -(-width // reduction))
         for window in some_windows(whole.shape[1], whole.shape[0], random):
             x0, y0, x1, y1 = window
-            for given_index in (index, None):
-                # `decode` would not splice files this small, and would hide a failure behind a full decode.
-                patch = image._decode_spliced(window, color, reduction, given_index)
+            # `decode` would not splice files this small, and would hide a failure behind a full decode.
+            for patch in (
+                cut_window(images, window, color, reduction),
+                image._decode_spliced(window, color, reduction),
+            ):
                 assert np.array_equal(window_of(patch, window), whole[y0:y1, x0:x1]), (reduction, window)
 
 
@@ -69,7 +71,7 @@ def test_rare_samplings(factors):
     decode = image._decode_spliced if image.indexable else image.decode
     for window in some_windows(width, height, np.random.default_rng(0)):
         x0, y0, x1, y1 = window
-        assert_array_equal(window_of(decode(window, "rgb", 1, None), window), expected[y0:y1, x0:x1])
+        assert_array_equal(window_of(decode(window, "rgb", 1), window), expected[y0:y1, x0:x1])
 
 
 @pytest.mark.parametrize("reduction", [2, 4, 8])
@@ -88,12 +90,11 @@ def test_real_files_decode_only_the_window_from_a_small_index(shared_data):
     def check(path):
         data = path.read_bytes()
         image = open_image(data)
-        index = image.build_index()
-        assert index.nbytes <= 0.05 * len(data)
+        images = indexed(data)
+        assert index_of(images).nbytes <= 0.05 * len(data)
         window = x0, y0, x1, y1 = image.width // 3, image.height // 4, image.width // 2, image.height // 2
         expected = by_pillow(data)
-        for given_index in (index, None):
-            patch = image.decode(window, "rgb", index=given_index)
+        for patch in (decode_window(images, window), image.decode(window, "rgb")):
             assert patch.pixels.size < expected.size or len(data) < 8000
             assert np.array_equal(window_of(patch, window), expected[y0:y1, x0:x1]), path
 
@@ -112,37 +113,35 @@ def test_real_files_decode_only_the_window_from_a_small_index(shared_data):
 )
 def test_not_indexable(data):
     assert not open_image(data).indexable
-    assert open_image(data).build_index() is None
+    assert index_of(indexed(data)) is None
 
 
 def test_the_index_of_a_flat_picture_is_small_too():
     data = jpeg(np.zeros((1000, 1500, 3), np.uint8), optimize=True)
-    assert open_image(data).build_index().nbytes <= 0.05 * len(data)
+    assert index_of(indexed(data)).nbytes <= 0.05 * len(data)
 
 
 def test_entries_address_the_files_own_bytes():
     data = jpeg(picture(200, 160), "444", restart_marker_blocks=1)
-    words = open_image(data).build_index().view(np.int64)
+    words = index_of(indexed(data))
     span, entries = words[1], words[2:]
     for number, entry in enumerate(entries[1:], 1):
         rest = data[(entry & 2**31 - 1) + 7 >> 3 :].removeprefix(b"\0")
         assert rest.startswith(bytes([0xFF, 0xD0 + (number * span - 1) % 8]))
 
 
-def test_a_wrong_index_changes_nothing(tmp_path):
+def test_a_wrong_index_changes_nothing():
     pixels = picture(200, 160)
     data, other = sorted((jpeg(pixels), jpeg(pixels[::-1].copy())), key=len, reverse=True)
-    image, window = open_image(data), (100, 80, 150, 120)
-    index = image.build_index()
+    window = 100, 80, 150, 120
+    index = index_of(indexed(data))
     torn = index.copy()
     torn[len(index) // 2 :] = 0
-    (tmp_path / "index").write_bytes(b"odd" + index.tobytes())
-    mapped = np.memmap(tmp_path / "index", np.uint8, "r", offset=3)
-    stale = open_image(other.ljust(len(data), b"\0")).build_index()
-    assert len(stale) == len(index)
-    for given_index in (mapped, stale, torn, index[:0], index[:-8], index[::-1], ~index):
-        patch = image.decode(window, "rgb", index=given_index)
-        assert_array_equal(window_of(patch, window), by_pillow(data)[80:120, 100:150])
+    stale = index_of(indexed(other.ljust(len(data), b"\0")))
+    for wrong in (stale, torn, index[::-1], ~index):
+        images = indexed(data)
+        index_of(images)[2:] = wrong[2:]
+        assert_array_equal(window_of(cut_window(images, window), window), by_pillow(data)[80:120, 100:150])
 
 
 def test_fuzz_with_bounds_checks(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import rocal_py as rp
-from rocal_py.engine import cursor
+from rocal_py.engine import executor
 from rocal_py.sources import storage
 from tests.helpers import fingerprints, ids, our_threads, read_through, train, write_photos
 
@@ -110,7 +110,7 @@ def test_slow_reads_run_ahead_together_and_a_stall_names_its_file(photos, monkey
         time.sleep(0.5 if sample == 4 else 0.03)
         return read(sample)
 
-    monkeypatch.setattr(cursor, "STALL_SECONDS", 0.1)
+    monkeypatch.setattr(executor, "STALL_SECONDS", 0.1)
     read_through(pipe, slow)
     assert fingerprints(pipe.batches()) == fingerprints(train(photos).batches())
     assert len(threads) > 3

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from rocal_py import forking
 from rocal_py.builtins.compiler import COMPILER_LOCK
+from rocal_py.system import forking
 from tests.helpers import python
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rocal_py.engine import machine
+from rocal_py.system import machine
 from tests.helpers import python
 
 MB = 2**20
@@ -121,7 +121,7 @@ def test_a_rank_that_is_bound_to_its_own_cores_uses_them_all(
 def test_memory_under_ulimit(limit, usage):
     program = f"""
 import psutil, resource
-from rocal_py.engine.machine import available_memory
+from rocal_py.system.machine import available_memory
 resource.setrlimit(resource.{limit}, (psutil.Process().memory_info().{usage} + 100 * 2**20, -1))
 print(available_memory())
 """

@@ -24,7 +24,7 @@ def patches(picture, colour):
 
 
 def tiles(sheet):
-    return [np.asarray(card.tiles[0].picture) for card in sheet.cards]
+    return [np.asarray(card.tiles[0].image) for card in sheet.cards]
 
 
 def captions(sheet):
@@ -39,7 +39,7 @@ def over_files(folder, graph, **settings):
 
 
 def over_square(folder, graph):
-    """A black picture of 160 × 120, with one object: a white square from (20, 30) to (70, 80)."""
+    """A black image of 160 × 120, with one object: a white square from (20, 30) to (70, 80)."""
     pixels = solid((0, 0, 0), 120, 160)
     pixels[30:80, 20:70] = 255
     Image.fromarray(pixels).save(folder / "square.png")

@@ -1,4 +1,4 @@
-"""The graph's picture, a parameter's plot, and the account of the plan."""
+"""The graph's image, a parameter's plot, and the account of the plan."""
 
 import re
 from xml.etree import ElementTree
@@ -80,7 +80,7 @@ def test_explain_tells_what_the_planner_did(photos):
     report = pipe.explain()
     assert passes(report) == {"resize + brightness": 1, "gaussian_blur + normalize → batch": 1}
     assert "strides: center_crop" in report
-    assert f"reads {35 * 35 / (70 * 120):.0%} of a picture" in report
+    assert f"reads {35 * 35 / (70 * 120):.0%} of an image" in report
     assert re.search(r"no cache +cache: decoded\n +read .*\n +plan .*\n +decode .*\n +kernels ", repr(report))
-    pipe.session.runner.fuse = False
+    pipe.session.maker.fuse = False
     assert not any("+" in label for label in passes(pipe.explain()))

@@ -32,10 +32,10 @@ def brightened(photos, distribution):
 )
 def test_a_slider_updates_its_parameter_and_the_pictures(photos, before, slider, value, after):
     pipe, panel, sliders = brightened(photos, before)
-    pictures = panel.pictures.value
+    pictures = panel.images.value
     sliders[slider].value = value
     assert write_distribution(pipe.parameters["gain"].distribution) == after
-    assert pictures != panel.pictures.value == pipe.show(2)._repr_html_()
+    assert pictures != panel.images.value == pipe.show(2)._repr_html_()
 
 
 def test_a_browsers_rounding_changes_nothing(photos):
@@ -77,7 +77,7 @@ def test_a_value_that_the_pipeline_refuses_is_taken_back(photos):
 def test_the_views_and_the_epoch_choose_what_is_shown(photos):
     pipe, panel, _ = brightened(photos, {"uniform": [0, 1]})
     panel.view.value, panel.sample.value, panel.epoch.value = "Nodes", 9, 3
-    assert panel.pictures.value == pipe.show(sample=9, nodes=True, epoch=3)._repr_html_()
+    assert panel.images.value == pipe.show(sample=9, nodes=True, epoch=3)._repr_html_()
 
 
 def test_the_tuned_pipeline_is_saved_but_over_no_other_file(photos, tmp_path):

@@ -46,8 +46,8 @@ def test_ragged_images_and_lists_of_views_keep_their_relative_sizes(tmp_path):
         Image.fromarray(solid(RED, *size)).save(tmp_path / f"{name}.png")
     pipe = over_files(tmp_path, lambda x: {"big": x, "views": [fn.invert(fn.resize(x, size=80))] * 2})
     sheet = pipe.show()
-    assert patches(sheet.picture(), RED) == [(50, 200), (320, 100)]
-    assert patches(sheet.picture(), np.subtract(255, RED)) == [(40, 40)] * 4
+    assert patches(sheet.image(), RED) == [(50, 200), (320, 100)]
+    assert patches(sheet.image(), np.subtract(255, RED)) == [(40, 40)] * 4
     assert [tile.title for tile in sheet.cards[0].tiles] == ["big", "views[0]", "views[1]"]
     assert captions(sheet) == ["a.png", "b.png"]  # there are no classes
 
@@ -55,7 +55,7 @@ def test_ragged_images_and_lists_of_views_keep_their_relative_sizes(tmp_path):
 @pytest.mark.parametrize(("colour", "shown"), [((7,), (7, 7, 7)), ((*RED, 0), RED)])
 def test_tiny_images_of_any_channel_count_are_enlarged(colour, shown):
     sheet = pipeline(solid(colour, 32, 16)[None], fn.nop, labels=[5]).show()
-    assert patches(sheet.picture(), shown) == [(96, 48)]
+    assert patches(sheet.image(), shown) == [(96, 48)]
     assert captions(sheet) == ["5"]
 
 
@@ -68,7 +68,7 @@ def test_blue_first_pixels_show_in_their_true_colours(tmp_path):
     Image.fromarray(solid(RED, 96, 96)).save(tmp_path / "red.png")
     with rp.Pipeline() as pipe:
         pipe.set_outputs(fn.decoders.image(fn.readers.file(tmp_path)[0], output_type="bgr"))
-    assert patches(pipe.show().picture(), RED) == [(96, 96)]
+    assert patches(pipe.show().image(), RED) == [(96, 96)]
 
 
 def test_mixed_samples_show_with_their_real_partners_and_shares():
@@ -93,7 +93,7 @@ def test_one_sample_is_drawn_afresh_for_each_card(photos):
 def test_an_epoch_shows_its_schedules():
     gain = {"linear": {0: 1, 10: 0.5}}
     pipe = pipeline(solid(RED, 96, 96)[None], lambda x: fn.brightness(x, brightness=gain))
-    assert patches(pipe.show(epoch=10).picture(), (100, 15, 5)) == [(96, 96)]
+    assert patches(pipe.show(epoch=10).image(), (100, 15, 5)) == [(96, 96)]
 
 
 def test_node_by_node_follows_the_path_taken_with_the_values_drawn():

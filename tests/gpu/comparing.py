@@ -31,10 +31,11 @@ def grey_level(pipe):
     return max((format.unit / min(format.std) for format in pipe.formats.values()), default=1 / 57)
 
 
-def compare(images, graph, **tolerance):
-    """Gives the GPU's pipeline."""
+def compare(images, graph, falls_back=False, **tolerance):
+    """Gives the GPU's pipeline. Unless it `falls_back`, the CPU must not have stood in for the GPU."""
     pipe = pipeline(images, graph, device="cuda")
     assert_alike(next(pipe.batches()), next(pipeline(images, graph).batches()), grey_level(pipe), **tolerance)
+    assert bool(pipe.stats()["gpu"]["on_cpu"]) == falls_back
     return pipe
 
 

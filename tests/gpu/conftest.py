@@ -9,10 +9,10 @@ import torch
 
 pytest.importorskip("triton")
 
-from rocal_py.engine.gpu import device, runner
+from rocal_py.engine.gpu import backend, device
 
 
-class HostQueue:
+class HostStream:
     device = torch.device("cpu")
 
     def __init__(self, name):
@@ -48,8 +48,8 @@ def tune_interpreter(monkeypatch):
 def some_gpu(monkeypatch):
     if not torch.cuda.is_available():
         monkeypatch.setattr(device, "check_device", lambda name: None)
-        monkeypatch.setattr(device, "rank_device", lambda name: HostQueue.device)
-        monkeypatch.setattr(runner, "Queue", HostQueue)
+        monkeypatch.setattr(device, "rank_device", lambda name: HostStream.device)
+        monkeypatch.setattr(backend, "GpuStream", HostStream)
         tune_interpreter(monkeypatch)
     with np.errstate(all="ignore"):  # lanes that are not used divide by zero
         yield

@@ -10,7 +10,7 @@ from PIL import Image
 
 import rocal_py as rp
 from rocal_py import fn
-from rocal_py.engine.gpu import work
+from rocal_py.engine.gpu import staging
 from rocal_py.errors import DecodeError, SourceError
 from rocal_py.pipeline import Pipeline
 from rocal_py.plugin import generic, pytorch
@@ -152,7 +152,7 @@ def test_copy_paste_sees_its_masks_on_the_host(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_SOURCE_BYTES", "MAX_ARENA_BYTES"])
 def test_a_batch_that_is_too_large_runs_on_the_cpu(pngs, limit, monkeypatch, caplog):
-    monkeypatch.setattr(work, limit, 100)
+    monkeypatch.setattr(staging, limit, 100)
     pipe = train(pngs, device="cuda")
     (batch,) = pipe.loader()
     assert batch.images.device.type == DEVICE

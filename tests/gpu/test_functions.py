@@ -8,7 +8,7 @@ import pytest
 import rocal_py as rp
 from rocal_py import builtins, fn
 from rocal_py.errors import OpError
-from tests.gpu.comparing import assert_all_on_gpu, compare, needs_gpu
+from tests.gpu.comparing import compare, needs_gpu
 from tests.ops.harness import pictures, pipeline
 
 GAINS = (0.5, 1.25)
@@ -62,12 +62,12 @@ def gpu_fussy(value, *, limit=300.0):
     "op", ["gpu_branches", "gpu_bits", "gpu_swirl", pytest.param("gpu_library", marks=needs_gpu)]
 )
 def test_plain_functions_run_on_the_gpu(op):
-    assert_all_on_gpu(compare(pictures(17, 31, count=1), getattr(fn, op)))
+    compare(pictures(17, 31, count=1), getattr(fn, op))
 
 
 def test_a_function_that_can_raise_stays_on_the_cpu_and_raises():
     images = pictures(9, 21)
-    pipe = compare(images, fn.gpu_fussy, worst=0)
+    pipe = compare(images, fn.gpu_fussy, falls_back=True, worst=0)
     assert "gpu_fussy" in pipe.stats()["gpu"]["on_cpu"][0]
     with pytest.raises(OpError, match="gpu_fussy"):
         next(pipeline(images, lambda image: fn.gpu_fussy(image, limit=9), device="cuda").batches())
@@ -79,6 +79,6 @@ def test_python_on_pixels_leaves_the_rest_on_the_gpu():
             fn.python_function(fn.brightness(image, brightness=0.8), function=np.invert), vertical=1
         )
 
-    stats = compare(pictures(9, 21), graph, worst=0).stats()["gpu"]
+    stats = compare(pictures(9, 21), graph, falls_back=True, worst=0).stats()["gpu"]
     assert "in Python" in stats["on_cpu"][0]
     assert not stats["cpu_batches"]

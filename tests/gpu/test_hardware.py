@@ -74,7 +74,7 @@ def test_the_caller_waits_for_a_stalled_loader(shared_data):
     pipe, copies = load("heavy", shared_data, device="cuda", seed=4), []
     for images, labels in pipe.loader():
         copies.append([images.clone(), labels.clone()])
-        with pipe.session.runner.queue.working():
+        with pipe.session.maker.backend.fallback.stream.working():
             torch.cuda._sleep(3 * 10**7)
     assert [fingerprint(on_host(copy)) for copy in copies] == expected
 

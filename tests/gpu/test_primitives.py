@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from rocal_py import fn, types
-from tests.gpu.comparing import REAL, assert_all_on_gpu, compare
+from rocal_py.plan.primitive import Primitive
+from rocal_py.primitives import geometry, memory, pointwise, reductions, stencils
+from tests.gpu.comparing import REAL, compare
 from tests.ops.harness import pictures, pipeline, run
 from tests.ops.test_cases import CASES, call
 
-WITH_NO_GPU_FORM = {"jpeg_compression", "python_function"}
+WITH_NO_GPU_KERNEL = {"jpeg_compression", "python_function"}
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -21,8 +23,7 @@ def test_a_window_of_each_op(case):
         )
 
     images = pictures(*((187, 231) if REAL else (19, 27)), *case.formats[0], count=5 if REAL else 1)
-    pipe = compare(images, graph, share=1e-4)  # a nearest pixel may fall on a tie
-    assert bool(pipe.stats()["gpu"]["on_cpu"]) == (case.op in WITH_NO_GPU_FORM)
+    compare(images, graph, case.op in WITH_NO_GPU_KERNEL, share=1e-4)  # a nearest pixel may fall on a tie
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 21)])
@@ -41,7 +42,7 @@ def test_other_formats_and_tiny_images(format, size):
         ]
         return tuple(ops)
 
-    assert_all_on_gpu(compare(pictures(*size, *format, count=1), graph))
+    compare(pictures(*size, *format, count=1), graph)
 
 
 def test_samples_that_chain_ops_differently_share_launches():
@@ -52,7 +53,7 @@ def test_samples_that_chain_ops_differently_share_launches():
         return fn.rotate(fn.solarize(image, threshold=200, p=0.5), angle=90, p=0.5)
 
     images = pictures(9, 9, count=6)
-    assert_all_on_gpu(compare(images, graph))
+    compare(images, graph)
     fused, unfused = (
         next(pipeline(images, graph, fuse=fuse, device="cuda").batches())[0] for fuse in (True, False)
     )
@@ -64,7 +65,7 @@ def test_samples_that_chain_ops_differently_share_launches():
 )
 def test_arrays_are_uploaded_through_any_strides(view):
     images = view(pictures(7, 12, 2, "uint16"))
-    assert_all_on_gpu(compare(images, lambda image: fn.flip(image, horizontal=1), worst=0))
+    compare(images, lambda image: fn.flip(image, horizontal=1), worst=0)
 
 
 def test_nearest_resizing_breaks_ties_as_on_the_cpu():
@@ -86,7 +87,7 @@ def test_halves_round_as_on_the_cpu(dtype):
 
 
 def test_more_than_four_channels_run_on_the_cpu():
-    pipe = compare(pictures(7, 9, 5, "uint16"), lambda image: fn.flip(image, horizontal=1), worst=0)
+    pipe = compare(pictures(7, 9, 5, "uint16"), lambda image: fn.flip(image, horizontal=1), True, worst=0)
     assert "5-channel uint16" in pipe.stats()["gpu"]["on_cpu"][0]
 
 
@@ -98,3 +99,11 @@ def test_geometry_reads_bfloat16():
     ours = next(compare(images, graph, worst=2).batches())[0]  # it has 8 bits
     exact = run(images, lambda image: fn.rotate(fn.resize(image, resize_shorter=6), angle=30))
     assert np.abs(ours.astype(float) - exact).max() <= 3
+
+
+def test_every_declared_primitive_names_a_gpu_kernel_that_exists():
+    modules = geometry, memory, pointwise, reductions, stencils
+    declared = [
+        value for module in modules for value in vars(module).values() if isinstance(value, Primitive)
+    ]
+    assert [primitive.name for primitive in declared if primitive.gpu is None] == ["jpeg_round_trip"]

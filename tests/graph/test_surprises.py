@@ -12,7 +12,7 @@ from torchvision.transforms import v2
 
 import rocal_py as rp
 from rocal_py import fn
-from rocal_py.engine.order import Order
+from rocal_py.engine.sampler import Sampler
 from rocal_py.errors import GraphError, OpError
 from tests.helpers import built, fingerprint, train, write_photos
 from tests.ops.harness import pictures, pipeline, run
@@ -133,8 +133,8 @@ def test_peek_shows_what_the_epoch_will_give(tmp_path, recipe, on_error):
     ("graph", "shuffles"), [(fn.brightness, 0), (lambda x: fn.mixup(x, num_classes=3), 1)]
 )
 def test_a_sample_costs_no_shuffle_of_its_own(monkeypatch, graph, shuffles):
-    calls, new_epoch = [], Order._new_epoch
-    monkeypatch.setattr(Order, "_new_epoch", lambda *arguments: calls.append(1) or new_epoch(*arguments))
+    calls, new_epoch = [], Sampler._new_epoch
+    monkeypatch.setattr(Sampler, "_new_epoch", lambda *arguments: calls.append(1) or new_epoch(*arguments))
     pipe = built(lambda: graph(fn.readers.array(PICTURES, [0, 1, 2], random_shuffle=True)[0]))
     samples = {k: pipe.sample(k)[0] for k in range(3)}
     assert len(calls) == shuffles

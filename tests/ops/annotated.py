@@ -1,4 +1,4 @@
-"""A small COCO data set whose pictures say where its objects are."""
+"""A small COCO data set whose images say where its objects are."""
 
 import json
 

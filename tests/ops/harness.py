@@ -55,7 +55,7 @@ def pipeline(images, graph, labels=None, reader=None, fuse=True, **settings):
     with Pipeline(**{"batch_size": len(images), "seed": 0, "num_threads": 1, **settings}) as pipe:
         outputs = graph(fn.readers.array(images=images, labels=labels, **(reader or {}))[0])
         pipe.set_outputs(*outputs if isinstance(outputs, tuple) else [outputs])
-    pipe.session.runner.fuse = fuse
+    pipe.session.maker.fuse = fuse
     return pipe
 
 
@@ -81,3 +81,11 @@ def by_channel(function):
 def on_colors(function):
     """A reference from a formula over the colour channels. Alpha stays."""
     return lambda image: np.dstack([np.clip(function(image[..., :3]), 0, 255), image[..., 3:]])
+
+
+def planned(pipe):
+    """The plan table of a pipeline's first batch, after it has run."""
+    session = pipe.session
+    job = session.maker.start(session.spec_of(session.upcoming(pipe.settings.batch_size)))
+    (rows,) = session.maker.chunks(job, pipe.settings.batch_size)
+    return session.maker.run_once(job, rows, {}).chunk.plan

@@ -116,10 +116,10 @@ def test_memory_for_instance_masks_follows_the_output(tmp_path):
     next(pipe.batches())  # kernels load
     tracemalloc.start()
     masks = next(pipe.batches())[0][0]
-    peak = tracemalloc.get_traced_memory()[1]
+    max_value = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert masks.any()
-    assert peak < len(objects) * 1500**2 / 10
+    assert max_value < len(objects) * 1500**2 / 10
 
 
 PIXELS = np.zeros((8, 8, 3), np.uint8)

@@ -1,4 +1,4 @@
-"""Boxes, masks, keypoints and paired pictures follow geometry."""
+"""Boxes, masks, keypoints and paired images follow geometry."""
 
 import numpy as np
 import pytest
@@ -260,7 +260,7 @@ def test_real_masks_arrive_as_pycocotools_draws_them(shared_data):
 
 @pytest.fixture
 def folders(tmp_path):
-    """Pictures whose grey value, mask, depth and second view all say the same."""
+    """Images whose grey value, mask, depth and second view all say the same."""
     for number, dtype in enumerate([np.uint8, np.uint16, np.uint8]):
         grey = np.kron(np.random.default_rng(number).integers(1, 200, (4, 5)), np.ones((10, 10))).astype(
             np.uint8
@@ -389,7 +389,7 @@ def test_boxes_taken_before_a_coin_flip_are_refused(scenes):
         image = fn.decoders.image(files)
         matches = fn.box_iou_matcher(boxes, anchors=[0, 0, 1, 1])
         pipe.set_outputs(fn.flip(image, horizontal=fn.random.coin_flip()), matches)
-    with pytest.raises(GraphError, match="do not fit the output"):
+    with pytest.raises(GraphError, match="so they do not match"):
         pipe.build()
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from rocal_py import fn
+from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import OPS
-from rocal_py.ops.image import Image
 from tests.ops.harness import PEAKS, nhwc, pictures, pipeline, run
 
 FAMILIES = sorted(path.stem for path in Path(__file__).with_name("cases").glob("*.py"))
@@ -24,12 +24,14 @@ def call(case, image, **more):
     return getattr(fn, case.op)(image, *others, name="op", **case.arguments, **more)
 
 
-def test_every_op_has_a_case():
-    """One that needs more than images, or gives something else, has tests of its own."""
-    tests = "".join(path.read_text() for path in Path(__file__).parents[1].rglob("test_*.py"))
-    for name, op in SHIPPED.items():
-        on_images = op.role == "op" and {*op.inputs.values(), *op.outputs} == {Image} and name not in ON_BOXES
-        assert name in ({case.op for case in CASES} if on_images else tests), name
+def test_every_op_on_images_has_a_case():
+    """tests/test_op_coverage.py sees to the others."""
+    on_images = {
+        name
+        for name, op in SHIPPED.items()
+        if op.role == "op" and {*op.inputs.values(), *op.outputs} == {Image}
+    }
+    assert not on_images - {*ON_BOXES} - {case.op for case in CASES}
 
 
 @each_case

@@ -15,7 +15,7 @@ from torchvision.transforms import v2
 
 import rocal_py as rp
 from rocal_py import fn
-from rocal_py.parameters.generators import generators_among, reachable
+from rocal_py.parameters.foreign_rngs import generators_among, reachable
 from tests.helpers import fingerprints
 from tests.ops import annotated, user_ops
 from tests.ops.harness import pictures, pipeline, run

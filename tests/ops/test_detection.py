@@ -13,8 +13,8 @@ from torchvision.transforms import v2
 
 import rocal_py as rp
 from rocal_py import fn, types
-from rocal_py.engine.pictures import Picture
 from rocal_py.errors import GraphError
+from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.pipeline import Pipeline
 from tests.helpers import fingerprints
 from tests.ops.annotated import SIZES, annotation, bounds, first, pipeline, write_coco, write_scenes
@@ -26,7 +26,7 @@ def scenes(tmp_path_factory):
 
 
 def crops(scenes, graph, count=600):
-    """Windows of the first picture, with the boxes left in each."""
+    """Windows of the first image, with the boxes left in each."""
     reader = {"indices": [0] * count, "random_shuffle": True}
     batch = first(scenes, graph, "boxes inverse_transform sizes", reader=reader, batch_size=count)
     corners = batch.inverse_transform[:, :2, 2]
@@ -169,16 +169,16 @@ def test_mosaic_brings_each_partners_annotations(scenes):
 
 
 def test_mosaic_decodes_only_what_is_shown(scenes, monkeypatch):
-    pixels, decode = [], Picture.decode
+    pixels, decode = [], ImageBatch.decode
 
-    def counting(picture, window, reduction):
-        pixels.append((window[2] - window[0]) * (window[3] - window[1]))
-        return decode(picture, window, reduction)
+    def counting(images, requests, color):
+        pixels.extend((right - left) * (bottom - top) for _, _, (left, top, right, bottom) in requests)
+        return decode(images, requests, color)
 
     def graph(image):
         return fn.affine(fn.mosaic(image, size=240, center_range=(0.5, 0.5)), size=40, scale=1)
 
-    monkeypatch.setattr(Picture, "decode", counting)
+    monkeypatch.setattr(ImageBatch, "decode", counting)
     window = first(scenes, graph, "", "ramps").images
     assert len(pixels) == 4 * len(SIZES)
     assert max(pixels) < 25 * 25
@@ -239,7 +239,7 @@ def test_samples_do_not_depend_on_their_chunk_or_on_fusing(scenes):
 
     def samples(fuse=True, **settings):
         pipe = pipeline(scenes, graph, "boxes mask instance_masks keypoints", **settings)
-        pipe.session.runner.fuse = fuse
+        pipe.session.maker.fuse = fuse
         return [
             [np.asarray(one).tobytes() for one in sample]
             for batch in pipe.batches()
@@ -318,7 +318,7 @@ def test_rocal_takes_anchor_targets_beside_the_outputs(scenes, anchors):
     assert np.array_equal(given[0], labels)
     assert np.array_equal(given[1], boxes.ravel())
     assert np.array_equal(pipe.get_matched_indices(), matches.ravel())
-    with pytest.raises(GraphError, match="do not fit the output"):
+    with pytest.raises(GraphError, match="so they do not match"):
         build(False, lambda image: fn.flip(image, vertical=1)).build()
 
 

@@ -1,4 +1,4 @@
-"""What the ops that frame and blur a picture refuse, and the layouts that `transpose` gives."""
+"""What the ops that frame and blur an image refuse, and the layouts that `transpose` gives."""
 
 import numpy as np
 import pytest

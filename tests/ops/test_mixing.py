@@ -6,10 +6,10 @@ from torchvision.transforms import v2
 
 from rocal_py import fn
 from rocal_py.errors import GraphError
+from rocal_py.lowering.geometry import flip_axes
+from rocal_py.lowering.image import Image
+from rocal_py.lowering.rectangles import Rectangle, paste
 from rocal_py.ops.declare import OPS, Op
-from rocal_py.ops.image import Image
-from rocal_py.ops.lowering.geometry import reflect
-from rocal_py.ops.lowering.rectangles import Rectangle, paste
 from rocal_py.pipeline import Pipeline
 from rocal_py.samples import sample_data
 from tests.helpers import fingerprints
@@ -132,7 +132,7 @@ def test_images_with_boxes_are_refused(tmp_path):
 
 def test_paste_takes_any_window_to_any_place(monkeypatch):
     def pasted(image: Image) -> Image:
-        return paste(image, reflect(image, 1), Rectangle(3, 20, 50, 61), 30, 2)
+        return paste(image, flip_axes(image, 1), Rectangle(3, 20, 50, 61), 30, 2)
 
     monkeypatch.setitem(OPS, "pasted", Op("pasted", pasted))
     images = pictures(70, 90)

@@ -1,4 +1,4 @@
-"""Many draws of each policy on one picture, against all that torchvision and timm can make of it."""
+"""Many draws of each policy on one image, against all that torchvision and timm can make of it."""
 
 from collections import Counter
 
@@ -9,8 +9,8 @@ from torchvision.transforms import v2
 
 from rocal_py import fn
 from rocal_py.errors import GraphError
-from rocal_py.ops.lowering.options import Option
-from rocal_py.ops.policies import subpolicies
+from rocal_py.lowering.autoaugment.transforms import Transform
+from rocal_py.ops.autoaugment import subpolicies
 from tests.ops.cases.policies import auto_augment_options, nearest, timm_options, torchvision_options
 from tests.ops.harness import pictures, pipeline, run
 
@@ -44,7 +44,7 @@ def test_rand_augment_as_in_timm(settings):
     results = draw(lambda x: fn.rand_augment(x, policy=policy, interpolation_type="nearest"))
     names, errors = nearest(timm_options(policy), PICTURE, results)
     assert errors.max() < 0.7
-    assert len(set(names)) >= 14  # at some magnitudes two options give one picture
+    assert len(set(names)) >= 14  # at some magnitudes two options give one image
 
 
 def test_timm_applies_two_changes_with_a_chance_of_a_half_each():
@@ -56,7 +56,7 @@ def test_timm_applies_two_changes_with_a_chance_of_a_half_each():
     ("noise", "expected"), [("mstd1", stats.norm(5, 1)), ("mstd101", stats.uniform(0, 5))]
 )
 def test_timm_adds_noise_to_the_magnitude(noise, expected):
-    """Without `inc1`, brightness is the one option to scale all of a dim picture by 0.1 + 0.18 m."""
+    """Without `inc1`, brightness is the one option to scale all of a dim image by 0.1 + 0.18 m."""
     images = np.broadcast_to(np.float32([[0.1, 0.2, 0.3], [0.3, 0.4, 0.1]]), (3000, 1, 2, 3)).copy()
     ratios = run(images, lambda x: fn.rand_augment(x, policy=f"rand-n1-p1-m5-{noise}")) / images
     factors = ratios[np.ptp(ratios, axis=(1, 2, 3)) < 1e-5, 0, 0, 0]
@@ -75,7 +75,7 @@ def test_trivial_augment_wide_as_in_torchvision():
 @pytest.mark.parametrize("policy", ["imagenet", "cifar10", "svhn"])
 def test_auto_augment_as_in_torchvision(policy):
     listed = v2.AutoAugment(v2.AutoAugmentPolicy(policy))._policies
-    numbers = {option.name.replace("_", ""): option for option in Option}
+    numbers = {option.name.replace("_", ""): option for option in Transform}
     expected = [
         [(numbers[name.upper()], p, magnitude or 0) for name, p, magnitude in pair] for pair in listed
     ]

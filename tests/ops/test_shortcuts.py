@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 from rocal_py import fn, types
-from tests.ops.harness import pictures, pipeline, run
+from rocal_py.builtins.byte_table import cpu_permutes_bytes
+from rocal_py.builtins.permute import cpu_has_avx512
+from rocal_py.kernels.cpu.strategy import TILES, TONE_CURVE
+from rocal_py.plan.step import OUTPUT
+from tests.ops.harness import pictures, pipeline, planned, run
 
 OPS = {
     "flip": lambda x: fn.flip(x, horizontal=None, vertical=None),
@@ -24,6 +28,12 @@ OPS = {
 }
 
 
+def strategies(images, graph):
+    """Those that the passes which write the batch take."""
+    table = planned(pipeline(images, graph)).table
+    return {*table["strategy"][table["kind"] == OUTPUT].tolist()}
+
+
 @pytest.mark.parametrize("name", OPS)
 @pytest.mark.parametrize("size", [(1, 32), (2, 33), (21, 47), (70, 131)])
 def test_a_lone_op_on_rgb_bytes_gives_the_bytes_of_the_tiles(name, size):
@@ -33,10 +43,30 @@ def test_a_lone_op_on_rgb_bytes_gives_the_bytes_of_the_tiles(name, size):
     def graph(image):
         return OPS[name](fn.crop(fn.flip(image, vertical=None), crop=size, position="random"))
 
-    tiled = run(images, lambda x: fn.copy(graph(x), output_layout=types.NCHW))
-    assert np.array_equal(run(images, graph), tiled.transpose(0, 2, 3, 1))
+    def planar(image):
+        return fn.copy(graph(image), output_layout=types.NCHW)
+
+    assert strategies(images, graph) - {TILES}
+    assert strategies(images, planar) == {TILES} or name == "grey"  # one plane is packed too
+    assert np.array_equal(run(images, graph), run(images, planar).transpose(0, 2, 3, 1))
 
 
+@pytest.mark.skipif(not cpu_permutes_bytes(), reason="tone curves need AVX-512 VBMI")
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_a_tone_curve_gives_the_bytes_of_the_tiles(channels):
+    images = pictures(21, 70, channels)
+
+    def graph(image):
+        return fn.solarize(fn.gamma_correction(fn.brightness(image)), threshold=99)
+
+    def floats(image):
+        return fn.copy(graph(image), output_dtype=types.FLOAT)
+
+    assert (strategies(images, graph), strategies(images, floats)) == ({TONE_CURVE}, {TILES})
+    assert np.array_equal(run(images, graph), run(images, floats))
+
+
+@pytest.mark.skipif(not cpu_has_avx512(), reason="without AVX-512, RGB takes the same way as one channel")
 @pytest.mark.parametrize("interpolation", ["bilinear", "bicubic", "lanczos"])
 @pytest.mark.parametrize("width", [3, 17, 45, 47, 50, 53, 56, 60, 95, 97, 110, 120, 171, 400])
 def test_rgb_is_resampled_as_each_channel_is_alone(interpolation, width):
@@ -46,6 +76,8 @@ def test_rgb_is_resampled_as_each_channel_is_alone(interpolation, width):
     def graph(image):
         return fn.resize(image, size=(18, width), interpolation_type=interpolation)
 
+    if width == 400:
+        assert {1} == {*planned(pipeline(images, graph)).table["rows"]}  # it goes row by row
     planes = [run(images[..., [channel]], graph) for channel in range(3)]
     assert np.array_equal(run(images, graph), np.concatenate(planes, axis=3))
 

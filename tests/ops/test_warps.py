@@ -10,8 +10,8 @@ from torchvision.transforms import v2
 
 from rocal_py import fn
 from rocal_py.errors import GraphError
+from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import op
-from rocal_py.ops.image import Image
 from tests.ops.harness import pictures, pipeline, run
 
 FILL = {"image": 0, "mask": 200}

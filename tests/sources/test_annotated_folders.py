@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from rocal_py.errors import DecodeError, SourceError
-from rocal_py.ops.annotated_readers import paired, voc, yolo
+from rocal_py.ops.readers.annotated import paired, voc, yolo
 from rocal_py.samples import sample_data, sample_masks
 from rocal_py.sources.masks import read_values
 from tests.helpers import write_files
@@ -218,7 +218,7 @@ def test_suffixes_accents_and_depth(tmp_path):
     )
     assert (len(source), source.read(0)) == (1, b"photo")
     assert source.annotations.semantic_mask(0, (1, 1)).tolist() == [[4]]
-    assert read_values(source.annotations.paired[0], 0).tolist() == [[1.5]]
+    assert read_values(source.fields["paired0"].files, 0).tolist() == [[1.5]]
 
 
 @pytest.mark.parametrize(

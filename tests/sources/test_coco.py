@@ -10,7 +10,7 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
 from rocal_py.errors import SourceError
-from rocal_py.ops.annotated_readers import coco
+from rocal_py.ops.readers.annotated import coco
 from rocal_py.samples import sample_annotations, sample_data
 from rocal_py.sources.keypoints import mirror_order
 from rocal_py.sources.outlines import _paint

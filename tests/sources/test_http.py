@@ -9,7 +9,7 @@ import pytest
 
 from rocal_py import fn
 from rocal_py.errors import SourceError, StorageError, without_secrets
-from rocal_py.ops import record_readers
+from rocal_py.ops.readers import records
 from rocal_py.sources import storage
 from tests.helpers import built, write_files
 from tests.sources import writers
@@ -54,8 +54,8 @@ def site(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("write", "reader", "suffix"),
     [
-        (writers.write_tar, record_readers.webdataset, "tar"),
-        (writers.write_parquet, record_readers.parquet, "parquet"),
+        (writers.write_tar, records.webdataset, "tar"),
+        (writers.write_parquet, records.parquet, "parquet"),
     ],
 )
 @pytest.mark.parametrize("first_failure", range(1, 8))
@@ -74,7 +74,7 @@ def test_no_error_shows_a_signature(site, tmp_path, name, failing, kind):
     writers.write_tar(tmp_path / "a.tar", [(JPEG, 3)])
     site.failing = failing
     with pytest.raises(kind, match=name) as caught:
-        record_readers.webdataset(path=f"{site.url}/{name}{SIGNATURE}")
+        records.webdataset(path=f"{site.url}/{name}{SIGNATURE}")
     assert "CRET" not in "".join(traceback.format_exception(caught.value))
 
 

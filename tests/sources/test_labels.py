@@ -10,7 +10,7 @@ import pytest
 import rocal_py as rp
 from rocal_py import fn
 from rocal_py.errors import GraphError, SourceError
-from rocal_py.ops import annotated_readers, pixel_readers, readers, record_readers
+from rocal_py.ops.readers import annotated, files, pixels, records
 from rocal_py.plugin.pytorch import ROCALClassificationIterator
 from tests.codecs.pictures import jpeg, picture
 from tests.helpers import built, first_batch, write_files
@@ -58,33 +58,33 @@ def named_labels(source):
     ],
 )
 def test_webdataset(tmp_path, members, labels, classes):
-    source = record_readers.webdataset(path=tar(tmp_path / "a.tar", members))
+    source = records.webdataset(path=tar(tmp_path / "a.tar", members))
     assert (source.labels.tolist(), source.classes) == (labels, classes)
 
 
 def test_several_possible_labels_are_listed(tmp_path):
     path = tar(tmp_path / "a.tar", {"a.jpg": b"", "a.json": b'{"label": 3, "category_id": 4}'})
     with pytest.raises(SourceError, match="any of category_id, label; name one as `label_key`"):
-        record_readers.webdataset(path=path)
-    assert record_readers.webdataset(path=path, label_key="category_id").labels.tolist() == [4]
+        records.webdataset(path=path)
+    assert records.webdataset(path=path, label_key="category_id").labels.tolist() == [4]
 
     path = parquet(tmp_path / "a.parquet", breed=["pug", "lab"], mood=["glad", "sad"])
     with pytest.raises(SourceError, match=r"`label_column`.*breed.*mood"):
-        record_readers.parquet(path=path)
-    assert named_labels(record_readers.parquet(path=path, label_column="mood")) == ["glad", "sad"]
+        records.parquet(path=path)
+    assert named_labels(records.parquet(path=path, label_column="mood")) == ["glad", "sad"]
 
     path = writers.write_examples(
         tmp_path / "a.tfrecord", [{"image/encoded": JPEG, "image/class/label": [3, 4]}]
     )
     with pytest.raises(SourceError, match=r"\[3, 4\]; choose one with `label_index`"):
-        record_readers.tfrecord(path=path)
-    assert record_readers.tfrecord(path=path, label_index=1).labels.tolist() == [4]
+        records.tfrecord(path=path)
+    assert records.tfrecord(path=path, label_index=1).labels.tolist() == [4]
 
 
 @pytest.mark.parametrize("column", ["label", "species"])
 def test_a_column_of_text(tmp_path, column):
     path = parquet(tmp_path / "a.parquet", caption=["one", "two", "three"], **{column: ["dog", "cat", "dog"]})
-    source = record_readers.parquet(path=path)
+    source = records.parquet(path=path)
     assert (source.labels.tolist(), source.classes) == ([1, 0, 1], ("cat", "dog"))
 
 
@@ -92,9 +92,9 @@ def test_a_column_of_text(tmp_path, column):
 def test_a_missing_cell_is_no_class(tmp_path, cell):
     write_files(tmp_path, {"a.jpg": JPEG, "b.jpg": JPEG, "all.csv": f"path,label\na.jpg,cat\nb.jpg,{cell}\n"})
     with pytest.raises(SourceError, match=r"line 3.*(no label|missing value)"):
-        record_readers.manifest(path=tmp_path / "all.csv")
+        records.manifest(path=tmp_path / "all.csv")
     with pytest.raises(SourceError, match=r"record 1 has no label"):
-        record_readers.parquet(path=parquet(tmp_path / "a.parquet", label=["cat", cell]))
+        records.parquet(path=parquet(tmp_path / "a.parquet", label=["cat", cell]))
 
 
 UNLABELLED = {
@@ -131,34 +131,34 @@ def test_rocal_iterators_keep_zero(tmp_path):
 
 
 def folders(root, split, names):
-    return readers.file, {"file_root": write_files(root / split, {f"{name}/a.jpg": JPEG for name in names})}
+    return files.file, {"file_root": write_files(root / split, {f"{name}/a.jpg": JPEG for name in names})}
 
 
 def arrays(root, split, names):
     for name in names:
         (root / split / name).mkdir(parents=True)
         np.save(root / split / name / "a.npy", np.zeros((2, 2), np.uint8))
-    return pixel_readers.numpy, {"file_root": root / split}
+    return pixels.numpy, {"file_root": root / split}
 
 
 def manifest(root, split, names):
     write_files(
         root, {"a.jpg": JPEG, f"{split}.csv": "path,label\n" + "".join(f"a.jpg,{n}\n" for n in names)}
     )
-    return record_readers.manifest, {"path": root / f"{split}.csv"}
+    return records.manifest, {"path": root / f"{split}.csv"}
 
 
 def text_column(root, split, names):
-    return record_readers.parquet, {"path": parquet(root / f"{split}-00000-of-00001.parquet", label=names)}
+    return records.parquet, {"path": parquet(root / f"{split}-00000-of-00001.parquet", label=names)}
 
 
 def tarred_folders(root, split, names):
-    return record_readers.webdataset, {"path": tar(root / f"{split}.tar", {f"{n}/a.jpg": b"" for n in names})}
+    return records.webdataset, {"path": tar(root / f"{split}.tar", {f"{n}/a.jpg": b"" for n in names})}
 
 
 def text_features(root, split, names):
     examples = [{"image/encoded": JPEG, "image/class/text": name.encode()} for name in names]
-    return record_readers.tfrecord, {"path": writers.write_examples(root / f"{split}.tfrecord", examples)}
+    return records.tfrecord, {"path": writers.write_examples(root / f"{split}.tfrecord", examples)}
 
 
 WRITERS = [folders, arrays, manifest, text_column, tarred_folders, text_features]
@@ -184,7 +184,7 @@ def test_classes_are_matched_by_name(tmp_path, write):
 
 def test_classes_reorder_a_data_set_that_names_its_own(tmp_path):
     path = writers.write_parquet(tmp_path / "a.parquet", [(JPEG, 0), (JPEG, 1)], names=["ant", "cow"])
-    assert record_readers.parquet(path=path, classes=["cow", "bee", "ant"]).labels.tolist() == [2, 0]
+    assert records.parquet(path=path, classes=["cow", "bee", "ant"]).labels.tolist() == [2, 0]
 
     class Items(list):
         classes = ("ant", "cow")
@@ -216,7 +216,7 @@ def coco(path, categories, image_ids=(1,), **category):
 )
 def test_a_coco_file_is_numbered_as_the_training_file(tmp_path, train, val):
     coco(tmp_path / train, {1: "ant", 2: "bee", 3: "cow"})
-    source = annotated_readers.coco(**coco(tmp_path / val, {1: "ant", 3: "cow"}))
+    source = annotated.coco(**coco(tmp_path / val, {1: "ant", 3: "cow"}))
     assert source.annotations.objects.labels.tolist() == [1, 3]
     assert source.annotations.category_ids[[1, 3]].tolist() == [1, 3]
 
@@ -263,7 +263,7 @@ def test_a_voc_class_never_becomes_the_background(tmp_path, classes, label):
     [(["7", "9"], [7, 9]), (["1_23", "12_3"], [0, 1]), (["01", "1"], [0, 1]), (["a", 0], [0, 1])],
 )
 def test_image_ids_never_collide(tmp_path, stated, expected):
-    source = annotated_readers.coco(**coco(tmp_path / "coco.json", {1: "cat"}, stated))
+    source = annotated.coco(**coco(tmp_path / "coco.json", {1: "cat"}, stated))
     assert source.annotations.image_ids.tolist() == expected
 
 
@@ -300,10 +300,8 @@ def test_a_training_split_that_cannot_be_followed_is_an_error(tmp_path):
 def test_folders_that_are_no_classes(tmp_path):
     names = ["train/ant/images/a.jpg", "train/bee/images/a.jpg", "val/images/a.jpg"]
     (write_files(tmp_path / "set", dict.fromkeys(names, JPEG)) / "train/annotations").mkdir()
-    assert readers.file(file_root=tmp_path / "set/val").labels.tolist() == [-1]
-    source = record_readers.webdataset(
-        path=tar(tmp_path / "a.tar", dict.fromkeys(names, b"")), subset="train"
-    )
+    assert files.file(file_root=tmp_path / "set/val").labels.tolist() == [-1]
+    source = records.webdataset(path=tar(tmp_path / "a.tar", dict.fromkeys(names, b"")), subset="train")
     assert (source.labels.tolist(), source.classes) == ([0, 1, -1], ("ant", "bee"))
     reader, arguments = folders(tmp_path, "data", ["images", "masks"])
     with pytest.raises(SourceError, match="seem to be no classes"):
@@ -312,7 +310,7 @@ def test_folders_that_are_no_classes(tmp_path):
 
 def test_an_empty_folder_in_the_training_split_is_no_class(tmp_path):
     (folders(tmp_path, "train", ["cat", "dog"])[1]["file_root"] / "annotations").mkdir()
-    assert readers.file(**folders(tmp_path, "val", ["cat", "dog"])[1]).labels.tolist() == [0, 1]
+    assert files.file(**folders(tmp_path, "val", ["cat", "dog"])[1]).labels.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -320,8 +318,7 @@ def test_an_empty_folder_in_the_training_split_is_no_class(tmp_path):
 )
 def test_a_lone_column_of_text(tmp_path, column, labels):
     assert (
-        record_readers.parquet(path=parquet(tmp_path / "a.parquet", **{column: [*"ba"]})).labels.tolist()
-        == labels
+        records.parquet(path=parquet(tmp_path / "a.parquet", **{column: [*"ba"]})).labels.tolist() == labels
     )
 
 
@@ -329,7 +326,7 @@ def test_the_background_does_not_depend_on_which_objects_a_file_has(tmp_path):
     arguments = coco(tmp_path / "coco.json", {0: "person", 1: "rider"}, supercategory="person")
     file = json.loads(arguments["annotations_file"].read_text())
     arguments["annotations_file"].write_text(json.dumps(file | {"annotations": file["annotations"][1:]}))
-    assert annotated_readers.coco(**arguments, avoid_class_remapping=True).annotations.background_shift == 1
+    assert annotated.coco(**arguments, avoid_class_remapping=True).annotations.background_shift == 1
 
 
 @pytest.mark.parametrize(("name", "label"), [("cat", 8), ("helmet", 2)])
@@ -339,6 +336,6 @@ def test_a_labelmap_numbers_boxes_only_if_vocs_classes_cannot(tmp_path, name, la
         "a.xml": XML.replace("person", name),
         "labelmap.txt": "background:::\ncat:::\nhelmet:::",
     }
-    assert annotated_readers.voc(
-        file_root=write_files(tmp_path, files)
-    ).annotations.objects.labels.tolist() == [label]
+    assert annotated.voc(file_root=write_files(tmp_path, files)).annotations.objects.labels.tolist() == [
+        label
+    ]

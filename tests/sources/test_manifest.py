@@ -1,7 +1,7 @@
 import pytest
 
 from rocal_py.errors import SourceError
-from rocal_py.ops.record_readers import manifest
+from rocal_py.ops.readers.records import manifest
 
 
 @pytest.fixture

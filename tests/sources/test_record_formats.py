@@ -14,7 +14,7 @@ from PIL import Image
 from rocal_py import types
 from rocal_py.codecs import open_image
 from rocal_py.errors import SourceError
-from rocal_py.ops import record_readers as readers
+from rocal_py.ops.readers import records as readers
 from tests.sources import writers
 from tests.sources.writers import field, message
 

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from rocal_py.errors import SourceError
-from rocal_py.ops import record_readers as readers
+from rocal_py.ops.readers import records as readers
 from rocal_py.sources.records import index
 from tests.sources import writers
 

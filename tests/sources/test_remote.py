@@ -12,7 +12,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from rocal_py.errors import SourceError
-from rocal_py.ops import annotated_readers, record_readers
+from rocal_py.ops.readers import annotated, records
 from rocal_py.sources.files import FileSource
 from tests.sources import writers
 
@@ -62,7 +62,7 @@ def test_class_folders_lists_and_manifests(s3):
     for source in (
         FileSource(root),
         FileSource(root, f"{root}/list.txt"),
-        record_readers.manifest(path=f"{root}/all.csv"),
+        records.manifest(path=f"{root}/all.csv"),
     ):
         assert contents(pickle.loads(pickle.dumps(source))) == [(b"a", 0), (b"b", 1)]
         assert source.name(1) == f"{root}/dog/in/2.png"
@@ -86,11 +86,11 @@ def test_changes_and_failures(s3):
 @pytest.mark.parametrize(
     ("write", "reader", "name", "path"),
     [
-        (writers.write_tar, record_readers.webdataset, "07.tar", "{07..07}.tar"),
-        (writers.write_tfrecord, record_readers.tfrecord, "a.tfrecord", "*.tfrecord"),
-        (writers.write_recordio, record_readers.mxnet, "a.rec", "a.rec"),
-        (writers.write_caffe, record_readers.caffe, "data.mdb", ""),
-        (writers.write_parquet, record_readers.parquet, "a.parquet", ""),
+        (writers.write_tar, records.webdataset, "07.tar", "{07..07}.tar"),
+        (writers.write_tfrecord, records.tfrecord, "a.tfrecord", "*.tfrecord"),
+        (writers.write_recordio, records.mxnet, "a.rec", "a.rec"),
+        (writers.write_caffe, records.caffe, "data.mdb", ""),
+        (writers.write_parquet, records.parquet, "a.parquet", ""),
     ],
 )
 def test_record_files(s3, tmp_path, write, reader, name, path):
@@ -105,7 +105,7 @@ def test_annotated_folders(s3):
         "yolo",
         {"images/a.jpg": "a", "images/b.jpg": "b", "labels/a.txt": "", "labels/b.txt": "3 .5 .5 1 1"},
     )
-    objects = annotated_readers.yolo(file_root=f"{root}/images").annotations.objects
+    objects = annotated.yolo(file_root=f"{root}/images").annotations.objects
     assert (objects.counts.tolist(), objects.labels.tolist()) == ([0, 1], [3])
 
 

@@ -7,7 +7,7 @@ import pytest
 import rocal_py as rp
 from rocal_py import fn
 from rocal_py.errors import GraphError, SourceError
-from rocal_py.ops import annotated_readers, readers, record_readers
+from rocal_py.ops.readers import annotated, files, records
 from tests.helpers import built, ids, write_files
 from tests.sources import writers
 from tests.sources.test_annotated_folders import XML
@@ -22,25 +22,25 @@ from tests.sources.test_labels import JPEG, parquet, tar
 def test_a_parent_of_splits(tmp_path, train, val, inside):
     write_files(tmp_path, {f"{train}/{inside}a.jpg": JPEG, f"{val}/{inside}b.jpg": JPEG})
     with pytest.raises(SourceError, match="several splits"):
-        readers.file(file_root=tmp_path)
-    assert [readers.file(file_root=tmp_path, subset=name).key(0) for name in (train, val)] == [
+        files.file(file_root=tmp_path)
+    assert [files.file(file_root=tmp_path, subset=name).key(0) for name in (train, val)] == [
         f"{inside}a.jpg",
         f"{inside}b.jpg",
     ]
-    assert len(readers.file(file_root=tmp_path, subset="all")) == 2
+    assert len(files.file(file_root=tmp_path, subset="all")) == 2
 
 
 @pytest.mark.parametrize("classes", [("bus", "train"), ("bullet_train", "test_tube"), ("trainer", "valley")])
 def test_classes_that_only_sound_like_splits(tmp_path, classes):
     write_files(tmp_path, {f"{name}/a.jpg": JPEG for name in classes})
-    assert readers.file(file_root=tmp_path).classes == classes
+    assert files.file(file_root=tmp_path).classes == classes
 
 
 def test_splits_inside_class_folders(tmp_path):
     write_files(tmp_path, {f"{name}/{split}/a.jpg": JPEG for name in "xy" for split in ("train", "test")})
     with pytest.raises(SourceError, match="several splits"):
-        readers.file(file_root=tmp_path)
-    source = readers.file(file_root=tmp_path, subset="test")
+        files.file(file_root=tmp_path)
+    source = files.file(file_root=tmp_path, subset="test")
     assert [*map(source.key, range(len(source)))] == ["x/test/a.jpg", "y/test/a.jpg"]
 
 
@@ -55,8 +55,8 @@ def test_annotated_folders_of_splits(tmp_path):
         },
     )
     for reader, more in (
-        (annotated_readers.yolo, {}),
-        (annotated_readers.paired, {"mask_root": tmp_path / "masks"}),
+        (annotated.yolo, {}),
+        (annotated.paired, {"mask_root": tmp_path / "masks"}),
     ):
         with pytest.raises(SourceError, match="several splits"):
             reader(file_root=tmp_path / "images", **more)
@@ -70,8 +70,8 @@ def test_shards_of_several_splits(tmp_path, other, path):
     for label, split in enumerate(["train", other]):
         writers.write_tar(tmp_path / f"set-{split}-000.tar", [(JPEG, label)])
     with pytest.raises(SourceError, match="several splits"):
-        record_readers.webdataset(path=tmp_path / path)
-    assert record_readers.webdataset(path=tmp_path / path, subset=other).labels.tolist() == [1]
+        records.webdataset(path=tmp_path / path)
+    assert records.webdataset(path=tmp_path / path, subset=other).labels.tolist() == [1]
 
 
 @pytest.mark.parametrize(
@@ -101,8 +101,8 @@ def test_voc_with_image_sets_needs_one_chosen(tmp_path):
     }
     write_files(tmp_path, files | {"ImageSets/Main/train.txt": "a", "ImageSets/Main/val.txt": "b"})
     with pytest.raises(SourceError, match=r"name one as `image_set` \(val, train\)"):
-        annotated_readers.voc(file_root=tmp_path)
-    assert [len(annotated_readers.voc(file_root=tmp_path, image_set=name)) for name in ("val", "")] == [1, 2]
+        annotated.voc(file_root=tmp_path)
+    assert [len(annotated.voc(file_root=tmp_path, image_set=name)) for name in ("val", "")] == [1, 2]
 
 
 def split(photos, side, **options):
@@ -130,7 +130,7 @@ def test_a_records_split_follows_its_key(tmp_path):
             lambda: fn.decoders.image(fn.readers.webdataset(path, split="val", val_fraction=0.3, **options)),
             batch_size=99,
         )
-        return set(pipe.source.labels[pipe.session.order.pool].tolist())
+        return set(pipe.source.labels[pipe.session.sampler.pool].tolist())
 
     before = held_out("a.tar", range(60))
     assert 8 < len(before) < 30
@@ -143,7 +143,7 @@ def test_records_that_share_a_few_keys_are_split_by_position(tmp_path):
     path = parquet(tmp_path / "a.parquet", label=[0] * 100, image=images)
     assert (
         5
-        < len(built(lambda: fn.readers.parquet(path, split="val", val_fraction=0.2)[1]).session.order.pool)
+        < len(built(lambda: fn.readers.parquet(path, split="val", val_fraction=0.2)[1]).session.sampler.pool)
         < 40
     )
 
@@ -152,12 +152,12 @@ def test_a_subset_holds_nothing_else_and_must_exist(tmp_path):
     names = "train2017", "val2017", "train_extra", "unlabeled"
     write_files(tmp_path, {f"{kind}/{name}/a.png": JPEG for kind in "im" for name in names})
     for subset, folder in ("val", "val2017"), ("train", "train2017"), ("unlabeled", "unlabeled"):
-        source = annotated_readers.paired(file_root=tmp_path / "i", mask_root=tmp_path / "m", subset=subset)
+        source = annotated.paired(file_root=tmp_path / "i", mask_root=tmp_path / "m", subset=subset)
         assert (len(source), source.key(0)) == (1, f"{folder}/a.png")
-    assert len(readers.file(file_root=tmp_path / "i/val2017", subset="val")) == 1
+    assert len(files.file(file_root=tmp_path / "i/val2017", subset="val")) == 1
     for root in "i", "i/train2017":
         with pytest.raises(SourceError, match="no split 'dev'"):
-            readers.file(file_root=tmp_path / root, subset="dev")
+            files.file(file_root=tmp_path / root, subset="dev")
 
 
 def test_a_subset_of_record_files_beside_others(tmp_path):
@@ -167,7 +167,7 @@ def test_a_subset_of_record_files_beside_others(tmp_path):
     ]
     for label, subset in enumerate(["train", "test", "extra"]):
         for path in tmp_path, paths:
-            assert record_readers.parquet(path=path, subset=subset).labels.tolist() == [label]
+            assert records.parquet(path=path, subset=subset).labels.tolist() == [label]
 
 
 @pytest.mark.parametrize(
@@ -182,17 +182,17 @@ def test_other_columns_of_splits(tmp_path, heading, cells, subset):
     rows = "".join(f"a.jpg,0,{cell}\n" for cell in cells)
     path = write_files(tmp_path, {"a.jpg": JPEG, "all.csv": f"path,label,{heading}\n{rows}"}) / "all.csv"
     for read in (
-        lambda: record_readers.manifest(path=path),
-        lambda: readers.file(file_root=tmp_path, file_list=path),
+        lambda: records.manifest(path=path),
+        lambda: files.file(file_root=tmp_path, file_list=path),
     ):
         with pytest.raises(SourceError, match="several splits"):
             read()
-    assert record_readers.manifest(path=path, subset=subset).selected.tolist() == [1]
+    assert records.manifest(path=path, subset=subset).selected.tolist() == [1]
 
 
 def test_a_column_of_folds_is_none_of_splits(tmp_path):
     write_files(tmp_path, {"a.jpg": JPEG, "all.csv": "path,label,fold\na.jpg,0,0\na.jpg,0,1"})
-    assert record_readers.manifest(path=tmp_path / "all.csv").selected is None
+    assert records.manifest(path=tmp_path / "all.csv").selected is None
 
 
 def test_a_recipe_takes_a_subset(tmp_path):

@@ -5,13 +5,13 @@ import os
 import pytest
 
 from rocal_py.errors import SourceError
-from rocal_py.ops import record_readers
+from rocal_py.ops.readers import records
 from rocal_py.sources.records import unpacked
 from tests.sources import writers
 
 
 def opened(path, image=b"image"):
-    return record_readers.webdataset(path=writers.write_tar(path, [(image, 0)], "w:gz"))
+    return records.webdataset(path=writers.write_tar(path, [(image, 0)], "w:gz"))
 
 
 def test_other_users_cannot_read_the_copies(tmp_path, record_cache):

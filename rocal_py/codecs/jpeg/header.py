@@ -23,7 +23,7 @@ _TIFF_INTEGERS = {3: "H", 4: "I", 8: "h", 9: "i"}
 _segment_start = struct.Struct(">BBH").unpack_from
 
 
-class Header:
+class JpegHeader:
     """What decoding needs of the segments, without their metadata and quirks."""
 
     __slots__ = (
@@ -127,11 +127,11 @@ def _exif_orientation(tiff: bytes) -> int | None:
                 (kind,) = struct.unpack_from(order + "H", tiff, at + 2)
                 return int(struct.unpack_from(order + _TIFF_INTEGERS[kind], tiff, at + 8)[0])
     except (struct.error, KeyError):
-        pass  # broken metadata does not make a broken picture
+        pass  # broken metadata does not make a broken image
     return None
 
 
-class Layout(NamedTuple):
+class McuLayout(NamedTuple):
     """The minimum coded unit (MCU) of a JPEG with a single sequential Huffman scan."""
 
     width: int
@@ -141,7 +141,7 @@ class Layout(NamedTuple):
 
 
 @functools.lru_cache(maxsize=256)
-def layout_of(process: bytes, components: bytes, scan: bytes) -> Layout | None:
+def layout_of(process: bytes, components: bytes, scan: bytes) -> McuLayout | None:
     """None for a JPEG that cannot be scanned. `components` is the end of the frame header."""
     names, factors, selectors = components[::3], components[1::3], scan[6:-3:2]
     if process not in _SEQUENTIAL_HUFFMAN or len(names) not in (1, 3) or len(set(names)) != len(names):
@@ -157,4 +157,4 @@ def layout_of(process: bytes, components: bytes, scan: bytes) -> Layout | None:
         bytes([component, selector >> 4, 4 + (selector & 15)]) * count
         for component, (selector, count) in enumerate(zip(selectors, counts, strict=True))
     )
-    return Layout(8 * (max(factors) >> 4), 8 * max(factor & 15 for factor in factors), blocks)
+    return McuLayout(8 * (max(factors) >> 4), 8 * max(factor & 15 for factor in factors), blocks)

@@ -6,7 +6,7 @@ import numpy as np
 
 from rocal_py.builtins.compiler import inline
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.words import peek, top
+from rocal_py.codecs.jpeg.bitio import peek, top
 
 Record = Any
 """One element of a structured array, whose fields are attributes in a kernel."""

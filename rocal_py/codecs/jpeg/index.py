@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import inline
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.cursor import advance, past_marker
+from rocal_py.codecs.jpeg.bitio import load_word
 from rocal_py.codecs.jpeg.huffman import Record
+from rocal_py.codecs.jpeg.scan import advance, past_marker
 from rocal_py.codecs.jpeg.stuffing import EOI
-from rocal_py.codecs.words import load_word
 
 Index = NDArray[np.int64]
 Offsets = NDArray[np.int32]
@@ -21,20 +21,15 @@ OFFSET_BITS, DC_BITS = 31, 11
 MAX_FILE_BYTES = 1 << (OFFSET_BITS - 3)
 _FILE_BYTES_PER_WORD = 160  # 5%
 _DC_BIAS = 1 << (DC_BITS - 1)
-_VERSION = 3
+_VERSION = 4
 
 
-def working_index(given: Bytes | None, mcus: int, file_bytes: int) -> Index:
-    """A private copy of `given` if it has the right shape, and else a blank index.
-
-    That has as many entries as 5% of the file's size allows, and one at least.
-    """
+def blank_index(mcus: int, file_bytes: int) -> Index:
+    """Returns an unsealed index with as many entries as 5% of the file's size allows, and one at least."""
     span = -(-mcus // max(file_bytes // _FILE_BYTES_PER_WORD - ENTRIES, 1))
-    size = 8 * (ENTRIES - (-mcus // span))
-    # Unlike NumPy's `copy` and `zeros`, a bytearray does not give up the GIL for so small a job.
-    index = np.frombuffer(bytearray(size if given is None or len(given) != size else given.data), np.int64)
-    if index[SPAN] != span:
-        index[SEAL], index[SPAN] = 0, span
+    # Unlike NumPy's `zeros`, a bytearray does not give up the GIL for so small a job.
+    index = np.frombuffer(bytearray(8 * (ENTRIES - (-mcus // span))), np.int64)
+    index[SPAN] = span
     return index
 
 

@@ -11,27 +11,27 @@ import numpy as np
 
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.codecs.image import Bytes, Window
-from rocal_py.codecs.jpeg.cursor import CURSOR, MCU_BYTES, advance, rewind
+from rocal_py.codecs.jpeg.bitio import load_word, peek, store_word
 from rocal_py.codecs.jpeg.huffman import TABLE, Record, read_tables
 from rocal_py.codecs.jpeg.index import SEAL, Index, Offsets, fill, jump, seal_of
+from rocal_py.codecs.jpeg.scan import CURSOR, MCU_BYTES, advance, rewind
 from rocal_py.codecs.jpeg.stuffing import EOI, stuff, unstuff
-from rocal_py.codecs.words import load_word, peek, store_word
 
 _DC_SIZES = 12
 _SPARE = 4 * MCU_BYTES
 """Past the end of each buffer. libjpeg-turbo, too, takes its fast path only while this much is left."""
 _KEPT_BYTES = 2**24
 
-Buffers = tuple[Record, Record, Bytes, Offsets, Bytes, Bytes]
+SpliceBuffers = tuple[Record, Record, Bytes, Offsets, Bytes, Bytes]
 
 
 class Workspace(threading.local):
     """Each thread's buffers, kept from file to file since fresh memory page-faults."""
 
     file_bytes = 0
-    kept: Buffers
+    kept: SpliceBuffers
 
-    def buffers(self, file_bytes: int) -> Buffers:
+    def buffers(self, file_bytes: int) -> SpliceBuffers:
         if file_bytes <= self.file_bytes:
             return self.kept
         room = 2 * file_bytes + 2**17  # rewritten rows can outgrow a tiny file
@@ -59,7 +59,7 @@ def cover(start: int, stop: int, reduction: int, mcu: int, size: int) -> tuple[i
     first, last = (start - margin) // step, -(-(stop + margin) // step)
     first = 0 if first < 0 else first
     last = count if last > count else last
-    if last - first < 2 <= count:  # libjpeg-turbo upsamples very narrow pictures another way
+    if last - first < 2 <= count:  # libjpeg-turbo upsamples very narrow images another way
         first, last = (first - 1, last) if first else (0, 2)
     return first, last, first * step, (size if last == count else last * mcu) - first * mcu
 
@@ -71,7 +71,7 @@ def splice(
     shape: tuple[int, int, int, int],
     index: Index,
     cut: Window,
-    buffers: Buffers,
+    buffers: SpliceBuffers,
 ) -> int:
     """Writes the MCUs in `cut` to the last buffer, and returns how much of it to decode; 0 on failure.
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import inline
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.words import RUN, copy_run
+from rocal_py.codecs.jpeg.bitio import RUN, copy_run
 
 RST0, EOI = 0xD0, 0xD9
 

@@ -14,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 
-from rocal_py.codecs.jpeg.header import DHT, DRI, EOI, SOI, SOS, Header
+from rocal_py.codecs.jpeg.header import DHT, DRI, EOI, SOI, SOS, JpegHeader
 from rocal_py.codecs.jpeg.walk import SPARE_BYTES, lookup_of, walk
 from rocal_py.errors import DecodeError
 
@@ -25,8 +25,8 @@ _PROGRESSIVE, _LOSSLESS = 2, 3  # the lowest bits of a frame's marker
 _UNSEEN = -1
 
 
-def tidied(data: bytes, header: Header) -> bytes:
-    """The same picture, as libjpeg-turbo takes it with no warning. Raises `DecodeError` if it is damaged."""
+def tidied(data: bytes, header: JpegHeader) -> bytes:
+    """The same image, as libjpeg-turbo takes it with no warning. Raises `DecodeError` if it is damaged."""
     try:
         return _tidied(data, header)
     except DecodeError:
@@ -35,7 +35,7 @@ def tidied(data: bytes, header: Header) -> bytes:
         raise _damaged("a table or the header of a scan is not valid") from error
 
 
-def _tidied(data: bytes, header: Header) -> bytes:
+def _tidied(data: bytes, header: JpegHeader) -> bytes:
     scans = _Scans(header)
     parts = [SOI, header.frame, header.tables, struct.pack(">BBHH", 0xFF, DRI, 4, header.restart)]
     segment, start = header.scan, header.start
@@ -63,7 +63,7 @@ def _tidied(data: bytes, header: Header) -> bytes:
 class _Scans:
     """Checks a frame's scans in turn, and keeps what each leaves for the next."""
 
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: JpegHeader) -> None:
         frame = header.frame
         self.restart = header.restart
         self._process = frame[1] & 3
@@ -188,7 +188,7 @@ def _is_padding(data: bytes, bit: int) -> bool:
 def _standard_tables() -> bytes:
     """Motion JPEG leaves out the Huffman tables, and means the standard's. Pillow writes those."""
     Image.new("RGB", (1, 1)).save(file := io.BytesIO(), "JPEG")
-    return Header(file.getvalue()).huffman
+    return JpegHeader(file.getvalue()).huffman
 
 
 def _damaged(cause: str) -> DecodeError:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.words import peek, top
+from rocal_py.codecs.jpeg.bitio import peek, top
 
 Lookup = NDArray[np.uint16]
 """By the next 16 bits: the code's length << 8 | its symbol, or 0 where no code starts so."""

@@ -1,1 +1,1 @@
-"""The engine's path for `device: cuda`. It is imported, and torch with it, only for such a pipeline."""
+"""The GPU back end. It is imported, and torch and Triton with it, only for `device: cuda`."""

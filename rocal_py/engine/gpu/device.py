@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from rocal_py.engine.machine import in_loader_worker
 from rocal_py.errors import GraphError
+from rocal_py.system.machine import in_loader_worker
 
 _OLDEST_TRITON = (3, 4)
 _UNFINISHED = 3
@@ -46,7 +46,7 @@ def rank_device(name: str) -> torch.device:
     return torch.device("cuda", torch.cuda.current_device() or usual)
 
 
-class Queue:
+class GpuStream:
     """A stream that never waits for the caller's: it writes only memory that the caller has done with."""
 
     def __init__(self, name: str) -> None:

@@ -12,9 +12,8 @@ from rocal_py.builtins.shuffle import reverse
 from rocal_py.builtins.streaming import LINE, vstream
 from rocal_py.builtins.tensor import Record, pad_values
 from rocal_py.builtins.vector import vload, vstore
+from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, step_of
-from rocal_py.kernels.primitive import Primitive
-from rocal_py.kernels.step import GATHER, OUTPUT, VIEW
 
 BLOCK = 4 * LANES  # bytes
 _WORTH_STREAMING = 32 * LINE  # the lines at its ends are read after all
@@ -22,18 +21,10 @@ _LARGE_BAND = 2**16  # bytes; a smaller one may be about to get a tile stored ov
 AHEAD = 4096  # bytes: how early to ask for memory that is read or written in order
 
 
-@inline
-def can_copy(output: Record, parent: Record) -> Any:
-    """Whether `copy_rows` applies: both have their channels interleaved."""
-    mirrored = parent.stride_x == -3 and output.channels == 3 and output.itemsize == 1
-    interleaved = output.stride_x == output.channels and parent.stride_c == 1
-    return interleaved and output.width >= LANES and (parent.stride_x == output.channels or mirrored)
-
-
-@Primitive
-def copy_rows(launch: Record) -> None:
+@CpuKernel
+def copy_rows(args: Record) -> None:
     """Copies the tile's rows, whole, from the input to `other`."""
-    source, target, band, step = launch.input, launch.other, launch.output.held, step_of(launch)
+    source, target, band, step = args.input, args.other, args.output.held, step_of(args)
     length, stride = target.stride_y * step.itemsize, source.stride_y * step.itemsize
     forwards, streams = source.stride_x > 0, step.streams and band.height * length >= _LARGE_BAND
     rows = max(band.height, 1) if forwards and stride == length else 1
@@ -44,19 +35,10 @@ def copy_rows(launch: Record) -> None:
             _mirror_rgb(source.address + y * stride, target.address + y * length, target.width)
 
 
-@inline
-def can_frame(steps: Any, first: int, last: int) -> Any:
-    """Whether `copy_framed` applies: the pass pads packed bytes, and at most crops them after that."""
-    head, end, parent = steps[first], steps[last], steps[steps[first].input]
-    crops = end.input == first and (end.kind == OUTPUT or (end.kind == VIEW and end.xx == end.yy == 1))
-    packed = parent.stride_c == 1 and parent.stride_x == end.stride_x == end.channels
-    return head.kind == GATHER and head.copier and (first == last or crops) and end.itemsize == 1 and packed
-
-
-@Primitive
-def copy_framed(launch: Record) -> None:
+@CpuKernel
+def copy_padded(args: Record) -> None:
     """Copies the tile's window of the input, which may reach outside it, to `other`."""
-    tensor, held, window, stored = launch.input, launch.input.held, launch.output.held, launch.other
+    tensor, held, window, stored = args.input, args.input.held, args.output.held, args.other
     x, y, channels, length = window.x - held.x, window.y - held.y, stored.channels, stored.stride_y
     first, end = max(-x, 0) * channels, min(held.width - x, window.width) * channels
     padding = stored.address + (window.height - 1) * length  # the last row is the pattern for the others
@@ -69,7 +51,7 @@ def copy_framed(launch: Record) -> None:
         start, stop = (first, end) if shows and first < end else (length, length)
         source = tensor.address + (y + line) * tensor.stride_y + x * channels
         for origin, left, right in ((padding, 0, start), (source, start, stop), (padding, stop, length)):
-            copy_bytes(origin + left, target + left, right - left, step_of(launch).streams)
+            copy_bytes(origin + left, target + left, right - left, step_of(args).streams)
 
 
 @inline

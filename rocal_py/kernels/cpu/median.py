@@ -7,7 +7,7 @@ import numpy as np
 
 from rocal_py.builtins import common
 from rocal_py.builtins.common import convert
-from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import address_of, pointer
 from rocal_py.builtins.permute import cpu_has_avx512
@@ -15,9 +15,9 @@ from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.value import Value
 from rocal_py.builtins.vector import load, vload, vstore
 from rocal_py.kernels.cpu.copying import AHEAD, copy_bytes
-from rocal_py.kernels.cpu.ring import SLACK, lay_ring, new_rows, read_row, slot_of, tile_row
+from rocal_py.kernels.cpu.kernel import CpuKernel
+from rocal_py.kernels.cpu.line_buffer import SLACK, lay_ring, new_rows, read_row, slot_of, tile_row
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, part
-from rocal_py.kernels.primitive import Primitive
 
 
 def _vector_bytes() -> int:
@@ -26,20 +26,20 @@ def _vector_bytes() -> int:
 
 
 @functools.cache
-def median(radius: int, of_bytes: bool) -> Primitive:
+def median(radius: int, of_bytes: bool) -> CpuKernel:
     """The edge pixel repeats. Bytes are sorted as bytes, of which a vector holds four times as many."""
     element, size = np.uint8 if of_bytes else np.float32, 2 * radius + 1
     lanes = _vector_bytes() // np.dtype(element).itemsize
 
-    def medians(launch: Record) -> None:
-        tile = launch.output
-        _, rows, pitch, length = lay_ring(launch, radius, 0)
+    def medians(args: Record) -> None:
+        tile = args.output
+        _, rows, pitch, length = lay_ring(args, radius, 0)
         results = pointer(address_of(part(rows, length)), element)
         ring = pointer(address_of(part(rows, 2 * length + SLACK)), element)
-        first, end = new_rows(launch, radius)
+        first, end = new_rows(args, radius)
         for y in range(first, end):
             slot = slot_of(y, radius)
-            read_row(launch, y, radius, False, rows, pitch)
+            read_row(args, y, radius, False, rows, pitch)
             for i in range(0, length, LANES):
                 vstore(convert(vload(LANES, rows, i), element), ring, slot * length + i)
             if y - radius >= tile.held.y:
@@ -51,21 +51,21 @@ def median(radius: int, of_bytes: bool) -> Primitive:
                         vstore(convert(vload(LANES, results, channel * pitch + i), np.float32), target, i)
 
     shortcut = _rgb_median(radius) if of_bytes and radius <= 2 else None
-    return Primitive(medians, radius, of_bytes, shortcut=shortcut)
+    return CpuKernel(medians, radius, of_bytes, shortcut=shortcut)
 
 
-def _rgb_median(radius: int) -> Primitive:
+def _rgb_median(radius: int) -> CpuKernel:
     """Sorts the channels where they lie. A larger network would take long to compile twice."""
     size, margin, lanes = 2 * radius + 1, 3 * radius, _vector_bytes()
 
-    def rgb_medians(launch: Record) -> None:
-        tensor, batch, ring = launch.input, launch.output, pointer(launch.scratch, np.uint8)
+    def rgb_medians(args: Record) -> None:
+        tensor, batch, ring = args.input, args.output, pointer(args.scratch, np.uint8)
         length = 3 * batch.width
         pitch = (length + 2 * margin + lanes - 1) & -lanes
         for y in range(-radius, batch.height + radius):
             source = tensor.address + element_index(tensor, 0, 0, min(max(y, 0), batch.height - 1))
             start, row = slot_of(y, radius) * pitch, pointer(source, np.uint8)
-            copy_bytes(source, launch.scratch + start + margin, length, False)
+            copy_bytes(source, args.scratch + start + margin, length, False)
             for i in range(margin):
                 ring[start + i], ring[start + margin + length + i] = row[i % 3], row[length - 3 + i % 3]
             target = batch.address + (y - radius) * length
@@ -74,10 +74,10 @@ def _rgb_median(radius: int) -> Primitive:
                 prefetch(target + at + AHEAD)
                 _store_medians(size, ring, 3, pitch, pointer(target, np.uint8), at)
 
-    return Primitive(rgb_medians, radius)
+    return CpuKernel(rgb_medians, radius)
 
 
-@primitive
+@llvm_builtin
 def _store_medians(size: int, rows: Memory, step: int, stride: Value, target: Memory, index: Value) -> None:
     """One vector of medians, each of the square window that starts at its index in the first row."""
     lanes = _vector_bytes() // rows.dtype.itemsize

@@ -16,11 +16,11 @@ from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.shuffle import transpose, vload_rows, vstore_rows
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.vector import splat, vload
+from rocal_py.kernels.cpu.kernel import CpuKernel
+from rocal_py.kernels.cpu.load_store import HALVES, storage_type, widen
 from rocal_py.kernels.cpu.resample_rows import FAR, fits_registers, resample_rows, takes_rows
 from rocal_py.kernels.cpu.taps import axis_taps
-from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane, settled, step_of
-from rocal_py.kernels.cpu.transfer import HALVES, storage_type, widen
-from rocal_py.kernels.primitive import Primitive
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane, round_and_clamp, step_of
 
 _WIDE = 4 * LANES  # independent sums, to hide the latency of each
 _SEGMENT = 4 * _WIDE  # the part of each row that is summed before transposing
@@ -39,17 +39,17 @@ def resample_height(dtype: str, channels: int, scale: Any, margin: Any) -> Any:
 
 
 @functools.cache
-def resampler(dtype: str) -> Primitive:
+def resampler(dtype: str) -> CpuKernel:
     """Applies the taps that its setup has left in the scratch memory. The input's pixels are packed."""
     element, half = storage_type(dtype), HALVES.get(dtype, 0)
     by_rows = takes_rows(dtype)
 
-    def resample(launch: Record) -> None:
-        tensor, space, step = launch.input, launch.output.held, step_of(launch)
-        across, down = axis_taps(launch, 0), axis_taps(launch, 1)
+    def resample(args: Record) -> None:
+        tensor, space, step = args.input, args.output.held, step_of(args)
+        across, down = axis_taps(args, 0), axis_taps(args, 1)
         if by_rows:  # noqa: SIM102 (Numba drops a branch only if its whole condition is a constant)
             if tensor.channels == 3 and fits_registers(step.xx, across.count, FAR):
-                resample_rows(launch)
+                resample_rows(args)
                 return
         starts, weights = pointer(down.starts, np.int32), pointer(down.weights, np.float32)
         stage, columns = pointer(down.after, np.float32), pointer(down.after + 4 * _STAGE, np.float32)
@@ -86,9 +86,9 @@ def resampler(dtype: str) -> Primitive:
                 for x in range(0, span, LANES):
                     square = transpose(vload_rows(LANES, stage, x, _SEGMENT + LANES))
                     vstore_rows(square, columns, (begin + x) * LANES, LANES)
-            _sum_columns(launch.output, step, strip, across, columns, stage)
+            _sum_columns(args.output, step, strip, across, columns, stage)
 
-    return Primitive(resample, dtype, rows=LANES, settles=True)
+    return CpuKernel(resample, dtype, rows=LANES, clamps_itself=True)
 
 
 @inline
@@ -108,7 +108,7 @@ def _sum_columns(tile: Record, step: Record, strip: int, across: Record, columns
                     a = mad(vload(LANES, columns, i), weight, a)
                     b = mad(vload(LANES, columns, i + LANES), weight, b)
                     c = mad(vload(LANES, columns, i + 2 * LANES), weight, c)
-                sums = settled(a, *limits), settled(b, *limits), settled(c, *limits)
+                sums = round_and_clamp(a, *limits), round_and_clamp(b, *limits), round_and_clamp(c, *limits)
                 vstore_rows(sums, stage, (x - left) * LANES, LANES * LANES)
             for offset in range(min(3, tile.channels - channel)):
                 square = transpose(vload_rows(LANES, stage, offset * LANES * LANES, LANES))

@@ -17,7 +17,7 @@ from rocal_py.builtins.shuffle import vload_planes, vstore_rows
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.vector import splat, vload
 from rocal_py.kernels.cpu.taps import axis_taps
-from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, part, plane, settled, step_of
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, part, plane, round_and_clamp, step_of
 
 _NEAR, FAR = 2 * LANES, 4 * LANES
 
@@ -33,9 +33,9 @@ def fits_registers(scale: Any, taps: Any, floats: int) -> Any:
 
 
 @inline
-def resample_rows(launch: Record) -> None:
-    tensor, tile, step = launch.input, launch.output, step_of(launch)
-    across, down = axis_taps(launch, 0), axis_taps(launch, 1)
+def resample_rows(args: Record) -> None:
+    tensor, tile, step = args.input, args.output, step_of(args)
+    across, down = axis_taps(args, 0), axis_taps(args, 1)
     width, length, first = tile.held.width, across.end - across.first, tile.held.y - step.top
     rows, weights = pointer(down.starts, np.int32), pointer(down.weights, np.float32)
     pitch = (length + FAR + LANES - 1) & -LANES
@@ -91,7 +91,15 @@ def _sum_rows(address: int, stride: int, length: int, taps: Any, count: int, sum
 
 @inline
 def _sum_across(
-    far: bool, taps: Record, width: int, picks: Any, shares: Any, sums: Any, pitch: int, to: Any, apart: int
+    far: bool,
+    taps: Record,
+    width: int,
+    picks: Any,
+    shares: Any,
+    sums: Any,
+    pitch: int,
+    to: Any,
+    plane_stride: int,
 ) -> None:
     """`far` must be a constant. A row runs into the next, which is written after it."""
     starts, first, count = pointer(taps.starts, np.int32), taps.first, taps.count
@@ -105,7 +113,7 @@ def _sum_across(
             g = mad(_picked(far, greens, places), share, g)
             b = mad(_picked(far, blues, places), share, b)
             places += 1
-        vstore_rows((_byte(r), _byte(g), _byte(b)), to, x, apart)
+        vstore_rows((_byte(r), _byte(g), _byte(b)), to, x, plane_stride)
 
 
 @inline
@@ -123,4 +131,4 @@ def _picked(far: bool, vectors: Any, places: Any) -> Any:
 
 @inline
 def _byte(values: Any) -> Any:
-    return settled(values, 0.0, 255.0, True)
+    return round_and_clamp(values, 0.0, 255.0, True)

@@ -1,4 +1,4 @@
-"""The loop that runs a planned table, one tile at a time, without the GIL."""
+"""The loop that runs a planned table on the CPU, one pass after another, without the GIL."""
 
 from typing import Any
 
@@ -9,32 +9,38 @@ from rocal_py.builtins.memory import address_of, call, pointer
 from rocal_py.builtins.streaming import finish_streams
 from rocal_py.builtins.tensor import Record, pad_values, set_window
 from rocal_py.builtins.vector import vload, vstore
-from rocal_py.kernels.cpu.copying import can_copy, can_frame
-from rocal_py.kernels.cpu.curves import LEVELS, fill_with_levels, is_curve
-from rocal_py.kernels.cpu.tile import (
-    LANES,
-    lay_tile,
-    part,
-    pixel_count,
-    plane,
-    plane_size,
-    settled,
-    tile_rows,
+from rocal_py.formulas.color import LEVELS
+from rocal_py.kernels.cpu.kernel import KERNEL_ARGS
+from rocal_py.kernels.cpu.strategy import (
+    ARGS_BYTES,
+    COPY,
+    PAD,
+    SHORTCUT,
+    TONE_CURVE,
+    scratch_bytes,
+    tile_height,
 )
-from rocal_py.kernels.primitive import LAUNCH
-from rocal_py.kernels.step import ALIAS, FUSED, GATHER, NONE, OUTPUT, REDUCE, STEP, STORED, VIEW, pack
+from rocal_py.kernels.cpu.tile import LANES, lay_tile, part, pixel_count, plane, plane_size, round_and_clamp
+from rocal_py.kernels.cpu.tone_curves import fill_with_levels
+from rocal_py.plan.step import ALIAS, GATHER, NONE, REDUCE, STEP, STORED, VIEW, alias, first_step, pack
 
-LAUNCH_BYTES = -(-3 * LAUNCH.itemsize // 64) * 64
-"""A thread's memory holds three launches, then one pass's tile and scratch, then one group's images."""
-
-_LAUNCH_SIZE = LAUNCH.itemsize
-_SHORTCUT_WIDTH = 2 * LANES
+_ARGS_SIZE = KERNEL_ARGS.itemsize
 
 
 @kernel
-def run(table: int, order: Any, addresses: Any, coefficients: int, memory: int, arena: int) -> None:
-    """Computes the steps in `order`. Each is the end of a pass, or an alias."""
-    steps, code = pointer(table, STEP), pointer(address_of(addresses), np.int64)
+def run_passes(table: int, order: Any, addresses: Any, params: int, memory: int, arena: int) -> None:
+    """Computes the steps in `order`. Each is the end of a pass, or an alias.
+
+    Args:
+        table: The address of a table whose strategies have been chosen.
+        order: A part of its `Schedule.order`.
+        addresses: The code of each kernel, by number.
+        params: The address of the plan's params.
+        memory: The address of the thread's `KERNEL_ARGS`, tile and scratch memory.
+        arena: The address of the thread's memory for images between passes.
+    """
+    steps = pointer(table, STEP)
+    code = pointer(address_of(addresses), np.int64)
     for number in order:
         step = steps[number]
         if step.place == ALIAS:
@@ -42,125 +48,113 @@ def run(table: int, order: Any, addresses: Any, coefficients: int, memory: int, 
             continue
         if step.place == STORED:
             step.address += arena
-        _run_pass(steps, number, code, pointer(coefficients, np.float32), memory)
+        _run_pass(steps, number, code, pointer(params, np.float32), memory)
     finish_streams()
 
 
 @inline
-def alias(view: Record, parent: Record) -> None:
-    x, y = view.left + 0.5, view.top + 0.5
-    column = int(view.xx * x + view.xy * y + view.x0) - parent.left
-    row = int(view.yx * x + view.yy * y + view.y0) - parent.top
-    view.address = parent.address + (column * parent.stride_x + row * parent.stride_y) * parent.itemsize
-    view.stride_c = parent.stride_c
-    view.stride_x = int(view.xx) * parent.stride_x + int(view.yx) * parent.stride_y
-    view.stride_y = int(view.xy) * parent.stride_x + int(view.yy) * parent.stride_y
-
-
-@inline
-def head_of(steps: Any, last: int) -> tuple[int, int]:
-    """The step that starts a pass by reading memory, and the most channels that its tile holds."""
-    head, channels = last, steps[last].channels
-    while True:
-        step = steps[head]
-        if step.kind == GATHER or step.kind == REDUCE:
-            return head, channels
-        channels = max(channels, steps[step.input].channels)
-        if steps[step.input].place != FUSED:
-            return head, channels
-        head = step.input
-
-
-@inline
-def tile_height(head: Record) -> Any:
-    height = head.bottom - head.top
-    return height if head.kind == REDUCE else tile_rows(head.right - head.left, head.rows)
-
-
-@inline
-def has_shortcut(steps: Any, first: int, last: int) -> Any:
-    """Whether a pass may take its head's shortcut. It then does, if its input turns out to be packed."""
-    head, end, parent = steps[first], steps[last], steps[steps[first].input]
-    alone = end.kind == OUTPUT and end.input == first
-    fits = end.stride_x == end.channels and end.width >= _SHORTCUT_WIDTH
-    from_rgb = parent.channels == 3 and parent.itemsize == 1
-    return head.shortcut != 0 and not head.tone_curve and alone and fits and from_rgb
-
-
-@inline
-def _run_pass(steps: Any, last: int, code: Any, coefficients: Any, memory: int) -> None:
-    """Each tile is read by the head, changed in place by the steps after it, and stored."""
-    first, channels = head_of(steps, last)
+def _run_pass(steps: Any, last: int, code: Any, params: Any, memory: int) -> None:
+    """Runs the pass that ends at step `last`, by its strategy."""
+    first, channels = first_step(steps, last)
     head, end = steps[first], steps[last]
-    parent, launch, storing = steps[head.input], pointer(memory, LAUNCH)[0], pointer(memory, LAUNCH)[1]
-    x, y, width, height = 0, 0, head.right - head.left, head.bottom - head.top
-    tile, rows = launch.output, tile_height(head)
-    # Where a pass changes no more than a rectangle, whole rows are copied and the tiles cover only that.
-    copies = end.kind == OUTPUT and (first == last or (head.confined and end.input == first))
-    copies, copied = copies and can_copy(end, parent), 0
-    if copies:
-        x, y, width, height = _changed_rectangle(head, coefficients)
-        rows = rows * end.width // width
-    lay_tile(tile, memory + LAUNCH_BYTES, width, rows)
-    lay_tile(storing.output, tile.address, width, rows)
-    scratch = tile.address + 4 * channels * plane_size(width, rows)
-    launch.spare, storing.step = memory + 2 * _LAUNCH_SIZE, address_of(end)
+    args = pointer(memory, KERNEL_ARGS)[0]  # for the steps' kernels
+    storing = pointer(memory, KERNEL_ARGS)[1]  # for the kernel that writes the result
+    args.spare = memory + 2 * _ARGS_SIZE
+    _describe_input(args.input, head, steps[head.input], code)
+    storing.input = args.input
+    storing.step = address_of(end)
     _describe(storing.other, end, code)
-    _describe_input(launch.input, head, parent, code)
-    storing.input = launch.input
-    if can_frame(steps, first, last):
-        _copy(code[head.copier], storing, head.left + int(head.x0), head.top + int(head.y0), width, height)
-        return
-    if has_shortcut(steps, first, last) and parent.stride_c == 1 and parent.stride_x == 3:
-        _describe(tile, end, code)
-        _select(steps, head, launch, code, coefficients)
-        launch.scratch = scratch
-        call(code[head.shortcut], launch)
-        return
 
-    gathers = head.kind == GATHER or head.kind == REDUCE
-    curve = is_curve(steps, first, last)
-    if curve:
-        width, height = LEVELS, 1
-    for done in range(0, height, rows):
-        # Every step of a pass has a window of one size; a vertical flip takes it from the other end.
-        count, skipped = min(rows, height - done), done
-        if copies:
-            _copy(code[end.copier], storing, 0, copied, end.width, y + done + count - copied)
-            copied = y + done + count
-        if curve:
-            fill_with_levels(tile, channels)
-        elif not gathers:
-            set_window(tile.held, head.left + x, head.top + y + done, width, count)
-            call(launch.input.loader, launch)
-        number, launch.scratch = first, scratch
-        while True:
-            step = steps[number]
-            if step.kind == VIEW and step.kernel and step.yy < 0:
-                skipped = height - skipped - count
-            set_window(tile.held, step.left + x, step.top + y + skipped, width, count)
-            _apply(steps, step, launch, code, coefficients, done == 0)
-            if number == last:
-                break
-            number = step.next
-            launch.scratch += (4 * step.scratch + 63) & -64
-        storing.output.held = tile.held
-        call(code[head.tone_curve if curve else end.storer], storing)
-    if copies:
-        _copy(code[end.copier], storing, 0, copied, end.width, end.height - copied)
+    # The part of the head's window that tiles cover.
+    x, y, width, height = 0, 0, head.right - head.left, head.bottom - head.top
+    rows = tile_height(head)
+    if end.strategy == COPY:
+        x, y, width, height = _changed_rectangle(head, params)
+        rows = rows * end.width // width
+    lay_tile(args.output, memory + ARGS_BYTES, width, rows)
+    lay_tile(storing.output, memory + ARGS_BYTES, width, rows)
+    scratch = memory + ARGS_BYTES + 4 * channels * plane_size(width, rows)
+
+    if end.strategy == PAD:
+        _finish(storing, end, code, head.left + int(head.x0), head.top + int(head.y0), width, height)
+    elif end.strategy == SHORTCUT:
+        _describe(args.output, end, code)
+        _select(steps, head, args, code, params)
+        args.scratch = scratch
+        call(code[end.finisher], args)
+    elif end.strategy == TONE_CURVE:
+        fill_with_levels(args.output, channels)
+        _apply_steps(steps, first, last, args, code, params, scratch, (0, 0, LEVELS, 1), 0, 1)
+        call(code[end.finisher], storing)
+    else:
+        copied = 0
+        for done in range(0, height, rows):
+            count = min(rows, height - done)
+            if end.strategy == COPY:  # just ahead of the tile, so that these rows are still in the cache
+                _finish(storing, end, code, 0, copied, end.width, y + done + count - copied)
+                copied = y + done + count
+            if head.kind != GATHER and head.kind != REDUCE:
+                set_window(args.output.held, head.left + x, head.top + y + done, width, count)
+                call(args.input.loader, args)
+            _apply_steps(steps, first, last, args, code, params, scratch, (x, y, width, height), done, count)
+            storing.output.held = args.output.held
+            call(code[end.storer], storing)
+        if end.strategy == COPY:
+            _finish(storing, end, code, 0, copied, end.width, end.height - copied)
 
 
 @inline
-def _copy(copier: int, storing: Record, x: int, y: int, width: int, height: int) -> None:
+def _apply_steps(
+    steps: Any,
+    first: int,
+    last: int,
+    args: Record,
+    code: Any,
+    params: Any,
+    scratch: int,
+    area: tuple[int, int, int, int],
+    done: int,
+    count: int,
+) -> None:
+    """Runs each step of a pass on the tile, which holds `count` rows of the `area`, from row `done` on."""
+    x, y, width, height = area
+    tile = args.output
+    number = first
+    row = done
+    args.scratch = scratch
+    while True:
+        step = steps[number]
+        # Every step of a pass has a window of one size. A vertical flip takes its rows from the other end.
+        if step.kind == VIEW and step.kernel and step.yy < 0:
+            row = height - row - count
+        set_window(tile.held, step.left + x, step.top + y + row, width, count)
+        tile.channels, tile.width, tile.height = step.channels, step.width, step.height
+        tile.held.channels = step.channels
+        if step.kernel:
+            _select(steps, step, args, code, params)
+            if step.setup and (done == 0 or step.setup_per_tile):
+                call(code[step.setup], args)
+            call(code[step.kernel], args)
+        if step.lowest != step.highest and not step.clamps_itself:
+            _round_and_clamp_tile(tile, step.lowest, step.highest, step.rounds)
+        if number == last:
+            return
+        number = step.next
+        args.scratch += scratch_bytes(step)
+
+
+@inline
+def _finish(storing: Record, end: Record, code: Any, x: int, y: int, width: int, height: int) -> None:
+    """Calls the pass's finisher on a window."""
     set_window(storing.output.held, x, y, width, height)
-    call(copier, storing)
+    call(code[end.finisher], storing)
 
 
 @inline
-def _changed_rectangle(step: Record, coefficients: Any) -> tuple[int, int, int, int]:
-    """Its left, top, width and height. An empty one has no height."""
+def _changed_rectangle(step: Record, params: Any) -> tuple[int, int, int, int]:
+    """Returns the left, top, width and height of what a step changes. If that is nothing, the height is 0."""
     if step.confined:
-        edges = part(coefficients, step.coefficients)
+        edges = part(params, step.params)
         left, top = max(int(edges[0]), 0), max(int(edges[1]), 0)
         right, bottom = min(int(edges[2]), step.width), min(int(edges[3]), step.height)
         if left < right:
@@ -170,6 +164,7 @@ def _changed_rectangle(step: Record, coefficients: Any) -> tuple[int, int, int, 
 
 @inline
 def _describe_input(tensor: Record, head: Record, parent: Record, code: Any) -> None:
+    """Describes the memory that a pass reads."""
     if head.kind == VIEW:  # a copy that packs the pixels of what could have been an alias
         address = head.address
         alias(head, parent)
@@ -183,37 +178,28 @@ def _describe_input(tensor: Record, head: Record, parent: Record, code: Any) -> 
 
 
 @inline
-def _apply(steps: Any, step: Record, launch: Record, code: Any, coefficients: Any, first_tile: bool) -> None:
-    tile = launch.output
-    tile.channels, tile.width, tile.height = step.channels, step.width, step.height
-    tile.held.channels = step.channels
-    if step.kernel:
-        _select(steps, step, launch, code, coefficients)
-        if step.setup and (first_tile or step.setup_per_tile):
-            call(code[step.setup], launch)
-        call(code[step.kernel], launch)
-    if step.lowest != step.highest and not step.settles:
-        _settle(tile, step.lowest, step.highest, step.rounds)
-
-
-@inline
-def _select(steps: Any, step: Record, launch: Record, code: Any, coefficients: Any) -> None:
-    launch.step, launch.coefficients = address_of(step), address_of(part(coefficients, step.coefficients))
+def _select(steps: Any, step: Record, args: Record, code: Any, params: Any) -> None:
+    """Points the kernels' arguments at a step, its params and its second input."""
+    args.step = address_of(step)
+    args.params = address_of(part(params, step.params))
     if step.other != NONE:
-        _describe(launch.other, steps[step.other], code)
+        _describe(args.other, steps[step.other], code)
 
 
 @inline
-def _settle(tile: Record, lowest: Any, highest: Any, rounds: bool) -> None:
+def _round_and_clamp_tile(tile: Record, lowest: Any, highest: Any, rounds: bool) -> None:
     for channel in range(tile.channels):
         values = plane(tile, channel)
         for i in range(0, pixel_count(tile), LANES):
-            vstore(settled(vload(LANES, values, i), lowest, highest, rounds), values, i)
+            vstore(round_and_clamp(vload(LANES, values, i), lowest, highest, rounds), values, i)
 
 
 @inline
 def _describe(tensor: Record, step: Record, code: Any) -> None:
+    """Describes a step's pixels in memory, as a tensor."""
     tensor.channels, tensor.width, tensor.height = step.channels, step.width, step.height
     tensor.stride_c, tensor.stride_x, tensor.stride_y = step.stride_c, step.stride_x, step.stride_y
-    tensor.address, tensor.loader, tensor.held.channels = step.address, code[step.loader], step.channels
+    tensor.address = step.address
+    tensor.loader = code[step.loader]
+    tensor.held.channels = step.channels
     set_window(tensor.held, step.left, step.top, step.right - step.left, step.bottom - step.top)

@@ -1,4 +1,4 @@
-"""Stencils that are weighted sums. The first coefficient is always the radius.
+"""Stencils that are weighted sums. The first param is always the radius.
 
 A sum whose weights are positive needs no clamping, so these round it themselves if the step `rounds`.
 """
@@ -9,16 +9,16 @@ import numpy as np
 
 from rocal_py.builtins.common import convert, floor, mad
 from rocal_py.builtins.compiler import inline
-from rocal_py.builtins.declare import Memory, primitive
+from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.value import Value
 from rocal_py.builtins.vector import load, vload, vstore
 from rocal_py.kernels.cpu.copying import AHEAD
-from rocal_py.kernels.cpu.ring import lay_ring, new_rows, read_row, slot_below, slot_of, tile_row
-from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, coefficients, part, step_of
-from rocal_py.kernels.primitive import Primitive
+from rocal_py.kernels.cpu.kernel import CpuKernel
+from rocal_py.kernels.cpu.line_buffer import lay_ring, new_rows, read_row, slot_below, slot_of, tile_row
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, params_of, part, step_of
 
 
 @inline
@@ -26,7 +26,7 @@ def _rounded(values: Any, rounds: bool) -> Any:
     return floor(values + 0.5) if rounds else values
 
 
-@primitive
+@llvm_builtin
 def _shifts(first: Value, second: Value) -> tuple[Value, ...]:
     """Every run of neighbouring lanes. The compiler drops those that are not used."""
     return tuple(first.shuffle(range(start, start + LANES), second) for start in range(LANES + 1))
@@ -58,7 +58,7 @@ def _weigh(target: Any, count: int, source: Any, offsets: Any, weights: Any, tap
         vstore(_rounded(a, rounds), target, i)
 
 
-@primitive
+@llvm_builtin
 def _held(values: Memory) -> tuple[Value, ...]:
     """A window's worth, in registers: for all the compiler knows, any store could change them in memory."""
     return tuple(load(1, values, k)[0] for k in range(LANES + 1))
@@ -87,13 +87,13 @@ def _slide(radius: int, target: Any, count: int, rows: Any, offsets: Any, half: 
         vstore(_rounded(total, rounds), target, i)
 
 
-@Primitive
-def smooth_rgb(launch: Record) -> None:
+@CpuKernel
+def smooth_rgb(args: Record) -> None:
     """The shortcut of `separable` at a radius of 1. It sums the channels where they lie."""
-    tensor, batch, terms = launch.input, launch.output, coefficients(launch)
-    length, last, centre, side = 3 * batch.width, batch.height - 1, terms[1], terms[2]
+    tensor, batch, params = args.input, args.output, params_of(args)
+    length, last, centre, side = 3 * batch.width, batch.height - 1, params[1], params[2]
     source, stride = pointer(tensor.address, np.uint8), tensor.stride_y
-    sums = pointer(launch.scratch + 4 * LANES, np.float32)
+    sums = pointer(args.scratch + 4 * LANES, np.float32)
     for y in range(batch.height):
         above, below = min(abs(y - 1), last) * stride, max(last - abs(last - y - 1), 0) * stride
         target = batch.address + y * length
@@ -118,22 +118,22 @@ def _integers(source: Any, index: int) -> Any:
     return convert(vload(LANES, source, index), np.int32)
 
 
-@Primitive
-def separable(launch: Record) -> None:
+@CpuKernel
+def separable(args: Record) -> None:
     """One symmetric filter along both axes. After the radius come its weights, from the centre out."""
-    tile, terms, rounds = launch.output, coefficients(launch), step_of(launch).rounds
-    radius, width = int(terms[0]), tile.held.width
+    tile, params, rounds = args.output, params_of(args), step_of(args).rounds
+    radius, width = int(params[0]), tile.held.width
     taps = 2 * radius + 1
-    down, ring, pitch, length = lay_ring(launch, radius, 3 * taps + 4)
-    across = pointer(launch.scratch + 8 * taps, np.int64)
-    weights = pointer(launch.scratch + 16 * taps, np.float32)
+    down, ring, pitch, length = lay_ring(args, radius, 3 * taps + 4)
+    across = pointer(args.scratch + 8 * taps, np.int64)
+    weights = pointer(args.scratch + 16 * taps, np.float32)
     for k in range(taps):
-        across[k], weights[k] = k, terms[1 + abs(k - radius)]
+        across[k], weights[k] = k, params[1 + abs(k - radius)]
     half, sums = part(weights, radius), part(ring, taps * length)
-    first, end = new_rows(launch, radius)
+    first, end = new_rows(args, radius)
     for y in range(first, end):
         slot = slot_of(y, radius)
-        read_row(launch, y, radius, True, part(ring, slot * length), pitch)
+        read_row(args, y, radius, True, part(ring, slot * length), pitch)
         if y - radius < tile.held.y:
             continue
         for k in range(taps):
@@ -161,17 +161,17 @@ def separable(launch: Record) -> None:
                 _weigh(target, width, sums, across, weights, taps, rounds)
 
 
-@Primitive
-def correlate(launch: Record) -> None:
+@CpuKernel
+def correlate(args: Record) -> None:
     """Any taps. After the radius come their count, the length of a list, and lists of x, y and weight."""
-    tile, terms, rounds = launch.output, coefficients(launch), step_of(launch).rounds
-    radius, taps, listed = int(terms[0]), int(terms[1]), int(terms[2])
-    across, down, weights = part(terms, 3), part(terms, 3 + listed), part(terms, 3 + 2 * listed)
-    offsets, ring, pitch, length = lay_ring(launch, radius, taps)
-    first, end = new_rows(launch, radius)
+    tile, params, rounds = args.output, params_of(args), step_of(args).rounds
+    radius, taps, listed = int(params[0]), int(params[1]), int(params[2])
+    across, down, weights = part(params, 3), part(params, 3 + listed), part(params, 3 + 2 * listed)
+    offsets, ring, pitch, length = lay_ring(args, radius, taps)
+    first, end = new_rows(args, radius)
     for y in range(first, end):
         slot = slot_of(y, radius)
-        read_row(launch, y, radius, True, part(ring, slot * length), pitch)
+        read_row(args, y, radius, True, part(ring, slot * length), pitch)
         if y - radius >= tile.held.y:
             for k in range(taps):
                 row = slot_below(slot, int(down[k]) + radius + 1, radius)
@@ -181,24 +181,24 @@ def correlate(launch: Record) -> None:
                 _weigh(target, tile.held.width, part(ring, channel * pitch), offsets, weights, taps, rounds)
 
 
-@Primitive
-def sharpen(launch: Record) -> None:
+@CpuKernel
+def sharpen(args: Record) -> None:
     """Pillow's blend with a smoothed copy, which leaves the image's outermost pixels alone.
 
     After the radius, 1, come the factor and how many channels to change.
     """
-    tile, tensor, terms = launch.output, launch.input, coefficients(launch)
-    left, width, factor, rounds = tile.held.x, tile.held.width, terms[1], step_of(launch).rounds
-    _, ring, pitch, length = lay_ring(launch, 1, 0)
-    first, end = new_rows(launch, 1)
+    tile, tensor, params = args.output, args.input, params_of(args)
+    left, width, factor, rounds = tile.held.x, tile.held.width, params[1], step_of(args).rounds
+    _, ring, pitch, length = lay_ring(args, 1, 0)
+    first, end = new_rows(args, 1)
     for y in range(first, end):
         slot = slot_of(y, 1)
-        read_row(launch, y, 1, False, part(ring, slot * length), pitch)
+        read_row(args, y, 1, False, part(ring, slot * length), pitch)
         for channel in range(tile.channels if y > tile.held.y else 0):
             above = part(ring, slot_below(slot, 1, 1) * length + channel * pitch)
             middle = part(ring, slot_below(slot, 2, 1) * length + channel * pitch)
             below, target = part(ring, slot * length + channel * pitch), tile_row(tile, channel, y - 1)
-            gain = factor - np.float32(1) if 1 < y < tensor.height and channel < terms[2] else np.float32(0)
+            gain = factor - np.float32(1) if 1 < y < tensor.height and channel < params[2] else np.float32(0)
             for i in range(0, width, LANES):
                 centre = vload(LANES, middle, i + 1)
                 smooth = mad(centre, 4.0, _three(above, i) + _three(middle, i) + _three(below, i)) * (1 / 13)

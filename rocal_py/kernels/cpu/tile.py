@@ -8,8 +8,8 @@ from rocal_py.builtins.common import clamp, floor
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.memory import address_of, call, pointer
 from rocal_py.builtins.tensor import Record, set_window
-from rocal_py.kernels.primitive import LAUNCH
-from rocal_py.kernels.step import STEP
+from rocal_py.kernels.cpu.kernel import KERNEL_ARGS
+from rocal_py.plan.step import STEP
 
 LANES = 16
 """The vector width that kernels are written for. LLVM splits it where registers are narrower."""
@@ -51,17 +51,17 @@ def pixel_count(tile: Record) -> Any:
 
 
 @inline
-def coefficients(launch: Record) -> Any:
-    return pointer(launch.coefficients, np.float32)
+def params_of(args: Record) -> Any:
+    return pointer(args.params, np.float32)
 
 
 @inline
-def step_of(launch: Record) -> Record:
-    return pointer(launch.step, STEP)[0]
+def step_of(args: Record) -> Record:
+    return pointer(args.step, STEP)[0]
 
 
 @inline
-def settled(values: Any, lowest: Any, highest: Any, rounds: bool) -> Any:
+def round_and_clamp(values: Any, lowest: Any, highest: Any, rounds: bool) -> Any:
     """The values that storing and loading would leave, so that fusing changes no byte."""
     if lowest == highest:
         return values
@@ -70,9 +70,9 @@ def settled(values: Any, lowest: Any, highest: Any, rounds: bool) -> Any:
 
 
 @inline
-def fetch(launch: Record, tensor: Record, address: int, x: int, y: int, width: int, height: int) -> Record:
+def fetch(args: Record, tensor: Record, address: int, x: int, y: int, width: int, height: int) -> Record:
     """Any window of a tensor of any type, as a tile at `address`. The next fetch reuses the descriptor."""
-    spare = pointer(launch.spare, LAUNCH)[0]
+    spare = pointer(args.spare, KERNEL_ARGS)[0]
     spare.input = tensor
     lay_tile(spare.output, address, width, height)
     set_window(spare.output.held, x, y, width, height)

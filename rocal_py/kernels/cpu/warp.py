@@ -15,15 +15,15 @@ from rocal_py.builtins import common
 from rocal_py.builtins.common import clamp, convert, floor, mad, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.gather import gather, prefetch
-from rocal_py.builtins.launch import get_index_space_offset, get_index_space_size
+from rocal_py.builtins.index_space import get_index_space_offset, get_index_space_size
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.shuffle import vstore_rows
 from rocal_py.builtins.tensor import Record, pad_values
 from rocal_py.builtins.vector import iota, splat, vload, vstore
-from rocal_py.kernels import maps
-from rocal_py.kernels.cpu.tile import LANES, TILE_PIXELS, coefficients, pixel_count, plane, plane_size
-from rocal_py.kernels.cpu.transfer import HALVES, storage_type, widen
-from rocal_py.kernels.primitive import Primitive
+from rocal_py.formulas import maps
+from rocal_py.kernels.cpu.kernel import CpuKernel
+from rocal_py.kernels.cpu.load_store import HALVES, storage_type, widen
+from rocal_py.kernels.cpu.tile import LANES, TILE_PIXELS, params_of, pixel_count, plane, plane_size
 
 _WORD = 8  # bytes in one read: two neighbouring pixels
 _ROWS_AHEAD = 8  # the CPU foresees reads along a row, but not along a slant
@@ -32,14 +32,14 @@ _BLOCK = 8 * LANES
 _PLACES, _SHIFTS, _WEIGHTS, _BLOCK_BYTES = itertools.accumulate(_BLOCK * size for size in (64, 16, 8, 32))
 
 
-def coordinate_map(maths: Callable[[Any, Any, Any], maps.Point], cache: bool = True) -> Primitive:
-    """The primitive for an `@inline` function `(x, y, terms) -> (u, v)`, like those in `kernels.maps`.
+def coordinate_map(formula: Callable[[Any, Any, Any], maps.Point], cache: bool = True) -> CpuKernel:
+    """The primitive for an `@inline` function `(x, y, params) -> (u, v)`, like those in `formulas.maps`.
 
     The disk cache notices edits to that module alone, so other functions need `cache=False`.
     """
 
-    def locate(launch: Record) -> None:
-        tile, terms = launch.output, coefficients(launch)
+    def locate(args: Record) -> None:
+        tile, params = args.output, params_of(args)
         start, size = get_index_space_offset(tile), get_index_space_size(tile)
         left, top, width = start.x, start.y, size.x
         across, down = plane(tile, 0), plane(tile, 1)
@@ -47,16 +47,11 @@ def coordinate_map(maths: Callable[[Any, Any, Any], maps.Point], cache: bool = T
         for row in range(size.y):
             y = zero + (top + row + 0.5)
             for column in range(0, width, LANES):  # a row runs into the next, which is written after it
-                u, v = maths(convert(iota(LANES) + (left + column), np.float32) + 0.5, y, terms)
+                u, v = formula(convert(iota(LANES) + (left + column), np.float32) + 0.5, y, params)
                 vstore(u - zero, across, row * width + column)  # the difference spreads a scalar
                 vstore(v - zero, down, row * width + column)
 
-    return Primitive(locate, maths.__name__, maths=maths, cache=cache)
-
-
-affine, projective = coordinate_map(maps.affine), coordinate_map(maps.projective)
-fish_eye, lens = coordinate_map(maps.fish_eye), coordinate_map(maps.lens)
-jitter, elastic = coordinate_map(maps.jitter), coordinate_map(maps.elastic)
+    return CpuKernel(locate, formula.__name__, formula=formula, cache=cache)
 
 
 def warp_scratch(width: Any, input_height: Any) -> Any:
@@ -65,7 +60,7 @@ def warp_scratch(width: Any, input_height: Any) -> Any:
 
 
 @functools.cache
-def sampler(dtype: str, channels: int, taps: int) -> Primitive:
+def sampler(dtype: str, channels: int, taps: int) -> CpuKernel:
     """Reads packed pixels with 1, 2 or 4 `taps` a side: nearest, linear or cubic."""
     return _byte_sampler(channels, taps) if samples_bytes(dtype, channels) else _any_sampler(dtype, taps)
 
@@ -113,11 +108,11 @@ def _total(weights: Any, taps: int) -> Any:
 
 
 @functools.cache
-def _any_sampler(dtype: str, taps: int) -> Primitive:
+def _any_sampler(dtype: str, taps: int) -> CpuKernel:
     element, half = storage_type(dtype), HALVES.get(dtype, 0)
 
-    def sample(launch: Record) -> None:
-        tensor, tile, held = launch.input, launch.output, launch.input.held
+    def sample(args: Record) -> None:
+        tensor, tile, held = args.input, args.output, args.input.held
         source = pointer(tensor.address, element)
         for i in range(0, pixel_count(tile), LANES):
             left, across = _axis(vload(LANES, plane(tile, 0), i), held.x, held.width, taps)
@@ -134,11 +129,11 @@ def _any_sampler(dtype: str, taps: int) -> Primitive:
                     total = select(weight == 0, total, mad(value, weight, total))  # a NaN does not spread
                 vstore(total, plane(tile, channel), i)
 
-    return Primitive(sample, dtype, taps)
+    return CpuKernel(sample, dtype, taps)
 
 
 @functools.cache
-def _byte_sampler(channels: int, taps: int) -> Primitive:
+def _byte_sampler(channels: int, taps: int) -> CpuKernel:
     """Reads all channels of two taps as one word, and rounds its results.
 
     For a block of pixels it finds the words, copies them, and then blends them: three short loops keep more
@@ -146,21 +141,26 @@ def _byte_sampler(channels: int, taps: int) -> Primitive:
     """
     pairs = (taps + 1) // 2
 
-    def sample_bytes(launch: Record) -> None:
-        tensor, tile, held = launch.input, launch.output, launch.input.held
+    def sample_bytes(args: Record) -> None:
+        tensor, tile, held = args.input, args.output, args.input.held
         x, y, width, height = held.x, held.y, held.width, held.height
-        memory = launch.scratch + 4 * tile.stride_c
+        memory = args.scratch + 4 * tile.stride_c
         words, places = pointer(memory, np.uint64), pointer(memory + _PLACES, np.int64)
         shifts, weights = pointer(memory + _SHIFTS, np.int32), pointer(memory + _WEIGHTS, np.float32)
         source, stride = _wide_rows(tensor, memory + _BLOCK_BYTES)
         last = np.int32(max(width * channels - _WORD, 0))  # no read runs over the end of a row
-        values, apart, pad, count = plane(tile, 0), tile.stride_c, pad_values(tensor), pixel_count(tile)
+        values, plane_stride, pad, count = (
+            plane(tile, 0),
+            tile.stride_c,
+            pad_values(tensor),
+            pixel_count(tile),
+        )
         fill = np.float32(pad[0]), np.float32(pad[1]), np.float32(pad[2]), np.float32(pad[3])
         for block in range(0, count, _BLOCK):
             length = min(count - block, _BLOCK)
             for i in range(0, length, LANES):
                 left, across = _axis(vload(LANES, values, block + i), x, width, taps)
-                top, down = _axis(vload(LANES, values, block + i + apart), y, height, taps)
+                top, down = _axis(vload(LANES, values, block + i + plane_stride), y, height, taps)
                 vstore_rows(across[:taps], weights, i, _BLOCK)
                 vstore_rows(down[:taps], weights, i + taps * _BLOCK, _BLOCK)
                 for pair in range(pairs):
@@ -195,9 +195,9 @@ def _byte_sampler(channels: int, taps: int) -> Primitive:
                             sums = _add_pixel(sums, two >> (8 * channels), down[row] * across[2 * pair + 1])
                 for channel in range(channels):
                     value = clamp(sums[channel], 0.0, 255.0) if taps > 2 else sums[channel]
-                    vstore(floor(value), values, block + i + channel * apart)
+                    vstore(floor(value), values, block + i + channel * plane_stride)
 
-    return Primitive(sample_bytes, channels, taps)
+    return CpuKernel(sample_bytes, channels, taps, clamps_itself=True)
 
 
 @inline

@@ -1,1 +1,20 @@
-"""The primitives in Triton. One launch runs a pass of every sample that has the same kind of head."""
+"""The Triton kernels, and what joins them into launches.
+
+Importing this package does not import Triton. A module of kernels is imported when it is first named, as in
+`gpu.pointwise.linear`, so a primitive can name its GPU kernel on a machine that has no Triton.
+"""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rocal_py.kernels.gpu import gathers, pointwise, reductions, stencils
+
+    __all__ = ["gathers", "pointwise", "reductions", "stencils"]
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name not in ("gathers", "pointwise", "reductions", "stencils"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return importlib.import_module(f"{__name__}.{name}")

@@ -3,18 +3,18 @@
 import triton
 import triton.language as tl
 
-from rocal_py.kernels.gpu.changes import choose
+from rocal_py.kernels.gpu.pointwise import choose
 from rocal_py.kernels.gpu.rows import (
     ADDRESS,
     COLUMNS,
     INPUT,
     LEFT,
+    PARAMS,
     ROWS,
     SCRATCH,
     STRIDE_C,
     STRIDE_X,
     STRIDE_Y,
-    TERMS,
     TOP,
     WIDTH,
     X0,
@@ -185,7 +185,7 @@ def sample(
 ) -> Pixels:
     """A warp, with `count` taps a side. Those outside the input show the pad value."""
     image, pad = follow(step + INPUT, tl.int32), pad_of(step)
-    u, v = locate(x.to(tl.float32) + 0.5, y.to(tl.float32) + 0.5, follow(step + TERMS, tl.float32))
+    u, v = locate(x.to(tl.float32) + 0.5, y.to(tl.float32) + 0.5, follow(step + PARAMS, tl.float32))
     u = tl.minimum(tl.where(u > -_FAR, u, -_FAR), _FAR)  # NaN too is outside
     v = tl.minimum(tl.where(v > -_FAR, v, -_FAR), _FAR)
     left, top = tl.floor(u - (count - 1) / 2), tl.floor(v - (count - 1) / 2)

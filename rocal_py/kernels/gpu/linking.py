@@ -11,19 +11,33 @@ from numba import types
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, pointer
 from rocal_py.builtins.tensor import Record
-from rocal_py.kernels.cpu.run import alias, head_of
-from rocal_py.kernels.step import ALIAS, DEAD, FUSED, GATHER, NONE, REDUCE, SOURCE, STEP, STORED, VIEW, pack
+from rocal_py.kernels.gpu.kernel import PLANES, TAPS
+from rocal_py.plan.step import (
+    ALIAS,
+    DEAD,
+    FUSED,
+    GATHER,
+    NONE,
+    REDUCE,
+    SOURCE,
+    STEP,
+    STORED,
+    VIEW,
+    alias,
+    first_step,
+    pack,
+)
 
 HOST, BLOCK, ARENA = range(3)
-"""The first buffers. The block is what `link` writes: rows, then coefficients, then the host's pixels."""
+"""The first buffers. The block is what `link` writes: rows, then params, then the host's pixels."""
 BUFFER_SHIFT = 48  # the host's own addresses are all below this bit
 
-_ADDRESSES = ("address", "input", "other", "next", "terms", "measured", "scratch")
+_ADDRESSES = ("address", "input", "other", "next", "params", "measured", "scratch")
 _INTEGERS = "stride_c stride_x stride_y element channels width height left top columns rows"
 
 ROW = np.dtype(
     [
-        *((name, np.int64) for name in _ADDRESSES),  # `measured` is what a reduction left, or else `terms`
+        *((name, np.int64) for name in _ADDRESSES),  # `measured` is what a reduction left, or else `params`
         *((name, np.float64) for name in ("xx", "x0", "yy", "y0")),
         *((name, np.int32) for name in _INTEGERS.split()),  # a window of columns × rows is at `address`
         *((name, np.int32) for name in ("change", "flips_x", "flips_y", "last", "rounds")),
@@ -34,11 +48,13 @@ ROW = np.dtype(
 )
 
 LAUNCH = np.dtype(
-    [(name, np.int64) for name in ("level", "kernel", "setup", "loader", "first", "count", "pixels")]
+    [(name, np.int64) for name in ("level", "primitive", "element", "channels", "first", "count", "pixels")]
 )
-"""Passes whose heads are alike, and are the rows from `first` on. They read only what lower levels wrote."""
+"""`count` passes that run as one kernel, whose first steps are the rows from `first` on.
 
-NO_SCRATCH, TAPS, PLANES = range(3)
+They start with one `primitive`, or with a plain load if that is `NONE`, on inputs of one element and number
+of channels. They read only what launches of lower levels wrote.
+"""
 
 _ROW_BYTES, _ADDRESS_COUNT = ROW.itemsize, len(_ADDRESSES)
 _memcpy = types.ExternalFunction("memcpy", types.int64(types.int64, types.int64, types.int64))
@@ -59,11 +75,11 @@ def measure(table: int, count: int) -> tuple[int, int, int]:
 
 
 @kernel
-def link(table: int, count: int, codes: Any, rows: Any, coefficients: int, pixels: int) -> tuple[Any, int]:
+def link(table: int, count: int, codes: Any, rows: Any, params: int, pixels: int) -> tuple[Any, int]:
     """Fills the block that starts with `rows`. Gives the launches, in no order, and the arena's size.
 
-    `coefficients` and `pixels` are offsets in the block. `codes` says by primitive what the GPU calls it:
-    a storer's element, a pointwise one's place in the switch, or the kind of scratch memory of a gather.
+    `params` and `pixels` are offsets in the block. `codes` has a number for each primitive: a pointwise
+    one's case in the kernel's switch, or the kind of scratch memory that a gather needs.
     """
     steps, launches = pointer(table, STEP), np.zeros(len(rows), LAUNCH)
     levels, slots = np.zeros(count, np.int32), np.zeros(count, np.int64)
@@ -75,7 +91,7 @@ def link(table: int, count: int, codes: Any, rows: Any, coefficients: int, pixel
             if step.other != NONE:
                 levels[number] = max(levels[number], levels[step.other] + 1)
             if step.place > ALIAS:
-                head = head_of(steps, number)[0]
+                head = first_step(steps, number)[0]
                 slots[head] = _join(launches, known, levels[number], steps[head], steps[steps[head].input])
                 known = max(known, slots[head] + 1)
 
@@ -106,9 +122,9 @@ def link(table: int, count: int, codes: Any, rows: Any, coefficients: int, pixel
             step.address, arena = (ARENA << BUFFER_SHIFT) + arena, arena + _bytes(step)
         row.scratch = (ARENA << BUFFER_SHIFT) + arena
         if step.kind == GATHER:
-            arena += _scratch_bytes(step, steps[step.input], codes[step.kernel])
-        row.terms = (BLOCK << BUFFER_SHIFT) + coefficients + 4 * step.coefficients
-        row.measured = row.terms if step.other == NONE else steps[step.other].address
+            arena += _scratch_bytes(step, steps[step.input], codes[step.primitive])
+        row.params = (BLOCK << BUFFER_SHIFT) + params + 4 * step.params
+        row.measured = row.params if step.other == NONE else steps[step.other].address
         row.input, row.other = _row_address(slots, step.input), _row_address(slots, step.other)
         row.next = _row_address(slots, step.next)
         _describe(row, step, codes)
@@ -134,16 +150,18 @@ def _gathers(step: Record) -> Any:
 def _join(launches: Any, known: int, level: int, head: Record, parent: Record) -> int:
     """Counts a pass into its launch, which may be a new one."""
     # Heads that only load share a launch, whatever they go on to do.
-    kernel, setup = (head.kernel, head.setup) if _gathers(head) else (0, 0)
+    primitive = head.primitive if _gathers(head) else NONE
     at = 0
     while at < known:
         launch = launches[at]
-        alike = launch.kernel == kernel and launch.setup == setup and launch.loader == parent.loader
-        if alike and launch.level == level:
+        same_input = launch.element == parent.element and launch.channels == parent.channels
+        if same_input and launch.primitive == primitive and launch.level == level:
             break
         at += 1
     launch = launches[at]
-    launch.level, launch.kernel, launch.setup, launch.loader = level, kernel, setup, parent.loader
+    launch.level = level
+    launch.primitive = primitive
+    launch.element, launch.channels = parent.element, parent.channels
     launch.count += 1
     launch.pixels += (head.right - head.left) * (head.bottom - head.top)
     return at
@@ -151,14 +169,16 @@ def _join(launches: Any, known: int, level: int, head: Record, parent: Record) -
 
 @inline
 def _describe(row: Record, step: Record, codes: Any) -> None:
-    row.address, row.element, row.last = step.address, codes[step.storer], step.place != FUSED
+    row.address = step.address
+    row.element = step.element
+    row.last = step.place != FUSED
     row.stride_c, row.stride_x, row.stride_y = step.stride_c, step.stride_x, step.stride_y
     row.channels, row.width, row.height = step.channels, step.width, step.height
     row.left, row.top = step.left, step.top
     row.columns, row.rows = step.right - step.left, step.bottom - step.top
     row.xx, row.x0, row.yy, row.y0 = step.xx, step.x0, step.yy, step.y0
     row.flips_x, row.flips_y = step.kind == VIEW and step.xx < 0, step.kind == VIEW and step.yy < 0
-    row.change = 0 if _gathers(step) else codes[step.setup or step.kernel]
+    row.change = 0 if _gathers(step) else codes[step.primitive]
     row.lowest, row.highest, row.rounds = step.lowest, step.highest, step.rounds
     if step.kind == GATHER and step.itemsize == 1:  # the CPU's kernel may round for itself
         row.lowest, row.highest, row.rounds = 0, 255, True

@@ -53,7 +53,7 @@ def run_pass(
             if tl.load(step + FLIPS_Y) != 0:
                 row = height - 1 - row
             r, g, b, a = change(step, column + tl.load(step + LEFT), row + tl.load(step + TOP), r, g, b, a)
-            r, g, b, a = _settle(step, r, g, b, a)
+            r, g, b, a = _round_and_clamp_tile(step, r, g, b, a)
             more = tl.load(step + LAST) == 0
             if more:
                 step = follow(step + NEXT, tl.int32)
@@ -63,7 +63,7 @@ def run_pass(
 
 
 @triton.jit
-def _settle(step: Block, r: Block, g: Block, b: Block, a: Block) -> Pixels:
+def _round_and_clamp_tile(step: Block, r: Block, g: Block, b: Block, a: Block) -> Pixels:
     """Leaves the values that storing and loading would. As on the CPU, NaN becomes the lowest."""
     low, high = read(step + LOWEST, tl.float32), read(step + HIGHEST, tl.float32)
     if low != high:

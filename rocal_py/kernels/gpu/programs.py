@@ -13,13 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.builtins.launcher import Launcher
-from rocal_py.folders import cache_home, writable, write_whole
-from rocal_py.kernels.gpu import forms
-from rocal_py.kernels.gpu.forms import Call
-from rocal_py.kernels.gpu.rows import ELEMENTS
-from rocal_py.kernels.gpu.tracing import IMPORTS, Maths
-from rocal_py.kernels.primitive import MAX_PRIMITIVES, Primitive, primitive_of
+from rocal_py.kernels.gpu import gathers
+from rocal_py.kernels.gpu.codegen import IMPORTS, Formula
+from rocal_py.kernels.gpu.kernel import Call, GpuKernel
+from rocal_py.kernels.gpu.launcher import Launcher
+from rocal_py.plan.format import ELEMENTS
+from rocal_py.plan.plan import Use
+from rocal_py.plan.primitive import MAX_PRIMITIVES, primitive_of
+from rocal_py.plan.step import NONE
+from rocal_py.system.cache_dir import cache_home, writable, write_whole
 
 _KERNEL = """
 @triton.jit(do_not_specialize=["first", "programs"])
@@ -41,7 +43,7 @@ class _Source:
 
     def __init__(self) -> None:
         self._imports: set[str] = set()
-        self._traced: dict[Maths, str] = {}
+        self._traced: dict[Formula, str] = {}
         self._parts: list[str] = []
 
     def call(self, call: Call, arguments: str) -> str:
@@ -65,7 +67,7 @@ class _Source:
         return sys.modules[name]
 
     def _spell(self, constant: Any) -> str:
-        if not isinstance(constant, Maths):
+        if not isinstance(constant, Formula):
             return repr(constant)
         if constant not in self._traced:
             self._traced[constant] = f"maths{len(self._traced)}"
@@ -80,51 +82,49 @@ def _launcher(kernel: Any, tiled: bool) -> tuple[Launcher, bool]:
 
 
 class Programs:
-    """The kernels for plans that use only these primitives. Each compiles when it is first launched."""
+    """The kernels for plans that have only these uses. Each compiles when it is first launched."""
 
-    def __init__(self, primitives: Collection[Primitive]) -> None:
+    def __init__(self, uses: Collection[Use]) -> None:
         self.codes = np.zeros(MAX_PRIMITIVES, np.int32)
-        """As `link` takes them."""
-        self.known = np.zeros(MAX_PRIMITIVES, np.uint8)
-        self.known[[0, *(primitive.number for primitive in primitives)]] = 1
+        """A number for each primitive, as `linking.link` takes them."""
+        self._channels = max((channels for _, _, channels in uses), default=1)
         self._changes: list[Call] = []
-        self._channels = 1
         self._kernels: dict[tuple[int, int, int], list[tuple[Launcher, bool]]] = {}
-        for primitive in sorted(primitives, key=lambda one: one.function.__qualname__):
-            if moved := forms.type_of(primitive):
-                self.codes[primitive.number] = ELEMENTS.index(moved[0])
-                self._channels = max(self._channels, moved[1])
-            elif change := forms.change_of(primitive):
-                self._changes.append(change)
-                self.codes[primitive.number] = len(self._changes)
-            else:
-                self.codes[primitive.number] = forms.scratch_of(primitive)
+        # In one order in every process, so that the source is the same and Triton finds it in its cache.
+        for primitive in sorted(
+            {primitive for primitive, _, _ in uses}, key=lambda primitive: primitive.name
+        ):
+            kernel: GpuKernel = primitive.gpu
+            if kernel.pointwise:
+                self._changes.append(kernel.pointwise)
+            self.codes[primitive.number] = len(self._changes) if kernel.pointwise else kernel.scratch
 
     def launch(self, table: Any, launches: NDArray[np.void]) -> None:
-        """On the current stream. `table` is the relocated rows, as int32."""
+        """Starts the launches on the current stream. `table` is the relocated rows, as int32."""
         size = TILES[table.device.type]
-        for _, kernel, setup, loader, first, count, pixels in sorted(launches.tolist()):
-            if (kernel, setup, loader) not in self._kernels:
-                self._kernels[kernel, setup, loader] = self._write(kernel, setup, loader)
-            for function, tiled in self._kernels[kernel, setup, loader]:
+        for _, primitive, element, channels, first, count, pixels in sorted(launches.tolist()):
+            if (key := (primitive, element, channels)) not in self._kernels:
+                self._kernels[key] = self._write(*key)
+            for function, tiled in self._kernels[key]:
                 programs = -(-pixels // (count * size)) if tiled else 1
                 function(count * programs, (table, first, programs), size)
 
-    def _write(self, kernel: int, setup: int, loader: int) -> list[tuple[Launcher, bool]]:
-        """The kernels of one launch, and whether many programs share each pass."""
-        head = forms.head_of(primitive_of(kernel), primitive_of(setup))
-        moved = forms.type_of(primitive_of(loader))
-        assert head
-        assert moved
-        kind, kernels = f"tl.{moved[0]}, {moved[1]}", []
+    def _write(self, primitive: int, element: int, channels: int) -> list[tuple[Launcher, bool]]:
+        """Returns the kernels of one launch, each with whether many programs share a pass."""
+        head = GpuKernel(gather=Call(gathers.load)) if primitive == NONE else primitive_of(primitive).gpu
+        input_type = f"tl.{ELEMENTS[element]}, {channels}"
+        kernels = []
         if head.setup:
-            source, name = _Source(), f"run_{head.setup.function.fn.__name__}"
+            source = _Source()
+            name = f"run_{head.setup.function.fn.__name__}"
             share = "program, programs, " * head.tiled_setup
-            source.add(_KERNEL.format(name=name, body=source.call(head.setup, f"step, {share}size, {kind}")))
+            body = source.call(head.setup, f"step, {share}size, {input_type}")
+            source.add(_KERNEL.format(name=name, body=body))
             kernels.append(_launcher(getattr(source.load(), name), head.tiled_setup))
         if head.gather:
-            source, name = _Source(), f"run_{head.gather.function.fn.__name__}"
-            gather = source.call(head.gather, f"step, x, y, {kind}")
+            source = _Source()
+            name = f"run_{head.gather.function.fn.__name__}"
+            gather = source.call(head.gather, f"step, x, y, {input_type}")
             source.add(f"@triton.jit\ndef gather(step, x, y):\n    return {gather}\n")
             source.add(self._switch(source))
             body = f"run_pass(step, program, programs, size, gather, change, {self._channels})"

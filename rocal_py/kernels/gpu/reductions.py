@@ -8,8 +8,8 @@ from rocal_py.kernels.gpu.rows import (
     ADDRESS,
     HEIGHT,
     INPUT,
+    PARAMS,
     STRIDE_C,
-    TERMS,
     WIDTH,
     Block,
     Constant,
@@ -34,14 +34,14 @@ def _numbers(step: Block, channel: Block, x: Block, y: Block, element: Constant)
 
 
 @triton.jit
-def _set_terms(step: Block, channel: Block, gain: Block, offset: Block) -> None:
-    terms = follow(step + ADDRESS, tl.float32) + 2 * channel
-    tl.store(terms, gain)
-    tl.store(terms + 1, offset)
+def _set_params(step: Block, channel: Block, gain: Block, offset: Block) -> None:
+    params = follow(step + ADDRESS, tl.float32) + 2 * channel
+    tl.store(params, gain)
+    tl.store(params + 1, offset)
 
 
 @triton.jit
-def contrast_terms(
+def contrast_params(
     step: Block, size: Constant, element: Constant, channels: Constant, luma: Constant
 ) -> None:
     width, height = _sides(step)
@@ -51,13 +51,13 @@ def contrast_terms(
         r, g, b, _ = load(step, (done + flat) % width, (done + flat) // width, element, channels)
         totals += tl.where(done + flat < width * height, luma(r, g, b) if channels >= 3 else r, 0.0)
         done += size
-    gain, mean = tl.load(follow(step + TERMS, tl.float32)), tl.sum(totals) / (width * height)
+    gain, mean = tl.load(follow(step + PARAMS, tl.float32)), tl.sum(totals) / (width * height)
     for channel in tl.static_range(channels):
-        _set_terms(step, channel, gain if channel < 3 else 1.0, mean * (1 - gain) if channel < 3 else 0.0)
+        _set_params(step, channel, gain if channel < 3 else 1.0, mean * (1 - gain) if channel < 3 else 0.0)
 
 
 @triton.jit
-def stretch_terms(step: Block, size: Constant, element: Constant, channels: Constant) -> None:
+def stretch_params(step: Block, size: Constant, element: Constant, channels: Constant) -> None:
     width, height = _sides(step)
     for channel in tl.static_range(channels):
         flat = tl.arange(0, size)
@@ -71,15 +71,15 @@ def stretch_terms(step: Block, size: Constant, element: Constant, channels: Cons
             done += size
         low, high = tl.min(lows), tl.max(highs)
         spread = (high > low) & (channel < 3)
-        gain = tl.div_rn(tl.load(follow(step + TERMS, tl.float32)), tl.where(spread, high - low, 1.0))
-        _set_terms(step, channel, tl.where(spread, gain, 1.0), tl.where(spread, -low * gain, 0.0))
+        gain = tl.div_rn(tl.load(follow(step + PARAMS, tl.float32)), tl.where(spread, high - low, 1.0))
+        _set_params(step, channel, tl.where(spread, gain, 1.0), tl.where(spread, -low * gain, 0.0))
 
 
 @triton.jit
-def standard_terms(step: Block, size: Constant, element: Constant, channels: Constant) -> None:
+def standard_params(step: Block, size: Constant, element: Constant, channels: Constant) -> None:
     width, height = _sides(step)
-    terms, flat, first = follow(step + TERMS, tl.float32), tl.arange(0, size), 0 * width
-    pooled, pixels = tl.where(tl.load(terms) != 0, channels, 1), width * height
+    params, flat, first = follow(step + PARAMS, tl.float32), tl.arange(0, size), 0 * width
+    pooled, pixels = tl.where(tl.load(params) != 0, channels, 1), width * height
     while first < channels:
         origin = _numbers(step, first, 0 * width, 0 * width, element).to(tl.float32).to(tl.float64)
         totals, squares, done = tl.full((size,), 0, tl.float64), tl.full((size,), 0, tl.float64), 0 * width
@@ -93,11 +93,11 @@ def standard_terms(step: Block, size: Constant, element: Constant, channels: Con
         mean = tl.sum(totals) / (pooled * pixels)
         variance = tl.sum(squares) / (pooled * pixels) - mean * mean
         gain = tl.where(
-            variance > 0, tl.load(terms + 1) / tl.sqrt(tl.where(variance > 0, variance, 1.0)), 0.0
+            variance > 0, tl.load(params + 1) / tl.sqrt(tl.where(variance > 0, variance, 1.0)), 0.0
         )
         end = first + pooled
         while first < end:
-            _set_terms(step, first, gain, tl.load(terms + 2) - (origin + mean) * gain)
+            _set_params(step, first, gain, tl.load(params + 2) - (origin + mean) * gain)
             first += 1
 
 
@@ -133,15 +133,15 @@ def equalizing_tables(step: Block, size: Constant, element: Constant, channels: 
 
 @triton.jit
 def clahe_tables(step: Block, size: Constant, element: Constant, channels: Constant, rint: Constant) -> None:
-    terms, levels = follow(step + TERMS, tl.float32), tl.arange(0, 256)
-    columns, highest = tl.load(terms + 1).to(tl.int32), tl.load(terms + 4).to(tl.int32)
-    height, width = tl.load(terms + 2).to(tl.int32), tl.load(terms + 3).to(tl.int32)
+    params, levels = follow(step + PARAMS, tl.float32), tl.arange(0, 256)
+    columns, highest = tl.load(params + 1).to(tl.int32), tl.load(params + 4).to(tl.int32)
+    height, width = tl.load(params + 2).to(tl.int32), tl.load(params + 3).to(tl.int32)
     scale, cell = tl.div_rn(255.0, (height * width).to(tl.float32)), 0 * columns
     while 256 * cell < tl.load(step + WIDTH):
         counts = _histogram(step, 0, cell % columns * width, cell // columns * height, width, height, size)
         excess = tl.sum(tl.maximum(counts - highest, 0))
-        apart = 256 // tl.maximum(excess % 256, 1)
-        extra = (levels % apart == 0) & (levels // apart < excess % 256)
+        plane_stride = 256 // tl.maximum(excess % 256, 1)
+        extra = (levels % plane_stride == 0) & (levels // plane_stride < excess % 256)
         below = tl.cumsum(tl.minimum(counts, highest) + excess // 256 + extra.to(tl.int32))
         tl.store(follow(step + ADDRESS, tl.uint8) + 256 * cell + levels, rint(below.to(tl.float32) * scale))
         cell += 1

@@ -10,11 +10,10 @@ import triton
 import triton.language as tl
 
 from rocal_py.kernels.gpu.linking import ROW
+from rocal_py.plan.format import ELEMENTS
 
-ELEMENTS = ("uint8", "float32", "bfloat16", "float16", "uint16", "int16", "int32", "int64")
 _TYPES = tl.constexpr(tuple(getattr(tl, name) for name in ELEMENTS))
 _TYPE_COUNT = tl.constexpr(len(ELEMENTS))
-MAX_CHANNELS = 4
 
 Block: TypeAlias = tl.tensor
 Constant: TypeAlias = tl.constexpr
@@ -28,7 +27,7 @@ def _word(field: str) -> tl.constexpr:
 
 WORDS = tl.constexpr(ROW.itemsize // 4)
 ADDRESS, INPUT, OTHER, NEXT = _word("address"), _word("input"), _word("other"), _word("next")
-TERMS, MEASURED, SCRATCH = _word("terms"), _word("measured"), _word("scratch")
+PARAMS, MEASURED, SCRATCH = _word("params"), _word("measured"), _word("scratch")
 XX, X0, YY, Y0 = _word("xx"), _word("x0"), _word("yy"), _word("y0")
 STRIDE_C, STRIDE_X, STRIDE_Y = _word("stride_c"), _word("stride_x"), _word("stride_y")
 ELEMENT, CHANNELS, WIDTH, HEIGHT = _word("element"), _word("channels"), _word("width"), _word("height")
@@ -95,16 +94,16 @@ def fetch_any(image: Block, x: Block, y: Block) -> Pixels:
 
 @triton.jit
 def _fetch_as(image: Block, at: Block, element: Constant) -> Pixels:
-    pixels, apart, last = (
+    pixels, plane_stride, last = (
         follow(image + ADDRESS, element) + at,
         tl.load(image + STRIDE_C),
         tl.load(image + CHANNELS) - 1,
     )
     return (
         tl.load(pixels).to(tl.float32),
-        tl.load(pixels + tl.minimum(last, 1) * apart).to(tl.float32),
-        tl.load(pixels + tl.minimum(last, 2) * apart).to(tl.float32),
-        tl.load(pixels + last * apart).to(tl.float32),
+        tl.load(pixels + tl.minimum(last, 1) * plane_stride).to(tl.float32),
+        tl.load(pixels + tl.minimum(last, 2) * plane_stride).to(tl.float32),
+        tl.load(pixels + last * plane_stride).to(tl.float32),
     )
 
 
@@ -126,10 +125,10 @@ def _store_as(
     most: Constant,
     element: Constant,
 ) -> None:
-    target, apart, channels = (
+    target, plane_stride, channels = (
         follow(image + ADDRESS, element) + at,
         tl.load(image + STRIDE_C),
         tl.load(image + CHANNELS),
     )
     for channel in tl.static_range(most):
-        tl.store(target + channel * apart, pixels[channel].to(element), wanted & (channel < channels))
+        tl.store(target + channel * plane_stride, pixels[channel].to(element), wanted & (channel < channels))

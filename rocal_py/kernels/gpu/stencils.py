@@ -10,13 +10,13 @@ from rocal_py.kernels.gpu.rows import (
     HEIGHT,
     INPUT,
     LEFT,
+    PARAMS,
     ROUNDS,
     ROWS,
     SCRATCH,
     STRIDE_C,
     STRIDE_X,
     STRIDE_Y,
-    TERMS,
     TOP,
     WIDTH,
     Block,
@@ -42,8 +42,8 @@ def smooth_rows(
     step: Block, program: Block, programs: Block, size: Constant, element: Constant, channels: Constant
 ) -> None:
     """The setup of `separable`: it filters the input's rows into planes in the scratch memory."""
-    image, terms = follow(step + INPUT, tl.int32), follow(step + TERMS, tl.float32)
-    radius, columns, width = tl.load(terms).to(tl.int32), tl.load(step + COLUMNS), tl.load(step + WIDTH)
+    image, params = follow(step + INPUT, tl.int32), follow(step + PARAMS, tl.float32)
+    radius, columns, width = tl.load(params).to(tl.int32), tl.load(step + COLUMNS), tl.load(step + WIDTH)
     count, stride_x, stride_c = (
         columns * tl.load(image + ROWS),
         tl.load(image + STRIDE_X),
@@ -59,7 +59,7 @@ def smooth_rows(
         totals, k = nothing(x), -radius
         while k <= radius:
             at = line + (mirrored(x + k, width, radius) - left) * stride_x
-            totals = add(totals, fetch(pixels + at, stride_c, channels), tl.load(terms + 1 + tl.abs(k)))
+            totals = add(totals, fetch(pixels + at, stride_c, channels), tl.load(params + 1 + tl.abs(k)))
             k += 1
         for channel in tl.static_range(channels):
             tl.store(
@@ -70,34 +70,38 @@ def smooth_rows(
 
 @triton.jit
 def separable(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
-    image, terms = follow(step + INPUT, tl.int32), follow(step + TERMS, tl.float32)
-    radius, columns, height = tl.load(terms).to(tl.int32), tl.load(step + COLUMNS), tl.load(step + HEIGHT)
-    planes, apart = follow(step + SCRATCH, tl.float32), columns * tl.load(image + ROWS)
+    image, params = follow(step + INPUT, tl.int32), follow(step + PARAMS, tl.float32)
+    radius, columns, height = tl.load(params).to(tl.int32), tl.load(step + COLUMNS), tl.load(step + HEIGHT)
+    planes, plane_stride = follow(step + SCRATCH, tl.float32), columns * tl.load(image + ROWS)
     corner = x - tl.load(step + LEFT) - tl.load(image + TOP) * columns
     totals, k = nothing(x), -radius
     while k <= radius:
-        found = fetch(planes + (corner + mirrored(y + k, height, radius) * columns), apart, channels)
-        totals = add(totals, found, tl.load(terms + 1 + tl.abs(k)))
+        found = fetch(planes + (corner + mirrored(y + k, height, radius) * columns), plane_stride, channels)
+        totals = add(totals, found, tl.load(params + 1 + tl.abs(k)))
         k += 1
     return totals
 
 
 @triton.jit
 def correlate(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
-    terms, width, height = follow(step + TERMS, tl.float32), tl.load(step + WIDTH), tl.load(step + HEIGHT)
-    radius, count, listed = tl.load(terms).to(tl.int32), tl.load(terms + 1), tl.load(terms + 2).to(tl.int32)
+    params, width, height = follow(step + PARAMS, tl.float32), tl.load(step + WIDTH), tl.load(step + HEIGHT)
+    radius, count, listed = (
+        tl.load(params).to(tl.int32),
+        tl.load(params + 1),
+        tl.load(params + 2).to(tl.int32),
+    )
     totals, k = nothing(x), 0 * radius
     while k < count:
-        column = mirrored(x + tl.load(terms + 3 + k).to(tl.int32), width, radius)
-        row = mirrored(y + tl.load(terms + 3 + listed + k).to(tl.int32), height, radius)
-        totals = add(totals, load(step, column, row, element, channels), tl.load(terms + 3 + 2 * listed + k))
+        column = mirrored(x + tl.load(params + 3 + k).to(tl.int32), width, radius)
+        row = mirrored(y + tl.load(params + 3 + listed + k).to(tl.int32), height, radius)
+        totals = add(totals, load(step, column, row, element, channels), tl.load(params + 3 + 2 * listed + k))
         k += 1
     return totals
 
 
 @triton.jit
 def sharpen(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
-    image, terms = follow(step + INPUT, tl.int32), follow(step + TERMS, tl.float32)
+    image, params = follow(step + INPUT, tl.int32), follow(step + PARAMS, tl.float32)
     pixels, stride_c = follow(image + ADDRESS, element), tl.load(image + STRIDE_C)
     centre = fetch(pixels + offset_of(image, x, y), stride_c, channels)
     sums, k = add(nothing(x), centre, 4.0), 0 * stride_c
@@ -108,8 +112,8 @@ def sharpen(step: Block, x: Block, y: Block, element: Constant, channels: Consta
         k += 1
     inner = (x > 0) & (y > 0) & (x < tl.load(step + WIDTH) - 1) & (y < tl.load(step + HEIGHT) - 1)
     gain, changed, rounds = (
-        tl.where(inner, tl.load(terms + 1) - 1, 0.0),
-        tl.load(terms + 2),
+        tl.where(inner, tl.load(params + 1) - 1, 0.0),
+        tl.load(params + 2),
         tl.load(step + ROUNDS) != 0,
     )
     return (
@@ -131,15 +135,15 @@ def medians(
     step: Block, x: Block, y: Block, element: Constant, channels: Constant, radius: Constant
 ) -> Pixels:
     image = follow(step + INPUT, tl.int32)
-    pixels, apart = follow(image + ADDRESS, element), tl.load(image + STRIDE_C)
+    pixels, plane_stride = follow(image + ADDRESS, element), tl.load(image + STRIDE_C)
     r = _median(image, pixels, x, y, radius)
     g, b, a = r, r, r
     if channels > 1:
-        g = _median(image, pixels + apart, x, y, radius)
+        g = _median(image, pixels + plane_stride, x, y, radius)
     if channels > 2:
-        b = _median(image, pixels + 2 * apart, x, y, radius)
+        b = _median(image, pixels + 2 * plane_stride, x, y, radius)
     if channels > 3:
-        a = _median(image, pixels + 3 * apart, x, y, radius)
+        a = _median(image, pixels + 3 * plane_stride, x, y, radius)
     return r, g, b, a
 
 

@@ -14,11 +14,11 @@ from typing import BinaryIO, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.optional import needs
 from rocal_py.sources.annotations import ObjectsBuilder, Size
-from rocal_py.sources.records.index import BadRecordError, Format, IndexBuilder, find
+from rocal_py.sources.records.index import BadRecordError, IndexBuilder, RecordFormat, find
 from rocal_py.sources.records.protos import parse
 from rocal_py.sources.storage import is_url
+from rocal_py.system.extras import needs
 
 with needs("records"):
     import lmdb
@@ -31,7 +31,7 @@ class _Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Lmdb(Format):
+class _Lmdb(RecordFormat):
     patterns = ("data.mdb",)
     detection: bool = False
 

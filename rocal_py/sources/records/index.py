@@ -19,12 +19,12 @@ import xxhash
 from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
-from rocal_py.folders import cache_home, writable, write_whole
 from rocal_py.limits import MAX_RECORD_BYTES
 from rocal_py.sources.annotations import ObjectsBuilder, Size
 from rocal_py.sources.classes import LABEL_CELL
 from rocal_py.sources.records.unpacked import UnpackedFile, cache_failure, note_use, remove_stale
 from rocal_py.sources.storage import is_url, open_file, size_of, stamp_file, unsigned
+from rocal_py.system.cache_dir import cache_home, writable, write_whole
 
 Index = dict[str, NDArray[Any]]
 Label = int | str | None
@@ -50,7 +50,7 @@ class Place(NamedTuple):
     checksum: int
 
 
-class Format(ABC):
+class RecordFormat(ABC):
     """A frozen dataclass of options. Its `repr` tells its index from another of the same file."""
 
     patterns: ClassVar[tuple[str, ...]]
@@ -189,7 +189,7 @@ def label_of(value: object) -> Label:
     raise BadRecordError(f"its label is {str(value)[:40]}, which is neither a whole number nor a name")
 
 
-def open_indexes(paths: Sequence[str], format: Format) -> list[tuple[Index, str]]:
+def open_indexes(paths: Sequence[str], format: RecordFormat) -> list[tuple[Index, str]]:
     """Each file's index, and the path of its unpacked images."""
     with ThreadPoolExecutor(_CONCURRENT_SCANS if is_url(paths[0]) else 1) as pool:
         opened = list(pool.map(lambda path: _open_index(path, format), paths))
@@ -197,7 +197,7 @@ def open_indexes(paths: Sequence[str], format: Format) -> list[tuple[Index, str]
     return opened
 
 
-def _open_index(path: str, format: Format) -> tuple[Index, str]:
+def _open_index(path: str, format: RecordFormat) -> tuple[Index, str]:
     """Of several processes, one scans the file. A cache that is read-only still serves what it holds."""
     from filelock import FileLock
 
@@ -229,7 +229,7 @@ def _load(stem: Path, version: bytes | None) -> Index | None:
     return None
 
 
-def _scan(path: str, format: Format, stem: Path, version: bytes | None) -> Index:
+def _scan(path: str, format: RecordFormat, stem: Path, version: bytes | None) -> Index:
     with open_file(path) as file, UnpackedFile(stem, path, size_of(path), version) as unpacked:
         builder = IndexBuilder(unpacked)
         try:

@@ -19,7 +19,7 @@ from rocal_py.sources.classes import (
     read_labels,
     relabelled,
 )
-from rocal_py.sources.records.index import ABSENT, Format, Index
+from rocal_py.sources.records.index import ABSENT, Index, RecordFormat
 from rocal_py.sources.splits import without_splits
 
 _FEW_CLASSES = 20
@@ -67,7 +67,7 @@ class RecordLabels:
     def __init__(
         self,
         indexes: Sequence[Index],
-        format: Format,
+        format: RecordFormat,
         classes: tuple[str, ...],
         in_use: NDArray[np.bool_],
         name: Namer,

@@ -8,10 +8,10 @@ from typing import Any, BinaryIO
 
 from rocal_py.errors import SourceError, suggest
 from rocal_py.limits import MAX_RECORD_BYTES
-from rocal_py.optional import needs
 from rocal_py.sources.classes import LABEL_HEADING
-from rocal_py.sources.records.index import BadRecordError, Format, IndexBuilder, find, label_of
+from rocal_py.sources.records.index import BadRecordError, IndexBuilder, RecordFormat, find, label_of
 from rocal_py.sources.splits import split_cell, split_heading
+from rocal_py.system.extras import needs
 
 with needs("parquet"):
     import pyarrow as pa
@@ -28,7 +28,7 @@ _NO_CLASSES = re.compile(
 
 
 @dataclass(frozen=True)
-class Parquet(Format):
+class Parquet(RecordFormat):
     patterns = ("*.parquet",)
     image_column: str | None = None
     label_column: str | None = None

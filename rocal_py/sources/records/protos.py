@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from rocal_py.optional import needs
 from rocal_py.sources.records.index import BadRecordError
+from rocal_py.system.extras import needs
 
 with needs("records"):
     from google.protobuf import descriptor_pb2, message_factory

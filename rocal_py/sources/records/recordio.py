@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from rocal_py.sources.records.index import BadRecordError, Format, IndexBuilder, read_exactly
+from rocal_py.sources.records.index import BadRecordError, IndexBuilder, RecordFormat, read_exactly
 
 _MAGIC = struct.pack("<I", 0xCED7230A)
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
@@ -13,7 +13,7 @@ _IMAGE_HEADER = struct.Struct("<IfQQ")
 
 
 @dataclass(frozen=True)
-class RecordIo(Format):
+class RecordIo(RecordFormat):
     patterns = ("*.rec",)
     label_index: int | None = None
     """Which number is the label, where a record has several."""

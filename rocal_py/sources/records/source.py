@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError, without_secrets
 from rocal_py.sources.annotations import MAX_FRACTION, Annotations, Objects, offsets_of
-from rocal_py.sources.base import Source
 from rocal_py.sources.classes import check_named, class_names, starts_with_background
-from rocal_py.sources.records.index import ABSENT, Format, Index, checksum_of, open_indexes
+from rocal_py.sources.encoded import EncodedSource
+from rocal_py.sources.records.index import ABSENT, Index, RecordFormat, checksum_of, open_indexes
 from rocal_py.sources.records.labels import RecordLabels, Texts
 from rocal_py.sources.records.shards import list_shards
 from rocal_py.sources.splits import cells_in_subset, folders_in_subset
@@ -23,7 +23,7 @@ from rocal_py.sources.storage import PathLike, read_file
 from rocal_py.sources.training_split import training_classes
 
 
-class RecordSource(Source):
+class RecordSource(EncodedSource):
     """A read fetches the image's bytes alone, and checks them against the scan's checksum.
 
     `subset` names a split: of the files, if their names tell several, and else of the records in them.
@@ -33,7 +33,7 @@ class RecordSource(Source):
     def __init__(
         self,
         path: PathLike | Sequence[PathLike],
-        format: Format,
+        format: RecordFormat,
         classes: Sequence[str] | None = None,
         subset: str | None = None,
         strict: bool = True,
@@ -108,7 +108,7 @@ class RecordSource(Source):
         return self._keys[self._key_starts[sample] : self._key_starts[sample + 1] - 1].tobytes().decode()
 
     def _select(
-        self, indexes: Sequence[Index], format: Format, subset: str | None, classes: tuple[str, ...]
+        self, indexes: Sequence[Index], format: RecordFormat, subset: str | None, classes: tuple[str, ...]
     ) -> NDArray[np.bool_]:
         """Which records are of the chosen split. The files' names may have settled that."""
         groups, where = Texts(indexes, "groups"), self._shards[0]
@@ -120,7 +120,11 @@ class RecordSource(Source):
         return in_use
 
     def _read_labels(
-        self, indexes: Sequence[Index], format: Format, classes: tuple[str, ...], in_use: NDArray[np.bool_]
+        self,
+        indexes: Sequence[Index],
+        format: RecordFormat,
+        classes: tuple[str, ...],
+        in_use: NDArray[np.bool_],
     ) -> None:
         def classes_at(twins: list[str]) -> tuple[str, ...]:
             found = [index for index, _ in open_indexes(twins, format)]
@@ -145,7 +149,7 @@ class RecordSource(Source):
             self.labels = found.labels
             self._number_like(training)
 
-    def _annotations(self, indexes: Sequence[Index], format: Format) -> Annotations:
+    def _annotations(self, indexes: Sequence[Index], format: RecordFormat) -> Annotations:
         boxes, ids = _joined(indexes, "boxes"), _joined(indexes, "image_ids")
         if not len(boxes):
             raise SourceError(f"{self._shards[0]} holds no boxes, though they were asked for")

@@ -9,18 +9,18 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal
 
 from rocal_py.errors import SourceError, suggest
-from rocal_py.optional import needs
 from rocal_py.sources.records.index import (
     ABSENT,
     BadRecordError,
-    Format,
     IndexBuilder,
     Label,
+    RecordFormat,
     find,
     label_of,
     read_exactly,
 )
 from rocal_py.sources.records.protos import parse
+from rocal_py.system.extras import needs
 
 with needs("records"):
     import google_crc32c
@@ -37,7 +37,7 @@ _HEADER = struct.Struct("<QI")
 
 
 @dataclass(frozen=True)
-class TfRecord(Format):
+class TfRecord(RecordFormat):
     patterns = ("*",)
     renamed: Mapping[str, str | None]
     """The file's own name for each feature that has not the usual one. None for the label means none."""

@@ -16,10 +16,10 @@ from rocal_py.sources.classes import LABEL_HEADING
 from rocal_py.sources.listing import IMAGE_EXTENSIONS
 from rocal_py.sources.records.index import (
     BadRecordError,
-    Format,
     IndexBuilder,
     Label,
     Place,
+    RecordFormat,
     label_of,
     read_exactly,
 )
@@ -56,7 +56,7 @@ class _Sample:
 
 
 @dataclass(frozen=True)
-class WebDataset(Format):
+class WebDataset(RecordFormat):
     patterns = ("*.tar", "*.tar.gz", "*.tgz", "*.tar.xz", "*.tar.bz2")
     has_folders = True
     extensions: tuple[str, ...] = ()

@@ -25,7 +25,7 @@ def near(values, *options):
 
 
 def foggy(before, after):
-    """Between 30% and 80% of the way from the faded picture to a grey from 75% to 90% of white."""
+    """Between 30% and 80% of the way from the faded image to a grey from 75% to 90% of white."""
     faded = 0.6 * before + 0.4 * luma(before)
     ends = [faded + cover * (255 * shade - faded) for cover in (0.3, 0.8) for shade in (0.75, 0.9)]
     return (np.min(ends, axis=0) - 0.51 <= after) & (after <= np.max(ends, axis=0) + 0.51)

@@ -1,0 +1,1 @@
+"""The JPEG decoder for the GPU, in Triton. It decodes one window of each indexed file of a batch."""

@@ -1,0 +1,1 @@
+"""Everything that exists only so that programs written for rocAL run unchanged."""

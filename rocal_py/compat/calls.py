@@ -1,0 +1,86 @@
+"""Makes the functions of `fn`, which take and return what rocAL's functions of the same names do."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+from rocal_py.compat.builder import RocalBuilder
+from rocal_py.compat.ops import RESULT_KEYS, RETURN_FIRST, SIDE_OUTPUTS, find_op
+from rocal_py.errors import GraphError, warn_ignored
+from rocal_py.graph.tracing import DataNode, add_call, builder_of, signature
+from rocal_py.ops.declare import Op
+
+
+class UnknownOpError(GraphError, AttributeError):
+    """`fn` has no op of some name. It is also an `AttributeError`, so that `hasattr` works."""
+
+
+@dataclass(frozen=True)
+class _PendingCrop:
+    """What rocAL's `random_bbox_crop` of the reader's boxes gives, for `decoders.image_slice` to apply."""
+
+    apply: Callable[[DataNode], DataNode]
+
+
+def function(name: str) -> Callable[..., Any]:
+    """Returns the op of this name as users call it.
+
+    Raises:
+        UnknownOpError: There is none.
+    """
+    try:
+        return _function(find_op(name))
+    except GraphError as error:
+        raise UnknownOpError(str(error)) from None
+
+
+def by_name(names: Sequence[str], positional: Sequence[Any], keywords: dict[str, Any]) -> dict[str, Any]:
+    """All arguments of a call as keywords. `names` are those of the positional ones, in order."""
+    named = dict(zip(names, positional, strict=False))
+    if len(positional) > len(names):
+        raise TypeError(f"{len(positional) - len(names)} positional argument(s) too many")
+    for name in named.keys() & keywords.keys():
+        raise TypeError(f"'{name}' is given by position and by keyword")
+    return named | keywords
+
+
+@functools.cache
+def _function(op: Op) -> Callable[..., Any]:
+    def call(*inputs: Any, name: str | Sequence[str] | None = None, **arguments: Any) -> Any:
+        if op.role == "reader":  # its arguments may be positional
+            arguments = by_name([*op.own_arguments], inputs, arguments)
+            inputs = ()
+        if "crop" in op.arguments:
+            _flatten_crop(arguments)
+        if op.name == "decoders.image_slice" and inputs and isinstance(crop := inputs[-1], _PendingCrop):
+            return crop.apply(function("decoders.image")(inputs[0], name=name, **arguments))
+        builder = cast(RocalBuilder, builder_of(op.name, inputs))
+        if op.name == "random_bbox_crop" and inputs and inputs[0].name in builder.placeholders:
+            start = size = _PendingCrop(functools.partial(call, name=name, **arguments))
+            return start, size, *inputs
+        if op.name in SIDE_OUTPUTS and not inputs:
+            inputs = tuple(DataNode(builder, value) for value in builder.placeholders[: len(op.inputs)])
+        results = add_call(op, inputs, name, arguments)
+        if keys := RESULT_KEYS.get(op.name):
+            meanings = "files", *op.called_with(arguments).side_outputs
+            return {keys[meaning]: result for meaning, result in zip(meanings, results, strict=True)}
+        return results[0] if len(results) == 1 or op.name in RETURN_FIRST else results
+
+    call.__name__ = call.__qualname__ = op.name.rpartition(".")[2]
+    call.__doc__ = op.function.__doc__
+    call.__signature__ = signature(op)  # type: ignore[attr-defined]
+    return call
+
+
+def _flatten_crop(arguments: dict[str, Any]) -> None:
+    """Drops the depth that rocAL's `crop` may start with, and a crop or a side that is empty or zero."""
+    for side in "crop_h", "crop_w":
+        if isinstance(arguments.get(side), int) and not arguments[side]:
+            del arguments[side]
+    match arguments.get("crop"):
+        case [] | [0, 0] | [0, 0, 0]:
+            del arguments["crop"]
+        case [_, height, width]:
+            warn_ignored("the depth of a `crop`")
+            arguments["crop"] = height, width

@@ -1,0 +1,83 @@
+"""The interface of a back end, which turns a lowered chunk into pixels on some device."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.codecs import Color
+from rocal_py.engine.collate import Collator
+from rocal_py.engine.stats import Stats
+from rocal_py.fetch.bulk_read import Files
+from rocal_py.fetch.fetcher import Fetcher
+from rocal_py.fetch.image_batch import ImageBatch
+from rocal_py.graph.settings import Settings
+from rocal_py.lowering.chunk import Chunk
+from rocal_py.parameters.stream import Ids
+from rocal_py.plan.plan import Plan
+from rocal_py.system.buffers import Allocate
+
+
+class UnsupportedBatchError(Exception):
+    """A back end cannot run this batch, so its `fallback` must. The message says why."""
+
+
+class Backend(ABC):
+    """Runs plans on one kind of device. Any thread may call it, unless a method says otherwise.
+
+    For each batch, `BatchMaker` asks for a `new_collator`. For each chunk of the batch it then enters
+    `planning`, lowers the graph, which may call `fetch`, `read` and `evaluate`, and calls `execute`.
+    """
+
+    takes_whole_batches = False
+    """Whether a batch must come as one chunk."""
+    fallback: "Backend | None" = None
+    """Runs a batch after `execute` has raised `UnsupportedBatchError`."""
+
+    def __init__(self, fetcher: Fetcher, settings: Settings, stats: Stats) -> None:
+        self.fetcher = fetcher
+        self.settings = settings
+        self.stats = stats
+
+    @abstractmethod
+    def new_collator(self, size: int, allocate: Allocate) -> Collator:
+        """Returns an empty batch of `size` samples. `allocate` gives memory on the host."""
+
+    @contextlib.contextmanager
+    def planning(self, groups: NDArray[np.int32]) -> Iterator[Plan]:
+        """Gives an empty plan for one chunk, to be lowered and executed within the block."""
+        yield Plan(groups)
+
+    def fetch(self, ids: Ids, color: Color) -> ImageBatch:
+        """Opens images in the way that this device decodes them."""
+        with self.stats.timing("read"):
+            return self.fetcher.fetch(ids, color)
+
+    def read(self, ids: Ids) -> Files:
+        """Reads files for an op that decodes them itself."""
+        with self.stats.timing("read"):
+            return self.fetcher.reader.read(ids)
+
+    @abstractmethod
+    def evaluate(self, chunk: Chunk) -> None:
+        """Runs a plan whose outputs are in host memory, and returns once they are written."""
+
+    @abstractmethod
+    def execute(self, chunk: Chunk, collator: Collator) -> None:
+        """Runs a chunk's plan, or leaves it with the collator, ready to launch.
+
+        Raises:
+            DataError: An image cannot be decoded.
+            UnsupportedBatchError: The `fallback` must run this batch.
+        """
+
+    def prefetch_depth(self, threads: int) -> int | None:
+        """Returns how many batches to make ahead, or None for as many as keep the threads busy."""
+        return None
+
+    def report(self) -> dict[str, Any]:
+        """Returns this back end's part of `Pipeline.stats`."""
+        return {"cache": self.fetcher.caches.stats()}

@@ -1,0 +1,219 @@
+"""Makes the batch that a `BatchSpec` describes, by lowering it in chunks for a back end to run."""
+
+import functools
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.engine.backend import Backend, UnsupportedBatchError
+from rocal_py.engine.batch import new_batch
+from rocal_py.engine.collate import Collator, Positions
+from rocal_py.engine.cpu_backend import CpuBackend
+from rocal_py.engine.error_policy import check_error_rate, replace_bad_ids, replace_bad_samples
+from rocal_py.engine.info import Info
+from rocal_py.engine.sampler import Sampler
+from rocal_py.engine.spec import BatchResult, BatchSpec
+from rocal_py.engine.stats import Stats
+from rocal_py.errors import DataError, StorageError
+from rocal_py.graph.lowering import Lowering
+from rocal_py.graph.nodes import Graph
+from rocal_py.lowering.annotations.instances import BOX_COUNTS, instances_of
+from rocal_py.lowering.chunk import Chunk, Column
+from rocal_py.parameters.stream import Ids, Samples, Stream
+from rocal_py.plan.plan import Plan
+from rocal_py.sources.base import Source
+from rocal_py.system.buffers import Allocate, BufferPool
+
+_CHUNK_SIZE = 32
+"""Of a batch that is made on one thread."""
+
+
+class ChunkRows(NamedTuple):
+    """The samples of a batch that make up one chunk."""
+
+    positions: Positions
+    groups: NDArray[np.int32]
+    """See `Plan`. A group is one sample, or a pair if the graph mixes samples."""
+
+
+@dataclass
+class Job:
+    """A batch that is being made."""
+
+    spec: BatchSpec
+    backend: Backend
+    collator: Collator
+    allocate: Allocate
+    bad_files: dict[int, str] = field(default_factory=dict)
+    parameter_draws: dict[str, Any] = field(default_factory=dict)
+
+
+class BatchMaker:
+    """Makes batches of one graph. A batch depends on its spec alone, and not on what was made before.
+
+    `make_batch` does it all on one thread. An executor that shares a batch between threads calls `start`,
+    then `run` for each of the `chunks` on any thread, and then `finish`.
+    """
+
+    def __init__(self, graph: Graph, source: Source, sampler: Sampler, backend: Backend) -> None:
+        self.graph = graph
+        self.source = source
+        self.sampler = sampler
+        self.backend = backend
+        self.buffers = BufferPool()
+        """The memory of batches that the caller has dropped."""
+        self.fuse = True
+        """See `Plan.fuse`."""
+        self.seconds_per_sample: float | None = None
+        """The CPU time that a sample took in the latest chunk."""
+
+    def make_batch(self, spec: BatchSpec) -> BatchResult:
+        """Makes a whole batch on the calling thread.
+
+        Raises:
+            DataError: A sample is bad and `spec.on_error` is "raise", or too many are.
+            OpError: A user's function has raised.
+        """
+        job = self.start(spec)
+        for rows in self.chunks(job, _CHUNK_SIZE):
+            self.run(job, rows)
+        return self.finish(job)
+
+    def start(self, spec: BatchSpec, allocate: Allocate | None = None) -> Job:
+        """Begins a batch. `allocate` gives its memory in place of `buffers`."""
+        allocate = allocate or self.buffers.allocate
+        return Job(spec, self.backend, self.backend.new_collator(len(spec.samples), allocate), allocate)
+
+    def chunks(self, job: Job, size: int) -> Iterator[ChunkRows]:
+        """Cuts a batch into chunks of about `size` samples, or into one if it must stay whole."""
+        count = len(job.spec.samples)
+        positions = np.arange(count)
+        group_size = 2 if self.graph.pairs and count > 1 else 1
+        group_count = count // group_size
+        if group_size == 2:
+            # MixUp mixes sample i with sample i + count // 2, because a sample's repeats are side by side.
+            positions[: 2 * group_count] = positions[: 2 * group_count].reshape(2, group_count).T.ravel()
+        groups = np.minimum(np.arange(count, dtype=np.int32) // group_size, group_count - 1)
+        stays_whole = self.graph.whole_batch or job.backend.takes_whole_batches
+        chunk_count = 1 if stays_whole else max(min(round(count / size), group_count), 1)
+        starts = [group_count * k // chunk_count * group_size for k in range(chunk_count)]
+        for start, end in itertools.pairwise([*starts, count]):
+            yield ChunkRows(positions[start:end], groups[start:end] - groups[start])
+
+    def run(self, job: Job, rows: ChunkRows) -> None:
+        """Makes one chunk. After a bad sample it starts again, with another in that one's place."""
+        bad_files: dict[int, str] = {}
+        while True:
+            try:
+                self.run_once(job, rows, bad_files)
+                break
+            except DataError as error:
+                if job.spec.on_error == "raise" or error.sample is None or isinstance(error, StorageError):
+                    raise
+                bad_files[error.sample] = str(error)
+                check_error_rate(bad_files, self.epoch_ids(job.spec), job.backend.settings.max_error_rate)
+            except UnsupportedBatchError:
+                self._fall_back(job)
+                return
+        job.bad_files |= bad_files
+
+    def run_once(self, job: Job, rows: ChunkRows, bad_files: dict[int, str]) -> Lowering:
+        """Lowers and executes a chunk, with these bad samples replaced."""
+        spec, backend = job.spec, job.backend
+        samples = spec.samples[rows.positions]
+        draw_ids: Callable[[Stream], Ids] = self.sampler.draw_ids
+        if bad_files:
+            samples = replace_bad_samples(samples, bad_files, self.epoch_ids(spec))
+            draw_ids = functools.partial(self._draw_good_ids, bad_files, self.epoch_ids(spec))
+        cpu_start = time.thread_time()
+        with backend.stats.timing("plan"), backend.planning(rows.groups) as plan:
+            plan.fuse = self.fuse
+            chunk = Chunk(samples, self.source, plan)
+            lowering = Lowering(self.graph, chunk, spec.parameters, backend, draw_ids).lower(self.graph.live)
+            self._collate(lowering, job.collator, rows.positions)
+            backend.execute(chunk, job.collator)
+        self.seconds_per_sample = (time.thread_time() - cpu_start) / len(samples)
+        if rows.positions[-1] == len(spec.samples) - 1:
+            job.parameter_draws = lowering.parameter_draws
+        return lowering
+
+    def finish(self, job: Job) -> BatchResult:
+        """Returns a batch whose chunks have all run. Call it on the thread that will use the batch."""
+        spec, collator = job.spec, job.collator
+        samples = replace(spec.samples, ids=collator.take("ids"), occurrences=collator.take("occurrences"))
+        padded = spec.padded
+        kept = None
+        counts = dict(collator.counts)
+        if job.bad_files:
+            replaced = samples.ids != spec.samples.ids
+            if spec.on_error == "skip":
+                # Ranks stay in step only if every batch comes, so a wholly bad one keeps a row as padding.
+                kept = np.arange(1) if replaced.all() else np.flatnonzero(~replaced)
+                padded = padded | replaced
+            counts["skipped"] = 0 if kept is None else len(samples) - len(kept)
+            counts["replaced"] = int(np.count_nonzero(replaced)) - counts["skipped"]
+        outputs = collator.take_outputs(self.graph.outputs, kept)
+        side_outputs = {name: collator.take(f"side {name}", kept) for name in self.graph.side_outputs}
+        if "boxes" in side_outputs:
+            totals = collator.take("box_counts", kept).sum(axis=0).tolist()
+            counts |= {f"boxes_{name}": total for name, total in zip(BOX_COUNTS, totals, strict=True)}
+        rows = slice(None) if kept is None else kept
+        delivered = replace(spec, samples=samples[rows], padded=padded[rows].copy())
+        batch = new_batch(outputs, Info.of([delivered], side_outputs, self))
+        return BatchResult(batch, job.bad_files, job.parameter_draws, counts)
+
+    def lower(self, spec: BatchSpec, groups: NDArray[np.int32] | None = None) -> Lowering:
+        """Lowers the samples as one chunk and computes no pixel, to see what they draw.
+
+        By default each sample is a group of its own.
+        """
+        groups = np.arange(len(spec.samples), dtype=np.int32) if groups is None else groups
+        cpu = CpuBackend(self.backend.fetcher, self.backend.settings, Stats())
+        chunk = Chunk(spec.samples, self.source, Plan(groups))
+        return Lowering(self.graph, chunk, spec.parameters, cpu, self.sampler.draw_ids).lower(self.graph.live)
+
+    def epoch_ids(self, spec: BatchSpec) -> Ids:
+        """Returns this rank's samples in the spec's epoch, from which a bad one's replacement is drawn."""
+        ids = self.sampler.epoch(spec.samples.epoch, spec.samples.seed).ids
+        return ids if len(ids) else self.sampler.pool
+
+    def paths_of(self, ids: Ids) -> list[str]:
+        """See `Info.paths`."""
+        return self.source.names(ids)
+
+    def draws_of(self, spec: BatchSpec) -> dict[str, Any]:
+        """See `Info.draws`."""
+        return self.lower(spec).report()
+
+    def batch_index_of(self, samples: Samples) -> int:
+        """Returns the place in its epoch of the batch that holds the first sample; 0 if none does."""
+        epoch = self.sampler.epoch(samples.epoch, samples.seed)
+        place = epoch.place_of(int(samples.ids[0]), int(samples.occurrences[0]))
+        return (place or 0) // self.backend.settings.batch_size
+
+    def _collate(self, lowering: Lowering, collator: Collator, positions: Positions) -> None:
+        graph, values, samples = self.graph, lowering.values, lowering.chunk.samples
+        for slot, name in enumerate(graph.results):
+            collator.place(slot, values[name], positions)
+        for side_output, name in graph.side_outputs.items():
+            collator.place(f"side {side_output}", values[name], positions)
+        if boxes := graph.side_outputs.get("boxes"):
+            collator.place("box_counts", Column(instances_of(values[boxes].image).box_counts()), positions)
+        collator.place("ids", Column(samples.ids), positions)
+        collator.place("occurrences", Column(samples.occurrences), positions)
+
+    def _draw_good_ids(self, bad_files: dict[int, str], epoch_ids: Ids, stream: Stream) -> Ids:
+        return replace_bad_ids(self.sampler.draw_ids(stream), stream, bad_files, epoch_ids)
+
+    def _fall_back(self, job: Job) -> None:
+        """Makes the batch again on the back end's fallback. It was one chunk, so no other thread has it."""
+        assert job.backend.fallback
+        job.backend = job.backend.fallback
+        job.collator = job.backend.new_collator(len(job.spec.samples), job.allocate)
+        for rows in self.chunks(job, _CHUNK_SIZE):
+            self.run(job, rows)

@@ -1,0 +1,123 @@
+"""Collation: each chunk writes its samples straight into their rows of the batch."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.engine.batch import map_arrays
+from rocal_py.graph.nodes import Output
+from rocal_py.graph.settings import Settings
+from rocal_py.lowering.chunk import Column
+from rocal_py.lowering.color import cast
+from rocal_py.lowering.image import Image
+from rocal_py.primitives import memory
+from rocal_py.system.buffers import Allocate
+from rocal_py.system.forking import Lock
+from rocal_py.types import Layout
+
+Positions = NDArray[np.intp]
+"""Rows of a batch."""
+Slot = int | str
+"""One value of a batch: an output by its place in `Graph.results`, or anything else by a name."""
+ShapeOf = Callable[[int, int], tuple[int, ...]]
+"""From an image's height and width to its shape."""
+
+_UNCACHED_VALUES = 2**22
+"""Several batches of this many numbers are in flight, and together they outgrow a core's share of cache."""
+
+
+class Collator:
+    """A batch while it is being filled. Several threads may `place` different rows at once."""
+
+    counts: Mapping[str, int] = {}
+    """What such a batch adds to the pipeline's `Stats`."""
+
+    def __init__(self, size: int, allocate: Allocate, settings: Settings) -> None:
+        self._size = size
+        self._allocate = allocate
+        self._settings = settings
+        self._slots: dict[Slot, Any] = {}
+        self._channels_last: set[Slot] = set()
+        self._lock = Lock()
+
+    def place(self, slot: Slot, value: Image | Column, positions: Positions) -> None:
+        """Copies a column to its rows. For an image, it adds the steps that will write it to the plan."""
+        if isinstance(value, Image):
+            is_float32 = value.format.dtype == "float32"
+            self._place_image(
+                slot, cast(value, self._settings.output_dtype) if is_float32 else value, positions
+            )
+        elif isinstance(rows := value.rows, Image):
+            self._place_image(slot, rows, positions, is_mask=True)
+        elif isinstance(rows, list):
+            self._place_list(slot, rows, positions)
+        else:
+            self._slot(slot, lambda: np.empty((self._size, *rows.shape[1:]), rows.dtype))[positions] = rows
+
+    def launch(self) -> None:
+        """Starts any work that waits for a device. Call it on the caller's thread, once all is placed."""
+
+    def take(self, slot: Slot, kept: Positions | None = None) -> Any:
+        """Removes a slot's finished value and returns it: all its rows, or those that are `kept`."""
+        rows = self._slots.pop(slot)
+        if kept is not None:
+            rows = [rows[position] for position in kept] if isinstance(rows, list) else rows[kept]
+        if slot in self._channels_last:
+            return map_arrays(lambda pixels: pixels.swapaxes(-1, -3).swapaxes(-1, -2), rows)
+        return rows
+
+    def take_outputs(self, outputs: Mapping[str, Output], kept: Positions | None) -> dict[str, Any]:
+        """Takes a graph's outputs, by name, as the caller gets them. Call it on the caller's thread."""
+        values = (self.take(slot, kept) for slot in itertools.count())
+        return {
+            name: next(values) if isinstance(output, str) else [next(values) for _ in output]
+            for name, output in outputs.items()
+        }
+
+    def _place_image(self, slot: Slot, image: Image, positions: Positions, is_mask: bool = False) -> None:
+        """A mask has no axis for its one channel."""
+        format, height, width = image.format, image.height, image.width
+        if self._settings.channels_last and format.layout is Layout.NCHW and not is_mask:
+            format = replace(format, layout=Layout.NHWC)
+            self._channels_last.add(slot)
+        shape_of = (lambda *size: size) if is_mask else format.shape
+        stride_c, stride_x = (height * width, 1) if format.layout is Layout.NCHW else (1, format.channels)
+        image.then(
+            memory.output,
+            exact=True,
+            address=self._addresses(slot, image, shape_of, positions),
+            stride_c=stride_c,
+            stride_x=stride_x,
+            stride_y=stride_x * width,
+            streams=self._size * height * width * format.channels >= _UNCACHED_VALUES,
+        )
+
+    def _addresses(self, slot: Slot, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:
+        """Allocates the samples' pixels, and returns where each one's go."""
+        format, height, width = image.format, image.height, image.width
+        if image.uniform:
+            shape = self._size, *shape_of(int(height), int(width))
+            batch = self._slot(slot, lambda: self._allocate(shape, format.dtype))
+            if not isinstance(batch, np.ndarray) or batch.shape != shape:
+                raise AssertionError(f"an op gave chunks of one batch different sizes in output {slot}")
+            return batch.ctypes.data + positions * batch.strides[0]
+        sizes = zip(*(side.tolist() for side in np.broadcast_arrays(height, width)), strict=True)
+        samples = [np.empty(shape_of(int(h), int(w)), format.dtype) for h, w in sizes]
+        self._place_list(slot, samples, positions)
+        return np.array([sample.ctypes.data for sample in samples])
+
+    def _place_list(self, slot: Slot, samples: list[Any], positions: Positions) -> None:
+        rows = self._slot(slot, lambda: [None] * self._size)
+        for position, sample in zip(positions.tolist(), samples, strict=True):
+            rows[position] = sample
+
+    def _slot(self, slot: Slot, make: Callable[[], Any]) -> Any:
+        """Returns a slot's value, which the first chunk to come makes."""
+        with self._lock:
+            if slot not in self._slots:
+                self._slots[slot] = make()
+            return self._slots[slot]

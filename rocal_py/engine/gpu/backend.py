@@ -1,0 +1,209 @@
+"""The GPU back end. Worker threads stage whole batches, and the caller's thread launches them."""
+
+import contextlib
+import functools
+import logging
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from rocal_py.codecs import Color
+from rocal_py.engine.backend import Backend, UnsupportedBatchError
+from rocal_py.engine.collate import Collator
+from rocal_py.engine.cpu_backend import CpuBackend
+from rocal_py.engine.gpu.collate import GpuCollator, UploadingCollator
+from rocal_py.engine.gpu.device import GpuStream
+from rocal_py.engine.gpu.file_cache import GpuFileCache
+from rocal_py.engine.gpu.staging import StagedBatch, through_cache
+from rocal_py.engine.gpu.support import survey
+from rocal_py.fetch.bulk_read import Files
+from rocal_py.fetch.image_batch import ImageBatch
+from rocal_py.graph.nodes import Graph
+from rocal_py.kernels.gpu.kernel import obstacle
+from rocal_py.kernels.gpu.launcher import staging_buffer
+from rocal_py.kernels.gpu.programs import Programs
+from rocal_py.lowering.chunk import Chunk
+from rocal_py.parameters.stream import Ids
+from rocal_py.plan.plan import Plan, Use
+from rocal_py.sources.base import Source
+from rocal_py.system.buffers import Allocate
+from rocal_py.system.forking import Lock
+
+MAX_PREFETCH = 16
+PINNED_BYTES = 2**31
+"""About what the batches that are staged ahead may hold, unless two of them are more."""
+
+
+def gpu_backend(graph: Graph, source: Source, cpu: CpuBackend) -> Backend:
+    """Returns the back end for `device: cuda`. If the GPU cannot run some node, the CPU runs the graph."""
+    uploading = UploadingBackend(cpu)
+    uses, obstacles = survey(graph, source)
+    for reason in obstacles:
+        uploading.explain(f"the pipeline runs on the CPU, and its batches are uploaded, because of {reason}")
+    return uploading if obstacles else GpuBackend(source, uses, uploading)
+
+
+class UploadingBackend(CpuBackend):
+    """Makes batches on the CPU, and uploads them."""
+
+    def __init__(self, cpu: CpuBackend) -> None:
+        super().__init__(cpu.fetcher, cpu.settings, cpu.stats)
+        self._reasons: list[str] = []
+        self._stream: GpuStream | None = None
+
+    @property
+    def stream(self) -> GpuStream:
+        """The pipeline's stream. CUDA starts with the first batch, once a trainer has chosen its GPU."""
+        self._stream = self._stream or GpuStream(self.settings.device)
+        return self._stream
+
+    def new_collator(self, size: int, allocate: Allocate) -> Collator:
+        return UploadingCollator(size, self.settings, self.stream)
+
+    def explain(self, reason: str) -> None:
+        """Warns, once, of a reason why work runs on the CPU."""
+        if reason not in self._reasons:
+            self._reasons.append(reason)
+            logging.getLogger("rocal_py").warning("rocal_py: %s", reason)
+
+    def report(self) -> dict[str, Any]:
+        counts = "gpu_decodes", "cpu_decodes", "cpu_batches", "resident_hits"
+        gpu = {
+            "device": str(self._stream.device) if self._stream else self.settings.device,
+            **{name: self.stats.totals[name] for name in counts},
+            "resident_bytes": 0,
+            "on_cpu": [*self._reasons],
+        }
+        return super().report() | {"gpu": gpu}
+
+
+class _PlanningLock(threading.local):
+    """Lets one thread at a time plan a batch. Taking or releasing it twice does no harm.
+
+    Planning is dozens of short calls that give up the GIL, and each costs more the more threads wait for it.
+    A thread releases the lock before it does anything slow.
+    """
+
+    def __init__(self, lock: threading.Lock) -> None:
+        self._lock = lock
+        self._is_held = False
+
+    def take(self) -> None:
+        self._is_held = self._is_held or self._lock.acquire()
+
+    def release(self) -> None:
+        if self._is_held:
+            self._is_held = False
+            self._lock.release()
+
+
+class GpuBackend(Backend):
+    """Decodes JPEGs and runs plans on the GPU.
+
+    Args:
+        source: The data set.
+        uses: What the graph's plans are known to use.
+        fallback: Runs what the GPU cannot.
+    """
+
+    takes_whole_batches = True
+    fallback: UploadingBackend
+
+    def __init__(self, source: Source, uses: set[Use], fallback: UploadingBackend) -> None:
+        super().__init__(fallback.fetcher, fallback.settings, fallback.stats)
+        self.fallback = fallback
+        self._has_annotations = source.annotations is not None
+        self._uses = uses
+        self._programs = Programs(uses)
+        budget = self.settings.gpu_cache_size
+        self._file_cache = GpuFileCache(len(self.fetcher.reader.source), budget) if budget else None
+        self._spare_tables: list[NDArray[np.uint8]] = []
+        self._host_bytes = PINNED_BYTES
+        """What the latest batch held while it was staged."""
+        self._planning_lock = _PlanningLock(threading.Lock())
+        self._lock = Lock()
+        # Where the GIL is the limit, waiting for it looks like a slow disk, and more threads make it worse.
+        self.fetcher.reader.reads_ahead = "://" in source.name(0)
+
+    def new_collator(self, size: int, allocate: Allocate) -> Collator:
+        # The stream comes first: a thread that pinned memory before that would start CUDA on GPU 0.
+        return GpuCollator(size, self.settings, self.fallback.stream)
+
+    @contextlib.contextmanager
+    def planning(self, groups: NDArray[np.int32]) -> Iterator[Plan]:
+        memory = None
+        with contextlib.suppress(IndexError):
+            memory = self._spare_tables.pop()
+        plan = Plan(groups, memory)
+        try:
+            yield plan
+        finally:
+            self._planning_lock.release()
+        self._spare_tables.append(plan.memory)
+
+    def fetch(self, ids: Ids, color: Color) -> ImageBatch:
+        self._planning_lock.release()
+        with self.stats.timing("read"):
+            images = self.fetcher.fetch_for_gpu(ids, color, staging_buffer, self._file_cache)
+        self.stats.add(resident_hits=int(np.count_nonzero(images.held)))
+        if not self._has_annotations:  # or else planning reads masks
+            self._planning_lock.take()
+        return images
+
+    def read(self, ids: Ids) -> Files:
+        self._planning_lock.release()
+        return super().read(ids)
+
+    def evaluate(self, chunk: Chunk) -> None:
+        if chunk.decodes or not self._has_annotations:  # or else these are only instance masks
+            self.fallback.explain(
+                "an op needs its pixels in Python, so it and the ops before it run on the CPU"
+            )
+        self._planning_lock.release()
+        self.fallback.evaluate(
+            replace(chunk, decodes=[through_cache(decode, self.fetcher) for decode in chunk.decodes])
+        )
+
+    def execute(self, chunk: Chunk, collator: Collator) -> None:
+        assert isinstance(collator, GpuCollator)
+        try:
+            programs = self._programs_for(chunk.plan)
+            staged = StagedBatch(chunk, programs, self.fallback.stream.device, collator.next_buffer)
+            self._planning_lock.release()
+            with self.stats.timing("decode"):
+                staged.decode_on_cpu(self.fetcher)
+            staged.stage()
+        except UnsupportedBatchError as error:
+            self.fallback.explain(f"a batch ran on the CPU, and was uploaded: {error}")
+            raise
+        collator.work = functools.partial(self._launch, staged)
+        self._host_bytes = staged.host_bytes * self.settings.batch_size // len(chunk.samples)
+        self.stats.add(gpu_decodes=staged.gpu_decodes, cpu_decodes=staged.cpu_decodes)
+
+    def prefetch_depth(self, threads: int) -> int:
+        affordable = PINNED_BYTES // max(self._host_bytes, 1)
+        return max(min(threads + 2, MAX_PREFETCH, affordable), 2)
+
+    def report(self) -> dict[str, Any]:
+        report = self.fallback.report()
+        report["gpu"]["resident_bytes"] = self._file_cache.used if self._file_cache else 0
+        return report
+
+    def _programs_for(self, plan: Plan) -> Programs:
+        """Returns kernels that cover a plan. Some steps are added only where a sample needs them."""
+        with self._lock:
+            if new := plan.uses - self._uses:
+                if reason := max(map(obstacle, new)):
+                    raise UnsupportedBatchError(reason)
+                self._uses |= new
+                self._programs = Programs(self._uses)
+            return self._programs
+
+    def _launch(self, staged: StagedBatch, outputs: list[torch.Tensor]) -> None:
+        with self.stats.timing("kernels"):
+            staged.launch(outputs, self._file_cache)

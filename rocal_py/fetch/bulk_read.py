@@ -1,0 +1,222 @@
+"""Reads many files into one buffer, and checksums them, without the GIL. Reading them so needs Linux."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable, Sequence
+from errno import EFBIG, EINTR
+from typing import Any, Self
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from rocal_py.builtins.compiler import inline, kernel
+from rocal_py.builtins.memory import address_of, pointer
+from rocal_py.codecs import may_be_indexed
+from rocal_py.codecs.image import Bytes
+from rocal_py.codecs.jpeg.entry import entry_room
+from rocal_py.codecs.record import IMAGE_RECORD, Records
+from rocal_py.fetch.checksum import MIXER, checksum
+from rocal_py.limits import LARGE_FILE_BYTES
+
+Integers = NDArray[np.int64]
+AllocateBytes = Callable[[int], Any]
+"""Returns that many bytes, as a NumPy array or as a tensor."""
+
+
+_ALIGNMENT = 64
+_STATX_BASIC_STATS = 0x7FF
+_STATX_WORDS = (4, 5, 12, 13, 14, 15)  # stx_ino, stx_size, stx_ctime and stx_mtime
+if sys.platform == "linux":
+    _HAS_STATX = hasattr(ctypes.CDLL(None), "statx")  # since glibc 2.28
+    _FOLDER_FLAGS = os.O_PATH | os.O_CLOEXEC
+    _FILE_FLAGS = os.O_RDONLY | os.O_CLOEXEC | os.O_NONBLOCK  # or opening a pipe would wait for ever
+
+_int, _long = types.int32, types.int64
+_open = types.ExternalFunction("open", _int(_long, _int))
+_openat = types.ExternalFunction("openat", _int(_int, _long, _int))
+_lseek = types.ExternalFunction("lseek", _long(_int, _long, _int))
+_pread = types.ExternalFunction("pread", _long(_int, _long, _long, _long))
+_statx = types.ExternalFunction("statx", _int(_int, _long, _int, _int, _long))
+_close = types.ExternalFunction("close", _int(_int))
+_errno_location = types.ExternalFunction("__errno_location", _long())
+
+
+class Files:
+    """The files of a batch, end to end in one buffer. Each is followed by room for its index entry."""
+
+    def __init__(self, buffer: Any, records: Records, contents: Sequence[bytes] | None = None) -> None:
+        self.buffer = buffer
+        """What owns the bytes: a NumPy array, or a pinned tensor that the GPU can copy from."""
+        self.data: Bytes = np.asarray(buffer)
+        self.records = records
+        """Where each file is. The rest of each record is blank."""
+        self._contents = contents
+
+    @classmethod
+    def unpacked(cls, contents: Sequence[bytes]) -> Self:
+        """Returns files that no compiled code will read, and so need not be copied into a buffer."""
+        return cls(np.empty(0, np.uint8), np.zeros(len(contents), IMAGE_RECORD), contents)
+
+    @classmethod
+    def packed(cls, contents: Sequence[bytes], allocate: AllocateBytes) -> Self:
+        """Returns files that were read one by one. Only those that may get an index go into the buffer."""
+        records = np.zeros(len(contents), IMAGE_RECORD)
+        packed = [content if may_be_indexed(content) else b"" for content in contents]
+        records["size"] = [len(content) for content in packed]
+        files = cls(allocate(_lay_out(records)), records, contents)
+        view = files.data.data
+        for start, content in zip(records["start"].tolist(), packed, strict=True):
+            view[start : start + len(content)] = content
+        _add_checksums(records, files.data)
+        return files
+
+    def content(self, position: int) -> bytes:
+        """Returns one file's bytes."""
+        if self._contents is not None:
+            return self._contents[position]
+        start, size = self.records.item(position)[:2]
+        return self.data[start : start + size].tobytes()
+
+
+class BulkReader:
+    """Reads a data set's local files, many in one call. Any thread may call it.
+
+    Sample i is named by the bytes from `names[starts[i]]` to the next NUL, relative to `root` or absolute.
+    """
+
+    def __init__(self, root: str | os.PathLike[str], names: Bytes, starts: Integers) -> None:
+        if len(starts) and not (0 <= starts.min() <= starts.max() < len(names) and names[-1] == 0):
+            raise ValueError("each name must start within `names` and end with a NUL")
+        self._root = np.frombuffer(os.fsencode(root) + b"\0", np.uint8)
+        self._names = names
+        self._starts = starts
+        self._usual_size = 0
+
+    def stamps(self, samples: Integers) -> Integers:
+        """For each file, a number that changes whenever its content may have; 0 if it is out of reach."""
+        if not _HAS_STATX:
+            return np.zeros(len(samples), np.int64)
+        return _stamp_files(self._root, self._starts[samples] + self._names.ctypes.data)
+
+    def read(self, samples: Integers, allocate: AllocateBytes, progress: Integers | None = None) -> Files:
+        """Returns the samples' files. One that cannot be read is empty, and has an `errno` in its record.
+
+        Meanwhile, `progress[0]` is the position of the file that is being read.
+        """
+        done = np.zeros(1, np.int64) if progress is None else progress
+        names = self._starts[samples] + self._names.ctypes.data
+        records = np.zeros(len(samples), IMAGE_RECORD)
+        buffer = allocate(self._usual_size * len(samples) * 5 // 4)
+        size = _read_files(self._root, names, records, done, np.asarray(buffer))
+        while done[0] < len(samples):
+            larger = allocate(max(size, 2 * len(buffer)))
+            np.asarray(larger)[: len(buffer)] = np.asarray(buffer)
+            buffer = larger
+            size = _read_files(self._root, names, records, done, np.asarray(buffer))
+        self._usual_size = size // max(len(samples), 1)
+        return Files(buffer[:size], records)
+
+
+@inline
+def _end_of(start: int, size: int) -> int:
+    """Returns where the room behind a file ends."""
+    return start + _aligned(size) + _aligned(entry_room(size))
+
+
+@inline
+def _aligned(size: int) -> int:
+    return size + _ALIGNMENT - 1 & -_ALIGNMENT
+
+
+@inline
+def _finish_record(data: Bytes, record: Any) -> None:
+    """Sets the checksum and the `entry_start` of a file that is in record, and clears the gap behind it."""
+    end = record["start"] + record["size"]
+    record["entry_start"] = record["start"] + _aligned(record["size"])
+    data[end : record["entry_start"]] = 0
+    record["checksum"] = checksum(data[record["start"] : end])
+
+
+@inline
+def _errno() -> int:
+    return int(pointer(_errno_location(), np.int32)[0])
+
+
+@kernel
+def _lay_out(records: Records) -> int:
+    end = 0
+    for record in records:
+        record["start"] = end
+        end = _end_of(end, record["size"])
+    return end
+
+
+@kernel
+def _add_checksums(records: Records, data: Bytes) -> None:
+    for record in records:
+        _finish_record(data, record)
+
+
+@kernel
+def _read_files(root: Bytes, names: Integers, records: Records, progress: Integers, data: Bytes) -> int:
+    """Goes on until a file does not fit. Returns the bytes needed so far."""
+    folder = _open(address_of(root), _FOLDER_FLAGS)
+    folder_errno = _errno()
+    done = progress[0]
+    end = records[done]["start"] if done else 0
+    while done < len(records):
+        record = records[done]
+        start = record["start"] = end
+        size = _read_file(folder, names[done], data[start:]) if folder >= 0 else -folder_errno
+        end = _end_of(start, max(size, 0))
+        if end > len(data):
+            break
+        record["size"], record["errno"] = max(size, 0), max(-size, 0)
+        _finish_record(data, record)  # while it is in the cache
+        done = progress[0] = done + 1
+    if folder >= 0:
+        _close(folder)
+    return int(end)
+
+
+@kernel
+def _stamp_files(root: Bytes, names: Integers) -> Integers:
+    """Mixes each file's inode, size and times of change. Unlike `stat`, `statx` has one layout on any CPU."""
+    stamps, status = np.zeros(len(names), np.int64), np.zeros(32, np.int64)
+    folder = _open(address_of(root), _FOLDER_FLAGS)
+    for position in range(len(names) if folder >= 0 else 0):
+        if _statx(folder, names[position], 0, _STATX_BASIC_STATS, address_of(status)) == 0:
+            for word in _STATX_WORDS:
+                stamps[position] = stamps[position] * MIXER + status[word]
+    if folder >= 0:
+        _close(folder)
+    return stamps
+
+
+@inline
+def _read_file(folder: int, name: int, room: Bytes) -> int:
+    """The file's size, or minus the error number. One that does not fit is left unread."""
+    file = _openat(folder, name, _FILE_FLAGS)
+    if file < 0:
+        return -_errno()
+    target = address_of(room)
+    size: int = _lseek(file, 0, os.SEEK_END)
+    if not 0 < size <= len(room) and _pread(file, target, 0, 0) < 0:  # a folder may claim any size
+        size = -1
+    if size > LARGE_FILE_BYTES:
+        _close(file)
+        return -EFBIG
+    done = 0
+    while done < size <= len(room):
+        count = _pread(file, target + done, size - done, done)
+        if count > 0:
+            done += count
+        elif count == 0:
+            size = done
+        elif _errno() != EINTR:
+            size = -1
+    size = size if size >= 0 else -_errno()
+    _close(file)
+    return size

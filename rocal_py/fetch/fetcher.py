@@ -1,0 +1,96 @@
+"""The fetcher opens the images of a chunk: it reads their files and headers, or finds them in the caches.
+
+Training on the CPU or the GPU, previews, `explain` and `apply` all get their images here.
+"""
+
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.codecs import Color
+from rocal_py.codecs.record import SIZE_FIELDS, Records
+from rocal_py.fetch.bulk_read import AllocateBytes, Integers
+from rocal_py.fetch.caches.selection import CacheMode, Caches, open_caches
+from rocal_py.fetch.file_reader import FileReader
+from rocal_py.fetch.image_batch import ImageBatch
+from rocal_py.parameters.stream import Ids
+from rocal_py.sources.encoded import EncodedSource
+from rocal_py.system.forking import Lock
+
+
+class HeldFiles(Protocol):
+    """A cache of files in a device's memory."""
+
+    def find(self, ids: Ids, stamps: Integers, records: Records) -> NDArray[np.bool_]:
+        """Fills in the records of the files that it holds with these stamps, and returns which they are."""
+
+
+class Fetcher:
+    """Opens the images of one source. Any thread may call it.
+
+    The other arguments are the settings of those names.
+    """
+
+    def __init__(
+        self,
+        source: EncodedSource,
+        cache: CacheMode = "none",
+        cache_size: int | None = None,
+        cache_dir: str | Path | None = None,
+    ) -> None:
+        self.reader = FileReader(source)
+        self.caches = Caches()
+        """Empty until the first fetch, which tells the colour that images are decoded to."""
+        self._cache_settings = cache, cache_size, Path(cache_dir).expanduser() if cache_dir else None
+        self._has_caches = False
+        self._lock = Lock()
+
+    def fetch(self, ids: Ids, color: Color, packed: bool = False) -> ImageBatch:
+        """Opens images that the CPU will decode. A file is not read if the cache has its pixels.
+
+        With `packed`, JPEGs can be indexed even where there is no index cache.
+
+        Raises:
+            DataError: A file cannot be read, or is no image. The error names the sample.
+        """
+        caches = self._open_caches(color)
+        images = ImageBatch(ids, self.reader.source.name, self.reader, caches)
+        if caches.decoded:
+            images.stamps = self.reader.stamps(ids)
+            images.decoded = [*map(caches.decoded.find, ids.tolist(), images.stamps.tolist())]
+            images.held[:] = [image is not None for image in images.decoded]
+            if sizes := [image.size for image in images.decoded if image]:
+                images.records[SIZE_FIELDS][images.held] = sizes
+        if not images.held.all():
+            images.add_files(self.reader.read(ids[~images.held], packed=packed or caches.indexes is not None))
+        return images
+
+    def fetch_for_gpu(
+        self, ids: Ids, color: Color, allocate: AllocateBytes, held: HeldFiles | None
+    ) -> ImageBatch:
+        """Opens images that the GPU will decode, and gives each JPEG the index that it needs for that.
+
+        Args:
+            ids: The samples.
+            color: What they are decoded to.
+            allocate: Gives pinned memory for the files.
+            held: The files that are on the GPU already, and so need not be read.
+        """
+        images = ImageBatch(ids, self.reader.source.name, self.reader, self._open_caches(color))
+        if held:
+            images.stamps = self.reader.stamps(ids)
+            images.held = held.find(ids, images.stamps, images.records)
+        if not images.held.all():
+            images.add_files(self.reader.read(ids[~images.held], allocate, packed=True))
+            images.build_indexes(images.unindexed)
+        return images
+
+    def _open_caches(self, color: Color) -> Caches:
+        if not self._has_caches:
+            with self._lock:
+                if not self._has_caches:
+                    self.caches = open_caches(self.reader.source, color, *self._cache_settings)
+                    self._has_caches = True
+        return self.caches

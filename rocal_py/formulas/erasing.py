@@ -1,0 +1,18 @@
+"""The maths of hiding parts of an image."""
+
+from typing import Any
+
+import numpy as np
+
+from rocal_py.builtins.common import convert, floor, mad, select
+from rocal_py.builtins.compiler import inline
+
+
+@inline
+def grid(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> tuple[Any, Any, Any]:
+    """The params are the grid's cosine, sine and two shifts, all in cells; a square's side; and a colour."""
+    column, row = convert(x, np.float32) + 0.5, convert(y, np.float32) + 0.5
+    u = mad(column, params[0], mad(-row, params[1], params[2]))
+    v = mad(column, params[1], mad(row, params[0], params[3]))
+    hidden = (u - floor(u) < params[4]) & (v - floor(v) < params[4])
+    return select(hidden, params[5], r), select(hidden, params[6], g), select(hidden, params[7], b)

@@ -1,0 +1,93 @@
+"""A CPU kernel: a compiled function of one `KERNEL_ARGS` record, which the run loop calls by its number."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.builtins.compiler import COMPILER_LOCK, callback
+from rocal_py.builtins.tensor import TENSOR, Record
+from rocal_py.system.forking import Lock
+
+KERNEL_ARGS = np.dtype(
+    [
+        ("input", TENSOR),
+        ("other", TENSOR),  # a second image, or the result of a reduction
+        ("output", TENSOR),  # a tile of float32 planes; what it holds is the index space to compute
+        ("step", np.int64),  # the address of this row of the plan table
+        ("params", np.int64),  # the address of this sample's float32 params
+        ("scratch", np.int64),  # memory that lasts from `setup` to the sample's last tile
+        ("spare", np.int64),  # the address of another such record, for calling a loader
+    ]
+)
+"""The one argument of every CPU kernel."""
+
+MAX_KERNELS = 2**15
+ADDRESSES = np.zeros(MAX_KERNELS, np.int64)
+"""The compiled code of each kernel, by number; 0 until a plan needs it. Number 0 stands for no kernel."""
+
+_kernels: list["CpuKernel | None"] = [None]
+_numbering = Lock()
+
+
+class CpuKernel:
+    """A function that computes one tile. It compiles on first use.
+
+    Args:
+        function: Takes a `KERNEL_ARGS` record.
+        *variant: Tells apart the closures that one factory makes.
+        rows: Tiles have a multiple of this many rows.
+        formula: The function that it loops over, if any. An edit to that must compile it again.
+        clamps_itself: Whether it rounds and clamps its own results, which spares a loop over the tile.
+        confined: Whether it changes only the rectangle that its params start with.
+        shortcut: A kernel that gives the same bytes with no tile, where the step alone stands between
+            packed RGB bytes and a batch of packed bytes at least 32 pixels wide. Its `output` is the
+            image in the batch.
+        cache: Whether to keep the compiled code on disk.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[Record], None],
+        *variant: object,
+        rows: int = 1,
+        formula: Callable[..., Any] | None = None,
+        clamps_itself: bool = False,
+        confined: bool = False,
+        shortcut: "CpuKernel | None" = None,
+        cache: bool = True,
+    ) -> None:
+        function.__qualname__ = "_".join([function.__name__, *map(str, variant)])  # names its cache file
+        self.rows = rows
+        self.formula = formula
+        self.clamps_itself = clamps_itself
+        self.confined = confined
+        self.shortcut = shortcut
+        self._function = function
+        self._cache = cache
+        self._compiled: Any = None
+        with _numbering:
+            self.number = len(_kernels)
+            _kernels.append(self)
+
+    def compile(self) -> None:
+        """Compiles the kernel, or loads it from disk, and enters it in `ADDRESSES`."""
+        with COMPILER_LOCK:
+            if self._compiled is None:
+                signature = numba.void(numba.from_dtype(KERNEL_ARGS))
+                self._compiled = callback(self._function, signature, cache=self._cache, uses=self.formula)
+                ADDRESSES[self.number] = self._compiled.address
+
+
+def compile_missing(needed: NDArray[np.uint8]) -> None:
+    """Compiles the kernels whose numbers are flagged in `needed`, unless they are compiled already."""
+    for number in (needed > ADDRESSES[: len(needed)]).nonzero()[0].tolist():
+        if kernel := _kernels[number]:
+            kernel.compile()
+
+
+def kernel_count() -> int:
+    """Returns one more than the highest number that a kernel has."""
+    return len(_kernels)

@@ -1,0 +1,59 @@
+"""How a primitive describes its GPU kernel. Nothing here imports Triton."""
+
+import functools
+from typing import Any, NamedTuple
+
+from rocal_py.kernels.gpu.codegen import PARAMS, Formula, TraceError
+from rocal_py.plan.format import ELEMENTS
+from rocal_py.plan.plan import Use
+
+MAX_CHANNELS = 4
+
+# The kinds of scratch memory that a gather can ask for.
+NO_SCRATCH = 0
+TAPS = 1  # the filter taps of each output row and column
+PLANES = 2  # a float32 image of the output's width and the input's height
+
+# What a `Formula` can take.
+VALUE = ("float32",)
+PIXEL = (*VALUE * 3, "int32", "int32", PARAMS)  # r, g, b, x, y
+POINT = (*VALUE * 2, PARAMS)  # x, y
+
+
+class Call(NamedTuple):
+    """A Triton function, and the constants and `Formula`s that follow its usual arguments."""
+
+    function: Any
+    constants: tuple[Any, ...] = ()
+
+
+class GpuKernel(NamedTuple):
+    """The GPU's side of a `Primitive`. With no field set, the step needs no code: a view, say."""
+
+    pointwise: Call | None = None
+    """Changes a pixel in registers, anywhere in a pass."""
+    gather: Call | None = None
+    """Starts a pass by computing its pixels from memory."""
+    setup: Call | None = None
+    """A launch of its own, before the gather's. A reduction has nothing else."""
+    tiled_setup: bool = False
+    """Whether many programs share the setup of one pass."""
+    scratch: int = NO_SCRATCH
+
+
+@functools.lru_cache(maxsize=4096)
+def obstacle(use: Use) -> str:
+    """Returns why such a step cannot run on the GPU, or "" if it can."""
+    primitive, dtype, channels = use
+    if dtype not in ELEMENTS or channels > MAX_CHANNELS:
+        return f"the GPU takes no {channels}-channel {dtype} images"
+    if (kernel := primitive.gpu) is None:
+        return "it has no GPU kernel"
+    calls = filter(None, (kernel.pointwise, kernel.gather, kernel.setup))
+    try:
+        for constant in (constant for call in calls for constant in call.constants):
+            if isinstance(constant, Formula):
+                constant.source("trial")
+    except TraceError as error:
+        return f"its function cannot be compiled for the GPU ({error})"
+    return ""

@@ -1,0 +1,1 @@
+"""The transforms and magnitudes that AutoAugment, RandAugment and TrivialAugment choose from."""

@@ -1,0 +1,85 @@
+"""The changes that policies pick from. Those that share a primitive share one step of the plan."""
+
+import enum
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.arguments import Fill
+from rocal_py.formulas import color as formulas
+from rocal_py.lowering.color import keep_bits, per_pixel, solarize_from, tone
+from rocal_py.lowering.image import Image
+from rocal_py.lowering.reductions import equalize_whole, scale_about_mean, stretch
+from rocal_py.lowering.stencil import sharpen
+from rocal_py.lowering.warp import project
+from rocal_py.types import Interpolation
+
+
+class Transform(enum.IntEnum):
+    """Beside each, what its amount is."""
+
+    IDENTITY = 0
+    SHEAR_X = enum.auto()  # a slope, about the top left corner
+    SHEAR_Y = enum.auto()
+    TRANSLATE_X = enum.auto()  # pixels
+    TRANSLATE_Y = enum.auto()
+    ROTATE = enum.auto()  # degrees
+    BRIGHTNESS = enum.auto()  # a factor
+    COLOR = enum.auto()
+    CONTRAST = enum.auto()
+    SHARPNESS = enum.auto()
+    POSTERIZE = enum.auto()  # bits
+    SOLARIZE = enum.auto()  # the threshold
+    SOLARIZE_ADD = enum.auto()  # what is added to values below 128
+    AUTOCONTRAST = enum.auto()  # none
+    EQUALIZE = enum.auto()
+    INVERT = enum.auto()
+
+
+_WARPS = Transform.SHEAR_X, Transform.SHEAR_Y, Transform.TRANSLATE_X, Transform.TRANSLATE_Y, Transform.ROTATE
+_MIXES = Transform.BRIGHTNESS, Transform.COLOR, Transform.INVERT
+
+
+def apply_transforms(
+    image: Image, picks: NDArray[Any], amounts: NDArray[Any], interpolation: Interpolation, fill: Fill
+) -> Image:
+    """Each sample gets the option that it picked, by its own amount."""
+    taken = picks == np.arange(len(Transform))[:, None]
+    given = taken * amounts  # a row for each option, which is 0 for the samples that picked another
+    steps: dict[tuple[Transform, ...], Callable[[], Image]] = {
+        _WARPS: lambda: _warp(image, given, interpolation, fill),
+        _MIXES: lambda: _mix(image, taken, given),
+        (Transform.CONTRAST,): lambda: scale_about_mean(image, given[Transform.CONTRAST]),
+        (Transform.SHARPNESS,): lambda: sharpen(image, given[Transform.SHARPNESS]),
+        (Transform.POSTERIZE,): lambda: keep_bits(image, given[Transform.POSTERIZE]),
+        (Transform.SOLARIZE,): lambda: solarize_from(image, given[Transform.SOLARIZE]),
+        (Transform.SOLARIZE_ADD,): lambda: _lift_shadows(image, given[Transform.SOLARIZE_ADD]),
+        (Transform.AUTOCONTRAST,): lambda: stretch(image),
+        (Transform.EQUALIZE,): lambda: equalize_whole(image),
+    }
+    result, drawn = image, set(picks.tolist() or Transform)  # a chunk of no samples checks them all
+    for options, step in steps.items():
+        if not drawn.isdisjoint(options):
+            result = step().where(taken[list(options)].any(axis=0), result)
+    return result
+
+
+def _warp(image: Image, given: NDArray[Any], interpolation: Interpolation, fill: Fill) -> Image:
+    shear_x, shear_y, right, down, degrees = given[list(_WARPS)]
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    x, y = image.width / 2, image.height / 2
+    x0, y0 = x - cos * x + sin * y - right, y - sin * x - cos * y - down
+    return project(image, (cos, shear_x - sin, x0, shear_y + sin, cos, y0), interpolation, fill)
+
+
+def _mix(image: Image, taken: NDArray[Any], given: NDArray[Any]) -> Image:
+    brightness, color, inverts = given[Transform.BRIGHTNESS], given[Transform.COLOR], taken[Transform.INVERT]
+    weights = brightness + color - inverts, taken[Transform.COLOR] - color
+    return per_pixel(image, formulas.mix_with_luma, *weights, inverts * (255 * image.format.unit))
+
+
+def _lift_shadows(image: Image, amount: NDArray[Any]) -> Image:
+    unit = image.format.unit
+    return tone(image, formulas.solarize, 127.5 * unit, 1, 0, amount * unit)

@@ -1,0 +1,128 @@
+"""What an op sees of the samples that it is lowering, and the values besides images that a node can give."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, NewType, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.codecs import Color
+from rocal_py.fetch.bulk_read import Files
+from rocal_py.fetch.image_batch import ImageBatch
+from rocal_py.lowering.image import Annotation, Image
+from rocal_py.parameters.stream import Ids, Samples
+from rocal_py.plan.plan import Plan, Steps
+from rocal_py.sources.base import Source
+
+
+class Decode(NamedTuple):
+    """Source steps that wait for the planner to say which windows of their images are needed."""
+
+    steps: Steps
+    """One for each image, or `NONE` for an image that is decoded elsewhere."""
+    images: ImageBatch
+    color: Color
+
+
+class CustomSteps(NamedTuple):
+    """Steps that run a user's compiled function. Each sets its first param if that raises."""
+
+    steps: Steps
+    ids: Ids
+    function: str
+    """Its name and place, for the error message."""
+
+
+@dataclass
+class Chunk:
+    """Some samples of a batch, and what lowering has made of them so far: all that a back end needs."""
+
+    samples: Samples
+    source: Source | None
+    """None while a graph that has no data set yet is checked."""
+    plan: Plan
+    decodes: list[Decode] = field(default_factory=list)
+    custom_steps: list[CustomSteps] = field(default_factory=list)
+    buffers: list[object] = field(default_factory=list)
+    """What owns the memory that source steps point into."""
+    moved_masks: dict[object, Any] = field(default_factory=dict)
+    """Instance masks that have been computed, by the `History` of their image."""
+
+    def name_of(self, sample: int) -> str:
+        """Returns what messages call a sample."""
+        return self.source.name(sample) if self.source else f"sample {sample}"
+
+    @property
+    def partners(self) -> NDArray[np.intp]:
+        """For each sample, the position of the one that MixUp or CutMix mixes it with.
+
+        That is the next sample of its group, or the group's first.
+        """
+        groups = self.plan.groups
+        following = np.arange(1, len(groups) + 1)
+        is_last = np.diff(groups, append=-1) != 0
+        return np.where(is_last, groups.searchsorted(groups), following)
+
+
+class ImageLoader(Protocol):
+    """Gets a reader's files for a decoder op. A back end provides it."""
+
+    def fetch(self, ids: Ids, color: Color) -> ImageBatch:
+        """Opens images whose windows are decoded once the plan is known."""
+
+    def read(self, ids: Ids) -> Files:
+        """Reads files for an op that decodes them itself."""
+
+
+@dataclass
+class Encoded:
+    """The value that a reader of files gives: images that have not been read yet."""
+
+    chunk: Chunk
+    annotations: Mapping[str, Annotation]
+    loader: ImageLoader
+    images: ImageBatch | None = None
+    """Set once a decoder has opened them."""
+    decoded: dict[object, Image] = field(default_factory=dict)
+    """By the decoder's arguments, so that decoders which ask for the same pixels share one decode."""
+
+    def open(self, color: Color) -> ImageBatch:
+        """Returns the images, with their headers read."""
+        self.images = self.images or self.loader.fetch(self.chunk.samples.ids, color)
+        return self.images
+
+
+@dataclass(frozen=True)
+class Column:
+    """A value that is no image, such as labels, boxes or a mask: a row for each sample.
+
+    `rows` is an array, or a list if the rows may differ in shape. A mask's is an `Image` of one channel.
+    """
+
+    rows: Any
+
+
+# An op asks for each of the following by annotating a keyword argument with it.
+
+
+class Evaluator(Protocol):
+    """Computes pixels in the middle of lowering, for an op that needs them in Python."""
+
+    def evaluate(self, chunk: Chunk) -> None:
+        """Runs a chunk's plan now, on the CPU."""
+
+
+class Others(Protocol):
+    """Gives an op more images than its own samples', as a mosaic needs."""
+
+    def __call__(self, number: int) -> Image:
+        """Returns the node's input for other samples, drawn at random. Each `number` draws its own."""
+
+
+Chosen = NewType("Chosen", NDArray[np.bool_])
+"""The samples that a node's `p` applies it to, for an op that can spare the others work."""
+
+Strict = NewType("Strict", bool)
+"""Whether a reader raises on an unusable annotation as it opens, or leaves that sample to `on_error`."""
+STRICT = Strict(True)

@@ -1,0 +1,80 @@
+"""Images that are decoded whole as their files are read, because they keep more than 8-bit RGB holds."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.codecs import Color, EncodedImage, npy, open_image
+from rocal_py.errors import blaming
+from rocal_py.lowering.chunk import Encoded
+from rocal_py.lowering.image import Image
+from rocal_py.lowering.memory import in_memory
+from rocal_py.plan.format import Format
+from rocal_py.sources.base import Source
+from rocal_py.sources.encoded import EncodedSource
+from rocal_py.sources.masks import naming
+from rocal_py.sources.pixel_types import PixelType, computable, first_readable
+from rocal_py.sources.pixels import Pixels
+
+Decoded = tuple[Image, NDArray[np.int64]]
+"""Images as they are stored, and the EXIF orientation of each."""
+
+_types: weakref.WeakKeyDictionary[Source, dict[bool | None, PixelType]] = weakref.WeakKeyDictionary()
+
+
+def unchanged(files: Encoded, normalized: bool | None) -> Decoded:
+    """With the depth and the bands of the data set's first good file, which all must have."""
+    if (source := files.chunk.source) is None:  # check the graph against ordinary photographs
+        return _decoded(files, Format(3), _values)
+    assert isinstance(source, EncodedSource)
+    known = _types.setdefault(source, {})
+    if normalized not in known:
+        probes = first_readable(
+            lambda sample: _decode_file(source.read(sample), sample, source, _values)[0], len(source)
+        )
+        with naming(f"the data set of {source.name(0)}"):
+            known[normalized] = PixelType.of(probes, normalized)
+
+    def checked(image: EncodedImage) -> NDArray[Any]:
+        known[normalized].check(values := _values(image), normalized)
+        return values
+
+    return _decoded(files, Format(*known[normalized]), checked)
+
+
+def share_pixel_types(source: Source, other: Source) -> None:
+    """Has the images of another source read as those of a data set are."""
+    _types[other] = {**_types.get(source, {})}
+
+
+def sixteen_bits(files: Encoded, color: Color) -> Decoded:
+    format = Format(1 if color == "gray" else 3, "uint16", 65535)
+    return _decoded(files, format, lambda image: image.decode_deep(color))
+
+
+def _values(image: EncodedImage) -> NDArray[Any]:
+    return computable(image.stored_values())
+
+
+def _decode_file(
+    data: bytes, sample: int, source: Source, decode: Callable[[EncodedImage], NDArray[Any]]
+) -> tuple[NDArray[Any], int]:
+    """Returns a file's values and its EXIF orientation."""
+    with blaming(sample, source.name):
+        image = npy.NpyImage(data) if data.startswith(npy.SIGNATURE) else open_image(data)
+        return decode(image), image.orientation
+
+
+def _decoded(files: Encoded, format: Format, decode: Callable[[EncodedImage], NDArray[Any]]) -> Decoded:
+    chunk = files.chunk
+    decoded = []
+    if chunk.source:
+        contents = files.loader.read(chunk.samples.ids)
+        for position, sample in enumerate(chunk.samples.ids.tolist()):
+            decoded.append(_decode_file(contents.content(position), sample, chunk.source, decode))
+    pixels = Pixels.of([values for values, _ in decoded], format.channels, format.dtype)
+    orientations = np.array([orientation for _, orientation in decoded], np.int64)
+    return in_memory(chunk, pixels, format, files.annotations), orientations

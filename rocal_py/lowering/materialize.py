@@ -1,0 +1,58 @@
+"""Ops that the planner cannot see into: Python on real pixels, in the middle of lowering."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.errors import GraphError
+from rocal_py.lowering.chunk import Chunk, Evaluator
+from rocal_py.lowering.image import MAP_ENTRIES, Image
+from rocal_py.primitives import memory
+
+
+def materialize(
+    image: Image, wanted: NDArray[np.bool_], chunk: Chunk, evaluator: Evaluator
+) -> dict[int, NDArray[Any]]:
+    """Computes the wanted samples' pixels now, and returns them as (height, width, channels), by position.
+
+    A copy of the plan runs, so every image so far can still be used; it is then computed again.
+    """
+    if not (positions := np.flatnonzero(wanted).tolist()):
+        return {}
+    channels = image.format.channels
+    heights, widths, _ = np.broadcast_arrays(image.height, image.width, wanted)
+    pixels = {at: np.empty((heights[at], widths[at], channels), image.format.dtype) for at in positions}
+    addresses = np.zeros(len(wanted), np.int64)
+    addresses[positions] = [array.ctypes.data for array in pixels.values()]
+    plan = chunk.plan.copy()
+    outputs = replace(image, plan=plan).then(
+        memory.output,
+        exact=True,
+        address=addresses,
+        stride_c=1,
+        stride_x=channels,
+        stride_y=widths * channels,
+    )
+    plan.discard(outputs.steps[~wanted])
+    evaluator.evaluate(replace(chunk, plan=plan))
+    return pixels
+
+
+def inherit_maps(source: Image, earlier: Image | None) -> None:
+    """Where pixels that re-entered the plan lie in the stored image: as `earlier`'s do, or unknown."""
+    table = source.plan.table
+    table["nonlinear"][source.steps] = earlier is None or earlier.is_nonlinear()
+    if earlier is not None:
+        maps = earlier.source_maps().reshape(-1, 9)
+        for name, entries in zip(MAP_ENTRIES, maps.T, strict=False):
+            table[name][source.steps] = entries / maps[:, 8]
+
+
+def check_nothing_follows(image: Image) -> None:
+    if image.has_placed_annotations:
+        raise GraphError(
+            "the image carries boxes, masks or keypoints, which cannot follow this function; "
+            "if it moves no pixel, say `keeps_geometry=True`"
+        )

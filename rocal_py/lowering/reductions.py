@@ -1,0 +1,69 @@
+"""Changes that depend on the whole image. A reduction works out params, and a second step applies them."""
+
+from typing import Any
+
+import numpy as np
+
+from rocal_py.formulas.color import LEVELS
+from rocal_py.lowering.color import cast, color_channels, luma_channel, per_value
+from rocal_py.lowering.image import Image
+from rocal_py.plan.format import Format
+from rocal_py.plan.plan import PerSample, Steps, stack
+from rocal_py.plan.primitive import Primitive
+from rocal_py.plan.step import EVERYWHERE
+from rocal_py.primitives import pointwise, reductions
+from rocal_py.types import DType
+
+_PARAMS, _TABLES = Format(1, "float32", max_value=None), Format(1)
+
+
+def reduce(image: Image, primitive: Primitive, format: Format, count: int, **step: Any) -> Steps:
+    """A row of `count` numbers, which a later step reads as its `other`."""
+    step |= {"margin_x": EVERYWHERE, "margin_y": EVERYWHERE, "height": 1, "width": count}
+    return image.plan.add(primitive, format, image, exact=True, **step)
+
+
+def _scale_as_measured(image: Image, primitive: Primitive, format: Format, *params: PerSample) -> Image:
+    channels = image.format.channels
+    measured = reduce(image, primitive, _PARAMS, 2 * channels, params=stack(*params))
+    return per_value(image, pointwise.linear, format, other=measured)
+
+
+def standardize(image: Image, format: Format, pooled: bool, scale: float, shift: float) -> Image:
+    """`scale * (x - mean) / deviation + shift`, over each channel or over all of them `pooled`."""
+    return _scale_as_measured(image, reductions.standardize, format, pooled, scale, shift)
+
+
+def scale_about_mean(image: Image, gain: PerSample) -> Image:
+    """Contrast as Pillow and torchvision mean it: about the image's mean luma."""
+    color_channels(image)
+    return _scale_as_measured(image, reductions.contrast, image.format, gain)
+
+
+def stretch(image: Image) -> Image:
+    """Each colour from black to white."""
+    color_channels(image)
+    return _scale_as_measured(image, reductions.stretch, image.format, image.format.max_value)
+
+
+def equalize_whole(image: Image) -> Image:
+    count = LEVELS * color_channels(image)
+    measured = reduce(cast(image, DType.UINT8), reductions.equalizing_tables, _TABLES, count)
+    exact = image.format.integer
+    return per_value(image, pointwise.look_up, params=stack(image.format.unit), other=measured, exact=exact)
+
+
+def equalize_cells(image: Image, rows: int, columns: int, clip_limit: PerSample) -> Image:
+    # OpenCV makes the cells larger along both axes unless both divide evenly.
+    uneven = (image.height % rows + image.width % columns) > 0
+    height, width = image.height // rows + uneven, image.width // columns + uneven
+    grid = rows, columns, height, width
+    highest = np.clip(np.floor(clip_limit * height * width / LEVELS), 1, height * width)
+    measured = reduce(
+        cast(luma_channel(image), DType.UINT8),
+        reductions.clahe_tables,
+        _TABLES,
+        rows * columns * LEVELS,
+        params=stack(*grid, highest),
+    )
+    return image.then(pointwise.clahe, params=stack(*grid, image.format.unit), other=measured)

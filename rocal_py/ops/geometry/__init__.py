@@ -1,0 +1,1 @@
+"""The ops that move pixels: crops, resizes, flips, padding and warps."""

@@ -1,0 +1,139 @@
+"""Readers of boxes, masks and keypoints. Each source carries its `annotations`."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from rocal_py.arguments import Spread
+from rocal_py.lowering.chunk import STRICT, Strict
+from rocal_py.ops.declare import op
+from rocal_py.ops.readers.files import Classes, Subset
+from rocal_py.sources.base import Source
+from rocal_py.sources.paired import PairedSource
+from rocal_py.sources.voc import Task, VocSource
+from rocal_py.sources.yolo import YoloSource
+
+_BOXES = ("boxes", "labels")
+
+
+@op("readers.coco", role="reader", side_outputs=_BOXES)
+def coco(
+    *,
+    annotations_file: str = "",
+    file_root: str = "",
+    masks: bool = False,
+    polygon_masks: bool = False,
+    pixelwise_masks: bool = False,
+    keypoints: bool = False,
+    avoid_class_remapping: bool = False,
+    skip_empty: bool = False,
+    ltrb: bool = True,
+    ratio: bool = False,
+    classes: Classes = None,
+    flip_pairs: Any = "named",
+    strict: Strict = STRICT,
+) -> Source:
+    """The images in `file_root` that a COCO file lists, with their boxes, and masks or keypoints if asked.
+
+    Labels count the categories from 1, unless `avoid_class_remapping` keeps their ids. `skip_empty` leaves
+    out images with no objects. `polygon_masks` and `pixelwise_masks` are rocAL's other names for `masks`.
+    Boxes are handed out as x, y, width, height if `ltrb` is off, and in fractions if `ratio` is on.
+    `flip_pairs` lists the keypoints that trade places in a mirror, if they are not `named` as left and right.
+    """
+    from rocal_py.sources.coco import CocoSource
+
+    source = CocoSource(
+        annotations_file,
+        file_root,
+        masks=masks or polygon_masks or pixelwise_masks,
+        keypoints=keypoints,
+        remap=not avoid_class_remapping,
+        skip_empty=skip_empty,
+        classes=classes,
+        flip_pairs=None if flip_pairs == "named" else flip_pairs,
+        strict=strict,
+    )
+    assert source.annotations
+    source.annotations = replace(
+        source.annotations, box_format="xyxy" if ltrb else "xywh", normalized_boxes=ratio
+    )
+    return source
+
+
+@op("readers.voc", role="reader", has_boxes=lambda given: str(given.get("task")).lower() != "segmentation")
+def voc(
+    *,
+    file_root: str,
+    task: Task = "detection",
+    image_set: str | None = None,
+    classes: Classes = None,
+    one_based: bool = True,
+    color_map: Any = None,
+    subset: Subset = None,
+    strict: Strict = STRICT,
+) -> Source:
+    """A Pascal VOC folder: boxes, class masks, or boxes with a mask for each, as `task` says.
+
+    `image_set` is a name such as `train`, or a text file of stems. VOC counts pixels from 1; turn
+    `one_based` off for a tool that counts from 0. `color_map` is as in `readers.paired`.
+    """
+    return VocSource(file_root, task, image_set, classes, one_based, color_map, subset, strict=strict)
+
+
+@op("readers.yolo", role="reader", side_outputs=_BOXES)
+def yolo(
+    *,
+    file_root: str,
+    label_root: str | None = None,
+    dataset_file: str | None = None,
+    classes: Classes = None,
+    masks: bool = False,
+    flip_pairs: Any = None,
+    subset: Subset = None,
+    strict: Strict = STRICT,
+) -> Source:
+    """Images with a YOLO text file each, by default in `labels` where their own path has `images`.
+
+    `dataset_file` is the data.yaml that names the classes and keypoints. `masks` draws polygon lines.
+    `flip_pairs` lists the keypoints that trade places in a mirror, in place of the file's `flip_idx`.
+    """
+    return YoloSource(
+        file_root,
+        label_root,
+        dataset_file,
+        classes,
+        masks,
+        flip_pairs=flip_pairs,
+        subset=subset,
+        strict=strict,
+    )
+
+
+@op("readers.paired", role="reader")
+def paired(
+    *,
+    file_root: str,
+    mask_root: str | None = None,
+    paired_roots: Annotated[tuple[str, ...], Spread] = (),
+    image_suffix: str = "",
+    mask_suffix: str = "",
+    paired_suffixes: Annotated[tuple[str, ...], Spread] = (),
+    classes: Classes = None,
+    color_map: Any = None,
+    subset: Subset = None,
+) -> Source:
+    """Images with masks, and with further images such as depth, in folders that match stem for stem.
+
+    A suffix is the end of a stem that only one kind of file has, as in `7_mask.png`. For masks in
+    colour, `color_map` lists each class's red, green and blue, or is a text file of those and the names.
+    """
+    return PairedSource(
+        file_root,
+        mask_root,
+        paired_roots,
+        image_suffix=image_suffix,
+        mask_suffix=mask_suffix,
+        paired_suffixes=paired_suffixes,
+        classes=classes or (),
+        color_map=color_map,
+        subset=subset,
+    )

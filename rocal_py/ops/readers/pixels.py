@@ -1,0 +1,131 @@
+"""Readers that give images, with no decoder after them."""
+
+from typing import Annotated, Any
+
+from rocal_py.arguments import Length, Spread, Within
+from rocal_py.codecs.npy import parse_npy
+from rocal_py.errors import SourceError
+from rocal_py.ops.declare import op
+from rocal_py.ops.readers.files import Classes, Subset
+from rocal_py.sources.array_files import ArrayFiles, TiffParser
+from rocal_py.sources.arrays import ArraySource
+from rocal_py.sources.cifar import open_cifar
+from rocal_py.sources.datasets import DatasetSource
+from rocal_py.sources.external import ExternalSource
+from rocal_py.sources.files import FileSource, ListedSource
+from rocal_py.sources.items import ItemOptions
+from rocal_py.sources.listing import Listing
+from rocal_py.sources.storage import locate_folder
+from rocal_py.types import ColorFormat, ExternalSourceMode, Layout
+
+SharedSize = Annotated[tuple[Length, Length], Spread]
+"""The (height, width) of every image. Images of a known size are stacked with no resize or crop."""
+
+
+@op("readers.cifar10", role="reader")
+def cifar10(
+    *,
+    file_root: str,
+    train: bool = True,
+    filename_prefix: str | None = None,
+    coarse: bool = False,
+    output_layout: Layout = Layout.NCHW,
+    classes: Classes = None,
+) -> ArraySource:
+    """CIFAR-10 or CIFAR-100, from the binary or the Python batches. No pickled code runs.
+
+    It reads the training or the test batches, or the files that start with `filename_prefix`.
+    `coarse` gives CIFAR-100's 20 superclasses.
+    """
+    source = open_cifar(file_root, train, filename_prefix, coarse, classes or ())
+    source.layout = output_layout
+    return source
+
+
+@op("readers.numpy", role="reader")
+def numpy(
+    *,
+    file_root: str = "",
+    files: tuple[str, ...] = (),
+    file_list: str | None = None,
+    classes: Classes = None,
+    output_layout: Layout | None = None,
+    size: SharedSize | None = None,
+    normalized: bool | None = None,
+    subset: Subset = None,
+) -> ArrayFiles:
+    """One .npy file for each image, found and labelled as in `readers.file`, or named in `files`.
+
+    `output_layout` is the order of the axes in the files, which the images keep.
+    """
+    if files and (file_list or classes):
+        raise SourceError("`files` have no labels, and cannot go with `file_list` or `classes`")
+    if files:
+        listed = ListedSource(locate_folder(file_root, "file_root"), Listing.unlabelled(files))
+    else:
+        listed = FileSource(file_root, file_list, classes, ["*.npy"], subset)
+    source = ArrayFiles(listed, parse_npy, ItemOptions(output_layout, size, normalized))
+    source.layout = output_layout or Layout.NHWC
+    return source
+
+
+@op("readers.tiff", role="reader")
+def tiff(
+    *,
+    file_root: str = "",
+    file_list: str | None = None,
+    classes: Classes = None,
+    bands: tuple[Annotated[int, Within(0)], ...] | None = None,
+    size: SharedSize | None = None,
+    normalized: bool | None = None,
+    subset: Subset = None,
+) -> ArrayFiles:
+    """TIFF files with all their bands and bits, found and labelled as in `readers.file`.
+
+    `bands` picks some, in its order, counting from 0.
+    """
+    listed = FileSource(file_root, file_list, classes, ["*.tif", "*.tiff"], subset)
+    return ArrayFiles(listed, TiffParser(bands), ItemOptions(Layout.NHWC, size, normalized))
+
+
+@op("readers.dataset", role="reader")
+def dataset(
+    *,
+    dataset: Any,
+    keys: Annotated[tuple[str, ...], Spread] | None = None,
+    classes: Classes = None,
+    output_type: ColorFormat = ColorFormat.RGB,
+    layout: Layout | None = None,
+    size: SharedSize | None = None,
+    normalized: bool | None = None,
+    thread_safe: bool = False,
+) -> DatasetSource:
+    """A map-style torch data set or a sequence. An item is an image, `(image, label)`, or a dict of `keys`.
+
+    By default those are `image` and `label`.
+    Pillow images, paths and files' bytes are decoded to `output_type`. Arrays and tensors are taken as they
+    are. Items are fetched one at a time, unless the data set is `thread_safe`.
+    """
+    return DatasetSource(
+        dataset, ItemOptions(layout, size, normalized, output_type), keys, classes or (), thread_safe
+    )
+
+
+@op(role="reader")
+def external_source(
+    *,
+    source: Any,
+    mode: ExternalSourceMode = ExternalSourceMode.FNAME,
+    color_format: ColorFormat = ColorFormat.RGB,
+    size: SharedSize | None = None,
+    normalized: bool | None = None,
+    classes: Classes = None,
+) -> ExternalSource:
+    """Images from an iterable of `(items, labels)` batches, whose attribute `n` is the samples in an epoch.
+
+    By `mode`, items are paths; files' bytes, perhaps followed by their lengths; or arrays of (height, width,
+    channels), perhaps followed by the heights and the widths to use. Each epoch calls `iter(source)`.
+    """
+    return ExternalSource(
+        source, mode, ItemOptions(Layout.NHWC, size, normalized, color_format), classes or ()
+    )

@@ -1,0 +1,59 @@
+"""What an image's numbers are and what they mean."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import ml_dtypes  # noqa: F401 (it teaches NumPy the name "bfloat16")
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rocal_py.types import Layout
+
+ELEMENTS = ("uint8", "float32", "bfloat16", "float16", "uint16", "int16", "int32", "int64")
+"""The dtypes that every back end takes. A step's `element` is its dtype's position here, or -1."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """Every image in a graph has one, known before any data is read."""
+
+    channels: int
+    dtype: str = "uint8"
+    max_value: float | None = 255
+    """White: 255, 65535 or 1. None once normalising has left the values unbounded."""
+    layout: Layout = Layout.NHWC
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+    """For unbounded values, `value * std + mean` is the pixel in 0–255 again."""
+    blank: bool = False
+    """Whether its padding is 0 whatever an op's fill is, as for depth or an instance mask."""
+    mask_padding: Callable[[], int] = field(default=int, compare=False)
+    """For a mask of class ids: finds its padding, where an op's fill names none."""
+    bgr: bool = False
+
+    @property
+    def integer(self) -> bool:
+        return "int" in self.dtype
+
+    @property
+    def unit(self) -> float:
+        """One grey level: ops take their constants in 0–255 units and multiply them by this."""
+        return 1.0 if self.max_value is None else self.max_value / 255
+
+    def __str__(self) -> str:
+        values = "normalised" if self.max_value is None else f"0–{self.max_value:g}"
+        return f"{self.channels}-channel {self.dtype} {self.layout.name} ({values})"
+
+    def shape(self, height: int, width: int) -> tuple[int, int, int]:
+        planar = self.layout is Layout.NCHW
+        return (self.channels, height, width) if planar else (height, width, self.channels)
+
+    def to_pixels(self, sample: ArrayLike) -> NDArray[np.uint8]:
+        """One output image as it would be shown: uint8, (height, width, channels), normalising undone."""
+        values: NDArray[Any] = np.asarray(sample, np.float32)
+        if self.layout is Layout.NCHW:
+            values = np.moveaxis(values, 0, -1)
+        values = values * self.std + self.mean if self.max_value is None else values / self.unit
+        values = values[..., ::-1] if self.bgr else values
+        return np.asarray(np.clip(np.rint(values), 0, 255), np.uint8)

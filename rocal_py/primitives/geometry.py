@@ -1,0 +1,119 @@
+"""The primitives that move pixels: views, padding, resampling and warps."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from rocal_py.formulas import filters
+from rocal_py.kernels import gpu
+from rocal_py.kernels.cpu import flip_pad
+from rocal_py.kernels.cpu import warp as warp_kernels
+from rocal_py.kernels.cpu.implementation import CpuImplementation, StepFields
+from rocal_py.kernels.cpu.kernel import CpuKernel
+from rocal_py.kernels.cpu.nearest import nearest_bytes
+from rocal_py.kernels.cpu.resample import resample_height, resample_scratch, resampler
+from rocal_py.kernels.cpu.taps import filter_taps, nearest_taps
+from rocal_py.kernels.cpu.transpose import transpose_scratch, transposed
+from rocal_py.kernels.gpu.codegen import Formula
+from rocal_py.kernels.gpu.kernel import POINT, TAPS, VALUE, Call, GpuKernel
+from rocal_py.plan.primitive import Operand, Primitive
+from rocal_py.plan.step import GATHER, VIEW
+from rocal_py.types import Interpolation
+
+_TAP_WEIGHTS = {1: None, 2: Formula(filters.triangle, VALUE), 4: Formula(filters.cubic, VALUE)}
+
+view = Primitive("view", VIEW, cpu=CpuImplementation(), gpu=GpuKernel)
+"""A crop, or a transpose that is read through strides."""
+
+flip = Primitive("flip", VIEW, cpu=CpuImplementation(flip_pad.mirror), gpu=GpuKernel)
+"""Mirrors the axes that the step's map reverses."""
+
+pad = Primitive(
+    "pad",
+    GATHER,
+    cpu=CpuImplementation(flip_pad.shift, pads=True),
+    gpu=lambda: GpuKernel(gather=Call(gpu.gathers.shift)),
+)
+"""A window that may reach outside its input, where the step's pad value shows."""
+
+transpose = Primitive(
+    "transpose",
+    GATHER,
+    cpu=CpuImplementation(
+        transposed, sized=lambda input, _: {"scratch": transpose_scratch(input.format.channels)}
+    ),
+    gpu=lambda: GpuKernel(gather=Call(gpu.gathers.transposed)),
+)
+"""Turns rows into columns, faster than a view is read."""
+
+
+def filter_support(interpolation: Interpolation) -> float:
+    """Returns how far a resampling filter reaches, in input pixels, at a scale of 1."""
+    return 1.0 if interpolation is Interpolation.NEAREST else filters.FILTERS[interpolation].support
+
+
+@functools.cache
+def resample(interpolation: Interpolation, antialias: bool, dtype: str, channels: int) -> Primitive:
+    """Returns the primitive that resizes such images as Pillow does."""
+    nearest = interpolation is Interpolation.NEAREST
+    support = filter_support(interpolation)
+
+    def sized(input: Operand, step: StepFields) -> StepFields:
+        outputs = step["width"] + step["height"]
+        taps = 2 * support * (input.width + input.height + outputs) + 2 * outputs
+        fields = {"scratch": resample_scratch(channels, input.width, taps, outputs)}
+        if not nearest:
+            fields["rows"] = resample_height(dtype, channels, step["xx"], step["margin_x"])
+        return fields
+
+    taps: tuple[Any, ...]
+    if nearest:
+        kernel = nearest_bytes if warp_kernels.samples_bytes(dtype, channels) else resampler(dtype)
+        setup = nearest_taps
+        taps = None, 0.5, False
+    else:
+        kernel = resampler(dtype)
+        setup = filter_taps(interpolation, antialias)
+        taps = Formula(filters.FILTERS[interpolation].weight, ("float64",)), support, antialias
+    return Primitive(
+        f"resample_{interpolation.name.lower()}_{antialias}_{dtype}_{channels}",
+        GATHER,
+        cpu=CpuImplementation(kernel, setup, reads_packed=True, sized=sized),
+        gpu=lambda: GpuKernel(
+            gather=Call(gpu.gathers.resample), setup=Call(gpu.gathers.taps, taps), scratch=TAPS
+        ),
+    )
+
+
+class CoordinateMap(NamedTuple):
+    """The part of a warp that says which point of the input shows at each pixel."""
+
+    formula: Callable[..., Any]
+    """`(x, y, params) -> (u, v)`. It also takes NumPy arrays, for boxes and keypoints."""
+    cpu_kernel: CpuKernel
+    gpu_formula: Callable[[], Callable[..., Any]]
+
+
+@functools.cache
+def coordinate_map(formula: Callable[..., Any]) -> CoordinateMap:
+    """Returns the map for a function of `formulas.maps`."""
+    return CoordinateMap(formula, warp_kernels.coordinate_map(formula), lambda: formula)
+
+
+@functools.cache
+def warp(map: CoordinateMap, taps: int, dtype: str, channels: int) -> Primitive:
+    """Returns the primitive that samples such images where a map says, with 1, 2 or 4 `taps` a side."""
+    return Primitive(
+        f"warp_{map.formula.__name__}_{taps}_{dtype}_{channels}",
+        GATHER,
+        cpu=CpuImplementation(
+            warp_kernels.sampler(dtype, channels, taps),
+            map.cpu_kernel,
+            setup_per_tile=True,
+            reads_packed=True,
+            sized=lambda input, step: {"scratch": warp_kernels.warp_scratch(step["width"], input.height)},
+        ),
+        gpu=lambda: GpuKernel(
+            gather=Call(gpu.gathers.sample, (Formula(map.gpu_formula(), POINT), _TAP_WEIGHTS[taps], taps))
+        ),
+    )

@@ -1,0 +1,63 @@
+"""The primitives that reduce a whole image to the params or the tables of a later step."""
+
+from collections.abc import Callable
+
+from rocal_py.builtins.common import rint
+from rocal_py.formulas.color import luma
+from rocal_py.kernels import gpu
+from rocal_py.kernels.cpu import lookup_tables, reductions
+from rocal_py.kernels.cpu.implementation import CpuImplementation, StepFields
+from rocal_py.kernels.gpu.codegen import Formula
+from rocal_py.kernels.gpu.kernel import VALUE, Call, GpuKernel
+from rocal_py.plan.primitive import Operand, Primitive
+from rocal_py.plan.step import REDUCE
+
+_LUMA = Formula(luma, VALUE * 3)
+
+
+def _declare(name: str, cpu: CpuImplementation, call: Callable[[], Call]) -> Primitive:
+    return Primitive(name, REDUCE, cpu=cpu, gpu=lambda: GpuKernel(setup=call()))
+
+
+def _band(input: Operand, _: StepFields) -> StepFields:
+    return {"scratch": reductions.band_scratch(input.format.channels, input.width)}
+
+
+def _histograms(input: Operand, _: StepFields) -> StepFields:
+    return {"scratch": lookup_tables.HISTOGRAM_SCRATCH}
+
+
+contrast = _declare(
+    "contrast",
+    CpuImplementation(reductions.contrast_params, sized=_band),
+    lambda: Call(gpu.reductions.contrast_params, (_LUMA,)),
+)
+"""The params of `linear` that scale the colours about their mean luma. The param is the gain."""
+
+stretch = _declare(
+    "stretch",
+    CpuImplementation(reductions.stretch_params, sized=_band),
+    lambda: Call(gpu.reductions.stretch_params),
+)
+"""The params of `linear` that stretch each colour from black to white. The param is white."""
+
+standardize = _declare(
+    "standardize",
+    CpuImplementation(reductions.standard_params, sized=_band),
+    lambda: Call(gpu.reductions.standard_params),
+)
+"""The params of `linear` that give a deviation and a mean. Before those comes whether to pool channels."""
+
+equalizing_tables = _declare(
+    "equalizing_tables",
+    CpuImplementation(lookup_tables.equalizing_tables, sized=_histograms),
+    lambda: Call(gpu.reductions.equalizing_tables),
+)
+"""A table for each colour of a uint8 image, which equalises its histogram as Pillow does."""
+
+clahe_tables = _declare(
+    "clahe_tables",
+    CpuImplementation(lookup_tables.clahe_tables, sized=_histograms),
+    lambda: Call(gpu.reductions.clahe_tables, (Formula(rint, VALUE),)),
+)
+"""A table for each cell of a uint8 luma image, as OpenCV's CLAHE makes them."""

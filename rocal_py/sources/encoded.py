@@ -1,0 +1,44 @@
+"""Data sets whose images are encoded files, which a decoder op turns into pixels."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.sources.base import Source
+from rocal_py.sources.fields import Field
+
+
+class EncodedSource(Source):
+    """A source that gives the bytes of one image file for each sample."""
+
+    @abstractmethod
+    def read(self, sample: int) -> bytes:
+        """Returns a sample's file.
+
+        Raises:
+            SourceError: It cannot be read. The message names the sample, and the cause is the `OSError`.
+        """
+
+    def read_raw(self, sample: int, size: int) -> bytes:
+        """Returns a file of bare pixels that should have `size` bytes. A larger one may be cut short."""
+        return self.read(sample)
+
+    def local_files(self) -> tuple[str, NDArray[np.uint8], NDArray[np.int64]] | None:
+        """Returns the files' folder, their names and where each name starts, if all are on this machine."""
+        return None
+
+    @abstractmethod
+    def stamp(self, sample: int) -> bytes | None:
+        """Returns 16 bytes that change whenever the file may have, or None if it must not be cached."""
+
+    def _own_fields(self) -> dict[str, Field]:
+        return {"image": FileField("image", self)}
+
+
+@dataclass(frozen=True, eq=False)
+class FileField(Field):
+    """An encoded image for each sample."""
+
+    files: EncodedSource

@@ -1,0 +1,1 @@
+"""What the rest needs from the operating system: cores, memory, threads, forks and the cache folder."""
