@@ -1,4 +1,4 @@
-"""Decoders: from a reader's files to images."""
+"""`fn.decoders`: the ops that turn a reader's files into images."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any

@@ -26,7 +26,7 @@ class GraphError(RocalError, ValueError):
 
 
 class RowError(GraphError):
-    """An op cannot handle one row of its chunk. The caller hears of it as that sample's `DecodeError`."""
+    """An op cannot take one sample of its chunk. The caller gets it as that sample's `DecodeError`."""
 
     def __init__(self, message: str, row: int) -> None:
         super().__init__(message)
@@ -91,7 +91,7 @@ def blamed(error: DataError, sample: int, name_of: Callable[[int], str] | None =
 
 @contextlib.contextmanager
 def located(where: str) -> Iterator[None]:
-    """Says where a mistake in a pipeline is."""
+    """Puts a place, such as a file and line, at the start of a `GraphError` from within the block."""
     try:
         yield
     except (GraphError, ParameterError) as error:
@@ -99,14 +99,14 @@ def located(where: str) -> Iterator[None]:
 
 
 def without_secrets(text: str) -> str:
-    """The text without the passwords and queries of its URLs. A signed URL's query is as good as a key."""
+    """Returns text without the passwords and queries of its URLs. A signed URL's query is a key."""
     if "://" not in text:
         return text
     return _WEB_QUERY.sub(r"\1", _QUERY.sub("", _PASSWORD.sub("", text)))
 
 
 def suggest(word: object, known: Iterable[str]) -> str:
-    """The end of an "unknown name" message: the nearest known name, or else the choices."""
+    """Returns the end of an "unknown name" message: the nearest known name, or else the choices."""
     names = sorted(known)
     if nearest := difflib.get_close_matches(str(word).lower(), names, n=1):
         return f"; did you mean '{nearest[0]}'?"

@@ -1,4 +1,7 @@
-"""The ops. Call them on nodes, inside `with pipe:` or a `@pipeline_def` function."""
+"""The ops, as functions. Call them on nodes, inside `with pipe:` or a `@pipeline_def` function.
+
+Each is made on demand from its declaration in `rocal_py.ops`.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -18,7 +21,19 @@ Options = Sequence[Callable[[DataNode], DataNode]]
 
 
 def uniform(*inputs: DataNode, range: Sequence[float] = (-1.0, 1.0), name: str | None = None) -> Parameter:
-    """A float parameter, uniform over `range`."""
+    """Makes a float parameter that is uniform over a range.
+
+    Args:
+        *inputs: Ignored. rocAL's programs pass a node here.
+        range: The lowest and the highest value.
+        name: The parameter's name, which fixes its draws whatever else is in the graph.
+
+    Returns:
+        The parameter.
+
+    Raises:
+        ParameterError: The range is not two finite numbers in order.
+    """
     return Parameter({"uniform": range}, name=name)
 
 
@@ -31,7 +46,22 @@ def one_of(
     per: Literal["sample", "batch"] = "sample",
     name: str | None = None,
 ) -> DataNode:
-    """With probability `p`, one of the options, drawn by weight. An option is a function of an image."""
+    """Applies one of the options, drawn by weight, with probability `p`.
+
+    Args:
+        image: The input.
+        options: Functions of an image, such as `lambda x: fn.hue(x)`.
+        weights: The relative chance of each option. By default they are equal.
+        p: The chance that a sample gets any option.
+        per: Whether each sample draws for itself, or one draw serves the batch.
+        name: The node's name.
+
+    Returns:
+        The result.
+
+    Raises:
+        GraphError: An option is no such function, or the options give different formats.
+    """
     return tracing.branch("one_of", image, options, name, {"weights": weights, "p": p, "per": per})
 
 
@@ -45,7 +75,23 @@ def some_of(
     per: Literal["sample", "batch"] = "sample",
     name: str | None = None,
 ) -> DataNode:
-    """With probability `p`, `n` different options, applied in the order that they are listed."""
+    """Applies `n` different options, in the order that they are listed, with probability `p`.
+
+    Args:
+        image: The input.
+        options: Functions of an image, such as `lambda x: fn.hue(x)`.
+        n: How many options a sample gets.
+        weights: The relative chance of each option. By default they are equal.
+        p: The chance that a sample gets any option.
+        per: Whether each sample draws for itself, or one draw serves the batch.
+        name: The node's name.
+
+    Returns:
+        The result.
+
+    Raises:
+        GraphError: An option is no such function, or the options give different formats.
+    """
     return tracing.branch("some_of", image, options, name, {"n": n, "weights": weights, "p": p, "per": per})
 
 

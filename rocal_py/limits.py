@@ -1,4 +1,4 @@
-"""Sizes past which input is refused before anything is allocated. All are well above real use."""
+"""The sizes past which input is refused, before anything is allocated. All are well above real use."""
 
 MAX_PIXELS = 2**28
 """In one image, decoded or computed: 16,384 × 16,384."""
@@ -23,4 +23,4 @@ MAX_KEYPOINTS = 4_096
 """On one object."""
 
 LARGE_FILE_BYTES = 2**25
-"""A larger file is not read with others, since it must first be seen to be an image."""
+"""A larger file is read alone, and only once its start has shown that it is an image."""

@@ -1,4 +1,4 @@
-"""The pipeline: a graph of nodes and the settings to run it with."""
+"""`Pipeline`, the class that users build and iterate, and `load` and `pipeline_def`, which make one."""
 
 import functools
 import inspect
@@ -40,17 +40,51 @@ if TYPE_CHECKING:
 
 
 class _Built(NamedTuple):
+    """What building a pipeline has worked out."""
+
     graph: Graph
     formats: dict[str, Format]
-    """Of every image value."""
+    """The format of every value that is an image."""
     session: Session | None
     """None while the reader lacks a var."""
 
 
 class Pipeline(RocalPipelineApi):
-    """Takes the settings by keyword. `rocal_cpu=False` means `device="cuda"`, on the GPU `device_id`.
+    """A data-loading pipeline: a reader, a graph of ops, and the settings to run them with.
 
-    With no `seed`, it takes the registry's. A torch `process_group` stands for its `rank` and `world_size`.
+    Call `fn` functions inside `with pipe:` and name the outputs, or use `load`. Then iterate `pipe.loader()`.
+
+    >>> import rocal_py as rp
+    >>> with rp.Pipeline(batch_size=4, seed=0) as pipe:
+    ...     files, labels = rp.fn.readers.file(rp.sample_data(), random_shuffle=True)
+    ...     images = rp.fn.random_resized_crop(rp.fn.decoders.image(files), size=64)
+    ...     pipe.set_outputs(images, labels)
+    >>> images, labels = next(iter(pipe.loader()))
+    >>> images.shape
+    torch.Size([4, 64, 64, 3])
+
+    Args:
+        batch_size: Samples in a batch.
+        num_threads: Worker threads. 0 is this rank's share of the cores.
+        device_id: The GPU for rocAL's `rocal_cpu=False`, which means `device="cuda"`.
+        seed: Decides the shuffling and every draw. By default it is the registry's; see `set_seed`.
+        *as_in_rocal: The further arguments of rocAL's `Pipeline`, in its order.
+        **settings: Any of these:
+
+            - `device`: "cpu", "cuda" or "cuda:N".
+            - `prefetch_queue_depth`: batches to make ahead. By default, enough to keep the threads busy.
+            - `output_dtype`: "float16" or "bfloat16", in place of float32.
+            - `channels_last`: gives NCHW outputs the strides of `torch.channels_last`.
+            - `cache`: "auto", "none", "index" or "decoded".
+            - `cache_size`, `gpu_cache_size`: bytes, or text such as "8GB".
+            - `cache_dir`: a folder that keeps the seek index between runs.
+            - `on_error`: "raise", "skip" or "replace", for a bad file.
+            - `max_error_rate`: the share of bad files at which skipping and replacing give up.
+            - `last_batch_policy`: "partial", "drop" or "fill".
+            - `rank` and `world_size`, or a torch `process_group`: which share of the data to read.
+
+    Raises:
+        GraphError: A setting is unknown, or has a bad value.
     """
 
     def __init__(
@@ -71,7 +105,7 @@ class Pipeline(RocalPipelineApi):
         self._builder = RocalBuilder()
         self._outputs: tuple[Mapping[str, Output], CallSite] = {}, tracing.caller()
         self._built: _Built | None = None
-        self._draws = ApplyCounter(self.settings.rank)
+        self._apply_counter = ApplyCounter(self.settings.rank)
 
     def __enter__(self) -> Self:
         tracing.open_builders.set((*tracing.open_builders.get(), self._builder))
@@ -81,13 +115,30 @@ class Pipeline(RocalPipelineApi):
         tracing.open_builders.set(tracing.open_builders.get()[:-1])
 
     def set_seed(self, seed: int = 0) -> None:
+        """Sets the seed.
+
+        Args:
+            seed: From 0 to 2**32 - 1.
+
+        Raises:
+            GraphError: The pipeline is built already.
+        """
         self._check_unbuilt("set_seed")
-        self.settings, self._seed_is_chosen = self.settings._replace(seed=parse_setting("seed", seed)), True
+        self.settings = self.settings._replace(seed=parse_setting("seed", seed))
+        self._seed_is_chosen = True
 
     def set_outputs(
         self, *nodes: DataNode | Sequence[DataNode], **named: DataNode | Sequence[DataNode]
     ) -> None:
-        """A batch has a field for each. A list of nodes gives a list."""
+        """Says what a batch holds. It has a field for each output, in this order.
+
+        Args:
+            *nodes: Outputs that are named after their nodes. A list of nodes gives a list.
+            **named: Outputs with names of your own.
+
+        Raises:
+            GraphError: An output is no node of this pipeline, or the pipeline is built already.
+        """
         self._check_unbuilt("set_outputs")
         outputs: dict[str, Output] = {}
         for output in map(self._output, nodes):
@@ -99,7 +150,15 @@ class Pipeline(RocalPipelineApi):
         self._outputs = outputs, tracing.caller()
 
     def build(self) -> Self:
-        """Lists the data set and checks the graph. Whatever needs this calls it."""
+        """Lists the data set and checks the graph. Whatever needs that calls this by itself.
+
+        Returns:
+            The pipeline.
+
+        Raises:
+            GraphError: The graph is incomplete, or an op cannot take its input.
+            SourceError: The data set cannot be listed.
+        """
         if not self._built:
             if self.settings.device != "cpu":
                 from rocal_py.engine.gpu.device import check_device
@@ -113,15 +172,18 @@ class Pipeline(RocalPipelineApi):
             _report_oversights(graph, source)
             formats = {name: value.format for name, value in values.items() if isinstance(value, Image)}
             session = None if source is None else Session(graph, source, self.settings, self._seed_is_chosen)
-            self._built, self._builder.finished = _Built(graph, formats, session), True
+            self._built = _Built(graph, formats, session)
+            self._builder.finished = True
         return self
 
     @property
     def graph(self) -> Graph:
+        """The checked nodes."""
         return self._parts.graph
 
     @property
     def session(self) -> Session:
+        """The running state: the position in the run, the caches and the statistics."""
         graph, _, session = self._parts
         with located(graph.reader.where):
             if graph.missing:
@@ -131,6 +193,7 @@ class Pipeline(RocalPipelineApi):
 
     @property
     def source(self) -> Source:
+        """The data set."""
         return self.session.source
 
     @property
@@ -145,7 +208,7 @@ class Pipeline(RocalPipelineApi):
 
     @property
     def formats(self) -> dict[str, Format]:
-        """Of the outputs that are one image."""
+        """The `Format` of each output that is one image, by name."""
         single = {field: name for field, name in self.graph.outputs.items() if isinstance(name, str)}
         formats = {field: format for field, name in single.items() if (format := self.format_of(name))}
         floats = self.settings.output_dtype.name.lower()
@@ -155,20 +218,26 @@ class Pipeline(RocalPipelineApi):
         }
 
     def format_of(self, value: str) -> Format | None:
-        """Of any value in the graph, by name; None unless it is an image."""
+        """Returns the `Format` of any value in the graph, or None if it is no image.
+
+        Args:
+            value: The value's name.
+        """
         return self._parts.formats.get(value)
 
     def __len__(self) -> int:
-        """This rank's batches in an epoch."""
+        """Returns this rank's batches in an epoch."""
         return len(self.session)
 
     def __bool__(self) -> bool:
         return True
 
     def loader(self, *, pin_memory: bool = False, as_dict: bool = False) -> "Loader":
-        """A `torch.utils.data.DataLoader`. Each pass over it is the next epoch.
+        """Returns a `torch.utils.data.DataLoader`. Each iteration over it is the next epoch.
 
-        Its batches are named tuples, or with `as_dict` dicts.
+        Args:
+            pin_memory: Whether batches are made in pinned memory, which a GPU copies faster.
+            as_dict: Whether batches are dicts, and not named tuples.
         """
         with IMPORTING:
             from rocal_py.plugin import loader
@@ -176,31 +245,68 @@ class Pipeline(RocalPipelineApi):
         return loader.Loader(loader.SampleDataset(self, as_dict), pin_memory)
 
     def dataset(self) -> "Batches":
-        """Whole batches, for a `DataLoader(batch_size=None)` of your own, with or without workers."""
+        """Returns whole batches for a `DataLoader(batch_size=None)` of your own, with or without workers."""
         with IMPORTING:
             from rocal_py.plugin.dataset import Batches
 
         return Batches.of(self.session)
 
     def batches(self) -> Iterator[Batch]:
-        """The next epoch, as NumPy arrays."""
+        """Returns an iterator over the next epoch, whose batches are named tuples of NumPy arrays.
+
+        The iterator raises `DataError` for a bad file, unless `on_error` passes over it.
+        """
         batches = self.session.begin()
         return batches if self.settings.device == "cpu" else map(on_host, batches)
 
     def peek(self, count: int = 8) -> Batch:
-        """The first samples that the next pass will give, as NumPy arrays. No epoch advances."""
+        """Returns the first samples that the next iterator will give, as NumPy arrays. No epoch advances.
+
+        >>> import rocal_py as rp
+        >>> rp.load("imagenet_train", data=rp.sample_data()).peek(2).images.shape
+        (2, 3, 224, 224)
+
+        Args:
+            count: How many samples.
+
+        Raises:
+            DataError: One of their files is bad.
+        """
         return self.session.peek(parse_setting("batch_size", count))
 
     def sample(self, id: int, epoch: int = 0, occurrence: int | None = None) -> Batch:
-        """One sample as it was in an epoch, under today's parameters: NumPy arrays with no batch axis."""
+        """Returns one sample as it was in an epoch, under today's parameters: arrays with no batch axis.
+
+        Args:
+            id: Its number in the data set, as in `batch.info.ids`.
+            epoch: The epoch whose draws it gets.
+            occurrence: Which of its repeats in that epoch, as in `batch.info.occurrences`.
+
+        Raises:
+            GraphError: There is no such sample.
+            DataError: Its file is bad.
+        """
         batch, row = self.session.replay(id, epoch, occurrence)
         return row_of(batch, self.graph.outputs, row)
 
     def apply(self, picture: ImageLike, draw: int | None = None) -> Any:
-        """A path, bytes, Pillow image or array as the loader would give it: a tensor with no batch axis.
+        """Runs one image of your own through the ops. The pipeline needs no data set for this.
 
-        It needs no data set. Several image outputs give a named tuple. Each call draws afresh, also in a
-        DataLoader's workers. With `draw`, the seed and that number decide the draws.
+        >>> import numpy as np, rocal_py as rp
+        >>> rp.load("imagenet_val").apply(np.zeros((300, 400, 3), np.uint8)).shape
+        torch.Size([3, 224, 224])
+
+        Args:
+            picture: A path, a file's bytes, a Pillow image or an array.
+            draw: With the seed, this number decides the draws. By default each call draws afresh, also in
+                a DataLoader's workers.
+
+        Returns:
+            A tensor with no batch axis, or a named tuple of them if several outputs are images.
+
+        Raises:
+            GraphError: No output is an image.
+            DataError: The image cannot be read or decoded.
         """
         with IMPORTING:
             from rocal_py.engine.tensors import to_tensors
@@ -214,9 +320,10 @@ class Pipeline(RocalPipelineApi):
         }
         if not images:
             raise GraphError("none of the pipeline's outputs is an image")
-        seed, data = self.settings.seed or 0, session.source if session else None
+        seed = self.settings.seed or 0
+        data = session.source if session else None
         samples = (
-            self._draws.next(seed)
+            self._apply_counter.next(seed)
             if draw is None
             else Samples.single(seed, 0, 0, checked_uint32(draw, "`draw`"))
         )
@@ -233,22 +340,33 @@ class Pipeline(RocalPipelineApi):
     def show(
         self, count: int = 8, *, sample: int | None = None, nodes: bool = False, epoch: int | None = None
     ) -> "Sheet":
-        """The first samples of the coming epoch, or `count` draws of one `sample`, for a notebook or a file.
+        """Returns a sheet of preview images, which a notebook displays and `save` writes to a file.
 
-        `nodes` follows one sample node by node. `epoch` shows that epoch's draws and schedules.
+        Args:
+            count: How many of the coming epoch's first samples to show.
+            sample: An id. It shows `count` draws of this one sample.
+            nodes: Whether to follow one sample node by node.
+            epoch: Shows this epoch's draws and schedules.
+
+        Raises:
+            GraphError: An argument is out of range.
         """
         from rocal_py.explore.preview import show
 
         return show(self, count, sample, nodes, epoch)
 
     def explain(self) -> str:
-        """What the planner fuses, and where the time goes."""
+        """Returns a report of what the planner fuses, and of where the time goes."""
         from rocal_py.explore.explain import explain
 
         return explain(self)
 
     def explore(self, count: int = 8) -> "Panel":
-        """Sliders bound to the live parameters, above the images that they give. For a notebook."""
+        """Returns a notebook panel of sliders for the live parameters, above the images that they give.
+
+        Args:
+            count: How many samples it shows.
+        """
         with needs("notebook"):
             from rocal_py.explore.panel import Panel
 
@@ -261,11 +379,18 @@ class Pipeline(RocalPipelineApi):
         return diagram(self) if self._outputs[0] else None
 
     def stats(self) -> dict[str, Any]:
-        """So far: seconds in each stage, cache hits, bad files, dropped boxes, and the caller's waiting."""
+        """Returns the totals so far: seconds in each stage, cache hits, bad files, boxes, and waiting."""
         return self.session.report()
 
     def to_yaml(self, path: Location | None = None) -> str:
-        """The pipeline file that gives the same batches. It is also written to `path`, if one is given."""
+        """Returns the text of a pipeline file that gives the same batches.
+
+        Args:
+            path: A file to write it to as well.
+
+        Raises:
+            GraphError: A node has an argument, such as a Python function, that a file cannot hold.
+        """
         text = write_pipeline(self.graph, self.settings)
         if path is not None:
             Path(path).write_text(text, encoding="utf-8")
@@ -289,25 +414,42 @@ class Pipeline(RocalPipelineApi):
         return given.name
 
     def _field_name(self, name: str) -> str:
+        """Returns the name of a batch's field for a value that the user has not named."""
         if match := re.search(r"(^|\.)([^\W\d_]\w*)$", name):
             return match[2]
         return "images" if self._builder.kinds[name] is Image else re.sub(r"\W+|#\d+$", "_", name).strip("_")
 
 
 def load(source: Location, config: Location | None = None, **overrides: Any) -> Pipeline:
-    """Builds the pipeline in a YAML file, or a shipped recipe such as "imagenet_train".
+    """Builds the pipeline in a YAML file, or a shipped recipe.
 
-    An override is a var or a setting. It beats the config, which beats the pipeline file.
+    >>> import rocal_py as rp
+    >>> pipe = rp.load("imagenet_train", data=rp.sample_data(), batch_size=8, size=96)
+    >>> next(pipe.batches()).images.shape
+    (8, 3, 96, 96)
+
+    Args:
+        source: A path, or the name of a recipe such as "imagenet_train".
+        config: A file of settings and vars, or the name of a shipped one. It beats the pipeline file.
+        **overrides: Vars and settings. They beat the config.
+
+    Returns:
+        The pipeline, built.
+
+    Raises:
+        GraphError: A file or an override is wrong. The message gives the line.
+        SourceError: The data set cannot be listed.
     """
     builder = RocalBuilder()
     outputs, origin, settings = read_pipeline(builder, source, config, _with_group(overrides))
     pipe = Pipeline(**settings)
-    pipe._builder, pipe._outputs = builder, (outputs, origin)
+    pipe._builder = builder
+    pipe._outputs = outputs, origin
     return pipe.build()
 
 
 def _with_group(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """With the `rank` and `world_size` of a `process_group` in its place."""
+    """Returns the settings with the `rank` and `world_size` of a `process_group` in its place."""
     others = {name: value for name, value in settings.items() if name != "process_group"}
     if (group := settings.get("process_group")) is None:
         return others
@@ -319,7 +461,7 @@ def _with_group(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _report_oversights(graph: Graph, source: Source | None) -> None:
-    """Says what is harmless in a graph, but unlikely to be meant."""
+    """Warns of what is harmless in a graph, but unlikely to be meant."""
     live = set(graph.live)
     if unread := [node for node in graph.nodes if node not in live and node.op.role != "accessor"]:
         warn_ignored(f"{unread[-1].where} no output reads it, so it")
@@ -329,9 +471,25 @@ def _report_oversights(graph: Graph, source: Source | None) -> None:
 
 
 def pipeline_def(function: Callable[..., Any] | None = None, **settings: Any) -> Callable[..., Any]:
-    """Makes a function of `fn` calls a factory of pipelines. What it returns becomes the outputs.
+    """Turns a function of `fn` calls into a factory of pipelines. What it returns becomes the outputs.
 
-    The factory's keywords go to the function if it names them, and else to `Pipeline`.
+    >>> import rocal_py as rp
+    >>> @rp.pipeline_def(batch_size=2)
+    ... def thumbnails(size):
+    ...     files, labels = rp.fn.readers.file(rp.sample_data())
+    ...     return rp.fn.resize(rp.fn.decoders.image(files), size=(size, size)), labels
+    >>> next(thumbnails(size=32, seed=1).batches()).images.shape
+    (2, 32, 32, 3)
+
+    Args:
+        function: Calls ops, and returns a node, a tuple of nodes or a dict of them.
+        **settings: For each `Pipeline`.
+
+    Returns:
+        The factory. Its keywords go to the function if that names them, and else to `Pipeline`.
+
+    Raises:
+        TypeError: The function takes `**keywords`, which could be its own or the pipeline's.
     """
     if function is None:
         return functools.partial(pipeline_def, **settings)

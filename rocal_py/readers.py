@@ -1,4 +1,4 @@
-"""Readers: where a pipeline's samples come from."""
+"""`fn.readers`: the ops that open a data set. Each pipeline starts with one."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any

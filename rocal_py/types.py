@@ -4,11 +4,15 @@ from enum import IntEnum
 
 
 class Layout(IntEnum):
+    """The order of an image's axes: channels last, or channels first."""
+
     NHWC = 0
     NCHW = 1
 
 
 class DType(IntEnum):
+    """The type of an image's numbers."""
+
     FLOAT32 = 0
     FLOAT16 = 1
     UINT8 = 2
@@ -19,6 +23,8 @@ class DType(IntEnum):
 
 
 class ColorFormat(IntEnum):
+    """What a decoder gives. UNCHANGED is the file's own numbers, with all their bits and bands."""
+
     RGB = 0
     BGR = 1
     GRAY = 2
@@ -28,6 +34,8 @@ class ColorFormat(IntEnum):
 
 
 class Interpolation(IntEnum):
+    """The filter of a resize or a warp."""
+
     NEAREST = 0
     LINEAR = 1
     CUBIC = 2
@@ -41,6 +49,8 @@ class Interpolation(IntEnum):
 
 
 class ScalingMode(IntEnum):
+    """How a resize fits an image to a size of another aspect ratio."""
+
     DEFAULT = 0
     STRETCH = 1
     NOT_SMALLER = 2
@@ -49,12 +59,16 @@ class ScalingMode(IntEnum):
 
 
 class LastBatchPolicy(IntEnum):
+    """What becomes of an epoch's incomplete last batch: filled with repeats, dropped, or left short."""
+
     FILL = 0
     DROP = 1
     PARTIAL = 2
 
 
 class DecodeSize(IntEnum):
+    """rocAL's ways to size its decode buffers. They are accepted, and have no effect."""
+
     MAX_SIZE = 0
     USER_GIVEN_SIZE = 1
     MOST_FREQUENT_SIZE = 2
@@ -63,6 +77,8 @@ class DecodeSize(IntEnum):
 
 
 class Decoder(IntEnum):
+    """rocAL's decoder libraries. They are accepted, and have no effect."""
+
     TJPEG = 0
     OPENCV = 1
     VIDEO_FFMPEG_SW = 2
@@ -72,29 +88,39 @@ class Decoder(IntEnum):
 
 
 class Device(IntEnum):
+    """rocAL's devices, as its ops take them. They have no effect; see the setting `device`."""
+
     GPU = 0
     CPU = 1
 
 
 class Memory(IntEnum):
+    """rocAL's kinds of output memory. They are accepted, and have no effect."""
+
     HOST = 0
     DEVICE = 1
     PINNED = 2
 
 
 class ExternalSourceMode(IntEnum):
+    """What the items of an `external_source` are: paths, files' bytes, or pixels."""
+
     FNAME = 0
     RAW_COMPRESSED = 1
     RAW_UNCOMPRESSED = 2
 
 
 class MissingComponents(IntEnum):
+    """What the WebDataset reader does with a sample that lacks one of its files."""
+
     ERROR = 0
     SKIP = 1
     EMPTY = 2
 
 
 class Status(IntEnum):
+    """The result of one of rocAL's calls."""
+
     OK = 0
     CONTEXT_INVALID = 1
     RUNTIME_ERROR = 2

@@ -1,4 +1,4 @@
-"""rocAL's way to drive a pipeline: `run()` until it gives None, then `rocal_reset_loaders()`."""
+"""The methods of rocAL's `Pipeline`: call `run()` until it gives None, then `rocal_reset_loaders()`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -40,10 +40,11 @@ def rocal_settings(
 
 
 def padded(rows: Any) -> Any:
-    """As rocAL keeps samples of different sizes: in one array of zeros, each in its top-left corner."""
+    """Returns samples of different sizes as rocAL keeps them: in one array of zeros, each at the top left."""
     if not isinstance(rows, list):
         return rows
-    first, shape = rows[0], (len(rows), *np.max([row.shape for row in rows], axis=0).tolist())
+    first = rows[0]
+    shape = len(rows), *np.max([row.shape for row in rows], axis=0).tolist()
     batch = np.zeros(shape, first.dtype) if isinstance(first, np.ndarray) else first.new_zeros(shape)
     for target, row in zip(batch, rows, strict=True):
         target[tuple(map(slice, row.shape))] = row
@@ -51,32 +52,39 @@ def padded(rows: Any) -> Any:
 
 
 class Tensor:
-    """One output of a batch. On a GPU, only DLPack gives it without a copy to the host."""
+    """One output of a batch, with the methods of rocAL's tensors. On a GPU, only DLPack avoids a copy."""
 
     def __init__(self, rows: Any, format: Format | None) -> None:
-        self._rows, self._format = rows, format
+        self._rows = rows
+        self._format = format
 
     def at(self, index: int) -> Any:
+        """Returns the sample at an index, as a NumPy array."""
         return on_host(self._rows[index])
 
     def batch_size(self) -> int:
+        """Returns the number of samples."""
         return len(self._rows)
 
     def dimensions(self) -> list[int]:
+        """Returns the shape of the batch, with all samples padded to the largest."""
         return list(padded(self._rows).shape)
 
     def layout(self) -> str:
+        """Returns "NHWC" or "NCHW", or "NONE" if the output is no image."""
         return self._format.layout.name if self._format else "NONE"
 
     def dtype(self) -> str:
+        """Returns the name of the element type, such as "uint8"."""
         return str(self._rows[0].dtype).removeprefix("torch.")
 
     def max_shape(self) -> list[int]:
-        """Of an image, its width and height."""
+        """Returns the largest width and height of an image, or else the padded shape of one sample."""
         shape = self.dimensions()[1:]
         return [shape[self.layout().index(axis) - 1] for axis in "WH"] if self._format else shape
 
     def copy_data(self, target: NDArray[Any]) -> None:
+        """Copies the padded batch into `target`, an array of its `dimensions()`."""
         np.copyto(target, on_host(padded(self._rows)))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
@@ -90,7 +98,7 @@ class Tensor:
 
 
 class Timing(NamedTuple):
-    """In microseconds."""
+    """The time that threads have spent in each stage, in microseconds."""
 
     load_time: int
     decode_time: int
@@ -99,6 +107,8 @@ class Timing(NamedTuple):
 
 
 class RocalPipelineApi(ABC):
+    """The part of `Pipeline` that has rocAL's methods. It keeps a current batch, which the getters read."""
+
     _iterator: EpochIterator | None = None
     _batch: Batch = None
 
@@ -113,17 +123,26 @@ class RocalPipelineApi(ABC):
         return {name: value for name, value in vars(self).items() if name not in ("_iterator", "_batch")}
 
     def run(self) -> list[Tensor] | None:
-        """The outputs of the next batch; None once the epoch is over."""
+        """Makes the next batch the current one.
+
+        Returns:
+            Its outputs, or None once the epoch is over.
+        """
         return self.get_output_tensors() if self.rocal_run() is Status.OK else None
 
     def rocal_run(self) -> Status:
-        """Makes the next batch the current one."""
+        """Makes the next batch the current one.
+
+        Returns:
+            `Status.OK`, or `Status.RUNTIME_ERROR` once the epoch is over.
+        """
         if (batch := next(self._current_iterator(), None)) is None:
             return Status.RUNTIME_ERROR
         self._batch = batch
         return Status.OK
 
     def get_output_tensors(self) -> list[Tensor]:
+        """Returns a `Tensor` for each output of the current batch."""
         tensors = []
         for output, value in zip(self.session.graph.outputs.values(), self.current_batch(), strict=True):
             pairs = zip(flatten(output), [value] if isinstance(output, str) else value, strict=True)
@@ -131,65 +150,92 @@ class RocalPipelineApi(ABC):
         return tensors
 
     def get_image_labels(self) -> Any:
-        """As in rocAL, they are 0 where the data set has none."""
-        labels, source = self._side_output("labels"), self.session.source
-        return labels if source.labelled or isinstance(labels, list) else np.zeros_like(labels)
+        """Returns the current batch's labels. As in rocAL, they are 0 where the data set has none."""
+        labels = self._side_output("labels")
+        return labels if self.session.source.labelled or isinstance(labels, list) else np.zeros_like(labels)
 
     def get_bounding_box_labels(self) -> Any:
+        """Returns the labels of each sample's boxes in the current batch."""
         return self._side_output("labels")
 
     def get_bounding_box_cords(self) -> Any:
+        """Returns each sample's boxes in the current batch.
+
+        Raises:
+            GraphError: The reader gives no boxes.
+        """
         return self._side_output("boxes")
 
     def get_encoded_boxes_and_lables(self, batch_size: int = 0, num_anchors: int = 0) -> tuple[Any, Any]:
-        """Of `box_encoder`, as rocAL spells and gives them: labels (samples, anchors), and flat boxes.
+        """Returns what `box_encoder` made of the current batch: labels (samples, anchors), and flat boxes.
 
-        The sizes are known, and so go unused. A partial batch has fewer samples than `batch_size`.
+        Args:
+            batch_size: Ignored. A partial batch has fewer samples.
+            num_anchors: Ignored.
+
+        Raises:
+            GraphError: The graph has no `box_encoder`.
         """
         labels, boxes = (self._side_output(f"encoded_{part}", "box_encoder") for part in ("labels", "boxes"))
         return labels.astype(np.int32), boxes.ravel()
 
     def get_matched_indices(self) -> Any:
-        """Of `box_iou_matcher`, flat as in rocAL."""
+        """Returns what `box_iou_matcher` made of the current batch, flat as in rocAL.
+
+        Raises:
+            GraphError: The graph has no `box_iou_matcher`.
+        """
         return self._side_output("matches", "box_iou_matcher").astype(np.int32).ravel()
 
     def get_remaining_images(self) -> int:
+        """Returns how many samples of this epoch are still to come."""
         return self._current_iterator().remaining
 
     def is_empty(self) -> bool:
+        """Returns whether this epoch has no more samples."""
         return not self.get_remaining_images()
 
     def get_last_batch_padded_size(self) -> int:
+        """Returns how many of this epoch's samples are padding."""
         session = self.session
         return int(session.sampler.epoch(session.epochs.position[0], session.seed).padded.sum())
 
     def rocal_reset_loaders(self) -> Status:
-        """Moves to the start of the next epoch, unless it is there already."""
+        """Moves to the start of the next epoch, unless it is there already. Returns `Status.OK`."""
         if self._iterator and self._iterator.started:
             self._iterator.finish()
             self._iterator = None
         return Status.OK
 
     def rocal_release(self) -> None:
+        """Stops the threads. They start again if another batch is asked for."""
         if self._iterator:
             self._iterator.close()
 
     def timing_info(self) -> Timing:
+        """Returns the time spent so far in reading, decoding and processing."""
         seconds = self.session.report()["seconds"]
         stages = seconds["read"], seconds["decode"], seconds["plan"] + seconds["kernels"]
         return Timing(*(round(1e6 * stage) for stage in stages))
 
     def current_batch(self) -> Batch:
+        """Returns the batch that `run` made last.
+
+        Raises:
+            GraphError: `run` has not been called.
+        """
         if self._batch is None:
             raise GraphError("there is no batch yet; call run() first")
         return self._batch
 
     @staticmethod
     def create_int_param(value: int = 1) -> registry.Parameter:
+        """Returns a new int parameter with a fixed `value`."""
         return registry.create_int_parameter(value)
 
     @staticmethod
     def create_float_param(value: float = 1.0) -> registry.Parameter:
+        """Returns a new float parameter with a fixed `value`."""
         return registry.create_float_parameter(value)
 
     update_int_param = staticmethod(registry.update_int_parameter)

@@ -51,12 +51,14 @@ class ApplyCounter:
         self._lock = Lock()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A process pool unpickles the same state for each task."""
+        """Makes each copy draw differently: a process pool unpickles the same state for each task."""
         vars(self).update(state, _copy=secrets.randbits(62) + 1)
 
     def next(self, seed: int) -> Samples:
+        """Returns the sample whose draws the next call gets."""
         with self._lock:
-            number, self._count = self._count, self._count + 1
+            number = self._count
+            self._count += 1
         # torch seeds each worker anew in each epoch. Any other fork has only its pid.
         copy = worker_seed() or self._copy + (os.getpid() if os.getpid() != self._home else 0)
         rank = job_rank()[0] if self._rank is None else self._rank
@@ -119,7 +121,7 @@ def _pixel_source(data: Source | None, image: ImageLike) -> Source:
 
 
 def _decoded(file: bytes, color: Color, data: Source | None) -> NDArray[Any]:
-    """A file, for a reader that gives pixels."""
+    """Returns a file's pixels, as the data set's reader would give them."""
     if file.startswith(npy.SIGNATURE) or isinstance(data, ArrayFiles):
         return data.pixels_of(file) if isinstance(data, ArrayFiles) else npy.parse_npy(file)
     image = open_image(file)
@@ -129,7 +131,7 @@ def _decoded(file: bytes, color: Color, data: Source | None) -> NDArray[Any]:
 
 
 def _keeps_depth(graph: Graph) -> bool:
-    """Whether its decoder reads the files itself."""
+    """Whether the graph's decoder keeps more than 8-bit RGB, and so needs a file."""
     decoders = (node.constants for node in graph.live if Encoded in node.op.inputs.values())
     return any(
         d.get("output_type") is ColorFormat.UNCHANGED or d.get("output_dtype") is DType.UINT16
@@ -138,7 +140,7 @@ def _keeps_depth(graph: Graph) -> bool:
 
 
 def _as_file(image: Any) -> bytes:
-    """Pixels as a file that holds them exactly."""
+    """Returns a file that holds the pixels exactly."""
     file = io.BytesIO()
     if isinstance(image, Image.Image):
         ImageOps.exif_transpose(image).save(file, "TIFF")
@@ -150,6 +152,7 @@ def _as_file(image: Any) -> bytes:
 
 
 def _checked_image(array: NDArray[Any]) -> Image.Image:
+    """Returns an array as a Pillow image. Raises `SourceError` if it is no 8-bit image."""
     if (
         array.dtype != np.uint8
         or array.ndim not in (2, 3)

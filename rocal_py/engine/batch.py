@@ -1,4 +1,4 @@
-"""What the caller receives: a named tuple of outputs, which can also tell where its samples came from."""
+"""The batch that the caller receives: a named tuple or a dict of outputs, with an `info` attribute."""
 
 import functools
 import weakref
@@ -15,13 +15,14 @@ Batch = Any
 """A named tuple with a field for each output, and the attribute `info`."""
 
 
-class _Origin:
-    """Lets a framework rebuild a batch from its values and keep its `info`, if it leaves some value as it is.
+class _InfoLink:
+    """Finds a batch's `info` from its values, so that a framework can rebuild the batch and keep that.
 
-    A batch holds its origin, which holds the values, so their `id` is theirs for as long as it is listed.
+    It works if the framework leaves some value as it is. A batch holds its link, which holds the values, so
+    their `id` stays theirs for as long as it is listed.
     """
 
-    by_value: ClassVar[weakref.WeakValueDictionary[int, "_Origin"]] = weakref.WeakValueDictionary()
+    by_value: ClassVar[weakref.WeakValueDictionary[int, "_InfoLink"]] = weakref.WeakValueDictionary()
 
     def __init__(self, values: Sequence[Any], info: Info) -> None:
         self._values = values
@@ -31,21 +32,28 @@ class _Origin:
 
     @classmethod
     def info_of(cls, values: Iterable[Any]) -> Info | None:
-        infos = {origin.info for value in values if (origin := cls.by_value.get(id(value)))}
+        """Returns the info that these values belong to, if there is exactly one."""
+        infos = {link.info for value in values if (link := cls.by_value.get(id(value)))}
         return infos.pop() if len(infos) == 1 else None
 
 
 class _WithInfo:
     """What the tuple and the dict form of a batch have in common."""
 
-    _origin: _Origin | None = None
+    _link: _InfoLink | None = None
 
     @property
     def info(self) -> Info | None:
-        return self._origin.info if self._origin else None
+        """Which samples the batch holds, and what they drew."""
+        return self._link.info if self._link else None
 
     def to(self, *arguments: Any, **options: Any) -> Self:
-        """With each tensor moved, as by `Module.to`: only floats take a dtype. Frameworks call it."""
+        """Returns the batch with each tensor moved, as by `Module.to`: only floats take a dtype.
+
+        Args:
+            *arguments: For `Tensor.to`.
+            **options: For `Tensor.to`.
+        """
 
         def moved(tensor: Any) -> Any:
             result = tensor.to(*arguments, **options)
@@ -57,10 +65,10 @@ class _WithInfo:
 
         return map_arrays(moved, self)  # type: ignore[no-any-return]
 
-    def _note(self, values: Iterable[Any], info: Info | None) -> Self:
+    def _attach_info(self, values: Iterable[Any], info: Info | None) -> Self:
         values = list(values)
-        info = info or _Origin.info_of(values)
-        self._origin = _Origin(values, info) if info else None
+        info = info or _InfoLink.info_of(values)
+        self._link = _InfoLink(values, info) if info else None
         return self
 
 
@@ -69,7 +77,7 @@ class BatchDict(_WithInfo, dict[str, Any]):
 
     def __init__(self, outputs: Any = (), info: Info | None = None) -> None:
         super().__init__(outputs)
-        self._note(self.values(), info)
+        self._attach_info(self.values(), info)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BatchDict, (dict(self), self.info)
@@ -81,21 +89,25 @@ class _ByName(_WithInfo):
     _fields: tuple[str, ...]
 
     def keys(self) -> tuple[str, ...]:
+        """Returns the names of the outputs."""
         return self._fields
 
     def get(self, name: str, default: Any = None) -> Any:
+        """Returns the output of this name, or the default."""
         return getattr(self, name) if name in self._fields else default
 
     def pop(self, name: str) -> NoReturn:
+        """Raises `GraphError`, which says how to get batches that can lose a field."""
         raise GraphError("a batch is a tuple, and cannot lose a field; use pipe.loader(as_dict=True)")
 
 
 def new_batch(outputs: Mapping[str, Any], info: Info | None = None) -> Batch:
-    return _batch_type(tuple(outputs))._make(outputs.values())._note(outputs.values(), info)
+    """Returns a named tuple of the outputs."""
+    return _batch_type(tuple(outputs))._make(outputs.values())._attach_info(outputs.values(), info)
 
 
 def row_of(batch: Batch, outputs: Mapping[str, Output], row: int) -> Batch:
-    """One sample's outputs, with no batch axis."""
+    """Returns one sample's outputs, with no batch axis."""
     rows = {
         name: value[row] if isinstance(outputs[name], str) else [item[row] for item in value]
         for name, value in batch._asdict().items()
@@ -125,7 +137,7 @@ def joined(batches: Sequence[Batch], outputs: Mapping[str, Output], count: int) 
 
 
 def on_host(value: Any) -> Any:
-    """With NumPy arrays in place of the GPU's tensors."""
+    """Returns a batch, or any part of one, with NumPy arrays in place of tensors."""
 
     def download(array: Any) -> Any:
         if not hasattr(array, "cpu"):
@@ -140,7 +152,7 @@ def on_host(value: Any) -> Any:
 
 
 def map_arrays(function: Callable[[Any], Any], value: Any) -> Any:
-    """The same batch, list or mapping, with each array in it changed."""
+    """Returns the same batch, list or dict with a function applied to each array in it."""
     if isinstance(value, list):
         return [map_arrays(function, item) for item in value]
     if isinstance(value, dict):
@@ -153,14 +165,17 @@ def map_arrays(function: Callable[[Any], Any], value: Any) -> Any:
 
 @functools.cache
 def _batch_type(fields: tuple[str, ...]) -> Any:
+    """Returns the class of the batches that have these outputs."""
     outputs: Any = namedtuple("Batch", fields)  # type: ignore[misc]
 
     class Batch(outputs, _ByName):  # type: ignore[misc]
+        """A batch's outputs, by position or by name. `info` tells which samples it holds."""
+
         def __new__(cls, *values: Any, **named: Any) -> Any:
             if len(values) == 1 and isinstance(values[0], Iterator):  # as a plain tuple is rebuilt
                 values = tuple(values[0])
             batch = super().__new__(cls, *values, **named)
-            return batch._note(batch, None)
+            return batch._attach_info(batch, None)
 
         def __getitem__(self, key: Any) -> Any:
             return self._asdict()[key] if isinstance(key, str) else super().__getitem__(key)

@@ -12,7 +12,7 @@ _latest: weakref.WeakValueDictionary[tuple[str, str], "Holdout"] = weakref.WeakV
 
 
 class Holdout:
-    """One reader's side of a `split`."""
+    """One reader's side of a `split`. It checks that the reader of the other side divides the data alike."""
 
     def __init__(self, source: Source, sampler: Sampler) -> None:
         self._source = source
@@ -26,7 +26,7 @@ class Holdout:
         _latest[source.location, split] = self
 
     def resume_by_position(self) -> None:
-        """A run that was saved with that split keeps it, and so does the reader of its other side."""
+        """Splits by position from now on, as a saved run did. The reader of the other side follows."""
         self._sampler.resplit(self._source, self._sampler.sampling._replace(split_by="position"))
         self._is_resumed = True
         if (other := _latest.get(self._other_key)) and not other._is_resumed:
@@ -42,6 +42,7 @@ class Holdout:
                 )
 
     def _conflict(self) -> str:
+        """Returns how the other side's reader differs from this one, or "" if it does not."""
         if (other := _latest.get(self._other_key)) is None:
             return ""
         if other._is_resumed and not self._is_resumed:

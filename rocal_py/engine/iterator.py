@@ -29,10 +29,12 @@ class _Prefetcher:
         self.timeout = 15.0  # seconds to wait when it stops: a thread may be compiling a kernel
 
     def cancel(self) -> None:
+        """Drops the pending batches."""
         while self.pending:
             self.pending.pop().cancel()
 
     def stop(self) -> None:
+        """Closes the executor."""
         self.pending.clear()
         self.executor.close(self.timeout)
 
@@ -111,8 +113,8 @@ class EpochIterator(Iterator[Batch]):
         self._prefetch()
 
     def _deliver(self) -> Batch:
-        if self._progress.renamed and not self._progress.finished:
-            self._progress.renamed = False
+        if self._progress.epoch_changed and not self._progress.finished:
+            self._progress.epoch_changed = False
             self.close()
             self._start()
         if not self._todo:

@@ -1,4 +1,4 @@
-"""Which samples a rank gets in each epoch, and in what order."""
+"""The sampler: which samples a rank gets in each epoch, and in what order."""
 
 import functools
 from dataclasses import dataclass
@@ -29,14 +29,14 @@ class Epoch:
     seed: int
 
     def samples(self, index: int, size: int) -> Samples:
-        """Of the batch with this index."""
+        """Returns the samples of batch number `index`, for batches of `size`."""
         rows = slice(index * size, (index + 1) * size)
         ids, occurrences = self.ids[rows], self.occurrences[rows]
         leader = int(ids[0]), int(occurrences[0])
         return Samples(self.seed, ids, occurrences, self.number, self.first_step + index, leader)
 
     def place_of(self, sample: int, occurrence: int | None) -> int | None:
-        """Where a sample first comes, or comes with this occurrence; None if it does not."""
+        """Returns where in the epoch a sample first comes, or comes with this occurrence; None if nowhere."""
         order, ids = self._by_id
         places = order[slice(*ids.searchsorted([sample, sample + 1]))]
         places = places if occurrence is None else places[self.occurrences[places] == occurrence]
@@ -49,7 +49,15 @@ class Epoch:
 
 
 class Sampler:
-    """The sampler. `job` is a rank and a world size that stand in for those of the distributed job."""
+    """Shuffles and shards a data set. An epoch depends only on its number, the seed and the shard.
+
+    Args:
+        source: The data set.
+        sampling: The reader's arguments.
+        batch_size: The setting of that name.
+        policy: The setting `last_batch_policy`.
+        job: A rank and a world size to use in place of those of the distributed job.
+    """
 
     def __init__(
         self,
@@ -70,7 +78,7 @@ class Sampler:
             p for p in (policy, sampling.last_batch_policy, LastBatchPolicy.PARTIAL) if p is not None
         )
         self.pool = pool_of(source, sampling)
-        """The ids in use."""
+        """The ids in use, of all ranks."""
         self.gatherable = False
         """Whether all ranks get batches of one size, with any padding last when they are put end to end."""
         self.resumed_epoch: tuple[int, bool] | None = None
@@ -86,14 +94,15 @@ class Sampler:
         return {**vars(self), "_latest": None}
 
     def resplit(self, source: Source, sampling: Sampling) -> None:
-        """Goes on with the samples that another `split_by` gives."""
-        self.sampling, self.pool = sampling, pool_of(source, sampling)
+        """Switches to the samples that another `split_by` gives."""
+        self.pool = pool_of(source, sampling)
+        self.sampling = sampling
         self._chances = _chances(source, sampling.weights, self.pool)
         self._latest = None
 
     @property
     def shard(self) -> tuple[int, int]:
-        """This rank's number, and how many share the data set."""
+        """This rank's number, and how many ranks share the data set."""
         sampling = self.sampling
         if sampling.num_shards:
             return sampling.shard_id or 0, sampling.num_shards
@@ -121,34 +130,38 @@ class Sampler:
         )
 
     def is_gatherable(self, epoch: int) -> bool:
+        """Whether an epoch is `gatherable`. A resumed epoch stays as it was begun."""
         resumed, then = self.resumed_epoch or (None, False)
         wanted = then if epoch == resumed else self.gatherable
         return wanted and self.shard[1] > 1
 
     def sample_count(self, epoch: int) -> int:
-        """For this rank, before the last batch is dropped or filled."""
+        """Returns this rank's samples in an epoch, before the last batch is dropped or filled."""
         start, end = self._span(epoch)
         return self._longest if self.sampling.random_shuffle or self.is_gatherable(epoch) else end - start
 
     def batch_count(self, epoch: int) -> int:
+        """Returns this rank's batches in an epoch."""
         partial = self.policy is LastBatchPolicy.PARTIAL
         return self._batches(self.sample_count(epoch)) if partial else self.steps
 
     @property
     def steps(self) -> int:
-        """In an epoch, alike for all ranks: the longest shard's, or as many as every shard can fill."""
+        """The training steps in an epoch, alike for all ranks: the longest shard's, or what all can fill."""
         uneven = self.policy is LastBatchPolicy.DROP and not self.sampling.random_shuffle
         return self._batches(len(self.pool) // self.shard[1] if uneven else self._longest)
 
     def epoch(self, epoch: int, seed: int) -> Epoch:
-        """The latest is kept, since previews and `sample()` ask for it again and again."""
-        key, latest = (epoch, seed, self.shard, self.is_gatherable(epoch)), self._latest
+        """Returns this rank's samples in an epoch. The latest is kept, since previews ask for it often."""
+        key = epoch, seed, self.shard, self.is_gatherable(epoch)
+        latest = self._latest
         if latest is None or latest[0] != key:
             latest = self._latest = key, self._new_epoch(epoch, seed)
         return latest[1]
 
     def _new_epoch(self, epoch: int, seed: int) -> Epoch:
-        (rank, world), shuffler = self.shard, _generator(epoch, seed)
+        rank, world = self.shard
+        shuffler = _generator(epoch, seed)
         length = self.batch_count(epoch) * self._batch_size
         if self.policy is LastBatchPolicy.PARTIAL:
             length = self.sample_count(epoch)
@@ -164,11 +177,12 @@ class Sampler:
         return Epoch(ids[:length], occurrences[:length], padded, epoch, epoch * self.steps, seed)
 
     def _share(self, epoch: int, shuffler: np.random.RandomState) -> tuple[Ids, Ids]:
-        """This rank's ids, and their occurrences."""
-        sampling, (rank, world) = self.sampling, self.shard
+        """Returns this rank's ids, and their occurrences."""
+        sampling = self.sampling
+        rank, world = self.shard
         if sampling.random_shuffle and (not sampling.num_shards or self._chances is not None):
             # Ranks may have seeds of their own, and must still agree on who gets what.
-            ids, occurrences = self._deal(self.pool, _generator(epoch) if world > 1 else shuffler)
+            ids, occurrences = self._shuffle(self.pool, _generator(epoch) if world > 1 else shuffler)
             ids, occurrences = ids[rank::world], occurrences[rank::world]
             if world == 1:
                 return ids, occurrences
@@ -176,14 +190,15 @@ class Sampler:
             places = places[places < len(ids)]
             return ids[places], occurrences[places]
         ids = self.pool[slice(*self._span(epoch))]
-        return self._deal(ids, shuffler) if sampling.random_shuffle else (ids, self._occurrences(ids))
+        return self._shuffle(ids, shuffler) if sampling.random_shuffle else (ids, self._occurrences(ids))
 
     def _gatherable_share(self, epoch: int, shuffler: np.random.RandomState, length: int) -> tuple[Ids, Ids]:
-        """The ranks take turns at the batches, and fill the last step from the first rank on."""
-        (rank, world), size = self.shard, self._batch_size
+        """As `_share`, but the ranks take turns at the batches, and fill the last step from rank 0 on."""
+        rank, world = self.shard
+        size = self._batch_size
         whole = len(self.pool) // (world * size) * size
         if self.sampling.random_shuffle:
-            ids, occurrences = self._deal(self.pool, _generator(epoch))
+            ids, occurrences = self._shuffle(self.pool, _generator(epoch))
             places = rank + world * shuffler.permutation(whole)
         else:
             ids, occurrences = self.pool, self._occurrences(self.pool)
@@ -193,6 +208,7 @@ class Sampler:
         return ids[places], occurrences[places]
 
     def draw_ids(self, stream: Stream) -> Ids:
+        """Returns a random one of the samples in use for each sample of a stream."""
         if self._sequential:
             raise GraphError("it draws other samples, which a source that is read in order cannot give")
         return self.pool[(stream.uniform() * len(self.pool)).astype(np.int64)]
@@ -206,30 +222,33 @@ class Sampler:
         return -(-len(self.pool) // self.shard[1])
 
     def _span(self, epoch: int) -> tuple[int, int]:
+        """Returns where this rank's part of the pool starts and ends, if shards are contiguous."""
         rank, world = self.shard
         part = rank if self.sampling.stick_to_shard else (rank + epoch) % world
         return part * len(self.pool) // world, (part + 1) * len(self.pool) // world
 
-    def _deal(self, ids: Ids, generator: np.random.RandomState) -> tuple[Ids, Ids]:
+    def _shuffle(self, ids: Ids, generator: np.random.RandomState) -> tuple[Ids, Ids]:
+        """Shuffles ids, or draws as many by weight, and repeats them if asked. Returns occurrences too."""
         if self._chances is None:
-            dealt = generator.permutation(ids)
+            shuffled = generator.permutation(ids)
         else:
-            dealt = generator.choice(self.pool, len(ids), p=self._chances)
+            shuffled = generator.choice(self.pool, len(ids), p=self._chances)
         if (repeats := self.sampling.repeats) > 1:
-            dealt = dealt[np.arange(len(ids)) // repeats]
-        return dealt, self._occurrences(dealt)
+            shuffled = shuffled[np.arange(len(ids)) // repeats]
+        return shuffled, self._occurrences(shuffled)
 
     def _occurrences(self, ids: Ids) -> Ids:
-        """How often each id has come up before."""
+        """Returns how often each id has come up before."""
         if not self.repeats_samples:
             return np.broadcast_to(np.int64(0), ids.shape)
-        by_id, counts = ids.argsort(kind="stable"), np.empty_like(ids)
+        by_id = ids.argsort(kind="stable")
+        counts = np.empty_like(ids)
         counts[by_id] = np.arange(len(ids)) - ids[by_id].searchsorted(ids[by_id])
         return counts
 
 
 def _generator(*key: int) -> np.random.RandomState:
-    """NumPy promises that this generator's numbers never change, so saved state outlives an upgrade."""
+    """Returns a seeded generator whose numbers NumPy never changes, so saved state outlives an upgrade."""
     return np.random.RandomState([len(key), *key])
 
 
@@ -249,6 +268,7 @@ def _check(sampling: Sampling, policy: LastBatchPolicy | None, job: tuple[int, i
 
 
 def pool_of(source: Source, sampling: Sampling) -> Ids:
+    """Returns the ids that a reader uses, after its `indices`, `subset` and `split`."""
     ids: NDArray[Any] = np.arange(len(source)) if sampling.indices is None else np.asarray(sampling.indices)
     if ids.ndim != 1 or (
         len(ids) and (ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() >= len(source))
@@ -258,7 +278,7 @@ def pool_of(source: Source, sampling: Sampling) -> Ids:
         ids = ids[np.isin(ids, source.selected)]
     if sampling.split:
         key = source.key if sampling.split_by == "key" else str
-        shares = np.fromiter((_share(key(sample)) for sample in ids.tolist()), np.float64)
+        shares = np.fromiter((_hash_fraction(key(sample)) for sample in ids.tolist()), np.float64)
         held_out = shares < sampling.val_fraction
         ids = ids[held_out == (sampling.split == "val")]
     if not len(ids):
@@ -266,11 +286,13 @@ def pool_of(source: Source, sampling: Sampling) -> Ids:
     return ids.astype(np.int64, copy=False)
 
 
-def _share(key: str) -> float:
+def _hash_fraction(key: str) -> float:
+    """Returns a fixed number from 0 to 1 for a sample's key, which decides its split."""
     return xxhash.xxh3_64_intdigest(key.encode(errors="surrogateescape")) / 2**64
 
 
 def _chances(source: Source, weights: Any, pool: Ids) -> NDArray[np.float64] | None:
+    """Returns the probability of drawing each sample of the pool, or None if there are no `weights`."""
     if weights is None:
         return None
     if isinstance(weights, str) and weights == "balanced":

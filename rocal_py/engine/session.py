@@ -84,9 +84,10 @@ class Session:
 
     @property
     def seed(self) -> int:
-        """Ranks that were given none share one, so that any rank's state can restore them all."""
+        """The run's seed. Ranks that were given none share one, so any rank's state can restore them all."""
         if not self._seed_is_settled and (shared := broadcast_from_rank0("seed", self._seed)) is not None:
-            self._seed, self._seed_is_settled = shared, True
+            self._seed = shared
+            self._seed_is_settled = True
         return self._seed
 
     def __len__(self) -> int:
@@ -175,11 +176,12 @@ class Session:
         return self.stats.report(self.source) | self.maker.backend.report()
 
     def state(self) -> dict[str, Any]:
+        """Returns the state to save: the position after the last batch that was delivered."""
         self.guards.check({})
         return self.states.write(self.seed, *self.epochs.position)
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Changes nothing unless the whole state fits."""
+        """Moves to a saved state. Raises `StateError`, and changes nothing, unless all of it fits."""
         self.guards.check({})
         saved = self.states.read(state)
         for name, distribution in saved.parameters.items():
@@ -192,14 +194,15 @@ class Session:
         self.epochs.restore(saved.epoch, saved.batch, complete)
 
     def default_seed_to(self, seed: int) -> None:
-        """In place of one from the operating system, if nothing has depended on that yet."""
+        """Replaces a seed from the operating system, if nothing has depended on that yet."""
         if not self._seed_is_settled and self.epochs.position == (0, 0):
             self._seed = seed
 
     def adopt_seed(self, seed: int, is_own_rank: bool = True) -> None:
         """Takes a saved seed, unless it is another rank's and the ranks may have seeds of their own."""
         if is_own_rank or not self._seed_is_chosen:
-            self._seed, self._seed_is_settled = seed, True
+            self._seed = seed
+            self._seed_is_settled = True
 
     def _check_split(self) -> None:
         if self._holdout:

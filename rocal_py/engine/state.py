@@ -1,4 +1,4 @@
-"""A loader's saved state: where its run is, and enough of its pipeline to refuse another's."""
+"""A loader's saved state: its position in the run, and digests that tell its pipeline from any other."""
 
 import contextlib
 import functools
@@ -21,18 +21,19 @@ STATE_VERSION = 1
 
 
 class Saved(NamedTuple):
-    """What a state says, once it is known to fit."""
+    """The contents of a saved state that has been checked against its pipeline."""
 
     seed: int
     epoch: int
     batch: int
     restarts: bool
-    """Whether its batches were cut in another way, so that `batch` is 0."""
+    """Whether it had another batch size or world size, so that its epoch starts again."""
     is_own_rank: bool
     parameters: Snapshot
     splits_by_position: bool
     """Whether its `split` must be made as release 0.1.0 made that of records."""
     gatherable: bool
+    """See `Sampler.gatherable`."""
 
 
 class StateFormat:
@@ -46,8 +47,10 @@ class StateFormat:
         self._data_digest: tuple[Ids, str] | None = None
 
     def write(self, seed: int, epoch: int, batch: int) -> dict[str, Any]:
-        sampler, (rank, world) = self._sampler, self._sampler.shard
-        # It takes a pass over every name, and some loops save at every step.
+        """Returns the state of a run whose next batch is number `batch` of an epoch."""
+        sampler = self._sampler
+        rank, world = sampler.shard
+        # The digest reads every name, and some loops save at every step.
         if self._data_digest is None or self._data_digest[0] is not sampler.pool:
             self._data_digest = sampler.pool, _digest_of(self._source.digest(), sampler.pool)
         return {
@@ -69,7 +72,7 @@ class StateFormat:
         }
 
     def read(self, state: Mapping[str, Any]) -> Saved:
-        """Raises `StateError` unless the whole state fits. It changes nothing."""
+        """Returns a state's contents, and changes nothing. Raises `StateError` unless all of it fits."""
         own = self.write(0, 0, 0)
         own.pop("gatherable", None)
         _check_form(state, own)
@@ -83,12 +86,14 @@ class StateFormat:
         sizes = ("world_size", "batch_size") if by_position else ("world_size", "batch_size", "batches")
         changed = [name for name in sizes if state[name] != own[name]]
         if changed and batch:
-            epoch, batch = epoch + (batch >= state["batches"]), 0
+            epoch += batch >= state["batches"]
+            batch = 0
             logging.getLogger("rocal_py").warning(
                 "rocal_py: the state was saved with %s %s, not %s; resuming at the start of epoch %s",
                 *(changed[0], state[changed[0]], own[changed[0]], epoch),
             )
-        is_own_rank, gatherable = state["rank"] == own["rank"], bool(state.get("gatherable"))
+        is_own_rank = state["rank"] == own["rank"]
+        gatherable = bool(state.get("gatherable"))
         return Saved(
             state["seed"], epoch, batch, bool(changed), is_own_rank, parameters, by_position, gatherable
         )
@@ -98,8 +103,9 @@ class StateFormat:
         return digest(self._graph)
 
     def _is_split_by_position(self, data: str) -> bool:
-        """Raises unless this is a digest that release 0.1.0 gave the data set."""
-        sources, sampling = [self._source.digest(), *self._source.released_digests()], self._sampler.sampling
+        """Whether a digest from release 0.1.0 is of a split by position. Raises if it is of other data."""
+        sources = [self._source.digest(), *self._source.released_digests()]
+        sampling = self._sampler.sampling
         if data in (_digest_of(source, self._sampler.pool) for source in sources):
             return False
         if sampling.split:
@@ -128,6 +134,7 @@ def _digest_of(source_digest: str, pool: Ids) -> str:
 
 
 def _check_form(state: Mapping[str, Any], own: Mapping[str, Any]) -> None:
+    """Raises `StateError` unless a state has the version, the keys and the types of our own."""
     if not isinstance(state, Mapping) or "version" not in state:
         raise StateError("this is not what a rocal_py loader's state_dict() gives")
     if state["version"] != STATE_VERSION:

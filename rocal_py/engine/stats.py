@@ -17,8 +17,9 @@ STAGES = ("read", "plan", "decode", "kernels")
 
 
 class _Nested(threading.local):
+    """Each thread's time in the stages within its current one."""
+
     seconds = 0.0
-    """What this thread has spent in stages within the current one."""
 
 
 class Stats:

@@ -95,7 +95,7 @@ class BulkReader:
         self._usual_size = 0
 
     def stamps(self, samples: Integers) -> Integers:
-        """For each file, a number that changes whenever its content may have; 0 if it is out of reach."""
+        """Returns a number for each file that changes whenever it may have; 0 if it is out of reach."""
         if not _HAS_STATX:
             return np.zeros(len(samples), np.int64)
         return _stamp_files(self._root, self._starts[samples] + self._names.ctypes.data)
@@ -146,6 +146,7 @@ def _errno() -> int:
 
 @kernel
 def _lay_out(records: Records) -> int:
+    """Sets where each file starts, and returns the bytes that all need."""
     end = 0
     for record in records:
         record["start"] = end
@@ -161,7 +162,7 @@ def _add_checksums(records: Records, data: Bytes) -> None:
 
 @kernel
 def _read_files(root: Bytes, names: Integers, records: Records, progress: Integers, data: Bytes) -> int:
-    """Goes on until a file does not fit. Returns the bytes needed so far."""
+    """Reads files from `progress[0]` on, until one does not fit. Returns the bytes needed so far."""
     folder = _open(address_of(root), _FOLDER_FLAGS)
     folder_errno = _errno()
     done = progress[0]
@@ -173,7 +174,8 @@ def _read_files(root: Bytes, names: Integers, records: Records, progress: Intege
         end = _end_of(start, max(size, 0))
         if end > len(data):
             break
-        record["size"], record["errno"] = max(size, 0), max(-size, 0)
+        record["size"] = max(size, 0)
+        record["errno"] = max(-size, 0)
         _finish_record(data, record)  # while it is in the cache
         done = progress[0] = done + 1
     if folder >= 0:
@@ -184,7 +186,8 @@ def _read_files(root: Bytes, names: Integers, records: Records, progress: Intege
 @kernel
 def _stamp_files(root: Bytes, names: Integers) -> Integers:
     """Mixes each file's inode, size and times of change. Unlike `stat`, `statx` has one layout on any CPU."""
-    stamps, status = np.zeros(len(names), np.int64), np.zeros(32, np.int64)
+    stamps = np.zeros(len(names), np.int64)
+    status = np.zeros(32, np.int64)
     folder = _open(address_of(root), _FOLDER_FLAGS)
     for position in range(len(names) if folder >= 0 else 0):
         if _statx(folder, names[position], 0, _STATX_BASIC_STATS, address_of(status)) == 0:
@@ -197,7 +200,7 @@ def _stamp_files(root: Bytes, names: Integers) -> Integers:
 
 @inline
 def _read_file(folder: int, name: int, room: Bytes) -> int:
-    """The file's size, or minus the error number. One that does not fit is left unread."""
+    """Returns the file's size, or minus the error number. One that does not fit is left unread."""
     file = _openat(folder, name, _FILE_FLAGS)
     if file < 0:
         return -_errno()

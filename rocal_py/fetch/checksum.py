@@ -12,7 +12,7 @@ MIXER = 0x2545F4914F6CDD1D
 
 @kernel
 def checksum(content: Bytes) -> int:
-    """Mixes each word with its position, as XXH3 does. It vectorises, so it adds little to reading."""
+    """Returns a sum of each word mixed with its position, as in XXH3. It vectorises, so it costs little."""
     whole = len(content) // 8
     words = pointer(address_of(content), np.int64)
     total = key = last = 0

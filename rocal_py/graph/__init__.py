@@ -1,1 +1,1 @@
-"""Pipelines as frozen data: building and checking them, YAML in and out, lowering and planning."""
+"""A pipeline as frozen data: building its graph from Python or YAML, checking it, and lowering it."""

@@ -1,4 +1,7 @@
-"""Choices that each sample makes for itself. Every option is built; the planner drops those not taken."""
+"""Builds `one_of` and `some_of`, the choices that each sample makes for itself.
+
+Every option is added to the graph. The planner drops those that a sample does not take.
+"""
 
 import numbers
 from collections.abc import Callable, Mapping, Sequence
@@ -22,6 +25,7 @@ def one_of(
     name: str,
     at: CallSite,
 ) -> str:
+    """Adds nodes that apply one of the options to an image, and returns the name of the result."""
     if "n" in arguments:
         raise GraphError(f"{at.of('n')}: one_of takes no `n`; use some_of")
     picks = _pick(builder, options, arguments, name, at)
@@ -39,7 +43,7 @@ def some_of(
     name: str,
     at: CallSite,
 ) -> str:
-    """Those picked apply in the order that they are listed."""
+    """Adds nodes that apply `n` of the options, in the order listed, and returns the name of the result."""
     picks = _pick(builder, options, arguments, name, at)
     for k, option in enumerate(options):
         inputs = [picks, _build(builder, option, image, f"{name}/{k}"), image]
@@ -54,6 +58,7 @@ BRANCHES = {"one_of": one_of, "some_of": some_of}
 def _pick(
     builder: Builder, options: Sequence[Option], arguments: Mapping[str, Any], name: str, at: CallSite
 ) -> str:
+    """Adds the node that draws which options each sample takes."""
     if (weights := arguments.get("weights")) is None:
         weights = [1] * len(options)
     if not options:
@@ -66,5 +71,6 @@ def _pick(
 
 
 def _build(builder: Builder, option: Option, image: str, scope: str) -> str:
+    """Adds an option's nodes, with their names under `scope`."""
     with builder.inside(scope):
         return option(image)

@@ -20,14 +20,15 @@ _KINDS = {Encoded: "a reader's files", Image: "an image", Column: "a table of nu
 
 
 class CallSite(NamedTuple):
-    """Where a call was written."""
+    """The file and line where a call was written."""
 
     file: str
     line: int
     lines: Mapping[str, int] = {}
-    """Of the arguments that are on lines of their own."""
+    """The lines of the arguments that have lines of their own."""
 
     def of(self, argument: str = "") -> str:
+        """Returns `file:line` for the call, or for one of its arguments."""
         return f"{self.file}:{self.lines.get(argument, self.line)}"
 
 
@@ -49,7 +50,7 @@ class Builder:
         return find_op(name, others)
 
     def name(self, kind: str, given: str | None = None) -> str:
-        """The full name of a new node. An unnamed one is counted among its own kind alone."""
+        """Returns the full name of a new node. An unnamed one is numbered among the calls of its own op."""
         if given is not None:
             return self._scope + given
         self._counts[stem := self._scope + kind] += 1
@@ -57,8 +58,9 @@ class Builder:
 
     @contextlib.contextmanager
     def inside(self, name: str) -> Iterator[None]:
-        """Puts the names of new nodes under a full name."""
-        outer, self._scope = self._scope, f"{name}/"
+        """Puts the names of the nodes that are added within the block under this name."""
+        outer = self._scope
+        self._scope = f"{name}/"
         try:
             yield
         finally:
@@ -72,7 +74,21 @@ class Builder:
         names: Sequence[str],
         origin: CallSite,
     ) -> tuple[str, ...]:
-        """Gives the names of the node's outputs. `names` are full names for the first one or more of them."""
+        """Checks a call of an op, and adds it as a node.
+
+        Args:
+            op: The op.
+            inputs: The names of the values that it reads.
+            arguments: Its arguments, as the user wrote them.
+            names: Full names for its first result, or for more of them.
+            origin: Where the call was written.
+
+        Returns:
+            The names of all its results.
+
+        Raises:
+            GraphError: The call is wrong. The message gives its line.
+        """
         op = op.called_with(arguments)
         with located(f"{origin.of()}: {op.name}:"):
             outputs = self._output_names(op, names)
@@ -86,7 +102,7 @@ class Builder:
         return outputs
 
     def access(self, image: str, accessor: str, origin: CallSite) -> str:
-        """`image.accessor`, such as an image's boxes."""
+        """Returns the name of `image.accessor`, such as an image's boxes, and adds the node if it is new."""
         if (name := f"{image}.{accessor}") in self.kinds:
             return name
         accessors = [op.name for op in OPS.values() if op.role == "accessor"]
@@ -95,6 +111,7 @@ class Builder:
         return self.add(OPS[accessor], [image], {}, [name], origin)[0]
 
     def finish(self, outputs: Mapping[str, Output], origin: CallSite) -> Graph:
+        """Returns the graph with these outputs. Raises `GraphError` if it is incomplete."""
         with located(f"{origin.of()}:"):
             self._check_outputs(outputs)
         reader = self.nodes[0]
@@ -118,6 +135,7 @@ class Builder:
         return outputs
 
     def _check_place(self, op: Op, inputs: Sequence[str]) -> None:
+        """Checks that the reader comes first, and that an op gets inputs of the right number and types."""
         if (op.role == "reader") == bool(self.nodes):
             raise GraphError("a pipeline has one reader, which is its first node")
         wanted = list(op.inputs.values())
@@ -140,7 +158,7 @@ class Builder:
         return given
 
     def _name_parameters(self, node: str, given: Mapping[str, Any]) -> None:
-        """A parameter's name addresses its draws. One that has none is called after its first use."""
+        """Names a node's parameters, which addresses their draws. An unnamed one is called after this use."""
         for argument, value in given.items():
             for parameter in (number.source for number in numbers_in(value)):
                 if isinstance(parameter, Parameter) and parameter not in self.parameters.values():
@@ -165,6 +183,7 @@ class Builder:
 
 
 def parse_argument(op: Op, name: str, value: Any) -> Any:
+    """Returns an argument's value, checked and converted. Only a reader may wait for a missing var."""
     if isinstance(value, Missing):
         if op.role != "reader":
             raise value.error()
@@ -174,6 +193,7 @@ def parse_argument(op: Op, name: str, value: Any) -> Any:
 
 
 def _defaults(op: Op, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the values of the arguments that a call leaves out."""
     defaults = {}
     for name, default in op.defaults(given).items():
         if default is not REQUIRED:

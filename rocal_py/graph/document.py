@@ -1,4 +1,4 @@
-"""YAML text as plain data that remembers its lines. No tag is honoured, so no code can run.
+"""Reads YAML text as plain data that remembers its line numbers. No tag is honoured, so no code can run.
 
 PyYAML only parses. Its own types are those of YAML 1.1, where `no` is false, `007` is 7 and `1e-3` is text.
 """
@@ -19,13 +19,15 @@ FLOAT = re.compile(r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)$")
 
 
 class Map(dict[Any, Any]):
+    """A YAML mapping, with the `line` that it starts on and the `lines` of its keys."""
+
     def __init__(self, line: int) -> None:
         self.line = line
         self.lines: dict[Any, int] = {}
 
 
 def scalar(text: str) -> Any:
-    """What unquoted text means."""
+    """Returns what unquoted text means: None, a bool, a number, or else the text."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
@@ -34,6 +36,7 @@ def scalar(text: str) -> Any:
 
 
 def read_document(path: Path) -> Any:
+    """Returns the data in a YAML file. Raises `GraphError` if it is unreadable, invalid or too large."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_YAML_BYTES + 1)
@@ -45,6 +48,7 @@ def read_document(path: Path) -> Any:
 
 
 def parse_document(text: str | bytes, file: str) -> Any:
+    """Returns the data in YAML text. `file` is for error messages, which also give the line."""
     try:
         return _Composer(yaml.parse(text, yaml.SafeLoader), file).document()
     except yaml.MarkedYAMLError as error:
@@ -56,12 +60,17 @@ def parse_document(text: str | bytes, file: str) -> Any:
 
 
 class _Composer:
+    """Builds plain data from PyYAML's events, within the limits on size and depth."""
+
     def __init__(self, events: Iterator[Any], file: str) -> None:
-        self._events, self._file = events, file
+        self._events = events
+        self._file = file
         self._anchors: dict[str, tuple[Any, int, int]] = {}
+        """By anchor: its value, how many values that holds, and how deep they nest."""
         self._count = self._deepest = 0
 
     def document(self) -> Any:
+        """Returns the one document of the stream, or None if it is empty."""
         documents = []
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) is not None:
@@ -71,6 +80,7 @@ class _Composer:
         return documents[0] if documents else None
 
     def _value(self, event: Any, depth: int) -> Any:
+        """Returns the value that starts with this event."""
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._error(event, f"no anchor &{event.anchor} is complete before this alias")
@@ -79,7 +89,9 @@ class _Composer:
             return value
         if event.tag:
             raise self._error(event, f"tags such as {event.tag} are not allowed")
-        before, outer, self._deepest = self._count, self._deepest, 0
+        before = self._count
+        outer = self._deepest
+        self._deepest = 0
         self._spend(event, 1, depth)
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style else scalar(event.value)
@@ -115,7 +127,9 @@ class _Composer:
         return mapping
 
     def _spend(self, event: Any, count: int, depth: int) -> None:
-        self._count, self._deepest = self._count + count, max(self._deepest, depth)
+        """Counts values and depth against their limits."""
+        self._count += count
+        self._deepest = max(self._deepest, depth)
         if self._count > MAX_YAML_VALUES:
             raise self._error(
                 event, f"with aliases expanded there are over {MAX_YAML_VALUES:,} values, the limit"

@@ -1,4 +1,4 @@
-"""Finds pipeline files and configs, and settles what the caller's overrides mean."""
+"""Finds and reads pipeline files and configs, and applies the caller's overrides."""
 
 import os
 from collections.abc import Mapping
@@ -19,6 +19,8 @@ Location = str | os.PathLike[str]
 
 
 class Loaded(NamedTuple):
+    """What a pipeline file gives besides its nodes."""
+
     outputs: dict[str, Output]
     origin: CallSite
     settings: dict[str, Any]
@@ -63,7 +65,7 @@ def read_pipeline(
 
 
 def _setting(name: str, value: Any, where: str, variables: Mapping[str, Any]) -> Any:
-    """One that is written in a file, at `where`, may use vars."""
+    """Returns a setting's value. One that is written in a file, at `where`, may use vars."""
     if not where:
         return parse_setting(name, value)
     with located(where):
@@ -73,19 +75,21 @@ def _setting(name: str, value: Any, where: str, variables: Mapping[str, Any]) ->
 
 
 def parse_value(text: str) -> Any:
-    """A value from the command line. Only a list or a mapping is YAML, so that any path stays whole."""
+    """Returns a value from the command line. Only a list or a mapping is YAML, so a path stays whole."""
     return parse_document(text, "--set") if text.startswith(("[", "{")) else scalar(text)
 
 
 def shipped(kind: str) -> dict[str, Path]:
-    """The `pipelines` or `configs` that come with the package, by name. In a checkout they lie beside it."""
+    """Returns the package's own `pipelines` or `configs`, by name. In a checkout they lie beside it."""
     package = Path(__file__).parents[1]
     folder = package / kind if (package / kind).is_dir() else package.parent / kind
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
 def find(source: Location, kind: str) -> Path:
-    path, known = Path(source).expanduser(), shipped(kind)
+    """Returns the path of a file, or of one of the shipped `pipelines` or `configs` by its name."""
+    path = Path(source).expanduser()
+    known = shipped(kind)
     if path.is_file():
         return path
     if str(source) in known:

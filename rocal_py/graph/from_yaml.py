@@ -26,22 +26,33 @@ _STRUCTURE = ("op", "name", "input", "copies")
 
 @dataclass
 class _Scope:
-    """What a list of nodes can see."""
+    """The vars and the named values that a list of nodes can see."""
 
     variables: Mapping[str, Any]
     values: dict[str, Output] = field(default_factory=dict)
     previous: Output | None = None
     blocks: tuple[str, ...] = ()
-    """Those being expanded."""
+    """The blocks that are being expanded, outermost first."""
 
 
 class GraphReader:
+    """Reads the parameters, blocks, nodes and outputs of a pipeline file into a builder.
+
+    Args:
+        builder: Gets the nodes.
+        document: The file's data.
+        file: Its path, for error messages.
+        variables: The vars, with the caller's overrides.
+        version: The file's format version.
+    """
+
     def __init__(
         self, builder: Builder, document: Map, file: str, variables: Mapping[str, Any], version: int
     ) -> None:
         self.builder = builder
         self._version = version
-        self._document, self._file = document, file
+        self._document = document
+        self._file = file
         self._blocks = section(document, "blocks", file)
         self._calls: dict[str, list[Map]] = {}
         self._expansions = 0
@@ -59,8 +70,9 @@ class GraphReader:
             )
 
     def read(self) -> tuple[dict[str, Output], CallSite]:
-        """Adds the nodes, and gives the outputs."""
-        scope, at = _Scope(self._globals), CallSite(self._file, self._document.lines.get("outputs", 1))
+        """Adds the nodes, and returns the outputs with the line that lists them."""
+        scope = _Scope(self._globals)
+        at = CallSite(self._file, self._document.lines.get("outputs", 1))
         self._nodes(self._document, "nodes", scope)
         written = self._document.get("outputs") or []
         if not isinstance(written, Map):
@@ -71,6 +83,7 @@ class GraphReader:
         return {str(name): self._resolve(value, scope, at) for name, value in written.items()}, at
 
     def _nodes(self, parent: Map, key: str, scope: _Scope) -> Output:
+        """Adds the nodes listed under a key, and returns the last one's result."""
         nodes = parent.get(key)
         if not isinstance(nodes, list) or not nodes:
             raise GraphError(f"{self._at(parent).of(key)}: `{key}` must list nodes, as in `- {{op: flip}}`")
@@ -80,12 +93,14 @@ class GraphReader:
         return scope.previous
 
     def _node(self, node: Any, scope: _Scope, near: str) -> None:
+        """Adds one entry of a list of nodes, or its `copies`. `near` is the nearest known line."""
         if not isinstance(node, Map) or not isinstance(node.get("op"), str):
             where = self._at(node).of() if isinstance(node, Map) else near
             raise GraphError(
                 f"{where}: a node is a mapping with an `op`, as in `- {{op: flip, horizontal: 1}}`"
             )
-        at, kind = self._at(node), node["op"]
+        at = self._at(node)
+        kind = node["op"]
         with located(f"{at.of()}: {kind}:"):
             names = parse(tuple[str, ...], _listed(node.get("name", [])))
             copies = parse(
@@ -106,7 +121,9 @@ class GraphReader:
             scope.previous = results[0]
 
     def _inputs(self, node: Map, scope: _Scope) -> tuple[str, ...]:
-        at, kind = self._at(node), node["op"]
+        """Returns a node's inputs: those that it names, or else the previous image."""
+        at = self._at(node)
+        kind = node["op"]
         if "input" in node:
             return flatten(self._resolve(node["input"], scope, at._replace(line=node.lines["input"])))
         if (kind in OPS and not OPS[kind].inputs) or scope.previous is None:
@@ -118,7 +135,9 @@ class GraphReader:
         return (scope.previous,)
 
     def _call(self, node: Map, inputs: tuple[str, ...], names: list[str], scope: _Scope) -> tuple[str, ...]:
-        at, kind = self._at(node), node["op"]
+        """Adds one call of an op, a branch or a block, and returns its results."""
+        at = self._at(node)
+        kind = node["op"]
         arguments = {}
         structure = (*_STRUCTURE, "options") if kind in BRANCHES else _STRUCTURE
         for key in (key for key in node if key not in structure):
@@ -136,12 +155,13 @@ class GraphReader:
         return (BRANCHES[kind](self.builder, inputs[0], options, arguments, names[0], at),)
 
     def _option(self, option: Any, node: Map, scope: _Scope) -> Option:
-        """One node, or a list of them."""
+        """Returns a function that adds an option of a branch, which is one node or a list of them."""
         holder = Map(node.lines["options"])
         holder["options"] = _listed(option)
         return lambda image: self._chain(holder, "options", replace(scope, previous=image))
 
     def _chain(self, parent: Map, key: str, scope: _Scope) -> str:
+        """Adds nodes whose names stay local, and returns the image that they end in."""
         result = self._nodes(parent, key, replace(scope, values=dict(scope.values)))
         if not isinstance(result, str):
             raise GraphError(
@@ -150,7 +170,9 @@ class GraphReader:
         return result
 
     def _block(self, node: Map, image: str, arguments: dict[str, Any], name: str, scope: _Scope) -> str:
-        at, kind = self._at(node), node["op"]
+        """Adds the nodes of a block for one call of it, and returns their result."""
+        at = self._at(node)
+        kind = node["op"]
         block = section(self._blocks, kind, self._file)
         check_keys(block, ("args", "nodes"), "key of a block", self._file)
         if kind in scope.blocks or len(scope.blocks) >= MAX_YAML_DEPTH:
@@ -180,7 +202,7 @@ class GraphReader:
             return body(image)
 
     def _check_reuse(self, node: Map, scope: _Scope) -> None:
-        """A second view that silently read the first one would look right and be wrong."""
+        """Makes a block that is used twice name its input: else one view would silently read the other."""
         calls = self._calls.setdefault(node["op"], [])
         if scope.variables is self._globals and not any(call is node for call in calls):
             calls.append(node)
@@ -190,6 +212,7 @@ class GraphReader:
             )
 
     def _resolve(self, reference: Any, scope: _Scope, at: CallSite) -> Output:
+        """Returns the value that a name, `name.accessor`, or a list of those refers to."""
         if isinstance(reference, list):
             return tuple(name for item in reference for name in flatten(self._resolve(item, scope, at)))
         name = str(reference)
@@ -227,6 +250,7 @@ class GraphReader:
 
 
 def section(parent: Map, key: str, file: str) -> Map:
+    """Returns the mapping under a key, which is empty if the key is missing."""
     if parent.get(key) is None:
         return Map(parent.line)
     if not isinstance(found := parent[key], Map):
@@ -235,6 +259,7 @@ def section(parent: Map, key: str, file: str) -> Map:
 
 
 def check_keys(mapping: Map, known: Collection[str], kind: str, file: str) -> None:
+    """Raises `GraphError` for an unknown key. `kind` is what the message calls one."""
     for key in mapping:
         if key not in known:
             raise GraphError(f"{file}:{mapping.lines[key]}: unknown {kind} '{key}'{suggest(key, known)}")
@@ -245,6 +270,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def substitute(text: str, variables: Mapping[str, Any]) -> Any:
+    """Returns text with its `$names` replaced. Text that is one `$name` alone gives that var's own value."""
     found = {match[0]: match[1] or match[2] for match in _REFERENCE.finditer(text) if match[0] != "$$"}
     for name in found.values():
         if name not in variables:
@@ -264,7 +290,7 @@ def substitute(text: str, variables: Mapping[str, Any]) -> Any:
 
 
 def _parameter(name: str, written: Any) -> Parameter:
-    """It is a float unless it says `type: int` or lists whole numbers."""
+    """Makes a parameter from its entry. It is a float unless it says `type: int` or lists whole numbers."""
     if isinstance(written, Missing):
         raise written.error()
     kind = written.pop("type", None) if isinstance(written, dict) else None

@@ -87,7 +87,7 @@ class Lowering:
         return self
 
     def report(self) -> dict[str, Any]:
-        """Every draw, with a row for each sample. A random node also tells what window it shows."""
+        """Returns every draw, with a row for each sample. A random node also tells what window it shows."""
         count = len(self.chunk.samples)
         report = {name: _rows(drawn, count) for name, drawn in self.draws.items()}
         for node in self.graph.live:
@@ -107,7 +107,9 @@ class Lowering:
         return first, *[Column(labels.rows)] * len(node.op.side_outputs)
 
     def _apply(self, node: Node) -> tuple[Any, ...]:
-        op, stream = node.op, Stream(self.chunk.samples, node.name)
+        """Draws a node's arguments, calls its op, and applies the arguments that all ops share."""
+        op = node.op
+        stream = Stream(self.chunk.samples, node.name)
         arguments = dict(node.constants)
         for name, value in node.drawn.items():
             arguments[name] = self.draws[f"{node.name}.{name}"] = self._draw(name, value, stream.child(name))
@@ -142,11 +144,13 @@ class Lowering:
         return result if len(node.outputs) > 1 else (result,)
 
     def _chosen(self, p: Any, stream: Stream) -> Any:
+        """Returns which samples a node with this `p` applies to: a bool for all, or one for each."""
         certain = not isinstance(p, np.ndarray) and p in (0, 1)
         chosen = self.draws[f"{stream.name}.p"] = bool(p) if certain else stream.child("coin").uniform() < p
         return chosen
 
     def _draw(self, name: str, value: Any, stream: Stream) -> Any:
+        """Returns an argument's value for the chunk: one number, one for each sample, or a tuple of those."""
         if isinstance(value, Repeated):
             return (self._draw(name, value.value, stream),) * 2
         if type(value) is tuple:
@@ -168,6 +172,8 @@ class Lowering:
         return int(drawn) if value.integer else drawn * 1.0
 
     def _others(self, node: Node) -> Others:
+        """Returns the `Others` of a node, which lowers the nodes before it for other samples."""
+
         def pull(number: int) -> Image:
             stream = Stream(self.chunk.samples, f"{node.name}.other{number}")
             occurrences = (stream.child("occurrence").uniform() * 2**32).astype(np.int64)
@@ -186,7 +192,7 @@ class Lowering:
 
 
 def probe(graph: Graph, source: Source | None) -> dict[str, Any]:
-    """Every value of the graph, for a chunk of no samples: its formats, and all errors that need no data."""
+    """Lowers the graph for no samples, and returns its values. That gives every format and checks each op."""
     return dry_run(graph, source).lower(graph.nodes).values
 
 
@@ -211,7 +217,7 @@ class _NoSamples:
 
 
 def fitting_boxes(graph: Graph, source: Source | None, values: dict[str, Any]) -> Graph:
-    """The graph with boxes fitted to the instance masks that it gives. `values` are those of `probe`.
+    """Returns the graph with boxes fitted to the instance masks that it gives. `values` are `probe`'s.
 
     That happens straight after their last move, so that all later nodes see the same objects.
     """

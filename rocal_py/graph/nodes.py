@@ -1,4 +1,4 @@
-"""A checked graph. Its values are known by name."""
+"""The graph of a pipeline, and its nodes. Both are frozen, and refer to values by name."""
 
 import functools
 from collections.abc import Iterable, Mapping
@@ -28,6 +28,7 @@ class Missing(NamedTuple):
     """The text that it is part of, such as `$data/train`."""
 
     def error(self) -> GraphError:
+        """Returns the error that asks for the var."""
         return GraphError(
             f"needs the var `{self.name}`; give it as rp.load(..., {self.name}=...) or --set {self.name}=..."
         )
@@ -35,6 +36,8 @@ class Missing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Node:
+    """One call of an op, with the names of the values that it reads and gives."""
+
     op: Op
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
@@ -46,15 +49,17 @@ class Node:
 
     @property
     def name(self) -> str:
+        """The node's name, which is that of its first result."""
         return self.outputs[0]
 
     @property
     def where(self) -> str:
+        """The start of an error message about this node."""
         return f"{self.origin}: {self.name}:"
 
     @functools.cached_property
     def drawn(self) -> dict[str, Any]:
-        """The arguments that change from chunk to chunk."""
+        """The arguments that are random, scheduled or live, and so are drawn for each chunk."""
         arguments = {**self.defaults, **self.given}.items()
         return {
             name: value
@@ -64,6 +69,7 @@ class Node:
 
     @functools.cached_property
     def constants(self) -> dict[str, Any]:
+        """The other arguments, as plain values."""
         arguments = {**self.defaults, **self.given}.items()
         return {name: _constant(value) for name, value in arguments if name not in self.drawn}
 
@@ -78,6 +84,8 @@ def _constant(value: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
+    """A checked list of nodes, with the parameters that they use and the outputs that a batch has."""
+
     nodes: tuple[Node, ...]
     """The reader is the first, and each node comes after those that it reads."""
     parameters: Mapping[str, Parameter]
@@ -89,31 +97,37 @@ class Graph:
 
     @property
     def reader(self) -> Node:
+        """The node that opens the data set."""
         return self.nodes[0]
 
     @functools.cached_property
     def sampling(self) -> Sampling:
+        """The reader's arguments that say which samples an epoch has."""
         return Sampling(**{name: value for name, value in self.reader.given.items() if name in SAMPLING})
 
     @functools.cached_property
     def results(self) -> list[str]:
-        """The values in `outputs`, in order. One may come twice."""
+        """The names of the values in `outputs`, in order. One may come twice."""
         return [name for output in self.outputs.values() for name in flatten(output)]
 
     @functools.cached_property
     def live(self) -> tuple[Node, ...]:
+        """The nodes that some output needs."""
         return self.needed_for([*self.results, *self.side_outputs.values()])
 
     @functools.cached_property
     def names(self) -> dict[Parameter, str]:
+        """The name of each parameter."""
         return {parameter: name for name, parameter in self.parameters.items()}
 
     @functools.cached_property
     def pairs(self) -> bool:
+        """Whether some node mixes each sample with another of its batch."""
         return any(node.op.pairs for node in self.live)
 
     @functools.cached_property
     def whole_batch(self) -> bool:
+        """Whether some node must see a whole batch at once."""
         return any(node.op.whole_batch for node in self.live)
 
     @property
@@ -125,7 +139,9 @@ class Graph:
         return self.pairs or self.whole_batch or chooses or any(one.follows_batch for one in drawn)
 
     def needed_for(self, values: Iterable[str]) -> tuple[Node, ...]:
-        wanted, needed = set(values), []
+        """Returns the nodes that compute these values, in order."""
+        wanted = set(values)
+        needed = []
         for node in reversed(self.nodes):
             if not wanted.isdisjoint(node.outputs):
                 wanted.update(node.inputs)
@@ -133,14 +149,15 @@ class Graph:
         return tuple(reversed(needed))
 
     def giving(self, outputs: Mapping[str, Output]) -> Self:
-        """The same nodes with other outputs. No draw changes."""
+        """Returns the same nodes with other outputs. No draw changes."""
         return replace(self, outputs=outputs, side_outputs={})
 
     def snapshot(self) -> Snapshot:
+        """Returns the parameters' current values."""
         return {name: parameter.distribution for name, parameter in self.parameters.items()}
 
     def check(self, changes: Mapping[Parameter, Distribution]) -> None:
-        """Refuses an update that an argument cannot take, so that no batch fails on it."""
+        """Raises `ParameterError` for an update that an argument cannot take, before a batch fails on it."""
         for node in self.live:
             for name, value in node.drawn.items():
                 for number in numbers_in(value):
@@ -152,15 +169,17 @@ class Graph:
                             raise ParameterError(f"{node.where} {which} {error}") from None
 
     def guard_parameters(self) -> None:
-        """For as long as the graph lives."""
+        """Has each parameter `check` its updates with this graph, for as long as the graph lives."""
         for parameter in self.parameters.values():
             parameter.guards.add(self)
 
     @property
     def missing(self) -> Missing | None:
+        """A var that the reader still lacks, if there is one."""
         return next((value for value in self.reader.given.values() if isinstance(value, Missing)), None)
 
     def open_source(self, strict: bool) -> Source:
+        """Calls the reader, which lists the data set. See `Strict`."""
         reader = self.reader
         arguments = {name: reader.constants[name] for name in reader.op.own_arguments}
         source: Source = reader.op.function(**arguments, **dict.fromkeys(reader.op.injected, strict))
@@ -168,4 +187,5 @@ class Graph:
 
 
 def flatten(output: Output) -> tuple[str, ...]:
+    """Returns the names of an output's values."""
     return (output,) if isinstance(output, str) else output

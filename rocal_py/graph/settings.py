@@ -1,4 +1,4 @@
-"""How a pipeline runs, as opposed to what it does."""
+"""The settings: how a pipeline runs, as opposed to what it computes."""
 
 import re
 import typing
@@ -14,6 +14,8 @@ OnError = Literal["raise", "skip", "replace"]
 
 
 class Settings(NamedTuple):
+    """A pipeline's settings, checked. `Pipeline` explains each."""
+
     batch_size: Annotated[int, Within(1, 2**24)] = 32
     seed: Annotated[int, Within(0, 2**32 - 1)] | None = None
     num_threads: Annotated[int, Within(0, 1024)] = 0
@@ -42,6 +44,7 @@ _SIZE = re.compile(r"(\d+\.?\d*) *([kmgt]?)(i?)b?", re.IGNORECASE)
 
 
 def parse_setting(name: str, value: Any) -> Any:
+    """Returns one setting's value, checked and converted. Raises `GraphError` for a bad name or value."""
     if name not in SETTINGS:
         raise GraphError(f"unknown setting '{name}'{suggest(name, SETTINGS)}")
     with located(f"`{name}`"):
@@ -55,6 +58,7 @@ def parse_setting(name: str, value: Any) -> Any:
 
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:
+    """Returns the settings, with defaults for those that are not given."""
     settings = Settings(**{name: parse_setting(name, value) for name, value in given.items()})
     rank, world = settings.rank, settings.world_size
     if (rank is None) != (world is None) or (rank or 0) >= (world or 1):
@@ -69,6 +73,7 @@ def _device(text: str) -> str:
 
 
 def _bytes(text: str) -> int:
+    """Returns the bytes in a size such as "8GB"."""
     if not (match := _SIZE.fullmatch(text.strip())):
         raise GraphError(f"is a number of bytes, or a size such as 8GB or 512MiB, not {text!r}")
     number, prefix, binary = match.groups()

@@ -19,6 +19,8 @@ from rocal_py.parameters.registry import Parameter
 
 
 class _Dumper(yaml.SafeDumper):
+    """A YAML dumper that writes every value in full, with no aliases."""
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
@@ -27,6 +29,11 @@ _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", FLOAT, None)
 
 
 def write_pipeline(graph: Graph, settings: Settings) -> str:
+    """Returns the text of a pipeline file for a graph and the settings that are not defaults.
+
+    Raises:
+        GraphError: A node has an argument, such as a Python function, that a file cannot hold.
+    """
     writer = _Writer(graph, strict=True)
     nodes = [writer.node(node) for node in graph.nodes if node.op.role != "accessor" or _is_named(node)]
     changed = {
@@ -52,12 +59,13 @@ def write_pipeline(graph: Graph, settings: Settings) -> str:
 
 
 def digest(graph: Graph, with_nulls: bool = False) -> str:
-    """Identifies what the graph does: not where its data is, how it is sharded, or its parameters' values.
+    """Returns a hash of what the graph does: not where its data is, its sharding, or its parameters' values.
 
     Saved state must outlive new arguments, so one does not count if it is null, or says what leaving it
     out said before. Release 0.1.0 counted nulls, as `with_nulls` does.
     """
-    writer, sampling = _Writer(graph, strict=False), graph.sampling
+    writer = _Writer(graph, strict=False)
+    sampling = graph.sampling
     nodes = [writer.node(node) for node in graph.needed_for(graph.results) if node is not graph.reader]
     nodes = [
         {
@@ -80,7 +88,7 @@ def digest(graph: Graph, with_nulls: bool = False) -> str:
 
 
 def describe_arguments(graph: Graph, node: Node) -> str:
-    """Those that the user gave, as a pipeline file has them. Data and code are only named."""
+    """Returns the arguments that the user gave a node, as one line of YAML. Data and code are only named."""
     writer = _Writer(graph, strict=False)
     brief = {name: "…" if _is_bulky(value) else value for name, value in node.given.items()}
     return without_secrets(write_line(writer.value(brief))[1:-1])
@@ -91,11 +99,15 @@ def _is_bulky(value: Any) -> bool:
 
 
 class _Writer:
+    """Turns nodes and their arguments into plain data. Unless `strict`, it names what it cannot write."""
+
     def __init__(self, graph: Graph, strict: bool) -> None:
-        self._graph, self._strict = graph, strict
+        self._graph = graph
+        self._strict = strict
         self.variables: dict[str, None] = {}
 
     def node(self, node: Node) -> dict[str, Any]:
+        """Returns a node's entry."""
         written = {"op": node.op.name, "name": _one_or_list(node.outputs)}
         if node.inputs:
             written["input"] = _one_or_list(node.inputs)
@@ -107,6 +119,7 @@ class _Writer:
         return written
 
     def value(self, value: Any) -> Any:
+        """Returns an argument as plain data. A missing var is added to `variables`."""
         match value:
             case Missing(name):
                 self.variables[name] = None
@@ -139,7 +152,7 @@ class _Writer:
 
 
 def _is_named(accessor: Node) -> bool:
-    """Otherwise `image.accessor`, where it is used, says it all."""
+    """Whether an accessor needs a node of its own. If not, `image.accessor` is written where it is used."""
     return accessor.name != f"{accessor.inputs[0]}.{accessor.op.name}"
 
 
@@ -156,6 +169,7 @@ def _one_or_list(names: tuple[str, ...]) -> str | list[str]:
 
 
 def write_line(data: Any) -> str:
+    """Returns data as one line of YAML."""
     text = yaml.dump(
         data, Dumper=_Dumper, default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**30
     )

@@ -1,4 +1,4 @@
-"""Building a graph from Python: calls of `fn.*` become calls of the builder."""
+"""Builds a graph from Python: a call of `fn.*` adds a node, and returns a `DataNode` for each result."""
 
 import contextlib
 import functools
@@ -21,7 +21,10 @@ open_builders: ContextVar[tuple[Builder, ...]] = ContextVar("open_builders", def
 
 @dataclass(frozen=True, eq=False)
 class DataNode(Undecided):
-    """A value in a graph. What travels with an image is an attribute: `image.labels`, `image.transform`."""
+    """A value in a graph, such as an image. Ops take these and return them; no data is in one.
+
+    What travels with an image is an attribute: `image.labels`, `image.boxes`, `image.transform`.
+    """
 
     builder: Builder
     name: str
@@ -37,6 +40,7 @@ class DataNode(Undecided):
 
 @contextlib.contextmanager
 def building(builder: Builder) -> Iterator[None]:
+    """Makes a builder the one that calls with no inputs add to, within the block."""
     token = open_builders.set((*open_builders.get(), builder))
     try:
         yield
@@ -45,7 +49,7 @@ def building(builder: Builder) -> Iterator[None]:
 
 
 def caller() -> CallSite:
-    """The innermost line that is the user's."""
+    """Returns the innermost line on the stack that is the user's."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "rocal_py":
         frame = frame.f_back
@@ -53,6 +57,7 @@ def caller() -> CallSite:
 
 
 def names_under(prefix: str) -> list[str]:
+    """Returns the names of the ops under a prefix such as "readers.", without the prefix."""
     return [name.removeprefix(prefix) for name in OPS if name.rpartition(".")[0] == prefix.rstrip(".")]
 
 
@@ -63,7 +68,9 @@ def branch(
     name: str | None,
     arguments: dict[str, Any],
 ) -> DataNode:
-    builder, origin = builder_of(kind, [image]), caller()
+    """Adds a `one_of` or a `some_of`, whose options are functions of an image, and returns its result."""
+    builder = builder_of(kind, [image])
+    origin = caller()
 
     def build(option: Callable[[DataNode], DataNode], source: str) -> str:
         if not callable(option) or not isinstance(result := option(DataNode(builder, source)), DataNode):
@@ -89,6 +96,7 @@ def add_call(
 
 
 def signature(op: Op) -> inspect.Signature:
+    """Returns an op's signature as users call it."""
     make = inspect.Parameter
     inputs = [
         make(name.lstrip("*"), make.VAR_POSITIONAL if "*" in name else make.POSITIONAL_ONLY)
@@ -101,6 +109,7 @@ def signature(op: Op) -> inspect.Signature:
 
 
 def builder_of(kind: str, inputs: Sequence[Any]) -> Builder:
+    """Returns the builder of a call's inputs, or else the open one. `kind` names the op in errors."""
     for given in inputs:
         if not isinstance(given, DataNode):
             raise GraphError(

@@ -1,4 +1,4 @@
-"""The versions of pipeline files, and what keeps the meaning of older ones."""
+"""The format versions of pipeline files, and the migration that keeps the meaning of older ones."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -15,7 +15,7 @@ LATER_SETTINGS = ("rank", "world_size")
 
 
 def upgraded(version: int, op: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A node's arguments as the current version spells them."""
+    """Returns a node's arguments, from a file of some version, as the current version spells them."""
     if version == 1 and op in ("normalize", "crop_mirror_normalize", "resize_mirror_normalize"):
         given = (arguments.get(name) for name in ("mean", "std", "stddev"))
         numbers = [

@@ -1,4 +1,4 @@
-"""The types in the signatures of `fn`, which makes its functions on demand. Editors read the stubs here."""
+"""Type stubs for the functions of `fn`, which are made on demand, and the types that the stubs use."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -94,9 +94,11 @@ class _PlanningLock(threading.local):
         self._is_held = False
 
     def take(self) -> None:
+        """Waits for the lock, unless this thread has it."""
         self._is_held = self._is_held or self._lock.acquire()
 
     def release(self) -> None:
+        """Releases the lock, if this thread has it."""
         if self._is_held:
             self._is_held = False
             self._lock.release()

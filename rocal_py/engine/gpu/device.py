@@ -1,4 +1,4 @@
-"""Which GPU a pipeline uses, and the stream that it works on beside the caller's."""
+"""Chooses the GPU that a pipeline uses, and gives it a stream of its own beside the caller's."""
 
 import contextlib
 import importlib.util
@@ -18,7 +18,7 @@ _UNFINISHED = 3
 
 
 def check_device(name: str) -> None:
-    """It does not start CUDA, so the process may still fork."""
+    """Raises `GraphError` unless the device can be used. It starts no CUDA, so the process may still fork."""
     count = torch.cuda.device_count()
     if not count:
         built = torch.version.cuda or torch.version.hip
@@ -38,7 +38,7 @@ def check_device(name: str) -> None:
 
 
 def rank_device(name: str) -> torch.device:
-    """Plain `cuda` is torch's current device or, if that was left at 0, the one numbered `LOCAL_RANK`."""
+    """Returns the GPU. Plain `cuda` is torch's current device or, if that is 0, number `LOCAL_RANK`."""
     if ":" in name:
         return torch.device(name)
     rank = os.environ.get("LOCAL_RANK", "")
@@ -47,7 +47,7 @@ def rank_device(name: str) -> torch.device:
 
 
 class GpuStream:
-    """A stream that never waits for the caller's: it writes only memory that the caller has done with."""
+    """The pipeline's CUDA stream. It never waits for the caller's: it writes only memory that is free."""
 
     def __init__(self, name: str) -> None:
         if in_loader_worker():
@@ -57,12 +57,13 @@ class GpuStream:
         self._ends: deque[Any] = deque()
 
     def working(self) -> contextlib.AbstractContextManager[Any]:
-        """Makes it the current stream, on the current device."""
+        """Returns a context in which this is the current stream, on the current device."""
         return torch.cuda.stream(self._stream)
 
     def hand_over(self, tensors: list[torch.Tensor]) -> None:
-        """The caller's stream waits for the work so far, and the tensors' memory for the caller's stream."""
-        caller, end = torch.cuda.current_stream(self.device), self._stream.record_event()
+        """Makes the caller's stream wait for the work so far, and the tensors' memory wait for that stream."""
+        caller = torch.cuda.current_stream(self.device)
+        end = self._stream.record_event()
         caller.wait_event(end)
         for tensor in tensors:
             tensor.record_stream(caller)

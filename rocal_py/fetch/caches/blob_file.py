@@ -59,10 +59,10 @@ EMPTY_SIZE = _HEADER.size + _table_size(_FIRST_BITS)
 
 
 class BlobFile:
-    """Any thread may `get`. One thread at a time may `put`, inside `locked`."""
+    """The hash table in a file. Any thread may `get`. One thread at a time may `put`, inside `locked`."""
 
     def __init__(self, path: Path) -> None:
-        """Makes the file if it is missing, and anew if it is not ours."""
+        """Opens the file. It is made if it is missing, and made anew if it is not ours."""
         self.writable = True
         self._open(path)
         if self.writable and not self._prepare(path):
@@ -73,7 +73,7 @@ class BlobFile:
         self.view = self._map()
         """The file's bytes when it was last mapped, for `find_blob`."""
         self.size = len(self.view)
-        """As last seen: other processes add to it."""
+        """The file's size when it was last seen: other processes add to it."""
 
     def get(self, key: Key) -> bytes | None:
         """Returns a key's blob, or None."""
@@ -104,7 +104,7 @@ class BlobFile:
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
 
     def put(self, key: Key, blob: bytes, claim: Claim) -> bool:
-        """False if `claim` refused the space."""
+        """Adds a blob, unless its key has one. Returns False if `claim` refused the space."""
         if self.get(key) is not None:
             return True
         while (slot := self._slot_of(key[0])) == ABSENT:
@@ -123,6 +123,7 @@ class BlobFile:
         return slot
 
     def _double_table(self, claim: Claim) -> bool:
+        """Appends a table twice as large, and switches to it. Returns False if `claim` refused."""
         _, table, bits = _HEADER.unpack_from(self.view.data)
         if not claim(_table_size(bits + 1)):
             return False
@@ -130,7 +131,8 @@ class BlobFile:
         old = old[(old[:, 1] > 0) & (old[:, 1] < self.size)]
         old = old[np.argsort(old[:, 0])]
         # In order of their homes, each slot goes to its home or just after the slot before it.
-        homes, ranks = (old[:, 0] >> (63 - bits)).astype(np.int64), np.arange(len(old))
+        homes = (old[:, 0] >> (63 - bits)).astype(np.int64)
+        ranks = np.arange(len(old))
         places = np.maximum.accumulate(homes - ranks) + ranks
         in_reach = places < homes + _PROBES
         new = np.zeros((2 ** (bits + 1) + _PROBES, 2), "<u8")

@@ -9,7 +9,7 @@ _PRESSURE_CHECK_BYTES = 2**25
 
 
 class Limit:
-    """The total that the caches of the process may reach, as one pipeline sees it."""
+    """The total size that the caches of the process may reach, by one pipeline's `cache_size`."""
 
     def __init__(self, cache_size: int | None) -> None:
         self._ranks = machine.local_ranks()
@@ -24,14 +24,15 @@ class Limit:
 
     @property
     def for_machine(self) -> int:
+        """The limits of all this machine's ranks together."""
         return self._size * self._ranks
 
     def room(self) -> int:
-        """A rank's DataLoader workers, which may be forked after the limit is made, split it."""
+        """Returns the bytes that are left. A rank's DataLoader workers split its limit."""
         return self._size // machine.loader_workers() - bytes_held()
 
     def note_growth(self, size: int) -> None:
-        """Other jobs claim their quarter too, so a default limit closes once memory runs short."""
+        """Hears that a cache has grown. A default limit closes once the machine's memory runs short."""
         self._unchecked += size
         if self._floor and self._unchecked >= _PRESSURE_CHECK_BYTES:
             self._unchecked = 0
@@ -48,7 +49,7 @@ class Account:
             _accounts[:] = [*(account for account in _accounts if account()), weakref.ref(self)]
 
     def take(self, size: int, limit: Limit, leaving: int = 0) -> bool:
-        """Claims `size` bytes, if `leaving` bytes of the limit then remain."""
+        """Claims `size` bytes if `leaving` bytes of the limit then remain, and returns whether it did."""
         with _lock:
             if size + leaving > limit.room():
                 return False
@@ -57,12 +58,13 @@ class Account:
         return True
 
     def give_back(self, size: int) -> None:
+        """Returns bytes to the budget."""
         with _lock:
             self.held -= size
 
 
 def bytes_held() -> int:
-    """By all the caches of the process."""
+    """Returns what all the caches of the process hold."""
     return sum(account.held for reference in _accounts if (account := reference()))
 
 

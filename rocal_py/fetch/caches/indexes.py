@@ -78,7 +78,7 @@ class PrivateIndexes:
 
 
 class _Writer:
-    """One process's way into the file. A fork needs its own: a shared descriptor locks neither side out."""
+    """One process's handle on the file. A fork needs its own: a shared descriptor locks neither side out."""
 
     def __init__(self, path: Path) -> None:
         self.file = BlobFile(path)
@@ -87,7 +87,7 @@ class _Writer:
         self._busy = threading.Lock()
 
     def put(self, key: Key, blob: bytes, claim: Claim) -> None:
-        """Never waits for another thread: the one that is writing takes this blob along."""
+        """Adds a blob, and never waits for another thread: the one that is writing takes it along."""
         self._pending.append((key, blob))
         while self._pending and self._busy.acquire(blocking=False):
             try:
@@ -152,7 +152,7 @@ IndexCache = SharedIndexes | PrivateIndexes
 
 
 def open_indexes(source: EncodedSource, cache_dir: Path | None, limit: Limit) -> IndexCache:
-    """With no `cache_dir`, processes that read the same listing meet in a temporary folder."""
+    """Returns the index cache. With no `cache_dir`, readers of one data set meet in a temporary folder."""
     if cache_dir is None and limit.room() < EMPTY_SIZE:
         return PrivateIndexes(limit)
     try:
@@ -166,6 +166,7 @@ def open_indexes(source: EncodedSource, cache_dir: Path | None, limit: Limit) ->
 
 
 def prepare_cache_dir(cache_dir: Path) -> Path:
+    """Makes the folder if it is missing, and returns its absolute path."""
     if sys.platform == "win32":
         raise OSError(errno.ENOTSUP, "`cache_dir` needs Linux or macOS")
     folder = Path(cache_dir).expanduser().resolve()

@@ -21,7 +21,7 @@ if sys.platform != "win32":
 
 
 class ScratchFolder:
-    """Every process of this user that gives the same name gets the same folder."""
+    """A temporary folder. Every process of this user that gives the same name gets the same one."""
 
     def __init__(self, name: str) -> None:
         home = _private_home()
@@ -33,7 +33,7 @@ class ScratchFolder:
 
 
 def _private_home() -> Path:
-    """Not in /dev/shm, which is 64 MB in a container. The page cache shares a file just as well."""
+    """Returns this user's folder of scratch folders. It is not in /dev/shm, which is 64 MB in a container."""
     home = Path(tempfile.gettempdir(), f"rocal_py-{os.getuid()}")
     home.mkdir(mode=0o700, exist_ok=True)
     status = home.lstat()
@@ -43,6 +43,7 @@ def _private_home() -> Path:
 
 
 def _hold(folder: Path) -> int | None:
+    """Makes a folder and takes a shared lock on it. Returns None if it was deleted meanwhile."""
     with contextlib.suppress(FileExistsError):
         folder.mkdir(mode=0o700)
     with contextlib.ExitStack() as undo, contextlib.suppress(FileNotFoundError):
@@ -61,6 +62,7 @@ def _leave(descriptor: int, home: Path) -> None:
 
 
 def _sweep(home: Path) -> None:
+    """Deletes the folders that no process holds."""
     for folder in home.glob("*"):
         with contextlib.suppress(OSError):
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
@@ -72,4 +74,5 @@ def _sweep(home: Path) -> None:
 
 
 def _is_at(descriptor: int, folder: Path) -> bool:
+    """Whether an open folder is still the one at this path."""
     return os.path.samestat(os.fstat(descriptor), folder.stat())
