@@ -1,4 +1,4 @@
-"""What an image's numbers are and what they mean."""
+"""The pixel format of an image: how its values are stored and what they mean."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,34 +11,39 @@ from numpy.typing import ArrayLike, NDArray
 from rocal_py.types import Layout
 
 ELEMENTS = ("uint8", "float32", "bfloat16", "float16", "uint16", "int16", "int32", "int64")
-"""The dtypes that every back end takes. A step's `element` is its dtype's position here, or -1."""
+"""The dtypes that every back end takes. A step's `element` is its dtype's index here, or -1."""
 
 
 @dataclass(frozen=True)
 class Format:
-    """Every image in a graph has one, known before any data is read."""
+    """An image's channels, dtype, range of values and layout.
+
+    Every image in a graph has a format, which is known before any data is read.
+    """
 
     channels: int
     dtype: str = "uint8"
     max_value: float | None = 255
-    """White: 255, 65535 or 1. None once normalising has left the values unbounded."""
+    """The value of white: 255, 65535 or 1. None if the values are unbounded, as after normalising."""
     layout: Layout = Layout.NHWC
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
     """For unbounded values, `value * std + mean` is the pixel in 0–255 again."""
     blank: bool = False
-    """Whether its padding is 0 whatever an op's fill is, as for depth or an instance mask."""
+    """Whether padding is always 0, whatever an op's fill is, as for a depth map or an instance mask."""
     mask_padding: Callable[[], int] = field(default=int, compare=False)
-    """For a mask of class ids: finds its padding, where an op's fill names none."""
+    """For a mask of class ids: returns the id to pad with when an op's fill does not give one."""
     bgr: bool = False
+    """Whether the colour channels are in the order blue, green, red."""
 
     @property
     def integer(self) -> bool:
+        """Whether the dtype is an integer type."""
         return "int" in self.dtype
 
     @property
     def unit(self) -> float:
-        """One grey level: ops take their constants in 0–255 units and multiply them by this."""
+        """The size of one grey level. Ops take their constants in 0–255 units and multiply them by this."""
         return 1.0 if self.max_value is None else self.max_value / 255
 
     def __str__(self) -> str:
@@ -46,11 +51,15 @@ class Format:
         return f"{self.channels}-channel {self.dtype} {self.layout.name} ({values})"
 
     def shape(self, height: int, width: int) -> tuple[int, int, int]:
+        """Returns the shape of the array that holds one image of this size."""
         planar = self.layout is Layout.NCHW
         return (self.channels, height, width) if planar else (height, width, self.channels)
 
     def to_pixels(self, sample: ArrayLike) -> NDArray[np.uint8]:
-        """One output image as it would be shown: uint8, (height, width, channels), normalising undone."""
+        """Returns one output image for display: uint8 (height, width, channels), with normalising undone.
+
+        BGR channels are put back in RGB order.
+        """
         values: NDArray[Any] = np.asarray(sample, np.float32)
         if self.layout is Layout.NCHW:
             values = np.moveaxis(values, 0, -1)

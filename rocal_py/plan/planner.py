@@ -31,14 +31,24 @@ from rocal_py.plan.step import (
 )
 
 MIN_SHRINK = 2
-"""A JPEG is decoded at a reduced size only where at least this much shrinking remains."""
+"""A JPEG is decoded at a reduced size only if the resample must still shrink it by this factor or more."""
 
 
 @kernel
 def schedule(table: int, count: int, fuse: bool, packs_inputs: bool, order: Any, starts: Any) -> int:
-    """Plans `count` steps in place, fills `order` and `starts`, and returns the arena's size in bytes.
+    """Plans a table of steps in place, and works out the order in which they run. See `Plan.schedule`.
 
-    See `Plan.schedule`. `starts` comes zeroed, with two entries more than there are groups.
+    Args:
+        table: The address of the plan table.
+        count: The number of steps in the table.
+        fuse: Whether to fuse chains of steps. If not, every step's result is kept in memory.
+        packs_inputs: Whether a step that `reads_packed` gets its input packed.
+        order: Receives the steps that end a pass, and the aliases, sorted by group.
+        starts: Receives the index in `order` at which each group starts. It must come zeroed, with two
+            entries more than there are groups.
+
+    Returns:
+        The size of the arena in bytes: the most that any group needs for the images between its passes.
     """
     steps = pointer(table, STEP)
     groups = len(starts) - 2
@@ -46,42 +56,44 @@ def schedule(table: int, count: int, fuse: bool, packs_inputs: bool, order: Any,
         _mark_inputs(steps, number, fuse, packs_inputs)
     for number in range(count):
         if steps[number].place != DEAD:
-            _reduce(steps, steps[number])
+            _plan_reduced_decode(steps, steps[number])
     for number in range(count - 1, -1, -1):
         if steps[number].place != DEAD:
             _widen_inputs(steps, steps[number])
 
     # A counting sort by group, which keeps each group's steps in their order.
-    ends = pointer(address_of(starts), np.int32)
-    runs = pointer(address_of(order), np.int32)
+    bounds = pointer(address_of(starts), np.int32)
+    sorted_steps = pointer(address_of(order), np.int32)
     for number in range(count):
         step = steps[number]
         if step.place != DEAD:
             _place(steps, step)
-            ends[step.group + 2] += step.place != FUSED and step.kind != SOURCE
+            bounds[step.group + 2] += step.place != FUSED and step.kind != SOURCE
     for group in range(groups):
-        ends[group + 2] += ends[group + 1]
+        bounds[group + 2] += bounds[group + 1]
     for number in range(count):
         step = steps[number]
         if step.place > FUSED and step.kind != SOURCE:
-            runs[ends[step.group + 1]] = number
-            ends[step.group + 1] += 1
+            sorted_steps[bounds[step.group + 1]] = number
+            bounds[step.group + 1] += 1
 
-    arena = 0
+    # Groups run one after another in a thread's arena, so each group's offsets start at 0.
+    arena_bytes = 0
     for group in range(groups):
-        used = 0
-        for position in range(ends[group], ends[group + 1]):
-            step = steps[runs[position]]
+        used_bytes = 0
+        for index in range(bounds[group], bounds[group + 1]):
+            step = steps[sorted_steps[index]]
             if step.place == STORED:
-                step.address = used
-                used += (step.stride_y * (step.bottom - step.top) * step.itemsize + 127) & -64
-        arena = max(arena, used)
-    return arena
+                step.address = used_bytes
+                image_bytes = step.stride_y * (step.bottom - step.top) * step.itemsize
+                used_bytes += (image_bytes + 127) & -64  # whole cache lines, and one to spare
+        arena_bytes = max(arena_bytes, used_bytes)
+    return arena_bytes
 
 
 @inline
 def _mark_inputs(steps: Any, number: int, fuse: bool, packs_inputs: bool) -> None:
-    """If a step is needed, marks its inputs as needed too, and notes how it reads them."""
+    """If an output needs a step, marks the step's inputs as needed too, and records how they are read."""
     step = steps[number]
     if step.kind != OUTPUT and step.readers == 0:
         return
@@ -91,11 +103,16 @@ def _mark_inputs(steps: Any, number: int, fuse: bool, packs_inputs: bool) -> Non
         return
     parent = steps[step.input]
     # Only crops and flips may stand between a reduced decode and the resample that shrinks it.
-    shrink = step.shrink if step.kind == VIEW else min(step.xx, step.yy) if step.antialiases else 0.0
+    if step.kind == VIEW:
+        shrink = step.shrink
+    elif step.antialiases:
+        shrink = min(step.xx, step.yy)
+    else:
+        shrink = 0.0
     parent.shrink = min(parent.shrink, shrink) if parent.readers else shrink
     parent.readers += 1
     parent.next = number
-    parent.in_memory |= step.kind == GATHER or step.kind == REDUCE or step.xx == 0
+    parent.in_memory |= step.kind == GATHER or step.kind == REDUCE or step.xx == 0  # 0 in a transpose
     parent.as_packed |= step.reads_packed and packs_inputs
     if step.other != NONE:
         other = steps[step.other]
@@ -105,10 +122,11 @@ def _mark_inputs(steps: Any, number: int, fuse: bool, packs_inputs: bool) -> Non
 
 
 @inline
-def _reduce(steps: Any, step: Record) -> None:
+def _plan_reduced_decode(steps: Any, step: Record) -> None:
     """Moves a source, its views and the resample after them to the coordinates of a reduced decode.
 
-    A reduced pixel covers `reduction` full ones a side; a view starts `phase` into its first.
+    A JPEG can be decoded at a fraction of its size. Each reduced pixel then covers `reduction` full-size
+    pixels a side, and a view starts `phase_x` and `phase_y` full-size pixels into its first reduced pixel.
     """
     step.reduction = 1
     if step.kind == SOURCE:
@@ -135,7 +153,7 @@ def _reduce(steps: Any, step: Record) -> None:
 
 @inline
 def _widen_inputs(steps: Any, step: Record) -> None:
-    """Adds what a step reads to the windows of its inputs."""
+    """Grows the windows of a step's inputs to cover all that the step reads."""
     if step.kind == OUTPUT or step.kind == REDUCE or step.computes_whole:
         step.left, step.top, step.right, step.bottom = 0, 0, step.width, step.height
     if step.kind == SOURCE:
@@ -144,8 +162,9 @@ def _widen_inputs(steps: Any, step: Record) -> None:
     right = bottom = -EVERYWHERE
     margin_x, margin_y = float(step.margin_x), float(step.margin_y)
     for corner in range(4):
-        x, y = step.right if corner & 1 else step.left, step.bottom if corner & 2 else step.top
-        if step.wx * x + step.wy * y + 1 <= 0:  # past the horizon
+        x = step.right if corner & 1 else step.left
+        y = step.bottom if corner & 2 else step.top
+        if step.wx * x + step.wy * y + 1 <= 0:  # past the horizon of a perspective map
             margin_x = margin_y = EVERYWHERE
             x = y = 0
         u, v = source_point(step, x, y)
@@ -154,6 +173,7 @@ def _widen_inputs(steps: Any, step: Record) -> None:
     if step.other != NONE:
         other = steps[step.other]
         aligned = other.kind != REDUCE and other.width == step.width and other.height == step.height
+        # Unless the second input is read pixel for pixel, all of it is needed.
         margin = 0.0 if step.inset or (aligned and step.kind != GATHER) else EVERYWHERE
         x, y = step.other_x, step.other_y
         _widen(
@@ -167,18 +187,22 @@ def _widen_inputs(steps: Any, step: Record) -> None:
 
 @inline
 def _widen(step: Record, left: float, top: float, right: float, bottom: float) -> None:
-    """Grows a step's window to cover a rectangle. It is never empty, even if only padding is read."""
+    """Grows a step's window to cover a rectangle, clipped to the image.
+
+    The window is never empty, even if only padding is read.
+    """
     x0, y0 = int(min(max(left, 0), step.width - 1)), int(min(max(top, 0), step.height - 1))
+    # `size - int(size - edge)` rounds the far edges up.
     x1 = max(step.width - int(step.width - min(max(right, 0), step.width)), x0 + 1)
     y1 = max(step.height - int(step.height - min(max(bottom, 0), step.height)), y0 + 1)
-    if step.right:
+    if step.right:  # it has a window already
         x0, y0, x1, y1 = min(x0, step.left), min(y0, step.top), max(x1, step.right), max(y1, step.bottom)
     step.left, step.top, step.right, step.bottom = x0, y0, x1, y1
 
 
 @inline
 def _place(steps: Any, step: Record) -> None:
-    """Decides where a live step's pixels go. A step that this leaves alone stays fused."""
+    """Decides where the pixels of a needed step are kept. Unless a case here applies, it stays `FUSED`."""
     if step.kind == SOURCE or step.kind == OUTPUT:
         step.place = EXTERNAL
         step.address += (step.left * step.stride_x + step.top * step.stride_y) * step.itemsize
