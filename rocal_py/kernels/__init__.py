@@ -1,1 +1,1 @@
-"""The primitives that ops lower to, and the table of steps that calls them."""
+"""The compiled code that runs the plan's primitives: `cpu` with Numba, and `gpu` with Triton."""

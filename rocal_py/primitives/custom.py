@@ -45,9 +45,9 @@ def kernel_primitive(function: Any, keywords: Keywords) -> Primitive:
     kernel.compile()
     cpu = CpuImplementation(
         kernel,
-        cpu_kernels.unpack,
+        cpu_kernels.load_framed,
         sized=lambda input, _: {
-            "scratch": cpu_kernels.framed_size(input.format.channels, input.height, input.width)
+            "scratch": cpu_kernels.framed_scratch(input.format.channels, input.height, input.width)
         },
     )
     return Primitive(f"custom_{function.__name__}", GATHER, cpu=cpu, gpu=None, computes_whole=True)

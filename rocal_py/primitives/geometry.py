@@ -11,7 +11,7 @@ from rocal_py.kernels.cpu import warp as warp_kernels
 from rocal_py.kernels.cpu.implementation import CpuImplementation, StepFields
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.nearest import nearest_bytes
-from rocal_py.kernels.cpu.resample import resample_height, resample_scratch, resampler
+from rocal_py.kernels.cpu.resample import resample_row_multiple, resample_scratch, resampler
 from rocal_py.kernels.cpu.taps import filter_taps, nearest_taps
 from rocal_py.kernels.cpu.transpose import transpose_scratch, transposed
 from rocal_py.kernels.gpu.codegen import Formula
@@ -63,7 +63,7 @@ def resample(interpolation: Interpolation, antialias: bool, dtype: str, channels
         taps = 2 * support * (input.width + input.height + outputs) + 2 * outputs
         fields = {"scratch": resample_scratch(channels, input.width, taps, outputs)}
         if not nearest:
-            fields["rows"] = resample_height(dtype, channels, step["xx"], step["margin_x"])
+            fields["rows"] = resample_row_multiple(dtype, channels, step["xx"], step["margin_x"])
         return fields
 
     taps: tuple[Any, ...]

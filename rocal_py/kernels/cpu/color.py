@@ -1,4 +1,4 @@
-"""Pointwise primitives that take any number of channels."""
+"""The pointwise kernels for colour arithmetic, which are not limited to three channels."""
 
 import functools
 from typing import Any
@@ -9,10 +9,10 @@ from rocal_py.builtins.math import log
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import iota, splat, vload, vstore
 from rocal_py.kernels.cpu.kernel import CpuKernel
-from rocal_py.kernels.cpu.pointwise import effective_params, on_rgb_bytes
+from rocal_py.kernels.cpu.pointwise import effective_params, rgb_shortcut
 from rocal_py.kernels.cpu.tile import (
     LANES,
-    fetch,
+    load_window,
     params_of,
     pixel_count,
     plane,
@@ -24,23 +24,32 @@ from rocal_py.kernels.cpu.tile import (
 
 @functools.partial(CpuKernel, clamps_itself=True)
 def linear(args: Record) -> None:
-    """A gain and an offset for each channel."""
-    tile, params, step = args.output, effective_params(args), step_of(args)
+    """Computes `gain * x + offset`. The params are a gain and an offset for each channel."""
+    tile = args.output
+    params = effective_params(args)
+    step = step_of(args)
     limits = step.lowest, step.highest, step.rounds
     for channel in range(tile.channels):
-        values, gain, offset = plane(tile, channel), params[2 * channel], params[2 * channel + 1]
+        values = plane(tile, channel)
+        gain, offset = params[2 * channel], params[2 * channel + 1]
         for i in range(0, pixel_count(tile), LANES):
             vstore(round_and_clamp(mad(vload(LANES, values, i), gain, offset), *limits), values, i)
 
 
 @functools.cache
 def color_matrix(inputs: int, outputs: int) -> CpuKernel:
-    """A row for each output channel: a weight for each of up to four input channels, then an offset."""
+    """Returns the kernel that mixes `inputs` channels, at most four, into `outputs` channels.
+
+    The params have a row for each output channel: a weight for each input channel, then an offset.
+    """
 
     def matrix(args: Record) -> None:
-        tile, params, step = args.output, params_of(args), step_of(args)
+        tile = args.output
+        params = params_of(args)
+        step = step_of(args)
         limits = step.lowest, step.highest, step.rounds
-        values, plane_stride = plane(tile, 0), tile.stride_c
+        values = plane(tile, 0)
+        plane_stride = tile.stride_c
         for i in range(0, pixel_count(tile), LANES):
             pixel = (
                 vload(LANES, values, i),
@@ -51,17 +60,17 @@ def color_matrix(inputs: int, outputs: int) -> CpuKernel:
             for channel in range(outputs):
                 row = channel * (inputs + 1)
                 total = splat(LANES, params[row + inputs])
-                for source in range(inputs):
-                    total = mad(pixel[source], params[row + source], total)
+                for input_channel in range(inputs):
+                    total = mad(pixel[input_channel], params[row + input_channel], total)
                 vstore(round_and_clamp(total, *limits), values, i + channel * plane_stride)
 
-    shortcut = on_rgb_bytes(_rgb_matrix, outputs) if outputs <= inputs == 3 else None
+    shortcut = rgb_shortcut(_rgb_matrix, outputs) if outputs <= inputs == 3 else None
     return CpuKernel(matrix, inputs, outputs, clamps_itself=True, shortcut=shortcut)
 
 
 @inline
 def _rgb_matrix(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Any:
-    """The compiler drops the rows that are not stored."""
+    """Applies a colour matrix to RGB. The compiler drops the rows whose results are not stored."""
     return (
         mad(b, params[2], mad(g, params[1], mad(r, params[0], params[3]))),
         mad(b, params[6], mad(g, params[5], mad(r, params[4], params[7]))),
@@ -71,23 +80,31 @@ def _rgb_matrix(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Any:
 
 @CpuKernel
 def blend(args: Record) -> None:
-    """Mixes in `other`; the param is the tile's own share. The scratch memory holds a band."""
-    tile, share = args.output, params_of(args)[0]
-    window, rows = tile.held, tile_rows(tile.held.width, 1)
+    """Mixes the image `other` into the tile. The param is the tile's weight.
+
+    `other` is loaded into the scratch memory, a band of rows at a time.
+    """
+    tile = args.output
+    weight = params_of(args)[0]
+    window = tile.held
+    rows = tile_rows(tile.held.width, 1)
     for y in range(0, window.height, rows):
         height = min(rows, window.height - y)
-        band = fetch(args, args.other, args.scratch, window.x, window.y + y, window.width, height)
-        start, count = y * window.width, pixel_count(band)
+        band = load_window(args, args.other, args.scratch, window.x, window.y + y, window.width, height)
+        start = y * window.width
+        count = pixel_count(band)
         for channel in range(tile.channels):
-            values, others = plane(tile, channel), plane(band, channel)
+            values = plane(tile, channel)
+            others = plane(band, channel)
             for i in range(0, count, LANES):
                 own = vload(LANES, values, start + i)
-                mixed = mix(vload(LANES, others, i), own, share)
+                mixed = mix(vload(LANES, others, i), own, weight)
                 vstore(select(iota(LANES) < count - i, mixed, own), values, start + i)
 
 
 @CpuKernel
 def log1p(args: Record) -> None:
+    """Computes `log(1 + x)`."""
     tile = args.output
     for channel in range(tile.channels):
         values = plane(tile, channel)

@@ -1,4 +1,7 @@
-"""Crops, flips and padding on their way into memory. They change no value, so their bytes need no tile."""
+"""The kernels that crop, flip and pad by copying bytes from memory to memory.
+
+These steps change no value, so their pixels need not go through a tile.
+"""
 
 from typing import Any
 
@@ -15,82 +18,111 @@ from rocal_py.builtins.vector import vload, vstore
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, step_of
 
-BLOCK = 4 * LANES  # bytes
-_WORTH_STREAMING = 32 * LINE  # the lines at its ends are read after all
-_LARGE_BAND = 2**16  # bytes; a smaller one may be about to get a tile stored over it
-AHEAD = 4096  # bytes: how early to ask for memory that is read or written in order
+BLOCK_BYTES = 4 * LANES  # one vector of uint32
+_MIN_STREAMED_COPY = 32 * LINE  # bytes; the cache lines at the ends of a copy are read in any case
+_MIN_STREAMED_BAND = 2**16  # bytes; a smaller band of rows may be about to have a tile stored over it
+PREFETCH_BYTES = 4096  # how far ahead to prefetch memory that is read or written in order
 
 
 @CpuKernel
 def copy_rows(args: Record) -> None:
-    """Copies the tile's rows, whole, from the input to `other`."""
-    source, target, band, step = args.input, args.other, args.output.held, step_of(args)
-    length, stride = target.stride_y * step.itemsize, source.stride_y * step.itemsize
-    forwards, streams = source.stride_x > 0, step.streams and band.height * length >= _LARGE_BAND
-    rows = max(band.height, 1) if forwards and stride == length else 1
+    """Copies whole rows from the input to `other`. The tile's window says which rows.
+
+    An input with a negative x stride is mirrored as it is copied, and must be RGB bytes.
+    """
+    source = args.input
+    target = args.other
+    band = args.output.held
+    step = step_of(args)
+    row_bytes = target.stride_y * step.itemsize
+    source_stride = source.stride_y * step.itemsize
+    forwards = source.stride_x > 0
+    streams = step.streams and band.height * row_bytes >= _MIN_STREAMED_BAND
+    rows = max(band.height, 1) if forwards and source_stride == row_bytes else 1  # contiguous: one copy
     for y in range(band.y, band.y + band.height, rows):
+        source_row = source.address + y * source_stride
+        target_row = target.address + y * row_bytes
         if forwards:
-            copy_bytes(source.address + y * stride, target.address + y * length, rows * length, streams)
+            copy_bytes(source_row, target_row, rows * row_bytes, streams)
         else:
-            _mirror_rgb(source.address + y * stride, target.address + y * length, target.width)
+            _mirror_rgb(source_row, target_row, target.width)
 
 
 @CpuKernel
 def copy_padded(args: Record) -> None:
-    """Copies the tile's window of the input, which may reach outside it, to `other`."""
-    tensor, held, window, stored = args.input, args.input.held, args.output.held, args.other
-    x, y, channels, length = window.x - held.x, window.y - held.y, stored.channels, stored.stride_y
+    """Copies a window of the input's packed bytes to `other`, with the pad value outside the input.
+
+    The window is the tile's, but the tile's memory is not used.
+    """
+    tensor = args.input
+    held = args.input.held
+    window = args.output.held
+    result = args.other
+    x, y = window.x - held.x, window.y - held.y
+    channels = result.channels
+    row_bytes = result.stride_y
+    # The bytes of each row that come from the input.
     first, end = max(-x, 0) * channels, min(held.width - x, window.width) * channels
-    padding = stored.address + (window.height - 1) * length  # the last row is the pattern for the others
+    # The last row is filled with the pad value first, and the other rows copy their padding from it.
+    pad_row = result.address + (window.height - 1) * row_bytes
     for channel in range(channels):
-        row, value = pointer(padding + channel, np.uint8), np.uint8(pad_values(tensor)[min(channel, 3)])
+        row = pointer(pad_row + channel, np.uint8)
+        value = np.uint8(pad_values(tensor)[min(channel, 3)])
         for column in range(window.width):
             row[column * channels] = value
-    for line in range(window.height):
-        target, shows = stored.address + line * length, 0 <= y + line < held.height
-        start, stop = (first, end) if shows and first < end else (length, length)
-        source = tensor.address + (y + line) * tensor.stride_y + x * channels
-        for origin, left, right in ((padding, 0, start), (source, start, stop), (padding, stop, length)):
+    for y_offset in range(window.height):
+        target = result.address + y_offset * row_bytes
+        row_inside = 0 <= y + y_offset < held.height
+        start, stop = (first, end) if row_inside and first < end else (row_bytes, row_bytes)
+        source = tensor.address + (y + y_offset) * tensor.stride_y + x * channels
+        for origin, left, right in ((pad_row, 0, start), (source, start, stop), (pad_row, stop, row_bytes)):
             copy_bytes(origin + left, target + left, right - left, step_of(args).streams)
 
 
 @inline
-def words_at(address: int) -> Any:
-    """A block of bytes."""
+def load_block(address: int) -> Any:
+    """Returns the `BLOCK_BYTES` bytes at an address, as a vector of uint32."""
     return vload(LANES, pointer(address, np.uint32), 0)
 
 
 @inline
-def put_words(words: Any, address: int, streams: bool) -> None:
-    """Writes one of a run of blocks. To stream, the address must start a line."""
+def store_block(words: Any, address: int, streams: bool) -> None:
+    """Writes one of a run of consecutive blocks.
+
+    With `streams` the write bypasses the cache, and the address must be the start of a cache line.
+    """
     if streams:
         vstream(words, pointer(address, np.uint32), 0)
     else:
-        prefetch(address + AHEAD)
+        prefetch(address + PREFETCH_BYTES)
         vstore(words, pointer(address, np.uint32), 0)
 
 
 @inline
 def copy_bytes(source: int, target: int, length: int, streams: bool) -> None:
-    reading, writing = pointer(source, np.uint8), pointer(target, np.uint8)
-    if length < BLOCK:
+    """Copies `length` bytes between two addresses. With `streams`, a long copy bypasses the cache."""
+    source_bytes = pointer(source, np.uint8)
+    target_bytes = pointer(target, np.uint8)
+    if length < BLOCK_BYTES:
         for at in range(length & -4, length):
-            writing[at] = reading[at]
+            target_bytes[at] = source_bytes[at]
         for at in range(0, length & -4, 4):
-            vstore(vload(4, reading, at), writing, at)
+            vstore(vload(4, source_bytes, at), target_bytes, at)
         return
-    vstore(words_at(source), pointer(target, np.uint32), 0)
-    for at in range(LINE - target % LINE, length - BLOCK, BLOCK):
-        prefetch(source + at + AHEAD)
-        put_words(words_at(source + at), target + at, streams and length >= _WORTH_STREAMING)
-    vstore(words_at(source + length - BLOCK), pointer(target + length - BLOCK, np.uint32), 0)
+    # The first and last blocks may overlap the blocks between them, which start on cache lines.
+    vstore(load_block(source), pointer(target, np.uint32), 0)
+    for at in range(LINE - target % LINE, length - BLOCK_BYTES, BLOCK_BYTES):
+        prefetch(source + at + PREFETCH_BYTES)
+        store_block(load_block(source + at), target + at, streams and length >= _MIN_STREAMED_COPY)
+    vstore(load_block(source + length - BLOCK_BYTES), pointer(target + length - BLOCK_BYTES, np.uint32), 0)
 
 
 @inline
 def _mirror_rgb(source: int, target: int, width: int) -> None:
+    """Copies a row of RGB bytes right to left. `source` is the address of the row's rightmost pixel."""
     for block in range(block_count(width, LANES)):
         x = block_start(block, width, LANES)
-        prefetch(source + 3 * x + AHEAD)
-        prefetch(target + 3 * x + AHEAD)
+        prefetch(source + 3 * x + PREFETCH_BYTES)
+        prefetch(target + 3 * x + PREFETCH_BYTES)
         pixels = vload_rgb(pointer(source, np.uint8), -3 * (x + LANES - 1))
         vstore_rgb(reverse(pixels), pointer(target, np.uint8), 3 * x)

@@ -1,7 +1,7 @@
-"""Primitives from users' functions.
+"""Compiles the functions of users' custom ops into CPU kernels.
 
-Their params are an alarm, the image's width and height, and then the op's arguments. A kernel cannot raise,
-so where the function does, it sets the alarm.
+The params of such a kernel are an error flag, the image's width and height, and then the op's arguments. A
+kernel cannot raise, so it sets the flag if the user's function raises.
 """
 
 import re
@@ -29,52 +29,56 @@ from rocal_py.kernels.cpu.pointwise import pointwise
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, params_of, plane
 from rocal_py.kernels.cpu.warp import coordinate_map
 
-ALARM, WIDTH, HEIGHT, FIRST_ARGUMENT = range(4)
+ERROR_FLAG, WIDTH, HEIGHT, FIRST_ARGUMENT = range(4)  # indices in the params
 
 Keywords = Mapping[str, type]
-"""A function's keyword-only parameters, in order: each is a float, an int or a bool."""
+"""The types of a function's keyword-only arguments, by name and in order. Each is float, int or bool."""
 
-_SMALL = 2**29 - 1
+_SIZE_MASK = 2**29 - 1  # changes no size, but shows LLVM that sizes are small and not negative
 _TYPES = {float: types.float32, int: types.int64, bool: types.boolean}
-_SPECIFIC = re.compile(r"raised a specific error:\s+\w+: (?!Failed in)(.+)")
-_UNMATCHED = re.compile(r">>> (\w+\(.*)")
+_SPECIFIC_ERROR = re.compile(r"raised a specific error:\s+\w+: (?!Failed in)(.+)")
+_UNMATCHED_CALL = re.compile(r">>> (\w+\(.*)")
 
 
 def pixel_kernel(function: Any, keywords: Keywords) -> CpuKernel:
-    """The function maps one colour value, or three. Its keywords `x` and `y` are the pixel's place."""
+    """Returns the kernel for a function that maps one colour value, or a pixel's three.
+
+    The function's keywords `x` and `y`, if it has them, get the pixel's column and row.
+    """
     colors = function.__code__.co_argcount
     apply = _compile(function, [types.float32] * colors, keywords, colors)
     arguments = _arguments(keywords, ("x", "y"))
 
     @inline
-    def on_colors(values: Any, x: Any, y: Any, params: Any) -> Any:
+    def call_on_colors(values: Any, x: Any, y: Any, params: Any) -> Any:
         results, raised = apply(values + arguments(params, x, common.min(y, int(params[HEIGHT]) - 1)))
         if raised:
-            params[ALARM] = 1
+            params[ERROR_FLAG] = 1
         return results
 
-    # The last vector of a tile runs past its pixels, and the function must see nothing wild there.
-    def on_each(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Any:
-        (red,) = on_colors((clamp(r, 0, 255),), x, y, params)
-        (green,) = on_colors((clamp(g, 0, 255),), x, y, params)
-        (blue,) = on_colors((clamp(b, 0, 255),), x, y, params)
+    # The last vector of a tile runs past its pixels. Clamping keeps the function's inputs in range there.
+    def on_each_color(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Any:
+        (red,) = call_on_colors((clamp(r, 0, 255),), x, y, params)
+        (green,) = call_on_colors((clamp(g, 0, 255),), x, y, params)
+        (blue,) = call_on_colors((clamp(b, 0, 255),), x, y, params)
         return red, green, blue
 
-    def on_all(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Any:
-        return on_colors((clamp(r, 0, 255), clamp(g, 0, 255), clamp(b, 0, 255)), x, y, params)
+    def on_pixel(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Any:
+        return call_on_colors((clamp(r, 0, 255), clamp(g, 0, 255), clamp(b, 0, 255)), x, y, params)
 
-    return pointwise(inline(on_each if colors == 1 else on_all), cache=False)
+    return pointwise(inline(on_each_color if colors == 1 else on_pixel), cache=False)
 
 
 def map_kernel(function: Any, keywords: Keywords) -> CpuKernel:
-    """The function gives the point of the input that shows at (x, y)."""
-    apply, arguments = _compile(function, [types.float32] * 2, keywords, 2), _arguments(keywords)
+    """Returns the map kernel of a warp, for a function that gives the input point shown at (x, y)."""
+    apply = _compile(function, [types.float32] * 2, keywords, 2)
+    arguments = _arguments(keywords)
 
     @inline
     def locate(x: Any, y: Any, params: Any) -> Any:
         point, raised = apply((x, y) + arguments(params))  # noqa: RUF005 (Numba cannot unpack into a tuple)
         if raised:
-            params[ALARM] = 1
+            params[ERROR_FLAG] = 1
         return point
 
     @numba.njit(nogil=True)  # type: ignore[untyped-decorator]
@@ -83,7 +87,7 @@ def map_kernel(function: Any, keywords: Keywords) -> CpuKernel:
             rows[i, 0], rows[i, 1] = locate(rows[i, 0], rows[i, 1], rows[i, 2:])
 
     def formula(x: Any, y: Any, params: Any) -> Any:
-        """On arrays, for boxes and keypoints."""
+        """Applies the map to NumPy arrays, for boxes and keypoints."""
         points = np.ascontiguousarray(np.stack(np.broadcast_arrays(x, y, *params), axis=-1), np.float32)
         locate_rows(points.reshape(-1, points.shape[-1]))
         return points[..., 0], points[..., 1]
@@ -96,63 +100,84 @@ def map_kernel(function: Any, keywords: Keywords) -> CpuKernel:
 
 
 def tensor_kernel(function: Any, keywords: Keywords) -> CpuKernel:
-    """The function computes its part of an output from a source. `unpack` must be its setup."""
+    """Returns the kernel for a function that computes its part of an output tensor from a source tensor.
+
+    The step's setup must be `load_framed`.
+    """
     apply = _compile(function, [numba.from_dtype(GUARDED)] * 2, keywords, 0)
     arguments = _arguments(keywords)
 
-    def launch_kernel(args: Record) -> None:
-        source, output, params = on_stack(GUARDED), on_stack(GUARDED), params_of(args)
+    def call_function(args: Record) -> None:
+        source = on_stack(GUARDED)
+        output = on_stack(GUARDED)
+        params = params_of(args)
         tile = args.output
         # The same few values describe both tensors, so that LLVM sees how their indices relate.
-        channels, width, height = tile.channels & _SMALL, tile.width & _SMALL, tile.height & _SMALL
+        channels = tile.channels & _SIZE_MASK
+        width = tile.width & _SIZE_MASK
+        height = tile.height & _SIZE_MASK
         _describe(source, channels, width, height)
-        _lay_frames(source, args.scratch)
-        source.framed, source.extent = True, channels * source.stride_c - source.stride_y - FRAME
+        _lay_out_frames(source, args.scratch)
+        source.framed = True
+        source.extent = channels * source.stride_c - source.stride_y - FRAME
         for channel in range(4):
             source.pad[channel] = args.input.pad[channel]
         _describe(output, channels, width, height)
         output.held.y, output.held.height = tile.held.y, tile.held.height
-        output.address, output.stride_c, output.stride_y = tile.address, tile.stride_c, width
+        output.address = tile.address
+        output.stride_c = tile.stride_c
+        output.stride_y = width
         output.extent = channels * tile.stride_c
         _fill(plane(tile, 0), 0, channels * tile.stride_c, 0)
-        if apply((source, output) + arguments(params))[1]:  # noqa: RUF005
-            params[ALARM] = 1
+        raised = apply((source, output) + arguments(params))[1]  # noqa: RUF005
+        if raised:
+            params[ERROR_FLAG] = 1
 
-    return CpuKernel(launch_kernel, cache=False)
+    return CpuKernel(call_function, cache=False)
 
 
-def framed_size(channels: int, height: Any, width: Any) -> Any:
-    """The floats of scratch memory that `unpack` needs. Rows share the frame between them."""
+def framed_scratch(channels: int, height: Any, width: Any) -> Any:
+    """Returns the floats of scratch memory that `load_framed` needs.
+
+    The frame to the right of one row is also the frame to the left of the next.
+    """
     return channels * ((height + 2) * (width + FRAME) + FRAME)
 
 
 @CpuKernel
-def unpack(args: Record) -> None:
-    """Loads the whole input into the scratch memory, as float32 planes in frames of the pad value."""
-    tensor, spare = args.input, pointer(args.spare, KERNEL_ARGS)[0]
-    planes, width, height = spare.output, get_dim_size(tensor, 1), get_dim_size(tensor, 2)
+def load_framed(args: Record) -> None:
+    """Loads the whole input into the scratch memory, as float32 planes with a frame of the pad value."""
+    tensor = args.input
+    spare = pointer(args.spare, KERNEL_ARGS)[0]
+    planes = spare.output
+    width, height = get_dim_size(tensor, 1), get_dim_size(tensor, 2)
     spare.input = tensor
     _describe(planes, tensor.channels, width, height)
-    _lay_frames(planes, args.scratch)
+    _lay_out_frames(planes, args.scratch)
     for channel in range(tensor.channels):
-        values, pad, pitch = plane(planes, channel), pad_values(tensor)[min(channel, 3)], planes.stride_y
-        _fill(values, -pitch - FRAME, pitch + FRAME, pad)
+        values = plane(planes, channel)
+        pad = pad_values(tensor)[min(channel, 3)]
+        row_stride = planes.stride_y
+        _fill(values, -row_stride - FRAME, row_stride + FRAME, pad)
         for y in range(height):
-            _fill(values, y * pitch + width, FRAME, pad)
-        _fill(values, height * pitch, pitch, pad)
+            _fill(values, y * row_stride + width, FRAME, pad)
+        _fill(values, height * row_stride, row_stride, pad)
     call(tensor.loader, spare)
 
 
 @inline
 def _describe(tensor: Record, channels: int, width: int, height: int) -> None:
+    """Sets a tensor's sizes, and its window to the whole image."""
     held = tensor.held
-    tensor.channels, tensor.width, tensor.height, held.channels = channels, width, height, channels
+    tensor.channels, tensor.width, tensor.height = channels, width, height
+    held.channels = channels
     tensor.depth = tensor.count = held.depth = held.count = tensor.stride_x = 1
     set_window(held, 0, 0, width, height)
 
 
 @inline
-def _lay_frames(tensor: Record, memory: int) -> None:
+def _lay_out_frames(tensor: Record, memory: int) -> None:
+    """Sets a tensor's address and strides, leaving room in `memory` for a frame around each plane."""
     tensor.stride_y = tensor.width + FRAME
     tensor.stride_c = (tensor.height + 2) * tensor.stride_y + FRAME
     tensor.address = memory + 4 * (tensor.stride_y + FRAME)
@@ -160,60 +185,83 @@ def _lay_frames(tensor: Record, memory: int) -> None:
 
 @inline
 def _fill(values: Any, start: int, count: int, value: float) -> None:
-    """At least a vector of them."""
+    """Sets `count` floats to `value`, from index `start` on. `count` must be at least `LANES`."""
     for block in range(block_count(count, LANES)):
         vstore(splat(LANES, np.float32(value)), values, start + block_start(block, count, LANES))
 
 
-def slots_of(keywords: Keywords, places: tuple[str, ...]) -> dict[str, int]:
-    """Which param each keyword argument is, but for the `places`."""
-    own = [name for name in keywords if name not in (*places, "width", "height")]
-    return {"width": WIDTH, "height": HEIGHT} | {name: k for k, name in enumerate(own, FIRST_ARGUMENT)}
+def slots_of(keywords: Keywords, coordinates: tuple[str, ...]) -> dict[str, int]:
+    """Returns the index in the params of each keyword argument, by name.
+
+    The keywords named in `coordinates` are left out: they come from the pixel, not from the params.
+    """
+    op_arguments = [name for name in keywords if name not in (*coordinates, "width", "height")]
+    return {"width": WIDTH, "height": HEIGHT} | {
+        name: k for k, name in enumerate(op_arguments, FIRST_ARGUMENT)
+    }
 
 
-def _arguments(keywords: Keywords, places: tuple[str, ...] = ()) -> Callable[..., Any]:
-    """A built-in of the params and the `places`, which gives the function's keyword arguments in order."""
-    slots = slots_of(keywords, places)
+def _arguments(keywords: Keywords, coordinates: tuple[str, ...] = ()) -> Callable[..., Any]:
+    """Returns a built-in that gives the function's keyword arguments as a tuple, in order.
+
+    The built-in takes the params, then a value for each of the `coordinates`.
+    """
+    slots = slots_of(keywords, coordinates)
 
     def arguments(params: Memory, *values: Value) -> tuple[Value, ...]:
         def param(slot: int) -> Value:
             return Value(builder().load(builder().gep(params.ir, [constant(slot, np.int64).ir])), np.float32)
 
-        given = dict(zip(places, values, strict=True))
+        given = dict(zip(coordinates, values, strict=True))
         return tuple(given[name] if name in given else param(slots[name]) for name in keywords)
 
     return llvm_builtin(arguments) if keywords else inline(lambda *_: ())
 
 
-def _compile(function: Any, inputs: list[Any], keywords: Keywords, count: int) -> Callable[..., Any]:
-    """`each_lane` of the function, which must return `count` numbers."""
-    code, signature = function.__code__, (*inputs, *(_TYPES[kind] for kind in keywords.values()))
+def _compile(function: Any, inputs: list[Any], keywords: Keywords, result_count: int) -> Callable[..., Any]:
+    """Compiles a user's function, and returns the built-in that calls it on each lane: see `each_lane`.
+
+    Args:
+        function: The user's function.
+        inputs: The Numba types of its positional arguments.
+        keywords: Its keyword-only arguments, which the built-in takes after those, by position.
+        result_count: How many numbers it must return.
+
+    Raises:
+        GraphError: The function does not compile, or returns something else.
+    """
+    code = function.__code__
+    signature = (*inputs, *(_TYPES[kind] for kind in keywords.values()))
     positional = code.replace(co_argcount=len(signature), co_kwonlyargcount=0)
     compiled = dialect.jit(type(function)(positional, function.__globals__, closure=function.__closure__))
     try:
         compiled.compile(signature)
     except Exception as error:  # Numba lets errors of any type through
-        raise GraphError(_explain(error, code)) from None
+        raise GraphError(_error_message(error, code)) from None
     result = compiled.overloads[signature]
     returned = result.signature.return_type
-    items = (
-        returned if isinstance(returned, types.BaseTuple) else [] if returned == types.none else [returned]
-    )
-    if len(items) != count or not all(
-        isinstance(x, types.Float | types.Integer | types.Boolean) for x in items
-    ):
-        wanted = f"{count} number(s) on every path" if count else "nothing"
-        place = f"{code.co_filename}:{code.co_firstlineno}"
-        raise GraphError(f"{place}: {code.co_name} must return {wanted}, not {returned}")
-    return each_lane(result, count)
+    if isinstance(returned, types.BaseTuple):
+        items = list(returned)
+    elif returned == types.none:
+        items = []
+    else:
+        items = [returned]
+    all_numbers = all(isinstance(item, types.Float | types.Integer | types.Boolean) for item in items)
+    if len(items) != result_count or not all_numbers:
+        wanted = f"{result_count} number(s) on every path" if result_count else "nothing"
+        location = f"{code.co_filename}:{code.co_firstlineno}"
+        raise GraphError(f"{location}: {code.co_name} must return {wanted}, not {returned}")
+    return each_lane(result, result_count)
 
 
-def _explain(error: Exception, code: Any) -> str:
-    """The user's line, and the innermost reason in Numba's report."""
+def _error_message(error: Exception, code: Any) -> str:
+    """Returns the message for a compile error: the user's line, and the innermost reason that Numba gives."""
     report = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-    place = getattr(error, "loc", None) or numba.core.ir.Loc(code.co_filename, code.co_firstlineno)
+    location = getattr(error, "loc", None) or numba.core.ir.Loc(code.co_filename, code.co_firstlineno)
     # Numba nests the report of each call in its caller's, and the last reason is the innermost.
-    reasons = _SPECIFIC.findall(report) or [f"there is no {call}" for call in _UNMATCHED.findall(report)]
+    reasons = _SPECIFIC_ERROR.findall(report) or [
+        f"there is no {call}" for call in _UNMATCHED_CALL.findall(report)
+    ]
     reason = reasons[-1] if reasons else re.sub(r"^Failed in.*\n", "", report).partition("\n")[0]
-    source = "".join(place.get_lines()[place.line - 1 : place.line]).strip()
-    return f"{place.filename}:{place.line}: cannot compile `{source}`: {reason}"
+    source = "".join(location.get_lines()[location.line - 1 : location.line]).strip()
+    return f"{location.filename}:{location.line}: cannot compile `{source}`: {reason}"

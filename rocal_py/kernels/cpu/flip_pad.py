@@ -8,23 +8,25 @@ from rocal_py.builtins.shuffle import reverse
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.kernels.cpu.kernel import CpuKernel
-from rocal_py.kernels.cpu.tile import LANES, part, plane, step_of
+from rocal_py.kernels.cpu.tile import LANES, floats_from, plane, step_of
 
 
 @CpuKernel
 def shift(args: Record) -> None:
-    """A window of the input that may reach outside it, where the pad value shows."""
-    step, space = step_of(args), args.output.held
-    x, y = space.x, space.y
-    space.x, space.y = x + int(step.x0), y + int(step.y0)
+    """Loads the tile from the input, offset by the step's map. Outside the input it gets the pad value."""
+    step = step_of(args)
+    window = args.output.held
+    x, y = window.x, window.y
+    window.x, window.y = x + int(step.x0), y + int(step.y0)
     call(args.input.loader, args)
-    space.x, space.y = x, y
+    window.x, window.y = x, y
 
 
 @CpuKernel
 def mirror(args: Record) -> None:
     """Flips the tile in place, along the axes that the step's map reverses."""
-    step, tile = step_of(args), args.output
+    step = step_of(args)
+    tile = args.output
     width, height = tile.held.width, tile.held.height
     for channel in range(tile.channels):
         values = plane(tile, channel)
@@ -33,22 +35,24 @@ def mirror(args: Record) -> None:
                 _reverse(values, y * width, (y + 1) * width)
         if step.yy < 0:
             for y in range(height // 2):
-                _swap(part(values, y * width), part(values, (height - 1 - y) * width), width)
+                _swap(floats_from(values, y * width), floats_from(values, (height - 1 - y) * width), width)
 
 
 @inline
 def _swap(upper: Any, lower: Any, count: int) -> None:
-    whole = count & -LANES
-    for i in range(0, whole, LANES):
+    """Exchanges `count` floats between two rows."""
+    vectors_end = count & -LANES
+    for i in range(0, vectors_end, LANES):
         first, second = vload(LANES, upper, i), vload(LANES, lower, i)
         vstore(second, upper, i)
         vstore(first, lower, i)
-    for i in range(whole, count):
+    for i in range(vectors_end, count):
         upper[i], lower[i] = lower[i], upper[i]
 
 
 @inline
 def _reverse(values: Any, start: int, end: int) -> None:
+    """Reverses the floats from `start` up to `end`, in place."""
     while end - start >= LANES:  # the last two vectors may overlap: they agree where they do
         front, back = vload(LANES, values, start), vload(LANES, values, end - LANES)
         vstore(reverse(back), values, start)

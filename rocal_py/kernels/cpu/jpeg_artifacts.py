@@ -1,8 +1,11 @@
-"""What saving as a JPEG and loading does to pixels. Entropy coding loses nothing, so it is left out.
+"""The kernels that change pixels as saving them as a JPEG and loading it would.
 
-The setup takes the image through libjpeg's steps to planes of Y, Cb and Cr, the last two at half the size.
-The kernel turns windows of those back into colours. Both have the coefficients: libjpeg's percentage for
-the quantisation tables, and one grey level.
+The setup, `compress`, takes the image through libjpeg's lossy stages to planes of Y, Cb and Cr, the last two
+at half the size. The kernel, `decompress`, turns windows of those planes back into colours. Entropy coding
+loses nothing, so it is left out.
+
+Both have the same params: libjpeg's percentage for scaling the quantisation tables, and the size of one grey
+level.
 """
 
 from typing import Any
@@ -18,9 +21,9 @@ from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import iota, vload, vstore
 from rocal_py.formulas.color import LUMA, luma
 from rocal_py.kernels.cpu.kernel import CpuKernel
-from rocal_py.kernels.cpu.tile import LANES, block_count, fetch, params_of, plane
+from rocal_py.kernels.cpu.tile import LANES, block_count, load_window, params_of, plane
 
-_STEPS = np.array(  # ITU-T T.81, tables K.1 and K.2, side by side
+_QUANTIZATION_TABLES = np.array(  # ITU-T T.81, tables K.1 and K.2, side by side
     [
         [16, 11, 10, 16, 24, 40, 51, 61, 17, 18, 24, 47, 99, 99, 99, 99],
         [12, 12, 14, 19, 26, 58, 60, 55, 18, 21, 26, 66, 99, 99, 99, 99],
@@ -35,78 +38,93 @@ _STEPS = np.array(  # ITU-T T.81, tables K.1 and K.2, side by side
 )
 _BASIS = np.sqrt(2 / 8) * np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8)
 _BASIS[0] = np.sqrt(1 / 8)
-_BASES = np.hstack([_BASIS, _BASIS.T]).astype(np.float32)
+_BASES = np.hstack([_BASIS, _BASIS.T]).astype(np.float32)  # the DCT matrix beside its transpose
 _BLUE_RANGE, _RED_RANGE = 2 * (1 - LUMA[2]), 2 * (1 - LUMA[0])
 
-# The work area is rows of 16 floats, so 8×8 matrices lie in pairs. These are where its parts start.
-_DCT, _QUANTA, _TEMPORARY, _LUMA, _CHROMA, _WORK = (128 * pairs for pairs in (0, 1, 2, 3, 5, 6))
-_BORDER = LANES  # beside each row of chroma
+# The work area is rows of 16 floats, so 8×8 matrices lie in pairs.
+# These are the indices at which its parts start, and then its size.
+_DCT, _QUANTA, _TEMPORARY, _LUMA, _CHROMA, _WORK_SIZE = (128 * pairs for pairs in (0, 1, 2, 3, 5, 6))
+_BORDER = LANES  # spare bytes on each side of a row of chroma
 
 
 def jpeg_scratch(channels: int, height: Any, width: Any) -> Any:
-    """In floats: the work area, a strip of 16 rows, and the planes of bytes."""
-    return _WORK + (16 * channels + (height + 16) // 2) * (width + 16 + 2 * _BORDER)
+    """Returns the floats of scratch memory for the work area, a strip of 16 rows, and the planes of bytes."""
+    return _WORK_SIZE + (16 * channels + (height + 16) // 2) * (width + 16 + 2 * _BORDER)
 
 
 @inline
 def _planes(args: Record) -> tuple[Any, Any, Any, int, int]:
-    """Y, Cb and Cr, and the strides of luma and chroma."""
+    """Returns pointers to the Y, Cb and Cr planes, then the row strides of luma and of chroma."""
     tensor = args.input
     width, height = 16 * block_count(tensor.width, 16), 16 * block_count(tensor.height, 16)
-    start = args.scratch + 4 * (_WORK + 16 * tensor.channels * (width + 4))
-    stride = width // 2 + 2 * _BORDER
-    blue = start + width * height + _BORDER
-    red = blue + stride * height // 2
-    return pointer(start, np.uint8), pointer(blue, np.uint8), pointer(red, np.uint8), width, stride
+    start = args.scratch + 4 * (_WORK_SIZE + 16 * tensor.channels * (width + 4))
+    chroma_stride = width // 2 + 2 * _BORDER
+    cb = start + width * height + _BORDER
+    cr = cb + chroma_stride * height // 2
+    return pointer(start, np.uint8), pointer(cb, np.uint8), pointer(cr, np.uint8), width, chroma_stride
 
 
 @CpuKernel
 def compress(args: Record) -> None:
-    tensor, params, work = args.input, params_of(args), pointer(args.scratch, np.float32)
+    """Fills the Y, Cb and Cr planes with the whole input, after quantising it 16×16 pixels at a time."""
+    tensor = args.input
+    params = params_of(args)
+    work = pointer(args.scratch, np.float32)
     for i in range(0, 128, 16):
         vstore(vload(16, _BASES, i), work, _DCT + i)
-        quanta = floor(mad(vload(16, _STEPS, i), params[0], 50.0) / 100)
+        quanta = floor(mad(vload(16, _QUANTIZATION_TABLES, i), params[0], 50.0) / 100)
         vstore(clamp(quanta, 1.0, 255.0), work, _QUANTA + i)
-    lumas, blues, reds, width, stride = _planes(args)
+    y_plane, cb_plane, cr_plane, luma_stride, chroma_stride = _planes(args)
     for top in range(0, tensor.height, 16):
         rows = min(16, tensor.height - top)
-        strip = fetch(args, tensor, args.scratch + 4 * _WORK, 0, top, tensor.width, rows)
+        strip = load_window(args, tensor, args.scratch + 4 * _WORK_SIZE, 0, top, tensor.width, rows)
         for left in range(0, tensor.width, 16):
-            _separate(work, strip, tensor.channels, left, 1 / params[1])
-            for block in range(6):
-                _quantize(work, _LUMA + block // 2 * 128 + block % 2 * 8, _QUANTA + 8 * (block >= 4))
+            _to_ycbcr(work, strip, tensor.channels, left, 1 / params[1])
+            for block in range(6):  # four of Y, then Cb and Cr
+                block_index = _LUMA + block // 2 * 128 + block % 2 * 8
+                _quantize(work, block_index, _QUANTA + 8 * (block >= 4))
             for y in range(16):
-                vstore(_sample(vload(16, work, _LUMA + 16 * y)), lumas, (top + y) * width + left)
+                vstore(_to_bytes(vload(16, work, _LUMA + 16 * y)), y_plane, (top + y) * luma_stride + left)
             for y in range(8):
-                to = (top // 2 + y) * stride + left // 2
-                vstore(_sample(vload(8, work, _CHROMA + 16 * y)), blues, to)
-                vstore(_sample(vload(8, work, _CHROMA + 16 * y + 8)), reds, to)
-    for start in range(0, (tensor.height + 1) // 2 * stride, stride):
+                to = (top // 2 + y) * chroma_stride + left // 2
+                vstore(_to_bytes(vload(8, work, _CHROMA + 16 * y)), cb_plane, to)
+                vstore(_to_bytes(vload(8, work, _CHROMA + 16 * y + 8)), cr_plane, to)
+    # Upsampling reads one chroma value past each end of a row, so the edge values repeat.
+    for start in range(0, (tensor.height + 1) // 2 * chroma_stride, chroma_stride):
         last = start + (tensor.width - 1) // 2
-        blues[start - 1], blues[last + 1] = blues[start], blues[last]
-        reds[start - 1], reds[last + 1] = reds[start], reds[last]
+        cb_plane[start - 1] = cb_plane[start]
+        cb_plane[last + 1] = cb_plane[last]
+        cr_plane[start - 1] = cr_plane[start]
+        cr_plane[last + 1] = cr_plane[last]
 
 
 @inline
-def _sample(centred: Any) -> Any:
-    return convert(clamp(centred + 128.5, 0.0, 255.0), np.uint8)
+def _to_bytes(centered: Any) -> Any:
+    """Rounds values that are centred on 0 to bytes that are centred on 128."""
+    return convert(clamp(centered + 128.5, 0.0, 255.0), np.uint8)
 
 
 @inline
-def _separate(work: Any, strip: Record, channels: int, left: int, scale: float) -> None:
-    """Puts 16×16 pixels in the work area as Y, Cb and Cr, about 0. The last row and column repeat."""
-    values, plane_stride = plane(strip, 0), strip.stride_c if channels >= 3 else 0
-    width, last = strip.held.width, strip.held.height - 1
+def _to_ycbcr(work: Any, strip: Record, channels: int, left: int, scale: float) -> None:
+    """Puts 16×16 pixels of a strip in the work area as Y, Cb and Cr, centred on 0.
+
+    Chroma is averaged over 2×2 pixels. Past the edges of the image, the last row and column repeat.
+    """
+    values = plane(strip, 0)
+    plane_stride = strip.stride_c if channels >= 3 else 0
+    width = strip.held.width
+    last = strip.held.height - 1
     for y in range(16):
-        start, count = min(y, last) * width + left, width - left
-        r = _pixels(values, start, count) * scale
-        g = _pixels(values, start + plane_stride, count) * scale
-        b = _pixels(values, start + 2 * plane_stride, count) * scale
+        start = min(y, last) * width + left
+        count = width - left
+        r = _load_clamped(values, start, count) * scale
+        g = _load_clamped(values, start + plane_stride, count) * scale
+        b = _load_clamped(values, start + 2 * plane_stride, count) * scale
         grey = luma(r, g, b)
         vstore(rint(grey) - 128, work, _LUMA + 16 * y)
         vstore(rint((b - grey) * (1 / _BLUE_RANGE)), work, _TEMPORARY + y % 2 * 32)
         vstore(rint((r - grey) * (1 / _RED_RANGE)), work, _TEMPORARY + y % 2 * 32 + 16)
-        if y % 2 and y - 1 > last:
+        if y % 2 and y - 1 > last:  # both rows are below the image: repeat the last row of chroma
             vstore(vload(16, work, _CHROMA + 8 * (y - 3)), work, _CHROMA + 8 * (y - 1))
         elif y % 2:
             upper, lower = vload_planes(2, 16, work, _TEMPORARY), vload_planes(2, 16, work, _TEMPORARY + 32)
@@ -116,17 +134,19 @@ def _separate(work: Any, strip: Record, channels: int, left: int, scale: float) 
 
 
 @inline
-def _pixels(values: Any, start: int, count: int) -> Any:
+def _load_clamped(values: Any, start: int, count: int) -> Any:
+    """Returns 16 values from `start` on. If `count` is less than 16, the last of that many repeats."""
     return vload(16, values, start) if count >= 16 else gather(values, clamp(iota(16), 0, count - 1) + start)
 
 
 @inline
 def _quantize(work: Any, block: int, quanta: int) -> None:
+    """Quantises an 8×8 block in place: a DCT, rounding to multiples of the quanta, and an inverse DCT."""
     _multiply(work, _DCT, block, _TEMPORARY)
     _multiply(work, _TEMPORARY, _DCT + 8, block)
     for i in range(0, 128, 16):
         quantum = vload(8, work, quanta + i)
-        # A hair more than it is, so that halves round away from zero, as libjpeg's do.
+        # Scaled up very slightly, so that halves round away from zero as they do in libjpeg.
         vstore(rint(vload(8, work, block + i) * (1 + 2.0**-16) / quantum) * quantum, work, block + i)
     _multiply(work, _DCT + 8, block, _TEMPORARY)
     _multiply(work, _TEMPORARY, _DCT, block)
@@ -134,6 +154,7 @@ def _quantize(work: Any, block: int, quanta: int) -> None:
 
 @inline
 def _multiply(work: Any, left: int, right: int, product: int) -> None:
+    """Multiplies two 8×8 matrices. `left`, `right` and `product` are indices in the work area."""
     rows = vload_rows(8, work, right, 16)
     for row in range(0, 128, 16):
         total = rows[0] * work[left + row]
@@ -144,20 +165,27 @@ def _multiply(work: Any, left: int, right: int, product: int) -> None:
 
 @CpuKernel
 def decompress(args: Record) -> None:
-    tile, window, unit = args.output, args.output.held, params_of(args)[1]
-    if tile.channels > 3:  # for its alpha
+    """Fills the tile with the colours of the planes that `compress` has made. Alpha is kept as it is."""
+    tile = args.output
+    window = args.output.held
+    unit = params_of(args)[1]
+    if tile.channels > 3:  # loads the alpha channel
         call(args.input.loader, args)
-    lumas, blues, reds, width, stride = _planes(args)
-    values, plane_stride = plane(tile, 0), tile.stride_c if tile.channels >= 3 else 0
-    row, second = pointer(args.scratch + 4 * _WORK, np.float32), width + 2 * LANES
+    y_plane, cb_plane, cr_plane, luma_stride, chroma_stride = _planes(args)
+    values = plane(tile, 0)
+    plane_stride = tile.stride_c if tile.channels >= 3 else 0
+    chroma_row = pointer(args.scratch + 4 * _WORK_SIZE, np.float32)
+    cr_start = luma_stride + 2 * LANES
     for y in range(window.y, window.y + window.height):
-        near, far = y // 2 * stride, clamp(y // 2 + y % 2 * 2 - 1, 0, (tile.height - 1) // 2) * stride
+        far_row = clamp(y // 2 + y % 2 * 2 - 1, 0, (tile.height - 1) // 2)
+        near, far = y // 2 * chroma_stride, far_row * chroma_stride
         for x in range(window.x // 2, (window.x + window.width + 1) // 2, LANES):
-            vstore_planes(_doubled(blues, near + x, far + x), row, 2 * x)
-            vstore_planes(_doubled(reds, near + x, far + x), row, second + 2 * x)
+            vstore_planes(_upsample_chroma(cb_plane, near + x, far + x), chroma_row, 2 * x)
+            vstore_planes(_upsample_chroma(cr_plane, near + x, far + x), chroma_row, cr_start + 2 * x)
         for x in range(window.x, window.x + window.width, LANES):
-            grey = convert(vload(LANES, lumas, y * width + x), np.float32)
-            blue, red = vload(LANES, row, x) * _BLUE_RANGE, vload(LANES, row, second + x) * _RED_RANGE
+            grey = convert(vload(LANES, y_plane, y * luma_stride + x), np.float32)
+            blue = vload(LANES, chroma_row, x) * _BLUE_RANGE
+            red = vload(LANES, chroma_row, cr_start + x) * _RED_RANGE
             green = mad(blue, -LUMA[2] / LUMA[1], red * (-LUMA[0] / LUMA[1]))
             i = (y - window.y) * window.width + x - window.x
             vstore((grey + blue) * unit, values, i + 2 * plane_stride)
@@ -166,13 +194,17 @@ def decompress(args: Record) -> None:
 
 
 @inline
-def _doubled(chroma: Any, near: int, far: int) -> tuple[Any, Any]:
-    """The even and the odd pixels of a row of chroma at full size, about 0, by the triangle filter."""
-    before, after = _between(chroma, near - 1, far - 1), _between(chroma, near + 1, far + 1)
-    own = _between(chroma, near, far) * 3 - 16 * 128
+def _upsample_chroma(chroma: Any, near: int, far: int) -> tuple[Any, Any]:
+    """Returns the even and the odd pixels of a row of chroma at full size, centred on 0.
+
+    It uses the triangle filter. `near` and `far` are indices in the two closest rows of the chroma plane.
+    """
+    before, after = _mix_rows(chroma, near - 1, far - 1), _mix_rows(chroma, near + 1, far + 1)
+    own = _mix_rows(chroma, near, far) * 3 - 16 * 128
     return convert((own + before + 8) >> 4, np.float32), convert((own + after + 7) >> 4, np.float32)
 
 
 @inline
-def _between(chroma: Any, near: int, far: int) -> Any:
+def _mix_rows(chroma: Any, near: int, far: int) -> Any:
+    """Returns 3 times the nearer chroma row plus the farther one, as int32."""
     return convert(vload(LANES, chroma, near), np.int32) * 3 + convert(vload(LANES, chroma, far), np.int32)

@@ -13,20 +13,24 @@ from rocal_py.kernels.cpu.tile import LANES, plane, step_of
 
 @CpuKernel
 def nearest_bytes(args: Record) -> None:
-    """Applies `nearest_taps` to packed uint8 pixels of up to four channels, each read as one word."""
-    tensor, tile, across, down = args.input, args.output, axis_taps(args, 0), axis_taps(args, 1)
-    columns, rows = pointer(across.starts, np.int32), pointer(down.starts, np.int32)
-    words, channels, width = pointer(down.after, np.int32), tensor.channels, tile.held.width
-    whole = width  # a word for a later column would run over the end of the row
-    while whole and (across.end - columns[whole - 1]) * channels < 4:
-        whole -= 1
+    """Applies `nearest_taps` to packed uint8 pixels of up to four channels, reading each as one int32."""
+    tensor = args.input
+    tile = args.output
+    x_taps, y_taps = axis_taps(args, 0), axis_taps(args, 1)
+    columns, rows = pointer(x_taps.starts, np.int32), pointer(y_taps.starts, np.int32)
+    words = pointer(y_taps.after, np.int32)
+    channels = tensor.channels
+    width = tile.held.width
+    safe_width = width  # from this column on, reading an int32 would run over the end of the row
+    while safe_width and (x_taps.end - columns[safe_width - 1]) * channels < 4:
+        safe_width -= 1
     first = tile.held.y - step_of(args).top
     for y in range(tile.held.height):
-        if y == 0 or rows[first + y] != rows[first + y - 1]:
+        if y == 0 or rows[first + y] != rows[first + y - 1]:  # a repeated row is not read again
             start = tensor.address + element_index(tensor, 0, 0, rows[first + y])
-            for x in range(whole):
+            for x in range(safe_width):
                 words[x] = pointer(start + columns[x] * channels, np.int32)[0]
-            for x in range(whole, width):
+            for x in range(safe_width, width):
                 pixel = pointer(start + columns[x] * channels, np.uint8)
                 words[x] = 0
                 for channel in range(channels):

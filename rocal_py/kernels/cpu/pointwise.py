@@ -1,4 +1,4 @@
-"""Makes a primitive from the maths of one pixel."""
+"""Makes a CPU kernel from a formula, by putting a loop over the pixels around it."""
 
 import functools
 from typing import Any
@@ -14,7 +14,7 @@ from rocal_py.builtins.shuffle import vload_planes, vstore_planes
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.vector import iota, splat, vload, vstore
 from rocal_py.formulas.color import PixelFormula
-from rocal_py.kernels.cpu.copying import AHEAD
+from rocal_py.kernels.cpu.copying import PREFETCH_BYTES
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.tile import (
     LANES,
@@ -30,14 +30,26 @@ from rocal_py.plan.step import NONE
 
 @functools.cache
 def pointwise(formula: PixelFormula, cache: bool = True) -> CpuKernel:
-    """Pass `cache=False` for a function from outside this package, whose edits the disk cache would miss."""
+    """Returns the kernel that applies a formula to each pixel of a tile.
+
+    Args:
+        formula: `(r, g, b, x, y, params) -> (r, g, b)`. A grey image gives its one channel as all three, and
+            keeps the red result.
+        cache: Whether to keep the compiled code on disk. Pass False for a function from outside this package,
+            whose edits the disk cache would miss. Such a kernel gets no shortcut.
+    """
 
     def each_pixel(args: Record) -> None:
-        tile, params, step = args.output, effective_params(args), step_of(args)
+        tile = args.output
+        params = effective_params(args)
+        step = step_of(args)
         limits = step.lowest, step.highest, step.rounds
-        values, plane_stride = plane(tile, 0), tile.stride_c if tile.channels >= 3 else 0
-        # Rows follow each other with no gap, so each lane keeps its own place. Unused, all of it drops out.
-        start, width = get_index_space_offset(tile), get_index_space_size(tile).x
+        values = plane(tile, 0)
+        plane_stride = tile.stride_c if tile.channels >= 3 else 0
+        # A vector may span rows, so each lane tracks its own x and y.
+        # The compiler drops that work if the formula does not use them.
+        start = get_index_space_offset(tile)
+        width = get_index_space_size(tile).x
         y = convert((convert(iota(LANES), np.float32) + 0.5) / width, np.int32)
         x, y = iota(LANES) - y * width + start.x, y + start.y
         for i in range(0, pixel_count(tile), LANES):
@@ -50,47 +62,56 @@ def pointwise(formula: PixelFormula, cache: bool = True) -> CpuKernel:
             wraps = x >= start.x + width
             x, y = select(wraps, x - width, x), select(wraps, y + 1, y)
 
-    shortcut = on_rgb_bytes(formula, 3) if cache else None
+    shortcut = rgb_shortcut(formula, 3) if cache else None
     return CpuKernel(
         each_pixel, formula.__name__, formula=formula, clamps_itself=True, shortcut=shortcut, cache=cache
     )
 
 
-def on_rgb_bytes(formula: PixelFormula, outputs: int) -> CpuKernel:
-    """A shortcut that keeps the first `outputs` of the function's colours."""
+def rgb_shortcut(formula: PixelFormula, outputs: int) -> CpuKernel:
+    """Returns a shortcut kernel that applies a formula to packed RGB bytes, straight into the batch.
+
+    It writes the first `outputs` of the formula's three colours.
+    """
 
     def each_rgb(args: Record) -> None:
-        tensor, batch, params, step = args.input, args.output, effective_params(args), step_of(args)
-        limits, width = (step.lowest, step.highest), batch.width
+        tensor = args.input
+        batch = args.output
+        params = effective_params(args)
+        step = step_of(args)
+        limits = (step.lowest, step.highest)
+        width = batch.width
         for row in range(batch.height):
             source = tensor.address + element_index(tensor, 0, 0, row)
-            target, y = batch.address + row * width * outputs, splat(LANES, np.int32(row))
+            target = batch.address + row * width * outputs
+            y = splat(LANES, np.int32(row))
             for block in range(block_count(width, LANES)):
                 x = block_start(block, width, LANES)
-                prefetch(source + 3 * x + AHEAD)
-                prefetch(target + outputs * x + AHEAD)
+                prefetch(source + 3 * x + PREFETCH_BYTES)
+                prefetch(target + outputs * x + PREFETCH_BYTES)
                 r, g, b = vload_planes(3, LANES, pointer(source, np.uint8), 3 * x)
-                red, green, blue = formula(_float(r), _float(g), _float(b), iota(LANES) + x, y, params)
-                pixels = _byte(red, limits), _byte(green, limits), _byte(blue, limits)
+                columns = iota(LANES) + x
+                red, green, blue = formula(_to_float(r), _to_float(g), _to_float(b), columns, y, params)
+                pixels = _to_byte(red, limits), _to_byte(green, limits), _to_byte(blue, limits)
                 vstore_planes(pixels[:outputs], pointer(target, np.uint8), outputs * x)
 
     return CpuKernel(each_rgb, formula.__name__, outputs, formula=formula)
 
 
 @inline
-def _float(values: Any) -> Any:
+def _to_float(values: Any) -> Any:
     return convert(values, np.float32)
 
 
 @inline
-def _byte(values: Any, limits: Any) -> Any:
-    """Converting drops the fraction, so a round_and_clamp value needs no floor."""
+def _to_byte(values: Any, limits: Any) -> Any:
+    """Rounds and clamps values to bytes. Converting drops the fraction, so no `floor` is needed."""
     lowest, highest = limits
     return convert(values if lowest == highest else clamp(values, lowest, highest) + 0.5, np.uint8)
 
 
 @inline
 def effective_params(args: Record) -> Any:
-    """A step's params; or if its `other` is a reduction, the ones that this has worked out."""
+    """Returns a pointer to a step's params, or to the results of its `other` if it has that reduction."""
     address = args.params if step_of(args).other == NONE else args.other.address
     return pointer(address, np.float32)

@@ -1,6 +1,6 @@
-"""Primitives that change one rectangle of an image, and touch no pixel outside it.
+"""The kernels that change one rectangle of an image, and touch no pixel outside it.
 
-The params start with its left, top, right and bottom. It lies inside the image, and may be empty.
+The params start with the rectangle's left, top, right and bottom. It lies inside the image, and may be empty.
 """
 
 import functools
@@ -17,53 +17,57 @@ from rocal_py.formulas.noise import normal, uniforms
 from rocal_py.kernels.cpu.kernel import KERNEL_ARGS, CpuKernel
 from rocal_py.kernels.cpu.tile import LANES, params_of, plane, step_of
 
-_confined = functools.partial(CpuKernel, confined=True)
+_confined_kernel = functools.partial(CpuKernel, confined=True)
 
 
 @inline
 def _overlap(args: Record) -> tuple[int, int, int, int]:
-    """The left, top, width and height of the rectangle's part in the tile. A side may be negative."""
-    start, params = get_index_space_offset(args.output), params_of(args)
+    """Returns the left, top, width and height of the rectangle's part in the tile. A size may be negative."""
+    start = get_index_space_offset(args.output)
+    params = params_of(args)
     end = start + get_index_space_size(args.output)
     left, top = max(int(params[0]), start.x), max(int(params[1]), start.y)
     right, bottom = min(int(params[2]), end.x), min(int(params[3]), end.y)
     return left, top, right - left, bottom - top
 
 
-@_confined
+@_confined_kernel
 def fill(args: Record) -> None:
-    """With the step's pad value."""
+    """Fills the rectangle with the step's pad value."""
     tile = args.output
     left, top, width, height = _overlap(args)
     for channel in range(tile.channels):
-        values, value = plane(tile, 0), step_of(args).pad[min(channel, 3)]
+        values = plane(tile, 0)
+        value = step_of(args).pad[min(channel, 3)]
         for y in range(top, top + height):
             start = element_index(tile, channel, left, y)
             for i in range(start, start + width):
                 values[i] = value
 
 
-@_confined
+@_confined_kernel
 def fill_with_noise(args: Record) -> None:
-    """Normal noise. The further params are a key, the mean and the deviation."""
-    tile, params = args.output, pointer(args.params + 4 * 4, np.float32)
+    """Fills the rectangle with normal noise. The next params are a key, the mean and the deviation."""
+    tile = args.output
+    params = pointer(args.params + 4 * 4, np.float32)
     left, top, width, height = _overlap(args)
     values = plane(tile, 0)
-    for first in range(0, tile.channels, 3):
+    for first_channel in range(0, tile.channels, 3):
         for y in range(top, top + height):
             for start in range(left, left + width, LANES):
                 x = iota(LANES) + start
-                draws = uniforms(x, splat(LANES, np.int32(y)), params, first // 3)
-                for k in range(min(3, tile.channels - first)):
-                    i = element_index(tile, first + k, start, y)
+                draws = uniforms(x, splat(LANES, np.int32(y)), params, first_channel // 3)
+                for k in range(min(3, tile.channels - first_channel)):
+                    i = element_index(tile, first_channel + k, start, y)
                     noise = mad(normal(draws[k]), params[3], params[2])
                     vstore(select(x < left + width, noise, vload(LANES, values, i)), values, i)
 
 
-@_confined
+@_confined_kernel
 def paste(args: Record) -> None:
-    """With `other`, which is as large as the rectangle. Its loader writes straight into the tile."""
-    tile, params = args.output, params_of(args)
+    """Fills the rectangle with `other`, an image of the same size, by loading it straight into the tile."""
+    tile = args.output
+    params = params_of(args)
     left, top, width, height = _overlap(args)
     if width > 0 and height > 0:
         spare = pointer(args.spare, KERNEL_ARGS)[0]

@@ -1,7 +1,8 @@
-"""Resampling RGB bytes a row at a time, where the CPU can pick floats out of registers.
+"""A faster way to resample RGB bytes, a row at a time, on CPUs with AVX-512.
 
-Unless the image shrinks much, all that sixteen neighbouring outputs read of a row fits a few registers, so
-nothing is transposed. The sums, and their order, are those of `resample`.
+Unless the image shrinks much, all that sixteen neighbouring outputs read of a row fits in a few registers.
+The inputs are then picked out of the registers, and nothing is transposed. The sums, and their order, are the
+same as in `resample`.
 """
 
 from typing import Any
@@ -17,64 +18,90 @@ from rocal_py.builtins.shuffle import vload_planes, vstore_rows
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.vector import splat, vload
 from rocal_py.kernels.cpu.taps import axis_taps
-from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, part, plane, round_and_clamp, step_of
+from rocal_py.kernels.cpu.tile import (
+    LANES,
+    block_count,
+    block_start,
+    floats_from,
+    plane,
+    round_and_clamp,
+    step_of,
+)
 
-_NEAR, FAR = 2 * LANES, 4 * LANES
+_PAIR_SPAN = 2 * LANES  # the floats that one `permute` picks from
+MAX_SPAN = 4 * LANES
+"""The most floats of a row that one vector of outputs may read."""
 
 
-def takes_rows(dtype: str) -> bool:
+def can_resample_rows(dtype: str) -> bool:
+    """Whether `resample_rows` can run on this CPU for images of this dtype."""
     return dtype == "uint8" and cpu_has_avx512()
 
 
 @inline
 def fits_registers(scale: Any, taps: Any, floats: int) -> Any:
-    """Whether a vector of outputs, at this scale along x, reads no more than so many floats of a row."""
+    """Whether a vector of outputs, at this scale along x, reads at most `floats` floats of a row."""
     return (LANES - 1) * scale + 1 + taps <= floats
 
 
 @inline
 def resample_rows(args: Record) -> None:
-    tensor, tile, step = args.input, args.output, step_of(args)
-    across, down = axis_taps(args, 0), axis_taps(args, 1)
-    width, length, first = tile.held.width, across.end - across.first, tile.held.y - step.top
-    rows, weights = pointer(down.starts, np.int32), pointer(down.weights, np.float32)
-    pitch = (length + FAR + LANES - 1) & -LANES
-    sums = pointer(down.after, np.float32)
-    picks = pointer(down.after + 4 * 3 * pitch, np.int32)
-    shares = part(sums, 3 * pitch + LANES * block_count(width, LANES))
-    if first == 0:
-        _lay_by_lane(across, width, picks, shares)
+    """Fills the tile from packed RGB bytes, with the taps that the setup has left in the scratch memory."""
+    tensor = args.input
+    tile = args.output
+    step = step_of(args)
+    x_taps, y_taps = axis_taps(args, 0), axis_taps(args, 1)
+    width = tile.held.width
+    length = x_taps.end - x_taps.first
+    first = tile.held.y - step.top
+    rows = pointer(y_taps.starts, np.int32)
+    weights = pointer(y_taps.weights, np.float32)
+    pitch = (length + MAX_SPAN + LANES - 1) & -LANES
+    sums = pointer(y_taps.after, np.float32)
+    lane_starts = pointer(y_taps.after + 4 * 3 * pitch, np.int32)
+    lane_weights = floats_from(sums, 3 * pitch + LANES * block_count(width, LANES))
+    if first == 0:  # the result lasts for the sample's later tiles
+        _arrange_by_lane(x_taps, width, lane_starts, lane_weights)
     for y in range(tile.held.height):
-        source = tensor.address + element_index(tensor, 0, across.first, rows[first + y])
-        taps = part(weights, (first + y) * down.count)
-        _sum_rows(source, tensor.stride_y, length, taps, down.count, sums, pitch)
-        target = part(plane(tile, 0), y * width)
-        if fits_registers(step.xx, across.count, _NEAR):
-            _sum_across(False, across, width, picks, shares, sums, pitch, target, tile.stride_c)
+        source = tensor.address + element_index(tensor, 0, x_taps.first, rows[first + y])
+        row_weights = floats_from(weights, (first + y) * y_taps.count)
+        _sum_rows(source, tensor.stride_y, length, row_weights, y_taps.count, sums, pitch)
+        target = floats_from(plane(tile, 0), y * width)
+        if fits_registers(step.xx, x_taps.count, _PAIR_SPAN):
+            _sum_columns(False, x_taps, width, lane_starts, lane_weights, sums, pitch, target, tile.stride_c)
         else:
-            _sum_across(True, across, width, picks, shares, sums, pitch, target, tile.stride_c)
+            _sum_columns(True, x_taps, width, lane_starts, lane_weights, sums, pitch, target, tile.stride_c)
 
 
 @inline
-def _lay_by_lane(across: Record, width: int, picks: Any, shares: Any) -> None:
-    """For each vector of outputs: where each lane starts after the first, and a vector for each tap."""
-    starts, weights = pointer(across.starts, np.int32), pointer(across.weights, np.float32)
-    count = across.count
+def _arrange_by_lane(x_taps: Record, width: int, lane_starts: Any, lane_weights: Any) -> None:
+    """Rearranges the horizontal taps so that they load as vectors, with one output in each lane.
+
+    `lane_starts` receives each output's first input, counted from that of its vector's first lane.
+    `lane_weights` receives a vector of weights for each tap of each vector of outputs.
+    """
+    starts = pointer(x_taps.starts, np.int32)
+    weights = pointer(x_taps.weights, np.float32)
+    count = x_taps.count
     for x in range(LANES * block_count(width, LANES)):
-        left, own = x & -LANES, min(x, width - 1)
-        picks[x] = starts[own] - starts[left]
+        left = x & -LANES
+        column = min(x, width - 1)
+        lane_starts[x] = starts[column] - starts[left]
         for k in range(count):
-            shares[left * count + k * LANES + x - left] = weights[own * count + k]
+            lane_weights[left * count + k * LANES + x - left] = weights[column * count + k]
 
 
 @inline
-def _sum_rows(address: int, stride: int, length: int, taps: Any, count: int, sums: Any, pitch: int) -> None:
+def _sum_rows(
+    address: int, stride: int, length: int, weights: Any, count: int, sums: Any, pitch: int
+) -> None:
+    """Sums `count` weighted rows of `length` RGB pixels into `sums`: three planes, `pitch` floats apart."""
     source = pointer(address, np.uint8)
     if length < LANES:
         for i in range(3 * length):
             total = np.float32(0)
             for k in range(count):
-                total = mad(np.float32(source[k * stride + i]), taps[k], total)
+                total = mad(np.float32(source[k * stride + i]), weights[k], total)
             sums[i % 3 * pitch + i // 3] = total
         return
     for block in range(block_count(length, LANES)):
@@ -83,52 +110,64 @@ def _sum_rows(address: int, stride: int, length: int, taps: Any, count: int, sum
         for k in range(count):
             prefetch(address + (k + 2 * count) * stride + 3 * x)
             red, green, blue = vload_planes(3, LANES, source, k * stride + 3 * x)
-            r = mad(convert(red, np.float32), taps[k], r)
-            g = mad(convert(green, np.float32), taps[k], g)
-            b = mad(convert(blue, np.float32), taps[k], b)
+            r = mad(convert(red, np.float32), weights[k], r)
+            g = mad(convert(green, np.float32), weights[k], g)
+            b = mad(convert(blue, np.float32), weights[k], b)
         vstore_rows((r, g, b), sums, x, pitch)
 
 
 @inline
-def _sum_across(
-    far: bool,
-    taps: Record,
+def _sum_columns(
+    wide: bool,
+    x_taps: Record,
     width: int,
-    picks: Any,
-    shares: Any,
+    lane_starts: Any,
+    lane_weights: Any,
     sums: Any,
     pitch: int,
-    to: Any,
+    target: Any,
     plane_stride: int,
 ) -> None:
-    """`far` must be a constant. A row runs into the next, which is written after it."""
-    starts, first, count = pointer(taps.starts, np.int32), taps.first, taps.count
+    """Filters the summed row horizontally, into one row of the tile.
+
+    `wide` says whether a vector of outputs reads four registers rather than two, and must be a constant. The
+    last vector runs into the tile's next row, which is written later.
+    """
+    starts = pointer(x_taps.starts, np.int32)
+    first = x_taps.first
+    count = x_taps.count
     for x in range(0, width, LANES):
-        at, places = starts[x] - first, vload(LANES, picks, x)
-        reds, greens, blues = _four(sums, at), _four(sums, at + pitch), _four(sums, at + 2 * pitch)
+        at = starts[x] - first
+        indices = vload(LANES, lane_starts, x)
+        reds = _load_span(sums, at)
+        greens = _load_span(sums, at + pitch)
+        blues = _load_span(sums, at + 2 * pitch)
         r = g = b = splat(LANES, np.float32(0))
         for k in range(count):
-            share = vload(LANES, shares, x * count + k * LANES)
-            r = mad(_picked(far, reds, places), share, r)
-            g = mad(_picked(far, greens, places), share, g)
-            b = mad(_picked(far, blues, places), share, b)
-            places += 1
-        vstore_rows((_byte(r), _byte(g), _byte(b)), to, x, plane_stride)
+            weight = vload(LANES, lane_weights, x * count + k * LANES)
+            r = mad(_pick(wide, reds, indices), weight, r)
+            g = mad(_pick(wide, greens, indices), weight, g)
+            b = mad(_pick(wide, blues, indices), weight, b)
+            indices += 1
+        vstore_rows((_round_to_level(r), _round_to_level(g), _round_to_level(b)), target, x, plane_stride)
 
 
 @inline
-def _four(values: Any, at: int) -> Any:
-    """The compiler drops the vectors that are not used."""
-    near = vload(LANES, values, at), vload(LANES, values, at + LANES)
-    return near, (vload(LANES, values, at + _NEAR), vload(LANES, values, at + _NEAR + LANES))
+def _load_span(values: Any, at: int) -> Any:
+    """Returns four consecutive vectors, as two pairs. The compiler drops the vectors that are not used."""
+    first_pair = vload(LANES, values, at), vload(LANES, values, at + LANES)
+    return first_pair, (vload(LANES, values, at + _PAIR_SPAN), vload(LANES, values, at + _PAIR_SPAN + LANES))
 
 
 @inline
-def _picked(far: bool, vectors: Any, places: Any) -> Any:
-    near = permute(vectors[0][0], vectors[0][1], places)
-    return select(places < _NEAR, near, permute(vectors[1][0], vectors[1][1], places)) if far else near
+def _pick(wide: bool, vectors: Any, indices: Any) -> Any:
+    """Returns the floats at `indices` in the first pair of vectors, or in both pairs if `wide`."""
+    from_first_pair = permute(vectors[0][0], vectors[0][1], indices)
+    if wide:
+        return select(indices < _PAIR_SPAN, from_first_pair, permute(vectors[1][0], vectors[1][1], indices))
+    return from_first_pair
 
 
 @inline
-def _byte(values: Any) -> Any:
+def _round_to_level(values: Any) -> Any:
     return round_and_clamp(values, 0.0, 255.0, True)

@@ -20,7 +20,15 @@ from rocal_py.kernels.cpu.strategy import (
     scratch_bytes,
     tile_height,
 )
-from rocal_py.kernels.cpu.tile import LANES, lay_tile, part, pixel_count, plane, plane_size, round_and_clamp
+from rocal_py.kernels.cpu.tile import (
+    LANES,
+    floats_from,
+    lay_out_tile,
+    pixel_count,
+    plane,
+    plane_size,
+    round_and_clamp,
+)
 from rocal_py.kernels.cpu.tone_curves import fill_with_levels
 from rocal_py.plan.step import ALIAS, GATHER, NONE, REDUCE, STEP, STORED, VIEW, alias, first_step, pack
 
@@ -71,8 +79,8 @@ def _run_pass(steps: Any, last: int, code: Any, params: Any, memory: int) -> Non
     if end.strategy == COPY:
         x, y, width, height = _changed_rectangle(head, params)
         rows = rows * end.width // width
-    lay_tile(args.output, memory + ARGS_BYTES, width, rows)
-    lay_tile(storing.output, memory + ARGS_BYTES, width, rows)
+    lay_out_tile(args.output, memory + ARGS_BYTES, width, rows)
+    lay_out_tile(storing.output, memory + ARGS_BYTES, width, rows)
     scratch = memory + ARGS_BYTES + 4 * channels * plane_size(width, rows)
 
     if end.strategy == PAD:
@@ -154,7 +162,7 @@ def _finish(storing: Record, end: Record, code: Any, x: int, y: int, width: int,
 def _changed_rectangle(step: Record, params: Any) -> tuple[int, int, int, int]:
     """Returns the left, top, width and height of what a step changes. If that is nothing, the height is 0."""
     if step.confined:
-        edges = part(params, step.params)
+        edges = floats_from(params, step.params)
         left, top = max(int(edges[0]), 0), max(int(edges[1]), 0)
         right, bottom = min(int(edges[2]), step.width), min(int(edges[3]), step.height)
         if left < right:
@@ -181,7 +189,7 @@ def _describe_input(tensor: Record, head: Record, parent: Record, code: Any) -> 
 def _select(steps: Any, step: Record, args: Record, code: Any, params: Any) -> None:
     """Points the kernels' arguments at a step, its params and its second input."""
     args.step = address_of(step)
-    args.params = address_of(part(params, step.params))
+    args.params = address_of(floats_from(params, step.params))
     if step.other != NONE:
         _describe(args.other, steps[step.other], code)
 

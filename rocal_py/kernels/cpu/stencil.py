@@ -1,6 +1,7 @@
-"""Stencils that are weighted sums. The first param is always the radius.
+"""The kernels that compute each pixel as a weighted sum of its neighbours: blurs, filters and sharpening.
 
-A sum whose weights are positive needs no clamping, so these round it themselves if the step `rounds`.
+The first param is always the radius. A sum whose weights are positive needs no clamping, so these kernels
+round their sums themselves if the step `rounds`.
 """
 
 from typing import Any
@@ -15,10 +16,10 @@ from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.value import Value
 from rocal_py.builtins.vector import load, vload, vstore
-from rocal_py.kernels.cpu.copying import AHEAD
+from rocal_py.kernels.cpu.copying import PREFETCH_BYTES
 from rocal_py.kernels.cpu.kernel import CpuKernel
-from rocal_py.kernels.cpu.line_buffer import lay_ring, new_rows, read_row, slot_below, slot_of, tile_row
-from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, params_of, part, step_of
+from rocal_py.kernels.cpu.line_buffer import lay_out_ring, new_rows, read_row, slot_after, slot_of, tile_row
+from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, floats_from, params_of, step_of
 
 
 @inline
@@ -27,21 +28,31 @@ def _rounded(values: Any, rounds: bool) -> Any:
 
 
 @llvm_builtin
-def _shifts(first: Value, second: Value) -> tuple[Value, ...]:
-    """Every run of neighbouring lanes. The compiler drops those that are not used."""
+def _shifted_vectors(first: Value, second: Value) -> tuple[Value, ...]:
+    """Returns every run of `LANES` neighbouring lanes in two consecutive vectors, by its first lane.
+
+    The compiler drops the runs that are not used.
+    """
     return tuple(first.shuffle(range(start, start + LANES), second) for start in range(LANES + 1))
 
 
 @inline
-def _weigh(target: Any, count: int, source: Any, offsets: Any, weights: Any, taps: int, rounds: bool) -> None:
-    """Weighted sums of shifted copies of the source. It may write up to a vector past `count`."""
+def _weighted_sums(
+    target: Any, count: int, source: Any, offsets: Any, weights: Any, taps: int, rounds: bool
+) -> None:
+    """Sets `target[i]` to the sum of `weights[k] * source[i + offsets[k]]` over the taps.
+
+    It may write up to a vector past `count`.
+    """
     done = 0
     while count - done > 3 * LANES:
-        at, weight = done + offsets[0], weights[0]
+        at = done + offsets[0]
+        weight = weights[0]
         a, b = vload(LANES, source, at) * weight, vload(LANES, source, at + LANES) * weight
         c, d = vload(LANES, source, at + 2 * LANES) * weight, vload(LANES, source, at + 3 * LANES) * weight
         for k in range(1, taps):
-            at, weight = done + offsets[k], weights[k]
+            at = done + offsets[k]
+            weight = weights[k]
             a = mad(vload(LANES, source, at), weight, a)
             b = mad(vload(LANES, source, at + LANES), weight, b)
             c = mad(vload(LANES, source, at + 2 * LANES), weight, c)
@@ -59,28 +70,42 @@ def _weigh(target: Any, count: int, source: Any, offsets: Any, weights: Any, tap
 
 
 @llvm_builtin
-def _held(values: Memory) -> tuple[Value, ...]:
-    """A window's worth, in registers: for all the compiler knows, any store could change them in memory."""
+def _in_registers(values: Memory) -> tuple[Value, ...]:
+    """Returns the first `LANES + 1` values as a tuple, which can stay in registers.
+
+    Left in memory they would be read again and again: for all the compiler knows, any store could change
+    them.
+    """
     return tuple(load(1, values, k)[0] for k in range(LANES + 1))
 
 
 @inline
-def _column_sums(radius: int, rows: Any, down: Any, weights: Any, i: int) -> Any:
-    total = vload(LANES, rows, down[radius] + i) * weights[0]
+def _column_sums(radius: int, rows: Any, row_offsets: Any, weights: Any, i: int) -> Any:
+    """Returns one vector of the vertical sums of a symmetric filter, from column `i` on."""
+    total = vload(LANES, rows, row_offsets[radius] + i) * weights[0]
     for k in range(1, radius + 1):
-        pair = vload(LANES, rows, down[radius - k] + i) + vload(LANES, rows, down[radius + k] + i)
+        above = vload(LANES, rows, row_offsets[radius - k] + i)
+        below = vload(LANES, rows, row_offsets[radius + k] + i)
+        pair = above + below
         total = mad(pair, weights[k], total)
     return total
 
 
 @inline
-def _slide(radius: int, target: Any, count: int, rows: Any, offsets: Any, half: Any, rounds: bool) -> None:
-    """Both passes in registers. The radius must be a constant, and at most half a vector."""
-    weights, down = _held(half), _held(offsets)
-    following = _column_sums(radius, rows, down, weights, 0)
+def _filter_row(
+    radius: int, target: Any, count: int, rows: Any, offsets: Any, half_weights: Any, rounds: bool
+) -> None:
+    """Computes one row of a separable filter, with both the vertical and horizontal sums in registers.
+
+    The radius must be a constant, and at most half a vector. `offsets` says where each input row starts in
+    `rows`, and `half_weights` are the weights from the centre out.
+    """
+    weights = _in_registers(half_weights)
+    row_offsets = _in_registers(offsets)
+    following = _column_sums(radius, rows, row_offsets, weights, 0)
     for i in range(0, count, LANES):
-        current, following = following, _column_sums(radius, rows, down, weights, i + LANES)
-        shifted = _shifts(current, following)
+        current, following = following, _column_sums(radius, rows, row_offsets, weights, i + LANES)
+        shifted = _shifted_vectors(current, following)
         total = shifted[radius] * weights[0]
         for k in range(1, radius + 1):
             total = mad(shifted[radius - k] + shifted[radius + k], weights[k], total)
@@ -89,120 +114,155 @@ def _slide(radius: int, target: Any, count: int, rows: Any, offsets: Any, half: 
 
 @CpuKernel
 def smooth_rgb(args: Record) -> None:
-    """The shortcut of `separable` at a radius of 1. It sums the channels where they lie."""
-    tensor, batch, params = args.input, args.output, params_of(args)
-    length, last, centre, side = 3 * batch.width, batch.height - 1, params[1], params[2]
-    source, stride = pointer(tensor.address, np.uint8), tensor.stride_y
+    """Filters RGB bytes without separating the channels. It is the shortcut of `separable` at radius 1."""
+    tensor = args.input
+    batch = args.output
+    params = params_of(args)
+    length = 3 * batch.width
+    last = batch.height - 1
+    center_weight = params[1]
+    side_weight = params[2]
+    source = pointer(tensor.address, np.uint8)
+    stride = tensor.stride_y
     sums = pointer(args.scratch + 4 * LANES, np.float32)
     for y in range(batch.height):
         above, below = min(abs(y - 1), last) * stride, max(last - abs(last - y - 1), 0) * stride
         target = batch.address + y * length
         for block in range(block_count(length, LANES)):
             i = block_start(block, length, LANES)
-            prefetch(tensor.address + below + i + AHEAD)
-            pair = _integers(source, above + i) + _integers(source, below + i)
-            own = convert(_integers(source, y * stride + i), np.float32)
-            vstore(mad(convert(pair, np.float32), side, own * centre), sums, i)
-        for i in range(3):
-            sums[i - 3], sums[length + i] = sums[i + 3], sums[length - 6 + i]
+            prefetch(tensor.address + below + i + PREFETCH_BYTES)
+            pair = _load_int32(source, above + i) + _load_int32(source, below + i)
+            own = convert(_load_int32(source, y * stride + i), np.float32)
+            vstore(mad(convert(pair, np.float32), side_weight, own * center_weight), sums, i)
+        for i in range(3):  # mirrors one pixel past each end
+            sums[i - 3] = sums[i + 3]
+            sums[length + i] = sums[length - 6 + i]
         for block in range(block_count(length, LANES)):
             i = block_start(block, length, LANES)
-            prefetch(target + i + AHEAD)
+            prefetch(target + i + PREFETCH_BYTES)
             sides = vload(LANES, sums, i - 3) + vload(LANES, sums, i + 3)
-            total = mad(sides, side, vload(LANES, sums, i) * centre)
+            total = mad(sides, side_weight, vload(LANES, sums, i) * center_weight)
             vstore(convert(total + 0.5, np.uint8), pointer(target, np.uint8), i)
 
 
 @inline
-def _integers(source: Any, index: int) -> Any:
+def _load_int32(source: Any, index: int) -> Any:
     return convert(vload(LANES, source, index), np.int32)
 
 
 @CpuKernel
 def separable(args: Record) -> None:
-    """One symmetric filter along both axes. After the radius come its weights, from the centre out."""
-    tile, params, rounds = args.output, params_of(args), step_of(args).rounds
-    radius, width = int(params[0]), tile.held.width
+    """Applies one symmetric filter along both axes. The image is mirrored past its edges.
+
+    The params are the radius, then the weights from the centre out.
+    """
+    tile = args.output
+    params = params_of(args)
+    rounds = step_of(args).rounds
+    radius = int(params[0])
+    width = tile.held.width
     taps = 2 * radius + 1
-    down, ring, pitch, length = lay_ring(args, radius, 3 * taps + 4)
-    across = pointer(args.scratch + 8 * taps, np.int64)
+    row_offsets, ring, pitch, row_size = lay_out_ring(args, radius, 3 * taps + 4)
+    column_offsets = pointer(args.scratch + 8 * taps, np.int64)
     weights = pointer(args.scratch + 16 * taps, np.float32)
     for k in range(taps):
-        across[k], weights[k] = k, params[1 + abs(k - radius)]
-    half, sums = part(weights, radius), part(ring, taps * length)
+        column_offsets[k] = k
+        weights[k] = params[1 + abs(k - radius)]
+    half_weights = floats_from(weights, radius)
+    sums = floats_from(ring, taps * row_size)
     first, end = new_rows(args, radius)
     for y in range(first, end):
         slot = slot_of(y, radius)
-        read_row(args, y, radius, True, part(ring, slot * length), pitch)
+        read_row(args, y, radius, True, floats_from(ring, slot * row_size), pitch)
         if y - radius < tile.held.y:
             continue
         for k in range(taps):
-            down[k] = slot_below(slot, k + 1, radius) * length
+            row_offsets[k] = slot_after(slot, k + 1, radius) * row_size
         for channel in range(tile.channels):
-            target, rows = tile_row(tile, channel, y - radius), part(ring, channel * pitch)
-            if radius == 1:  # `_slide` needs each as a constant
-                _slide(1, target, width, rows, down, half, rounds)
+            target = tile_row(tile, channel, y - radius)
+            rows = floats_from(ring, channel * pitch)
+            if radius == 1:  # `_filter_row` needs the radius as a constant
+                _filter_row(1, target, width, rows, row_offsets, half_weights, rounds)
             elif radius == 2:
-                _slide(2, target, width, rows, down, half, rounds)
+                _filter_row(2, target, width, rows, row_offsets, half_weights, rounds)
             elif radius == 3:
-                _slide(3, target, width, rows, down, half, rounds)
+                _filter_row(3, target, width, rows, row_offsets, half_weights, rounds)
             elif radius == 4:
-                _slide(4, target, width, rows, down, half, rounds)
+                _filter_row(4, target, width, rows, row_offsets, half_weights, rounds)
             elif radius == 5:
-                _slide(5, target, width, rows, down, half, rounds)
+                _filter_row(5, target, width, rows, row_offsets, half_weights, rounds)
             elif radius == 6:
-                _slide(6, target, width, rows, down, half, rounds)
+                _filter_row(6, target, width, rows, row_offsets, half_weights, rounds)
             elif radius == 7:
-                _slide(7, target, width, rows, down, half, rounds)
+                _filter_row(7, target, width, rows, row_offsets, half_weights, rounds)
             elif radius == 8:
-                _slide(8, target, width, rows, down, half, rounds)
+                _filter_row(8, target, width, rows, row_offsets, half_weights, rounds)
             else:
-                _weigh(sums, width + 2 * radius, rows, down, weights, taps, False)
-                _weigh(target, width, sums, across, weights, taps, rounds)
+                _weighted_sums(sums, width + 2 * radius, rows, row_offsets, weights, taps, False)
+                _weighted_sums(target, width, sums, column_offsets, weights, taps, rounds)
 
 
 @CpuKernel
 def correlate(args: Record) -> None:
-    """Any taps. After the radius come their count, the length of a list, and lists of x, y and weight."""
-    tile, params, rounds = args.output, params_of(args), step_of(args).rounds
-    radius, taps, listed = int(params[0]), int(params[1]), int(params[2])
-    across, down, weights = part(params, 3), part(params, 3 + listed), part(params, 3 + 2 * listed)
-    offsets, ring, pitch, length = lay_ring(args, radius, taps)
+    """Applies a filter with any taps. The image is mirrored past its edges.
+
+    The params are the radius, the number of taps, the length of each list, and then three lists: the taps' x
+    offsets, y offsets and weights.
+    """
+    tile = args.output
+    params = params_of(args)
+    rounds = step_of(args).rounds
+    radius = int(params[0])
+    taps = int(params[1])
+    list_length = int(params[2])
+    tap_x = floats_from(params, 3)
+    tap_y = floats_from(params, 3 + list_length)
+    weights = floats_from(params, 3 + 2 * list_length)
+    offsets, ring, pitch, row_size = lay_out_ring(args, radius, taps)
     first, end = new_rows(args, radius)
     for y in range(first, end):
         slot = slot_of(y, radius)
-        read_row(args, y, radius, True, part(ring, slot * length), pitch)
+        read_row(args, y, radius, True, floats_from(ring, slot * row_size), pitch)
         if y - radius >= tile.held.y:
             for k in range(taps):
-                row = slot_below(slot, int(down[k]) + radius + 1, radius)
-                offsets[k] = row * length + int(across[k]) + radius
+                row = slot_after(slot, int(tap_y[k]) + radius + 1, radius)
+                offsets[k] = row * row_size + int(tap_x[k]) + radius
             for channel in range(tile.channels):
                 target = tile_row(tile, channel, y - radius)
-                _weigh(target, tile.held.width, part(ring, channel * pitch), offsets, weights, taps, rounds)
+                rows = floats_from(ring, channel * pitch)
+                _weighted_sums(target, tile.held.width, rows, offsets, weights, taps, rounds)
 
 
 @CpuKernel
 def sharpen(args: Record) -> None:
-    """Pillow's blend with a smoothed copy, which leaves the image's outermost pixels alone.
+    """Blends the image with a smoothed copy, as Pillow's sharpness does. The outermost pixels are unchanged.
 
-    After the radius, 1, come the factor and how many channels to change.
+    The params are the radius, which is 1, the factor, and how many channels to change.
     """
-    tile, tensor, params = args.output, args.input, params_of(args)
-    left, width, factor, rounds = tile.held.x, tile.held.width, params[1], step_of(args).rounds
-    _, ring, pitch, length = lay_ring(args, 1, 0)
+    tile = args.output
+    tensor = args.input
+    params = params_of(args)
+    left = tile.held.x
+    width = tile.held.width
+    factor = params[1]
+    rounds = step_of(args).rounds
+    _, ring, pitch, row_size = lay_out_ring(args, 1, 0)
     first, end = new_rows(args, 1)
     for y in range(first, end):
         slot = slot_of(y, 1)
-        read_row(args, y, 1, False, part(ring, slot * length), pitch)
+        read_row(args, y, 1, False, floats_from(ring, slot * row_size), pitch)
         for channel in range(tile.channels if y > tile.held.y else 0):
-            above = part(ring, slot_below(slot, 1, 1) * length + channel * pitch)
-            middle = part(ring, slot_below(slot, 2, 1) * length + channel * pitch)
-            below, target = part(ring, slot * length + channel * pitch), tile_row(tile, channel, y - 1)
-            gain = factor - np.float32(1) if 1 < y < tensor.height and channel < params[2] else np.float32(0)
+            above = floats_from(ring, slot_after(slot, 1, 1) * row_size + channel * pitch)
+            middle = floats_from(ring, slot_after(slot, 2, 1) * row_size + channel * pitch)
+            below = floats_from(ring, slot * row_size + channel * pitch)
+            target = tile_row(tile, channel, y - 1)
+            changes = 1 < y < tensor.height and channel < params[2]
+            gain = factor - np.float32(1) if changes else np.float32(0)
             for i in range(0, width, LANES):
-                centre = vload(LANES, middle, i + 1)
-                smooth = mad(centre, 4.0, _three(above, i) + _three(middle, i) + _three(below, i)) * (1 / 13)
-                vstore(mad(centre - _rounded(smooth, rounds), gain, centre), target, i)
+                center = vload(LANES, middle, i + 1)
+                box_sum = _sum_of_three(above, i) + _sum_of_three(middle, i) + _sum_of_three(below, i)
+                smooth = mad(center, 4.0, box_sum) * (1 / 13)
+                vstore(mad(center - _rounded(smooth, rounds), gain, center), target, i)
             if left == 0:
                 target[0] = middle[1]
             if left + width == tensor.width:
@@ -210,5 +270,6 @@ def sharpen(args: Record) -> None:
 
 
 @inline
-def _three(row: Any, i: int) -> Any:
+def _sum_of_three(row: Any, i: int) -> Any:
+    """Returns the sums of three neighbouring values, for a vector of columns from `i` on."""
     return vload(LANES, row, i) + vload(LANES, row, i + 1) + vload(LANES, row, i + 2)

@@ -9,7 +9,7 @@ from rocal_py.builtins.byte_table import cpu_permutes_bytes
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, pointer
 from rocal_py.builtins.tensor import Record
-from rocal_py.kernels.cpu.copying import BLOCK, copy_padded, copy_rows
+from rocal_py.kernels.cpu.copying import BLOCK_BYTES, copy_padded, copy_rows
 from rocal_py.kernels.cpu.kernel import KERNEL_ARGS
 from rocal_py.kernels.cpu.tile import LANES, plane_size, tile_rows
 from rocal_py.kernels.cpu.tone_curves import MAX_CURVE_CHANNELS, apply_curves
@@ -139,7 +139,7 @@ def _is_tone_curve(steps: Any, first: int, last: int) -> bool:
         return False
     while first != last and steps[first].tone_curve:
         first = steps[first].next
-    long_enough = (end.right - end.left) * end.channels >= BLOCK
+    long_enough = (end.right - end.left) * end.channels >= BLOCK_BYTES
     return first == last and (end.tone_curve != 0 or end.kind == OUTPUT) and long_enough
 
 

@@ -1,4 +1,7 @@
-"""The setup of a resample: which input pixels each output row and column reads, and with what weights."""
+"""The setup kernels of a resample: they work out which inputs each output reads, and with what weights.
+
+A tap is one input pixel and its weight. The two axes have separate taps.
+"""
 
 import functools
 from typing import Any
@@ -14,31 +17,43 @@ from rocal_py.kernels.cpu.tile import step_of
 from rocal_py.types import Interpolation
 
 TAPS = np.dtype([(name, np.int64) for name in ("count", "first", "end", "starts", "weights", "after")])
-"""One axis. Output i reads `count` inputs from `starts[i]` on, all of them from `first` up to `end`."""
+"""The taps of one axis. Output i reads `count` inputs, from input `starts[i]` on.
 
-_HEADERS = 2 * TAPS.itemsize
+Every input that is read lies from `first` up to `end`. `starts` (int32) and `weights` (float32, `count` for
+each output) are the addresses of arrays, and `after` is the first free address after those.
+"""
+
+_HEADER_BYTES = 2 * TAPS.itemsize
 
 
 @inline
 def axis_taps(args: Record, axis: int) -> Record:
-    """The scratch memory starts with the taps of x (0) and y (1). The rest is free from y's `after` on."""
+    """Returns the `TAPS` record of axis x (0) or y (1).
+
+    The scratch memory starts with these two records. It is free for other uses from y's `after` on.
+    """
     return pointer(args.scratch, TAPS)[axis]
 
 
 @inline
-def lay_taps(args: Record, axis: int, outputs: int, count: int, first: int, end: int) -> tuple[Any, Any]:
-    """Makes room for one axis, x before y. Gives its starts and its weights to fill in."""
+def allocate_taps(args: Record, axis: int, outputs: int, count: int, first: int, end: int) -> tuple[Any, Any]:
+    """Reserves scratch memory for the taps of one axis, and returns its starts and weights to fill in.
+
+    Call it for x before y. `count`, `first` and `end` become the fields of the axis's `TAPS`.
+    """
     taps = axis_taps(args, axis)
-    taps.count, taps.first, taps.end = count, first, end
-    taps.starts = axis_taps(args, 0).after if axis else args.scratch + _HEADERS
+    taps.count = count
+    taps.first = first
+    taps.end = end
+    taps.starts = axis_taps(args, 0).after if axis else args.scratch + _HEADER_BYTES
     taps.weights = taps.starts + 4 * outputs
     taps.after = (taps.weights + 4 * outputs * count + 63) & -64
     return pointer(taps.starts, np.int32), pointer(taps.weights, np.float32)
 
 
 @inline
-def axis_of(args: Record, axis: int) -> tuple[int, int, int, float, float]:
-    """The first output wanted, how many are, the input's size, and the map's scale and offset."""
+def axis_mapping(args: Record, axis: int) -> tuple[int, int, int, float, float]:
+    """Returns an axis's first output, number of outputs and input size, and the map's scale and offset."""
     step = step_of(args)
     if axis:
         return step.top, step.bottom - step.top, args.input.height, step.yy, step.y0
@@ -46,37 +61,43 @@ def axis_of(args: Record, axis: int) -> tuple[int, int, int, float, float]:
 
 
 @inline
-def _reach(center: float, radius: float, size: int) -> tuple[int, int]:
+def _input_range(center: float, radius: float, size: int) -> tuple[int, int]:
+    """Returns the first input within `radius` of `center` and the input after the last, inside the image."""
     return max(int(center - radius + 0.5), 0), min(int(center + radius + 0.5), size)
 
 
 @functools.cache
 def filter_taps(interpolation: Interpolation, antialias: bool) -> CpuKernel:
-    """Pillow's taps: the filter widens as the image shrinks, and stops at the image's edge."""
+    """Returns the setup kernel that computes Pillow's taps for a filter.
+
+    The filter stops at the image's edges. With `antialias`, it widens as the image shrinks.
+    """
     weight, support = FILTERS[interpolation]
 
     def taps(args: Record) -> None:
         for axis in range(2):
-            origin, outputs, size, scale, offset = axis_of(args, axis)
+            first_output, outputs, size, scale, offset = axis_mapping(args, axis)
             stretch = max(scale, 1.0) if antialias else 1.0
-            radius, count = support * stretch, 0
-            for i in range(origin, origin + outputs):
-                low, high = _reach((i + 0.5) * scale + offset, radius, size)
+            radius = support * stretch
+            count = 0
+            for i in range(first_output, first_output + outputs):
+                low, high = _input_range((i + 0.5) * scale + offset, radius, size)
                 count = max(count, high - low)
-            first = _reach((origin + 0.5) * scale + offset, radius, size)[0]
-            end = _reach((origin + outputs - 0.5) * scale + offset, radius, size)[1]
-            starts, weights = lay_taps(args, axis, outputs, count, first, end)
+            first = _input_range((first_output + 0.5) * scale + offset, radius, size)[0]
+            end = _input_range((first_output + outputs - 0.5) * scale + offset, radius, size)[1]
+            starts, weights = allocate_taps(args, axis, outputs, count, first, end)
             for i in range(outputs):
-                center = (origin + i + 0.5) * scale + offset
-                low, high = _reach(center, radius, size)
+                center = (first_output + i + 0.5) * scale + offset
+                low, high = _input_range(center, radius, size)
                 # Equal counts keep the inner loops predictable; the spare taps weigh nothing.
-                start, total = min(low, end - count), 0.0
+                start = min(low, end - count)
+                total = 0.0
                 starts[i] = start
                 for k in range(count):
                     distance = abs(start + k + 0.5 - center) / stretch
-                    share = weight(distance) if low <= start + k < high else 0.0
-                    weights[i * count + k] = share
-                    total += share
+                    tap_weight = weight(distance) if low <= start + k < high else 0.0
+                    weights[i * count + k] = tap_weight
+                    total += tap_weight
                 for k in range(count):
                     weights[i * count + k] *= 1 / total
 
@@ -85,14 +106,19 @@ def filter_taps(interpolation: Interpolation, antialias: bool) -> CpuKernel:
 
 @CpuKernel
 def nearest_taps(args: Record) -> None:
-    """Pillow's nearest neighbour. It adds up the scale, and its rounding errors decide the ties."""
+    """Computes the taps of Pillow's nearest-neighbour resize.
+
+    Like Pillow it adds the scale up output by output, because the rounding errors of that sum decide the
+    ties.
+    """
     for axis in range(2):
-        origin, outputs, size, scale, offset = axis_of(args, axis)
-        starts, weights = lay_taps(args, axis, outputs, 1, 0, 0)
+        first_output, outputs, size, scale, offset = axis_mapping(args, axis)
+        starts, weights = allocate_taps(args, axis, outputs, 1, 0, 0)
         center = offset + scale / 2
-        for i in range(-origin, outputs):
+        for i in range(-first_output, outputs):
             if i >= 0:
-                starts[i], weights[i] = min(int(center), size - 1), 1
+                starts[i] = min(int(center), size - 1)
+                weights[i] = 1
             center += scale
         taps = axis_taps(args, axis)
         taps.first, taps.end = starts[0], starts[outputs - 1] + 1

@@ -1,4 +1,8 @@
-"""Tiles: a few rows of an image as float32 planes, small enough to stay in the first-level cache."""
+"""Tiles, the working memory of the CPU kernels, and the helpers that all kernels share.
+
+A tile is a few rows of an image as float32 planes, small enough to stay in the first-level cache. It is
+described by a `TENSOR` record, whose `held` is the window of the image that the tile holds.
+"""
 
 from typing import Any
 
@@ -15,54 +19,68 @@ LANES = 16
 """The vector width that kernels are written for. LLVM splits it where registers are narrower."""
 
 TILE_PIXELS = 2048
+"""The number of pixels that a tile aims for."""
 
 
 @inline
 def tile_rows(width: int, multiple: int) -> int:
+    """Returns the height of a tile of about `TILE_PIXELS` pixels, as a positive multiple of `multiple`."""
     return max(TILE_PIXELS // width // multiple, 1) * multiple
 
 
 @inline
 def plane_size(width: int, height: int) -> int:
-    """In floats. A kernel may run up to a vector past its pixels; an odd count avoids cache-set clashes."""
+    """Returns the number of floats to reserve for each plane of a tile.
+
+    There is room for a kernel to run up to a vector past the last pixel. The number of vectors is odd, so
+    that the planes do not compete for the same cache sets.
+    """
     return ((width * height // LANES + 2) | 1) * LANES
 
 
 @inline
-def lay_tile(tile: Record, address: int, width: int, height: int) -> None:
-    """Describes planes of up to `height` rows, with no gap between rows."""
+def lay_out_tile(tile: Record, address: int, width: int, height: int) -> None:
+    """Sets a tile's address and strides, for planes of up to `height` rows with no gap between rows."""
     tile.address = address
     tile.stride_c, tile.stride_x, tile.stride_y = plane_size(width, height), 1, width
 
 
 @inline
 def plane(tile: Record, channel: int) -> Any:
+    """Returns a pointer to the values of one channel of a tile."""
     return pointer(tile.address + 4 * channel * tile.stride_c, np.float32)
 
 
 @inline
-def part(values: Any, start: int) -> Any:
+def floats_from(values: Any, start: int) -> Any:
+    """Returns a float32 pointer that starts `start` floats after `values`."""
     return pointer(address_of(values) + 4 * start, np.float32)
 
 
 @inline
 def pixel_count(tile: Record) -> Any:
+    """Returns the number of pixels in a tile's window."""
     return tile.held.width * tile.held.height
 
 
 @inline
 def params_of(args: Record) -> Any:
+    """Returns a pointer to the params of the step that a kernel is running."""
     return pointer(args.params, np.float32)
 
 
 @inline
 def step_of(args: Record) -> Record:
+    """Returns the step that a kernel is running."""
     return pointer(args.step, STEP)[0]
 
 
 @inline
 def round_and_clamp(values: Any, lowest: Any, highest: Any, rounds: bool) -> Any:
-    """The values that storing and loading would leave, so that fusing changes no byte."""
+    """Returns the values as storing and loading them would leave them, so that fusing changes no byte.
+
+    If `lowest` equals `highest`, the values are unbounded and come back unchanged.
+    """
     if lowest == highest:
         return values
     clamped = clamp(values, lowest, highest)
@@ -70,11 +88,16 @@ def round_and_clamp(values: Any, lowest: Any, highest: Any, rounds: bool) -> Any
 
 
 @inline
-def fetch(args: Record, tensor: Record, address: int, x: int, y: int, width: int, height: int) -> Record:
-    """Any window of a tensor of any type, as a tile at `address`. The next fetch reuses the descriptor."""
+def load_window(
+    args: Record, tensor: Record, address: int, x: int, y: int, width: int, height: int
+) -> Record:
+    """Loads a window of a tensor of any dtype into a tile at `address`, and returns the tile.
+
+    The tile's record is part of `args.spare`, so the next call overwrites it.
+    """
     spare = pointer(args.spare, KERNEL_ARGS)[0]
     spare.input = tensor
-    lay_tile(spare.output, address, width, height)
+    lay_out_tile(spare.output, address, width, height)
     set_window(spare.output.held, x, y, width, height)
     call(tensor.loader, spare)
     return spare.output
@@ -82,10 +105,14 @@ def fetch(args: Record, tensor: Record, address: int, x: int, y: int, width: int
 
 @inline
 def block_start(block: int, length: int, size: int) -> int:
-    """The last block of a row overlaps the one before it, so that none runs over the end."""
+    """Returns where a block starts, in a row of `length` elements that is cut into blocks of `size`.
+
+    The last block overlaps the one before it, so that no block runs over the end of the row.
+    """
     return min(block * size, length - size)
 
 
 @inline
 def block_count(length: int, size: int) -> int:
+    """Returns how many blocks of `size` elements cover `length` elements."""
     return (length + size - 1) // size

@@ -1,7 +1,7 @@
-"""A pass from bytes to bytes whose every step maps each value alone is a tone curve for each channel.
+"""Runs a pass as a look-up table, if it goes from bytes to bytes and every step maps each value alone.
 
-Its steps then run on one tile of the 256 grey levels, and what they make of those is a table for the image.
-The bytes are the same as from running them on every pixel.
+Such a pass is a tone curve for each channel. Its steps run on one tile of the 256 grey levels, and the
+results are the tables for the image. The bytes are the same as from running the steps on every pixel.
 """
 
 import numpy as np
@@ -15,18 +15,20 @@ from rocal_py.builtins.streaming import LINE
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.vector import iota, vload, vstore
 from rocal_py.formulas.color import LEVELS
-from rocal_py.kernels.cpu.copying import AHEAD, BLOCK, put_words, words_at
+from rocal_py.kernels.cpu.copying import BLOCK_BYTES, PREFETCH_BYTES, load_block, store_block
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane, step_of
 
 MAX_CURVE_CHANNELS = 4
+# Row n - 1 is a mask of every nth byte, which selects one of n interleaved channels.
 _EVERY_NTH = np.array(
-    [255 * (np.arange(2 * BLOCK) % n == 0) for n in range(1, MAX_CURVE_CHANNELS + 1)], np.uint8
+    [255 * (np.arange(2 * BLOCK_BYTES) % n == 0) for n in range(1, MAX_CURVE_CHANNELS + 1)], np.uint8
 )
 
 
 @inline
 def fill_with_levels(tile: Record, channels: int) -> None:
+    """Fills each plane of a tile with the grey levels 0 to 255."""
     for channel in range(channels):
         for i in range(0, LEVELS, LANES):
             vstore(convert(iota(LANES) + i, np.float32), plane(tile, channel), i)
@@ -34,37 +36,44 @@ def fill_with_levels(tile: Record, channels: int) -> None:
 
 @CpuKernel
 def apply_curves(args: Record) -> None:
-    """Writes `other` from the input, through the tile's values as tables."""
-    source, target, tables = args.input, args.other, args.output.address
-    curves, window = _tabulate(args.output, target.channels), target.held
-    length, rows = window.width * target.channels, window.height
-    if source.stride_y == length:
-        length, rows = length * rows, 1
+    """Maps the input's bytes through the tables that the tile holds, and writes them to `other`."""
+    source = args.input
+    target = args.other
+    tables = args.output.address
+    curves = _pack_tables(args.output, target.channels)
+    window = target.held
+    length = window.width * target.channels
+    rows = window.height
+    if source.stride_y == length:  # the rows are contiguous, so they are one run
+        length = length * rows
+        rows = 1
     streams = step_of(args).streams and (target.address | length) % LINE == 0
-    masks = address_of(_EVERY_NTH) + (curves - 1) * 2 * BLOCK
+    masks = address_of(_EVERY_NTH) + (curves - 1) * 2 * BLOCK_BYTES
     for y in range(rows):
-        start, to = (
-            source.address + element_index(source, 0, window.x, window.y + y),
-            target.address + y * length,
-        )
-        phase, turn = 0, BLOCK % curves
-        for block in range(block_count(length, BLOCK)):
-            at = block_start(block, length, BLOCK)
-            prefetch(start + at + AHEAD)
-            words = words_at(start + at)
+        start = source.address + element_index(source, 0, window.x, window.y + y)
+        to = target.address + y * length
+        phase = 0  # the channel of the block's first byte
+        phase_advance = BLOCK_BYTES % curves
+        for block in range(block_count(length, BLOCK_BYTES)):
+            at = block_start(block, length, BLOCK_BYTES)
+            prefetch(start + at + PREFETCH_BYTES)
+            words = load_block(start + at)
             mapped = map_bytes(pointer(tables, np.uint8), words)
             if curves > 1:
-                phase = phase if at == block * BLOCK else at % curves
+                phase = phase if at == block * BLOCK_BYTES else at % curves  # the last block overlaps
                 for channel in range(1, curves):
-                    own = map_bytes(pointer(tables + channel * LEVELS, np.uint8), words)
-                    mapped ^= (mapped ^ own) & words_at(masks + phase + curves - channel)
-                phase += turn if phase + turn < curves else turn - curves
-            put_words(mapped, to + at, streams)
+                    channel_mapped = map_bytes(pointer(tables + channel * LEVELS, np.uint8), words)
+                    mapped ^= (mapped ^ channel_mapped) & load_block(masks + phase + curves - channel)
+                phase += phase_advance if phase + phase_advance < curves else phase_advance - curves
+            store_block(mapped, to + at, streams)
 
 
 @inline
-def _tabulate(tile: Record, channels: int) -> int:
-    """Packs the planes into bytes, in place. Gives the number of tables: 1 if all are the same."""
+def _pack_tables(tile: Record, channels: int) -> int:
+    """Packs a tile's planes into tables of bytes, in place, and returns how many tables to use.
+
+    That is 1 if all the channels have the same table, and otherwise the number of channels.
+    """
     tables = pointer(tile.address, np.uint8)
     for channel in range(channels):
         for i in range(0, LEVELS, LANES):
