@@ -1,1 +1,1 @@
-"""Batches as each framework takes them."""
+"""Adapters that hand a pipeline's batches to training code: torch loaders and rocAL's iterators."""

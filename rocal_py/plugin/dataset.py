@@ -1,4 +1,8 @@
-"""A pipeline inside a DataLoader of the user's own, whose worker processes each hold a copy of it."""
+"""`pipe.dataset()`: a pipeline as an `IterableDataset`, for a DataLoader of the user's own.
+
+Each worker process of that DataLoader holds a copy of the pipeline. They agree on the epoch through shared
+memory.
+"""
 
 import ctypes
 import multiprocessing
@@ -16,19 +20,24 @@ from rocal_py.errors import GraphError, StateError
 from rocal_py.plugin.frameworks import called_from
 
 _UNSET = -1
-_PASSES = 16
+_ITERATION_SLOTS = 16
+"""How many iterations can wait at once for some of their workers to start."""
 
 
-class _Pass(ctypes.Structure):
-    """A pass of a DataLoader, and how many of its workers have yet to ask where it starts."""
+class _IterationSlot(ctypes.Structure):
+    """A record in shared memory of where one iteration of a DataLoader starts.
 
-    _fields_ = [(name, ctypes.c_int64) for name in ("key", "epoch", "batch", "awaited")]
+    `key` identifies the iteration, and `pending_workers` counts the workers that have yet to read the record.
+    """
+
+    _fields_ = [(name, ctypes.c_int64) for name in ("key", "epoch", "batch", "pending_workers")]
 
 
-class _OwnPass(Iterator[Batch]):
-    """A pass in the pipeline's own process. torchdata's `StatefulDataLoader` saves and loads its state.
+class _MainProcessIterator(Iterator[Batch]):
+    """An iterator over one epoch, for a DataLoader without workers.
 
-    It begins with its first batch, since that loader also makes passes that it never reads.
+    torchdata's `StatefulDataLoader` saves and loads its state. The epoch begins only when the first batch is
+    asked for, since that loader also makes iterators that it never reads.
     """
 
     def __init__(self, session: Session) -> None:
@@ -40,41 +49,61 @@ class _OwnPass(Iterator[Batch]):
         return to_tensors(next(self._batches))
 
     def state_dict(self) -> dict[str, Any]:
+        """Returns the current position, or before the first batch the position where the epoch will start."""
         session = self._session
-        return (
-            session.state() if self._batches else session.states.write(session.seed, *session.epochs.upcoming)
-        )
+        if self._batches:
+            return session.state()
+        return session.states.write(session.seed, *session.epochs.upcoming)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """A state from after the last batch leaves this pass empty, as that loader expects."""
+        """Moves to a saved position.
+
+        A state from after the last batch leaves this iterator empty, as `StatefulDataLoader` expects.
+        """
         self._session.restore(state)
         self._session.epochs.restore(*self._session.epochs.position)
         self._batches = None
 
 
-class _WorkerPass(Iterator[Batch]):
-    """A worker's turns at the batches of one epoch, with the state that torchdata keeps for each worker."""
+class _WorkerIterator(Iterator[Batch]):
+    """An iterator over one worker's share of an epoch, with the state that torchdata keeps for each worker.
+
+    Args:
+        session: The worker's copy of the session.
+        epoch: The epoch to make.
+        batch_indices: The batches that this worker makes. The range may run past the epoch's end.
+        on_resume: Called with the epoch and the seed after a state has been loaded.
+    """
 
     def __init__(
-        self, session: Session, epoch: int, turns: range, on_resume: Callable[[int, int], None]
+        self, session: Session, epoch: int, batch_indices: range, on_resume: Callable[[int, int], None]
     ) -> None:
         self._session = session
         self._epoch = epoch
-        self._turns = turns
+        self._batch_indices = batch_indices
         self._on_resume = on_resume
         self._batches: Iterator[Batch] | None = None
 
     def __next__(self) -> Batch:
-        session, turns = self._session, self._turns
+        session = self._session
+        batch_indices = self._batch_indices
         if self._batches is None:
-            self._batches = session.open(Progress(session.seed, self._epoch, turns.start), stride=turns.step)
-        self._turns = turns[1:]
+            progress = Progress(session.seed, self._epoch, batch_indices.start)
+            self._batches = session.open(progress, stride=batch_indices.step)
+        self._batch_indices = batch_indices[1:]
         return to_tensors(next(self._batches))
 
     def state_dict(self) -> dict[str, Any]:
-        return self._session.states.write(self._session.seed, self._epoch, self._turns.start)
+        """Returns the state from which this worker would make its next batch."""
+        return self._session.states.write(self._session.seed, self._epoch, self._batch_indices.start)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Moves to a position that this worker saved.
+
+        Raises:
+            StateError: The state does not fit the pipeline, or has another world size, batch size or
+                parameters.
+        """
         session = self._session
         saved = session.states.read(state)
         if saved.restarts or saved.parameters != session.graph.snapshot():
@@ -82,54 +111,89 @@ class _WorkerPass(Iterator[Batch]):
                 "workers resume only with the world size, batch size and parameters that they saved"
             )
         session.adopt_seed(saved.seed, saved.is_own_rank)
-        self._epoch, self._batches = saved.epoch, None
-        self._turns = range(saved.batch, self._turns.stop, self._turns.step)
+        self._epoch = saved.epoch
+        self._batches = None
+        self._batch_indices = range(saved.batch, self._batch_indices.stop, self._batch_indices.step)
         self._on_resume(saved.epoch, session.seed)
 
 
 class Batches(IterableDataset[Batch]):
-    """Workers take turns at the batches, so they come once each and in the usual order."""
+    """A torch data set whose items are whole batches, for a `DataLoader(batch_size=None)`.
+
+    Get one from `Pipeline.dataset()`. Workers take turns at making the batches, so each batch comes once and
+    in the usual order. Once workers have run, live parameter updates and the pipeline's own saved state are
+    refused, because they cannot reach the workers' copies.
+
+    Args:
+        session: The session of the pipeline that makes the batches.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session
         # Memory from the spawn context reaches forked and spawned workers alike.
         context = multiprocessing.get_context("spawn")
         self._next_epoch = context.Value("q", _UNSET)
-        """Unset until workers are used; until then the session's own timeline counts."""
+        """The epoch of the next iteration. Until workers are used it is unset, and the session decides."""
         self._resumed_seed = context.RawValue("q", _UNSET)
-        """That of a state which workers have loaded, for the workers after them."""
-        self._passes = context.RawArray(_Pass, _PASSES)
-        weakref.finalize(self, _hand_back, self._next_epoch.get_obj(), session.epochs)
-        self._settle()
+        """The seed of a state that workers have loaded, kept for the workers of later iterations."""
+        self._slots = context.RawArray(_IterationSlot, _ITERATION_SLOTS)
+        weakref.finalize(self, _resume_after_workers, self._next_epoch.get_obj(), session.epochs)
+        self._resolve_rank_and_seed()
         session.guards.add(self)
         for parameter in session.graph.parameters.values():
             parameter.guards.add(self)
 
     @classmethod
     def of(cls, session: Session) -> "Batches":
-        """A session has one at a time, so that a new DataLoader goes on where the last one ended."""
-        living = [guard for guard in session.guards if isinstance(guard, cls)]
-        return living[0] if living else cls(session)
+        """Returns the session's data set, and creates it if there is none.
+
+        A session has one at a time, so that a new DataLoader goes on where the last one ended.
+
+        Args:
+            session: The session of the pipeline that makes the batches.
+
+        Returns:
+            The same object for as long as anything refers to it.
+        """
+        existing = [guard for guard in session.guards if isinstance(guard, cls)]
+        return existing[0] if existing else cls(session)
 
     def __getstate__(self) -> dict[str, object]:
-        self._settle()
+        self._resolve_rank_and_seed()
         return vars(self)
 
     def __len__(self) -> int:
+        """Returns the number of batches that this rank gets in an epoch."""
         return len(self._session)
 
     def __iter__(self) -> Iterator[Batch]:
-        session, worker = self._session, get_worker_info()
+        """Returns an iterator over the next epoch's batches, or in a worker over that worker's share."""
+        session = self._session
+        worker = get_worker_info()
         if worker is None and not self._in_workers:
-            return _OwnPass(session)
-        number, workers = (worker.id, worker.num_workers) if worker else (0, 1)
-        epoch, batch = self._arrive(worker.seed - worker.id if worker else _UNSET, workers)
+            return _MainProcessIterator(session)
+        worker_id = worker.id if worker else 0
+        worker_count = worker.num_workers if worker else 1
+        # torch seeds each worker with its id plus a base seed, which the workers of one iterator share.
+        base_seed = worker.seed - worker.id if worker else _UNSET
+        epoch, batch = self._join_iteration(base_seed, worker_count)
         if self._resumed_seed.value != _UNSET:
             session.adopt_seed(self._resumed_seed.value)
-        return _WorkerPass(session, epoch, range(batch + number, 2**32, workers), self._resume_after)
+        return _WorkerIterator(
+            session, epoch, range(batch + worker_id, 2**32, worker_count), self._resume_after
+        )
 
     def set_epoch(self, epoch: int) -> None:
-        # Accelerate names the epoch before each pass, on every rank.
+        """Sets the epoch of the next iteration. Without this call, epochs advance by themselves.
+
+        Args:
+            epoch: A whole number from 0 to 2**32 - 1.
+
+        Raises:
+            GraphError: `epoch` is out of range, or Accelerate has prepared the DataLoader and would shard
+                batches that are sharded already.
+        """
+        # Accelerate calls this before each iteration on every rank, so all ranks raise together.
         if called_from("accelerate.data_loader", depth=1) and self._session.sampler.shard[1] > 1:
             raise GraphError(
                 "Accelerate would share out batches that are sharded already, and lose samples; "
@@ -141,6 +205,16 @@ class Batches(IterableDataset[Batch]):
             self._session.epochs.set_epoch(epoch)
 
     def check(self, changes: object) -> None:
+        """Refuses parameter updates, and saving or loading state, once workers have run.
+
+        The session and its parameters call this method, since the data set is one of their `guards`.
+
+        Args:
+            changes: The proposed updates. They are not looked at.
+
+        Raises:
+            StateError: The pipeline runs in DataLoader workers.
+        """
         if self._in_workers:
             raise StateError(
                 "this pipeline runs in DataLoader workers, which live updates and saved state cannot reach; "
@@ -149,30 +223,39 @@ class Batches(IterableDataset[Batch]):
 
     @property
     def _in_workers(self) -> bool:
+        """Whether a DataLoader worker has iterated over this data set."""
         return bool(self._next_epoch.get_obj().value != _UNSET)
 
-    def _arrive(self, key: int, workers: int) -> tuple[int, int]:
-        """Where a pass starts. Its workers share a key, since passes may overlap, or lose a worker early."""
+    def _join_iteration(self, key: int, worker_count: int) -> tuple[int, int]:
+        """Returns the epoch and the batch at which a worker's iteration starts.
+
+        The first worker to call decides them for the others. The workers of one iteration find each other by
+        `key`, since iterations may overlap, or lose a worker early.
+        """
         with self._next_epoch.get_lock():
-            begun = next((one for one in self._passes if one.awaited and one.key == key), None)
-            if begun is None:
+            slot = next((other for other in self._slots if other.pending_workers and other.key == key), None)
+            if slot is None:
                 start = (self._next_epoch.value, 0) if self._in_workers else self._session.epochs.upcoming
-                begun = min(self._passes, key=lambda one: (one.awaited > 0, one.epoch))
-                begun.key, (begun.epoch, begun.batch), begun.awaited = key, start, workers
-                self._next_epoch.value = begun.epoch + 1
-            begun.awaited -= 1
-            return begun.epoch, begun.batch
+                slot = min(self._slots, key=lambda other: (other.pending_workers > 0, other.epoch))
+                slot.key = key
+                slot.epoch, slot.batch = start
+                slot.pending_workers = worker_count
+                self._next_epoch.value = slot.epoch + 1
+            slot.pending_workers -= 1
+            return slot.epoch, slot.batch
 
     def _resume_after(self, epoch: int, seed: int) -> None:
+        """Makes later iterations follow on from the state that a worker has loaded."""
         with self._next_epoch.get_lock():
-            self._next_epoch.value, self._resumed_seed.value = epoch + 1, seed
+            self._next_epoch.value = epoch + 1
+            self._resumed_seed.value = seed
 
-    def _settle(self) -> None:
-        """A worker cannot ask the process group for the rank or the seed."""
+    def _resolve_rank_and_seed(self) -> None:
+        """Looks up the rank and the seed now, because a worker cannot ask the process group for them."""
         _ = self._session.sampler.shard, self._session.seed
 
 
-def _hand_back(next_epoch: Any, epochs: EpochTracker) -> None:
-    """The pipeline goes on after the epochs that workers have made."""
+def _resume_after_workers(next_epoch: Any, epochs: EpochTracker) -> None:
+    """Moves the pipeline past the epochs that workers have made, when its data set is discarded."""
     if next_epoch.value > epochs.upcoming[0]:
         epochs.restore(next_epoch.value, 0)

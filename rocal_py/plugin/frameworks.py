@@ -1,4 +1,4 @@
-"""What Accelerate and Lightning Fabric need of a loader beyond torch's interface."""
+"""Support for Accelerate and Lightning Fabric, which need more of a loader than torch's interface."""
 
 import sys
 from collections.abc import Iterator
@@ -10,29 +10,45 @@ from rocal_py.errors import SourceError
 
 
 def called_from(module: str, depth: int) -> bool:
-    """Whether the code `depth` calls above the caller is in this module. Frameworks show in no other way."""
+    """Whether the code `depth` calls above the caller is in a module whose name ends with `module`.
+
+    There is no other way to tell which framework is calling.
+    """
     return bool(str(sys._getframe(depth + 1).f_globals.get("__name__")).endswith(module))
 
 
-class AcceleratePass:
-    """A pass as Accelerate sees it. At its end it syncs gradients, and `gather_for_metrics` trims padding."""
+class AccelerateIteration:
+    """One iteration over a loader, in the form that Accelerate's `GradientState` tracks.
+
+    Accelerate reads `end_of_dataloader` and `remainder`. At the last batch it syncs gradients, and its
+    `gather_for_metrics` trims the padding.
+    """
 
     def __init__(self, session: Session, epoch: int) -> None:
-        sampler, batch_size = session.sampler, session.settings.batch_size
-        (_, world), processes = sampler.shard, sys.modules["accelerate"].PartialState().num_processes
-        trims = world == processes and (world == 1 or sampler.is_gatherable(epoch))
-        self.remainder = len(sampler.pool) - (sampler.steps - 1) * world * batch_size if trims else 0
-        """How many samples of all ranks' last batches together are no padding."""
+        sampler = session.sampler
+        batch_size = session.settings.batch_size
+        _, world_size = sampler.shard
+        processes = sys.modules["accelerate"].PartialState().num_processes
+        can_trim = world_size == processes and (world_size == 1 or sampler.is_gatherable(epoch))
+        self.remainder = len(sampler.pool) - (sampler.steps - 1) * world_size * batch_size if can_trim else 0
+        """How many samples in all ranks' last batches together are not padding; 0 to trim nothing."""
         self.end_of_dataloader = False
-        evaluates = trims and world > 1 and not sampler.sampling.random_shuffle
-        self._uncountable = session.stats.bad_files if evaluates else {}
+        is_evaluation = can_trim and world_size > 1 and not sampler.sampling.random_shuffle
+        self._bad_files = session.stats.bad_files if is_evaluation else {}
+        """In an evaluation over several ranks, the session's record of bad files, which grows as it runs."""
 
-    def follow(self, iterator: EpochIterator) -> Iterator[Batch]:
-        state = sys.modules["accelerate.state"].GradientState()
-        state._add_dataloader(self)
+    def track(self, iterator: EpochIterator) -> Iterator[Batch]:
+        """Yields the iterator's batches, while this object is Accelerate's active loader.
+
+        Raises:
+            SourceError: An evaluation over several ranks has met a bad file, so that the ranks' batches can
+                no longer be gathered.
+        """
+        gradient_state = sys.modules["accelerate.state"].GradientState()
+        gradient_state._add_dataloader(self)
         try:
             for batch in iterator:
-                for problem in [*self._uncountable.values()]:
+                for problem in [*self._bad_files.values()]:
                     raise SourceError(
                         f"{problem}. Accelerate cannot gather a batch that has skipped it; remove the file, "
                         "or leave this loader out of `prepare` and reduce the metrics yourself"
@@ -40,4 +56,4 @@ class AcceleratePass:
                 self.end_of_dataloader = not iterator.remaining
                 yield batch
         finally:
-            state._remove_dataloader(self)
+            gradient_state._remove_dataloader(self)

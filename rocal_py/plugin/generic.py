@@ -1,4 +1,4 @@
-"""rocAL's iterators, giving NumPy arrays. At an epoch's end they stay exhausted until `reset()`."""
+"""rocAL's iterator classes, giving NumPy arrays. At an epoch's end they stay exhausted until `reset()`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,22 +10,38 @@ from rocal_py.errors import GraphError, warn_ignored
 from rocal_py.pipeline import Pipeline
 from rocal_py.types import Status
 
-CONVERSIONS = ("tensor_layout", "reverse_channels", "multiplier", "offset", "tensor_dtype")
-_EPOCHS = ("size", "auto_reset", "fill_last_batch", "dynamic_shape", "last_batch_padded")
-_INERT = (*CONVERSIONS, *_EPOCHS, "display")
+CONVERSION_ARGUMENTS = ("tensor_layout", "reverse_channels", "multiplier", "offset", "tensor_dtype")
+_EPOCH_ARGUMENTS = ("size", "auto_reset", "fill_last_batch", "dynamic_shape", "last_batch_padded")
+_IGNORED_ARGUMENTS = (*CONVERSION_ARGUMENTS, *_EPOCH_ARGUMENTS, "display")
 
 
 class ROCALGenericIterator(Iterator[Any]):
-    """Gives `([an array for each output], labels)`; for detection, `(arrays, boxes, labels)`."""
+    """An iterator over a pipeline's batches, as NumPy arrays arranged in rocAL's way.
 
-    _positional = (*CONVERSIONS, "display", "device", "device_id")
+    Each item is `([an array for each output], labels)`, or for detection `(arrays, boxes, labels)`. Samples
+    of different sizes are padded with zeros. After an epoch's last batch, call `reset()` to go on.
+
+    Args:
+        pipeline: One pipeline. It is built if it has not been yet.
+        *as_in_rocal: rocAL's other arguments, in the order of its class of this name.
+        **options: rocAL's other arguments, by keyword. None has an effect. All but `device` and `device_id`
+            give a warning unless they are False.
+
+    Raises:
+        GraphError: `pipeline` is not one pipeline, or cannot be built.
+        SourceError: The data set cannot be listed.
+        TypeError: An argument is unknown or given twice, or there are too many.
+    """
+
+    _positional_names = (*CONVERSION_ARGUMENTS, "display", "device", "device_id")
 
     def __init__(self, pipeline: Pipeline, *as_in_rocal: Any, **options: Any) -> None:
         if not isinstance(pipeline, Pipeline):
             raise GraphError(f"{type(self).__name__} takes one pipeline, not {pipeline!r}")
-        options = by_name(self._positional, as_in_rocal, options)
-        self.device, self.device_id = options.pop("device", "cpu"), options.pop("device_id", 0)
-        for name in options.keys() - _INERT:
+        options = by_name(self._positional_names, as_in_rocal, options)
+        self.device = options.pop("device", "cpu")
+        self.device_id = options.pop("device_id", 0)
+        for name in options.keys() - _IGNORED_ARGUMENTS:
             raise TypeError(f"{type(self).__name__} takes no argument '{name}'")
         for name in (name for name, value in options.items() if value is not False):
             warn_ignored(f"`{name}` of an iterator")
@@ -33,15 +49,18 @@ class ROCALGenericIterator(Iterator[Any]):
         self.batch_size = pipeline.settings.batch_size
 
     def __len__(self) -> int:
+        """Returns the number of batches that this rank gets in an epoch."""
         return len(self.loader)
 
     def __next__(self) -> Any:
-        return tuple(on_host(list(self._parts())))
+        return tuple(on_host(list(self._next_arrays())))
 
-    def _parts(self) -> Any:
+    def _next_arrays(self) -> Any:
+        """Returns the next batch in rocAL's form, on the pipeline's device, or raises StopIteration."""
         if self.loader.rocal_run() is not Status.OK:
             raise StopIteration
-        batch, graph = self.loader.current_batch(), self.loader.graph
+        batch = self.loader.current_batch()
+        graph = self.loader.graph
         outputs = [
             padded(rows)
             for output, value in zip(graph.outputs.values(), batch, strict=True)
@@ -55,14 +74,39 @@ class ROCALGenericIterator(Iterator[Any]):
         return outputs, labels[None] if one_hot else labels
 
     def next(self) -> Any:
+        """Returns the next batch, as `next(iterator)` does.
+
+        Returns:
+            One item, in the form that the class describes.
+
+        Raises:
+            StopIteration: The epoch is over.
+            DataError: A sample cannot be read or decoded, and the `on_error` setting does not cover it.
+            OpError: A user's function has raised.
+        """
         return self.__next__()
 
     def reset(self) -> None:
+        """Moves to the start of the next epoch, unless the iterator is at an epoch's start already."""
         self.loader.rocal_reset_loaders()
 
 
 class ROCALClassificationIterator(ROCALGenericIterator):
-    _positional = (*_EPOCHS, "display", "device", "device_id")
+    """A `ROCALGenericIterator` that takes the arguments of rocAL's classification iterator.
+
+    Args:
+        pipelines: One pipeline. It is built if it has not been yet.
+        *as_in_rocal: rocAL's other arguments, in the order of its class of this name.
+        **options: rocAL's other arguments, by keyword. None has an effect. All but `device` and `device_id`
+            give a warning unless they are False.
+
+    Raises:
+        GraphError: `pipelines` is not one pipeline, or cannot be built.
+        SourceError: The data set cannot be listed.
+        TypeError: An argument is unknown or given twice, or there are too many.
+    """
+
+    _positional_names = (*_EPOCH_ARGUMENTS, "display", "device", "device_id")
 
     def __init__(self, pipelines: Pipeline, *as_in_rocal: Any, **options: Any) -> None:
         super().__init__(pipelines, *as_in_rocal, **options)

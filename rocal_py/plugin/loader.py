@@ -1,4 +1,4 @@
-"""A pipeline as a torch DataLoader."""
+"""`pipe.loader()`: a pipeline as a torch DataLoader, with the data set and sampler that frameworks expect."""
 
 import sys
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from rocal_py.engine.session import Session
 from rocal_py.engine.tensors import allocate_pinned, to_tensors
 from rocal_py.errors import GraphError
 from rocal_py.parameters.stream import Ids
-from rocal_py.plugin.frameworks import AcceleratePass, called_from
+from rocal_py.plugin.frameworks import AccelerateIteration, called_from
 from rocal_py.types import LastBatchPolicy
 
 if TYPE_CHECKING:
@@ -22,74 +22,83 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class _Delivery:
-    """How a loader hands out its batches."""
+class _BatchProvider:
+    """The part that a loader shares with its data set and sampler: it starts epochs and converts batches."""
 
     session: Session
     as_dict: bool
     pin_memory: bool = False
     accelerate_device: torch.device | None = None
-    """Set once Accelerate has prepared the loader."""
+    """The device that batches are moved to, once Accelerate has prepared the loader."""
 
     def begin(self, progress: Progress | None = None) -> Iterator[Batch]:
-        """The next pass, or a given one."""
-        session, epoch = self.session, progress.epoch if progress else self.session.epochs.upcoming[0]
+        """Returns an iterator of converted batches: over the next epoch, or from `progress` if given."""
+        session = self.session
+        epoch = progress.epoch if progress else self.session.epochs.upcoming[0]
         allocate = allocate_pinned if self.pin_memory and torch.cuda.is_available() else None
         iterator = session.open(progress, allocate) if progress else session.begin(allocate)
         if self.accelerate_device is None:
             return map(self.convert, iterator)
-        followed = AcceleratePass(session, epoch).follow(iterator)
-        return (self.convert(batch).to(self.accelerate_device) for batch in followed)
+        tracked = AccelerateIteration(session, epoch).track(iterator)
+        return (self.convert(batch).to(self.accelerate_device) for batch in tracked)
 
     def convert(self, batch: Batch) -> Batch:
+        """Returns the batch as torch tensors, in a dict if `as_dict` is set."""
         tensors = to_tensors(batch)
         return BatchDict(tensors._asdict(), tensors.info) if self.as_dict else tensors
 
 
-class _SampledPass:
-    """Serves the DataLoader that Accelerate's `skip_first_batches` builds around our sampler."""
+class _SkippingIteration:
+    """One iteration of the DataLoader that Accelerate's `skip_first_batches` builds around our sampler.
 
-    def __init__(self, delivery: _Delivery) -> None:
-        self._delivery = delivery
-        self._progress = delivery.session.epochs.begin(delivery.session.seed)
+    That DataLoader takes ids from the sampler, drops the first batches of them, and asks the data set for the
+    rest. The ids are tagged, so that the first request tells where in the epoch to start.
+    """
+
+    def __init__(self, provider: _BatchProvider) -> None:
+        self._provider = provider
+        self._progress = provider.session.epochs.begin(provider.session.seed)
         self._progress.skips = True
         self._batches: Iterator[Batch] | None = None
 
-    def ids(self, ids: Ids) -> Iterator[int]:
-        for place, sample in enumerate(map(_Id, ids)):
-            sample.of_pass, sample.place = self, place
+    def tagged_ids(self, ids: Ids) -> Iterator[int]:
+        """Yields the epoch's ids, each tagged with this iteration and its index in the epoch."""
+        for index_in_epoch, sample in enumerate(map(_TaggedId, ids)):
+            sample.iteration = self
+            sample.index_in_epoch = index_in_epoch
             yield sample
-        if not self._batches:  # all are skipped, unless the last batch is taken now
-            self._progress.batch = self._delivery.session.sampler.batch_count(self._progress.epoch)
+        if not self._batches:  # every batch was skipped, unless the last one is fetched after this
+            self._progress.batch = self._provider.session.sampler.batch_count(self._progress.epoch)
 
-    def take(self, first: "_Id") -> Batch:
+    def next_batch(self, first: "_TaggedId") -> Batch:
+        """Returns the next batch. The first call starts the epoch at the batch that holds `first`."""
         if not self._batches:
-            self._progress.batch = first.place // self._delivery.session.settings.batch_size
-            self._batches = self._delivery.begin(self._progress)
+            self._progress.batch = first.index_in_epoch // self._provider.session.settings.batch_size
+            self._batches = self._provider.begin(self._progress)
         return next(self._batches)
 
 
-class _Id(int):
-    """A sample's id from our sampler, which knows its pass and its place there."""
+class _TaggedId(int):
+    """A sample's id that also holds its iteration and its index in the epoch. It pickles as a plain int."""
 
-    of_pass: _SampledPass
-    place: int
+    iteration: _SkippingIteration
+    index_in_epoch: int
 
     def __reduce__(self) -> tuple[Any, ...]:
         return int, (int(self),)
 
 
-def _as_it_is(batch: Batch) -> Batch:
+def _identity(batch: Batch) -> Batch:
     return batch
 
 
 class SampleDataset(Dataset[Batch]):
-    """All samples in use, whichever rank gets them, as they are in the current epoch."""
+    """A loader's `dataset`: the samples in use on all ranks, as they are in the current epoch."""
 
     def __init__(self, pipe: "Pipeline", as_dict: bool = False) -> None:
         self.pipe = pipe
         self.classes = list(pipe.classes)
-        self.delivery = _Delivery(pipe.session, as_dict)
+        self.provider = _BatchProvider(pipe.session, as_dict)
 
     def __len__(self) -> int:
         return len(self.pipe.session.sampler.pool)
@@ -97,11 +106,12 @@ class SampleDataset(Dataset[Batch]):
     def __getitem__(self, index: int) -> Batch:
         session = self.pipe.session
         sample = self.pipe.sample(int(session.sampler.pool[index]), session.epochs.position[0])
-        return self.delivery.convert(sample)
+        return self.provider.convert(sample)
 
     def __getitems__(self, indices: list[int]) -> Batch:
-        if isinstance(first := indices[0], _Id):
-            return first.of_pass.take(first)
+        """Returns the next batch of a `_SkippingIteration`, and refuses any other DataLoader's request."""
+        if isinstance(first := indices[0], _TaggedId):
+            return first.iteration.next_batch(first)
         raise GraphError(
             "a DataLoader rebuilt from `loader.dataset` would repeat one epoch's draws and shard twice; "
             "use pipe.loader() as it is, or put pipe.dataset() in a DataLoader(batch_size=None)"
@@ -109,84 +119,147 @@ class SampleDataset(Dataset[Batch]):
 
 
 class EpochSampler(DistributedSampler[int]):
-    """This rank's sample ids in the coming epoch. Its type tells Lightning that the loader shards itself."""
+    """A loader's `sampler`: this rank's sample ids in the coming epoch.
 
-    def __init__(self, delivery: _Delivery) -> None:
-        self._delivery = delivery
-        self._session = delivery.session
+    It is a `DistributedSampler` because that type tells Lightning that the loader shards itself.
+
+    Args:
+        provider: The batch provider of the loader that the sampler belongs to.
+    """
+
+    def __init__(self, provider: _BatchProvider) -> None:
+        self._provider = provider
+        self._session = provider.session
         self.shuffle = self._session.graph.sampling.random_shuffle
 
     def set_epoch(self, epoch: int) -> None:
-        # Fabric names the epoch by counting its own passes, from 0 even in a resumed run.
+        """Sets the epoch of the loader's next iteration. Lightning Fabric's own calls are ignored.
+
+        Args:
+            epoch: A whole number from 0 to 2**32 - 1.
+
+        Raises:
+            GraphError: `epoch` is not such a number.
+        """
+        # Fabric sets the epoch by counting its own iterations, from 0 even in a resumed run.
         if not called_from("fabric.wrappers", depth=2):
             self._session.epochs.set_epoch(epoch)
 
     def __len__(self) -> int:
+        """Returns this rank's sample count in the coming epoch, before a last batch is dropped or filled."""
         return self._session.sampler.sample_count(self._session.epochs.upcoming[0])
 
     def __iter__(self) -> Iterator[int]:
+        """Returns an iterator over this rank's ids in the coming epoch, in order."""
         ids = self._session.sampler.epoch(self._session.epochs.upcoming[0], self._session.seed).ids
         skips = called_from("accelerate.data_loader", depth=2)  # through torch's BatchSampler
-        return _SampledPass(self._delivery).ids(ids) if skips else map(int, ids)
+        return _SkippingIteration(self._provider).tagged_ids(ids) if skips else map(int, ids)
 
 
 class Loader(DataLoader[Batch]):
-    """Lightning passes `rebuilt_with` when it copies a loader, and the pipeline overrules it.
+    """A torch DataLoader over a pipeline. Each iteration over it is the next epoch.
 
-    Only a plain sequential sampler, with which Lightning overfits a few batches, makes every pass the same.
+    Get one from `Pipeline.loader()`. The pipeline shuffles, shards and batches the samples itself, on threads
+    of its own, so there are no worker processes.
+
+    Args:
+        dataset: The pipeline's samples.
+        pin_memory: Whether to make the batches in page-locked memory, if CUDA is available.
+        **rebuilt_with: The DataLoader arguments that Lightning passes when it copies a loader. The pipeline
+            overrules them all, except that a `SequentialSampler`, with which Lightning overfits a few
+            batches, makes every iteration repeat epoch 0.
+
+    Example:
+        >>> import rocal_py as rp
+        >>> loader = rp.load("imagenet_val", data=rp.sample_data(), batch_size=50).loader()
+        >>> [tuple(images.shape) for images, labels in loader][0]
+        (50, 3, 224, 224)
+        >>> len(loader), loader.epoch
+        (4, 1)
     """
 
     use_stateful_dataloader = True  # Accelerate's checkpoints then hold our state
 
     def __init__(self, dataset: SampleDataset, pin_memory: bool = False, **rebuilt_with: Any) -> None:
-        self.pipe, session = dataset.pipe, dataset.pipe.session
-        self._delivery = dataset.delivery
-        self._delivery.pin_memory = pin_memory
-        self._repeats = isinstance(rebuilt_with.get("sampler"), SequentialSampler)
-        sampler = EpochSampler(self._delivery)
+        self.pipe = dataset.pipe
+        session = dataset.pipe.session
+        self._provider = dataset.provider
+        self._provider.pin_memory = pin_memory
+        self._repeats_first_epoch = isinstance(rebuilt_with.get("sampler"), SequentialSampler)
+        sampler = EpochSampler(self._provider)
         super().__init__(
             dataset,
             session.settings.batch_size,
             sampler=sampler,
-            collate_fn=_as_it_is,
+            collate_fn=_identity,
             pin_memory=pin_memory,
             drop_last=session.sampler.policy is LastBatchPolicy.DROP,
         )
-        # The Hugging Face Trainer names a resumed epoch to the batch sampler alone.
+        # The Hugging Face Trainer sets a resumed epoch on the batch sampler only.
         self.batch_sampler.set_epoch = sampler.set_epoch  # type: ignore[union-attr]
 
     def __len__(self) -> int:
+        """Returns the number of batches that this rank gets in an epoch."""
         return len(self.pipe)
 
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
-        return self._delivery.begin(Progress(self.pipe.session.seed, 0, 0) if self._repeats else None)
+        """Returns an iterator over the next epoch's batches, as torch tensors."""
+        progress = Progress(self.pipe.session.seed, 0, 0) if self._repeats_first_epoch else None
+        return self._provider.begin(progress)
 
     @property
     def epoch(self) -> int:
-        """The epoch that the next pass is in."""
+        """The epoch that the next iteration is in, counted from 0."""
         return self.pipe.session.epochs.upcoming[0]
 
     def set_epoch(self, epoch: int) -> None:
+        """Sets the epoch of the next iteration. Without this call, epochs advance by themselves.
+
+        After `load_state_dict`, setting the epoch that the state is in keeps the place within that epoch.
+
+        Args:
+            epoch: A whole number from 0 to 2**32 - 1.
+
+        Raises:
+            GraphError: `epoch` is not such a number.
+        """
         self.pipe.session.epochs.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """Small and JSON-serialisable. One rank's state restores every rank."""
+        """Returns the loader's position, seed and live parameters, for a checkpoint.
+
+        Returns:
+            A small, JSON-serialisable dict. One rank's state restores every rank.
+
+        Raises:
+            StateError: The pipeline also runs in DataLoader workers, through `Pipeline.dataset()`.
+        """
         return self.pipe.session.state()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next pass goes on after the last batch that was delivered before `state_dict()`."""
+        """Restores a saved state, so that the next iteration goes on after the last batch delivered then.
+
+        Args:
+            state: A result of `state_dict()`. If it was saved with another batch size or world size, its
+                epoch starts again, unless it was complete.
+
+        Raises:
+            StateError: The state is damaged or from another graph or data set, or the pipeline also runs in
+                DataLoader workers. Nothing is changed then.
+        """
         self.pipe.session.restore(state)
 
     @property
     def _is_accelerate_prepared(self) -> bool:
-        """Stops `Accelerator.prepare` from rebuilding the loader, which would shard it twice."""
+        """Always true, which stops `Accelerator.prepare` from rebuilding the loader and sharding twice."""
         return True
 
     @_is_accelerate_prepared.setter
     def _is_accelerate_prepared(self, prepared: bool) -> None:
-        """Whoever has prepared a loader expects its batches on their device, and can gather them."""
-        state, session = sys.modules["accelerate"].PartialState(), self.pipe.session
-        self._delivery.accelerate_device = state.device
+        """Adapts the loader to Accelerate, whose users expect batches on its device and may gather them."""
+        state = sys.modules["accelerate"].PartialState()
+        session = self.pipe.session
+        self._provider.accelerate_device = state.device
         session.sampler.gatherable = session.sampler.sampling.num_shards in (None, state.num_processes)
         # The Hugging Face Trainer saves no loader's state. It resumes by seeding torch, and skipping batches.
         session.default_seed_to(torch.initial_seed() % 2**32)

@@ -55,10 +55,10 @@ def test_a_new_dataloader_for_each_epoch_goes_on(photos):
     assert seen + fingerprints(pipe.loader()) == fingerprints(train(photos).loader(), 3)
 
 
-def test_passes_that_overlap_each_get_a_whole_epoch(photos):
+def test_iterations_that_overlap_each_get_a_whole_epoch(photos):
     def late(worker):
         time.sleep(0.3 * worker)
 
     loader = DataLoader(train(photos).dataset(), batch_size=None, num_workers=2, worker_init_fn=late)
-    expected, passes = fingerprints(train(photos).loader(), 2), [iter(loader), iter(loader)]
-    assert sorted(map(fingerprints, passes)) == sorted([expected[:6], expected[6:]])
+    expected, iterators = fingerprints(train(photos).loader(), 2), [iter(loader), iter(loader)]
+    assert sorted(map(fingerprints, iterators)) == sorted([expected[:6], expected[6:]])

@@ -29,7 +29,7 @@ def whole_run(photos):
 
 
 def stopped_at(loader, step):
-    """Iterates as a training loop that is stopped after this many steps. Gives the open pass."""
+    """Iterates as a training loop that is stopped after this many steps. Gives the open iterator."""
     for _ in range((step - 1) // STEPS):
         list(loader)
     passing = iter(loader)
@@ -41,7 +41,7 @@ def stopped_at(loader, step):
 def test_fabric(photos, whole_run, step):
     fabric = lightning.Fabric(accelerator="cpu", devices=1)
     first, second = train(photos).loader(), train(photos).loader()
-    _open_pass = stopped_at(fabric.setup_dataloaders(first), step)
+    _open_iterator = stopped_at(fabric.setup_dataloaders(first), step)
     resumed = fabric.setup_dataloaders(second)
     second.load_state_dict(first.state_dict())
     seen = fingerprints(resumed, epochs=2)
@@ -143,7 +143,7 @@ def test_lightning_resumes_from_the_end_of_an_epoch(photos, whole_run, tmp_path)
     )
 
 
-def test_a_pass_that_was_begun_but_not_read_takes_no_epoch(photos, whole_run):
+def test_an_iteration_that_was_begun_but_not_read_takes_no_epoch(photos, whole_run):
     loader = train(photos).loader()
     _unread = iter(loader)
     loader.set_epoch(2)
