@@ -1,4 +1,4 @@
-"""The built-in sample set, drawn on first use, so that every recipe runs with no download."""
+"""The built-in sample set: a small data set, drawn on first use, so that recipes run with no download."""
 
 import tempfile
 from collections.abc import Callable
@@ -10,23 +10,58 @@ _FOLDER = "samples-1"  # Raise the number when the drawing changes, so that old 
 
 
 def sample_data() -> Path:
-    """A folder of class folders of JPEGs. An image's class is that of its largest shape."""
-    return _drawn() / "pictures"
+    """Returns the folder of the sample set's images: 200 JPEGs of drawn landscapes, in eight classes.
+
+    An image's class is that of its largest shape. The first call draws the set into the user's cache folder,
+    or into `$ROCAL_PY_CACHE`.
+
+    Returns:
+        A folder with a subfolder for each class, as `readers.file` takes it.
+
+    Raises:
+        OSError: The sample set is not in the cache yet, and cannot be written.
+
+    Example:
+        >>> import rocal_py as rp
+        >>> sorted(folder.name for folder in rp.sample_data().iterdir())[:3]
+        ['balloon', 'butterfly', 'flower']
+    """
+    return _sample_set_folder() / "pictures"
 
 
 def sample_annotations() -> Path:
-    """The COCO file of `sample_data()`: a box, a polygon and keypoints for every shape."""
-    return _drawn() / "annotations.json"
+    """Returns the COCO file that annotates the images of `sample_data()`.
+
+    Returns:
+        The path of a JSON file with a box, a polygon and four keypoints for every shape.
+
+    Raises:
+        OSError: The sample set is not in the cache yet, and cannot be written.
+    """
+    return _sample_set_folder() / "annotations.json"
 
 
 def sample_masks() -> Path:
-    """Palette PNGs, laid out and named as `sample_data()` is. A pixel is a COCO category id, or 0."""
-    return _drawn() / "masks"
+    """Returns the folder of the segmentation masks for the images of `sample_data()`.
+
+    Returns:
+        A folder of palette PNGs, laid out and named as the images are. A pixel is a COCO category id, or 0
+        for the background.
+
+    Raises:
+        OSError: The sample set is not in the cache yet, and cannot be written.
+    """
+    return _sample_set_folder() / "masks"
 
 
-def made_once(form: str, write: Callable[[Path], None]) -> Path:
-    """A folder in the cache. `write` makes it, and it appears whole or not at all."""
-    folder = cache_home() / "-".join(filter(None, [_FOLDER, form]))
+def cached_folder(variant: str, write: Callable[[Path], None]) -> Path:
+    """Returns a folder in the cache, and writes it first if need be. It appears whole or not at all.
+
+    Args:
+        variant: The end of the folder's name, such as "voc". It is empty for the sample set itself.
+        write: Creates and fills the folder at the path that it is given.
+    """
+    folder = cache_home() / "-".join(filter(None, [_FOLDER, variant]))
     if not folder.is_dir():
         folder = writable(folder.parent) / folder.name
     if not folder.is_dir():
@@ -41,10 +76,12 @@ def made_once(form: str, write: Callable[[Path], None]) -> Path:
     return folder
 
 
-def _drawn() -> Path:
+def _sample_set_folder() -> Path:
+    """Returns the folder of the images, masks and COCO file, and draws them if it is not there."""
+
     def write(folder: Path) -> None:
         from rocal_py.samples.dataset import write_dataset
 
         write_dataset(folder)
 
-    return made_once("", write)
+    return cached_folder("", write)

@@ -1,4 +1,4 @@
-"""The sample set in the forms that other readers take."""
+"""The sample set in the layouts that `readers.voc` and `readers.array` take."""
 
 import shutil
 from pathlib import Path
@@ -6,39 +6,41 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from rocal_py.samples import made_once, sample_data, sample_masks
+from rocal_py.samples import cached_folder, sample_data, sample_masks
 
 
 def sample_voc() -> Path:
-    """A Pascal VOC folder for segmentation, with the image sets `train` and `val`."""
-    return made_once("voc", _write_voc)
+    """Returns the sample set as a Pascal VOC segmentation folder, with the image sets `train` and `val`."""
+    return cached_folder("voc", _write_voc)
 
 
 def sample_arrays() -> tuple[Path, Path]:
-    """Two .npy files, as of CIFAR-10: the images at 32 × 32, and their labels."""
-    folder = made_once("arrays", _write_arrays)
+    """Returns the paths of two .npy files like CIFAR-10's: the images at 32 × 32, and their labels."""
+    folder = cached_folder("arrays", _write_arrays)
     return folder / "images.npy", folder / "labels.npy"
 
 
 def _write_voc(folder: Path) -> None:
+    """Copies the images and masks into a VOC folder. Every fifth image is in `val`."""
     for name, source in ("JPEGImages", sample_data()), ("SegmentationClass", sample_masks()):
         (folder / name).mkdir(parents=True)
         for path in source.glob("*/*"):
             shutil.copy(path, folder / name)
-    stems = [path.stem for path in _pictures()]
-    (sets := folder / "ImageSets" / "Segmentation").mkdir(parents=True)
+    stems = [path.stem for path in _image_paths()]
+    sets = folder / "ImageSets" / "Segmentation"
+    sets.mkdir(parents=True)
     (sets / "val.txt").write_text("\n".join(stems[::5]))
     (sets / "train.txt").write_text("\n".join(stem for number, stem in enumerate(stems) if number % 5))
 
 
 def _write_arrays(folder: Path) -> None:
     folder.mkdir()
-    pictures = _pictures()
-    images = np.array([ImageOps.fit(Image.open(path), (32, 32)) for path in pictures])
-    _, labels = np.unique([path.parent.name for path in pictures], return_inverse=True)
+    paths = _image_paths()
+    images = np.array([ImageOps.fit(Image.open(path), (32, 32)) for path in paths])
+    _, labels = np.unique([path.parent.name for path in paths], return_inverse=True)
     np.save(folder / "images.npy", images)
     np.save(folder / "labels.npy", labels)
 
 
-def _pictures() -> list[Path]:
+def _image_paths() -> list[Path]:
     return sorted(sample_data().glob("*/*.jpg"))

@@ -1,10 +1,13 @@
-"""The sample set's shapes. Each fits the square from -1 to 1, with y down, and is its own mirror image."""
+"""The eight shapes that are the sample set's classes.
+
+Each fits the square from -1 to 1, with y down, and is its own mirror image.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from rocal_py.samples.painting import Colour, Points, ellipse, mirrored, rectangle, rounded
+from rocal_py.samples.painting import Color, Points, ellipse, mirrored, rectangle, smooth_curve
 
 KEYPOINTS = ("top", "left_side", "right_side", "bottom")
 
@@ -18,29 +21,32 @@ _CORAL = (240, 96, 80)
 
 @dataclass(frozen=True)
 class Shape:
+    """One class of the sample set: a symmetric outline with its colours and keypoints."""
+
     name: str
-    colour: Colour  # Varied a little in each image; it lets a tiny network learn from few images.
-    right_half: Points  # From top to bottom.
-    details: tuple[tuple[Points, Colour], ...]  # Painted in order, inside the outline only.
+    color: Color  # Varied a little in each image; it lets a tiny network learn from few images.
+    right_half: Points  # The right half of the outline, from top to bottom.
+    details: tuple[tuple[Points, Color], ...]  # Painted in order, inside the outline only.
     side: tuple[float, float]  # The keypoint on the right.
-    flies: bool
+    flies: bool  # Whether it is placed in the sky, and not on the ground.
 
     @property
     def outline(self) -> Points:
+        """The whole outline, as a polygon."""
         return np.vstack([self.right_half, mirrored(self.right_half)])
 
     @property
     def keypoints(self) -> Points:
-        """In the order of `KEYPOINTS`, a little inside the outline. Left is the viewer's left."""
+        """The points that `KEYPOINTS` names, a little inside the outline. Left is the viewer's left."""
         x, y = self.side
         return np.array([0.8 * self.right_half[0], (-x, y), (x, y), 0.8 * self.right_half[-1]])
 
 
-def _pair(polygon: Points, colour: Colour) -> tuple[tuple[Points, Colour], ...]:
-    return (polygon, colour), (mirrored(polygon), colour)
+def _mirrored_pair(polygon: Points, color: Color) -> tuple[tuple[Points, Color], ...]:
+    return (polygon, color), (mirrored(polygon), color)
 
 
-def _path(*parts: Points | list[tuple[float, float]]) -> Points:
+def _joined(*parts: Points | list[tuple[float, float]]) -> Points:
     return np.vstack(parts)
 
 
@@ -54,8 +60,8 @@ SHAPES = (
     Shape(
         "balloon",
         (250, 132, 48),
-        _path(
-            rounded((0, -1), (0.6, -1), (0.9, -0.25), (0.42, 0.3), (0.16, 0.62)),
+        _joined(
+            smooth_curve((0, -1), (0.6, -1), (0.9, -0.25), (0.42, 0.3), (0.16, 0.62)),
             [(0.17, 0.74), (0.13, 1), (0, 1)],
         ),
         (
@@ -71,16 +77,16 @@ SHAPES = (
     Shape(
         "butterfly",
         (146, 88, 226),
-        _path(
-            rounded((0, -0.48), (0.09, -0.48), (0.08, -0.26)),
-            rounded((0.08, -0.26), (0.45, -0.85), (1.05, -0.85), (0.95, -0.1), (0.52, 0.06)),
-            rounded((0.52, 0.06), (0.88, 0.3), (0.66, 0.9), (0.22, 0.75), (0.07, 0.36)),
-            rounded((0.07, 0.36), (0.06, 0.6), (0, 0.6)),
+        _joined(
+            smooth_curve((0, -0.48), (0.09, -0.48), (0.08, -0.26)),
+            smooth_curve((0.08, -0.26), (0.45, -0.85), (1.05, -0.85), (0.95, -0.1), (0.52, 0.06)),
+            smooth_curve((0.52, 0.06), (0.88, 0.3), (0.66, 0.9), (0.22, 0.75), (0.07, 0.36)),
+            smooth_curve((0.07, 0.36), (0.06, 0.6), (0, 0.6)),
         ),
         (
-            *_pair(ellipse(0.6, -0.42, 0.22), _CREAM),
-            *_pair(ellipse(0.6, -0.42, 0.11), _INK),
-            *_pair(ellipse(0.44, 0.42, 0.15, 0.18), _GOLD),
+            *_mirrored_pair(ellipse(0.6, -0.42, 0.22), _CREAM),
+            *_mirrored_pair(ellipse(0.6, -0.42, 0.11), _INK),
+            *_mirrored_pair(ellipse(0.44, 0.42, 0.15, 0.18), _GOLD),
             (ellipse(0, 0.02, 0.11, 0.66), _INK),
         ),
         side=(0.75, -0.45),
@@ -90,20 +96,20 @@ SHAPES = (
         "flower",
         (248, 128, 188),
         _flower_half(),
-        ((0.62 * _path(_flower_half(), mirrored(_flower_half())), _CREAM), (ellipse(0, 0, 0.27), _GOLD)),
+        ((0.62 * _joined(_flower_half(), mirrored(_flower_half())), _CREAM), (ellipse(0, 0, 0.27), _GOLD)),
         side=(0.85, 0),
         flies=False,
     ),
     Shape(
         "house",
         (246, 204, 84),
-        _path([(0, -0.9), (1, -0.08), (0.76, -0.04), (0.76, 0.9), (0, 0.9)]),
+        _joined([(0, -0.9), (1, -0.08), (0.76, -0.04), (0.76, 0.9), (0, 0.9)]),
         (
             (rectangle(-1.05, -0.95, 1.05, -0.04), (150, 78, 62)),
             (ellipse(0, -0.38, 0.14), _CREAM),
             (rectangle(-0.17, 0.3, 0.17, 0.95), _WOOD),
-            *_pair(rectangle(0.3, 0.18, 0.64, 0.56), _CREAM),
-            *_pair(rectangle(0.34, 0.22, 0.6, 0.52), _GLASS),
+            *_mirrored_pair(rectangle(0.3, 0.18, 0.64, 0.56), _CREAM),
+            *_mirrored_pair(rectangle(0.34, 0.22, 0.6, 0.52), _GLASS),
         ),
         side=(0.7, -0.18),
         flies=False,
@@ -111,10 +117,10 @@ SHAPES = (
     Shape(
         "kite",
         (24, 196, 196),
-        _path([(0, -1), (0.7, -0.3), (0, 1)]),
+        _joined([(0, -1), (0.7, -0.3), (0, 1)]),
         (
-            (_path([(0, -0.72), (0.42, -0.3), (0, 0.5), (-0.42, -0.3)]), _CREAM),
-            (_path([(0, -0.52), (0.22, -0.3), (0, 0.12), (-0.22, -0.3)]), _CORAL),
+            (_joined([(0, -0.72), (0.42, -0.3), (0, 0.5), (-0.42, -0.3)]), _CREAM),
+            (_joined([(0, -0.52), (0.22, -0.3), (0, 0.12), (-0.22, -0.3)]), _CORAL),
             (rectangle(-0.012, -1, 0.012, 1), _INK),
             (rectangle(-0.7, -0.312, 0.7, -0.288), _INK),
         ),
@@ -124,15 +130,15 @@ SHAPES = (
     Shape(
         "mushroom",
         (222, 44, 52),
-        _path(
-            rounded((0, -0.9), (0.6, -0.9), (1.05, -0.1), (0.85, 0.14), (0.25, 0.14)),
-            rounded((0.25, 0.14), (0.28, 0.5), (0.48, 0.9), (0, 0.9)),
+        _joined(
+            smooth_curve((0, -0.9), (0.6, -0.9), (1.05, -0.1), (0.85, 0.14), (0.25, 0.14)),
+            smooth_curve((0.25, 0.14), (0.28, 0.5), (0.48, 0.9), (0, 0.9)),
         ),
         (
             (rectangle(-0.5, 0.14, 0.5, 0.95), _CREAM),
             (ellipse(0, -0.28, 0.18, 0.16), _CREAM),
-            *_pair(ellipse(0.57, -0.2, 0.13), _CREAM),
-            *_pair(ellipse(0.3, -0.62, 0.11, 0.09), _CREAM),
+            *_mirrored_pair(ellipse(0.57, -0.2, 0.13), _CREAM),
+            *_mirrored_pair(ellipse(0.3, -0.62, 0.11, 0.09), _CREAM),
         ),
         side=(0.72, -0.1),
         flies=False,
@@ -140,14 +146,14 @@ SHAPES = (
     Shape(
         "rocket",
         (52, 98, 226),
-        _path(
-            rounded((0, -1), (0.42, -0.55), (0.4, 0.14)),
+        _joined(
+            smooth_curve((0, -1), (0.42, -0.55), (0.4, 0.14)),
             [(0.68, 0.5), (0.66, 0.88), (0.3, 0.6), (0.2, 0.62)],
-            rounded((0.2, 0.62), (0.22, 0.82), (0, 1)),
+            smooth_curve((0.2, 0.62), (0.22, 0.82), (0, 1)),
         ),
         (
             (rectangle(-0.4, -1.05, 0.4, -0.58), _CREAM),
-            *_pair(_path([(0.4, 0.12), (0.75, 0.4), (0.75, 0.95), (0.28, 0.62)]), _CREAM),
+            *_mirrored_pair(_joined([(0.4, 0.12), (0.75, 0.4), (0.75, 0.95), (0.28, 0.62)]), _CREAM),
             (ellipse(0, -0.16, 0.21), _CREAM),
             (ellipse(0, -0.16, 0.15), _GLASS),
             (rectangle(-0.25, 0.62, 0.25, 1.05), _GOLD),
@@ -158,7 +164,7 @@ SHAPES = (
     Shape(
         "tree",
         (26, 138, 72),
-        _path(
+        _joined(
             [(0, -1), (0.42, -0.42), (0.22, -0.42), (0.62, 0.12), (0.34, 0.12)],
             [(0.82, 0.68), (0.12, 0.68), (0.14, 1), (0, 1)],
         ),
