@@ -1,4 +1,8 @@
-"""The `rocal-py` command. Each command imports what it needs, so that `--help` is quick."""
+"""The `rocal-py` command-line tool.
+
+A command's docstring is its `--help` text. Each command imports what it needs only when it runs, so that
+`--help` is quick.
+"""
 
 import importlib
 import io
@@ -31,7 +35,7 @@ for panel, commands in _COMMANDS.items():
 
 
 @app.callback()
-def prepare(
+def import_modules(
     modules: Annotated[
         list[str] | None,
         typer.Option(
@@ -40,8 +44,9 @@ def prepare(
     ] = None,
 ) -> None:
     """Fast, reproducible image augmentation pipelines."""
+    # This runs before every command, and its docstring is the help text of `rocal-py` itself.
     for module in modules or ():
-        sys.path.append("")
+        sys.path.append("")  # the current folder
         try:
             importlib.import_module(module.removesuffix(".py"))
         except (ImportError, SyntaxError, TypeError, ValueError) as error:
@@ -49,8 +54,9 @@ def prepare(
 
 
 def main() -> None:
+    """Runs the command line. A user's mistake or an OS error prints its message and exits with status 1."""
     for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):  # a redirected one may have an encoding without → or µ
+        if isinstance(stream, io.TextIOWrapper):  # a redirected stream's encoding may lack → or µ
             stream.reconfigure(errors="replace")
     try:
         app()

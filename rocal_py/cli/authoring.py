@@ -1,4 +1,4 @@
-"""Commands that help to write a pipeline file."""
+"""The commands that help to write a pipeline file: `new`, `validate` and `ops`."""
 
 import textwrap
 from pathlib import Path
@@ -14,13 +14,14 @@ from rocal_py.reference import SCHEMA
 
 def new(
     recipe: Annotated[
-        str | None, typer.Argument(metavar="[RECIPE]", help="With none, they are listed.")
+        str | None,
+        typer.Argument(metavar="[RECIPE]", help="The recipe to copy. Omit it to list the recipes."),
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The file to write. By default, RECIPE.yaml.")
     ] = None,
 ) -> None:
-    """Copy a shipped recipe to a new file, to edit."""
+    """Copy a shipped recipe to a new file for you to edit, or list the recipes."""
     from rocal_py.graph.files import shipped
 
     recipes = {name: path.read_text(encoding="utf-8") for name, path in shipped("pipelines").items()}
@@ -39,7 +40,7 @@ def new(
 
 
 def validate(pipeline: PipelineName, config: Config = None, assignments: Assignments = None) -> None:
-    """Check a pipeline file, and list its outputs. It needs no data, but lists any that it is given."""
+    """Check a pipeline file and list its outputs. Data is optional; if given, its samples are counted."""
     pipe = load_as_given(pipeline, config, assignments)
     results.print(f"{pipeline} is valid")
     for field, output in pipe.graph.outputs.items():
@@ -56,23 +57,28 @@ def validate(pipeline: PipelineName, config: Config = None, assignments: Assignm
 def ops(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="An op, such as resize.")] = None,
 ) -> None:
-    """List the ops, or describe one and its arguments."""
+    """List the ops, or describe one op and its arguments."""
     from rich.markdown import Markdown
 
     from rocal_py.compat.ops import find_op
     from rocal_py.graph.branches import BRANCHES
     from rocal_py.ops.declare import OPS
-    from rocal_py.reference.catalog import branch_entry, entry, families
+    from rocal_py.reference.catalog import branch_entry, families, op_entry
 
     if name is None:
-        listed = {title: [op.name for op in family] for title, family in families(OPS.values()).items()}
-        for title, names in (listed | {"Choices": [*BRANCHES]}).items():
+        names_by_family = {
+            title: [op.name for op in family] for title, family in families(OPS.values()).items()
+        }
+        for title, names in (names_by_family | {"Choices": [*BRANCHES]}).items():
             results.print(title, style="bold")
             results.print(textwrap.indent(textwrap.fill(", ".join(names), results.width - 2), "  "))
         return
     name = name.removeprefix("fn.")
-    text = branch_entry(name) if name in BRANCHES else entry(find_op(name, tuple(BRANCHES)))
+    text = branch_entry(name) if name in BRANCHES else op_entry(find_op(name, tuple(BRANCHES)))
     results.print(name, style="bold")
     results.print(Markdown(text), soft_wrap=False)
     if r"\~" in text:
-        results.print("~ A distribution, a schedule or a parameter may stand in for it.", style="dim")
+        results.print(
+            "~ A distribution, a schedule or a parameter may stand in for a number with this mark.",
+            style="dim",
+        )

@@ -1,4 +1,4 @@
-"""Where commands print."""
+"""The commands' output: `results` prints to standard output, and `messages` to standard error."""
 
 from rich import progress
 from rich.console import Console
@@ -9,6 +9,7 @@ messages = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, s
 
 
 def progress_bar() -> progress.Progress:
+    """Returns a progress bar on standard error. It shows only in a terminal, and vanishes when done."""
     return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

@@ -1,4 +1,4 @@
-"""Commands that read a folder of images."""
+"""The commands that read a folder of images: `index`, `check` and `stats`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,7 @@ from rocal_py.errors import RocalError
 
 _ERRORS_SHOWN = 20
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of images. It is only read.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of images. Nothing in it is changed.")]
 
 
 def index(
@@ -20,7 +20,7 @@ def index(
         Path, typer.Option(help="Where to keep the index. Give pipelines the same cache_dir.")
     ],
 ) -> None:
-    """Build a data set's JPEG seek index ahead, so that even the first epoch decodes only its crops."""
+    """Build a data set's JPEG seek index in advance, so that even the first epoch decodes only its crops."""
     from rocal_py.fetch.prebuild import build_index
     from rocal_py.sources.files import FileSource
     from rocal_py.system.machine import usable_cores
@@ -33,8 +33,9 @@ def index(
         f"{len(source):,} files: {summary.built:,} indexed, {summary.reused:,} indexed before, "
         f"{summary.unindexable:,} of a kind that is always decoded whole"
     )
-    sizes = filesize.decimal(summary.index_bytes), filesize.decimal(summary.source_bytes)
-    results.print(f"{summary.path}: {sizes[0]}, for {sizes[1]} of images")
+    index_size = filesize.decimal(summary.index_bytes)
+    source_size = filesize.decimal(summary.source_bytes)
+    results.print(f"{summary.path}: {index_size}, for {source_size} of images")
     if errors := summary.errors:
         shown = errors[:_ERRORS_SHOWN] + ["..."] * (len(errors) > _ERRORS_SHOWN)
         raise RocalError("\n  ".join([f"{len(errors):,} of the files cannot be read:", *shown]))
@@ -42,16 +43,16 @@ def index(
 
 def check(folder: Folder) -> None:
     """Decode every image in full, and list the bad files, the formats, the sizes and the classes."""
-    from rocal_py.explore.dataset_check import survey
+    from rocal_py.explore.dataset_check import check_dataset
     from rocal_py.sources.files import FileSource
 
     source = FileSource(folder, subset="all")
     with progress_bar() as bar:
         task = bar.add_task("Decoding", total=len(source))
-        found = survey(source, lambda: bar.advance(task))
-    results.print(found.report())
-    if found.bad:
-        raise RocalError(f"{len(found.bad):,} of {len(source):,} files are bad")
+        result = check_dataset(source, lambda: bar.advance(task))
+    results.print(result.report())
+    if result.bad:
+        raise RocalError(f"{len(result.bad):,} of {len(source):,} files are bad")
 
 
 def stats(
@@ -60,16 +61,16 @@ def stats(
         int | None, typer.Option(min=1, help="Use only this many images, evenly spread.")
     ] = None,
 ) -> None:
-    """Measure the mean and standard deviation of each colour, to normalise with."""
-    from rocal_py.explore.dataset_stats import moments
+    """Measure the mean and standard deviation of each colour channel, for the normalize op."""
+    from rocal_py.explore.dataset_stats import mean_and_std
     from rocal_py.sources.files import FileSource
 
     source = FileSource(folder, subset="all")
     count = min(limit or len(source), len(source))
     with progress_bar() as bar:
         task = bar.add_task("Decoding", total=count)
-        samples = [k * len(source) // count for k in range(count)]
-        mean, std = moments(source, samples, lambda: bar.advance(task))
+        ids = [k * len(source) // count for k in range(count)]
+        mean, std = mean_and_std(source, ids, lambda: bar.advance(task))
     results.print(f"Over all pixels of {count:,} images, as red, green, blue:")
     for name, values in ("mean", mean), ("std", std):
         results.print(

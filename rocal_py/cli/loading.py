@@ -1,4 +1,4 @@
-"""How a command names its pipeline, and the sample set that stands in for data not given."""
+"""The options with which a command names its pipeline, and the functions that load that pipeline."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,24 +25,26 @@ Assignments = Annotated[
 
 
 def load_as_given(pipeline: str, config: str | None, assignments: list[str] | None) -> "Pipeline":
+    """Returns the pipeline with `--config` and `--set` applied. Data that was not given stays missing."""
     import rocal_py
 
-    return rocal_py.load(pipeline, config, **_overrides(assignments))
+    return rocal_py.load(pipeline, config, **_parse_assignments(assignments))
 
 
 def load(pipeline: str, config: str | None, assignments: list[str] | None) -> "Pipeline":
-    """With the sample set, if the reader has been given no data at all."""
+    """Returns the pipeline as `load_as_given` does, but on the sample set if no data at all is given."""
     import rocal_py
 
     pipe = load_as_given(pipeline, config, assignments)
-    if not pipe.graph.missing or not (stand_ins := _stand_ins(pipe.graph.reader)):
+    if not pipe.graph.missing or not (sample_vars := _sample_set_vars(pipe.graph.reader)):
         return pipe
-    options = " ".join(f"--set {name}=..." for name in stand_ins)
+    options = " ".join(f"--set {name}=..." for name in sample_vars)
     messages.print(f"Using the built-in sample set. For your own data, add {options}", style="dim")
-    return rocal_py.load(pipeline, config, **_overrides(assignments) | stand_ins)
+    return rocal_py.load(pipeline, config, **_parse_assignments(assignments) | sample_vars)
 
 
-def _overrides(assignments: list[str] | None) -> dict[str, Any]:
+def _parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
+    """Returns the NAME=VALUE texts of `--set` as keyword arguments for `rocal_py.load`."""
     from rocal_py.graph.files import parse_value
 
     overrides = {}
@@ -56,22 +58,26 @@ def _overrides(assignments: list[str] | None) -> dict[str, Any]:
     return overrides
 
 
-def _stand_ins(reader: "Node") -> dict[str, str]:
-    """By var. There are none if the user has given a part of the data, which the rest would not match."""
+def _sample_set_vars(reader: "Node") -> dict[str, str]:
+    """Returns a path in the sample set for each var that the reader lacks, by the var's name.
+
+    The result is empty if the sample set has no layout for this reader, or if the user has given a part of
+    the data, which the sample set would not match.
+    """
     from rocal_py.graph.nodes import Missing
     from rocal_py.samples import sample_annotations, sample_data, sample_masks
     from rocal_py.samples.layouts import sample_arrays, sample_voc
 
-    paths = {
+    path_getters = {
         "readers.file": {"file_root": sample_data},
         "readers.coco": {"file_root": sample_data, "annotations_file": sample_annotations},
         "readers.paired": {"file_root": sample_data, "mask_root": sample_masks},
         "readers.voc": {"file_root": sample_voc},
         "readers.array": {"images": lambda: sample_arrays()[0], "labels": lambda: sample_arrays()[1]},
     }.get(reader.op.name, {})
-    wanted = {
+    missing = {
         name: value for name, value in reader.given.items() if isinstance(value, Missing) and not value.text
     }
-    if wanted.keys() != paths.keys() & reader.given.keys():
+    if missing.keys() != path_getters.keys() & reader.given.keys():
         return {}
-    return {var.name: str(paths[argument]()) for argument, var in wanted.items()}
+    return {var.name: str(path_getters[argument]()) for argument, var in missing.items()}

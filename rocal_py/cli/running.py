@@ -1,4 +1,7 @@
-"""Commands that run a pipeline. Given no data, each uses the sample set."""
+"""The commands that run a pipeline: `run`, `preview`, `bench`, `explain` and `export`.
+
+Given no data, each uses the sample set.
+"""
 
 import enum
 import time
@@ -18,23 +21,24 @@ def run(
     pipeline: PipelineName,
     config: Config = None,
     assignments: Assignments = None,
-    epochs: Annotated[int, typer.Option(min=1, help="How many passes to make over the data set.")] = 1,
+    epochs: Annotated[int, typer.Option(min=1, help="How many epochs to run.")] = 1,
 ) -> None:
     """Run a pipeline, and show the shapes of its outputs and its speed."""
     pipe = load(pipeline, config, assignments)
     for epoch in range(1, epochs + 1):
-        images, start = 0, time.perf_counter()
+        image_count = 0
+        start = time.perf_counter()
         with progress_bar() as bar:
             for batch in bar.track(pipe.session.begin(), total=len(pipe), description=f"Epoch {epoch}"):
-                if epoch == 1 and not images:
-                    first = {name: _describe(output) for name, output in batch._asdict().items()}
-                images += len(batch.info.ids)
+                if epoch == 1 and not image_count:
+                    descriptions = {name: _describe(output) for name, output in batch._asdict().items()}
+                image_count += len(batch.info.ids)
             seconds = time.perf_counter() - start
-        if epoch == 1 and images:
-            for name, description in first.items():
+        if epoch == 1 and image_count:
+            for name, description in descriptions.items():
                 results.print(f"{name}: {description}")
         results.print(
-            f"Epoch {epoch}: {images:,} images in {seconds:.2f} s, {images / seconds:,.0f} images/s"
+            f"Epoch {epoch}: {image_count:,} images in {seconds:.2f} s, {image_count / seconds:,.0f} images/s"
         )
 
 
@@ -45,11 +49,11 @@ def preview(
     ] = Path("preview.png"),
     config: Config = None,
     assignments: Assignments = None,
-    count: Annotated[int, typer.Option(min=1, max=256, help="How many samples to draw.")] = 18,
+    count: Annotated[int, typer.Option(min=1, max=256, help="How many samples to show.")] = 18,
     sample: Annotated[
-        int | None, typer.Option(metavar="ID", help="Draw this sample again and again.")
+        int | None, typer.Option(metavar="ID", help="Show only this sample, with different random draws.")
     ] = None,
-    nodes: Annotated[bool, typer.Option("--nodes", help="Follow one sample node by node.")] = False,
+    nodes: Annotated[bool, typer.Option("--nodes", help="Show one sample after each node.")] = False,
 ) -> None:
     """Draw a pipeline's first samples as a grid, with normalisation undone."""
     if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
@@ -70,9 +74,9 @@ def bench(
     step_ms: Annotated[float, typer.Option(min=0, help="How long your training step takes, in ms.")] = 0,
 ) -> None:
     """Measure a pipeline: the time in each stage, cache hits, and whether a training loop would wait."""
-    from rocal_py.explore.timing import measure
+    from rocal_py.explore.benchmark import benchmark
 
-    results.print(measure(load(pipeline, config, assignments), seconds, step_ms / 1000))
+    results.print(benchmark(load(pipeline, config, assignments), seconds, step_ms / 1000))
 
 
 def explain(pipeline: PipelineName, config: Config = None, assignments: Assignments = None) -> None:
@@ -103,6 +107,7 @@ def export(
 
 
 def _describe(output: Any) -> str:
+    """Returns a short description of one output of a batch, such as its dtype and shape."""
     if isinstance(output, list):
         return f"a list of {len(output)}, the first {_describe(output[0])}"
     if isinstance(output, dict):

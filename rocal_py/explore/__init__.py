@@ -1,1 +1,1 @@
-"""Ways to look at a pipeline."""
+"""Tools for inspecting pipelines and data sets: previews, diagrams, sliders, timings, checks and export."""

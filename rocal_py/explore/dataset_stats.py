@@ -1,4 +1,4 @@
-"""The mean and standard deviation of a data set's pixels."""
+"""`rocal-py stats`: measures the mean and standard deviation of a data set's pixels."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,18 +12,30 @@ from rocal_py.errors import DecodeError
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.system.machine import usable_cores
 
-_AT_ONCE = 1024
+_MAX_QUEUED_FILES = 1024
 _LEVELS = np.arange(256)
 
 
-def moments(
-    source: EncodedSource, samples: Sequence[int], advance: Callable[[], None]
+def mean_and_std(
+    source: EncodedSource, ids: Sequence[int], advance: Callable[[], None]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Of red, green and blue, from 0 to 255. Every pixel counts once, so a larger image weighs more."""
+    """Returns the mean and the standard deviation of red, green and blue, on a scale of 0 to 255.
+
+    Every pixel counts once, so a larger image weighs more.
+
+    Args:
+        source: The data set.
+        ids: The samples to measure.
+        advance: Called after each image.
+
+    Raises:
+        DataError: A file cannot be read or decoded.
+    """
     counts = np.zeros((3, len(_LEVELS)), np.int64)
     with ThreadPoolExecutor(usable_cores()) as pool:
-        for start in range(0, len(samples), _AT_ONCE):
-            for histogram in pool.map(lambda one: _histogram(source, one), samples[start : start + _AT_ONCE]):
+        for start in range(0, len(ids), _MAX_QUEUED_FILES):
+            queued = ids[start : start + _MAX_QUEUED_FILES]
+            for histogram in pool.map(lambda sample: _histogram(source, sample), queued):
                 counts += histogram
                 advance()
     shares = counts / counts.sum(axis=1, keepdims=True)
@@ -32,6 +44,7 @@ def moments(
 
 
 def _histogram(source: EncodedSource, sample: int) -> NDArray[np.int64]:
+    """Returns how often each level of red, green and blue occurs in one image, with shape (3, 256)."""
     try:
         image = open_image(source.read(sample))
         pixels = image.decode(None, "rgb").pixels

@@ -1,4 +1,4 @@
-"""What the planner made of a pipeline, read from the planned table, and what each part of it costs."""
+"""`pipe.explain()`: reports which nodes the planner has fused, and what each pass and each stage costs."""
 
 import time
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from rocal_py.engine.cpu_backend import CpuBackend
 from rocal_py.engine.session import fetcher_for
 from rocal_py.engine.spec import BatchSpec
 from rocal_py.engine.stats import STAGES, Stats
-from rocal_py.explore.diagram import COPY
+from rocal_py.explore.diagram import COPY_INDEX
 from rocal_py.fetch.fetcher import Fetcher
 from rocal_py.graph.settings import Settings
 from rocal_py.kernels.cpu.run import run_passes
@@ -24,13 +24,13 @@ from rocal_py.pipeline import Pipeline
 from rocal_py.plan.plan import Steps
 from rocal_py.plan.step import ALIAS, DEAD, FUSED, OUTPUT, SOURCE
 
-_SAMPLES = 32
+_MAX_SAMPLES = 32
 _REPEATS = 3
 _PASSES_SHOWN = 12
 
 
 class Report(str):
-    """Text that a notebook or a prompt shows as it is."""
+    """A string that a notebook or a prompt shows as it is, without quotes or escapes."""
 
     def __repr__(self) -> str:
         return str(self)
@@ -38,37 +38,38 @@ class Report(str):
 
 @dataclass
 class _Trial:
-    """One chunk, run a pass at a time."""
+    """The plan and the timings of one chunk that was run one pass at a time."""
 
     table: NDArray[Any]
-    owners: list[str]
-    """For each step, the node that wrote it."""
-    stages: tuple[float, float, float]
+    step_nodes: list[str]
+    """For each step of the plan's table, the name of the node that added it."""
+    stage_seconds: tuple[float, float, float]
     """Seconds spent reading, planning and decoding."""
-    passes: dict[int, float]
-    """Seconds, by the pass's last step."""
+    pass_seconds: dict[int, float]
+    """The seconds that each pass took, by the index of its last step."""
 
 
 def explain(pipe: Pipeline) -> Report:
-    """See `Pipeline.explain`."""
-    session, settings = pipe.session, pipe.settings
-    # This loads the kernels, fills the cache, and passes over bad files.
-    info = session.make_batch(session.spec_of(session.upcoming(min(_SAMPLES, settings.batch_size)))).info
-    (spec,) = info.specs
+    """Times the pipeline's first samples on one CPU thread, and returns the report of `Pipeline.explain`."""
+    session = pipe.session
+    settings = pipe.settings
+    # This loads the kernels, fills the cache, and replaces or skips bad files.
+    first_samples = session.upcoming(min(_MAX_SAMPLES, settings.batch_size))
+    (spec,) = session.make_batch(session.spec_of(first_samples)).info.specs
     samples = spec.samples
     uncached = fetcher_for(pipe.source, settings._replace(cache="none"))
     cold, warm = (
-        [_try(pipe, fetcher, spec) for _ in range(_REPEATS)]
+        [_run_trial(pipe, fetcher, spec) for _ in range(_REPEATS)]
         for fetcher in (uncached, session.maker.backend.fetcher)
     )
     columns = {"no cache": cold}
     if (mode := pipe.stats()["cache"]["mode"]) != "none":
         columns[f"cache: {mode}"] = warm
     lines = [
-        *_decoding(cold[0].table),
-        *_passes(warm, len(samples)),
+        *_decoding_lines(cold[0].table),
+        *_pass_lines(warm, len(samples)),
         "",
-        *_stages(columns, len(samples)),
+        *_stage_lines(columns, len(samples)),
         "",
         f"Measured on one CPU thread, over the first {len(samples)} samples; the best of {_REPEATS} runs.",
     ]
@@ -76,27 +77,28 @@ def explain(pipe: Pipeline) -> Report:
 
 
 class _TimingBackend(CpuBackend):
-    """The CPU back end, with a clock on each pass."""
+    """A CPU back end that runs the passes one at a time, and times each."""
 
     def __init__(self, fetcher: Fetcher, settings: Settings) -> None:
         super().__init__(fetcher, settings, Stats())
-        self.passes: dict[int, float] = {}
+        self.pass_seconds: dict[int, float] = {}
 
     def execute(self, chunk: Chunk, collator: Collator) -> None:
-        self.passes.clear()  # of what ran while ops were lowered
+        """Runs the chunk, and leaves the time of each of its passes in `pass_seconds`."""
+        self.pass_seconds.clear()  # forget the passes that ran while ops were lowered
         super().execute(chunk, collator)
 
     def _run_passes(self, table: NDArray[Any], order: Steps, *arguments: Any) -> None:
         address = table.ctypes.data
         with self.stats.timing("kernels"):
-            for position, step in enumerate(order.tolist()):
+            for index, step in enumerate(order.tolist()):
                 start = time.perf_counter()
-                run_passes(address, order[position : position + 1], *arguments)
-                self.passes[step] = time.perf_counter() - start
+                run_passes(address, order[index : index + 1], *arguments)
+                self.pass_seconds[step] = time.perf_counter() - start
 
 
-def _try(pipe: Pipeline, fetcher: Fetcher, spec: BatchSpec) -> _Trial:
-    """Makes the samples as one chunk, in the way that training does."""
+def _run_trial(pipe: Pipeline, fetcher: Fetcher, spec: BatchSpec) -> _Trial:
+    """Makes the samples as one chunk, in the way that training does, and returns the timings."""
     backend = _TimingBackend(fetcher, pipe.settings)
     maker = BatchMaker(pipe.graph, pipe.source, pipe.session.sampler, backend)
     maker.fuse = pipe.session.maker.fuse
@@ -104,16 +106,19 @@ def _try(pipe: Pipeline, fetcher: Fetcher, spec: BatchSpec) -> _Trial:
     (rows,) = maker.chunks(job, len(spec.samples))
     lowering = maker.run_once(job, rows, {})
     plan = lowering.chunk.plan
-    owners: list[str] = []
+    step_nodes: list[str] = []
     for node, count in [*lowering.step_counts.items(), ("(batch)", plan.count)]:
-        owners += [COPY.sub("", node).removesuffix("#0")] * (count - len(owners))
+        step_nodes += [COPY_INDEX.sub("", node).removesuffix("#0")] * (count - len(step_nodes))
     seconds = backend.stats.totals
     # What ops computed while they were lowered is in no pass of the plan, and counts as planning.
-    planning = seconds["plan"] + seconds["kernels"] - sum(backend.passes.values())
-    return _Trial(plan.table, owners, (seconds["read"], planning, seconds["decode"]), backend.passes)
+    planning = seconds["plan"] + seconds["kernels"] - sum(backend.pass_seconds.values())
+    return _Trial(
+        plan.table, step_nodes, (seconds["read"], planning, seconds["decode"]), backend.pass_seconds
+    )
 
 
-def _decoding(table: NDArray[Any]) -> list[str]:
+def _decoding_lines(table: NDArray[Any]) -> list[str]:
+    """Returns the report's lines on how much of each image is read; none if the plan decodes nothing."""
     sources = table[(table["kind"] == SOURCE) & (table["place"] != DEAD)]
     if not len(sources):
         return []
@@ -124,25 +129,32 @@ def _decoding(table: NDArray[Any]) -> list[str]:
     return [f"The plan reads {share:.0%} of an image, on average{scaling}.", ""]
 
 
-def _passes(trials: list[_Trial], count: int) -> list[str]:
-    """Passes through the same nodes are listed as one, the costliest first."""
-    table, owners = trials[0].table, trials[0].owners
-    seconds, runs, views = defaultdict[str, float](float), Counter[str](), set()
-    for last in trials[0].passes:
+def _pass_lines(trials: list[_Trial], count: int) -> list[str]:
+    """Returns the report's table of passes, the costliest first, averaged over `count` samples.
+
+    Passes through the same nodes are listed as one.
+    """
+    table = trials[0].table
+    step_nodes = trials[0].step_nodes
+    seconds = defaultdict[str, float](float)
+    runs = Counter[str]()
+    views = set()
+    for last in trials[0].pass_seconds:
         if table[last]["place"] == ALIAS:
-            views.add(owners[last])
+            views.add(step_nodes[last])
             continue
         chain = [last]
         while table[parent := table[chain[0]]["input"]]["place"] == FUSED:
             chain.insert(0, parent)
-        names = " + ".join(dict.fromkeys(owners[step] for step in chain if table[step]["kind"] != OUTPUT))
+        names = " + ".join(dict.fromkeys(step_nodes[step] for step in chain if table[step]["kind"] != OUTPUT))
         label = f"{names or 'copy'} → batch" if table[last]["kind"] == OUTPUT else names
-        seconds[label] += min(trial.passes[last] for trial in trials)
+        seconds[label] += min(trial.pass_seconds[last] for trial in trials)
         runs[label] += 1
     ranked = sorted(seconds, key=seconds.__getitem__, reverse=True)
     rows = [(seconds[label], runs[label], printable(label)) for label in ranked[:_PASSES_SHOWN]]
     if rest := ranked[_PASSES_SHOWN:]:
-        total, times = sum(seconds[label] for label in rest), sum(runs[label] for label in rest)
+        total = sum(seconds[label] for label in rest)
+        times = sum(runs[label] for label in rest)
         rows.append((total, times, f"{len(rest)} others"))
     return [
         "Passes over memory, for each sample. Nodes joined by + are fused.",
@@ -152,14 +164,15 @@ def _passes(trials: list[_Trial], count: int) -> list[str]:
     ]
 
 
-def _best(trials: list[_Trial]) -> list[float]:
-    """The seconds of each stage, with every part at its quickest."""
-    kernels = sum(min(trial.passes[last] for trial in trials) for last in trials[0].passes)
-    return [*np.min([trial.stages for trial in trials], axis=0), kernels]
+def _best_stage_seconds(trials: list[_Trial]) -> list[float]:
+    """Returns the seconds of each of the `STAGES`, taking each stage and pass from its quickest trial."""
+    kernels = sum(min(trial.pass_seconds[last] for trial in trials) for last in trials[0].pass_seconds)
+    return [*np.min([trial.stage_seconds for trial in trials], axis=0), kernels]
 
 
-def _stages(columns: dict[str, list[_Trial]], count: int) -> list[str]:
-    best = [[seconds / count for seconds in _best(trials)] for trials in columns.values()]
+def _stage_lines(columns: dict[str, list[_Trial]], count: int) -> list[str]:
+    """Returns the report's table of the time for each sample in each stage, with the given columns."""
+    best = [[seconds / count for seconds in _best_stage_seconds(trials)] for trials in columns.values()]
     lines = [f"{'µs for each sample':<18}" + "".join(f"{title:>16}" for title in columns)]
     for stage, *seconds in zip(STAGES, *best, strict=True):
         lines.append(f"  {stage:<16}" + "".join(f"{value * 1e6:16,.1f}" for value in seconds))

@@ -1,4 +1,4 @@
-"""Writes what a pipeline makes to a new folder, in the forms that readers take."""
+"""`rocal-py export`: writes a pipeline's images and annotations to a folder that readers can load."""
 
 import json
 import re
@@ -14,34 +14,50 @@ from PIL import Image
 
 from rocal_py.engine.session import Session
 from rocal_py.errors import GraphError, RocalError
+from rocal_py.explore.annotated_image import AnnotatedImage, ImageExtractor, holds_pixels, output_images
 from rocal_py.explore.coco_file import Record, coco_file, coco_objects
-from rocal_py.explore.scenes import Scene, Scenes, holds_pixels, output_images
 from rocal_py.graph.lowering import fitting_boxes, probe
 from rocal_py.pipeline import Pipeline
 from rocal_py.sources.class_folders import CLASSES_FILE
 from rocal_py.system.machine import usable_cores
 
-_CHANNELS = {"jpg": (1, 3), "png": (1, 2, 3, 4)}
+_CHANNEL_COUNTS = {"jpg": (1, 3), "png": (1, 2, 3, 4)}
 
 
 def export(pipe: Pipeline, folder: Path, epochs: int, suffix: str, advance: Callable[[], None]) -> int:
-    """Gives the number of images. `advance` is called after each batch. No existing file is replaced."""
+    """Writes every image output of some epochs, with its annotations. No existing file is replaced.
+
+    Args:
+        pipe: The pipeline. It is run on the CPU from epoch 0, and its own epochs do not advance.
+        folder: A new or empty folder, which gets `images/`, `annotations.json` and any `masks/`.
+        epochs: How many augmented copies of the data set to write.
+        suffix: "png" or "jpg", with normalising undone, or "npy" for the loader's own values.
+        advance: Called after each batch.
+
+    Returns:
+        The number of images written.
+
+    Raises:
+        RocalError: The folder is not empty, or a mask has ids that a PNG cannot hold.
+        GraphError: No output is an image, or an output does not fit the file format.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise RocalError(f"{folder} is not empty; export writes only to a new or empty folder")
     images = output_images(pipe)
     _check_formats(pipe, images, suffix)
-    scenes, writer = Scenes(pipe, images.values()), _Writer(pipe, folder, suffix)
-    graph = fitting_boxes(scenes.graph, pipe.source, probe(scenes.graph, pipe.source))
+    extractor = ImageExtractor(pipe, images.values())
+    writer = _Writer(pipe, folder, suffix)
+    graph = fitting_boxes(extractor.graph, pipe.source, probe(extractor.graph, pipe.source))
     session = Session(graph, pipe.source, pipe.settings._replace(device="cpu"), seed_is_chosen=True)
-    titles = [f"_{_file_name(title)}" * (len(images) > 1) for title in images]
+    name_endings = [f"_{_safe_name(title)}" if len(images) > 1 else "" for title in images]
     records: list[Record] = []
     with ThreadPoolExecutor(usable_cores()) as pool:
         for _ in range(epochs):
             for batch in session.begin():
                 tasks = [
-                    (int(batch.info.ids[row]), title, scene)
+                    (int(batch.info.ids[row]), ending, annotated)
                     for row in np.flatnonzero(~batch.info.padded).tolist()
-                    for title, scene in zip(titles, scenes.of(batch, row), strict=True)
+                    for ending, annotated in zip(name_endings, extractor.extract(batch, row), strict=True)
                 ]
                 written = [pool.submit(writer.write, len(records) + k, *task) for k, task in enumerate(tasks)]
                 records += [future.result() for future in written]
@@ -51,26 +67,41 @@ def export(pipe: Pipeline, folder: Path, epochs: int, suffix: str, advance: Call
 
 
 class _Writer:
+    """The writer of one export's files. `write` may be called from several threads."""
+
     def __init__(self, pipe: Pipeline, folder: Path, suffix: str) -> None:
-        self._source, self._folder, self._suffix = pipe.source, folder, suffix
+        self._source = pipe.source
+        self._folder = folder
+        self._suffix = suffix
         self._class_folders = _class_folders(pipe.classes)
         self._used_folders: dict[str, int] = {}
 
-    def write(self, number: int, sample: int, title: str, scene: Scene) -> Record:
-        """An image and its mask. Gives what the index says of them."""
+    def write(self, number: int, sample: int, name_ending: str, annotated: AnnotatedImage) -> Record:
+        """Writes an image and any mask that it has, and returns its record for annotations.json.
+
+        Args:
+            number: The image's number in the export, which starts its file name.
+            sample: The id of the sample that the image was made from.
+            name_ending: The end of the file's stem, which tells a sample's several outputs apart.
+            annotated: The image and its annotations.
+        """
         key = self._source.key(sample)
-        stem = f"{self._class_folder(scene.labels)}{number:06}_{_file_name(PurePosixPath(key).stem)}{title}"
-        width, height = scene.size
+        source_name = _safe_name(PurePosixPath(key).stem)
+        stem = f"{self._class_folder(annotated.labels)}{number:06}_{source_name}{name_ending}"
+        width, height = annotated.size
         record = {"file_name": f"{stem}.{self._suffix}", "source": key, "width": width, "height": height}
-        self._save(f"images/{record['file_name']}", scene.image if self._suffix == "npy" else scene.pixels())
-        if scene.mask is not None:
-            self._save(f"masks/{stem}.png", _narrowed(scene.mask))
-        if scene.boxes is not None:
-            return record | {"objects": coco_objects(scene)}
-        return record if self._source.annotations else record | {"label": scene.labels.tolist()}
+        array = annotated.image if self._suffix == "npy" else annotated.pixels()
+        self._save(f"images/{record['file_name']}", array)
+        if annotated.mask is not None:
+            self._save(f"masks/{stem}.png", _narrowed(annotated.mask))
+        if annotated.boxes is not None:
+            return record | {"objects": coco_objects(annotated)}
+        return record if self._source.annotations else record | {"label": annotated.labels.tolist()}
 
     def finish(self, records: list[Record]) -> None:
-        annotations, classes = self._source.annotations, self._source.classes
+        """Writes annotations.json, and the file that gives readers the label of each class folder."""
+        annotations = self._source.annotations
+        classes = self._source.classes
         index: Record = {"classes": classes, "images": records}
         if annotations and annotations.objects:
             index = coco_file(records, classes, annotations)
@@ -78,20 +109,23 @@ class _Writer:
         with (self._folder / "annotations.json").open("x", encoding="utf-8") as file:
             file.write(json.dumps(index))
         if self._used_folders:
-            stated = {"classes": classes, "folders": dict(sorted(self._used_folders.items()))}
-            (self._folder / "images" / CLASSES_FILE).write_text(json.dumps(stated), encoding="utf-8")
+            class_index = {"classes": classes, "folders": dict(sorted(self._used_folders.items()))}
+            (self._folder / "images" / CLASSES_FILE).write_text(json.dumps(class_index), encoding="utf-8")
 
     def _class_folder(self, label: NDArray[Any]) -> str:
-        """An image of mixed classes belongs in none."""
+        """Returns the label's folder with a trailing slash, and records that the folder is used.
+
+        The result is "" for an image without exactly one class, such as a mixed one.
+        """
         if not self._source.labelled or label.ndim or label.dtype.kind not in "iu":
             return ""
-        name = self._class_folders.get(
-            int(label), f"{int(label)}" if not self._class_folders else f"_{int(label)}"
-        )
+        unnamed = f"_{int(label)}" if self._class_folders else f"{int(label)}"
+        name = self._class_folders.get(int(label), unnamed)
         self._used_folders[name] = int(label)
         return f"{name}/"
 
     def _save(self, name: str, array: NDArray[Any]) -> None:
+        """Writes an array to a new file, in the format that the name's suffix says."""
         path = self._folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as file:
@@ -103,30 +137,35 @@ class _Writer:
 
 
 def _check_formats(pipe: Pipeline, images: dict[str, str], suffix: str) -> None:
+    """Raises GraphError if an output has a depth or a channel count that the file format cannot hold."""
     for title, name in images.items():
         format = pipe.format_of(name)
         assert format
-        deep = (format.integer and format.dtype != "uint8") or not holds_pixels(format)
-        if suffix in _CHANNELS and (deep or format.channels not in _CHANNELS[suffix]):
+        is_not_8_bit = (format.integer and format.dtype != "uint8") or not holds_pixels(format)
+        if suffix in _CHANNEL_COUNTS and (is_not_8_bit or format.channels not in _CHANNEL_COUNTS[suffix]):
             raise GraphError(
                 f"the output '{title}' is {format}, which a .{suffix} cannot hold; use --format npy"
             )
 
 
-def _file_name(text: str) -> str:
-    """Safe in a path, on any system."""
+def _safe_name(text: str) -> str:
+    """Returns the text as a name of at most 50 characters that is safe in a path, on any system."""
     return re.sub(r"[^\w-]+", "_", text).strip("_")[:50] or "_"
 
 
 def _class_folders(classes: Sequence[str]) -> dict[int, str]:
-    """Named after the classes. If they would clash, or sort in another order, each gets its label first."""
-    names = [*map(_file_name, classes)]
+    """Returns each label's folder name, which is made from its class name.
+
+    If the names would clash, or sort in another order than the labels, each starts with its label.
+    """
+    names = [*map(_safe_name, classes)]
     clash = max(Counter(map(str.casefold, names)).values(), default=0) > 1 or names != sorted(names)
     digits = len(str(len(names)))
-    return {label: f"{label:0{digits}}_" * clash + name for label, name in enumerate(names)}
+    return {label: f"{label:0{digits}}_{name}" if clash else name for label, name in enumerate(names)}
 
 
 def _narrowed(mask: NDArray[Any]) -> NDArray[Any]:
+    """Returns the mask as uint8, or as uint16 if its ids need that, for a PNG."""
     if mask.min() < 0 or mask.max() >= 2**16:
         raise RocalError(f"a mask has ids from {mask.min()} to {mask.max()}, and a PNG holds 0 to 65535")
     return mask.astype(np.uint8 if mask.max() < 2**8 else np.uint16)

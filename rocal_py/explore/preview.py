@@ -1,4 +1,4 @@
-"""What a pipeline makes: of its first samples, of one sample again and again, or of one node by node."""
+"""`pipe.show()`: previews of a pipeline's first samples, of many draws of one sample, or of each node."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,9 +9,9 @@ import numpy as np
 
 from rocal_py.arguments import Within, parse
 from rocal_py.errors import GraphError, located
+from rocal_py.explore.annotated_image import AnnotatedImage, ImageExtractor, output_images
 from rocal_py.explore.overlay import class_name, render
-from rocal_py.explore.scenes import Scene, Scenes, output_images
-from rocal_py.explore.sheet import Card, Sheet, Tile
+from rocal_py.explore.sheet import Card, Sheet, TitledImage
 from rocal_py.graph.lowering import Lowering
 from rocal_py.graph.nodes import Node
 from rocal_py.lowering.image import Image
@@ -22,99 +22,131 @@ MAX_CARDS = 256
 _SMALLEST_SIDE = 96
 _LARGEST_SIDE = 320
 _NODE_SIDE = 200
-_SHARES_SHOWN = 3
+_MAX_CLASSES_IN_CAPTION = 3
 
 
 def show(pipe: Pipeline, count: int, sample: int | None, nodes: bool, epoch: int | None) -> Sheet:
-    """See `Pipeline.show`."""
-    count = _checked("count", count, 1, MAX_CARDS)
+    """Returns the sheet of images that `Pipeline.show` describes.
+
+    Raises:
+        GraphError: An argument is out of range, no output is an image, or `sample` or `epoch` is given for a
+            source that can only be read in order.
+    """
+    count = _checked_int("count", count, 1, MAX_CARDS)
     if pipe.source.sequential and (sample, epoch) != (None, None):
         raise GraphError(
             "an iterator gives each sample once, in order, so show() takes no `sample` or `epoch`"
         )
     samples = _first_samples(pipe, max(count, pipe.settings.batch_size), epoch)
     if sample is not None:
-        sample = _checked("sample", sample, 0, len(pipe.source) - 1)
+        sample = _checked_int("sample", sample, 0, len(pipe.source) - 1)
     if nodes:
-        if pipe.settings.on_error != "raise":  # lead with samples that the loader would deliver
+        if pipe.settings.on_error != "raise":  # start with samples that the loader would deliver
             ids = pipe.session.make_batch(pipe.session.spec_of(samples)).info.ids
             samples = replace(samples, ids=ids, occurrences=np.zeros_like(ids))
-        return _node_by_node(pipe, _batch_led_by(pipe, samples, sample, 0))
+        return _nodes_sheet(pipe, _batch_starting_with(pipe, samples, sample, 0))
     if sample is None:
-        return _outputs(pipe, [(_with_partners(pipe, samples, count), count)])
-    return _outputs(pipe, [(_batch_led_by(pipe, samples, sample, draw), 1) for draw in range(count)])
+        return _outputs_sheet(pipe, [(_with_partners(pipe, samples, count), count)])
+    return _outputs_sheet(
+        pipe, [(_batch_starting_with(pipe, samples, sample, draw), 1) for draw in range(count)]
+    )
 
 
-def _checked(name: str, value: object, low: int, high: float) -> int:
+def _checked_int(name: str, value: object, low: int, high: float) -> int:
+    """Returns an argument as an int, or raises GraphError if it is not one from `low` to `high`."""
     with located(f"`{name}`"):
         return int(parse(Annotated[int, Within(low, high)], value))
 
 
 def _first_samples(pipe: Pipeline, count: int, epoch: int | None) -> Samples:
-    """Another epoch changes their draws and the schedules, and not which samples they are."""
+    """Returns the first samples of the coming epoch.
+
+    `epoch` changes their random draws and the schedules, but not which samples they are.
+    """
     samples = pipe.session.upcoming(count)
     if epoch is None:
         return samples
-    epoch = _checked("epoch", epoch, 0, 2**31)
+    epoch = _checked_int("epoch", epoch, 0, 2**31)
     return replace(samples, epoch=epoch, step=epoch * pipe.session.sampler.steps)
 
 
 def _with_partners(pipe: Pipeline, first: Samples, count: int) -> Samples:
-    """The first `count`, and those that the engine mixes them with, which are half a batch on."""
+    """Returns the first `count` samples and, if the graph mixes samples, their partners.
+
+    Sample `i` is mixed with sample `i + len(first) // 2`.
+    """
     half = len(first) // 2
     if pipe.graph.pairs and count < half:
         return first[np.r_[:count, half : half + count]]
     return first if pipe.graph.pairs else first[:count]
 
 
-def _batch_led_by(pipe: Pipeline, first: Samples, sample: int | None, draw: int) -> Samples:
-    """The sample alone, or with a partner if the graph mixes samples. It draws for the batch too."""
+def _batch_starting_with(pipe: Pipeline, first: Samples, sample: int | None, draw: int) -> Samples:
+    """Returns a batch of one sample, followed by a partner from `first` if the graph mixes samples.
+
+    `sample` defaults to the first of `first`. `draw` is used as its occurrence, so each number gives other
+    random draws, including those that are made once for a batch.
+    """
     sample = int(first.ids[0]) if sample is None else sample
     others = np.array([*dict.fromkeys(first.ids[first.ids != sample].tolist())] or [sample])
-    ids = np.array([sample, *np.roll(others, -draw)[: int(pipe.graph.pairs)]], np.int64)
+    partners = np.roll(others, -draw)[: int(pipe.graph.pairs)]
+    ids = np.array([sample, *partners], np.int64)
     return replace(first, ids=ids, occurrences=np.full_like(ids, draw), leader=(sample, draw))
 
 
-def _outputs(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
-    """A card for each of the first few rows of each batch, holding all the sample's images."""
+def _outputs_sheet(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
+    """Returns a sheet with a card for each sample, which holds all of the sample's image outputs.
+
+    `batches` has the samples of each batch to make, and how many of its first rows to show.
+    """
     images = output_images(pipe)
-    scenes, shown = Scenes(pipe, images.values()), []
+    extractor = ImageExtractor(pipe, images.values())
+    shown = []
     for samples, rows in batches:
-        batch = pipe.session.make_batch(pipe.session.spec_of(samples), scenes.graph)
+        batch = pipe.session.make_batch(pipe.session.spec_of(samples), extractor.graph)
         shown += [
-            (sample, scenes.of(batch, row)) for row, sample in enumerate(batch.info.ids[:rows].tolist())
+            (sample, extractor.extract(batch, row))
+            for row, sample in enumerate(batch.info.ids[:rows].tolist())
         ]
-    zoom = _zoom(max(max(scene.size) for _, views in shown for scene in views))
+    zoom = _zoom(max(max(annotated.size) for _, annotated_images in shown for annotated in annotated_images))
     titles = list(images) if len(images) > 1 else [""]
     cards = []
-    for sample, views in shown:
-        tiles = [Tile(render(v, zoom, pipe.classes), title) for v, title in zip(views, titles, strict=True)]
-        hint = f"sample {sample}: {pipe.source.name(sample)}"
-        cards.append(Card(tiles, _caption(pipe, sample, views[0]), hint=hint))
+    for sample, annotated_images in shown:
+        rendered = [
+            TitledImage(render(annotated, zoom, pipe.classes), title)
+            for annotated, title in zip(annotated_images, titles, strict=True)
+        ]
+        tooltip = f"sample {sample}: {pipe.source.name(sample)}"
+        cards.append(Card(rendered, _caption(pipe, sample, annotated_images[0]), tooltip=tooltip))
     return Sheet(cards)
 
 
-def _node_by_node(pipe: Pipeline, samples: Samples) -> Sheet:
+def _nodes_sheet(pipe: Pipeline, samples: Samples) -> Sheet:
+    """Returns a sheet that shows the first sample after each node that is applied to it."""
     lowered = pipe.session.maker.lower(pipe.session.spec_of(samples), groups=np.zeros(len(samples), np.int32))
-    path = _path(pipe, lowered)
+    path = _nodes_on_path(pipe, lowered)
     skipped = [node.name for node in path if not np.ravel(lowered.draws.get(f"{node.name}.p", True))[0]]
     applied = [node for node in path if node.name not in skipped]
-    scenes = Scenes(pipe, (node.name for node in applied))
-    views = scenes.of(pipe.session.make_batch(pipe.session.spec_of(samples), scenes.graph), 0)
-    largest = max(max(scene.size) for scene in views)
+    extractor = ImageExtractor(pipe, (node.name for node in applied))
+    batch = pipe.session.make_batch(pipe.session.spec_of(samples), extractor.graph)
+    annotated_images = extractor.extract(batch, 0)
+    largest = max(max(annotated.size) for annotated in annotated_images)
     cards = []
-    for node, scene in zip(applied, views, strict=True):
-        width, height = scene.size
+    for node, annotated in zip(applied, annotated_images, strict=True):
+        width, height = annotated.size
         zoom = min(_NODE_SIDE / max(height, width), max(_NODE_SIDE // largest, 1))
-        details = f"{width} × {height}, {scene.format.dtype}", *_values_drawn(node, lowered)
-        cards.append(Card([Tile(render(scene, zoom, pipe.classes))], node.name, details, node.origin))
-    note = f"Sample {samples.ids[0]}: {_caption(pipe, int(samples.ids[0]), views[-1])}."
+        details = f"{width} × {height}, {annotated.format.dtype}", *_detail_lines(node, lowered)
+        cards.append(
+            Card([TitledImage(render(annotated, zoom, pipe.classes))], node.name, details, node.origin)
+        )
+    note = f"Sample {samples.ids[0]}: {_caption(pipe, int(samples.ids[0]), annotated_images[-1])}."
     return Sheet(cards, f"{note} Skipped by chance: {', '.join(skipped)}" if skipped else note, _NODE_SIDE)
 
 
-def _path(pipe: Pipeline, lowered: Lowering) -> list[Node]:
-    """The nodes that the first sample's images pass through: of a choice, only the option taken."""
-    wanted, path = set(output_images(pipe).values()), []
+def _nodes_on_path(pipe: Pipeline, lowered: Lowering) -> list[Node]:
+    """Returns the nodes that the first sample's images go through; of a choice, only the option taken."""
+    wanted = set(output_images(pipe).values())
+    path = []
     for node in reversed(pipe.graph.live):
         if node.name not in wanted:
             continue
@@ -128,48 +160,56 @@ def _path(pipe: Pipeline, lowered: Lowering) -> list[Node]:
     return path[::-1]
 
 
-def _values_drawn(node: Node, lowered: Lowering) -> Iterator[str]:
-    """And the window of the stored image that it shows, if it changes that."""
+def _detail_lines(node: Node, lowered: Lowering) -> Iterator[str]:
+    """Yields a line for each value that the node drew for the first sample.
+
+    If the node changes which window of the stored image is shown, a last line gives that window.
+    """
     for argument in filter(node.op.own_arguments.__contains__, node.drawn):
-        yield f"{argument} = {_numbers(_first_row(lowered.draws[f'{node.name}.{argument}']))}"
+        yield f"{argument} = {_format_numbers(_first_row(lowered.draws[f'{node.name}.{argument}']))}"
     images = [value for name in (node.name, *node.inputs) if isinstance(value := lowered.values[name], Image)]
     windows = [np.rint(image.source_windows()[0]) for image in images[:2]]
     if not np.array_equal(windows[0], windows[-1]):
-        yield f"window = {_numbers(windows[0])}"
+        yield f"window = {_format_numbers(windows[0])}"
 
 
 def _first_row(drawn: Any) -> Any:
+    """Returns the first sample's value of a drawn argument, or a list of them if the argument is a tuple."""
     return [*map(_first_row, drawn)] if isinstance(drawn, tuple) else np.ravel(drawn)[0]
 
 
-def _numbers(values: Any) -> str:
+def _format_numbers(values: Any) -> str:
     return ", ".join(
         f"{value:.0f}" if abs(value) >= 100 else f"{value + 0:.3g}" for value in np.ravel(values).tolist()
     )
 
 
-def _caption(pipe: Pipeline, sample: int, scene: Scene) -> str:
-    """The class, or the shares of a soft label. A sample with no class of its own goes by its file."""
-    source, label = pipe.source, scene.labels
+def _caption(pipe: Pipeline, sample: int, annotated: AnnotatedImage) -> str:
+    """Returns a sample's caption: its class, its soft label or its numbers, or its key if it has no label."""
+    source = pipe.source
+    label = annotated.labels
     if not source.labelled:
         return f"sample {sample}" if (key := source.key(sample)) == str(sample) else key
     if label.ndim == 0 and label.dtype.kind in "iu":
         return class_name(int(label), source.classes)
     if label.ndim == 1 and len(label) > 1 and label.min() >= 0 and math.isclose(label.sum(), 1, abs_tol=1e-3):
-        return _shares(label, source.classes)
-    return _numbers(label.ravel()[:8]) + ", …" * (label.size > 8)
+        return _soft_label_caption(label, source.classes)
+    return _format_numbers(label.ravel()[:8]) + ", …" * (label.size > 8)
 
 
-def _shares(weights: Any, classes: Sequence[str]) -> str:
-    """What smoothing gives to every class is left out."""
-    largest = np.argsort(-weights, kind="stable")[:_SHARES_SHOWN].tolist()
+def _soft_label_caption(weights: Any, classes: Sequence[str]) -> str:
+    """Returns a soft label's main classes, such as "70% cat + 30% dog".
+
+    A class that has only the weight that label smoothing gives to every class is left out.
+    """
+    largest = np.argsort(-weights, kind="stable")[:_MAX_CLASSES_IN_CAPTION].tolist()
     floor = weights.min() + 0.005 if len(weights) > 2 else 0.005
     shown = [label for label in largest if weights[label] > floor] or largest
     return " + ".join(f"{weights[label]:.0%} {class_name(label, classes)}" for label in shown)
 
 
 def _zoom(longest_side: int) -> float:
-    """One factor for all images, so that their sizes can be compared."""
+    """Returns one scale factor for all of a sheet's images, so that their sizes can be compared."""
     if longest_side < _SMALLEST_SIDE:
         return math.ceil(_SMALLEST_SIDE / longest_side)
     return min(1, _LARGEST_SIDE / longest_side)

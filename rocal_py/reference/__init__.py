@@ -1,4 +1,4 @@
-"""What derives from the ops' declarations: the reference page, the JSON Schema and the type stubs.
+"""Generates the op reference page, the JSON Schema and the type stubs from the ops' declarations.
 
 `python -m rocal_py.reference` writes them all again.
 """

@@ -1,9 +1,9 @@
-"""Writes everything that derives from the ops' declarations, in a checkout."""
+"""`python -m rocal_py.reference`: writes the op reference, the JSON Schema and the stubs in a checkout."""
 
 from pathlib import Path
 
 from rocal_py.reference import SCHEMA
-from rocal_py.reference.gallery import pictured_ops, strip
+from rocal_py.reference.gallery import example_strip, pictured_ops
 from rocal_py.reference.page import ORIGINAL, page_text
 from rocal_py.reference.schema import schema_text
 from rocal_py.reference.stubs import stub_text
@@ -12,6 +12,7 @@ DOCS = SCHEMA.parents[1] / "docs"
 
 
 def texts() -> dict[Path, str]:
+    """Returns the text that each generated file should have, by its path."""
     stubs = SCHEMA.with_name("signatures")
     return {
         SCHEMA: schema_text(),
@@ -21,9 +22,10 @@ def texts() -> dict[Path, str]:
 
 
 def main() -> None:
+    """Writes the generated text files, and replaces the example images in docs/ops."""
     if not (DOCS / "ops.md").exists():
         raise SystemExit("run this in a checkout of rocal_py, installed with `pip install --editable .`")
-    images = {ORIGINAL: strip(None)} | {op.name: strip(op) for op in pictured_ops()}
+    images = {ORIGINAL: example_strip(None)} | {op.name: example_strip(op) for op in pictured_ops()}
     for path, text in texts().items():
         path.write_text(text, encoding="utf-8", newline="\n")
     for path in (DOCS / "ops").glob("*.jpg"):

@@ -1,4 +1,4 @@
-"""The ops by family, each described in Markdown: for the reference page, and for `rocal-py ops`."""
+"""Groups the ops into families and describes each in Markdown, for the reference page and `rocal-py ops`."""
 
 import enum
 import inspect
@@ -13,7 +13,7 @@ from rocal_py.graph.to_yaml import write_line
 from rocal_py.ops.declare import OPS, REQUIRED, Argument, Op
 from rocal_py.reference.arg_types import form_of
 
-_TITLES = {
+_FAMILY_TITLES = {
     "readers.files": "Readers",
     "readers.records": "Readers of records",
     "readers.annotated": "Readers of annotations",
@@ -37,41 +37,45 @@ _TITLES = {
     "anchors": "Anchors",
     "annotations": "Annotations",
 }
-"""By module, in the order of the page. A module that is not here follows, under its own name."""
+"""The title for each module of ops, in the page's order. Other modules follow, under their own names."""
 
 
 def shipped_ops() -> list[Op]:
-    """In the order of the page, and without users' own."""
-    own = (op for op in OPS.values() if op.function.__module__.startswith("rocal_py.ops."))
-    return [op for family in families(own).values() for op in family]
+    """Returns the ops that come with rocal_py, and not users' own, in the order of the reference page."""
+    shipped = (op for op in OPS.values() if op.function.__module__.startswith("rocal_py.ops."))
+    return [op for family in families(shipped).values() for op in family]
 
 
 def families(ops: Iterable[Op]) -> dict[str, list[Op]]:
-    grouped: dict[str, list[Op]] = {title: [] for title in _TITLES.values()}
+    """Returns the ops by the title of their family. A family is the ops of one module."""
+    grouped: dict[str, list[Op]] = {title: [] for title in _FAMILY_TITLES.values()}
     for op in sorted(ops, key=lambda op: op.function.__module__):
         module = op.function.__module__
-        own = module.removeprefix("rocal_py.ops.")
-        grouped.setdefault(_TITLES.get(own, module if own == module else own.capitalize()), []).append(op)
+        short_name = module.removeprefix("rocal_py.ops.")
+        default_title = module if short_name == module else short_name.capitalize()
+        grouped.setdefault(_FAMILY_TITLES.get(short_name, default_title), []).append(op)
     return {title: family for title, family in grouped.items() if family}
 
 
 def introduction(family: list[Op]) -> str:
+    """Returns the text that introduces a family, which is the docstring of its module."""
     return inspect.getdoc(sys.modules[family[0].function.__module__]) or ""
 
 
 def description(op: Op) -> str:
+    """Returns the op's docstring, or "" if it has none."""
     return inspect.getdoc(op.function) or ""
 
 
-def entry(op: Op) -> str:
-    """What it does, and a table of its own arguments."""
+def op_entry(op: Op) -> str:
+    """Returns an op's reference entry in Markdown: what the op does, and a table of its own arguments."""
     parts = [description(op)]
     if op.role == "accessor":
         parts.append(f"Also written `x.{op.name}`, for an image `x`.")
     elif len(op.inputs) > 1 or (op.inputs and not {"image", "files"} & op.inputs.keys()):
         parts.append(f"Inputs: {', '.join(f'`{name}`' for name in op.inputs)}.")
     if op.own_arguments:
-        parts.append(table(op.own_arguments))
+        parts.append(argument_table(op.own_arguments))
     if op.needs_argument:
         parts.append("Give at least one of these.")
     if ignored := IGNORED_ARGUMENTS.get(op.name):
@@ -80,44 +84,54 @@ def entry(op: Op) -> str:
 
 
 def branch_arguments(name: str) -> dict[str, Argument]:
-    """Of `one_of` or `some_of`, beside its `options`."""
-    taken, arguments = inspect.signature(getattr(fn, name)).parameters, OPS["control.pick"].arguments
+    """Returns the arguments of `one_of` or `some_of`, apart from its `options`."""
+    accepted = inspect.signature(getattr(fn, name)).parameters
+    arguments = OPS["control.pick"].arguments
     return {
-        key: argument._replace(default=taken[key].default)
+        key: argument._replace(default=accepted[key].default)
         for key, argument in arguments.items()
-        if key in taken
+        if key in accepted
     }
 
 
 def branch_entry(name: str) -> str:
+    """Returns the reference entry of `one_of` or `some_of`, in Markdown."""
     in_files = "In a pipeline file, each of the `options` is a node or a list of nodes."
-    return "\n\n".join([f"{inspect.getdoc(getattr(fn, name))} {in_files}", table(branch_arguments(name))])
+    return "\n\n".join(
+        [f"{inspect.getdoc(getattr(fn, name))} {in_files}", argument_table(branch_arguments(name))]
+    )
 
 
-def table(arguments: Mapping[str, Argument]) -> str:
-    randomised = any(mark(argument.annotation, Random) for argument in arguments.values())
-    rows = [["Argument", "Takes", "Default", *["Random"] * randomised], ["---"] * (3 + randomised)]
+def argument_table(arguments: Mapping[str, Argument]) -> str:
+    """Returns a Markdown table of the arguments: what each takes, its default and any random range."""
+    has_random_column = any(mark(argument.annotation, Random) for argument in arguments.values())
+    rows = [
+        ["Argument", "Takes", "Default", *["Random"] * has_random_column],
+        ["---"] * (3 + has_random_column),
+    ]
     for name, argument in arguments.items():
         words = form_of(argument.annotation).words.replace("~", r"\~")
-        rows.append([f"`{name}`", words, _default(argument), *[_random(argument)] * randomised])
+        rows.append(
+            [f"`{name}`", words, _default_cell(argument), *[_random_cell(argument)] * has_random_column]
+        )
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def written(value: Any) -> Any:
-    """A default as plain data."""
+def as_plain_data(value: Any) -> Any:
+    """Returns a default value as a pipeline file would hold it, without enums or tuples."""
     if isinstance(value, enum.Enum):
         return value.name.lower()
     if hasattr(value, "_asdict"):
-        return {name: written(item) for name, item in value._asdict().items()}
-    return [*map(written, value)] if isinstance(value, tuple) else value
+        return {name: as_plain_data(item) for name, item in value._asdict().items()}
+    return [*map(as_plain_data, value)] if isinstance(value, tuple) else value
 
 
-def _default(argument: Argument) -> str:
+def _default_cell(argument: Argument) -> str:
     if argument.default is REQUIRED:
         return "required"
-    return "" if argument.default in (None, "", ()) else f"`{write_line(written(argument.default))}`"
+    return "" if argument.default in (None, "", ()) else f"`{write_line(as_plain_data(argument.default))}`"
 
 
-def _random(argument: Argument) -> str:
+def _random_cell(argument: Argument) -> str:
     random = mark(argument.annotation, Random)
     return f"{random.start:g} to {random.end:g}{'' if random.bare else ', if null'}" if random else ""

@@ -1,4 +1,4 @@
-"""An example of each op that changes how an image looks, and its images."""
+"""Examples of the ops that change how an image looks, rendered for the reference page and for notebooks."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from PIL import Image
 
 from rocal_py import fn
 from rocal_py.compat import calls
-from rocal_py.explore.sheet import Card, Sheet, Tile
+from rocal_py.explore.sheet import Card, Sheet, TitledImage
 from rocal_py.graph.files import Location
 from rocal_py.graph.to_yaml import write_line
 from rocal_py.lowering import image as values
@@ -17,18 +17,26 @@ from rocal_py.samples import sample_annotations, sample_data
 
 _SIDE = 128
 _GAP = 4
-_SAMPLES = (120, 3, 62)
-_UNSEEN = {"control.select", "copy", "crop_mirror_normalize", "log1p", "nop", "normalize", "pad_batch"}
-_UNSEEN |= {"python_function", "resize_mirror_normalize"}
-_ANNOTATED = ("rocal_py.ops.mosaic", "rocal_py.ops.detection")
+_SAMPLE_IDS = (120, 3, 62)
+_NOT_ILLUSTRATED = {
+    "control.select",
+    "copy",
+    "crop_mirror_normalize",
+    "log1p",
+    "nop",
+    "normalize",
+    "pad_batch",
+}
+_NOT_ILLUSTRATED |= {"python_function", "resize_mirror_normalize"}
+_MODULES_NEEDING_ANNOTATIONS = ("rocal_py.ops.mosaic", "rocal_py.ops.detection")
 
 
-def _between(low: float, high: float) -> dict[str, Any]:
+def _uniform(low: float, high: float) -> dict[str, Any]:
     return {"uniform": [low, high]}
 
 
-_ARGUMENTS: dict[str, dict[str, Any]] = {
-    "affine": {"angle": _between(-30, 30), "scale": _between(0.6, 1.2), "shear_x": _between(-20, 20)},
+_EXAMPLE_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "affine": {"angle": _uniform(-30, 30), "scale": _uniform(0.6, 1.2), "shear_x": _uniform(-20, 20)},
     "brightness_fixed": {"brightness": 1.3},
     "center_crop": {"crop": 80},
     "crop": {"crop": 80, "position": "random"},
@@ -56,71 +64,86 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     },
     "roi_resize": {"resize_width": 128, "resize_height": 128, "roi_w": 80, "roi_h": 80, "roi_pos_x": 32},
     "rotate90": {"turns": 1},
-    "saturation": {"saturation": _between(0.3, 2.5)},
+    "saturation": {"saturation": _uniform(0.3, 2.5)},
     "sharpness": {"factor": 5},
     "snp_noise": {"p_noise": 0.05},
     "transpose": {"perm": [1, 0, 2]},
     "vignette": {"vignette": 4},
     "warp_affine": {"matrix": [1.2, 0.4, 0, 0, 1.2, 0]},
 }
-"""An op that is not here is shown with none."""
+"""The arguments of each op's example. An op that is not here is shown without arguments."""
 
 
 def pictured_ops() -> list[Op]:
+    """Returns the ops that get example images: those that visibly turn an image into another image."""
     return [
         op
         for op in shipped_ops()
         if op.role == "op" and values.Image in op.inputs.values() and op.outputs == (values.Image,)
-        if op.name not in _UNSEEN
+        if op.name not in _NOT_ILLUSTRATED
     ]
 
 
 def example(op: Op) -> str:
-    """The node, as a pipeline file has it."""
-    return write_line({"op": op.name, **_ARGUMENTS.get(op.name, {})})
+    """Returns the op's example as a node of a pipeline file, on one line."""
+    return write_line({"op": op.name, **_EXAMPLE_ARGUMENTS.get(op.name, {})})
 
 
 def example_pipeline(op: Op | None, data: Location | None = None) -> Pipeline:
-    """Square images through the op's example: of the sample set, or of a folder."""
+    """Returns a pipeline that applies the op's example to square crops of images.
+
+    Args:
+        op: The op to show, or None for the unchanged crops.
+        data: A folder of images. The sample set is used by default, and always for an op that needs
+            annotations.
+    """
     with Pipeline(batch_size=4, seed=0, num_threads=1) as pipe:
-        if op and op.function.__module__ in _ANNOTATED:
+        if op and op.function.__module__ in _MODULES_NEEDING_ANNOTATIONS:
             files = fn.readers.coco(sample_annotations(), sample_data(), masks=op.name == "copy_paste")[0]
         else:
             files = fn.readers.file(data or sample_data(), random_shuffle=True)[0]
         image = fn.center_crop(fn.resize(fn.decoders.image(files), resize_shorter=_SIDE), crop=_SIDE)
         if op:
             inputs = [image, *(fn.flip(image, vertical=1) for _ in range(len(op.inputs) - 1))]
-            image = calls.function(op.name)(*inputs, **_ARGUMENTS.get(op.name, {}))
+            image = calls.function(op.name)(*inputs, **_EXAMPLE_ARGUMENTS.get(op.name, {}))
         pipe.set_outputs(image)
     return pipe
 
 
-def strip(op: Op | None) -> Image.Image:
-    """Three images of the sample set, side by side."""
+def example_strip(op: Op | None) -> Image.Image:
+    """Returns three images of the sample set side by side: after the op's example, or unchanged for None."""
     pipe = example_pipeline(op)
-    images = [_fitted(pipe.show(1, sample=sample)) for sample in _SAMPLES]
-    size = len(images) * (_SIDE + _GAP) - _GAP, max(one.height for one in images)
-    drawn = Image.new("RGB", size, "white")
-    for place, image in enumerate(images):
-        drawn.paste(image, (place * (_SIDE + _GAP), 0))
-    return drawn
+    images = [_thumbnail(pipe.show(1, sample=sample)) for sample in _SAMPLE_IDS]
+    size = len(images) * (_SIDE + _GAP) - _GAP, max(image.height for image in images)
+    strip = Image.new("RGB", size, "white")
+    for index, image in enumerate(images):
+        strip.paste(image, (index * (_SIDE + _GAP), 0))
+    return strip
 
 
 def gallery(data: Location, sample: int = 0) -> Sheet:
-    """One image of a folder, as it is and through the example of each op that needs no annotations."""
-    ops = [op for op in pictured_ops() if op.function.__module__ not in _ANNOTATED]
+    """Returns a sheet that shows one image unchanged, and then after the example of each op.
+
+    Ops that need annotations are left out.
+
+    Args:
+        data: A folder of images.
+        sample: The id of the image to show.
+    """
+    ops = [op for op in pictured_ops() if op.function.__module__ not in _MODULES_NEEDING_ANNOTATIONS]
     cards = [
         Card(
-            [Tile(_fitted(example_pipeline(op, data).show(1, sample=sample)))],
+            [TitledImage(_thumbnail(example_pipeline(op, data).show(1, sample=sample)))],
             op.name if op else "(original)",
-            hint=example(op) if op else "",
+            tooltip=example(op) if op else "",
         )
         for op in (None, *ops)
     ]
-    return Sheet(cards, least_width=_SIDE)
+    return Sheet(cards, min_width=_SIDE)
 
 
-def _fitted(sheet: Sheet) -> Image.Image:
-    image = sheet.cards[0].tiles[0].image
+def _thumbnail(sheet: Sheet) -> Image.Image:
+    """Returns the sheet's first image, shrunk in place to fit a square of `_SIDE` pixels."""
+    image = sheet.cards[0].images[0].image
     image.thumbnail((_SIDE, _SIDE))
     return image

@@ -1,13 +1,21 @@
-"""The reference page of the ops."""
+"""Builds the text of docs/ops.md, the reference page of the ops."""
 
 from collections.abc import Iterator
 
 from rocal_py.graph.branches import BRANCHES
 from rocal_py.ops.declare import CONVERTING, SAMPLING, SKIPPING, Op
-from rocal_py.reference.catalog import branch_entry, entry, families, introduction, shipped_ops, table
+from rocal_py.reference.catalog import (
+    argument_table,
+    branch_entry,
+    families,
+    introduction,
+    op_entry,
+    shipped_ops,
+)
 from rocal_py.reference.gallery import example, pictured_ops
 
 ORIGINAL = "original"
+"""The file name, without its suffix, of the example images before any op."""
 
 _HEAD = f"""\
 # Ops
@@ -30,11 +38,11 @@ An op has one name and one set of arguments, in Python as `fn.resize(x, size=224
 
 Every op takes a `name`. One that makes an image also takes these; `p` is the chance that it applies.
 
-{table(SKIPPING | CONVERTING)}
+{argument_table(SKIPPING | CONVERTING)}
 
 Every reader also takes these.
 
-{table(SAMPLING)}
+{argument_table(SAMPLING)}
 
 The images show each example on these three from the sample set.
 
@@ -43,14 +51,16 @@ The images show each example on these three from the sample set.
 
 
 def page_text() -> str:
-    grouped, pictured = families(shipped_ops()), pictured_ops()
+    """Returns the whole page in Markdown: an index, a guide to the entries, and each family's ops."""
+    grouped = families(shipped_ops())
+    illustrated = pictured_ops()
     names = {title: [op.name for op in family] for title, family in grouped.items()}
     names["Choices"] = [*BRANCHES]
     rows = (f"| {title} | {', '.join(map(_link, listed))} |" for title, listed in names.items())
     parts = [_HEAD.replace("{index}", "\n".join(["| Family | Ops |", "|---|---|", *rows])).rstrip()]
     for title, family in grouped.items():
         parts += [f"## {title}", introduction(family)]
-        parts += [part for op in family for part in _section(op, op in pictured)]
+        parts += [part for op in family for part in _section(op, op in illustrated)]
     parts += ["## Choices", *(f"{_heading(name)}\n\n{branch_entry(name)}" for name in BRANCHES)]
     return "\n\n".join(parts) + "\n"
 
@@ -63,9 +73,10 @@ def _heading(name: str) -> str:
     return f"### `{name}`"
 
 
-def _section(op: Op, pictured: bool) -> Iterator[str]:
+def _section(op: Op, illustrated: bool) -> Iterator[str]:
+    """Yields the paragraphs about one op: its heading, its entry and, if `illustrated`, its example."""
     yield _heading(op.name)
-    yield entry(op)
-    if pictured:
+    yield op_entry(op)
+    if illustrated:
         yield f"`{example(op)}`"
         yield f"![{op.name}](ops/{op.name}.jpg)"

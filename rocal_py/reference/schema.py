@@ -1,4 +1,4 @@
-"""A JSON Schema of pipeline files, with which an editor completes and checks them."""
+"""Builds the JSON Schema of pipeline files, with which an editor completes and checks them."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -12,7 +12,7 @@ from rocal_py.lowering.chunk import Encoded
 from rocal_py.ops.declare import REQUIRED, Argument, Op
 from rocal_py.parameters.notation import OPTIONS, SCHEDULES
 from rocal_py.reference.arg_types import DISTRIBUTION, VAR, Schema, form_of
-from rocal_py.reference.catalog import branch_arguments, description, shipped_ops, written
+from rocal_py.reference.catalog import as_plain_data, branch_arguments, description, shipped_ops
 
 _NUMBER: Schema = {"anyOf": [{"type": "number"}, VAR]}
 _DRAWN: Schema = {"anyOf": [{"type": "number"}, VAR, DISTRIBUTION]}
@@ -22,20 +22,25 @@ _NAMES: Schema = {"$ref": "#/definitions/names"}
 
 
 def schema_text() -> str:
-    """With a line for each definition, so that a change to one op changes one line."""
+    """Returns the schema as JSON, with a line for each definition, so that one op's change is one line."""
     document = _document()
     definitions = document.pop("definitions")
-    lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(one)}" for name, one in definitions.items())
+    lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(schema)}" for name, schema in definitions.items())
     head = "".join(f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in document.items())
     return f'{{\n{head} "definitions": {{\n{lines}\n }}\n}}\n'
 
 
 def _document() -> Schema:
-    ops = {op.name: _op(op) for op in shipped_ops()} | {name: _branch(name) for name in BRANCHES}
+    """Returns the whole schema: the sections of a pipeline file, and the definitions that they refer to."""
+    ops = {op.name: _op_schema(op) for op in shipped_ops()} | {
+        name: _branch_schema(name) for name in BRANCHES
+    }
     settings = {name: form_of(annotation).schema for name, annotation in SETTINGS.items()}
     settings["cache_size"] = {"type": ["integer", "string", "null"]}
-    block = _mapping({"args": {"type": ["object", "null"]}, "nodes": _NODES}, ["nodes"])
-    parameter = {"anyOf": [{"type": "number"}, VAR, *_distributions({"type": {"enum": ["int", "float"]}})]}
+    block = _closed_object({"args": {"type": ["object", "null"]}, "nodes": _NODES}, ["nodes"])
+    parameter = {
+        "anyOf": [{"type": "number"}, VAR, *_distribution_schemas({"type": {"enum": ["int", "float"]}})]
+    }
     sections = {
         "version": {"enum": list(VERSIONS)},
         "vars": {
@@ -51,19 +56,22 @@ def _document() -> Schema:
     definitions = {
         "var": {"type": "string", "pattern": r"\$"},
         "names": {"type": ["string", "integer", "array"], "items": _NAMES},
-        "distribution": {"anyOf": _distributions({})},
-        "node": _node(ops),
+        "distribution": {"anyOf": _distribution_schemas({})},
+        "node": _node_schema(ops),
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "A rocal_py pipeline",
-        **_mapping(sections, ["nodes", "outputs"]),
-        "definitions": definitions | {f"op.{name}": one for name, one in ops.items()},
+        **_closed_object(sections, ["nodes", "outputs"]),
+        "definitions": definitions | {f"op.{name}": schema for name, schema in ops.items()},
     }
 
 
-def _node(ops: Mapping[str, Schema]) -> Schema:
-    """An op that is not listed may be a block, or a user's own."""
+def _node_schema(ops: Mapping[str, Schema]) -> Schema:
+    """Returns the schema of any node, which applies the schema of the op that the node names.
+
+    An op that is not in `ops` is allowed, since it may be a block or a user's own op.
+    """
     structure = {
         "op": {"anyOf": [{"enum": [*ops]}, {"type": "string"}]},
         "name": _NAMES,
@@ -80,37 +88,44 @@ def _node(ops: Mapping[str, Schema]) -> Schema:
     return {"type": "object", "properties": structure, "required": ["op"], "allOf": cases}
 
 
-def _op(op: Op) -> Schema:
+def _op_schema(op: Op) -> Schema:
+    """Returns the schema of a node that calls this op."""
     required = [name for name, argument in op.own_arguments.items() if argument.default is REQUIRED]
     tolerated = {*IGNORED_ARGUMENTS.get(op.name, ()), "device"}
-    if Encoded in op.inputs.values():  # a decoder passes these on to its reader
+    if Encoded in op.inputs.values():  # a decoder forwards reader arguments to its reader
         tolerated |= {
             name for reader in shipped_ops() if reader.role == "reader" for name in reader.arguments
         }
-    arguments = _arguments(op.arguments) | {"op": {"description": description(op)}}
-    return _call(arguments, required * (op.role != "reader"), tolerated - arguments.keys())
+    arguments = _argument_schemas(op.arguments) | {"op": {"description": description(op)}}
+    return _call_schema(arguments, required * (op.role != "reader"), tolerated - arguments.keys())
 
 
-def _branch(name: str) -> Schema:
+def _branch_schema(name: str) -> Schema:
+    """Returns the schema of a `one_of` or `some_of` node."""
     options = {"type": "array", "items": {"anyOf": [_NODE, _NODES]}, "minItems": 1}
-    return _call(_arguments(branch_arguments(name)) | {"options": options}, ["options"], ())
+    return _call_schema(_argument_schemas(branch_arguments(name)) | {"options": options}, ["options"], ())
 
 
-def _call(arguments: Schema, required: list[str], tolerated: Iterable[str]) -> Schema:
-    """What is only tolerated is matched by a pattern, which an editor does not offer."""
+def _call_schema(arguments: Schema, required: list[str], tolerated: Iterable[str]) -> Schema:
+    """Returns the schema of a node with these arguments.
+
+    The `tolerated` names are matched by a pattern, so that an editor accepts them but does not offer them.
+    """
     pattern = "|".join(["op", "name", "input", "copies", *sorted(tolerated)])
-    return _mapping(arguments, required) | {"patternProperties": {f"^({pattern})$": {}}}
+    return _closed_object(arguments, required) | {"patternProperties": {f"^({pattern})$": {}}}
 
 
-def _arguments(arguments: Mapping[str, Argument]) -> Schema:
+def _argument_schemas(arguments: Mapping[str, Argument]) -> Schema:
+    """Returns each argument's schema by name, with its default if it has one."""
     return {
         name: form_of(argument.annotation).schema
-        | ({} if argument.default in (REQUIRED, None) else {"default": written(argument.default)})
+        | ({} if argument.default in (REQUIRED, None) else {"default": as_plain_data(argument.default)})
         for name, argument in arguments.items()
     }
 
 
-def _distributions(more: Schema) -> list[Schema]:
+def _distribution_schemas(extra_properties: Schema) -> list[Schema]:
+    """Returns a schema for each kind of distribution or schedule. Each also allows `extra_properties`."""
     numbers = {"anyOf": [{"type": "array", "items": _NUMBER}, VAR]}
     points = {"anyOf": [{"type": "object", "additionalProperties": _NUMBER}, VAR]}
     pair = {"anyOf": [{"type": "array", "items": _DRAWN, "minItems": 2, "maxItems": 2}, VAR]}
@@ -125,10 +140,11 @@ def _distributions(more: Schema) -> list[Schema]:
         **dict.fromkeys(SCHEDULES, points),
     }
     return [
-        _mapping({key: keys.get(key, pair) for key in (kind, *options)} | more, [kind])
+        _closed_object({key: keys.get(key, pair) for key in (kind, *options)} | extra_properties, [kind])
         for kind, options in OPTIONS.items()
     ]
 
 
-def _mapping(properties: Schema, required: list[str]) -> Schema:
+def _closed_object(properties: Schema, required: list[str]) -> Schema:
+    """Returns the schema of a mapping that may have only these properties."""
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}

@@ -17,14 +17,14 @@ def solid(colour, height, width):
     return np.full((height, width, len(colour)), colour, np.uint8)
 
 
-def patches(picture, colour):
+def patches(image, colour):
     """The height and width of each patch of this colour."""
-    regions = ndimage.find_objects(ndimage.label((np.asarray(picture) == colour).all(axis=2))[0])
+    regions = ndimage.find_objects(ndimage.label((np.asarray(image) == colour).all(axis=2))[0])
     return sorted((rows.stop - rows.start, columns.stop - columns.start) for rows, columns in regions)
 
 
 def tiles(sheet):
-    return [np.asarray(card.tiles[0].image) for card in sheet.cards]
+    return [np.asarray(card.images[0].image) for card in sheet.cards]
 
 
 def captions(sheet):

@@ -14,7 +14,7 @@ def brightened(photos, distribution):
     gain = rp.Parameter(distribution, name="gain")
     pipe = over_files(photos, lambda x: {"images": fn.brightness(fn.resize(x, size=24), brightness=gain)})
     panel = pipe.explore(2)
-    return pipe, panel, list(panel.sliders["gain"].bound.values())
+    return pipe, panel, list(panel.sliders["gain"].widgets.values())
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_slider_stays_within_what_the_ops_take():
         return fn.invert(fn.random_resized_crop(x, size=side, random_area=(area, 1)), p=chance)
 
     panel = pipeline(solid(RED, 32, 32)[None], graph).explore(1)
-    (p,), (side,), (area,) = (panel.sliders[name].bound.values() for name in ("p", "side", "area"))
+    (p,), (side,), (area,) = (panel.sliders[name].widgets.values() for name in ("p", "side", "area"))
     assert [(one.min, one.max, one.step) for one in (p, side, area)] == [
         (0, 1, 0.01),
         (1, 72, 1),

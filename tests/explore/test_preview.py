@@ -48,7 +48,7 @@ def test_ragged_images_and_lists_of_views_keep_their_relative_sizes(tmp_path):
     sheet = pipe.show()
     assert patches(sheet.image(), RED) == [(50, 200), (320, 100)]
     assert patches(sheet.image(), np.subtract(255, RED)) == [(40, 40)] * 4
-    assert [tile.title for tile in sheet.cards[0].tiles] == ["big", "views[0]", "views[1]"]
+    assert [image.title for image in sheet.cards[0].images] == ["big", "views[0]", "views[1]"]
     assert captions(sheet) == ["a.png", "b.png"]  # there are no classes
 
 

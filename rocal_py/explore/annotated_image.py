@@ -1,0 +1,148 @@
+"""Gets any image of a graph together with its annotations, even if the pipeline does not output them.
+
+Previews and export are built on this.
+"""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.engine.batch import Batch
+from rocal_py.errors import GraphError
+from rocal_py.graph.lowering import probe
+from rocal_py.graph.nodes import Graph, Node, flatten
+from rocal_py.lowering.image import Image
+from rocal_py.ops.declare import OPS
+from rocal_py.pipeline import Pipeline
+from rocal_py.plan.format import Format
+from rocal_py.sources.annotations import Annotations
+from rocal_py.types import Layout
+
+_BOXES_IN_PIXELS = {"format": "xyxy", "normalized": False}
+
+
+@dataclass(frozen=True)
+class AnnotatedImage:
+    """One image of one sample, with its annotations. Those that the data set lacks are None.
+
+    Boxes are left, top, right and bottom, in pixels.
+    """
+
+    image: NDArray[Any]
+    format: Format
+    labels: NDArray[Any]
+    boxes: NDArray[np.float32] | None = None
+    crowd: NDArray[np.bool_] | None = None
+    keypoints: NDArray[np.float32] | None = None
+    mask: NDArray[Any] | None = None
+    instance_masks: NDArray[np.uint8] | None = None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The image's width and height."""
+        height, width = self.image.shape[1:] if self.format.layout is Layout.NCHW else self.image.shape[:2]
+        return width, height
+
+    def pixels(self) -> NDArray[np.uint8]:
+        """Returns the image for display: uint8, (height, width, channels), with normalising undone.
+
+        Values that are not ordinary pixels (see `holds_pixels`) are stretched to span black to white.
+        """
+        format = self.format
+        if not holds_pixels(format):
+            values = self.image.astype(np.float32)
+            finite = values[np.isfinite(values)]
+            low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
+            gain = 255 / (high - low or 1)
+            format = replace(format, max_value=None, mean=(-low * gain,), std=(gain,))
+        return format.to_pixels(np.nan_to_num(self.image))
+
+
+class ImageExtractor:
+    """A variant of a pipeline's graph that outputs chosen images with their annotations.
+
+    Make a batch of `graph`, and call `extract` on it. The random draws are those of the pipeline's own graph.
+
+    Args:
+        pipe: The pipeline.
+        names: The names of the graph's values to extract. Each must be an image.
+    """
+
+    def __init__(self, pipe: Pipeline, names: Iterable[str]) -> None:
+        self._names = list(names)
+        graph = pipe.graph
+        self._values = probe(graph, pipe.source)
+        self._accessors = {
+            name: _accessors_of(self._values[name], pipe.source.annotations) for name in self._names
+        }
+        added = {
+            name: [_accessor_node(name, accessor, graph) for accessor in accessors]
+            for name, accessors in self._accessors.items()
+        }
+        outputs = {
+            f"scene{k}": (name, *(node.name for node in added[name])) for k, name in enumerate(self._names)
+        }
+        self.graph = replace(graph, nodes=(*graph.nodes, *itertools.chain(*added.values()))).giving(outputs)
+
+    def extract(self, batch: Batch, row: int) -> list[AnnotatedImage]:
+        """Returns an annotated image for each name, from one row of a batch of `graph`."""
+        return [
+            AnnotatedImage(
+                images[row],
+                self._values[name].format,
+                **{
+                    accessor: rows[row]
+                    for accessor, rows in zip(self._accessors[name], annotations, strict=True)
+                },
+            )
+            for name, (images, *annotations) in zip(self._names, batch, strict=True)
+        ]
+
+
+def holds_pixels(format: Format) -> bool:
+    """Whether values of this format can be turned back into ordinary 8-bit pixels.
+
+    Depth and a sensor's bands cannot, nor can values that were normalised in a way that cannot be undone.
+    """
+    is_unknown_scale = format.max_value is None and not any(format.mean) and set(format.std) == {1}
+    is_measurement = format.integer and format.dtype != "uint8" and format.channels != 3
+    return not (is_unknown_scale or is_measurement)
+
+
+def _accessors_of(image: Image, annotations: Annotations | None) -> list[str]:
+    """Returns the names of the accessor ops, such as "boxes", that work on this image."""
+    accessors = ["labels"]
+    if annotations and annotations.objects and "instances" in image.annotations:
+        accessors += ["boxes", "crowd"]
+        accessors += ["keypoints"] * (annotations.objects.keypoints is not None)
+        accessors += ["instance_masks"] * (annotations.instance_masks is not None)
+    if annotations and annotations.semantic_mask and "history" in image.annotations:
+        accessors.append("mask")
+    return accessors
+
+
+def _accessor_node(image: str, accessor: str, graph: Graph) -> Node:
+    """Returns a node that applies the accessor op to the value named `image`."""
+    arguments = _BOXES_IN_PIXELS if accessor == "boxes" else {}
+    return Node(OPS[accessor], (image,), (f"{image}'s {accessor}",), arguments, {}, graph.reader.origin)
+
+
+def output_images(pipe: Pipeline) -> dict[str, str]:
+    """Returns the graph's name for each output that is an image, by a title such as `images` or `views[2]`.
+
+    Raises:
+        GraphError: No output is an image.
+    """
+    images = {
+        field if isinstance(output, str) else f"{field}[{k}]": name
+        for field, output in pipe.graph.outputs.items()
+        for k, name in enumerate(flatten(output))
+        if pipe.format_of(name)
+    }
+    if not images:
+        raise GraphError("none of the pipeline's outputs is an image")
+    return images
