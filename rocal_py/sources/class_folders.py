@@ -1,4 +1,4 @@
-"""Lists a folder of class folders as torchvision's ImageFolder does, or a flat folder."""
+"""Lists the images in a folder of class folders, as torchvision's `ImageFolder` does, or in a flat folder."""
 
 import json
 import logging
@@ -15,56 +15,74 @@ from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing, NameFilter, name_f
 from rocal_py.sources.splits import (
     ALL,
     folders_in_subset,
-    named_by,
-    no_such_split,
-    rivals_among,
-    several_splits,
+    names_in_subset,
+    no_such_split_error,
+    several_splits_error,
+    sibling_splits,
     split_of,
 )
-from rocal_py.sources.storage import entries, is_file, is_url, join, read_file, reading
+from rocal_py.sources.storage import entries, is_file, is_url, join, read_file, wrap_read_errors
 
 CLASSES_FILE = ".classes.json"
-"""`export` writes it beside its class folders, whose names alone cannot say every class and its label."""
+"""The file in which `export` stores the classes and labels, which its folders' names cannot always give."""
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
 _UNDECODABLE_SUFFIXES = (".heic", ".heif", ".jxl")
-_FEW = 10
+_TOLERATED_UNDECODABLE = 10
+"""How many undecodable images a small data set may have before they are an error."""
 
 Ancestors = frozenset[tuple[int, int]]
-Found = tuple[str, list[str]]
+"""The (device, inode) of each folder above the current one, to detect a loop of links."""
+FolderFiles = tuple[str, list[str]]
 """A folder, and the names of the samples in it."""
 
 
-def split_folder(root: str, subset: str | None, classes: Sequence[str]) -> str:
-    """The folder of the chosen split, if `root` holds one for each; else `root`."""
+def find_split_folder(root: str, subset: str | None, classes: Sequence[str]) -> str:
+    """Returns the folder of the split that `subset` names, or `root` itself if it has no split folders.
+
+    `subset: all` gives `root` too. A folder that is named in `classes` is never taken for a split.
+
+    Raises:
+        SourceError: `root` has split folders, and `subset` does not choose exactly one of them.
+    """
     folders, files = entries(root)
     folders = [name for name in folders if not _is_hidden(name) and name not in classes]
     if subset == ALL or CLASSES_FILE in files:
         return root
-    rivals = rivals_among(folders)
+    splits = sibling_splits(folders)
     if not subset:
-        if rivals:
-            raise several_splits(root, rivals, "give the folder of one, ")
-        if len(folders) == 1 and split_of(folders[0]) and classes_in(inner := join(root, folders[0]))[1:]:
-            raise SourceError(f"{root} would have the one class '{folders[0]}'; give {inner}, or `classes`")
+        if splits:
+            raise several_splits_error(root, splits, "give the folder of one, ")
+        if len(folders) == 1 and split_of(name := folders[0]):
+            inner = join(root, name)
+            if len(find_classes(inner)) > 1:
+                raise SourceError(f"{root} would have the one class '{name}'; give {inner}, or `classes`")
         return root
-    chosen = sorted(named_by(subset, folders)) if rivals or len(folders) == 1 else []
+    chosen = sorted(names_in_subset(subset, folders)) if splits or len(folders) == 1 else []
     if len(chosen) > 1:
         raise SourceError(f"{root}: `subset` could be any of {', '.join(chosen)}; give one of those")
-    if rivals and not chosen:
-        raise no_such_split(root, subset, rivals)
-    return split_folder(join(root, chosen[0]), subset, classes) if chosen else root  # some nest it twice
+    if splits and not chosen:
+        raise no_such_split_error(root, subset, splits)
+    # Some data sets nest the split twice, as in `train/train`.
+    return find_split_folder(join(root, chosen[0]), subset, classes) if chosen else root
 
 
-def classes_in(
+def find_classes(
     root: str, patterns: Sequence[str] | None = None, known: Collection[str] = ()
 ) -> tuple[str, ...]:
-    """The classes of a folder of class folders. Those that are not `known` must be seen to hold a sample."""
+    """Returns the class names of a folder of class folders, without listing all of its samples.
+
+    Args:
+        root: The folder that holds the class folders.
+        patterns: Glob patterns for the samples' file names. By default every image is a sample.
+        known: Folders that count as classes unchecked. Any other counts only if it holds a sample.
+    """
     folders, files = entries(root)
     if CLASSES_FILE in files:
-        return _stated_labels(root, ())[1]
-    walker, names = _Walker(root, patterns), (name for name in folders if not _is_hidden(name))
-    with reading(root):
+        return _read_classes_file(root, ())[1]
+    walker = _Walker(root, patterns)
+    names = (name for name in folders if not _is_hidden(name))
+    with wrap_read_errors(root):
         return tuple(name for name in names if name in known or any(walker.walk(name, frozenset())))
 
 
@@ -75,58 +93,80 @@ def list_folder(
     subset: str | None,
     training: Sequence[str],
 ) -> tuple[Listing, tuple[str, ...]]:
-    """The samples under `root`, and the name of each label. A class of `training` may have no images."""
-    stated = _stated_labels(root, classes) if is_file(join(root, CLASSES_FILE)) else None
+    """Lists and labels the samples in a folder of class folders. A flat folder's samples get no labels.
+
+    Args:
+        root: The folder.
+        classes: The class names in label order. If empty, `CLASSES_FILE` or the sorted folders give them.
+        patterns: Glob patterns for the samples' file names. By default every image is a sample.
+        subset: The split to keep, if there are split folders further down.
+        training: The classes of the training split beside this one. Their folders may be empty here.
+
+    Returns:
+        The samples, and the name of each label.
+
+    Raises:
+        SourceError: There are no samples, or the layout leaves their labels in doubt.
+    """
+    stored = _read_classes_file(root, classes) if is_file(join(root, CLASSES_FILE)) else None
     walker = _Walker(root, patterns)
-    folders, loose, ancestors = walker.scan("", frozenset())
+    folders, top_files, ancestors = walker.scan("", frozenset())
     names = classes or tuple(folders)
-    label_of, names = stated or ({name: label for label, name in enumerate(names)}, names)
+    label_of, names = stored or ({name: label for label, name in enumerate(names)}, names)
     found = [pair for folder in folders for pair in sorted(walker.walk(folder, ancestors))]
-    listing, empty = Listing(), {*folders} - {*training}
-    for parent, files in _in_subset(found, subset, root, [*label_of] if stated else classes):
+    listing = Listing()
+    empty_folders = {*folders} - {*training}
+    for parent, files in _select_subset(found, subset, root, [*label_of] if stored else classes):
         folder = parent.partition("/")[0]
         if folder not in label_of:
             raise SourceError(f"{root}: the folder '{folder}' is not in `classes`{suggest(folder, label_of)}")
         listing.extend([f"{parent}/{file}" for file in files], repeat(label_of[folder], len(files)))
-        empty.discard(folder)
-    walker.report_undecodable(len(listing) + len(loose))
+        empty_folders.discard(folder)
+    walker.report_undecodable(len(listing) + len(top_files))
 
-    if loose and listing:
+    if top_files and listing:
         raise SourceError(
-            f"{root}: {len(loose)} image(s), such as '{loose[0]}', lie beside the class folders and so have "
-            "no label; move them into a class folder or out of this one, or give a `file_list`"
+            f"{root}: {len(top_files)} image(s), such as '{top_files[0]}', lie beside the class folders and "
+            "so have no label; move them into a class folder or out of this one, or give a `file_list`"
         )
-    if loose and classes:
+    if top_files and classes:
         raise SourceError(f"{root}: `classes` was given, but the images are not in class folders")
-    if loose:
-        return Listing.unlabelled(loose), ()
+    if top_files:
+        return Listing.unlabelled(top_files), ()
     if not listing:
         raise SourceError(f"{root} holds no images (looked for {', '.join(patterns or IMAGE_SUFFIXES)})")
-    if empty and not classes:
+    if empty_folders and not classes:
         raise SourceError(
-            f"{root}: the folder '{min(empty)}' holds no images, and whether it is a class changes the "
-            "labels after it; remove it, or name the classes in `classes`"
+            f"{root}: the folder '{min(empty_folders)}' holds no images, and whether it is a class changes "
+            "the labels after it; remove it, or name the classes in `classes`"
         )
-    if not classes and not stated:
+    if not classes and not stored:
         check_class_folders(folders, root)
-    if len(folders) == 1 < len(training) and folders[0] not in training:  # as in `test/images`
-        listing.labelled, names = False, ()
+    # A held-out split's only folder is not a class if the training split lacks it, as in `test/images`.
+    if len(folders) == 1 and len(training) > 1 and folders[0] not in training:
+        listing.labelled = False
+        names = ()
     return listing, names
 
 
-def _in_subset(found: list[Found], subset: str | None, root: str, classes: Sequence[str]) -> Iterator[Found]:
-    """The folders of the chosen split, with forward slashes."""
+def _select_subset(
+    found: list[FolderFiles], subset: str | None, root: str, classes: Sequence[str]
+) -> Iterator[FolderFiles]:
+    """Returns the folders that belong to the chosen split, with forward slashes in their paths."""
     found = [(parent.replace(os.sep, "/"), files) for parent, files in found]
     return compress(found, folders_in_subset([parent for parent, _ in found] or [""], subset, root, classes))
 
 
-def _stated_labels(root: str, classes: tuple[str, ...]) -> tuple[dict[str, int], tuple[str, ...]]:
-    """The label of each class folder, and the classes, from `CLASSES_FILE`."""
+def _read_classes_file(root: str, classes: tuple[str, ...]) -> tuple[dict[str, int], tuple[str, ...]]:
+    """Returns each class folder's label, and the class names, from the `CLASSES_FILE` in `root`.
+
+    If `classes` is given and the file names its classes, the labels are renumbered to match `classes`.
+    """
     path = join(root, CLASSES_FILE)
     try:
-        stated = json.loads(read_file(path))
-        label_of = {name: int(label) for name, label in stated["folders"].items()}
-        names = tuple(stated["classes"])
+        stored = json.loads(read_file(path))
+        label_of = {name: int(label) for name, label in stored["folders"].items()}
+        names = tuple(stored["classes"])
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise SourceError(f"{path} is damaged: {error!r}") from error
     if classes and names:
@@ -136,12 +176,15 @@ def _stated_labels(root: str, classes: tuple[str, ...]) -> tuple[dict[str, int],
 
 
 def list_tree(root: str, patterns: Sequence[str] | None = None, subset: str | None = None) -> list[str]:
-    """The images, or the files that match, at any depth: sorted, relative, and with forward slashes."""
+    """Returns the images, or the files that match `patterns`, at any depth below `root`.
+
+    The paths are sorted, are relative to `root` and have forward slashes.
+    """
     walker = _Walker(root, patterns)
-    with reading(root):
+    with wrap_read_errors(root):
         found = list(walker.walk("", frozenset()))
     walker.report_undecodable(sum(len(files) for _, files in found))
-    chosen = _in_subset(found, subset, root, ())
+    chosen = _select_subset(found, subset, root, ())
     return sorted(posixpath.join(parent, file) for parent, files in chosen for file in files)
 
 
@@ -154,16 +197,19 @@ def _is_image(name: str) -> bool:
 
 
 class _Walker:
-    """Follows links, and raises where `os.walk` would pass over a folder that it cannot read."""
+    """A walker that finds the samples below a local or remote folder, and skips hidden names.
+
+    Unlike `os.walk`, it follows links and raises on a folder that it cannot read.
+    """
 
     def __init__(self, root: str, patterns: Sequence[str] | None) -> None:
         self._root = root
-        self._wanted: NameFilter = name_filter(patterns) if patterns else _is_image
-        self._is_filtered = bool(patterns)
+        self._is_sample: NameFilter = name_filter(patterns) if patterns else _is_image
+        self._has_patterns = bool(patterns)
         self._undecodable: list[str] = []
 
-    def walk(self, top: str, ancestors: Ancestors) -> Iterator[Found]:
-        """Each folder from `top` down that holds samples, with their names."""
+    def walk(self, top: str, ancestors: Ancestors) -> Iterator[FolderFiles]:
+        """Yields each folder from `top` down that holds samples, with the samples' names."""
         pending = [(top, ancestors)]
         while pending:
             folder, ancestors = pending.pop()
@@ -173,13 +219,20 @@ class _Walker:
                 yield folder, files
 
     def scan(self, folder: str, ancestors: Ancestors) -> tuple[list[str], list[str], Ancestors]:
-        """The sorted folders and samples in one folder, and the ancestors of those folders."""
+        """Lists one folder, whose path is relative to the root.
+
+        Returns:
+            The sorted subfolders, the sorted samples, and the subfolders' ancestors.
+
+        Raises:
+            SourceError: A link forms a loop, or is broken and may have led to a folder.
+        """
         if is_url(self._root):
             return *self._scan_remote(join(self._root, folder.replace(os.sep, "/"))), ancestors
         path = os.path.join(self._root, folder)
         status = os.stat(path)
         identity = (status.st_dev, status.st_ino)
-        if identity in ancestors and status.st_ino:  # some file systems number nothing
+        if identity in ancestors and status.st_ino:  # some file systems have no inode numbers
             raise SourceError(f"{path} leads back to a folder that contains it; remove the link")
         folders, files = [], []
         with os.scandir(path) as found:
@@ -189,7 +242,7 @@ class _Walker:
                     continue
                 if entry.is_dir():
                     folders.append(name)
-                elif self._wanted(name):
+                elif self._is_sample(name):
                     files.append(name)
                 elif name.lower().endswith(_UNDECODABLE_SUFFIXES):
                     self._undecodable.append(entry.path)
@@ -198,20 +251,26 @@ class _Walker:
         return sorted(folders), sorted(files), ancestors | {identity}
 
     def _scan_remote(self, url: str) -> tuple[list[str], list[str]]:
+        """Returns the sorted subfolders and samples of a remote folder."""
         folders, files = ([name for name in names if not _is_hidden(name)] for names in entries(url))
-        unwanted = (name for name in files if not self._wanted(name))
+        unwanted = (name for name in files if not self._is_sample(name))
         self._undecodable += [
             join(url, name) for name in unwanted if name.lower().endswith(_UNDECODABLE_SUFFIXES)
         ]
-        return folders, list(filter(self._wanted, files))
+        return folders, list(filter(self._is_sample, files))
 
     def report_undecodable(self, kept: int) -> None:
-        """Leaving out more than a few would change the data set, unless the user has chosen its files."""
+        """Warns about the HEIC and JPEG XL files that were left out, given how many samples were `kept`.
+
+        Raises:
+            SourceError: So many were left out that the data set would change, and the user did not choose
+                the files with patterns.
+        """
         if not (count := len(self._undecodable)):
             return
         example = without_secrets(min(self._undecodable))
         what = f"{count:,} image(s) in a format that it cannot decode, such as {example}"
-        if not self._is_filtered and count > min(max(_FEW, kept // 20), kept):
+        if not self._has_patterns and count > min(max(_TOLERATED_UNDECODABLE, kept // 20), kept):
             raise SourceError(
                 f"rocal_py found {what}; convert them, or choose the others with `file_filters`"
             )

@@ -1,4 +1,4 @@
-"""Images that are files: class folders, a flat folder, or a list of names and labels."""
+"""Data sets with one file for each image: class folders, a flat folder, or a list of names and labels."""
 
 import os
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError, without_secrets
 from rocal_py.sources.annotations import Annotations
-from rocal_py.sources.class_folders import classes_in, list_folder, split_folder
+from rocal_py.sources.class_folders import find_classes, find_split_folder, list_folder
 from rocal_py.sources.classes import check_named, class_names
 from rocal_py.sources.encoded import EncodedSource
-from rocal_py.sources.file_list import list_file
+from rocal_py.sources.file_list import read_file_list
 from rocal_py.sources.listing import Listing
 from rocal_py.sources.splits import ALL
 from rocal_py.sources.storage import (
@@ -23,19 +23,20 @@ from rocal_py.sources.storage import (
     join,
     locate,
     locate_folder,
+    read_error,
     read_file,
     read_image_file,
     stamp_file,
-    unreadable,
-    unsigned,
+    without_signature,
 )
 from rocal_py.sources.training_split import training_classes
 
 _SPOT_CHECKS = 32
+"""About how many of a list's files are looked for before the list is rejected."""
 
 
 class ListedSource(EncodedSource):
-    """Files whose names, relative to `root`, are already known."""
+    """A source of image files that are already listed, with names relative to `root`."""
 
     def __init__(self, root: str, listing: Listing, classes: tuple[str, ...] = ()) -> None:
         self._root = root
@@ -46,17 +47,18 @@ class ListedSource(EncodedSource):
             self._go_unlabelled(len(listing))
 
     def path(self, sample: int) -> str:
+        """Returns the path or URL of a sample's file. A URL keeps its secrets, so messages use `name`."""
         return join(self._root, self._listing.name(sample))
 
     def name(self, sample: int) -> str:
         return without_secrets(self.path(sample))
 
     def key(self, sample: int) -> str:
-        return unsigned(self._listing.name(sample)).replace("\\", "/")
+        return without_signature(self._listing.name(sample)).replace("\\", "/")
 
     @property
     def location(self) -> str:
-        return unsigned(self._root) if is_url(self._root) else os.path.realpath(self._root)
+        return without_signature(self._root) if is_url(self._root) else os.path.realpath(self._root)
 
     def read(self, sample: int) -> bytes:
         return read_image_file(self.path(sample))
@@ -71,25 +73,35 @@ class ListedSource(EncodedSource):
         return stamp_file(self.path(sample))
 
     def digest(self) -> str:
-        """It holds the listing's own labels, whatever those of the training split beside it are."""
+        """Returns a hash of the listing and of any annotations.
+
+        It covers the listing's own labels, so renumbering them like the training split does not change it.
+        """
         return self._digest_with(self.annotations) if self.annotations else self._listing.digest()
 
     def _digest_with(self, annotations: Annotations) -> str:
         return xxhash.xxh3_128_hexdigest((self._listing.digest() + annotations.digest()).encode())
 
     def _check_list(self, path: str, advice: str) -> None:
-        """Catches a list that belongs to another root or other classes, without visiting every file."""
-        spots = range(0, len(self), max(1, len(self) // _SPOT_CHECKS))
-        if not any(is_file(self.path(sample)) for sample in spots):
+        """Raises `SourceError` if the list at `path` belongs to another root folder or to other classes.
+
+        Only a few of the files are looked for. `advice` ends the message if none of them exists.
+        """
+        checked_samples = range(0, len(self), max(1, len(self) // _SPOT_CHECKS))
+        if not any(is_file(self.path(sample)) for sample in checked_samples):
             raise SourceError(f"{path} names files that do not exist, such as {self.name(0)}; {advice}")
         check_named(self.labels, self.classes, lambda sample: f"{path}: {self.name(sample)}")
 
 
 class FileSource(ListedSource):
-    """The images under `file_root`, or those that `file_list` names relative to it.
+    """The source of `readers.file`: the images under a folder, or the images that a file list names.
 
-    `classes` fixes the label of each class folder. `file_filters` are glob patterns for file names.
-    `subset` chooses among folders such as `train` and `val`.
+    Args:
+        file_root: A folder of class folders, a flat folder, or the folder that `file_list` is relative to.
+        file_list: A text file of `name label` lines.
+        classes: The class names in label order, which fix the label of each class folder.
+        file_filters: Glob patterns for the file names to keep.
+        subset: The split to read, where there are folders such as `train` and `val`.
     """
 
     def __init__(
@@ -102,11 +114,12 @@ class FileSource(ListedSource):
     ) -> None:
         if not file_root and not file_list:
             raise SourceError("`file_root` is empty; give the folder that holds the images")
-        root, names = locate_folder(file_root, "file_root"), class_names(classes)
+        root = locate_folder(file_root, "file_root")
+        names = class_names(classes)
         patterns = [file_filters] if isinstance(file_filters, str) else file_filters
 
-        def classes_at(twins: list[str]) -> tuple[str, ...]:
-            return classes_in(twins[0], patterns, known={*entries(root)[0]})
+        def read_training_classes(training_paths: list[str]) -> tuple[str, ...]:
+            return find_classes(training_paths[0], patterns, known={*entries(root)[0]})
 
         if file_list:
             if subset and subset != ALL:
@@ -114,13 +127,13 @@ class FileSource(ListedSource):
                     "a `file_list` has no `subset`; give a table of splits to `readers.manifest`"
                 )
             path = locate(file_list)
-            super().__init__(root, list_file(path, root, patterns, may_mix=bool(subset)), names)
+            super().__init__(root, read_file_list(path, root, patterns, may_mix_splits=bool(subset)), names)
             self._check_list(path, "each line should be `name label`, with the name relative to `file_root`")
             return
         try:
-            root = split_folder(root, subset, names)
-            training = () if names else training_classes(root, classes_at, is_folder=True)
+            root = find_split_folder(root, subset, names)
+            training = () if names else training_classes(root, read_training_classes, is_folder=True)
             super().__init__(root, *list_folder(root, names, patterns, subset, training))
         except OSError as error:
-            raise unreadable(error.filename or root, error) from error
+            raise read_error(error.filename or root, error) from error
         self._number_like(training)

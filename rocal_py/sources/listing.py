@@ -1,4 +1,4 @@
-"""Millions of file names and labels, with no Python object for each."""
+"""Stores millions of file names and labels compactly, with no Python object for each."""
 
 import fnmatch
 import os
@@ -23,22 +23,23 @@ NameFilter = Callable[[str], object]
 
 
 def name_filter(patterns: Sequence[str]) -> NameFilter:
-    """Whether a file's own name matches one of the glob patterns, in any letter case."""
+    """Returns a test of whether a file's base name matches one of the glob patterns, in any letter case."""
     return re.compile("|".join(map(fnmatch.translate, patterns)), re.IGNORECASE).match
 
 
 class Listing:
-    """Names and labels in packed arrays: 17 bytes a sample beyond its name."""
+    """A list of file names and labels in packed arrays. A sample takes 17 bytes beyond its name."""
 
     def __init__(self) -> None:
         self._names = bytearray()  # each ends with a NUL, which no path can contain
         self._starts = array("q", [0])
         self.labels = array("q")
         self.labelled = True
-        """If not, `labels` are zeros, which only the digest sees."""
+        """Whether the samples have labels. If not, `labels` holds zeros, which only the digest uses."""
 
     @classmethod
     def unlabelled(cls, names: Sequence[str]) -> "Listing":
+        """Returns a listing of files that have no labels."""
         listing = cls()
         listing.extend(names, [0] * len(names))
         listing.labelled = False
@@ -48,25 +49,29 @@ class Listing:
         return len(self.labels)
 
     def extend(self, names: Sequence[str], labels: Iterable[int]) -> None:
+        """Appends samples, given a label for each name."""
         if names:
             packed = os.fsencode("\0".join(names) + "\0")
             ends = np.flatnonzero(np.frombuffer(packed, np.uint8) == 0) + (len(self._names) + 1)
             if len(ends) != len(names):
-                raise SourceError(f"{next(name for name in names if chr(0) in name)!r} is no file's name")
+                bad_name = next(name for name in names if "\0" in name)
+                raise SourceError(f"{bad_name!r} is not a file name: it contains a NUL character")
             self._starts.frombytes(ends.astype(np.int64).tobytes())
             self._names += packed
             self.labels.extend(labels)
 
     def name(self, sample: int) -> str:
+        """Returns a sample's file name, as it was listed."""
         if not 0 <= sample < len(self.labels):
             raise IndexError(f"there is no sample {sample} among {len(self.labels)}")
         return os.fsdecode(bytes(self._names[self._starts[sample] : self._starts[sample + 1] - 1]))
 
     def arrays(self) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-        """The names, and where each starts."""
+        """Returns the bytes of all names, each ended by a NUL, and the offset at which each name starts."""
         return np.frombuffer(self._names, np.uint8), np.frombuffer(self._starts, np.int64)[:-1]
 
     def digest(self) -> str:
+        """Returns a hash of the names, their order and their labels."""
         digest = xxhash.xxh3_128(self._names)
         digest.update(self.labels.tobytes())
         return digest.hexdigest()

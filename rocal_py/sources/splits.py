@@ -1,4 +1,4 @@
-"""Recognises a data set's own splits by their names, to keep them apart."""
+"""Recognises a data set's splits, such as `train` and `val`, by their names, so that they are not mixed."""
 
 import re
 from collections import defaultdict
@@ -12,139 +12,181 @@ from rocal_py.errors import SourceError, suggest
 ALL = "all"
 """The `subset` that reads all splits as one."""
 
-_WORDS = "trainval|valminusminival|minitrain|minival|train|val|testdev|test|dev|eval|holdout|heldout"
+_SPLIT_WORDS = "trainval|valminusminival|minitrain|minival|train|val|testdev|test|dev|eval|holdout|heldout"
 SPLIT_WORD = re.compile(
-    rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:({_WORDS})(?:ing|idation|id|uation)?(?:set|data|images)?)"
+    rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:({_SPLIT_WORDS})(?:ing|idation|id|uation)?(?:set|data|images)?)"
     r"(?:(?<=[a-z])(?![a-z])|(?![A-Za-z]))"
 )
+"""A split's word within a name, set off by non-letters or by camel case. The group captures its stem."""
 _FILLER = re.compile(r"(?<![a-z])([0-9a-f]{8,}|v|of|data|(data)?set|split|im(age|g)s?)(?![a-z])|[\W\d_]")
+"""What does not tell data sets apart: hashes, numbers, punctuation and words such as "images"."""
+_FLAG_HEADING = re.compile(r"is[ _]?(train|val|test)(ing|id|idation)?", re.IGNORECASE)
 _HEADINGS = (
     re.compile(r"(data[ _]?)?(split|partition)([ _]?(name|type))?", re.IGNORECASE),
-    _FLAG := re.compile(r"is[ _]?(train|val|test)(ing|id|idation)?", re.IGNORECASE),
+    _FLAG_HEADING,
     re.compile(r"(data[ _]?)?(sub)?set|usage|phase|stage|fold|train[ _]?test", re.IGNORECASE),
 )
-"""Of a table's column of splits, the likeliest first. The last may also head other things."""
+"""The headings of a table's split column, the likeliest first. The last may also head other columns."""
 
 
 def split_of(name: str) -> tuple[str, ...]:
-    """The words in a name that tell a split, such as ("val",) for `coco_Validation2017`."""
+    """Returns the words in a name that denote a split, such as ("val",) for `coco_Validation2017`."""
     return tuple(word.lower() for word in SPLIT_WORD.findall(name))
 
 
-def family_of(name: str) -> str:
-    """What a name says beside its split and its numbers, such as "cars" for `cars_train_v2`."""
+def name_without_split(name: str) -> str:
+    """Returns a name without its split words, numbers and filler, such as "cars" for `cars_train_v2`."""
     return _FILLER.sub("", SPLIT_WORD.sub(" ", name).lower())
 
 
-def rivals_among(names: Iterable[str]) -> list[str]:
-    """The names that differ from another only in their split, as `cars_train` does from `cars_test`.
+def sibling_splits(names: Iterable[str]) -> list[str]:
+    """Returns the names that differ from another only in their split, as `cars_train` and `cars_test` do.
 
-    Classes such as `bullet_train` and `test_tube` do not.
+    Classes such as `bullet_train` and `test_tube` differ in more than that, and so are not returned.
     """
-    alike = defaultdict(list)
+    groups = defaultdict(list)
     for name in filter(SPLIT_WORD.search, sorted(names)):
-        alike[family_of(name)].append(name)
-    return [name for group in alike.values() if len({*map(split_of, group)}) > 1 for name in group]
+        groups[name_without_split(name)].append(name)
+    return [name for group in groups.values() if len({*map(split_of, group)}) > 1 for name in group]
 
 
-def tells(name: str, subset: str) -> bool:
-    """Whether a name is of this split, which may also be one such as `extra`."""
+def matches_split(name: str, subset: str) -> bool:
+    """Whether a name belongs to the split `subset`, which may also be an unusual word such as `extra`."""
     if words := split_of(subset):
         return {*split_of(name)} == {*words}
     return re.search(rf"(?<![^\W_]){re.escape(subset)}(?![^\W\d_])", name, re.IGNORECASE) is not None
 
 
-def named_by(subset: str, names: Collection[str]) -> set[str]:
-    """Those of these names that `subset` means. With `train2017` there, `train` is not `train_extra`."""
+def names_in_subset(subset: str, names: Collection[str]) -> set[str]:
+    """Returns the names that `subset` selects.
+
+    An exact match wins, and then the names that have sibling splits. So among `train2017`, `val2017` and
+    `train_extra`, `train` selects only `train2017`.
+    """
     if subset in names:
         return {subset}
-    found = {name for name in names if tells(name, subset)}
-    return found.intersection(rivals_among(names)) or found
+    found = {name for name in names if matches_split(name, subset)}
+    return found.intersection(sibling_splits(names)) or found
 
 
-def several_splits(where: str, names: Iterable[str], advice: str = "") -> SourceError:
-    one, *others = names
-    other = next((name for name in others if split_of(name) != split_of(one)), others[0])
+def several_splits_error(where: str, names: Iterable[str], advice: str = "") -> SourceError:
+    """Returns the error for a path that holds several splits. `advice` goes before the standard fixes."""
+    first, *others = names
+    other = next((name for name in others if split_of(name) != split_of(first)), others[0])
     return SourceError(
-        f"{where} holds several splits, such as '{one}' and '{other}'; {advice}name one as `subset`, "
+        f"{where} holds several splits, such as '{first}' and '{other}'; {advice}name one as `subset`, "
         f"or give `subset: {ALL}` to mix them"
     )
 
 
-def no_such_split(where: str, subset: str, names: Iterable[str]) -> SourceError:
+def no_such_split_error(where: str, subset: str, names: Iterable[str]) -> SourceError:
+    """Returns the error for a `subset` that is not among the splits in `names`."""
     return SourceError(f"{where} has no split '{subset}'{suggest(subset, {*names})}")
 
 
 def folders_in_subset(
     folders: Sequence[str], subset: str | None, where: str, classes: Collection[str] = ()
 ) -> NDArray[np.bool_]:
-    """Which of these folders, such as `train/cat`, are of the chosen split. With none, several are an error.
+    """Returns whether each folder belongs to the chosen split.
 
-    `where` is the path that they are under. No name in `classes` is a split beside others.
+    Args:
+        folders: Relative paths with forward slashes, such as `train/cat`.
+        subset: The split's name, `ALL`, or None.
+        where: The path that the folders are under.
+        classes: Class names, which are never taken for sibling splits.
+
+    Raises:
+        SourceError: There are several splits and no `subset`, or `subset` names none of them.
     """
     paths = [tuple(folder.split("/")) for folder in folders]
-    children = _children(paths) if subset != ALL else {}
-    rivals = {
-        parent: found for parent, names in children.items() if (found := rivals_among(names - {*classes}))
+    children = _children_by_parent(paths) if subset != ALL else {}
+    splits = {
+        parent: found for parent, names in children.items() if (found := sibling_splits(names - {*classes}))
     }
-    if rivals and not subset:
-        parent = min(rivals, key=len)
-        raise several_splits("/".join([where, *parent]), rivals[parent])
-    if not subset or subset == ALL or (not rivals and _is_named(where, subset)):
+    if splits and not subset:
+        parent = min(splits, key=len)
+        raise several_splits_error("/".join([where, *parent]), splits[parent])
+    if not subset or subset == ALL or (not splits and _is_split_path(where, subset)):
         return np.ones(len(paths), bool)
-    wanted = {parent: named_by(subset, names) for parent, names in children.items()}
+    wanted = {parent: names_in_subset(subset, names) for parent, names in children.items()}
 
     def is_chosen(path: tuple[str, ...]) -> bool:
-        """The first folder on its way that has splits, or has this one, decides."""
+        """Decides at the first level of the path that has sibling splits, or else has the chosen split."""
         for depth, name in enumerate(path):
             parent = path[:depth]
-            if parent in rivals or (wanted[parent] and not rivals):
+            if parent in splits or (wanted[parent] and not splits):
                 return name in wanted[parent]
         return False
 
     if not (chosen := np.array([*map(is_chosen, paths)], bool)).any():
-        raise no_such_split(where, subset, (name for path in paths for name in path if split_of(name)))
+        raise no_such_split_error(where, subset, (name for path in paths for name in path if split_of(name)))
     return chosen
 
 
-def without_splits(folders: Sequence[str], classes: Collection[str]) -> list[tuple[str, list[str]]]:
-    """For each folder, the name on its way that tells its split, if any does, and the other names."""
+def separate_splits(folders: Sequence[str], classes: Collection[str]) -> list[tuple[str, list[str]]]:
+    """Returns each folder's split and the rest of its path, such as ("train", ["cat"]) for `train/cat`.
+
+    The split is the first name in the path that has sibling splits, or "" if none has. No name in
+    `classes` counts as a split.
+    """
     paths = [tuple(filter(None, folder.split("/"))) for folder in folders]
-    rivals = {parent: rivals_among(names - {*classes}) for parent, names in _children(paths).items()}
-    depths = (
-        next((k for k, name in enumerate(path) if name in rivals[path[:k]]), len(path)) for path in paths
+    splits = {
+        parent: sibling_splits(names - {*classes}) for parent, names in _children_by_parent(paths).items()
+    }
+
+    def separate(path: tuple[str, ...]) -> tuple[str, list[str]]:
+        for depth, name in enumerate(path):
+            if name in splits[path[:depth]]:
+                return name, [*path[:depth], *path[depth + 1 :]]
+        return "", [*path]
+
+    return [separate(path) for path in paths]
+
+
+def find_split_heading(headings: Collection[str]) -> str | None:
+    """Returns the heading that is likeliest to be a table's split column, or None if none could be."""
+    return next(
+        (heading for pattern in _HEADINGS for heading in headings if pattern.fullmatch(heading)), None
     )
-    return [
-        ("".join(path[k : k + 1]), [*path[:k], *path[k + 1 :]]) for path, k in zip(paths, depths, strict=True)
-    ]
 
 
-def split_heading(headings: Collection[str]) -> str | None:
-    """The one that stands above a table's splits, if any may."""
-    return next((heading for form in _HEADINGS for heading in headings if form.fullmatch(heading)), None)
+def split_from_cell(heading: str, cell: object) -> str:
+    """Returns the name of the split that a cell of the split column gives, or "" if it gives none.
 
-
-def split_cell(heading: str, cell: object) -> str:
-    """The name of the split that a cell of that column tells."""
+    A column such as `is_train` holds flags. A number names a split only under a heading such as `split`
+    or `partition`, and not under one such as `fold`.
+    """
     text = "" if cell is None else str(cell)
-    if flag := _FLAG.fullmatch(heading):
-        own = flag[1].lower()
-        return own if text.lower() in ("true", "1", "yes") else "val" if own == "train" else "train"
+    if flag := _FLAG_HEADING.fullmatch(heading):
+        flagged_split = flag[1].lower()
+        if text.lower() in ("true", "1", "yes"):
+            return flagged_split
+        return "val" if flagged_split == "train" else "train"
     return "" if text.isdecimal() and not _HEADINGS[0].fullmatch(heading) else text
 
 
 def cells_in_subset(cells: Sequence[str], subset: str | None, where: str) -> NDArray[np.bool_]:
-    """Which of these distinct `split_cell`s are of the chosen split. With none, several are an error."""
+    """Returns whether each value of a table's split column belongs to the chosen split.
+
+    Args:
+        cells: The column's distinct values, from `split_from_cell`.
+        subset: The split's name, `ALL`, or None.
+        where: The table's path.
+
+    Raises:
+        SourceError: There are several splits and no `subset`, or `subset` names none of them.
+    """
     names = [*filter(None, cells)]
     if not subset and len(names) > 1 and (any(map(split_of, names)) or "".join(names).isdecimal()):
-        raise several_splits(where, names)
-    wanted = named_by(subset, names) if subset and subset != ALL else {*cells}
-    if subset and not wanted and (any(map(split_of, names)) or not _is_named(where, subset)):
-        raise no_such_split(where, subset, names)
+        raise several_splits_error(where, names)
+    wanted = names_in_subset(subset, names) if subset and subset != ALL else {*cells}
+    if subset and not wanted and (any(map(split_of, names)) or not _is_split_path(where, subset)):
+        raise no_such_split_error(where, subset, names)
     return np.isin(cells, [*(wanted or cells)])
 
 
-def _children(paths: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], set[str]]:
+def _children_by_parent(paths: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], set[str]]:
+    """Maps each folder along these paths to the names directly inside it."""
     children = defaultdict(set)
     for path in paths:
         for depth, name in enumerate(path):
@@ -152,6 +194,6 @@ def _children(paths: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], set[str
     return children
 
 
-def _is_named(path: str, subset: str) -> bool:
-    """Whether a path is that of the split itself, as `valid/images` is."""
-    return any(tells(name, subset) for name in re.findall(r"[^/\\]+", path)[-2:])
+def _is_split_path(path: str, subset: str) -> bool:
+    """Whether one of a path's last two names is the split's own, as in `valid/images`."""
+    return any(matches_split(name, subset) for name in re.findall(r"[^/\\]+", path)[-2:])

@@ -1,1 +1,4 @@
-"""Files that pack many images. A format only says how to scan one; the index and the reads are shared."""
+"""Readers for record files, which pack many images into one file.
+
+Each format only implements the scan of a file. The index (`index`) and the reads (`source`) are shared.
+"""

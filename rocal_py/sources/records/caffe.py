@@ -1,4 +1,4 @@
-"""The LMDB databases of Caffe and Caffe2. LMDB is open only during the scan."""
+"""Scans the LMDB databases of Caffe and Caffe2. LMDB is open only during the scan."""
 
 import contextlib
 import math
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.sources.annotations import ObjectsBuilder, Size
-from rocal_py.sources.records.index import BadRecordError, IndexBuilder, RecordFormat, find
+from rocal_py.sources.records.index import BadRecordError, IndexBuilder, RecordFormat, find_image_offset
 from rocal_py.sources.records.protos import parse
 from rocal_py.sources.storage import is_url
 from rocal_py.system.extras import needs
@@ -25,6 +25,8 @@ with needs("records"):
 
 
 class _Record(NamedTuple):
+    """A parsed record: its encoded image, its label, and the height and width that it states."""
+
     image: bytes
     label: int | None
     size: Size = (0, 0)
@@ -32,28 +34,32 @@ class _Record(NamedTuple):
 
 @dataclass(frozen=True)
 class _Lmdb(RecordFormat):
+    """The base class of formats that store one protobuf message for each image in an LMDB database."""
+
     patterns = ("data.mdb",)
     detection: bool = False
+    """Whether to read each record's boxes in place of its label."""
 
     def scan(self, path: str, file: BinaryIO, index: IndexBuilder) -> None:
-        with _local(path, file) as local:
-            for key, value, start in _entries(local):
+        with _local_path(path, file) as local:
+            for key, value, start in _read_entries(local):
                 image, label, size = self._parse(value, index.objects)
-                place = index.place(image, find(image, value, start))
-                index.add(place, label, key.decode(errors="replace"), size)
+                location = index.add_image(image, find_image_offset(image, value, start))
+                index.add_record(location, label, key.decode(errors="replace"), size)
 
     @abstractmethod
-    def _parse(self, value: bytes, objects: ObjectsBuilder) -> _Record: ...
+    def _parse(self, value: bytes, objects: ObjectsBuilder) -> _Record:
+        """Parses one value of the database, and adds any boxes that it has to `objects`."""
 
 
 class Caffe(_Lmdb):
-    """`Datum`, or for detection `AnnotatedDatum`."""
+    """Caffe's format, whose records are `Datum` messages, or `AnnotatedDatum` messages for detection."""
 
     default_label = 0  # protobuf may leave out a field that is 0
 
     @property
     def boxes(self) -> Literal["either"] | None:
-        """SSD's converter stores corners in fractions; rocAL's files hold x, y, width and height."""
+        """The form varies: SSD's converter stores corners in fractions, and rocAL x, y, width and height."""
         return "either" if self.detection else None
 
     def _parse(self, value: bytes, objects: ObjectsBuilder) -> _Record:
@@ -61,7 +67,8 @@ class Caffe(_Lmdb):
         datum = record.datum if self.detection else record
         if not datum.data:
             raise BadRecordError("it holds no 8-bit image; check `bbox`, and whether it is Caffe2's")
-        image, shape = datum.data, (datum.channels, datum.height, datum.width)
+        image = datum.data
+        shape = (datum.channels, datum.height, datum.width)
         if not datum.encoded and len(image) == math.prod(shape):
             image = _as_pnm(np.frombuffer(image, np.uint8).reshape(shape).transpose(1, 2, 0))
         if not self.detection:
@@ -74,7 +81,10 @@ class Caffe(_Lmdb):
 
 
 class Caffe2(_Lmdb):
-    """`TensorProtos`: the image, the labels, and for detection the boxes, which rocAL keeps in `dims`."""
+    """Caffe2's format, whose records are `TensorProtos` messages.
+
+    The tensors are the image, the labels and, for detection, the boxes, which rocAL keeps in `dims`.
+    """
 
     @property
     def boxes(self) -> Literal["pixels"] | None:
@@ -84,7 +94,7 @@ class Caffe2(_Lmdb):
         tensors = parse("TensorProtos", value).tensors
         image = (tensors[0].byte_data or next(iter(tensors[0].string_data), b"")) if tensors else b""
         if not image:
-            raise BadRecordError("its first tensor is no image; check whether it is Caffe's")
+            raise BadRecordError("its first tensor is not an image; check whether it is Caffe's")
         shape = tuple(tensors[0].dims)
         if len(shape) in (2, 3) and len(image) == math.prod(shape) and not image.startswith(b"\xff\xd8\xff"):
             image = _as_pnm(np.frombuffer(image, np.uint8).reshape(*shape[:2], -1))
@@ -102,7 +112,7 @@ class Caffe2(_Lmdb):
 
 
 def _as_pnm(pixels: NDArray[np.uint8]) -> bytes:
-    """Both frameworks store raw pixels as BGR."""
+    """Encodes raw (height, width, channels) pixels as PGM or PPM. Both frameworks store colour as BGR."""
     height, width, channels = pixels.shape
     if channels not in (1, 3):
         raise BadRecordError(f"its raw pixels have {channels} channels, not 1 or 3")
@@ -110,8 +120,8 @@ def _as_pnm(pixels: NDArray[np.uint8]) -> bytes:
 
 
 @contextlib.contextmanager
-def _local(path: str, file: BinaryIO) -> Iterator[str]:
-    """LMDB maps its file, so a remote one is downloaded for the scan."""
+def _local_path(path: str, file: BinaryIO) -> Iterator[str]:
+    """Gives a local path for a database. LMDB maps its file, so a remote file is downloaded for the scan."""
     if not is_url(path):
         yield path
         return
@@ -121,8 +131,8 @@ def _local(path: str, file: BinaryIO) -> Iterator[str]:
         yield copy.name
 
 
-def _entries(path: str) -> Iterator[tuple[bytes, bytes, int]]:
-    """Each key and value, and where the file holds the value."""
+def _read_entries(path: str) -> Iterator[tuple[bytes, bytes, int]]:
+    """Yields each key and value of a database, and the value's offset in the file."""
     if not (size := os.path.getsize(path)):
         raise BadRecordError("the file is empty")
     try:
@@ -138,7 +148,8 @@ def _entries(path: str) -> Iterator[tuple[bytes, bytes, int]]:
             with database.begin(buffers=True) as transaction:
                 for key, view in transaction.cursor():
                     # A view points into LMDB's own map of the file, so one search finds that map's base.
-                    value, address = bytes(view), np.frombuffer(view, np.uint8).ctypes.data
+                    value = bytes(view)
+                    address = np.frombuffer(view, np.uint8).ctypes.data
                     if mapped[address - base : address - base + len(value)] != value:
                         base = address - mapped.find(value, 0)
                     yield bytes(key), value, address - base

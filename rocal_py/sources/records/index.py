@@ -1,4 +1,7 @@
-"""Scans a record file once, and keeps on disk where each image lies, its checksum and its label."""
+"""Builds and caches the index of a record file: each image's location, checksum and label.
+
+A file is scanned once. Later runs load its index from the cache folder.
+"""
 
 import contextlib
 import functools
@@ -22,27 +25,30 @@ from rocal_py.errors import SourceError
 from rocal_py.limits import MAX_RECORD_BYTES
 from rocal_py.sources.annotations import ObjectsBuilder, Size
 from rocal_py.sources.classes import LABEL_CELL
-from rocal_py.sources.records.unpacked import UnpackedFile, cache_failure, note_use, remove_stale
-from rocal_py.sources.storage import is_url, open_file, size_of, stamp_file, unsigned
+from rocal_py.sources.records.unpacked import UnpackedFile, cache_write_error, mark_used, remove_stale
+from rocal_py.sources.storage import is_url, open_file, size_of, stamp_file, without_signature
 from rocal_py.system.cache_dir import cache_home, writable, write_whole
 
 Index = dict[str, NDArray[Any]]
+"""The arrays that describe one record file, by name. `IndexBuilder.build` lists them."""
 Label = int | str | None
-"""As a record has it: a number, the name of a class, or nothing."""
+"""A label as a record stores it: a number, the name of a class, or nothing."""
 ABSENT = -(2**63)
-"""In a column of the index, for a record that has no such value."""
+"""Marks a value that a record does not have, in a column of the index."""
 _LONGEST_NAME = 500
 _LARGE_READ = 2**24
-_LAYOUT = 3  # Raise it when an index would come out differently, so that old ones are not used.
-_WORTH_A_NOTE = 2**26
+_INDEX_VERSION = 3  # Raise it when an index would come out differently, so that old ones are not used.
+_LOG_AFTER_BYTES = 2**26
 _CONCURRENT_SCANS = 8
 
 
 class BadRecordError(Exception):
-    """What is wrong with the record being scanned. The file and the record's number are added to it."""
+    """An error in the record that is being scanned. `_scan` adds the file's path and the record's number."""
 
 
-class Place(NamedTuple):
+class ImageLocation(NamedTuple):
+    """The byte range of an encoded image, and the checksum of those bytes."""
+
     unpacked: bool
     """Whether the image lies in the cache's copy, because the file holds it compressed or in pieces."""
     start: int
@@ -51,68 +57,87 @@ class Place(NamedTuple):
 
 
 class RecordFormat(ABC):
-    """A frozen dataclass of options. Its `repr` tells its index from another of the same file."""
+    """The base class of record file formats.
+
+    A subclass is a frozen dataclass of the reader's options. Its `repr` is part of the index's cache key,
+    so a file has a separate index for each set of options.
+    """
 
     patterns: ClassVar[tuple[str, ...]]
-    """The names of its files within a folder."""
+    """Glob patterns for the names of this format's files within a folder."""
     has_folders: ClassVar[bool] = False
     """Whether a record's `group` is its folder, and not the name of its split."""
     default_label: ClassVar[int] = ABSENT
-    """The label of a record that has none, where others do."""
+    """The label of an unlabelled record among labelled ones. `ABSENT` makes such a record an error."""
 
     @property
     def boxes(self) -> Literal["fractions", "pixels", "either"] | None:
-        """How its records give boxes: corners in fractions, or x, y, width and height in pixels."""
+        """The form of the records' boxes, or None if no boxes are read.
+
+        "fractions" means corners in fractions of the image, and "pixels" means x, y, width and height.
+        With "either", the size of the coordinates decides.
+        """
         return None
 
     @property
     def reads_class_folders(self) -> bool:
-        """Whether the `group` of a record with no label is a folder, which may be its class."""
+        """Whether unlabelled records may take their class from their folder, which is their `group`."""
         return False
 
     @abstractmethod
     def scan(self, path: str, file: BinaryIO, index: "IndexBuilder") -> None:
-        """Adds every record, in order. Raises `BadRecordError`."""
+        """Adds every record of an open file to `index`, in order.
+
+        Raises:
+            BadRecordError: A record is damaged or unusable.
+        """
 
 
 class IndexBuilder:
-    """Takes the records of one file as a format scans it."""
+    """A builder of one file's index. For each record, a format calls `add_image` and then `add_record`."""
 
     def __init__(self, unpacked: UnpackedFile) -> None:
         self.objects = ObjectsBuilder()
-        """Takes a record's objects before the record is added."""
+        """Collects each record's objects. Add them before the record itself."""
         self.object_names = array("q")
-        """The `code` of each object's class, if the records name those."""
+        """The `text_code` of each object's class, if the records name those."""
         self.classes: list[str] = []
         """The names of the labels, if the file lists them."""
-        self.guessed = ""
-        """The field that labels were taken from, if its name does not say that it holds them."""
+        self.guessed_column = ""
+        """The column that the labels were taken from, if its name does not suggest labels."""
         self._texts: dict[str, int] = {}
         self.count = 0
+        """The number of records so far."""
         self._unpacked = unpacked
         self._keys: list[str] = []
         self._rows = array("q")
-        self._scanned = 0
+        self._scanned_bytes = 0
 
-    def place(self, image: bytes, start: int | None) -> Place:
-        """`start` is where the file holds these very bytes, or None if it does not."""
+    def add_image(self, image: bytes, start: int | None) -> ImageLocation:
+        """Returns the location from which an encoded image can be read later.
+
+        Args:
+            image: The encoded image.
+            start: The offset at which the file holds exactly these bytes. If it is None, the image is
+                copied into the cache.
+        """
         checksum = checksum_of(image)
-        self._scanned += len(image)
-        if self._scanned > _WORTH_A_NOTE:
-            _announce(start is None)
+        self._scanned_bytes += len(image)
+        if self._scanned_bytes > _LOG_AFTER_BYTES:
+            _log_scan_once(start is None)
         if start is not None:
-            return Place(False, start, len(image), checksum)
-        return Place(True, self._unpacked.append(image), len(image), checksum)
+            return ImageLocation(False, start, len(image), checksum)
+        return ImageLocation(True, self._unpacked.append(image), len(image), checksum)
 
-    def code(self, text: str | None) -> int:
-        """A text's place in the index's `texts`."""
+    def text_code(self, text: str | None) -> int:
+        """Returns a text's index in the `texts` list, and adds the text if it is new. None gives `ABSENT`."""
         if text is not None and len(text) > _LONGEST_NAME:
             raise BadRecordError(f"{text[:40]!r}… is too long to be the name of a class")
         return ABSENT if text is None else self._texts.setdefault(text, len(self._texts))
 
-    def add(
+    def add_record(
         self,
-        place: Place,
+        location: ImageLocation,
         label: Label,
         key: str = "",
         size: Size = (0, 0),
@@ -121,18 +146,41 @@ class IndexBuilder:
         name: str | None = None,
         group: str = "",
     ) -> None:
-        """`name` is that of the class whose number is `label`. `group` is the record's folder or split."""
-        number, name = (None, label) if isinstance(label, str) else (label, name)
+        """Adds a record, which owns the objects that were added since the previous record.
+
+        Args:
+            location: What `add_image` returned for the record's image.
+            label: The record's label.
+            key: The record's own name, if it has one.
+            size: The image's height and width as the record states them, or zeros.
+            image_id: The data set's own id for the image.
+            name: The class name, if `label` is a number and the record also names its class.
+            group: The record's folder or split.
+        """
+        if isinstance(label, str):
+            number = None
+            name = label
+        else:
+            number = label
         if number is not None and not ABSENT < number < -ABSENT:
             raise BadRecordError(f"its label, {number}, is out of range")
-        texts = self.code(name), self.code(group)
-        self._rows.extend((*place, ABSENT if number is None else number, *size, image_id, *texts))
+        text_codes = self.text_code(name), self.text_code(group)
+        self._rows.extend((*location, ABSENT if number is None else number, *size, image_id, *text_codes))
         self._keys.append(key if key.isprintable() else ascii(key))
         self.objects.end_sample()
         self.count += 1
 
     def build(self) -> Index:
-        rows, objects = np.array(self._rows, np.int64).reshape(-1, 10), self.objects.build()
+        """Returns the finished index, whose arrays are:
+
+        - for each record: `places` (an `ImageLocation`), `labels`, `sizes`, `image_ids`, `names`, `groups`,
+          `counts` (of objects) and `keys` (a line of UTF-8 each);
+        - for each object: `boxes`, `object_labels`, `crowd` and, if records name them, `object_names`;
+        - for the file: `classes`, `guessed` (see `guessed_column`) and `texts`, a JSON list that `names`,
+          `groups` and `object_names` index.
+        """
+        rows = np.array(self._rows, np.int64).reshape(-1, 10)
+        objects = self.objects.build()
         return {
             "places": rows[:, :4],
             "labels": rows[:, 4],
@@ -142,7 +190,7 @@ class IndexBuilder:
             "groups": rows[:, 9],
             "object_names": np.array(self.object_names, np.int64),
             "texts": np.frombuffer(json.dumps([*self._texts]).encode(), np.uint8),
-            "guessed": np.array(self.guessed),
+            "guessed": np.array(self.guessed_column),
             "keys": np.frombuffer("".join(f"{key}\n" for key in self._keys).encode(), np.uint8),
             "classes": np.array(self.classes, np.str_),
             "counts": objects.counts,
@@ -153,10 +201,12 @@ class IndexBuilder:
 
 
 def checksum_of(image: bytes) -> int:
-    return xxhash.xxh3_64_intdigest(image) >> 1  # so that it fits a signed table
+    """Returns the checksum that the index stores for an encoded image."""
+    return xxhash.xxh3_64_intdigest(image) >> 1  # 63 bits, to fit an int64 column
 
 
 def read_exactly(file: Any, size: int) -> bytes:
+    """Reads `size` bytes. Raises `BadRecordError` if the file ends first, or no record may be so large."""
     if size > MAX_RECORD_BYTES:
         raise BadRecordError(f"it claims {size:,} bytes, and a record may have {MAX_RECORD_BYTES:,}")
     data: bytes = file.read(min(size, _LARGE_READ))
@@ -169,8 +219,15 @@ def read_exactly(file: Any, size: int) -> bytes:
     return data
 
 
-def find(image: bytes, data: bytes, base: int, after: int = 0) -> int | None:
-    """Where a file holds the image, given its `data` from `base` on. `after` is a hint."""
+def find_image_offset(image: bytes, data: bytes, base: int, after: int = 0) -> int | None:
+    """Returns the offset at which a file holds an encoded image, or None if the image is not in `data`.
+
+    Args:
+        image: The encoded image.
+        data: A part of the file.
+        base: The offset of `data` in the file.
+        after: The offset in `data` from which to search first. It is only a hint.
+    """
     at = data.find(image[:64], after)
     if at < 0 or not data.startswith(image, at):
         at = data.find(image)
@@ -178,7 +235,10 @@ def find(image: bytes, data: bytes, base: int, after: int = 0) -> int | None:
 
 
 def label_of(value: object) -> Label:
-    """From a cell or a JSON value. Text that spells a whole number is that number."""
+    """Converts a table cell or a JSON value to a label.
+
+    Text that spells a whole number is that number. Blank text and NaN give None.
+    """
     if isinstance(value, str):
         number = LABEL_CELL.fullmatch(value.strip())
         return int(number[1]) if number else value.strip() or None
@@ -190,7 +250,10 @@ def label_of(value: object) -> Label:
 
 
 def open_indexes(paths: Sequence[str], format: RecordFormat) -> list[tuple[Index, str]]:
-    """Each file's index, and the path of its unpacked images."""
+    """Returns each file's index and the path of its unpacked images, and scans files that have no index.
+
+    It also removes stale unpacked images from the cache.
+    """
     with ThreadPoolExecutor(_CONCURRENT_SCANS if is_url(paths[0]) else 1) as pool:
         opened = list(pool.map(lambda path: _open_index(path, format), paths))
     remove_stale(cache_home() / "records")
@@ -198,52 +261,58 @@ def open_indexes(paths: Sequence[str], format: RecordFormat) -> list[tuple[Index
 
 
 def _open_index(path: str, format: RecordFormat) -> tuple[Index, str]:
-    """Of several processes, one scans the file. A cache that is read-only still serves what it holds."""
+    """Loads or builds one file's index, and returns it with the path of the file's unpacked images.
+
+    A lock lets only one of several processes scan the file. A read-only cache still serves what it holds.
+    """
     from filelock import FileLock
 
-    name = xxhash.xxh3_128_hexdigest(ascii((_LAYOUT, unsigned(path), format)).encode())
-    version = stamp_file(path)
+    name = xxhash.xxh3_128_hexdigest(ascii((_INDEX_VERSION, without_signature(path), format)).encode())
+    stamp = stamp_file(path)
     stem = cache_home() / "records" / name
-    if (index := _load(stem, version)) is None:
+    if (index := _load_index(stem, stamp)) is None:
         stem = writable(stem.parent, mode=0o700) / name  # it holds copies of the user's images
         try:
             with FileLock(stem.with_suffix(".lock")):
-                if (index := _load(stem, version)) is None:
-                    index = _scan(path, format, stem, version)
+                if (index := _load_index(stem, stamp)) is None:
+                    index = _scan(path, format, stem, stamp)
         except OSError as error:
-            raise cache_failure(stem.parent, error) from error
-    note_use(stem)
+            raise cache_write_error(stem.parent, error) from error
+    mark_used(stem)
     return index, str(stem.with_suffix(".images"))
 
 
-def _load(stem: Path, version: bytes | None) -> Index | None:
-    """None if the index is absent, of another version of the file, cut off, or without its images."""
+def _load_index(stem: Path, stamp: bytes | None) -> Index | None:
+    """Returns a cached index, or None if it is absent, out of date, truncated or lacks its images."""
     with (
         contextlib.suppress(OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile),
         stem.with_suffix(".npz").open("rb") as file,
     ):
         index = dict(np.load(file, allow_pickle=False))
         has_images = not index["places"][:, 0].any() or stem.with_suffix(".images").exists()
-        if index.pop("version").tobytes() == version and has_images:
+        if index.pop("version").tobytes() == stamp and has_images:
             return index
     return None
 
 
-def _scan(path: str, format: RecordFormat, stem: Path, version: bytes | None) -> Index:
-    with open_file(path) as file, UnpackedFile(stem, path, size_of(path), version) as unpacked:
+def _scan(path: str, format: RecordFormat, stem: Path, stamp: bytes | None) -> Index:
+    """Scans a record file, saves its index in the cache under `stem`, and returns the index."""
+    with open_file(path) as file, UnpackedFile(stem, path, size_of(path), stamp) as unpacked:
         builder = IndexBuilder(unpacked)
         try:
             format.scan(path, file, builder)
         except BadRecordError as error:
             raise SourceError(f"{path}, record {builder.count}: {error}") from error
-    index, stored = builder.build(), io.BytesIO()
-    np.savez(stored, version=np.frombuffer(version or b"", np.uint8), **index)  # type: ignore[arg-type]
-    with contextlib.suppress(OSError):  # with no room for it, the next run scans again
+    index = builder.build()
+    stored = io.BytesIO()
+    np.savez(stored, version=np.frombuffer(stamp or b"", np.uint8), **index)  # type: ignore[arg-type]
+    with contextlib.suppress(OSError):  # if the index cannot be saved, the next run scans again
         write_whole(stem.with_suffix(".npz"), stored.getvalue())
     return index
 
 
 @functools.cache
-def _announce(unpacking: bool) -> None:
+def _log_scan_once(unpacking: bool) -> None:
+    """Tells the user why opening takes long, once in a process for each kind of work."""
     work = "unpacking compressed records" if unpacking else "indexing records"
     logging.getLogger("rocal_py").warning("rocal_py: %s into %s; later runs reuse them", work, cache_home())

@@ -1,4 +1,4 @@
-"""Turns what records say of their classes, as numbers, names or folders, into labels."""
+"""Works out the labels of records, which may give their class as a number, a name or a folder."""
 
 import json
 import os
@@ -20,41 +20,49 @@ from rocal_py.sources.classes import (
     relabelled,
 )
 from rocal_py.sources.records.index import ABSENT, Index, RecordFormat
-from rocal_py.sources.splits import without_splits
+from rocal_py.sources.splits import separate_splits
 
-_FEW_CLASSES = 20
+_PLAUSIBLE_CLASS_COUNT = 20
+"""A guessed label column may have this many distinct values, or half as many as there are records."""
 
 
-class Texts:
-    """A column of codes from several indexes, as `codes` into one list of `texts`; -1 where there is none."""
+class TextColumn:
+    """A text column of several indexes, joined and dictionary-encoded.
+
+    Attributes:
+        texts: The distinct texts.
+        codes: Each row's index in `texts`, or -1 for a row that has no text.
+    """
 
     def __init__(self, indexes: Sequence[Index], column: str) -> None:
-        places: dict[str, int] = {}
+        code_of: dict[str, int] = {}
         parts = []
         for index in indexes:
-            own, codes = json.loads(index["texts"].tobytes()), np.maximum(index[column], -1)
-            table = np.full(len(own) + 1, -1)
+            file_texts = json.loads(index["texts"].tobytes())
+            codes = np.maximum(index[column], -1)
+            table = np.full(len(file_texts) + 1, -1)
             for code in np.unique(codes[codes >= 0]).tolist():
-                table[code] = places.setdefault(own[code], len(places))
+                table[code] = code_of.setdefault(file_texts[code], len(code_of))
             parts.append(table[codes])
-        self.texts = [*places]
+        self.texts = [*code_of]
         self.codes: Integers = np.concatenate(parts)
 
     def rename(self, texts: Sequence[str | None]) -> None:
-        """Puts these in place of the texts, one for one. None means no text."""
-        places: dict[str, int] = {}
-        table = [-1 if text is None else places.setdefault(text, len(places)) for text in texts]
-        self.texts, self.codes = [*places], np.array([*table, -1])[self.codes]
+        """Replaces each text with the corresponding new one. Equal texts merge, and None removes a text."""
+        code_of: dict[str, int] = {}
+        table = [-1 if text is None else code_of.setdefault(text, len(code_of)) for text in texts]
+        self.texts = [*code_of]
+        self.codes = np.array([*table, -1])[self.codes]
 
     def fill_with(self, numbers: Integers) -> None:
-        """A column of names may have some that are numbers."""
+        """Gives each row that has no text its number as text, since some class names may be numbers."""
         rows = np.flatnonzero((self.codes < 0) & (numbers != ABSENT))
         distinct, codes = np.unique(numbers[rows], return_inverse=True)
         self.codes[rows] = len(self.texts) + codes
         self.rename([*self.texts, *map(str, distinct.tolist())])
 
     def labels(self, classes: tuple[str, ...], name: Namer) -> tuple[Integers, tuple[str, ...]]:
-        """Each row's label, and the classes. `name` describes a row."""
+        """Returns each row's label, and the class names. `name` describes a row for error messages."""
         labels, classes = read_labels(
             self.texts, classes, lambda code: name(int((self.codes == code).argmax()))
         )
@@ -62,7 +70,18 @@ class Texts:
 
 
 class RecordLabels:
-    """The `labels` and `classes` of a set of record files. `labels` is None if no record in use has one."""
+    """The `labels` and `classes` of a set of record files.
+
+    Args:
+        indexes: Each file's index.
+        format: The files' format.
+        classes: The class names that the labels must follow, or an empty tuple.
+        in_use: Whether each record belongs to the chosen split.
+        name: Describes a record for error messages.
+
+    Raises:
+        SourceError: Only some records in use have a label, or the labels are ambiguous or unknown.
+    """
 
     def __init__(
         self,
@@ -73,64 +92,76 @@ class RecordLabels:
         name: Namer,
     ) -> None:
         self.labels: Integers | None = None
+        """Each record's label, or None if no record in use has one."""
         self.classes = classes or tuple(indexes[0]["classes"].tolist())
         self.are_sorted_names = False
-        """Whether the labels only count the names that happen to occur."""
-        numbers, names = np.concatenate([index["labels"] for index in indexes]), Texts(indexes, "names")
-        given = classes
+        """Whether the classes are just the sorted names that occur, so another split's may differ."""
+        numbers = np.concatenate([index["labels"] for index in indexes])
+        names = TextColumn(indexes, "names")
+        given_classes = classes
         if format.reads_class_folders and not names.texts and (numbers == ABSENT).all():
             names = _class_folders(indexes, classes, name)
-            classes = classes or tuple(sorted(names.texts))  # even a number is a folder's name
+            classes = classes or tuple(sorted(names.texts))  # so that a folder called 10 is a name too
         names.rename(
             [None if text in MISSING_CELLS and text not in classes else text for text in names.texts]
         )
-        present = (numbers != ABSENT) | (names.codes >= 0)
-        if not present[in_use].any():
+        has_label = (numbers != ABSENT) | (names.codes >= 0)
+        if not has_label[in_use].any():
             return
-        if format.default_label == ABSENT and (missing := in_use & ~present).any():
+        if format.default_label == ABSENT and (missing := in_use & ~has_label).any():
             raise SourceError(f"{name(int(missing.argmax()))} has no label, though other records do")
-        has_numbers = (numbers != ABSENT)[present].all()
+        has_numbers = (numbers != ABSENT)[has_label].all()
         if has_numbers and set(classes).isdisjoint(names.texts):
-            numbers[~present] = max(format.default_label, NO_LABEL)
-            self.labels = _from_numbers(numbers, tuple(indexes[0]["classes"].tolist()), classes, name)
+            numbers[~has_label] = max(format.default_label, NO_LABEL)
+            self.labels = _labels_from_numbers(numbers, tuple(indexes[0]["classes"].tolist()), classes, name)
             return
         names.fill_with(numbers)
-        guessed = str(indexes[0]["guessed"])
-        if guessed and not classes and not 1 < len(names.texts) <= max(len(numbers) // 2, _FEW_CLASSES):
+        guessed_column = str(indexes[0]["guessed"])
+        looks_like_classes = 1 < len(names.texts) <= max(len(numbers) // 2, _PLAUSIBLE_CLASS_COUNT)
+        if guessed_column and not classes and not looks_like_classes:
             raise SourceError(
-                f"{name(0)}: '{guessed}' may hold no classes; give `label_column`, or '' for no labels"
+                f"{name(0)}: '{guessed_column}' may hold no classes; give `label_column`, or '' for no labels"
             )
         self.labels, self.classes = names.labels(classes, name)
-        self.are_sorted_names = bool(self.classes and not given)
+        self.are_sorted_names = bool(self.classes and not given_classes)
 
 
-def _from_numbers(numbers: Integers, own: tuple[str, ...], classes: tuple[str, ...], name: Namer) -> Any:
-    if own and classes:
-        return relabelled(numbers, own, classes, name(0))
+def _labels_from_numbers(
+    numbers: Integers, stored_classes: tuple[str, ...], classes: tuple[str, ...], name: Namer
+) -> Any:
+    """Returns numeric labels, renumbered to match `classes` if the files name their classes too."""
+    if stored_classes and classes:
+        return relabelled(numbers, stored_classes, classes, name(0))
     check_named(numbers, classes, name)
     return numbers
 
 
-def _class_folders(indexes: Sequence[Index], classes: tuple[str, ...], name: Namer) -> Texts:
-    """The first folder in which the records' paths differ, as in a folder of class folders."""
-    folders = Texts(indexes, "groups")
-    paths = without_splits(folders.texts, classes)
+def _class_folders(indexes: Sequence[Index], classes: tuple[str, ...], name: Namer) -> TextColumn:
+    """Returns each record's class folder: the first folder in which the paths of its split differ.
+
+    Where a split's paths do not differ, it is the first folder in the path that is a known class.
+    """
+    folders = TextColumn(indexes, "groups")
+    paths = separate_splits(folders.texts, classes)
     depths = {}
-    for split in {split for split, _ in paths}:  # by split, since `train/cat/images` may have `val/images`
-        own = [path for its_split, path in paths if its_split == split]
-        depths[split] = len(os.path.commonprefix(own))  # noqa: RUF071 (these are lists of names)
+    # Each split has a depth of its own, since `train/cat/images` may lie beside `val/images`.
+    for split in {split for split, _ in paths}:
+        split_paths = [path for its_split, path in paths if its_split == split]
+        depths[split] = len(os.path.commonprefix(split_paths))  # noqa: RUF071 (these are lists of names)
     differing = ["".join(path[depths[split] :][:1]) for split, path in paths]
     known = {*classes, *filter(None, differing)}
     folders.rename(
         [
-            own or next((part for part in path if part in known), None)
-            for own, (_, path) in zip(differing, paths, strict=True)
+            folder or next((part for part in path if part in known), None)
+            for folder, (_, path) in zip(differing, paths, strict=True)
         ]
     )
     if not classes:
         check_class_folders(folders.texts, name(0))
-    one_a_file = len(indexes) == len(folders.texts) > 1 and all(len({*one["groups"]}) == 1 for one in indexes)
-    if not classes and one_a_file and len({re.sub(r"\d+", "", text) for text in folders.texts}) == 1:
+    one_folder_per_file = len(indexes) == len(folders.texts) > 1 and all(
+        len({*index["groups"]}) == 1 for index in indexes
+    )
+    if not classes and one_folder_per_file and len({re.sub(r"\d+", "", text) for text in folders.texts}) == 1:
         raise SourceError(
             f"{name(0)}: each file has one folder, which may be a class or only the shard's number; "
             "list the folders in `classes`, or give `label_key: ''` for no labels"

@@ -1,4 +1,4 @@
-"""The protobuf messages of TensorFlow, Caffe and Caffe2, with only the fields that are read."""
+"""Parses the protobuf messages of TensorFlow, Caffe and Caffe2. Only the fields in use are declared."""
 
 from typing import Any
 
@@ -28,22 +28,25 @@ _MESSAGES = {
 }
 
 
-def _compile() -> dict[str, Any]:
+def _build_message_classes() -> dict[str, Any]:
+    """Returns a protobuf class for each of `_MESSAGES`, by name."""
     file = descriptor_pb2.FileDescriptorProto(name="records.proto")
     for message, fields in _MESSAGES.items():
-        described = file.message_type.add(name=message)
+        descriptor = file.message_type.add(name=message)
         for kind, name, number in map(str.split, fields.split(", ")):
-            label, kind = "LABEL_REPEATED" if "*" in kind else "LABEL_OPTIONAL", kind.lstrip("*")
-            typed = {"type_name": kind} if kind in _MESSAGES else {"type": f"TYPE_{kind.upper()}"}
-            described.field.add(name=name, number=int(number), label=label, **typed)
+            label = "LABEL_REPEATED" if "*" in kind else "LABEL_OPTIONAL"
+            kind = kind.lstrip("*")
+            type_option = {"type_name": kind} if kind in _MESSAGES else {"type": f"TYPE_{kind.upper()}"}
+            descriptor.field.add(name=name, number=int(number), label=label, **type_option)
     return dict(message_factory.GetMessages([file]))
 
 
-_CLASSES = _compile()
+_MESSAGE_CLASSES = _build_message_classes()
 
 
 def parse(message: str, data: bytes) -> Any:
+    """Parses `data` as the message type of this name. Raises `BadRecordError` if that fails."""
     try:
-        return _CLASSES[message].FromString(data)
+        return _MESSAGE_CLASSES[message].FromString(data)
     except DecodeError as error:
         raise BadRecordError(f"it is damaged, or not of the type {message}") from error

@@ -1,4 +1,4 @@
-"""Random access to the images in record files of any format."""
+"""`RecordSource`, which gives random access to the images in record files of any format."""
 
 import functools
 import struct
@@ -16,7 +16,7 @@ from rocal_py.sources.annotations import MAX_FRACTION, Annotations, Objects, off
 from rocal_py.sources.classes import check_named, class_names, starts_with_background
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.records.index import ABSENT, Index, RecordFormat, checksum_of, open_indexes
-from rocal_py.sources.records.labels import RecordLabels, Texts
+from rocal_py.sources.records.labels import RecordLabels, TextColumn
 from rocal_py.sources.records.shards import list_shards
 from rocal_py.sources.splits import cells_in_subset, folders_in_subset
 from rocal_py.sources.storage import PathLike, read_file
@@ -24,10 +24,16 @@ from rocal_py.sources.training_split import training_classes
 
 
 class RecordSource(EncodedSource):
-    """A read fetches the image's bytes alone, and checks them against the scan's checksum.
+    """A data set that is stored in record files.
 
-    `subset` names a split: of the files, if their names tell several, and else of the records in them.
-    Unless `strict`, an unusable box makes a bad sample, and not an error now.
+    A read fetches only the image's bytes, and checks them against the checksum in the index.
+
+    Args:
+        path: The record files; see `list_shards`.
+        format: The files' format, with its options.
+        classes: The class names in label order.
+        subset: The split to read. It selects files if their names show splits, and else records in them.
+        strict: Whether an unusable box is an error at once. If not, it makes its sample a bad sample.
     """
 
     def __init__(
@@ -47,28 +53,31 @@ class RecordSource(EncodedSource):
         for shard, index in zip(self._shards, indexes, strict=True):
             if not np.array_equal(index["classes"], indexes[0]["classes"]):
                 raise SourceError(f"{shard} and {self._shards[0]} name different classes")
-        self._firsts = offsets_of(counts)
+        self._first_ids = offsets_of(counts)
         self._files = [*self._shards, *unpacked]
-        self._places = _joined(indexes, "places")
-        # The first column turns from whether an image is unpacked into its place in `_files`.
-        self._places[:, 0] = self._places[:, 0] * len(counts) + np.repeat(np.arange(len(counts)), counts)
-        self._keys = _joined(indexes, "keys")
+        self._locations = _join_column(indexes, "places")
+        # Column 0 says whether an image is unpacked. Turn it into the index of the image's file in `_files`.
+        self._locations[:, 0] = self._locations[:, 0] * len(counts) + np.repeat(
+            np.arange(len(counts)), counts
+        )
+        self._keys = _join_column(indexes, "keys")
         self._key_starts = np.append(0, np.flatnonzero(self._keys == ord("\n")) + 1)
-        self._read_labels(indexes, format, names, self._select(indexes, format, subset, names))
+        self._read_labels(indexes, format, names, self._select_subset(indexes, format, subset, names))
         if format.boxes:
-            self._annotate(self._annotations(indexes, format), strict)
+            self._annotate(self._build_annotations(indexes, format), strict)
 
     def name(self, sample: int) -> str:
-        shard, key = self._shard_of(sample), self._stored_key(sample)
-        place = f"{without_secrets(self._shards[shard])}, record {sample - self._firsts[shard]}"
-        return f"{place} ({without_secrets(key)})" if key else place
+        shard = self._shard_of(sample)
+        key = self._stored_key(sample)
+        record = f"{without_secrets(self._shards[shard])}, record {sample - self._first_ids[shard]}"
+        return f"{record} ({without_secrets(key)})" if key else record
 
     def key(self, sample: int) -> str:
-        key = self._stored_key(sample) if self._is_keyed[self._shard_of(sample)] else ""
+        key = self._stored_key(sample) if self._has_distinct_keys[self._shard_of(sample)] else ""
         return key.removeprefix("./") or str(sample)
 
     def read(self, sample: int) -> bytes:
-        file, start, size, checksum = self._places[sample].tolist()
+        file, start, size, checksum = self._locations[sample].tolist()
         try:
             image = read_file(self._files[file], start, size)
         except SourceError as error:
@@ -78,40 +87,50 @@ class RecordSource(EncodedSource):
         return image
 
     def stamp(self, sample: int) -> bytes:
-        """Needs no look at the file, since `read` gives these bytes or none."""
-        return struct.pack("<2q", *self._places[sample, 2:].tolist())
+        """Returns the image's size and checksum as its stamp.
+
+        The file need not be looked at, since `read` returns exactly those bytes or raises.
+        """
+        return struct.pack("<2q", *self._locations[sample, 2:].tolist())
 
     def digest(self) -> str:
         return self._digest_with(self.labels if self.labelled else np.zeros(len(self), np.int64))
 
     def released_digests(self) -> Iterator[str]:
-        """It found labels in fewer places, and gave 0 where it found none."""
+        """Yields the digest of release 0.1.0, which found labels in fewer places and else gave label 0."""
         yield self._digest_with(np.zeros(len(self), np.int64))
 
     def _digest_with(self, labels: NDArray[np.int64]) -> str:
-        digest = xxhash.xxh3_128(self._places[:, 2:].tobytes())
+        digest = xxhash.xxh3_128(self._locations[:, 2:].tobytes())
         digest.update(labels.tobytes())
         digest.update(self.annotations.digest().encode() if self.annotations else b"")
         return digest.hexdigest()
 
     @functools.cached_property
-    def _is_keyed(self) -> list[bool]:
-        """For each file. Some writers give most records the same few keys, such as `image.jpg`."""
-        starts = self._key_starts[self._firsts].tolist()
+    def _has_distinct_keys(self) -> list[bool]:
+        """For each file, whether it has more than half as many distinct keys as records.
+
+        Some writers give most records the same few keys, such as `image.jpg`, which identify nothing.
+        """
+        starts = self._key_starts[self._first_ids].tolist()
         files = (self._keys[start:end].tobytes().splitlines() for start, end in pairwise(starts))
         return [2 * len({*keys}) > len(keys) for keys in files]
 
     def _shard_of(self, sample: int) -> int:
-        return int(self._places[sample, 0]) % len(self._shards)
+        return int(self._locations[sample, 0]) % len(self._shards)
 
     def _stored_key(self, sample: int) -> str:
         return self._keys[self._key_starts[sample] : self._key_starts[sample + 1] - 1].tobytes().decode()
 
-    def _select(
+    def _select_subset(
         self, indexes: Sequence[Index], format: RecordFormat, subset: str | None, classes: tuple[str, ...]
     ) -> NDArray[np.bool_]:
-        """Which records are of the chosen split. The files' names may have settled that."""
-        groups, where = Texts(indexes, "groups"), self._shards[0]
+        """Sets `selected`, and returns whether each record belongs to the chosen split.
+
+        The files' names may already have selected the split, which leaves nothing to exclude here.
+        """
+        groups = TextColumn(indexes, "groups")
+        where = self._shards[0]
         if format.has_folders:
             in_use = folders_in_subset(groups.texts, subset, where, classes)[groups.codes]
         else:
@@ -126,21 +145,21 @@ class RecordSource(EncodedSource):
         classes: tuple[str, ...],
         in_use: NDArray[np.bool_],
     ) -> None:
-        def classes_at(twins: list[str]) -> tuple[str, ...]:
-            found = [index for index, _ in open_indexes(twins, format)]
+        """Sets `labels` and `classes`, numbering class names as a neighbouring training split does."""
+
+        def read_training_classes(training_paths: list[str]) -> tuple[str, ...]:
+            found = [index for index, _ in open_indexes(training_paths, format)]
             everything = np.ones(sum(len(index["labels"]) for index in found), bool)
-            return RecordLabels(found, format, (), everything, lambda _: twins[0]).classes
+            return RecordLabels(found, format, (), everything, lambda _: training_paths[0]).classes
 
         found = RecordLabels(indexes, format, classes, in_use, self.name)
         in_one_folder = (
-            found.labels is None and format.reads_class_folders and any(Texts(indexes, "groups").texts)
+            found.labels is None and format.reads_class_folders and any(TextColumn(indexes, "groups").texts)
         )
-        training = (
-            training_classes(self._shards[0], classes_at)
-            if found.are_sorted_names or (in_one_folder and not classes)
-            else ()
-        )
-        if training and in_one_folder:  # which may be the only class of a held-out split
+        training: tuple[str, ...] = ()
+        if found.are_sorted_names or (in_one_folder and not classes):
+            training = training_classes(self._shards[0], read_training_classes)
+        if training and in_one_folder:  # that folder may be the only class of a held-out split
             found = RecordLabels(indexes, format, training, in_use, self.name)
         self.classes = found.classes
         if found.labels is None:
@@ -149,33 +168,37 @@ class RecordSource(EncodedSource):
             self.labels = found.labels
             self._number_like(training)
 
-    def _annotations(self, indexes: Sequence[Index], format: RecordFormat) -> Annotations:
-        boxes, ids = _joined(indexes, "boxes"), _joined(indexes, "image_ids")
+    def _build_annotations(self, indexes: Sequence[Index], format: RecordFormat) -> Annotations:
+        """Returns the records' objects as annotations, with every box as corners."""
+        boxes = _join_column(indexes, "boxes")
+        ids = _join_column(indexes, "image_ids")
         if not len(boxes):
             raise SourceError(f"{self._shards[0]} holds no boxes, though they were asked for")
         fractional = format.boxes == "fractions" or (format.boxes == "either" and boxes.max() <= MAX_FRACTION)
         if not fractional:
             boxes[:, 2:] += boxes[:, :2]
-        offsets, labels = offsets_of(_joined(indexes, "counts")), _joined(indexes, "object_labels")
-        objects = Objects(offsets, boxes, labels, _joined(indexes, "crowd"), fractional=bool(fractional))
-        owners = np.repeat(np.arange(len(ids)), objects.counts)
+        offsets = offsets_of(_join_column(indexes, "counts"))
+        labels = _join_column(indexes, "object_labels")
+        objects = Objects(offsets, boxes, labels, _join_column(indexes, "crowd"), fractional=bool(fractional))
+        sample_of_object = np.repeat(np.arange(len(ids)), objects.counts)
 
         def name(row: int) -> str:
-            return self.name(int(owners[row]))
+            return self.name(int(sample_of_object[row]))
 
-        names = Texts(indexes, "object_names")
+        names = TextColumn(indexes, "object_names")
         if len(names.codes) == len(labels) and not set(self.classes).isdisjoint(names.texts):
             objects = replace(objects, labels=names.labels(self.classes, name)[0])
         check_named(objects.labels, self.classes, name)
         has_class_zero = not starts_with_background(self.classes) if self.classes else not labels.all()
+        has_unique_ids = ABSENT not in ids and len(np.unique(ids)) == len(ids)
         return Annotations(
-            np.arange(len(ids)) if ABSENT in ids or len(np.unique(ids)) < len(ids) else ids,
+            ids if has_unique_ids else np.arange(len(ids)),
             objects,
-            _joined(indexes, "sizes"),
+            _join_column(indexes, "sizes"),
             background_shift=int(has_class_zero),
             faults=objects.faults(self.name),
         )
 
 
-def _joined(indexes: Sequence[Index], column: str) -> NDArray[Any]:
+def _join_column(indexes: Sequence[Index], column: str) -> NDArray[Any]:
     return np.concatenate([index[column] for index in indexes])

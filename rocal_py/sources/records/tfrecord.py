@@ -1,4 +1,4 @@
-"""TFRecord files of `tf.train.Example`, plain or gzipped."""
+"""Scans TFRecord files of `tf.train.Example` messages, plain or gzipped."""
 
 import gzip
 import re
@@ -15,7 +15,7 @@ from rocal_py.sources.records.index import (
     IndexBuilder,
     Label,
     RecordFormat,
-    find,
+    find_image_offset,
     label_of,
     read_exactly,
 )
@@ -25,41 +25,52 @@ from rocal_py.system.extras import needs
 with needs("records"):
     import google_crc32c
 
-IMAGE, LABEL, FILENAME = "image/encoded", "image/class/label", "image/filename"
+IMAGE = "image/encoded"
+LABEL = "image/class/label"
+FILENAME = "image/filename"
 OBJECT_LABEL = "image/object/class/label"
 CORNERS = tuple(f"image/object/bbox/{corner}" for corner in ("xmin", "ymin", "xmax", "ymax"))
-TEXT, OBJECT_TEXT = "image/class/text", "image/object/class/text"
-_ROLES = (IMAGE, LABEL, FILENAME, TEXT, *CORNERS)
-_NO_LABEL = re.compile(
+TEXT = "image/class/text"
+OBJECT_TEXT = "image/object/class/text"
+_STANDARD_NAMES = (IMAGE, LABEL, FILENAME, TEXT, *CORNERS)
+"""The features that `user_feature_key_map` may rename."""
+_NON_LABEL_FEATURE = re.compile(
     rb"(image[/_]?)?(encoded|height|width|channels|depth|format|colorspace|file_?name|(source_)?id|key.*|)"
 )
 _HEADER = struct.Struct("<QI")
+"""A record's length, and the checksum of that length."""
 
 
 @dataclass(frozen=True)
 class TfRecord(RecordFormat):
+    """The TFRecord format, in which a record is a `tf.train.Example` with named features."""
+
     patterns = ("*",)
     renamed: Mapping[str, str | None]
-    """The file's own name for each feature that has not the usual one. None for the label means none."""
+    """Maps standard feature names to the file's own. Mapping the label to None reads no labels."""
     detection: bool = False
+    """Whether to read each record's boxes in place of its label."""
     label_index: int | None = None
-    """Which is the label, where a record has several."""
+    """Which value is the label, where a record has several."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.renamed, Mapping):
             raise SourceError(f"`user_feature_key_map` should be a mapping, such as {{{IMAGE}: jpeg}}")
-        for role in self.renamed.keys() - _ROLES:
-            raise SourceError(f"`user_feature_key_map` has the unknown key '{role}'{suggest(role, _ROLES)}")
+        for key in self.renamed.keys() - _STANDARD_NAMES:
+            raise SourceError(
+                f"`user_feature_key_map` has the unknown key '{key}'{suggest(key, _STANDARD_NAMES)}"
+            )
 
     @property
     def boxes(self) -> Literal["fractions"] | None:
         return "fractions" if self.detection else None
 
     def scan(self, path: str, file: BinaryIO, index: IndexBuilder) -> None:
-        for start, record in _records(file):
+        for start, record in _read_records(file):
             example = _Example(record, self.renamed)
             image = example.required(IMAGE, "strings", "image")[0]
-            place = index.place(image, None if start is None else find(image, record, start))
+            image_start = None if start is None else find_image_offset(image, record, start)
+            location = index.add_image(image, image_start)
             key = example.first(FILENAME, "strings", b"").decode(errors="replace")
             if self.detection:
                 _add_objects(example, index)
@@ -67,20 +78,21 @@ class TfRecord(RecordFormat):
                 width = example.first("image/width", "integers", 0)
                 source_id = example.first("image/source_id", "strings", b"")
                 image_id = int(source_id) if source_id.isdigit() and len(source_id) < 19 else ABSENT
-                index.add(place, None, key, (height, width), image_id)
+                index.add_record(location, None, key, (height, width), image_id)
             else:
-                label = self._label(example) if self.renamed.get(LABEL, LABEL) else None
-                index.add(place, label, key, name=next(iter(example.texts(TEXT)), None))
+                label = self._read_label(example) if self.renamed.get(LABEL, LABEL) else None
+                index.add_record(location, label, key, name=next(iter(example.texts(TEXT)), None))
 
-    def _label(self, example: "_Example") -> Label:
-        labels: Sequence[Any] = example.values(LABEL, "integers") or example.values(
-            LABEL, "integers", "label"
-        )
-        labels = (
-            labels or example.texts(LABEL, "label") or (() if LABEL in self.renamed else example.texts(TEXT))
+    def _read_label(self, example: "_Example") -> Label:
+        """Returns a record's label: a number if it has one, or else a class name, or else None."""
+        labels: Sequence[Any] = (
+            example.values(LABEL, "integers")
+            or example.values(LABEL, "integers", "label")
+            or example.texts(LABEL, "label")
+            or (() if LABEL in self.renamed else example.texts(TEXT))
         )
         if not labels and (LABEL in self.renamed or example.may_have_label()):
-            raise example.lacking(LABEL, "integers")
+            raise example.missing_feature_error(LABEL, "integers")
         # A record with boxes has a label for each, of which rocAL takes the first.
         if self.label_index is None and len({*labels}) > 1 and not example.values(CORNERS[0], "floats"):
             raise BadRecordError(f"it has the labels {list(labels)[:10]}; choose one with `label_index`")
@@ -92,46 +104,62 @@ class TfRecord(RecordFormat):
 
 
 class _Example:
+    """A parsed `tf.train.Example`, whose features are looked up by their standard names."""
+
     def __init__(self, record: bytes, renamed: Mapping[str, str | None]) -> None:
         self._renamed = renamed
         self._features = {entry.key: entry.feature for entry in parse("Example", record).features.entries}
 
-    def values(self, role: str, kind: str, *usual: str) -> Sequence[Any]:
-        """`usual` are names to try first, unless the user gave one."""
-        for name in [self._renamed[role]] if role in self._renamed else [*usual, role]:
+    def values(self, standard_name: str, kind: str, *aliases: str) -> Sequence[Any]:
+        """Returns a feature's values, or an empty sequence if the record has none of this kind.
+
+        Args:
+            standard_name: The feature. If the user has renamed it, only the user's name is tried.
+            kind: "strings", "floats" or "integers".
+            aliases: Names to try before the standard name.
+        """
+        is_renamed = standard_name in self._renamed
+        names = [self._renamed[standard_name]] if is_renamed else [*aliases, standard_name]
+        for name in names:
             feature = self._features.get(str(name).encode())
             if feature is not None and (values := getattr(feature, kind).values):
                 return values  # type: ignore[no-any-return]
         return ()
 
-    def first(self, role: str, kind: str, default: Any) -> Any:
-        return next(iter(self.values(role, kind)), default)
+    def first(self, standard_name: str, kind: str, default: Any) -> Any:
+        """Returns a feature's first value, or `default` if it has none."""
+        return next(iter(self.values(standard_name, kind)), default)
 
-    def required(self, role: str, kind: str, usual: str) -> Sequence[Any]:
-        if values := self.values(role, kind) or self.values(role, kind, usual):
+    def required(self, standard_name: str, kind: str, alias: str) -> Sequence[Any]:
+        """Returns a feature's values, under its standard name or else `alias`. Raises if it has none."""
+        if values := self.values(standard_name, kind) or self.values(standard_name, kind, alias):
             return values
-        raise self.lacking(role, kind)
+        raise self.missing_feature_error(standard_name, kind)
 
-    def texts(self, role: str, *usual: str) -> list[str]:
-        return [value.decode(errors="replace") for value in self.values(role, "strings", *usual)]
+    def texts(self, standard_name: str, *aliases: str) -> list[str]:
+        """Returns a string feature's values, decoded as UTF-8."""
+        return [value.decode(errors="replace") for value in self.values(standard_name, "strings", *aliases)]
 
     def may_have_label(self) -> bool:
-        """Whether some feature could be one, under a name that is not known."""
+        """Whether the record has a feature that could be a label under an unknown name."""
         image = str(self._renamed.get(IMAGE, "image")).encode()
-        return any(not _NO_LABEL.fullmatch(name) and name != image for name in self._features)
+        return any(not _NON_LABEL_FEATURE.fullmatch(name) and name != image for name in self._features)
 
-    def lacking(self, role: str, kind: str) -> BadRecordError:
+    def missing_feature_error(self, standard_name: str, kind: str) -> BadRecordError:
+        """Returns the error for a missing feature, which lists the features that the record does have."""
         known = ", ".join(sorted(key.decode(errors="replace") for key in self._features))
+        name = self._renamed.get(standard_name, standard_name)
         return BadRecordError(
-            f"it has no {kind} named '{self._renamed.get(role, role)}', only {known or 'nothing'}; "
-            f"say which feature stands for '{role}' in `user_feature_key_map`"
+            f"it has no {kind} named '{name}', only {known or 'nothing'}; "
+            f"say which feature stands for '{standard_name}' in `user_feature_key_map`"
         )
 
 
 def _add_objects(example: _Example, index: IndexBuilder) -> None:
+    """Adds a record's boxes to the index, with their labels, crowd flags and any class names."""
     columns = [
         example.values(LABEL, "integers", OBJECT_LABEL),
-        *(example.values(c, "floats") for c in CORNERS),
+        *(example.values(corner, "floats") for corner in CORNERS),
     ]
     crowd = example.values("image/object/is_crowd", "integers") or [0] * len(columns[0])
     if any(len(column) != len(crowd) for column in columns):
@@ -140,30 +168,30 @@ def _add_objects(example: _Example, index: IndexBuilder) -> None:
     for is_crowd, label, *box in zip(crowd, *columns, strict=True):
         index.objects.add(box, label, bool(is_crowd))
     if len(names := example.texts(TEXT, OBJECT_TEXT)) == len(crowd):
-        index.object_names.extend(map(index.code, names))
+        index.object_names.extend(map(index.text_code, names))
 
 
-def _records(file: BinaryIO) -> Iterator[tuple[int | None, bytes]]:
-    """Each record and where it starts, which a compressed file cannot say."""
+def _read_records(file: BinaryIO) -> Iterator[tuple[int | None, bytes]]:
+    """Yields each record's file offset and its verified bytes. In a gzipped file the offset is None."""
     header = file.read(_HEADER.size)
     file.seek(0)
-    compressed = header.startswith(b"\x1f\x8b") and not _is_sound(header[:8], header[8:])
+    compressed = header.startswith(b"\x1f\x8b") and not _crc_matches(header[:8], header[8:])
     stream = gzip.GzipFile(fileobj=file) if compressed else file
     try:
         while header := stream.read(_HEADER.size):
             header += read_exactly(stream, _HEADER.size - len(header))
-            if not _is_sound(header[:8], header[8:]):
-                raise BadRecordError("its length fails its checksum: the file is damaged, or no TFRecord")
+            if not _crc_matches(header[:8], header[8:]):
+                raise BadRecordError("its length fails its checksum: the file is damaged, or not TFRecord")
             start = None if compressed else file.tell()
             record = read_exactly(stream, _HEADER.unpack(header)[0])
-            if not _is_sound(record, read_exactly(stream, 4)):
+            if not _crc_matches(record, read_exactly(stream, 4)):
                 raise BadRecordError("it fails its checksum")
             yield start, record
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise BadRecordError(f"it is torn or damaged: {error}") from error
 
 
-def _is_sound(data: bytes, stored: bytes) -> bool:
-    """TensorFlow stores a CRC-32C rotated and offset."""
+def _crc_matches(data: bytes, stored: bytes) -> bool:
+    """Whether `stored` is the checksum of `data`. TensorFlow stores a CRC-32C, rotated and offset."""
     crc: int = google_crc32c.value(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32 == int.from_bytes(stored, "little")

@@ -1,4 +1,4 @@
-"""WebDataset tars: the files that share a name up to its first dot are one sample."""
+"""Scans WebDataset tar files, in which the files that share a name up to its first dot are one sample."""
 
 import gzip
 import json
@@ -16,9 +16,9 @@ from rocal_py.sources.classes import LABEL_HEADING
 from rocal_py.sources.listing import IMAGE_EXTENSIONS
 from rocal_py.sources.records.index import (
     BadRecordError,
+    ImageLocation,
     IndexBuilder,
     Label,
-    Place,
     RecordFormat,
     label_of,
     read_exactly,
@@ -27,29 +27,45 @@ from rocal_py.sources.records.index import (
 _LABEL_PART = re.compile(r"(.*\.)?(cls2?|class|label)(\.txt)?")
 _LABEL_KEY = re.compile(rf"cls|labels|(label|class|category)_?name|{LABEL_HEADING.pattern}", re.IGNORECASE)
 _LONGEST_LABEL_FILE = 2**20
-_DAMAGE = (BadRecordError, tarfile.TarError, EOFError, KeyError, zlib.error, gzip.BadGzipFile, lzma.LZMAError)
+_DAMAGE_ERRORS = (
+    BadRecordError,
+    tarfile.TarError,
+    EOFError,
+    KeyError,
+    zlib.error,
+    gzip.BadGzipFile,
+    lzma.LZMAError,
+)
 
 
 @dataclass
 class _Sample:
-    """Its parts are called by what follows the key and a dot, in lower case."""
+    """The files of a tar that share a key.
+
+    Each file is a "part", named in lower case by what follows the key: `a/1.JPG` is the part `jpg` of `a/1`.
+    """
 
     key: str
     parts: set[str] = field(default_factory=set)
-    images: dict[str, Place] = field(default_factory=dict)
+    images: dict[str, ImageLocation] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)
-    """Whatever could be the label, by its part, or by its part and key as in `json:label`."""
+    """The values that could be the label, by part, or by part and JSON key as in `json:label`."""
 
-    def separated(self) -> list["_Sample"]:
-        """Keys with dots, such as `cat.1` and `cat.2`, look like one sample with several images."""
+    def split_dotted_keys(self) -> list["_Sample"]:
+        """Returns the samples that were merged into this one because their keys contain dots, or just itself.
+
+        `cat.1.jpg` and `cat.2.jpg`, for example, at first look like one sample with two images.
+        """
         stems = {part.rpartition(".")[0] for part in self.images}
-        others = {part.rpartition(".")[0] for part in self.parts if not _is_image(part)}
-        are_keys = others == stems if others else all(re.search(r"\d", stem) for stem in stems)
-        if len(stems) < 2 or not are_keys:
+        other_stems = {part.rpartition(".")[0] for part in self.parts if not _is_image(part)}
+        stems_are_keys = (
+            other_stems == stems if other_stems else all(re.search(r"\d", stem) for stem in stems)
+        )
+        if len(stems) < 2 or not stems_are_keys:
             return [self]
         samples = {stem: _Sample(self.key) for stem in sorted(stems)}
-        for part, place in self.images.items():
-            samples[part.rpartition(".")[0]].images[part] = place
+        for part, location in self.images.items():
+            samples[part.rpartition(".")[0]].images[part] = location
         for name, label in self.labels.items():
             samples[name.partition(":")[0].rpartition(".")[0]].labels[name] = label
         return [*samples.values()]
@@ -57,13 +73,16 @@ class _Sample:
 
 @dataclass(frozen=True)
 class WebDataset(RecordFormat):
+    """The WebDataset format: a tar, plain or compressed, in which a record is a group of files."""
+
     patterns = ("*.tar", "*.tar.gz", "*.tgz", "*.tar.xz", "*.tar.bz2")
     has_folders = True
     extensions: tuple[str, ...] = ()
     """The parts to read, in lower case. By default any image, and the label if there is one."""
     skip_incomplete: bool = False
+    """Whether a sample that lacks its image or label is left out, and not an error."""
     label_key: str | None = None
-    """The part, or the key in a JSON part, that holds the label. None finds it, and "" says there is none."""
+    """The part or JSON key that holds the label. With None it is found automatically; "" reads no labels."""
 
     @property
     def reads_class_folders(self) -> bool:
@@ -71,55 +90,64 @@ class WebDataset(RecordFormat):
 
     @property
     def _needs_label(self) -> bool:
+        """Whether a sample without a label counts as incomplete."""
         if self.label_key is not None:
             return bool(self.label_key)
         return not all(map(_is_image, self.extensions)) if self.extensions else self.skip_incomplete
 
     def __post_init__(self) -> None:
-        others = (extension for extension in self.extensions if not _is_image(extension))
-        for extension in (e for e in others if not _LABEL_PART.fullmatch(e) and not _ends_with(e, ("json",))):
-            raise SourceError(f"`ext` has '{extension}', which is neither an image nor a label (cls, json)")
+        for part in self.extensions:
+            if not (_is_image(part) or _LABEL_PART.fullmatch(part) or _ends_with(part, ("json",))):
+                raise SourceError(f"`ext` has '{part}', which is neither an image nor a label (cls, json)")
 
     def scan(self, path: str, file: BinaryIO, index: IndexBuilder) -> None:
-        for sample in self._samples(path, file, index):
-            images = _chosen(sample.images, self.extensions)
-            labels = _chosen(sample.labels, self.extensions)
+        for sample in self._read_samples(path, file, index):
+            images = _prefer_exact_parts(sample.images, self.extensions)
+            labels = _prefer_exact_parts(sample.labels, self.extensions)
             if not images or (self._needs_label and not labels):
                 if self.skip_incomplete:
                     continue
-                lacking, parts = "label" if images else "image", ", ".join(sorted(sample.parts or images))
+                missing = "label" if images else "image"
+                parts = ", ".join(sorted(sample.parts or images))
                 raise BadRecordError(
-                    f"'{sample.key}' has no {lacking}, only {parts}; "
+                    f"'{sample.key}' has no {missing}, only {parts}; "
                     "`missing_components_behavior: skip` leaves it out"
                 )
             if len(images) > 1:
                 raise BadRecordError(f"'{sample.key}' has the images {', '.join(images)}; choose in `ext`")
-            [(part, place)] = images.items()
+            [(part, location)] = images.items()
             folder = posixpath.normpath(posixpath.dirname(sample.key)).removeprefix(".")
-            index.add(place, _label(sample.key, labels), f"{sample.key}.{part}", group=folder)
+            index.add_record(
+                location, _choose_label(sample.key, labels), f"{sample.key}.{part}", group=folder
+            )
 
-    def _samples(self, path: str, file: BinaryIO, index: IndexBuilder) -> list[_Sample]:
-        """A sample's files need not be neighbours, since `tar` does not sort unless told to."""
+    def _read_samples(self, path: str, file: BinaryIO, index: IndexBuilder) -> list[_Sample]:
+        """Groups the tar's files into samples.
+
+        A sample's files need not be neighbours, since `tar` does not sort unless told to.
+        """
         samples: list[_Sample] = []
         latest: dict[str, _Sample] = {}
-        for name, data, start in _members(path, file):
+        for name, data, start in _read_members(path, file):
             folder, base = posixpath.split(name)
             stem, _, part = base.partition(".")
             if not stem or not part or name.removeprefix("./").startswith("__MACOSX/"):
                 continue
-            key, part = posixpath.join(folder, stem), part.lower()
+            key = posixpath.join(folder, stem)
+            part = part.lower()
             if key not in latest or part in latest[key].parts:
                 latest[key] = _Sample(key)
                 samples.append(latest[key])
             sample = latest[key]
             sample.parts.add(part)
             if not _is_image(part):
-                sample.labels |= self._labels_in(key, part, data)
+                sample.labels |= self._label_candidates(key, part, data)
             elif not self.extensions or _ends_with(part, self.extensions):
-                sample.images[part] = index.place(data, start)
-        return [one for sample in samples for one in sample.separated()]
+                sample.images[part] = index.add_image(data, start)
+        return [sample for merged in samples for sample in merged.split_dotted_keys()]
 
-    def _labels_in(self, key: str, part: str, data: bytes) -> dict[str, Any]:
+    def _label_candidates(self, key: str, part: str, data: bytes) -> dict[str, Any]:
+        """Returns the values in one part that could be the label, keyed as in `_Sample.labels`."""
         wanted = self.label_key
         if (
             wanted == ""
@@ -135,7 +163,7 @@ class WebDataset(RecordFormat):
             value = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise BadRecordError(
-                f"'{key}.{part}' is no JSON: {error}; `label_key: ''` reads no labels"
+                f"'{key}.{part}' is not JSON: {error}; `label_key: ''` reads no labels"
             ) from error
         if not isinstance(value, dict):
             return {part: value} if type(value) is int else {}
@@ -144,16 +172,23 @@ class WebDataset(RecordFormat):
 
 
 def _ends_with(part: str, extensions: tuple[str, ...]) -> bool:
+    """Whether a part has one of the extensions, as both `jpg` and `mask.jpg` have `jpg`."""
     return any(part == extension or part.endswith(f".{extension}") for extension in extensions)
 
 
-def _chosen(parts: dict[str, Any], extensions: tuple[str, ...]) -> dict[str, Any]:
-    """`ext: jpg` means `.jpg` and not `.mask.jpg`, if a sample has both."""
+def _prefer_exact_parts(parts: dict[str, Any], extensions: tuple[str, ...]) -> dict[str, Any]:
+    """Returns the parts that `extensions` names exactly, or all parts if it names none.
+
+    So `ext: jpg` means `.jpg` and not `.mask.jpg`, if a sample has both.
+    """
     return {name: value for name, value in parts.items() if name.partition(":")[0] in extensions} or parts
 
 
 def extensions_in(ext: Any) -> tuple[str, ...]:
-    """rocAL writes `[{"jpg", "cls"}]`, and WebDataset `"jpg;png"`."""
+    """Returns the lower-case extensions in a reader's `ext` argument.
+
+    It accepts rocAL's form, `[{"jpg", "cls"}]`, and WebDataset's, `"jpg;png"`.
+    """
     if isinstance(ext, list | tuple | set | frozenset):
         return tuple(sorted({extension for item in ext for extension in extensions_in(item)}))
     return tuple(part.strip(". ").lower() for part in str(ext).split(";")) if ext else ()
@@ -163,8 +198,8 @@ def _is_image(extension: str) -> bool:
     return extension.rpartition(".")[2] in IMAGE_EXTENSIONS
 
 
-def _label(key: str, labels: dict[str, Any]) -> Label:
-    """A part of its own, such as `.cls`, goes before a key in JSON."""
+def _choose_label(key: str, labels: dict[str, Any]) -> Label:
+    """Returns a sample's label from its candidates. A part such as `.cls` wins over a key in a JSON part."""
     labels = {name: value for name, value in labels.items() if ":" not in name} or labels
     if len(labels) > 1:
         choices = ", ".join(sorted(name.rpartition(":")[2] for name in labels))
@@ -175,9 +210,13 @@ def _label(key: str, labels: dict[str, Any]) -> Label:
         raise BadRecordError(f"'{key}': {error}; give another `label_key`, or '' for no labels") from None
 
 
-def _members(path: str, file: BinaryIO) -> Iterator[tuple[str, bytes, int | None]]:
-    """Each file's name and bytes, and where the tar holds them as they are."""
-    where = "at its start, or is no tar"
+def _read_members(path: str, file: BinaryIO) -> Iterator[tuple[str, bytes, int | None]]:
+    """Yields the name, bytes and offset of each file in a tar.
+
+    The offset is None if the bytes cannot be read in place: the tar is compressed, or the member is a link
+    or is sparse.
+    """
+    where = "at its start, or is not a tar"
     try:
         with tarfile.open(fileobj=file) as tar:
             stream: Any = tar.fileobj
@@ -199,5 +238,5 @@ def _members(path: str, file: BinaryIO) -> Iterator[tuple[str, bytes, int | None
                 if rest.strip(b"\0"):
                     raise BadRecordError("what follows is neither a member nor the archive's end")
                 rest = stream.read(2**20)
-    except _DAMAGE as error:
+    except _DAMAGE_ERRORS as error:
         raise SourceError(f"{path} is torn or damaged {where}: {error}") from error
