@@ -1,4 +1,8 @@
-"""The one form in which every annotated data set reaches the ops: flat tables, and masks on demand."""
+"""The form in which every annotated data set gives its boxes, keypoints and masks to the ops.
+
+Boxes, labels and keypoints are flat tables for the whole data set (`Objects`). Masks are read or drawn on
+demand, by functions that `Annotations` holds. An argument named `sample` is a sample's id.
+"""
 
 import contextlib
 from array import array
@@ -14,17 +18,27 @@ from rocal_py.errors import SourceError, blamed
 
 Integers = NDArray[np.int64]
 Size = tuple[int, int]
-"""(height, width)"""
+"""An image's (height, width)."""
 MaskReader = Callable[[int, Size], NDArray[Any]]
-"""From a sample and its image's size to a C-ordered array. A mask of another size is a `SourceError`."""
+"""A function that takes a sample's id and its image's size, and returns the mask as a C-ordered array.
+
+It raises `SourceError` if the mask has another size, or cannot be read or drawn.
+"""
 Namer = Callable[[int], str]
+"""A function that takes a sample's id, and returns what messages call the sample."""
 
 MAX_FRACTION = 2
-"""A box may stick out of its image, but a coordinate past this is in pixels."""
+"""The largest fractional coordinate. A box may stick out of its image, but a larger one must be in pixels."""
 
 
 class Cutout(NamedTuple):
-    """One object's mask, cut down to the window that holds it."""
+    """One object's mask, cropped to the window that holds the object.
+
+    Attributes:
+        mask: An array of the window's height and width, which is 1 on the object and 0 elsewhere.
+        x: The window's left edge in the image.
+        y: The window's top edge in the image.
+    """
 
     mask: NDArray[np.uint8]
     x: int
@@ -32,21 +46,27 @@ class Cutout(NamedTuple):
 
     @property
     def window(self) -> tuple[slice, slice]:
+        """The rows and columns of the image that `mask` covers."""
         return slice(self.y, self.y + self.mask.shape[0]), slice(self.x, self.x + self.mask.shape[1])
 
 
 CutoutReader = Callable[[int, Size], Iterator[Cutout]]
-"""From a sample and its image's size to each of its objects in turn."""
+"""A function that takes a sample's id and its image's size, and yields the `Cutout` of each object."""
 
 
 @dataclass(frozen=True, eq=False)
 class Objects:
-    """A row for each object. Those of sample i are rows `offsets[i]` to `offsets[i + 1]`, in file order."""
+    """The annotated objects of many samples, as arrays with a row for each object.
+
+    The objects of sample `i` are rows `offsets[i]` up to `offsets[i + 1]`, in the order of their file.
+    """
 
     offsets: Integers
+    """(samples + 1,): the first row of each sample, and then the number of rows."""
     boxes: NDArray[np.float32]
     """(objects, 4): x1, y1, x2, y2. Finite and in order, but not clipped, and perhaps of no area."""
     labels: Integers
+    """The class of each object."""
     crowd: NDArray[np.bool_]
     """COCO's `iscrowd`, or VOC's `difficult`: objects that evaluation ignores."""
     keypoints: NDArray[np.float32] | None = None
@@ -54,28 +74,53 @@ class Objects:
     fractional: bool = False
     """Whether coordinates are fractions of the image's width and height, and not pixels."""
     areas: NDArray[np.float32] | None = None
-    """In pixels, as the data set states them; NaN for an object that states none."""
+    """Each object's area in pixels, as the data set states it; NaN where it states none."""
 
     @property
     def counts(self) -> Integers:
+        """The number of objects in each sample."""
         return np.diff(self.offsets)
 
     def rows(self, sample: int) -> slice:
+        """Returns the rows that hold a sample's objects.
+
+        Args:
+            sample: The sample's id, or in the result of `take` its position among the samples taken.
+        """
         return slice(int(self.offsets[sample]), int(self.offsets[sample + 1]))
 
     def take(self, samples: NDArray[np.integer[Any]]) -> "Objects":
-        """A copy of these samples' objects. Samples may repeat."""
+        """Returns a copy of some samples' objects.
+
+        Args:
+            samples: The ids of the samples, in any order. They may repeat.
+
+        Returns:
+            A table whose sample `i` has the objects of `samples[i]`.
+        """
         starts = self.offsets[:-1][samples]
         counts = self.offsets[1:][samples] - starts
         offsets = offsets_of(counts)
         rows = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
         keypoints = None if self.keypoints is None else self.keypoints[rows]
-        boxes, labels, crowd = self.boxes[rows], self.labels[rows], self.crowd[rows]
+        boxes = self.boxes[rows]
+        labels = self.labels[rows]
+        crowd = self.crowd[rows]
         areas = None if self.areas is None else self.areas[rows]
         return Objects(offsets, boxes, labels, crowd, keypoints, self.fractional, areas)
 
     def faults(self, name: Namer) -> dict[int, str]:
-        """What is wrong with each sample that has an unusable object. `name` says where it was read from."""
+        """Finds the samples that have an unusable object.
+
+        An object is unusable if its box or a keypoint is not finite, if its box has a negative size, or if
+        its box is in pixels where fractions are expected.
+
+        Args:
+            name: Returns the place that a sample's objects were read from, with which its message starts.
+
+        Returns:
+            A message for each such sample, by id, that describes one unusable object.
+        """
         boxes = self.boxes
         checks: dict[str, Any] = {
             "is not finite": ~np.isfinite(boxes),
@@ -86,10 +131,12 @@ class Objects:
         if self.keypoints is not None:
             checks["has a keypoint that is not finite"] = ~np.isfinite(self.keypoints).all(axis=2)
         faults: dict[int, str] = {}
-        for fault, found in checks.items():
-            rows = np.flatnonzero(found.any(axis=1)) if found.any() else np.zeros(0, np.intp)
-            samples, firsts = np.unique(self.offsets.searchsorted(rows, "right") - 1, return_index=True)
-            for sample, row in zip(samples.tolist(), rows[firsts], strict=True):
+        for fault, failed in checks.items():
+            rows = np.flatnonzero(failed.any(axis=1)) if failed.any() else np.zeros(0, np.intp)
+            samples, first_indices = np.unique(
+                self.offsets.searchsorted(rows, "right") - 1, return_index=True
+            )
+            for sample, row in zip(samples.tolist(), rows[first_indices], strict=True):
                 corners = ", ".join(f"{value:g}" for value in boxes[row])
                 faults.setdefault(sample, f"{name(sample)}: the box with corners ({corners}) {fault}")
         return faults
@@ -101,38 +148,45 @@ IGNORED = 255
 
 @dataclass(frozen=True, eq=False)
 class Annotations:
-    """What a data set says of its images. Whatever it lacks is None."""
+    """The objects, masks and other facts that a data set gives for its images. What it lacks is None."""
 
     image_ids: Integers
-    """The data set's own ids where they are whole numbers, and otherwise each sample's position."""
+    """The data set's own ids where they are whole numbers, and otherwise 0, 1, 2 and so on."""
     objects: Objects | None = None
+    """The boxes, labels and keypoints of all samples."""
     sizes: NDArray[np.int32] | None = None
     """(samples, 2): the stated height and width, or zeros for a sample that states none."""
     category_ids: Integers | None = None
-    """The file's own id for each label, as evaluation wants it."""
+    """The annotation file's own category id for each label, which evaluation needs."""
     keypoint_names: tuple[str, ...] = ()
+    """The name of each keypoint; empty where the data set gives no names."""
     keypoint_flips: Integers | None = None
     """(labels, points): in a mirrored object, point k is what was point `keypoint_flips[label, k]`.
 
-    None beside keypoints means that the data set does not say, so that mirroring them would be a guess.
+    If the data set has keypoints but does not pair them, mirroring would be a guess. This is then None, or
+    holds `keypoints.UNKNOWN` for the labels concerned.
     """
     semantic_mask: MaskReader | None = None
-    """Gives (height, width) class ids: uint8, or uint16 or int32 where the data set needs them."""
+    """Returns a sample's (height, width) class ids: uint8, or a wider integer type if the ids need one."""
     mask_padding: Callable[[], int] | None = None
-    """Finds what a semantic mask holds where there is no image. By default that is `IGNORED`."""
+    """Returns the class id for a semantic mask's pixels outside the image. By default it is `IGNORED`."""
     cutouts: CutoutReader | None = None
-    """Gives the objects' masks, which are 1 on the object and may overlap."""
+    """Yields the masks of a sample's objects, which are 1 on the object and may overlap."""
     background_shift: int = 0
     """What to add to a label where 0 must mean the background."""
     box_format: str = "xyxy"
+    """How the reader was asked to output boxes: "xyxy" or "xywh". `objects` always has corners."""
     normalized_boxes: bool = False
-    """How the reader was asked to hand boxes out. `objects` has corners all the same."""
+    """Whether the reader was asked to output boxes in fractions of the image. `objects` is not affected."""
     faults: Mapping[int, str] = field(default_factory=dict)
-    """The samples whose annotations are unusable, each with a message that names the place and the cause."""
+    """For each sample whose annotations are unusable, by id, a message that names the place and the cause."""
 
     @property
     def instance_masks(self) -> MaskReader | None:
-        """Gives a sample's `cutouts` as whole masks: uint8 (objects, height, width)."""
+        """The function that returns a sample's `cutouts` as whole masks, or None if there are no cutouts.
+
+        It takes the sample's id and its image's size, and returns uint8 (objects, height, width).
+        """
         return self._whole_masks if self.cutouts else None
 
     def _whole_masks(self, sample: int, size: Size) -> NDArray[np.uint8]:
@@ -144,18 +198,39 @@ class Annotations:
         return masks
 
     def check_usable(self, samples: Integers) -> None:
+        """Checks that none of these samples is in `faults`.
+
+        Args:
+            samples: The ids to check.
+
+        Raises:
+            SourceError: A sample's annotations are unusable. The error blames the lowest such id.
+        """
         if self.faults and (bad := self.faults.keys() & samples.tolist()):
             raise blamed(SourceError(self.faults[min(bad)]), min(bad))
 
     def check_sizes(self, samples: Integers, heights: Integers, widths: Integers, name: Namer) -> None:
-        """Raises if a decoded image is not of the size that its annotations state."""
+        """Checks that images have the sizes that their annotations state, where they state any.
+
+        Args:
+            samples: The ids of the images.
+            heights: The real height of each image.
+            widths: The real width of each image.
+            name: Returns what the message calls a sample.
+
+        Raises:
+            SourceError: An image has another size. The error blames the first such sample.
+        """
         if self.sizes is not None:
-            stated, found = self.sizes[samples], np.stack([heights, widths], axis=1)
-            for row in np.flatnonzero(stated.all(axis=1) & (stated != found).any(axis=1)):
+            stated = self.sizes[samples]
+            found = np.stack([heights, widths], axis=1)
+            differs = stated.all(axis=1) & (stated != found).any(axis=1)
+            for row in np.flatnonzero(differs):
                 sample = int(samples[row])
                 check_size(name(sample), tuple(found[row]), "its annotation", tuple(stated[row]), sample)
 
     def digest(self) -> str:
+        """Returns a hash of the image ids and the objects, in hexadecimal. Masks and areas are left out."""
         digest = xxhash.xxh3_128(self.image_ids.tobytes())
         if objects := self.objects:
             for table in objects.offsets, objects.boxes, objects.labels, objects.crowd, objects.keypoints:
@@ -164,9 +239,21 @@ class Annotations:
 
 
 def check_size(image: str, size: Size, other: str, other_size: Size, sample: int | None = None) -> None:
+    """Checks that an image has the size that its mask or annotation is for.
+
+    Args:
+        image: What the message calls the image.
+        size: The image's height and width.
+        other: What the message calls the mask or annotation, such as "its annotation".
+        other_size: The height and width that the mask or annotation is for.
+        sample: The id to blame, so that `on_error` can pass over the sample.
+
+    Raises:
+        SourceError: The sizes differ. If the sides are only swapped, the message points to EXIF orientation.
+    """
     if tuple(size) != tuple(other_size):
-        turned = tuple(size) == tuple(other_size)[::-1]
-        hint = "; if it has an EXIF orientation, see `annotation_frame` and `apply_orientation`" * turned
+        swapped = tuple(size) == tuple(other_size)[::-1]
+        hint = "; if it has an EXIF orientation, see `annotation_frame` and `apply_orientation`" * swapped
         error = SourceError(
             f"{image} is {size[1]} × {size[0]}, but {other} is for {other_size[1]} × {other_size[0]}{hint}"
         )
@@ -174,7 +261,15 @@ def check_size(image: str, size: Size, other: str, other_size: Size, sample: int
 
 
 def distinct_ids(ids: Sequence[int | str]) -> Integers:
-    """The ids themselves if each is a whole number, written plainly, and else each sample's position."""
+    """Returns whole-number image ids for a data set whose own ids may be texts.
+
+    Args:
+        ids: The data set's own id for each sample, all different.
+
+    Returns:
+        The same ids if each is a plainly written whole number that fits int64 ("7", but not "007"). Otherwise
+            0, 1, 2 and so on.
+    """
     with contextlib.suppress(ValueError, OverflowError):
         numbers = np.array([int(id) for id in ids], np.int64)
         if all(isinstance(id, int) or str(int(id)) == id for id in ids):
@@ -183,13 +278,24 @@ def distinct_ids(ids: Sequence[int | str]) -> Integers:
 
 
 def offsets_of(counts: Any) -> Integers:
+    """Returns where each of some consecutive groups of rows starts.
+
+    Args:
+        counts: The number of rows in each group.
+
+    Returns:
+        The first row of each group, and then the total: `[2, 0, 3]` gives `[0, 2, 2, 5]`.
+    """
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])
     return offsets
 
 
 class ObjectsBuilder:
-    """Packs objects as they are parsed, a sample at a time."""
+    """A builder that packs objects into `Objects` as they are parsed.
+
+    For each sample in turn, call `add` for each of its objects and then `end_sample`. Call `build` last.
+    """
 
     def __init__(self) -> None:
         self._offsets = array("q", [0])
@@ -201,20 +307,40 @@ class ObjectsBuilder:
     def add(
         self, box: Sequence[float], label: int, crowd: bool = False, keypoints: Iterable[float] = ()
     ) -> None:
+        """Adds an object to the current sample.
+
+        Args:
+            box: The corners x1, y1, x2, y2.
+            label: The object's class.
+            crowd: Whether evaluation ignores the object.
+            keypoints: The x, y and visibility of each point, in one flat run. Every object must have the same
+                number of points.
+        """
         self._labels.append(label)
         self._boxes.extend(box)
         self._crowd.append(crowd)
         self._keypoints.extend(keypoints)
 
     def discard_sample(self) -> None:
-        """Forgets the objects since the last `end_sample`."""
-        kept, points = self._offsets[-1], len(self._keypoints) // max(len(self._labels), 1)
-        del self._boxes[4 * kept :], self._labels[kept:], self._crowd[kept:], self._keypoints[points * kept :]
+        """Drops the objects added since the last `end_sample`. The current sample must still be ended."""
+        kept = self._offsets[-1]
+        values_per_object = len(self._keypoints) // max(len(self._labels), 1)
+        del self._boxes[4 * kept :]
+        del self._labels[kept:]
+        del self._crowd[kept:]
+        del self._keypoints[values_per_object * kept :]
 
     def end_sample(self) -> None:
+        """Ends the current sample, which may have no objects, and starts the next."""
         self._offsets.append(len(self._labels))
 
     def build(self, *, fractional: bool = False, points: int = 0) -> Objects:
+        """Returns the objects of all samples. They are not checked; see `Objects.faults`.
+
+        Args:
+            fractional: Whether the coordinates are fractions of the image, and not pixels.
+            points: The number of keypoints that each object has; 0 for a data set without keypoints.
+        """
         return Objects(
             np.array(self._offsets, np.int64),
             np.array(self._boxes, np.float32).reshape(-1, 4),

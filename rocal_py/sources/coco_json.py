@@ -1,4 +1,4 @@
-"""Parses COCO's JSON, as the many tools that write it really do."""
+"""Parses COCO's JSON into typed records, and accepts the ways in which labelling tools bend the format."""
 
 import codecs
 import re
@@ -15,29 +15,37 @@ with needs("coco"):
 
 Parsed = TypeVar("Parsed")
 
-_Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+_Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _Side = Annotated[int, Meta(ge=0, lt=2**31)]
 _NULL = Raw(b"null")
 _UP_TO_NAN = re.compile(
     rb"""((?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"?|-(?!I))*+)(NaN|-?Infinity|.|\Z)""", re.DOTALL
 )
+"""Matches JSON text up to the next NaN or Infinity outside a string, and then that word."""
 
 
 class Image(Struct, gc=False):
-    id: _Whole | str
+    """An entry of the file's `images`."""
+
+    id: _Int64 | str
     file_name: str = ""
     coco_url: str = ""
     height: _Side | None = 0
     width: _Side | None = 0
 
     def path(self) -> str:
-        """LVIS gives only a URL, which ends with the split's folder and the name."""
+        """Returns the image's path relative to `file_root`, or "" if the entry has none.
+
+        LVIS gives only a URL, which ends with the split's folder and the file's name.
+        """
         return self.file_name or "/".join(self.coco_url.split("/")[-2:])
 
 
 class Object(Struct, gc=False):
-    image_id: _Whole | str
-    category_id: _Whole
+    """An entry of the file's `annotations`. Its segmentation and keypoints stay JSON text until needed."""
+
+    image_id: _Int64 | str
+    category_id: _Int64
     bbox: tuple[float, ...] | None = None
     area: Any = None
     iscrowd: bool | float | None = False
@@ -46,70 +54,98 @@ class Object(Struct, gc=False):
 
 
 class Category(Struct):
-    id: _Whole
+    """An entry of the file's `categories`."""
+
+    id: _Int64
     name: str | int
     supercategory: Any = None
     keypoints: Annotated[list[str | int], Meta(max_length=MAX_KEYPOINTS)] | None = None
     flip_idx: list[int] | None = None
-    """No part of COCO's format. `export` writes it, with the meaning that it has in YOLO's data.yaml."""
+    """Not part of COCO's format. `export` writes it, with the meaning that it has in YOLO's data.yaml."""
 
 
 class File(Struct):
+    """The parts of a COCO file that are read."""
+
     images: list[Image]
     annotations: list[Object] = []
     categories: list[Category] = []
 
 
 class Runs(Struct):
+    """A mask in COCO's run-length encoding (RLE): its (height, width), and its compressed or plain counts."""
+
     size: tuple[int, int]
     counts: str | list[int]
 
 
-class _Categories(Struct):
+class _CategoriesOnly(Struct):
+    """A COCO file of which only the categories are read."""
+
     categories: list[Category] = []
 
 
-class _LooseFile(_Categories, kw_only=True):
+class _FileWithRawObjects(_CategoriesOnly, kw_only=True):
+    """A COCO file whose objects stay JSON text, so that each can be parsed, and fail, on its own."""
+
     images: list[Image]
     annotations: list[Raw] = []
 
 
-class _Owner(Struct):
-    image_id: _Whole | str
+class _ImageReference(Struct):
+    """The only part that is read of a malformed object: the image that it belongs to."""
+
+    image_id: _Int64 | str
 
 
 # Not strict, since exporters write 640.0 or "640" where COCO has 640.
-_OBJECT, _OWNER = Decoder(Object, strict=False), Decoder(_Owner, strict=False)
+_OBJECT = Decoder(Object, strict=False)
+_IMAGE_REFERENCE = Decoder(_ImageReference, strict=False)
 _KEYPOINTS = Decoder(list[float] | None, strict=False)
 _SEGMENTATION = Decoder(list[list[float] | float] | Runs | None, strict=False)
 
 
 def parse_file(path: str) -> tuple[File, dict[str, str]]:
-    """The file, and by the id of its image what is wrong with each object that had to be left out."""
+    """Reads and parses a COCO file, leaving out malformed objects.
+
+    Returns:
+        The file, and a message for each image that had a malformed object, by the image's id as text.
+
+    Raises:
+        SourceError: The file cannot be read or is not in COCO's format, or a malformed object names no image.
+    """
     data = read_file(path)
     try:
         return _decode(path, data, File), {}
     except SourceError as error:
         if "$.annotations[" not in str(error):
             raise
-        loose, faults = _decode(path, data, _LooseFile), {}
+        # An object is at fault, so parse the objects one by one to find the images to blame.
+        raw_file = _decode(path, data, _FileWithRawObjects)
+        faults = {}
         objects = []
-        for text in loose.annotations:
+        for text in raw_file.annotations:
             try:
                 objects.append(_OBJECT.decode(text))
             except ValidationError as fault:
                 try:
-                    faults[str(_OWNER.decode(text).image_id)] = f"an object is malformed: {fault}"
+                    faults[str(_IMAGE_REFERENCE.decode(text).image_id)] = f"an object is malformed: {fault}"
                 except ValidationError:
                     raise error from None
-        return File(loose.images, objects, loose.categories), faults
+        return File(raw_file.images, objects, raw_file.categories), faults
 
 
 def parse_categories(path: str) -> list[Category]:
-    return _decode(path, read_file(path), _Categories).categories
+    """Reads a COCO file and returns only its categories."""
+    return _decode(path, read_file(path), _CategoriesOnly).categories
 
 
 def parse_keypoints(text: Raw) -> list[float]:
+    """Returns an object's keypoints as a flat list of x, y and visibility, which is empty if it has none.
+
+    Raises:
+        ValueError: The JSON text is neither null nor a list of numbers.
+    """
     try:
         return _KEYPOINTS.decode(text) or []
     except DecodeError as error:
@@ -117,7 +153,13 @@ def parse_keypoints(text: Raw) -> list[float]:
 
 
 def parse_segmentation(text: bytes | Raw) -> list[list[float]] | Runs | None:
-    """Polygons or run lengths; None for an object with no outline. A lone polygon may lack its outer list."""
+    """Returns an object's polygons or run lengths, or None if it has no outline.
+
+    A polygon is a flat list of x, y, x, y and so on. In the text, a single polygon may lack its outer list.
+
+    Raises:
+        ValueError: The JSON text is neither polygons nor run lengths.
+    """
     try:
         shape: Any = _SEGMENTATION.decode(text)
     except DecodeError as error:
@@ -126,23 +168,28 @@ def parse_segmentation(text: bytes | Raw) -> list[list[float]] | Runs | None:
         return shape  # type: ignore[no-any-return]
     if len(kinds := set(map(type, shape))) > 1:
         raise ValueError("its segmentation mixes numbers and polygons")
-    return [shape] if float in kinds else [*filter(None, shape)] or None
+    if float in kinds:
+        return [shape]
+    return [*filter(None, shape)] or None
 
 
 def _decode(path: str, data: bytes, kind: type[Parsed]) -> Parsed:
-    decoder, data = Decoder(kind, strict=False), data.removeprefix(codecs.BOM_UTF8)
+    """Parses a file's JSON as the given type, or raises `SourceError`. NaN and Infinity are read as null."""
+    decoder = Decoder(kind, strict=False)
+    data = data.removeprefix(codecs.BOM_UTF8)
     try:
         try:
             return decoder.decode(data)
         except ValidationError:
             raise
         except DecodeError:  # Python's json writes NaN and Infinity, which JSON does not have
-            return decoder.decode(_UP_TO_NAN.sub(_with_null, data))
+            return decoder.decode(_UP_TO_NAN.sub(_nan_to_null, data))
     except (DecodeError, UnicodeDecodeError, RecursionError) as error:
         if isinstance(error, UnicodeDecodeError) or b"\0" in data[:4]:
             raise not_utf8(path) from error
         raise SourceError(f"{path} is no COCO file of objects: {error}") from error
 
 
-def _with_null(found: re.Match[bytes]) -> bytes:
+def _nan_to_null(found: re.Match[bytes]) -> bytes:
+    """Returns a match of `_UP_TO_NAN` with null in place of its NaN or Infinity."""
     return found[1] + b"null" if len(found[2]) > 1 else found[0]

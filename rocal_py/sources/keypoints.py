@@ -1,4 +1,7 @@
-"""Which keypoints trade places in a mirror."""
+"""Works out which keypoints swap when an image is mirrored, such as the left and the right eye.
+
+The result is an order: in the mirrored object, point k is what was point `order[k]`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +10,7 @@ from typing import Any
 from rocal_py.errors import SourceError, suggest
 
 UNKNOWN = -1
-"""Fills the order of points whose sides the data set does not state."""
+"""The value that fills an order if the data set does not say which points swap."""
 
 _OPPOSITE = {"l": "r", "r": "l"}
 _WORD = re.compile(r"left|right|[a-z]+?(?=left|right|[^a-z]|$)|\d+")
@@ -15,30 +18,38 @@ _CAPITAL = re.compile(r"(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
 
 
 def mirror_order(names: Sequence[str]) -> list[int] | None:
-    """Pairs names such as `left_eye`, `Right Eye`, `LEye`, `lankle` or `paw_FL`. The rest are in the middle.
+    """Returns the order of keypoints in a mirror, by pairing left and right in their names.
 
-    None if that would be a guess: no two names are a pair, or one that tells a side has no single twin.
+    It knows forms such as `left_eye`, `Right Eye`, `LEye`, `lankle` and `paw_FL`. A point whose name has no
+    side lies in the middle, and keeps its index.
+
+    Returns:
+        The order, or None if that would be a guess: no two names are a pair, or a name with a side does not
+            have exactly one partner.
     """
-    words = [
-        [
-            word[0] if word in ("left", "right") else word
-            for word in _WORD.findall(_CAPITAL.sub(" ", name).lower())
-        ]
-        for name in names
-    ]
-    place_of = {"".join(name): place for place, name in enumerate(words)}
+    split_names = [_words(name) for name in names]
+    index_of = {"".join(words): index for index, words in enumerate(split_names)}
     order = []
-    for place, name in enumerate(words):
-        twins = {place_of[twin] for twin in _mirrored_spellings(name) if twin in place_of}
-        if len(twins) > 1 or (not twins and _OPPOSITE.keys() & name):
+    for index, words in enumerate(split_names):
+        partners = {index_of[spelling] for spelling in _mirrored_spellings(words) if spelling in index_of}
+        if len(partners) > 1 or (not partners and _OPPOSITE.keys() & words):
             return None
-        order.append(twins.pop() if twins else place)
-    mutual = all(order[twin] == place for place, twin in enumerate(order))
+        order.append(partners.pop() if partners else index)
+    mutual = all(order[partner] == index for index, partner in enumerate(order))
     return order if mutual and (len(order) < 2 or order != sorted(order)) else None
 
 
+def _words(name: str) -> list[str]:
+    """Splits a name into lower-case words and numbers, with "l" for "left" and "r" for "right"."""
+    words = _WORD.findall(_CAPITAL.sub(" ", name).lower())
+    return [word[0] if word in ("left", "right") else word for word in words]
+
+
 def _mirrored_spellings(words: list[str]) -> set[str]:
-    """A name with its side turned. A side is a word of its own, or else a word's first or last letter."""
+    """Returns the names that a point's partner might have, each with its words joined.
+
+    The side is a word of its own, or else may be the first or last letter of any word.
+    """
     if _OPPOSITE.keys() & words:
         return {"".join(_OPPOSITE.get(word, word) for word in words)}
     return {
@@ -49,22 +60,32 @@ def _mirrored_spellings(words: list[str]) -> set[str]:
     }
 
 
-def stated_order(pairs: Any, names: Sequence[str], count: int) -> list[int]:
-    """From a reader's `flip_pairs`, which name the points or count them from 0."""
+def order_from_pairs(pairs: Any, names: Sequence[str], count: int) -> list[int]:
+    """Returns the order of keypoints in a mirror, from a reader's `flip_pairs`.
+
+    Args:
+        pairs: The pairs of points that swap, each point by name or by number from 0.
+        names: The names of the points, if they have any.
+        count: The number of points.
+
+    Raises:
+        SourceError: `pairs` is not a list of pairs, has an unknown point, or has a point in two pairs.
+    """
     order = list(range(count))
     if not isinstance(pairs, list | tuple) or not all(
-        isinstance(p, list | tuple) and len(p) == 2 for p in pairs
+        isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs
     ):
         raise SourceError(f"`flip_pairs` lists pairs of keypoints, as in [[1, 2], [3, 4]], not {pairs!r}")
     for pair in pairs:
-        left, right = (_place_of(point, names, count) for point in pair)
+        left, right = (_index_of(point, names, count) for point in pair)
         if (order[left], order[right]) != (left, right):
             raise SourceError(f"`flip_pairs` has one of {list(pair)} in two pairs")
         order[left], order[right] = right, left
     return order
 
 
-def _place_of(point: Any, names: Sequence[str], count: int) -> int:
+def _index_of(point: Any, names: Sequence[str], count: int) -> int:
+    """Returns the index of a point that `flip_pairs` gives by name or by number."""
     if point in names:
         return names.index(point)
     if isinstance(point, str) or point not in range(count):

@@ -1,4 +1,4 @@
-"""Masks and other images whose values must arrive unchanged, from image files."""
+"""Reads masks from image files, and other images whose stored values must arrive unchanged."""
 
 import contextlib
 import functools
@@ -20,7 +20,10 @@ PADDING_ADVICE = "give each op that pads the id to ignore, as in `fill_value: {i
 
 
 def read_values(files: EncodedSource, sample: int) -> NDArray[Any]:
-    """An image's stored numbers, (height, width) or (height, width, channels). A palette is not applied."""
+    """Returns the stored numbers of a sample's image, without applying any palette.
+
+    The shape is (height, width) for an image of one channel, and otherwise (height, width, channels).
+    """
     with opened(files, sample) as image:
         values = computable(image.stored_values())
     return values[..., 0] if values.shape[2] == 1 else values
@@ -28,7 +31,7 @@ def read_values(files: EncodedSource, sample: int) -> NDArray[Any]:
 
 @contextlib.contextmanager
 def opened(files: EncodedSource, sample: int) -> Iterator[EncodedImage]:
-    """A sample's image. Errors in decoding it get its name."""
+    """Opens a sample's encoded image. A `DataError` in the `with` block gets the sample's name."""
     data = files.read(sample)
     with naming(files.name(sample)):
         yield open_image(data)
@@ -36,6 +39,7 @@ def opened(files: EncodedSource, sample: int) -> Iterator[EncodedImage]:
 
 @contextlib.contextmanager
 def naming(name: str) -> Iterator[None]:
+    """Puts `name` in front of the message of a `DataError` that the `with` block raises."""
     try:
         yield
     except DataError as error:
@@ -43,66 +47,94 @@ def naming(name: str) -> Iterator[None]:
 
 
 class MaskFiles:
-    """A file of ids for each sample of `images`.
+    """A mask file for each sample, read as an array of ids.
 
-    `colors` gives the ids of colour masks. If it is `certain`, all masks are looked up in it, even grey ones.
+    A file may hold its ids as grey values, as palette indices, in its alpha channel or as colours.
+
+    Args:
+        masks: The mask files, in the order of `images`.
+        images: The source of the images, which gives the class names and the images' names for messages.
+        colors: The ids of the colours in colour masks.
+        always_colors: Whether every mask is looked up in `colors`, even a grey mask.
     """
 
     def __init__(
-        self, masks: EncodedSource, images: EncodedSource, colors: ColorMap | None, certain: bool = False
+        self,
+        masks: EncodedSource,
+        images: EncodedSource,
+        colors: ColorMap | None,
+        always_colors: bool = False,
     ) -> None:
         self._masks = masks
         self._images = images
         self._colors = colors
-        self._certain = certain
+        self._always_colors = always_colors
 
     def ids(self, sample: int, size: Size) -> NDArray[Any]:
+        """Returns a sample's mask as (height, width) ids.
+
+        Raises:
+            DataError: The file cannot be read or decoded, holds no ids, or is not of the image's `size`.
+        """
         ids = self._read(sample)
         name = f"its mask {self._masks.name(sample)}"
         check_size(self._images.name(sample), size, name, (ids.shape[0], ids.shape[1]))
         return ids
 
     def padding(self) -> int:
-        """The id to pad with. Binary masks have no id to ignore: a 255 in them is the object."""
+        """Returns the id for the pixels outside the image: `IGNORED`, or 0 if the masks are binary.
+
+        Binary masks have no id to ignore, since a 255 in them is the object. Unless the classes are named,
+        the first call may read every mask to find out.
+
+        Raises:
+            GraphError: The masks have ids above `IGNORED`, so that `IGNORED` may be a class too.
+        """
         return self._padding
 
     @functools.cached_property
     def _padding(self) -> int:
-        classes, count = self._images.classes, len(self._masks)
-        if len(classes) > 2 or self._certain:
+        classes = self._images.classes
+        count = len(self._masks)
+        if len(classes) > 2 or self._always_colors:
             return IGNORED
-        probes = list(self._contents(spread(count)))
+        probes = list(self._summaries(spread(count)))
         if any(highest > IGNORED for highest, _ in probes):
             raise GraphError(f"the masks have ids above {IGNORED}, so that may be one too; {PADDING_ADVICE}")
         # Unless the classes are known to be two, a third may be in any one file.
-        objects: set[int] = set()
-        for highest, is_binary in itertools.chain(probes, () if classes else self._contents(range(count))):
-            objects |= {highest} - {0}
-            if not is_binary or not (objects <= {1} or objects <= {255}):
+        object_ids: set[int] = set()
+        for highest, is_binary in itertools.chain(probes, () if classes else self._summaries(range(count))):
+            object_ids |= {highest} - {0}
+            if not is_binary or not (object_ids <= {1} or object_ids <= {255}):
                 return IGNORED
         return 0
 
-    def _contents(self, samples: Iterable[int]) -> Iterator[tuple[int, bool]]:
-        """Each mask's highest id, and whether it has no other but 0."""
-        for ids in self._each(self._read, samples):
+    def _summaries(self, samples: Iterable[int]) -> Iterator[tuple[int, bool]]:
+        """Yields each readable mask's highest id, and whether the mask has no other id except 0."""
+        for ids in self._skipping_bad(self._read, samples):
             highest = int(ids.max())
             yield highest, bool(np.count_nonzero(ids) == np.count_nonzero(ids == (highest or 1)))
 
     def _read(self, sample: int) -> NDArray[Any]:
+        """Reads a mask file, works out how it holds its ids, and returns them."""
         name = self._masks.name(sample)
         with opened(self._masks, sample) as image:
             if image.lossy:
                 raise SourceError(
                     "it has the lossy compression of a JPEG, which invents ids; save masks as PNG"
                 )
-            values = image.decode(None, "rgb").pixels if self._certain else computable(image.stored_values())
+            values = (
+                image.decode(None, "rgb").pixels if self._always_colors else computable(image.stored_values())
+            )
         if values.shape[2] > 4 or (values.shape[2] in (2, 4) and image.bands_lack_alpha):
             raise SourceError(f"{name} has {values.shape[2]} bands, but a mask has one id for each pixel")
         colors, alpha = _colors_and_alpha(values)
         is_rgb = colors.shape[2] == 3 and colors.dtype == np.uint8
-        if self._colors and is_rgb and (self._certain or _is_colored(colors) or self._are_colored):
+        if self._colors and is_rgb and (self._always_colors or _is_colored(colors) or self._are_colored):
             return self._colors.ids_of(colors, name)
-        in_alpha = alpha is not None and _is_flat(colors) and (_is_seen_through(alpha) or self._are_in_alpha)
+        in_alpha = (
+            alpha is not None and _is_one_color(colors) and (_has_transparency(alpha) or self._are_in_alpha)
+        )
         if not in_alpha and _is_colored(colors):
             raise SourceError(f"{name} holds colours, not ids; give the reader their `color_map`")
         ids = np.ascontiguousarray(alpha if in_alpha else colors[..., 0])
@@ -115,32 +147,45 @@ class MaskFiles:
 
     @functools.cached_property
     def _are_colored(self) -> bool:
-        """A mask of black and grey alone does not show whether it holds ids or colours. Its neighbours do."""
+        """Whether the data set's masks are in colour, judged by a few of them.
+
+        A mask with only black and grey does not show by itself whether it holds ids or colours.
+        """
         return any(_is_colored(colors) for colors, _ in self._probes())
 
     @functools.cached_property
     def _are_in_alpha(self) -> bool:
-        """A flat, opaque mask is empty if ids are in the colours, and full if they are in alpha."""
-        return any(a is not None and _is_flat(c) and np.ptp(a) > 0 for c, a in self._probes())
+        """Whether the data set's masks hold their ids in the alpha channel, judged by a few of them.
+
+        An opaque mask of one colour is empty if ids are in the colours, and full if they are in alpha.
+        """
+        return any(
+            alpha is not None and _is_one_color(colors) and np.ptp(alpha) > 0
+            for colors, alpha in self._probes()
+        )
 
     def _probes(self) -> Iterator[tuple[NDArray[Any], NDArray[Any] | None]]:
+        """Yields the colour channels and the alpha of a few masks from all over the data set."""
+
         def read(sample: int) -> NDArray[Any]:
             return np.atleast_3d(read_values(self._masks, sample))
 
-        return map(_colors_and_alpha, self._each(read, spread(len(self._masks))))
+        return map(_colors_and_alpha, self._skipping_bad(read, spread(len(self._masks))))
 
     @staticmethod
-    def _each(read: Callable[[int], NDArray[Any]], samples: Iterable[int]) -> Iterator[NDArray[Any]]:
+    def _skipping_bad(read: Callable[[int], NDArray[Any]], samples: Iterable[int]) -> Iterator[NDArray[Any]]:
+        """Yields what `read` returns for each sample, and skips bad files."""
         for sample in samples:
             try:
                 yield read(sample)
             except StorageError:
                 raise
-            except DataError:  # a bad file is reported when its turn comes
+            except DataError:  # a bad file is reported when a batch needs it
                 continue
 
 
 def _colors_and_alpha(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    """Splits (height, width, channels) into the colour channels and the alpha, if there is any."""
     return (values[..., :-1], values[..., -1]) if values.shape[2] in (2, 4) else (values, None)
 
 
@@ -148,9 +193,9 @@ def _is_colored(colors: NDArray[Any]) -> bool:
     return colors.shape[2] > 1 and bool((colors != colors[..., :1]).any())
 
 
-def _is_flat(colors: NDArray[Any]) -> bool:
+def _is_one_color(colors: NDArray[Any]) -> bool:
     return bool((colors == colors[0, 0]).all())
 
 
-def _is_seen_through(alpha: NDArray[Any]) -> bool:
+def _has_transparency(alpha: NDArray[Any]) -> bool:
     return bool(alpha.min() < (255 if alpha.itemsize == 1 else 65535))

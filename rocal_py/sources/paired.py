@@ -1,4 +1,8 @@
-"""Folders whose files belong together by their stems: images, masks, and further images such as depth."""
+"""The source behind `readers.paired`: images with masks, or with further images such as depth.
+
+Files belong together if they have the same stem, which is their path below their folder without the
+extension. The VOC and YOLO sources pair their files in the same way, with `FilesByStem`.
+"""
 
 import os
 import posixpath
@@ -22,11 +26,23 @@ from rocal_py.sources.storage import PathLike, join, locate_folder
 
 
 def stem_key(stem: str) -> str:
+    """Returns a stem in the normal form in which stems are compared."""
     return unicodedata.normalize("NFC", stem)  # macOS spells an accent as two characters
 
 
-class Stems:
-    """The files under a folder, by relative path without the extension and `suffix`. Others are left out."""
+class FilesByStem:
+    """The files under a folder, by stem: their relative path without the extension and the suffix.
+
+    Args:
+        root: The folder.
+        kind: What messages call one of the files, such as "mask".
+        suffix: What a name must end with before its extension. Other files are left out.
+        patterns: Glob patterns for the files' names. By default, images are listed.
+        subset: Chooses among folders of splits.
+
+    Raises:
+        SourceError: There are no such files, or two have the same stem.
+    """
 
     def __init__(
         self,
@@ -39,6 +55,7 @@ class Stems:
         self.root = root
         self.kind = kind
         self.names: dict[str, str] = {}
+        """The path of each file relative to `root`, by stem."""
         for name in list_tree(root, patterns, subset):
             stem = posixpath.splitext(name)[0]
             if stem.endswith(suffix):
@@ -53,23 +70,39 @@ class Stems:
             )
 
     def path(self, stem: str) -> str:
+        """Returns the full path of the file with this stem."""
         return join(self.root, self.names[stem])
 
-    def require(self, others: "Stems", stems: Iterable[str] | None = None) -> None:
-        """Raises unless each of the `others`, or these of them, has its file here."""
-        if lone := [stem for stem in (others.names if stems is None else stems) if stem not in self.names]:
-            more = f", nor have {len(lone) - 1} more" if len(lone) > 1 else ""
-            raise SourceError(f"{others.path(lone[0])} has no {self.kind} in {self.root}{more}")
+    def require(self, others: "FilesByStem", stems: Iterable[str] | None = None) -> None:
+        """Checks that each file of `others` has a partner among these files.
+
+        Args:
+            others: The files that need a partner.
+            stems: The stems of `others` to check. By default all are checked.
+
+        Raises:
+            SourceError: A file has no partner.
+        """
+        wanted = others.names if stems is None else stems
+        if unpaired := [stem for stem in wanted if stem not in self.names]:
+            more = f", nor have {len(unpaired) - 1} more" if len(unpaired) > 1 else ""
+            raise SourceError(f"{others.path(unpaired[0])} has no {self.kind} in {self.root}{more}")
 
     def listing(self, stems: Iterable[str]) -> Listing:
+        """Returns an unlabelled listing of the files with these stems, in the order given."""
         return Listing.unlabelled([self.names[stem] for stem in stems])
 
     def source(self, stems: Iterable[str]) -> ListedSource:
+        """Returns a source that reads the files with these stems, in the order given."""
         return ListedSource(self.root, self.listing(stems))
 
 
 class PairedSource(ListedSource):
-    """Every image has exactly one file in `mask_root` and in each of `paired_roots`, and the reverse."""
+    """A data set whose images each have a mask, further images, or both.
+
+    Every image must have exactly one file in `mask_root` and in each of `paired_roots`, and the reverse. The
+    further images are the fields `paired0`, `paired1` and so on. The arguments are those of `readers.paired`.
+    """
 
     def __init__(
         self,
@@ -88,35 +121,41 @@ class PairedSource(ListedSource):
             raise SourceError("give `file_root`, and `mask_root` or `paired_roots`")
         if paired_suffixes and len(paired_suffixes) != len(paired_roots):
             raise SourceError("give one of `paired_suffixes` for each of `paired_roots`")
-        images = Stems(locate_folder(file_root, "file_root"), "image", image_suffix, subset=subset)
+        images = FilesByStem(locate_folder(file_root, "file_root"), "image", image_suffix, subset=subset)
         masks = (
-            [Stems(locate_folder(mask_root, "mask_root"), "mask", mask_suffix, subset=subset)]
+            [FilesByStem(locate_folder(mask_root, "mask_root"), "mask", mask_suffix, subset=subset)]
             if mask_root
             else []
         )
         further = [
-            Stems(locate_folder(root, "paired_roots"), "paired image", suffix, subset=subset)
+            FilesByStem(locate_folder(root, "paired_roots"), "paired image", suffix, subset=subset)
             for root, suffix in zip(paired_roots, paired_suffixes or [""] * len(paired_roots), strict=True)
         ]
-        taken = {partner.path(stem) for partner in masks + further for stem in partner.names}
-        images.names = {stem: name for stem, name in images.names.items() if images.path(stem) not in taken}
+        # Where the images share a folder with their partners, those were listed as images too.
+        partner_paths = {partner.path(stem) for partner in masks + further for stem in partner.names}
+        images.names = {
+            stem: name for stem, name in images.names.items() if images.path(stem) not in partner_paths
+        }
         if not images.names:
             raise SourceError(f"{images.root} is paired with itself; tell its files apart with a suffix")
         for partner in masks + further:
             partner.require(images)
             images.require(partner)
-        names, files = class_names(classes), None
+        names = class_names(classes)
+        mask_files = None
         if masks:
-            beside = masks[0].root, os.path.dirname(masks[0].root.rstrip("/"))
-            colors = color_map_in(*beside) if color_map is None else read_color_map(color_map)
+            map_folders = masks[0].root, os.path.dirname(masks[0].root.rstrip("/"))
+            colors = color_map_in(*map_folders) if color_map is None else read_color_map(color_map)
             names = names or (colors.names if colors else ())
             colors = colors and colors.numbered_as(names)
-            files = MaskFiles(masks[0].source(images.names), self, colors, certain=color_map is not None)
+            mask_files = MaskFiles(
+                masks[0].source(images.names), self, colors, always_colors=color_map is not None
+            )
         super().__init__(images.root, images.listing(images.names), names)
         self.annotations = Annotations(
             image_ids=np.arange(len(self)),
-            semantic_mask=files.ids if files else None,
-            mask_padding=files.padding if files else None,
+            semantic_mask=mask_files.ids if mask_files else None,
+            mask_padding=mask_files.padding if mask_files else None,
         )
         self._further = [partner.source(images.names) for partner in further]
 

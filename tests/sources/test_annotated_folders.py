@@ -1,4 +1,4 @@
-"""Pascal VOC, YOLO and paired folders."""
+"""Tests the readers of annotated folders: `readers.voc`, `readers.yolo` and `readers.paired`."""
 
 import io
 import pickle
@@ -21,7 +21,9 @@ XML = """<?xml version="1.0" encoding="UTF-8"?>
 
 
 def encoded(values, dtype=np.uint8, format="PNG", palette=False):
-    image, file = Image.fromarray(np.array(values, dtype)), io.BytesIO()
+    """Returns the bytes of an image file that stores these values."""
+    image = Image.fromarray(np.array(values, dtype))
+    file = io.BytesIO()
     if palette:
         image.putpalette(np.random.default_rng(0).bytes(768))
     image.save(file, format)
@@ -38,11 +40,14 @@ def test_real_voc_masks(shared_data):
 
 def test_real_voc_objects(shared_data, caplog):
     source = pickle.loads(pickle.dumps(voc(file_root=shared_data / "voc", task="instances", one_based=False)))
-    notes = source.annotations
+    annotations = source.annotations
     assert "left out 4 image(s)" in caplog.text
-    assert [source.classes[label] for label in notes.objects.labels] == ["bus", "bus", "car"]
-    assert (notes.objects.boxes[1].tolist(), notes.sizes.tolist()) == ([1, 99, 107, 282], [[375, 500]])
-    for mask, box in zip(notes.instance_masks(0, (375, 500)), notes.objects.boxes, strict=True):
+    assert [source.classes[label] for label in annotations.objects.labels] == ["bus", "bus", "car"]
+    assert (annotations.objects.boxes[1].tolist(), annotations.sizes.tolist()) == (
+        [1, 99, 107, 282],
+        [[375, 500]],
+    )
+    for mask, box in zip(annotations.instance_masks(0, (375, 500)), annotations.objects.boxes, strict=True):
         assert Image.fromarray(mask).getbbox() == pytest.approx(box.tolist(), abs=10)
 
 
@@ -62,9 +67,9 @@ def test_forms_of_one_voc_file(tmp_path, text):
         "ImageSets/Main/val.txt": "\ufeffé 1 \r\n\r\n",
     }
     write_files(tmp_path, files | {"JPEGImages/b.jpg": "", "Annotations/b.xml": XML})
-    notes = voc(file_root=tmp_path, image_set="val").annotations
-    assert (notes.objects.boxes.tolist(), notes.sizes.tolist()) == ([[0, 1, 6, 4]], [[4, 6]])
-    assert (notes.objects.labels.tolist(), notes.objects.crowd.tolist()) == ([15], [True])
+    annotations = voc(file_root=tmp_path, image_set="val").annotations
+    assert (annotations.objects.boxes.tolist(), annotations.sizes.tolist()) == ([[0, 1, 6, 4]], [[4, 6]])
+    assert (annotations.objects.labels.tolist(), annotations.objects.crowd.tolist()) == ([15], [True])
 
 
 @pytest.mark.parametrize(
@@ -92,14 +97,15 @@ def test_bad_voc_folders(tmp_path, files, options, message):
 def test_voc_instances_leave_out_the_outline(tmp_path):
     write_files(tmp_path, {"JPEGImages/a.jpg": "", "Annotations/a.xml": XML})
     write_files(tmp_path, {"SegmentationObject/a.png": encoded([[0, 1, 255]], palette=True)})
-    notes = voc(file_root=tmp_path, task="instances").annotations
-    assert notes.instance_masks(0, (1, 3)).tolist() == [[[0, 1, 0]]]
+    annotations = voc(file_root=tmp_path, task="instances").annotations
+    assert annotations.instance_masks(0, (1, 3)).tolist() == [[[0, 1, 0]]]
     write_files(tmp_path, {"SegmentationObject/a.png": encoded([[0, 1, 2]])})
     with pytest.raises(SourceError, match="has an object 2, but its XML file lists 1"):
-        notes.instance_masks(0, (1, 3))
+        annotations.instance_masks(0, (1, 3))
 
 
 def read_yolo(root, text, dataset=None, **options):
+    """Writes and opens a YOLO data set of two images. The second has `text` as its label file."""
     write_files(root, {"images/val/é 1.jpg": "", "images/val/empty.png": "", "labels/val/é 1.txt": text})
     write_files(root, {"labels/val/classes.txt": "cat\ndog", "data.yaml": dataset or ""})
     return yolo(file_root=root / "images/val", dataset_file=dataset and root / "data.yaml", **options)
@@ -134,10 +140,10 @@ def test_yolo_pairs_are_not_guessed(tmp_path):
 
 
 def test_yolo_polygons(tmp_path):
-    notes = read_yolo(tmp_path, "0 .25 0 .75 0 .75 .5 .25 .5", masks=True).annotations
-    assert notes.objects.boxes.tolist() == [[0.25, 0, 0.75, 0.5]]
-    assert notes.semantic_mask(1, (2, 4)).tolist() == [[0, 1, 1, 0], [0, 0, 0, 0]]
-    assert notes.instance_masks(0, (2, 4)).shape == (0, 2, 4)
+    annotations = read_yolo(tmp_path, "0 .25 0 .75 0 .75 .5 .25 .5", masks=True).annotations
+    assert annotations.objects.boxes.tolist() == [[0.25, 0, 0.75, 0.5]]
+    assert annotations.semantic_mask(1, (2, 4)).tolist() == [[0, 1, 1, 0], [0, 0, 0, 0]]
+    assert annotations.instance_masks(0, (2, 4)).shape == (0, 2, 4)
 
 
 @pytest.mark.parametrize(
@@ -171,6 +177,7 @@ def test_the_sample_masks():
 
 
 def mask_of(root, data, size):
+    """Returns the ids that `readers.paired` reads from a mask file with these bytes."""
     write_files(root, {"images/a.jpg": "", "masks/a.png": data})
     return paired(file_root=root / "images", mask_root=root / "masks").annotations.semantic_mask(0, size)
 

@@ -1,3 +1,5 @@
+"""Tests `readers.coco` against pycocotools, and on small files with faults."""
+
 import json
 import pickle
 
@@ -19,27 +21,31 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools"
 
 
 def assert_as_pycocotools(path, root, step=1):
+    """Compares the boxes, labels and masks of every `step`-th image with those that pycocotools gives."""
     reference = COCO(path)
     source = pickle.loads(pickle.dumps(coco(annotations_file=path, file_root=root, masks=True)))
-    notes = source.annotations
-    assert notes.image_ids.tolist() == list(reference.imgs)
+    annotations = source.annotations
+    assert annotations.image_ids.tolist() == list(reference.imgs)
     for sample, image in list(enumerate(reference.imgs.values()))[::step]:
-        entries, size = reference.imgToAnns[image["id"]], (image["height"], image["width"])
-        objects = notes.objects.take(np.array([sample]))
+        entries = reference.imgToAnns[image["id"]]
+        size = image["height"], image["width"]
+        objects = annotations.objects.take(np.array([sample]))
         assert source.read(sample) == (root / image["file_name"]).read_bytes()
-        assert tuple(notes.sizes[sample]) == size
+        assert tuple(annotations.sizes[sample]) == size
         corners = [[x, y, x + w, y + h] for x, y, w, h in (entry["bbox"] for entry in entries)]
         assert np.array_equal(objects.boxes, np.float32(corners).reshape(-1, 4))
-        assert notes.category_ids[objects.labels].tolist() == [entry["category_id"] for entry in entries]
+        assert annotations.category_ids[objects.labels].tolist() == [
+            entry["category_id"] for entry in entries
+        ]
         assert [source.classes[k] for k in objects.labels] == [
             reference.cats[e["category_id"]]["name"] for e in entries
         ]
         assert objects.crowd.tolist() == [entry["iscrowd"] for entry in entries]
 
         masks = np.uint8([reference.annToMask(entry) for entry in entries]).reshape(-1, *size)
-        assert np.array_equal(notes.instance_masks(sample, size), masks)
+        assert np.array_equal(annotations.instance_masks(sample, size), masks)
         ids = (masks * np.arange(1, len(masks) + 1, dtype=np.uint8)[:, None, None]).max(axis=0, initial=0)
-        assert np.array_equal(notes.semantic_mask(sample, size), np.append(0, objects.labels)[ids])
+        assert np.array_equal(annotations.semantic_mask(sample, size), np.append(0, objects.labels)[ids])
 
 
 @pytest.mark.parametrize("name", ["annotations/instances.json", "rle_noncommercial/instances.json"])
@@ -54,12 +60,32 @@ def test_the_sample_set_equals_pycocotools():
 
 def test_real_keypoints(shared_data):
     path = shared_data / "coco/annotations/person_keypoints.json"
-    notes = coco(annotations_file=path, file_root=shared_data / "coco/images", keypoints=True).annotations
+    annotations = coco(
+        annotations_file=path, file_root=shared_data / "coco/images", keypoints=True
+    ).annotations
     reference = COCO(path)
     expected = [entry["keypoints"] for image in reference.imgs for entry in reference.imgToAnns[image]]
-    assert notes.objects.keypoints.reshape(-1, 51).tolist() == expected
-    assert notes.keypoint_flips[1].tolist() == [0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11, 14, 13, 16, 15]
-    assert notes.keypoint_names[1] == "left_eye"
+    assert annotations.objects.keypoints.reshape(-1, 51).tolist() == expected
+    assert annotations.keypoint_flips[1].tolist() == [
+        0,
+        2,
+        1,
+        4,
+        3,
+        6,
+        5,
+        8,
+        7,
+        10,
+        9,
+        12,
+        11,
+        14,
+        13,
+        16,
+        15,
+    ]
+    assert annotations.keypoint_names[1] == "left_eye"
 
 
 @pytest.mark.parametrize(
@@ -100,6 +126,10 @@ def test_damaged_run_lengths_stay_inside_the_plane(runs):
 
 @pytest.fixture
 def small(tmp_path):
+    """Returns a function that writes and opens a COCO file of two images, the second with one object.
+
+    Its `entry` and `image` replace fields of that object and that image, and `save` makes the file's text.
+    """
     (tmp_path / "é 1.jpg").touch()
 
     def small(entry=(), image=(), save=json.dumps, **options):
@@ -133,9 +163,9 @@ def test_categories_and_empty_images(small):
 
 
 def test_a_category_with_fewer_keypoints_is_padded(small):
-    notes = small({"category_id": 3, "keypoints": [1, 2, 2]}, keypoints=True).annotations
-    assert notes.objects.keypoints.tolist() == [[[1, 2, 2], [0, 0, 0]]]
-    assert notes.keypoint_flips[1:].tolist() == [[0, 1], [1, 0]]
+    annotations = small({"category_id": 3, "keypoints": [1, 2, 2]}, keypoints=True).annotations
+    assert annotations.objects.keypoints.tolist() == [[[1, 2, 2], [0, 0, 0]]]
+    assert annotations.keypoint_flips[1:].tolist() == [[0, 1], [1, 0]]
 
 
 def test_forms_of_one_file(small):
@@ -182,13 +212,14 @@ def test_bad_files(small, options, message):
     ],
 )
 def test_bad_segmentations(small, segmentation, message):
-    notes = small({"segmentation": segmentation}, masks=True).annotations
+    annotations = small({"segmentation": segmentation}, masks=True).annotations
     with pytest.raises(SourceError, match=rf"é 1\.jpg', object 0: .*{message}"):
-        notes.instance_masks(1, (8, 6))
+        annotations.instance_masks(1, (8, 6))
 
 
-def test_a_picture_of_another_size_is_named(small):
-    source, samples = small(), np.array([0, 1])
+def test_an_image_of_another_size_is_named(small):
+    source = small()
+    samples = np.array([0, 1])
     source.annotations.check_sizes(samples, np.array([99, 8]), np.array([99, 6]), source.name)
     with pytest.raises(SourceError, match=r"é 1\.jpg is 8 × 6, but its annotation is for 6 × 8.*EXIF"):
         source.annotations.check_sizes(samples, np.array([99, 6]), np.array([99, 8]), source.name)
