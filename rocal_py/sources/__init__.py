@@ -1,1 +1,1 @@
-"""Data sets as indexable sources of encoded images."""
+"""The data sets that readers open. Each is a `Source` (see `base`), whose samples are read by id."""

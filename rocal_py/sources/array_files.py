@@ -1,4 +1,4 @@
-"""Files that hold one array each, whose values are kept as they are: .npy, and TIFF of any depth."""
+"""Data sets of files that hold one array each, whose values are kept: .npy, and TIFF of any depth."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,20 +13,31 @@ from rocal_py.sources.items import Item, ItemOptions, ItemSource
 
 
 class ArrayFiles(ItemSource):
+    """A source that parses each file of another source into an array of pixels.
+
+    Args:
+        files: The files, which also give the names, labels and classes.
+        parse: Returns the array in a file's bytes.
+        options: How to read the arrays as images.
+    """
+
     def __init__(
         self, files: EncodedSource, parse: Callable[[bytes], NDArray[Any]], options: ItemOptions
     ) -> None:
         super().__init__(options)
-        self._files, self._parse = files, parse
-        self.labels, self.labelled, self.classes = files.labels, files.labelled, files.classes
-        self._inspect()
+        self._files = files
+        self._parse = parse
+        self.labels = files.labels
+        self.labelled = files.labelled
+        self.classes = files.classes
+        self._infer_format()
 
     def item(self, sample: int, epoch: int | None) -> Item:
         with blaming(sample, self.name):
             return Item(self._parse(self._files.read(sample)), self.labels[sample])
 
     def pixels_of(self, file: bytes) -> NDArray[Any]:
-        """Another file of the same kind, as (height, width, channels)."""
+        """Reads a file from outside the data set in the same way, and returns (height, width, channels)."""
         return np.asarray(self._open(self._parse(file)))
 
     def name(self, sample: int) -> str:
@@ -44,7 +55,11 @@ class ArrayFiles(ItemSource):
 
 
 class TiffParser:
-    """Gives all of a TIFF file's bands, or the chosen ones, as (height, width, bands)."""
+    """A callable that returns the bands in a TIFF file's bytes, as (height, width, bands).
+
+    Args:
+        bands: The bands to keep, in order and counted from 0, or None to keep all.
+    """
 
     def __init__(self, bands: Sequence[int] | None) -> None:
         self._bands = bands
@@ -53,5 +68,5 @@ class TiffParser:
         pixels = read_bands(data)
         pixels = pixels.astype(np.int16) if pixels.dtype == np.int8 else pixels
         if self._bands and max(self._bands) >= pixels.shape[2]:
-            raise DecodeError(f"it has no band {max(self._bands)}, but 0 to {pixels.shape[2] - 1}")
+            raise DecodeError(f"it has no band {max(self._bands)}; its bands are 0 to {pixels.shape[2] - 1}")
         return pixels[:, :, self._bands] if self._bands else pixels

@@ -1,4 +1,4 @@
-"""One array that holds a whole data set, in memory or memory-mapped."""
+"""A data set that is one array of images, in memory or memory-mapped."""
 
 import os
 from collections.abc import Sequence
@@ -16,7 +16,11 @@ from rocal_py.sources.pixels import PixelField, Pixels, PixelSource
 
 
 def as_array(given: Any) -> NDArray[Any]:
-    """A path is a .npy file, which is memory-mapped."""
+    """Returns an array-like value as an array, or memory-maps the .npy file at a path.
+
+    Raises:
+        SourceError: The file cannot be read as a .npy file.
+    """
     if not isinstance(given, str | os.PathLike):
         return np.asarray(given)
     try:
@@ -26,7 +30,13 @@ def as_array(given: Any) -> NDArray[Any]:
 
 
 def as_labels(given: Any) -> NDArray[Any]:
-    """A row for each image. Whole numbers become int64, which torch's losses take."""
+    """Returns labels as an array with a row for each image.
+
+    Integers become int64, which torch's losses take.
+
+    Raises:
+        SourceError: The labels are not a regular array of numbers with at least one axis.
+    """
     try:
         labels = np.asarray(given)
     except ValueError as error:
@@ -37,7 +47,14 @@ def as_labels(given: Any) -> NDArray[Any]:
 
 
 class ArraySource(PixelSource):
-    """`images` is (count, height, width, channels), with any strides. It is never changed."""
+    """A source whose images are the rows of one array, which is never changed.
+
+    Args:
+        images: An array of (count, height, width, channels), with any strides.
+        labels: A row for each image, or None if the images have no labels.
+        classes: The name of each label.
+        normalized: Whether floats have no bounds; see `PixelType.of`.
+    """
 
     def __init__(
         self,
@@ -48,9 +65,9 @@ class ArraySource(PixelSource):
     ) -> None:
         if images.ndim != 4 or not images.size:
             raise SourceError(f"images must be (count, height, width, channels), not {images.shape}")
-        self._images = images.view()  # its shape stays, whatever the caller does to theirs
+        self._images = images.view()  # a view keeps its shape if the caller changes the array's
         dtype = image_dtype(images.dtype)
-        self.pixel_type = PixelType.of(images, normalized, are_all=True)._replace(dtype=dtype.name)
+        self.pixel_type = PixelType.of(images, normalized, whole_data_set=True)._replace(dtype=dtype.name)
         self.classes = tuple(classes)
         if labels is None:
             self._go_unlabelled(len(images))
@@ -65,14 +82,16 @@ class ArraySource(PixelSource):
         return {"image": PixelField("image", self.pixel_type, self.layout, self._locate)}
 
     def _locate(self, ids: NDArray[np.int64]) -> Pixels:
-        images, dtype = self._images, np.dtype(self.pixel_type.dtype)
-        if images.dtype != dtype or not images.flags.aligned:  # kernels step from one whole value to the next
-            images, ids = images[ids].astype(dtype, order="C"), np.arange(len(ids))
+        """Returns where these images are in memory. If kernels cannot read the array, they are copied."""
+        images = self._images
+        dtype = np.dtype(self.pixel_type.dtype)
+        if images.dtype != dtype or not images.flags.aligned:  # kernels take strides in whole values
+            images = images[ids].astype(dtype, order="C")
+            ids = np.arange(len(ids))
         _, height, width, _ = images.shape
-        down, across, channel = (stride // images.itemsize for stride in images.strides[1:])
-        return Pixels(
-            images.ctypes.data + ids * images.strides[0], height, width, down, across, channel, images
-        )
+        stride_y, stride_x, stride_c = (stride // images.itemsize for stride in images.strides[1:])
+        addresses = images.ctypes.data + ids * images.strides[0]
+        return Pixels(addresses, height, width, stride_y, stride_x, stride_c, images)
 
     def name(self, sample: int) -> str:
         return f"image {sample}"

@@ -19,20 +19,21 @@ AnyField = TypeVar("AnyField", bound=Field)
 class Source(ABC):
     """A data set: a numbered list of samples, each of which has the same named `fields`.
 
-    It pickles, and any thread may call it.
+    A source can be pickled, and any thread may call it. An argument named `sample` is a sample's id.
     """
 
     labels: NDArray[np.int64]
+    """The label of each sample."""
     labelled = True
     """Whether the data set labels its samples. If not, each label is -1."""
     classes: tuple[str, ...]
     """The name of each label; empty where the data set gives no names."""
     annotations: Annotations | None = None
-    """Where there are objects or masks, `classes` names their labels, and the samples have none."""
+    """The objects and masks, if any. `classes` then names their labels, and the samples have no labels."""
     sequential = False
-    """Whether it can be read only once an epoch, and in order."""
+    """Whether the data set can be read only once an epoch, and in order."""
     selected: NDArray[np.int64] | None = None
-    """The samples of the split that the reader was asked for, where one file holds several."""
+    """The ids in the split that the reader was asked for, if one file holds several splits."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -44,7 +45,7 @@ class Source(ABC):
         return {"labels": ArrayField("labels", self.labels), **annotated, **self._own_fields()}
 
     def field(self, name: str, stored_as: type[AnyField]) -> AnyField | None:
-        """Returns the field of this name, or None if the samples have none of this class."""
+        """Returns the field of this name, or None if there is none or it is no instance of `stored_as`."""
         field = self.fields.get(name)
         return field if isinstance(field, stored_as) else None
 
@@ -54,32 +55,37 @@ class Source(ABC):
 
     @abstractmethod
     def name(self, sample: int) -> str:
-        """What messages call the sample: its path, if it has one."""
+        """Returns what messages call the sample: its path, if it has one."""
 
     def names(self, ids: NDArray[np.int64]) -> list[str]:
+        """Returns the `name` of each of these samples."""
         return [self.name(sample) for sample in ids.tolist()]
 
     def key(self, sample: int) -> str:
-        """Its name within the data set, wherever that is mounted."""
+        """Returns the sample's name within the data set, which is the same wherever that is mounted."""
         return str(sample)
 
     @property
     def location(self) -> str:
-        """The same text for all readers of one data set."""
+        """A text that is the same for all readers of one data set."""
         return self.digest()
 
     def release(self, epoch: int, before: int) -> None:  # noqa: B027
-        """Tells a sequential source that a pass has no more need of the samples before this one."""
+        """Tells a sequential source that this epoch no longer needs the samples with ids below `before`."""
 
     @abstractmethod
     def digest(self) -> str:
-        """Identifies the names, their order and their labels, wherever the data set is mounted."""
+        """Returns a fingerprint by which a saved state recognises its data set, wherever that is mounted.
+
+        The fingerprint covers the samples' names, order and labels, as far as the source knows them.
+        """
 
     def released_digests(self) -> Iterator[str]:
-        """What release 0.1.0 gave as the `digest`, where that differs. States that it saved hold those."""
+        """Yields what release 0.1.0 gave as the `digest`, if that differs, so that its states still load."""
         return iter(())
 
     def _go_unlabelled(self, count: int) -> None:
+        """Marks the data set as `count` samples without labels."""
         self.labels = np.broadcast_to(np.int64(NO_LABEL), count)
         self.labelled = False
 
@@ -90,7 +96,12 @@ class Source(ABC):
             self.classes = classes
 
     def _annotate(self, annotations: Annotations, strict: bool) -> None:
-        """An unusable annotation is an error now if `strict`, or if no sample is left for `on_error`."""
+        """Sets the source's annotations.
+
+        Raises:
+            SourceError: A sample's annotations are unusable and `strict` is set, or those of all samples are,
+                which leaves `on_error` no sample to use.
+        """
         self.annotations = annotations
         if annotations.faults and (strict or len(annotations.faults) == len(self)):
             raise SourceError(annotations.faults[min(annotations.faults)])

@@ -1,4 +1,7 @@
-"""CIFAR-10 and CIFAR-100, from their binary or their Python batches."""
+"""Reads CIFAR-10 and CIFAR-100 for `readers.cifar10`, from their binary or their pickled batch files.
+
+The pickles are read without running any code that they name.
+"""
 
 import io
 import pickle
@@ -16,31 +19,48 @@ from rocal_py.sources.storage import PathLike, decode_text, entries, join, locat
 
 _PLANES = (3, 32, 32)
 _IMAGE_BYTES = 3 * 32 * 32
-_UNPACKED = ("cifar-10-batches-bin", "cifar-10-batches-py", "cifar-100-binary", "cifar-100-python")
-_TRAIN, _TEST = r"(data_batch_\d+|train)(\.bin)?", r"(test_batch|test)(\.bin)?"
+_ARCHIVE_FOLDERS = ("cifar-10-batches-bin", "cifar-10-batches-py", "cifar-100-binary", "cifar-100-python")
+_TRAIN = r"(data_batch_\d+|train)(\.bin)?"
+_TEST = r"(test_batch|test)(\.bin)?"
 _CLASS_COUNTS = {"": 10, "coarse_": 20, "fine_": 100}
-"""By what the files put before the word `label`."""
-_NUMPY_MAKERS = ("_reconstruct", "_frombuffer", "ndarray", "dtype")
+"""The number of classes for each kind of label. A kind is what the files put before the word `label`."""
+_NUMPY_CONSTRUCTORS = ("_reconstruct", "_frombuffer", "ndarray", "dtype")
 
-Batch = tuple[NDArray[np.uint8], dict[str, NDArray[Any]]]
-"""Planes, and each kind of label that the file has."""
+_BatchFile = tuple[NDArray[np.uint8], dict[str, NDArray[Any]]]
+"""The contents of a batch file: its images as (count, 3, 32, 32), and its labels by kind."""
 
 
 def open_cifar(
     file_root: PathLike, train: bool, prefix: str | None, coarse: bool, classes: Sequence[str] = ()
 ) -> ArraySource:
-    """`file_root` holds the batches, or the folder that their archive unpacks to."""
-    root = _folder(locate_folder(file_root, "file_root"))
+    """Reads CIFAR's batch files into memory, and returns them as one source.
+
+    Args:
+        file_root: The folder that holds the batches, or that holds the folder which their archive unpacks to.
+        train: Whether to read the training batches, and not the test batch.
+        prefix: If given, the files whose names start with this are read, whatever `train` is.
+        coarse: Whether to use CIFAR-100's 20 superclasses as the labels.
+        classes: The name of each label. If the files name their classes, labels are renumbered to match.
+
+    Raises:
+        SourceError: There is no batch file, a file is damaged, or the labels that were asked for are missing.
+    """
+    root = _batch_folder(locate_folder(file_root, "file_root"))
     files = entries(root)[1]
-    pattern = f"{re.escape(prefix)}.*" if prefix else _TRAIN if train else _TEST
+    if prefix:
+        pattern = f"{re.escape(prefix)}.*"
+        example = f"{prefix}*"
+    else:
+        pattern = _TRAIN if train else _TEST
+        example = "data_batch_1 or train" if train else "test_batch or test"
     names = [name for name in files if re.fullmatch(pattern, name)]
     names = [name for name in names if name.endswith(".bin")] or names
     if not names:
-        example = f"{prefix}*" if prefix else "data_batch_1 or train" if train else "test_batch or test"
         raise SourceError(f"{root} holds no CIFAR batch such as {example}; is the archive unpacked?")
     paths = [join(root, name) for name in names]
-    batches = [(_binary if path.endswith(".bin") else _pickled)(path) for path in paths]
-    kind = "coarse_" if coarse else "fine_" if "fine_" in batches[0][1] else ""
+    batches = [(_read_binary if path.endswith(".bin") else _read_pickled)(path) for path in paths]
+    finest_kind = "fine_" if "fine_" in batches[0][1] else ""
+    kind = "coarse_" if coarse else finest_kind
     for path, (planes, labels) in zip(paths, batches, strict=True):
         if kind not in labels:
             raise SourceError(f"{path} has no {kind}labels")
@@ -51,21 +71,22 @@ def open_cifar(
     # Stacking interleaves the channels, which is how kernels load them fastest.
     images = np.stack([np.concatenate([planes[:, c] for planes, _ in batches]) for c in range(3)], axis=-1)
     numbers = np.concatenate([labels[kind] for _, labels in batches]).astype(np.int64)
-    own = _classes(root, files, kind)
-    if classes and not own[0].isdecimal():  # numbers stand in where the files name no classes
-        numbers = relabelled(numbers, own, class_names(classes), root)
-    return ArraySource(images, numbers, classes or own)
+    file_classes = _read_classes(root, files, kind)
+    if classes and not file_classes[0].isdecimal():  # numbers stand in where the files name no classes
+        numbers = relabelled(numbers, file_classes, class_names(classes), root)
+    return ArraySource(images, numbers, classes or file_classes)
 
 
-def _folder(root: str) -> str:
-    inner = [name for name in entries(root)[0] if name in _UNPACKED]
+def _batch_folder(root: str) -> str:
+    """Returns the unpacked archive's folder inside `root`, or `root` itself if it has no such folder."""
+    inner = [name for name in entries(root)[0] if name in _ARCHIVE_FOLDERS]
     if len({name.split("-")[1] for name in inner}) > 1:
         raise SourceError(f"{root} holds {' and '.join(inner)}; give one of them as `file_root`")
     return join(root, inner[0]) if inner else root
 
 
-def _binary(path: str) -> Batch:
-    """Each record is one label, or a coarse and a fine one, and then three planes."""
+def _read_binary(path: str) -> _BatchFile:
+    """Reads a binary batch file. A record is a label, or a coarse and a fine label, and then three planes."""
     data = np.frombuffer(read_file(path), np.uint8)
     for kinds in [""], ["coarse_", "fine_"]:
         if len(data) and not len(data) % (size := len(kinds) + _IMAGE_BYTES):
@@ -76,13 +97,14 @@ def _binary(path: str) -> Batch:
     )
 
 
-def _pickled(path: str) -> Batch:
+def _read_pickled(path: str) -> _BatchFile:
+    """Reads a batch file of CIFAR's Python version."""
     fields = _unpickle(path)
     try:
         labels = {
-            kind: _array(fields[f"{kind}labels"]) for kind in _CLASS_COUNTS if f"{kind}labels" in fields
+            kind: _as_array(fields[f"{kind}labels"]) for kind in _CLASS_COUNTS if f"{kind}labels" in fields
         }
-        planes = _array(fields["data"])
+        planes = _as_array(fields["data"])
         if planes.dtype != np.uint8 or planes.shape[1:] != (_IMAGE_BYTES,):
             raise ValueError(f"its data is {planes.dtype} {planes.shape}")
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -90,18 +112,18 @@ def _pickled(path: str) -> Batch:
     return planes.reshape(-1, *_PLANES), labels
 
 
-def _classes(root: str, files: list[str], kind: str) -> list[str]:
-    """From the data set's own list, or else the labels' numbers."""
+def _read_classes(root: str, files: list[str], kind: str) -> list[str]:
+    """Returns the class names in the data set's own list, or else the labels' numbers as text."""
     names: list[Any] = []
     if (text := f"{kind}label_names.txt" if kind else "batches.meta.txt") in files:
         names = decode_text(read_file(join(root, text)), join(root, text)).split()
     elif (meta := "meta" if kind else "batches.meta") in files:
         names = _unpickle(join(root, meta)).get(f"{kind}label_names", [])
-    return [*map(_text, names if len(names) == _CLASS_COUNTS[kind] else range(_CLASS_COUNTS[kind]))]
+    return [*map(_as_text, names if len(names) == _CLASS_COUNTS[kind] else range(_CLASS_COUNTS[kind]))]
 
 
-class _Call:
-    """Stands in for whatever a pickle would call, and only notes what it is given."""
+class _RecordedCall:
+    """A stand-in for whatever a pickle would call, which only records its arguments and state."""
 
     state: Any = None
 
@@ -113,40 +135,51 @@ class _Call:
 
 
 class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> type[_Call]:
-        if (module.startswith("numpy") and name in _NUMPY_MAKERS) or (module, name) == ("_codecs", "encode"):
-            return _Call
+    """An unpickler that runs no code: NumPy's calls are only recorded, and unknown calls are refused."""
+
+    def find_class(self, module: str, name: str) -> type[_RecordedCall]:
+        if (module.startswith("numpy") and name in _NUMPY_CONSTRUCTORS) or (module, name) == (
+            "_codecs",
+            "encode",
+        ):
+            return _RecordedCall
         raise pickle.UnpicklingError(f"it would call {module}.{name}, and a data file may run no code")
 
 
 def _unpickle(path: str) -> dict[str, Any]:
+    """Returns the dictionary in a pickle file, with its keys as text. Arrays stay `_RecordedCall`s."""
     data = read_file(path)
     try:
         return {
-            _text(key): value for key, value in _Unpickler(io.BytesIO(data), encoding="bytes").load().items()
+            _as_text(key): value
+            for key, value in _Unpickler(io.BytesIO(data), encoding="bytes").load().items()
         }
     except Exception as error:  # pickle raises many kinds on bad bytes
         raise SourceError(f"{path} is damaged, or no CIFAR batch: {error}") from error
 
 
-def _array(stored: Any) -> NDArray[Any]:
-    """From a list of whole numbers, or from what NumPy writes for an array."""
-    if not isinstance(stored, _Call):
+def _as_array(stored: Any) -> NDArray[Any]:
+    """Returns the array for an unpickled list of whole numbers, or for the call that NumPy pickled."""
+    if not isinstance(stored, _RecordedCall):
         return np.fromiter(stored, np.int64)
     if stored.state:
         _, shape, dtype, fortran, data = stored.state
     else:  # protocol 5
-        data, dtype, shape, fortran = *stored.arguments[:3], stored.arguments[3] == "F"
-    element = _text(dtype.state[1]) + _text(dtype.arguments[0])
-    return np.frombuffer(_plain(data), element).reshape(shape, order="F" if fortran else "C")
+        data, dtype, shape = stored.arguments[:3]
+        fortran = stored.arguments[3] == "F"
+    typestr = _as_text(dtype.state[1]) + _as_text(dtype.arguments[0])  # byte order and type, as in "<i8"
+    return np.frombuffer(_unwrap_bytes(data), typestr).reshape(shape, order="F" if fortran else "C")
 
 
-def _plain(value: Any) -> Any:
-    """Under protocol 2, Python 3 writes bytes as a call that encodes a text."""
-    return value.arguments[0].encode("latin-1") if isinstance(value, _Call) else value
+def _unwrap_bytes(value: Any) -> Any:
+    """Returns the bytes that a recorded call stands for, or any other value as it is.
+
+    Under protocol 2, Python 3 pickles bytes as a call that encodes a text.
+    """
+    return value.arguments[0].encode("latin-1") if isinstance(value, _RecordedCall) else value
 
 
-def _text(value: object) -> str:
-    """Python 2, which wrote the originals, had bytes for text."""
-    value = _plain(value)
+def _as_text(value: object) -> str:
+    """Returns an unpickled value as text. Python 2, which wrote the original files, had bytes for text."""
+    value = _unwrap_bytes(value)
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

@@ -1,4 +1,4 @@
-"""Any map-style torch data set, or sequence, as a source."""
+"""The source behind `readers.dataset`: any map-style torch data set, or any sequence of items."""
 
 import contextlib
 import copy
@@ -15,20 +15,35 @@ from rocal_py.sources.arrays import as_labels
 from rocal_py.sources.classes import class_names, labels_of, relabelled
 from rocal_py.sources.items import Item, ItemOptions, ItemSource
 
-_PLACED = re.compile(r"mask|box|keypoint|landmark|polygon|segmentation", re.IGNORECASE)
+_SPATIAL_KEY = re.compile(r"mask|box|keypoint|landmark|polygon|segmentation", re.IGNORECASE)
+"""Words in a label's key which suggest that the label is tied to places in the image."""
 
 
-def detached(image: Any) -> Any:
-    """Whoever gave an array may use its memory again for the next one."""
-    if hasattr(image, "requires_grad"):
-        return image.detach().to("cpu", copy=True)
-    if isinstance(image, memoryview):
-        return bytes(image)
-    return copy.copy(image) if isinstance(image, np.ndarray | bytearray) else image
+def own_copy(value: Any) -> Any:
+    """Returns a copy of an array, tensor or buffer, whose owner may use its memory again for the next item.
+
+    A tensor is copied to the CPU. Any other value is returned as it is.
+    """
+    if hasattr(value, "requires_grad"):
+        return value.detach().to("cpu", copy=True)
+    if isinstance(value, memoryview):
+        return bytes(value)
+    return copy.copy(value) if isinstance(value, np.ndarray | bytearray) else value
 
 
 class DatasetSource(ItemSource):
-    """`keys` say where the image and the label are in an item that is a mapping."""
+    """A source that takes its items from the user's own data set, by index.
+
+    Args:
+        dataset: Anything with a length and items by index. An item is an image, a pair of an image and a
+            label, or a mapping.
+        options: How to read the images.
+        keys: The keys of the image, and then of any label, in an item that is a mapping. By default they are
+            "image" and "label".
+        classes: The name of each label. If the data set has its own `classes` and shares a name with these,
+            its labels are renumbered to match.
+        thread_safe: Whether several threads may index the data set at once.
+    """
 
     def __init__(
         self,
@@ -46,23 +61,25 @@ class DatasetSource(ItemSource):
         if keys is not None and len(keys) not in (1, 2):
             raise SourceError(f"`keys` names the image, and then the label if there is one, not {list(keys)}")
         super().__init__(options)
-        self._dataset, self._keys, self._thread_safe = dataset, keys, thread_safe
+        self._dataset = dataset
+        self._keys = keys
+        self._thread_safe = thread_safe
         self.labels = cast(NDArray[np.int64], _LabelsOnDemand(self, len(dataset)))
         self.labelled = False  # until an item has a label
         self._own_classes = tuple(map(str, getattr(dataset, "classes", None) or ()))
         self.classes = class_names(classes) or self._own_classes
         shares_names = not {*self.classes}.isdisjoint(self._own_classes)
         self._renumbers = shares_names and self.classes != self._own_classes
-        self._inspect()
+        self._infer_format()
 
     def item(self, sample: int, epoch: int | None) -> Item:
-        # Data sets are written for worker processes, and often share one open file.
+        # Data sets are written for worker processes, and often share one open file, so threads take turns.
         with blaming(sample, self.name), contextlib.nullcontext() if self._thread_safe else self._lock:
             try:
                 given = self._dataset[sample]
             except Exception as error:
                 raise SourceError(f"{type(error).__name__}: {error}") from error
-            image, *label = map(detached, self._parts(given))
+            image, *label = map(own_copy, self._image_and_label(given))
             return Item(image, *map(self._label_of, label))
 
     def name(self, sample: int) -> str:
@@ -71,12 +88,13 @@ class DatasetSource(ItemSource):
     def digest(self) -> str:
         return xxhash.xxh3_128_hexdigest(f"{type(self._dataset).__qualname__} {len(self)}".encode())
 
-    def _parts(self, given: Any) -> Sequence[Any]:
+    def _image_and_label(self, given: Any) -> Sequence[Any]:
+        """Returns an item's image, followed by its label if it has one. It may set `placed_label`."""
         if isinstance(given, Mapping):
             keys = self._keys or (("image",) if [*given] == ["image"] else ("image", "label"))
             for key in (key for key in keys if key not in given):
                 raise SourceError(f"it has no '{key}', which `keys` names{suggest(key, map(str, given))}")
-            if len(keys) == 2 and _PLACED.search(keys[1]):
+            if len(keys) == 2 and _SPATIAL_KEY.search(keys[1]):
                 self.placed_label = f"'{keys[1]}'"
             return [given[key] for key in keys]
         parts = given if isinstance(given, tuple | list) else [given]
@@ -87,7 +105,7 @@ class DatasetSource(ItemSource):
         return parts
 
     def _label_of(self, given: Any) -> Any:
-        """A name, or a number among the data set's own classes, is looked up in `classes`."""
+        """Returns an item's label, after looking up a name or one of the data set's classes in `classes`."""
         self.labelled = True
         if isinstance(given, str) and self.classes:
             return labels_of([given], self.classes, "its label")[0]
@@ -99,19 +117,26 @@ class DatasetSource(ItemSource):
 
 
 def _may_be_box(label: Any) -> bool:
-    """Four numbers that could be corners, or a corner and a size, and are no flags or shares of classes."""
+    """Whether a label is four numbers that could be a box, and are not class flags or probabilities.
+
+    The box may be two corners, or a corner and a size.
+    """
     if not hasattr(label, "__len__") or isinstance(label, str | Mapping) or np.shape(label) != (4,):
         return False
-    values = as_labels([detached(label)])[0]
+    values = as_labels([own_copy(label)])[0]
     are_classes = np.isin(values, (0, 1)).all() or np.isclose(values.sum(), 1)
     return bool(values.min() >= 0 and values[2:].all() and not are_classes)
 
 
 class _LabelsOnDemand:
-    """Batches get their labels with their images. Only `weights: balanced` needs them ahead."""
+    """A stand-in for `Source.labels` that reads items only when their labels are asked for.
+
+    Batches get their labels with their images. Only `weights: balanced` needs the labels ahead of that.
+    """
 
     def __init__(self, source: DatasetSource, count: int) -> None:
-        self._source, self._count = source, count
+        self._source = source
+        self._count = count
 
     def __len__(self) -> int:
         return self._count

@@ -18,7 +18,8 @@ class EncodedSource(Source):
         """Returns a sample's file.
 
         Raises:
-            SourceError: It cannot be read. The message names the sample, and the cause is the `OSError`.
+            SourceError: The file cannot be read. The message names the sample, and the cause is the
+                `OSError`.
         """
 
     def read_raw(self, sample: int, size: int) -> bytes:
@@ -26,12 +27,16 @@ class EncodedSource(Source):
         return self.read(sample)
 
     def local_files(self) -> tuple[str, NDArray[np.uint8], NDArray[np.int64]] | None:
-        """Returns the files' folder, their names and where each name starts, if all are on this machine."""
+        """Returns where the files are, for reading them in bulk, or None unless all are on this machine.
+
+        Returns:
+            The files' folder, their names packed into one array, and the offset at which each name starts.
+        """
         return None
 
     @abstractmethod
     def stamp(self, sample: int) -> bytes | None:
-        """Returns 16 bytes that change whenever the file may have, or None if it must not be cached."""
+        """Returns 16 bytes that change whenever the file may have changed; None if it must not be cached."""
 
     def _own_fields(self) -> dict[str, Field]:
         return {"image": FileField("image", self)}

@@ -25,10 +25,10 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class ArrayField(Field):
-    """Values that are known without reading a file."""
+    """A value for each sample that is known without reading a file, such as its label."""
 
     values: NDArray[Any]
-    """A row for each sample."""
+    """An array with a row for each sample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class ObjectField(Field):
     """A value for each object in the image: its box, or its keypoints."""
 
     annotations: Annotations
-    """Its `objects` hold the values."""
+    """The values are in `annotations.objects`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +63,13 @@ def annotation_fields(annotations: Annotations) -> dict[str, Field]:
         if objects.keypoints is not None:
             fields["keypoints"] = ObjectField("keypoints", annotations)
     if annotations.semantic_mask:
-        fields["mask"] = MaskField("mask", annotations.semantic_mask, annotations.mask_padding or _ignored)
+        fields["mask"] = MaskField(
+            "mask", annotations.semantic_mask, annotations.mask_padding or _default_padding
+        )
     if annotations.cutouts:
         fields["instance_masks"] = InstanceMaskField("instance_masks", annotations.cutouts)
     return fields
 
 
-def _ignored() -> int:
+def _default_padding() -> int:
     return IGNORED

@@ -1,4 +1,4 @@
-"""Data sets that are fetched one item at a time: arrays, or images in any form, each with its label."""
+"""The base of data sets that give one item at a time: an array or an image in any form, with its label."""
 
 import contextlib
 import os
@@ -23,34 +23,41 @@ from rocal_py.sources.storage import locate, read_image_file
 from rocal_py.system.forking import Lock
 from rocal_py.types import ColorFormat, Layout
 
-_TRIES = 16
-"""The first item that loads says what all are like. This many bad ones mean that the data set is bad."""
+_MAX_TRIES = 16
+"""How many items are tried for a good one that shows the format. If all are bad, the data set is refused."""
 
 
 class Item(NamedTuple):
+    """One sample, in the form in which its data set gives it."""
+
     image: Any
     """An array or a tensor of pixels; or an image: a Pillow image, a path, or a file's bytes."""
     label: Any = NO_LABEL
 
 
 class ItemOptions(NamedTuple):
-    """What the user says of the items."""
+    """The reader's arguments that describe the items."""
 
     layout: Layout | None = None
-    """Of arrays. By default a torch tensor has its channels first, and any other array last."""
+    """The order of an array's axes. By default channels are first in a torch tensor, and otherwise last."""
     size: tuple[int, int] | None = None
+    """The height and width that every image must have, if all have the same."""
     normalized: bool | None = None
+    """Whether floats have no bounds (True) or are pixels from 0 to 1 (False). None lets the values decide."""
     color_format: ColorFormat = ColorFormat.RGB
-    """What images are decoded to."""
+    """What encoded images and Pillow images are decoded to."""
 
 
 class ItemSource(PixelSource):
-    """A subclass calls `_inspect` once it can give items."""
+    """A source that gets each sample's image and label together, as an `Item`.
+
+    A subclass implements `item`, and calls `_infer_format` as soon as that works.
+    """
 
     encoded: bool
-    """Whether the items are images, and not arrays."""
+    """Whether the items are encoded images or Pillow images, which need decoding, and not arrays."""
     placed_label = ""
-    """What shows that the labels may be boxes, masks or points, such as their name."""
+    """For messages, why the labels seem to be boxes, masks or points, such as their key; or else empty."""
 
     def __init__(self, options: ItemOptions) -> None:
         self.options = options
@@ -58,43 +65,60 @@ class ItemSource(PixelSource):
 
     @abstractmethod
     def item(self, sample: int, epoch: int | None) -> Item:
-        """As the data set gives it. `epoch` is None for a sample that is wanted out of turn."""
+        """Returns a sample's image and label as the data set gives them.
+
+        Args:
+            sample: The sample's id.
+            epoch: The epoch that the item is for, or None if it is wanted out of turn, as a repeated sample
+                is. Only a sequential source needs this.
+        """
 
     def read_items(self, ids: list[int], epochs: list[int | None]) -> dict[str, Any]:
-        """Asks for each item once, and returns the values of all its `ItemField`s, by name.
+        """Asks for each item once, and returns the values of all the source's `ItemField`s, by name.
 
-        The images are a list of arrays of (height, width, channels), or of `EncodedImage`s. Each is checked
-        to be like the first item's.
+        Args:
+            ids: The samples to read.
+            epochs: The epoch for each sample, as `item` takes it.
+
+        Returns:
+            Under "image", a list of (height, width, channels) arrays or of `EncodedImage`s. Under "labels",
+                an array with a row for each sample.
+
+        Raises:
+            DataError: An item cannot be read, or its format is unlike the first item's. The error blames the
+                sample.
         """
         images = []
-        labels = np.empty((len(ids), *self._label.shape), self._label.dtype)
+        labels = np.empty((len(ids), *self._first_label.shape), self._first_label.dtype)
         for row, (sample, epoch) in enumerate(zip(ids, epochs, strict=True)):
             item = self.item(sample, epoch)
             with blaming(sample, self.name):
                 images.append(image := self._open(item.image))
                 labels[row] = self._checked_label(item.label)
-                self._check(image)
+                self._check_image(image)
         return {"image": images, "labels": labels}
 
     def _own_fields(self) -> dict[str, Field]:
         return {"image": ItemField("image", self), "labels": ItemField("labels", self)}
 
-    def _inspect(self) -> int:
-        """Takes the format from the first good item, and gives its id."""
+    def _infer_format(self) -> int:
+        """Takes the format of images and labels from the first good item, and returns that item's id."""
         errors = []
-        for sample in range(min(len(self), _TRIES)):
+        for sample in range(min(len(self), _MAX_TRIES)):
             try:
                 item = self.item(sample, 0)
                 with blaming(sample, self.name):
-                    image, self._label = self._open(item.image), as_labels([item.label])[0]
+                    image = self._open(item.image)
+                    self._first_label = as_labels([item.label])[0]
             except DataError as error:
                 errors.append(error)
             else:
-                self._adopt(image, sample)
+                self._set_pixel_type(image, sample)
                 return sample
         raise errors[0] if errors else SourceError("the data set is empty")
 
-    def _adopt(self, image: EncodedImage | NDArray[Any], sample: int) -> None:
+    def _set_pixel_type(self, image: EncodedImage | NDArray[Any], sample: int) -> None:
+        """Sets `encoded` and `pixel_type` from the first good image, and for floats from a few later ones."""
         self.encoded = isinstance(image, EncodedImage)
         if isinstance(image, EncodedImage):
             self.pixel_type = PixelType(
@@ -103,47 +127,55 @@ class ItemSource(PixelSource):
             return
         images: list[Any] = [image]
         if image.dtype.kind == "f" and self.options.normalized is None and not self.sequential:
-            for other in (other for other in spread(len(self)) if other > sample):  # one may be all dark
-                with contextlib.suppress(DataError):  # a bad item is reported when its turn comes
+            # One image cannot show the range of the values, since it may be all dark.
+            for other in (other for other in spread(len(self)) if other > sample):
+                with contextlib.suppress(DataError):  # a bad item is reported when a batch needs it
                     images.append(self._open(self.item(other, 0).image))
-        self.pixel_type = PixelType.of(
-            [one for one in images if isinstance(one, np.ndarray)], self.options.normalized
-        )
+        arrays = [opened for opened in images if isinstance(opened, np.ndarray)]
+        self.pixel_type = PixelType.of(arrays, self.options.normalized)
 
     def _open(self, image: Any) -> EncodedImage | NDArray[Any]:
+        """Returns an item's image as an `EncodedImage`, or as an array of (height, width, channels)."""
         if isinstance(image, Image.Image):
-            return self._as_asked(LoadedImage(image))
+            return self._decode_if_unchanged(LoadedImage(image))
         if isinstance(image, str | os.PathLike):
             image = read_image_file(locate(image))
         if isinstance(image, bytes | bytearray | memoryview):
-            return self._as_asked(open_image(bytes(image)))
+            return self._decode_if_unchanged(open_image(bytes(image)))
         if not hasattr(image, "__array__"):
             raise SourceError(
                 f"it is {type(image).__name__}, not a Pillow image, an array, a tensor, bytes or a path"
             )
-        array, layout = np.asarray(image), self.options.layout
-        if array.ndim == 1 and array.dtype == np.uint8:
-            return self._as_asked(open_image(array.tobytes()))
-        return _pixels(array, layout, planar=hasattr(image, "requires_grad"))
+        array = np.asarray(image)
+        if array.ndim == 1 and array.dtype == np.uint8:  # a file's bytes
+            return self._decode_if_unchanged(open_image(array.tobytes()))
+        is_tensor = hasattr(image, "requires_grad")
+        return _channels_last(array, self.options.layout, planar=is_tensor)
 
-    def _as_asked(self, image: EncodedImage) -> EncodedImage | NDArray[Any]:
+    def _decode_if_unchanged(self, image: EncodedImage) -> EncodedImage | NDArray[Any]:
+        """Returns the image's stored numbers if the colour format is `UNCHANGED`, or else the image."""
         if self.options.color_format is ColorFormat.UNCHANGED:
             return unchanged_pixels(image)
         return image
 
     def _checked_label(self, given: Any) -> NDArray[Any]:
+        """Returns a label as an array, or raises `SourceError` if it is unlike the first item's label."""
         label: NDArray[Any] = as_labels([given])[0]
-        if label.shape != self._label.shape or not np.can_cast(label.dtype, self._label.dtype, "same_kind"):
+        if label.shape != self._first_label.shape or not np.can_cast(
+            label.dtype, self._first_label.dtype, "same_kind"
+        ):
             raise SourceError(
                 f"its label is {label.dtype} {label.shape}, "
-                f"but the first item's is {self._label.dtype} {self._label.shape}"
+                f"but the first item's is {self._first_label.dtype} {self._first_label.shape}"
             )
         return label
 
-    def _check(self, image: EncodedImage | NDArray[Any]) -> None:
+    def _check_image(self, image: EncodedImage | NDArray[Any]) -> None:
+        """Raises `SourceError` if an image is unlike the first item's, or is not of the stated `size`."""
         if isinstance(image, EncodedImage) != self.encoded:
             raise SourceError("a data set holds arrays or images, but this one has both")
         if isinstance(image, EncodedImage):
+            # EXIF orientations from 5 on swap the sides.
             size = (image.width, image.height) if image.orientation >= 5 else (image.height, image.width)
         else:
             size = image.shape[:2]
@@ -160,12 +192,15 @@ class ItemField(Field):
 
 
 def unchanged_pixels(image: EncodedImage) -> NDArray[Any]:
-    """An image's stored numbers, turned upright."""
+    """Returns an image's stored numbers as (height, width, channels), turned upright by its orientation."""
     return upright(computable(image.stored_values()), image.orientation)
 
 
-def _pixels(array: NDArray[Any], layout: Layout | None, planar: bool) -> NDArray[Any]:
-    """As (height, width, channels). `planar` is the guess for where no layout is given."""
+def _channels_last(array: NDArray[Any], layout: Layout | None, planar: bool) -> NDArray[Any]:
+    """Returns an array as (height, width, channels), in a type that kernels read.
+
+    `planar` says whether the channels are taken to come first if no `layout` is given.
+    """
     if array.ndim not in (2, 3):
         raise SourceError(f"an image has two or three axes, but this has the shape {array.shape}")
     if array.ndim == 3 and (planar if layout is None else layout is Layout.NCHW):
@@ -173,5 +208,5 @@ def _pixels(array: NDArray[Any], layout: Layout | None, planar: bool) -> NDArray
     array = np.atleast_3d(array)
     if layout is None and array.shape[2] > 4 and array.shape[1 if planar else 0] <= 4:
         raise SourceError(f"it would have {array.shape[2]} channels; say where they are: `nchw` or `nhwc`")
-    check_size(array.shape[1], array.shape[0] * bool(array.size))
+    check_size(array.shape[1], array.shape[0] if array.size else 0)  # an array with no channels is empty too
     return array.astype(image_dtype(array.dtype), copy=False)

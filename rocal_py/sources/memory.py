@@ -1,4 +1,4 @@
-"""Encoded images that the caller already holds."""
+"""Sources of encoded images that the caller already holds in memory, as `pipe.apply` is given them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from rocal_py.sources.fields import Field
 
 
 class BytesSource(EncodedSource):
-    """Images given as bytes. None has a label, and none is cached."""
+    """A source of image files that are given as bytes. They have no labels, and are never cached."""
 
     def __init__(self, items: Sequence[bytes], names: Sequence[str] | None = None) -> None:
         if names is not None and len(names) != len(items):
@@ -37,7 +37,7 @@ class BytesSource(EncodedSource):
 
 
 class OpenImageSource(Source):
-    """One image that is open already, such as a Pillow image, for a graph that expects a file."""
+    """A source of one image that is already open, such as a Pillow image, for a graph that expects a file."""
 
     def __init__(self, image: EncodedImage) -> None:
         self._image = image

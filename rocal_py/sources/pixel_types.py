@@ -1,4 +1,4 @@
-"""What a data set's pixels are: their channels, their type, and whether their values have a white."""
+"""Works out the type of a data set's pixels: their channels, their dtype and the value of white."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
@@ -10,75 +10,110 @@ from rocal_py.errors import DataError, SourceError
 
 IMAGE_DTYPES = ("uint8", "uint16", "int16", "float16", "float32")
 LARGEST_EXACT = 2**24
-"""Kernels hold pixels as float32, which has every whole number up to this."""
+"""The largest whole number that a pixel may hold. Kernels use float32, which is exact up to this."""
 
-_WHITES = {"uint8": 255, "uint16": 65535}
+_MAX_VALUES = {"uint8": 255, "uint16": 65535}
 _OVERSHOOT = 0.02
-"""Rounding and resampling leave values of a 0–1 image this far outside."""
-_STRAY_SHARE = 0.01
-"""Values further outside make floats unbounded if they are more than this share of those that are not 0."""
-_SAY_WHICH = "say `normalized: true` if they have no bounds, or `normalized: false` if they are pixels"
+"""How far outside 0 to 1 rounding and resampling may leave a pixel. A value further out is an outlier."""
+_OUTLIER_SHARE = 0.01
+"""The share of the non-zero values that outliers must exceed for floats to count as unbounded."""
+_NORMALIZED_ADVICE = (
+    "say `normalized: true` if they have no bounds, or `normalized: false` if they are pixels"
+)
 _VALUES_AT_ONCE = 2**22
 _PROBES = 16
-_GOLDEN_RATIO = 0.6180339887  # its multiples spread evenly, and fall in step with no pattern in the listing
+_GOLDEN_RATIO = 0.6180339887  # its multiples spread evenly, and match no repeating pattern in the listing
 
 
 class PixelType(NamedTuple):
+    """The channel count, dtype and range that all images of a data set share."""
+
     channels: int
     dtype: str
     max_value: float | None
-    """White; None if the values have no bounds."""
+    """The value of white, or None if the values have no bounds."""
 
     @classmethod
     def of(
-        cls, images: Sequence[NDArray[Any]] | NDArray[Any], normalized: bool | None, are_all: bool = False
+        cls,
+        images: Sequence[NDArray[Any]] | NDArray[Any],
+        normalized: bool | None,
+        whole_data_set: bool = False,
     ) -> Self:
-        """From a data set's images. `normalized` is what the user says of floats, if anything.
+        """Returns the pixel type of a data set, judged by some or all of its images.
 
-        Floats go by most of the images. Unless these `are_all`, an odd one is left for `check` to refuse.
+        The first image gives the channels and the dtype. Floats are pixels from 0 to 1, unless most of the
+        images have values outside that range.
+
+        Args:
+            images: Arrays of (height, width, channels).
+            normalized: Whether floats have no bounds, if the user has said so. None lets the values decide.
+            whole_data_set: Whether these are all of the images. If not, an odd image with outliers is left
+                for `check` to refuse.
+
+        Raises:
+            SourceError: The floats have outliers, but too few to show that they have no bounds.
         """
         first = images[0]
         if first.dtype.kind != "f":
-            return cls(first.shape[2], first.dtype.name, _WHITES.get(first.dtype.name))
+            return cls(first.shape[2], first.dtype.name, _MAX_VALUES.get(first.dtype.name))
         if normalized is None:
-            step = max(_VALUES_AT_ONCE // first.size, 1)
-            parts = (images[at : at + step] for at in range(0, len(images), step))
+            per_part = max(_VALUES_AT_ONCE // first.size, 1)
+            parts = (images[start : start + per_part] for start in range(0, len(images), per_part))
             batches = parts if isinstance(images, np.ndarray) else (image[None] for image in images)
-            strays, counts = np.hstack([*map(_strays, batches)])
-            most_stray = 2 * np.count_nonzero(strays) > np.count_nonzero(counts)
-            normalized = bool(most_stray and strays.sum() > _STRAY_SHARE * counts.sum())
-            if strays.any() and not normalized and (most_stray or are_all):
+            outliers, nonzero = np.hstack([*map(_count_outliers, batches)])
+            most_have_outliers = 2 * np.count_nonzero(outliers) > np.count_nonzero(nonzero)
+            normalized = bool(most_have_outliers and outliers.sum() > _OUTLIER_SHARE * nonzero.sum())
+            if outliers.any() and not normalized and (most_have_outliers or whole_data_set):
                 raise SourceError(
-                    f"its floats are from 0 to 1, but for {strays.sum():,} of them; {_SAY_WHICH}"
+                    f"its floats are from 0 to 1, except for {outliers.sum():,} of them; {_NORMALIZED_ADVICE}"
                 )
         return cls(first.shape[2], first.dtype.name, None if normalized else 1)
 
     def check(self, image: NDArray[Any], normalized: bool | None) -> None:
-        """Refuses an image that is unlike the others."""
+        """Checks that an image has this pixel type.
+
+        Args:
+            image: An array of (height, width, channels).
+            normalized: As in `of`. If the user said that floats are pixels, a few outliers are allowed.
+
+        Raises:
+            SourceError: The channels or the dtype differ, or floats that should be from 0 to 1 are not.
+        """
         if image.shape[2] != self.channels or image.dtype != np.dtype(self.dtype):
             raise SourceError(
                 f"it has {image.shape[2]} channel(s) of {image.dtype}, "
                 f"but the first item has {self.channels} of {self.dtype}"
             )
         if self.max_value == 1:
-            strays, count = _strays(image[None])[:, 0]
-            if strays > (0 if normalized is None else _STRAY_SHARE * count):
-                raise SourceError(f"{strays:,} of its values are not from 0 to 1; {_SAY_WHICH}")
+            outliers, nonzero = _count_outliers(image[None])[:, 0]
+            if outliers > (0 if normalized is None else _OUTLIER_SHARE * nonzero):
+                raise SourceError(f"{outliers:,} of its values are not from 0 to 1; {_NORMALIZED_ADVICE}")
 
 
 def spread(count: int, most: int = _PROBES) -> Sequence[int]:
-    """A few samples from all over a data set, starting with its first."""
+    """Returns the ids of up to `most` samples from all over a data set of `count`, starting with 0."""
     return range(count) if count <= most else [int(k * _GOLDEN_RATIO % 1 * count) for k in range(most)]
 
 
 def first_readable(read: Callable[[int], NDArray[Any]], count: int) -> list[NDArray[Any]]:
-    """The images that show a data set's `PixelType`: its first good one, and for floats some more."""
+    """Returns the images from which to judge a data set's `PixelType`.
+
+    It tries the samples that `spread` picks, and stops at the first good image unless that holds floats.
+
+    Args:
+        read: Returns a sample's image.
+        count: The number of samples.
+
+    Raises:
+        DataError: None of the samples that were tried can be read.
+    """
     images: list[NDArray[Any]] = []
     errors = []
     for sample in spread(count):
         try:
             images.append(read(sample))
-        except DataError as error:  # a bad file is reported when its turn comes
+        except DataError as error:  # a bad file is reported when a batch needs it
             errors.append(error)
         if images and images[0].dtype.kind != "f":
             break
@@ -88,7 +123,11 @@ def first_readable(read: Callable[[int], NDArray[Any]], count: int) -> list[NDAr
 
 
 def image_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:
-    """The type that kernels read an array of images as."""
+    """Returns the dtype in which kernels read an array: in native byte order, and float32 for float64.
+
+    Raises:
+        SourceError: The result would not be one of `IMAGE_DTYPES`.
+    """
     dtype = np.dtype(np.float32 if stored.str[1:] == "f8" else stored.newbyteorder("="))
     if dtype.name not in IMAGE_DTYPES:
         raise SourceError(f"images must be {', '.join(IMAGE_DTYPES)}, not {stored}")
@@ -96,7 +135,11 @@ def image_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def computable(values: NDArray[Any]) -> NDArray[Any]:
-    """A file's stored numbers, in the nearest type that kernels read."""
+    """Returns a file's stored numbers in the nearest dtype that kernels read.
+
+    Raises:
+        SourceError: The values are not real numbers, or an integer's magnitude is above `LARGEST_EXACT`.
+    """
     if values.dtype.kind not in "biuf":
         raise SourceError(f"its values are {values.dtype}, which no image holds")
     if values.dtype.kind == "f" or values.dtype.name in IMAGE_DTYPES:
@@ -108,7 +151,7 @@ def computable(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(np.int32, copy=False)
 
 
-def _strays(images: Any) -> NDArray[np.int64]:
-    """For each image, how many values are well outside 0 to 1, and how many are not 0. NaN is not outside."""
+def _count_outliers(images: Any) -> NDArray[np.int64]:
+    """Counts each image's outliers (row 0 of the result) and non-zero values (row 1). NaN is no outlier."""
     outside = (images < -_OVERSHOOT) | (images > 1 + _OVERSHOOT)
     return np.array([[np.count_nonzero(image) for image in flags] for flags in (outside, images != 0)])

@@ -1,4 +1,4 @@
-"""Data sets whose samples are pixels already."""
+"""Data sets whose readers give pixels and need no decoder, and `Pixels`, which locates images in memory."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,11 @@ from rocal_py.types import Layout
 
 
 class Pixels(NamedTuple):
-    """Where some images lie. A field is one number where the whole data set shares it."""
+    """The addresses, sizes and strides of some images in memory, by which kernels read them.
+
+    Each field but `owner` has a value for each image, or is one number that the whole data set shares.
+    Strides are in elements.
+    """
 
     address: Any
     height: Any
@@ -23,17 +27,27 @@ class Pixels(NamedTuple):
     stride_y: Any
     stride_x: Any
     stride_c: Any
-    """Strides are in elements."""
     owner: object
+    """The object that keeps the memory alive."""
 
     @classmethod
     def of(
         cls, images: Sequence[NDArray[Any]], channels: int, dtype: str, size: tuple[Any, Any] | None = None
     ) -> Self:
-        """From arrays of (height, width, channels). `size` is what was planned: for all, or for each."""
+        """Returns where some arrays are in memory, after copying any that is not contiguous and aligned.
+
+        Args:
+            images: Arrays of (height, width, channels).
+            channels: The number of channels that the plan expects.
+            dtype: The type that the plan expects.
+            size: The height and width that the plan expects, for all images or for each. None allows any.
+
+        Raises:
+            DecodeError: An array is not what the plan expects.
+        """
         owner = [np.require(image, requirements=("C", "A")) for image in images]
-        facts = np.array([(image.ctypes.data, *image.shape[:2]) for image in owner], np.int64)
-        address, height, width = facts.reshape(-1, 3).T
+        rows = np.array([(image.ctypes.data, *image.shape[:2]) for image in owner], np.int64)
+        address, height, width = rows.reshape(-1, 3).T
         sides: tuple[Any, Any] = size or (height, width)
         for image, fits in zip(owner, (height == sides[0]) & (width == sides[1]), strict=True):
             check_planned(image, dtype, channels, fits)
@@ -41,11 +55,11 @@ class Pixels(NamedTuple):
 
 
 class PixelSource(Source):
-    """Its reader gives images, with no decoder after it."""
+    """A source whose reader gives images, with no decoder op after it."""
 
     pixel_type: PixelType
     layout = Layout.NHWC
-    """That its images start with, however they lie in memory."""
+    """The layout that the images have at the start of the graph, however they lie in memory."""
 
 
 @dataclass(frozen=True, eq=False)

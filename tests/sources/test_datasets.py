@@ -1,4 +1,4 @@
-"""readers.dataset and external_source."""
+"""Tests `readers.dataset` and `external_source`, which read the user's own Python objects."""
 
 import io
 import pickle
@@ -30,11 +30,13 @@ def build(read, graph=lambda image: image, batch_size=4, **settings):
     return pipe.build()
 
 
-def over(dataset, graph=lambda image: image, on_error="raise", **options):
+def dataset_pipe(dataset, graph=lambda image: image, on_error="raise", **options):
+    """Returns a built pipeline that reads this data set."""
     return build(lambda: fn.readers.dataset(dataset, **options), graph, on_error=on_error)
 
 
 def epoch(pipe):
+    """Returns the images and the labels of the pipeline's next epoch."""
     batches = list(pipe.batches())
     return [image for batch in batches for image in batch[0]], np.concatenate(
         [b[1] for b in batches]
@@ -56,10 +58,10 @@ def test_items_of_every_form(form):
         ([(item, torch.tensor(k)) for k, item in enumerate(items)], [*range(10)]),
         ([{"label": [k, 0.5], "image": item} for k, item in enumerate(items)], [[k, 0.5] for k in range(10)]),
     ]:
-        images, found = epoch(over(dataset))
+        images, found = epoch(dataset_pipe(dataset))
         assert np.array_equal(images, IMAGES)
         assert found == labels
-    assert over(items, size=(12, 17)).peek(3)[0].shape == (3, 12, 17, 3)
+    assert dataset_pipe(items, size=(12, 17)).peek(3)[0].shape == (3, 12, 17, 3)
 
 
 def test_image_folder_and_paths_equal_the_file_reader(tmp_path):
@@ -74,24 +76,26 @@ def test_image_folder_and_paths_equal_the_file_reader(tmp_path):
 
     expected = fingerprints(build(decoded, graph).loader(), 2)
     for dataset in folder, folder.samples:
-        pipe = over(dataset, graph, random_shuffle=True)
+        pipe = dataset_pipe(dataset, graph, random_shuffle=True)
         assert fingerprints(pickle.loads(pickle.dumps(pipe)).loader(), 2) == expected
-    assert list(over(folder).classes) == folder.classes
+    assert list(dataset_pipe(folder).classes) == folder.classes
 
 
-def test_pictures_of_any_mode_or_orientation(shared_data):
+def test_images_of_any_mode_or_orientation(shared_data):
     names = "jpeg_orientation_6.jpg", "png_palette8.png", "jpeg_cmyk.jpg", "png_grey8.png"
     paths = [shared_data / "formats" / name for name in names]
-    images, _ = epoch(over([*paths, *map(Image.open, paths)]))
+    images, _ = epoch(dataset_pipe([*paths, *map(Image.open, paths)]))
     for image, path in zip(images, paths * 2, strict=True):
         assert np.array_equal(image, ImageOps.exif_transpose(Image.open(path)).convert("RGB"))
 
 
-class Careless(torch.utils.data.Dataset):
-    """One buffer serves all items, and a label tells of the call that made it."""
+class BufferReusingDataset(torch.utils.data.Dataset):
+    """A data set that reuses one buffer for all items. Each label is the number of calls so far."""
 
     def __init__(self, count):
-        self.count, self.calls, self.buffer = count, 0, np.zeros((2, 2, 1), np.uint8)
+        self.count = count
+        self.calls = 0
+        self.buffer = np.zeros((2, 2, 1), np.uint8)
 
     def __len__(self):
         return self.count
@@ -103,16 +107,16 @@ class Careless(torch.utils.data.Dataset):
 
 
 def test_each_item_is_fetched_once_and_alone():
-    over(huge := Careless(10**6))
+    dataset_pipe(huge := BufferReusingDataset(10**6))
     assert huge.calls == 1
-    images, labels = epoch(over(Careless(40)))
+    images, labels = epoch(dataset_pipe(BufferReusingDataset(40)))
     assert sorted(labels) == [*range(2, 42)]
     assert [image.item(0) for image in images] == labels
 
 
 def test_balanced_weights_get_the_labels():
     items = [(IMAGES[0], int(k == 0)) for k in range(200)]
-    assert 70 < sum(epoch(over(items, random_shuffle=True, weights="balanced"))[1]) < 130
+    assert 70 < sum(epoch(dataset_pipe(items, random_shuffle=True, weights="balanced"))[1]) < 130
 
 
 @pytest.mark.parametrize(
@@ -132,30 +136,33 @@ def test_balanced_weights_get_the_labels():
 def test_a_bad_item_is_named_and_can_be_skipped(bad, problem, place):
     items = [bad if k == place else (png(pixels), k) for k, pixels in enumerate(IMAGES)]
     with pytest.raises(DataError, match=f"item {place}: .*{problem}"):
-        epoch(over(items))
-    images, labels = epoch(over(items, on_error="skip"))
+        epoch(dataset_pipe(items))
+    images, labels = epoch(dataset_pipe(items, on_error="skip"))
     assert labels == [k for k in range(10) if k != place]
     assert np.array_equal(images, IMAGES[labels])
 
 
 def test_what_is_no_data_set_is_refused():
     with pytest.raises(SourceError, match="generator lacks"):
-        over(pixels for pixels in IMAGES)
+        dataset_pipe(pixels for pixels in IMAGES)
     with pytest.raises(SourceError, match="empty"):
-        over([])
+        dataset_pipe([])
 
 
 class Batches:
-    """As rocAL's programs write them: it never stops, sets `n` late, and fills one buffer again and again."""
+    """An external source as rocAL's programs write it: it never stops, sets `n` late, and reuses a buffer."""
 
     def __init__(self, mode, folder, size=4):
-        self.mode, self.size, self.buffer = mode, size, np.zeros((size, 20, 20, 3), np.uint8)
+        self.mode = mode
+        self.size = size
+        self.buffer = np.zeros((size, 20, 20, 3), np.uint8)
         self.paths = [folder / f"{k}.png" for k in range(10)]
         for path, pixels in zip(self.paths, IMAGES, strict=True):
             path.write_bytes(png(pixels))
 
     def __iter__(self):
-        self.next, self.n = 0, 10
+        self.next = 0
+        self.n = 10
         return self
 
     def __next__(self):
@@ -185,10 +192,12 @@ def test_external_source_as_rocal_programs_use_it(tmp_path, mode, size):
 
 
 class Counting:
-    """It never rewinds, so a sample that is lost or read twice shows."""
+    """An external source that never rewinds, so that a sample which is lost or read twice shows."""
 
     def __init__(self, n, bad=()):
-        self.n, self.bad, self.numbers = n, bad, iter(range(10**6))
+        self.n = n
+        self.bad = bad
+        self.numbers = iter(range(10**6))
 
     def __iter__(self):
         return self
@@ -198,13 +207,16 @@ class Counting:
         return [None if number in self.bad else np.full((2, 2, 1), number % 100, np.uint8)], [number]
 
 
-def counting(source, graph=lambda image: image, **settings):
+def external_pipe(source, graph=lambda image: image, **settings):
+    """Returns a built pipeline that reads an external source of pixels."""
     return build(lambda: fn.external_source(source, "raw_uncompressed"), graph, **settings)
 
 
 def test_peeks_updates_and_bad_items_lose_nothing_of_an_external_source():
     shift = rp.create_float_parameter(0)
-    pipe = counting(Counting(20, [6]), lambda x: fn.brightness(x, brightness_shift=shift), on_error="skip")
+    pipe = external_pipe(
+        Counting(20, [6]), lambda x: fn.brightness(x, brightness_shift=shift), on_error="skip"
+    )
     assert pipe.peek(2)[1].tolist() == next(iter(pipe.loader()))[1].tolist()[:2] == [0, 1]
     seen = []
     for step, (images, labels) in enumerate(pipe.batches()):
@@ -221,16 +233,16 @@ def test_peeks_updates_and_bad_items_lose_nothing_of_an_external_source():
 def test_an_external_source_holds_only_what_is_in_flight(resumed_at):
     made, held = [], []
 
-    class Pictures:
+    class PillowImages:
         n = 400
 
         def __iter__(self):
             while True:
-                made.append(weakref.ref(picture := Image.new("RGB", (2, 2))))
-                held.append(sum(picture() is not None for picture in made))
-                yield [picture], [len(made) - 1]
+                made.append(weakref.ref(image := Image.new("RGB", (2, 2))))
+                held.append(sum(image() is not None for image in made))
+                yield [image], [len(made) - 1]
 
-    pipe = build(lambda: fn.external_source(Pictures()), prefetch_queue_depth=2)
+    pipe = build(lambda: fn.external_source(PillowImages()), prefetch_queue_depth=2)
     loader = pipe.loader()
     loader.load_state_dict(loader.state_dict() | {"batch": resumed_at})
     assert epoch(pipe)[1] == [*range(4 * resumed_at, 400)]
@@ -242,10 +254,10 @@ def test_external_sources_that_cannot_work_say_why():
         n = 8
 
     with pytest.raises(SourceError, match="attribute `n`"):
-        counting([([IMAGES[0]], [0])])
+        external_pipe([([IMAGES[0]], [0])])
     with pytest.raises(SourceError, match="ended after 1 of"):
-        epoch(counting(Short([([IMAGES[0]], [0])])))
+        epoch(external_pipe(Short([([IMAGES[0]], [0])])))
     with pytest.raises(SourceError, match="not as many labels"):
-        counting(Short([([IMAGES[0]], [0, 1])]))
+        external_pipe(Short([([IMAGES[0]], [0, 1])]))
     with pytest.raises(GraphError, match="shuffle and shard by itself"):
         build(lambda: fn.external_source(Counting(8), random_shuffle=True))

@@ -1,4 +1,4 @@
-"""readers.cifar10, readers.numpy, readers.tiff and decoders.image_raw."""
+"""Tests `readers.cifar10`, `readers.numpy`, `readers.tiff` and `decoders.image_raw`."""
 
 import os
 import pickle
@@ -35,7 +35,7 @@ def first_batch(read, **settings):
 
 
 def python2_batch(rows, labels):
-    """The opcodes of the original files, whose strings are Python 2's."""
+    """Returns a pickled batch with the opcodes of CIFAR's original files, whose strings are Python 2's."""
 
     def text(data):
         return b"T" + struct.pack("<i", len(data)) + data
@@ -60,6 +60,7 @@ def python2_batch(rows, labels):
 
 
 def write_cifar(folder, form):
+    """Writes a small CIFAR-10. `form` is "binary", "original" or the number of a pickle protocol."""
     folder.mkdir(exist_ok=True)
     for name, part in [
         *((f"data_batch_{k + 1}", slice(2 * k, 2 * k + 2)) for k in range(5)),
@@ -144,6 +145,7 @@ def test_bad_cifar_files_are_named(tmp_path, name, data, problem):
 
 
 def write_files(root, arrays, suffix=".npy", write=np.save):
+    """Writes a file for each array, into the class folders `a` and `b` in turn."""
     for number, array in enumerate(arrays):
         (root / "ab"[number % 2]).mkdir(exist_ok=True)
         write(root / "ab"[number % 2] / f"{number}{suffix}", array)
@@ -212,7 +214,8 @@ def test_tiff_keeps_every_band_and_bit(tmp_path, axis, options):
 
 
 def test_a_real_16_bit_tiff_equals_opencv(shared_data, tmp_path):
-    cv2, path = pytest.importorskip("cv2"), shared_data / "formats" / "tiff_rgb16.tiff"
+    cv2 = pytest.importorskip("cv2")
+    path = shared_data / "formats" / "tiff_rgb16.tiff"
     (tmp_path / "list.txt").write_text(f"{path} 7")
     images, labels = first_batch(lambda: fn.readers.tiff(file_list=tmp_path / "list.txt"))
     assert np.array_equal(images[0], cv2.imread(str(path), cv2.IMREAD_UNCHANGED)[..., 2::-1])
