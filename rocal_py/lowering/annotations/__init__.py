@@ -1,1 +1,1 @@
-"""Labels, boxes, keypoints and masks as they travel with an image through the ops."""
+"""Annotations: the labels, boxes, keypoints and masks that follow an image through the ops."""

@@ -1,4 +1,4 @@
-"""The objects in a chunk's images: boxes, and all that is kept or dropped with a box."""
+"""Tracks the objects in a chunk's images: each box, and the label and keypoints that stay or go with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.errors import GraphError
-from rocal_py.lowering.annotations.points import OUTLINE, Curved, Flat, Floats, Owners, areas, clipped, extent
+from rocal_py.lowering.annotations.points import (
+    OUTLINE,
+    Floats,
+    NonlinearMapper,
+    Owners,
+    ProjectiveMapper,
+    areas,
+    clipped,
+    extent,
+)
 from rocal_py.lowering.image import Image, Move
 from rocal_py.parameters.stream import Ids
 from rocal_py.plan.plan import PerSample
@@ -17,153 +26,178 @@ from rocal_py.sources.annotations import Annotations, Integers, Objects, Objects
 from rocal_py.sources.keypoints import UNKNOWN
 
 BOX_COUNTS = "read", "outside", "dropped"
+"""What `pipe.stats()` counts: the boxes read, those that stuck out of their image, and those dropped."""
 
-_THINNEST = 0.01
-"""In pixels. A thinner box could have no width once it is float32."""
+_MIN_SIDE = 0.01
+"""The shortest side of a box that is kept, in pixels. A shorter side could be 0 once it is float32."""
 
 
 class ObjectRows(NamedTuple):
-    """A row for each object, in the order of their samples."""
+    """A table with a row for each object of a chunk, sorted by the position of the object's sample."""
 
     owners: Owners
     keys: Integers
-    """See `first_keys`."""
+    """A number for each object that is unique in the chunk's plan. See `first_keys`."""
     boxes: Floats
+    """x1, y1, x2, y2, in pixels."""
     labels: Integers
     crowd: NDArray[np.bool_]
     keypoints: Floats
+    """(objects, points, 3): x, y and COCO's visibility flag."""
     visibility: Floats
     """The share of the box that no edge has cut off."""
     areas: Floats
-    """The data set's own, scaled and cut as the box has been; NaN where it states none."""
+    """The area that the data set states, scaled and cut as the box has been; NaN if it states none."""
     outlines: Floats
-    """Points along the box as it was before it was first turned or bent, moved since; until then NaN."""
+    """Points along the box as it was before its first rotation or warp, moved since; until then NaN."""
     moved: NDArray[np.bool_]
-    """Whether any op has moved it."""
+    """Whether any op has moved the object."""
 
     @classmethod
     def of(
-        cls, found: Objects, owners: Owners, keys: Integers, boxes: Floats, keypoints: Floats
+        cls, objects: Objects, owners: Owners, keys: Integers, boxes: Floats, keypoints: Floats
     ) -> "ObjectRows":
+        """Returns the rows of newly read objects, which are wholly visible and have not been moved."""
         count = len(keys)
-        areas = np.full(count, np.nan) if found.areas is None else found.areas.astype(float)
-        outlines, unmoved = np.full((count, *OUTLINE.shape), np.nan), np.zeros(count, bool)
+        areas = np.full(count, np.nan) if objects.areas is None else objects.areas.astype(float)
         return cls(
             owners,
             keys,
             boxes,
-            found.labels,
-            found.crowd,
+            objects.labels,
+            objects.crowd,
             keypoints,
-            np.ones(count),
-            areas,
-            outlines,
-            unmoved,
+            visibility=np.ones(count),
+            areas=areas,
+            outlines=np.full((count, *OUTLINE.shape), np.nan),
+            moved=np.zeros(count, bool),
         )
 
     def take(self, which: NDArray[Any]) -> "ObjectRows":
+        """Returns the rows that an array of indices or of booleans selects."""
         return ObjectRows(*(column[which] for column in self))
 
 
 @dataclass(frozen=True, eq=False)
 class Instances:
-    """Every box lies inside its image and has an area."""
+    """An annotation that holds the objects of a chunk. Every box lies inside its image and has an area."""
 
     rows: ObjectRows
     count: int
-    """Of samples."""
+    """The number of samples."""
     annotations: Annotations
+    """The whole data set's annotations, with settings such as the box format."""
     tally: Integers
-    """For each sample: the objects read for it, and how many of those stuck out of their image."""
+    """(samples, 2): how many objects were read, and how many of them stuck out of their image."""
 
     @classmethod
     def read(cls, annotations: Annotations, ids: Ids, image: Image) -> Self:
+        """Returns the objects of the samples `ids`, in pixels of `image` and clipped to it."""
         assert annotations.objects
-        found = annotations.objects.take(ids)
-        owners = np.repeat(np.arange(len(ids)), found.counts)
-        keys = (first_keys(image) - found.offsets[:-1])[owners] + np.arange(len(owners))
-        boxes, sides = found.boxes.astype(float), extent(image)[owners]
-        points = found.keypoints
+        objects = annotations.objects.take(ids)
+        owners = np.repeat(np.arange(len(ids)), objects.counts)
+        keys = (first_keys(image) - objects.offsets[:-1])[owners] + np.arange(len(owners))
+        boxes = objects.boxes.astype(float)
+        sides = extent(image)[owners]
+        points = objects.keypoints
         keypoints = np.zeros((len(owners), 0, 3)) if points is None else points.astype(float)
-        if found.fractional:
+        if objects.fractional:
             boxes *= np.tile(sides, 2)
             keypoints[..., :2] *= sides[:, None]
-        rows = ObjectRows.of(found, owners, keys, clipped(boxes, sides), keypoints)
+        rows = ObjectRows.of(objects, owners, keys, clipped(boxes, sides), keypoints)
         outside = np.bincount(owners[(rows.boxes != boxes).any(axis=1)], minlength=len(ids))
-        return cls(_confined(rows, sides), len(ids), annotations, np.stack([found.counts, outside], axis=1))
+        tally = np.stack([objects.counts, outside], axis=1)
+        return cls(_drop_invisible(rows, sides), len(ids), annotations, tally)
 
     @classmethod
     def none(cls, count: int) -> Self:
-        """For images that come without their data set."""
+        """Returns no objects for `count` samples, for images that come without their data set."""
         empty = ObjectsBuilder().build(points=1)
         assert empty.keypoints is not None
-        whole, boxes, points = empty.labels, empty.boxes.astype(float), empty.keypoints.astype(float)
-        rows = ObjectRows.of(empty, whole, whole, boxes, points)
-        return cls(rows, count, Annotations(whole, empty), np.zeros((count, 2), np.int64))
+        no_integers = empty.labels
+        boxes = empty.boxes.astype(float)
+        rows = ObjectRows.of(empty, no_integers, no_integers, boxes, empty.keypoints.astype(float))
+        return cls(rows, count, Annotations(no_integers, empty), np.zeros((count, 2), np.int64))
 
     @property
     def offsets(self) -> NDArray[np.intp]:
+        """The first row of each sample's objects, followed by the number of rows."""
         return self.rows.owners.searchsorted(np.arange(self.count + 1))
 
     @property
     def places(self) -> NDArray[np.intp]:
-        """Each object's number within its sample."""
+        """Each object's index within its sample."""
         return np.asarray(np.arange(len(self.rows.keys)) - self.each(self.offsets[:-1]))
 
     def box_counts(self) -> Integers:
-        """For each sample, a count for each of `BOX_COUNTS`."""
+        """Returns a row for each sample, with the counts that `BOX_COUNTS` names."""
         read, outside = self.tally.T
         return np.stack([read, outside, read - np.diff(self.offsets)], axis=1)
 
     def split(self, column: NDArray[Any]) -> list[NDArray[Any]]:
-        """An array of its own for each sample."""
+        """Splits an array with a row for each object into a separate copy for each sample."""
         return [column[start:end].copy() for start, end in pairwise(self.offsets.tolist())]
 
     def each(self, value: PerSample) -> PerSample:
-        """A sample's value, for each of its objects."""
+        """Expands a value for each sample into a value for each object. One number is returned as it is."""
         return value[self.rows.owners] if isinstance(value, np.ndarray) else value
 
     def keeping(self, which: NDArray[np.bool_]) -> Self:
+        """Returns only the objects for which `which` is true."""
         return replace(self, rows=self.rows.take(which))
 
     def joined(self, others: Sequence["Instances"]) -> Self:
-        rows = ObjectRows(
-            *map(np.concatenate, zip(self.rows, *(other.rows for other in others), strict=True))
-        )
+        """Returns each sample's objects, followed by that sample's objects in `others`."""
+        columns = zip(self.rows, *(other.rows for other in others), strict=True)
+        rows = ObjectRows(*map(np.concatenate, columns))
         tally = sum((other.tally for other in others), self.tally)
         return replace(self, rows=rows.take(rows.owners.argsort(kind="stable")), tally=tally)
 
     def where(self, chosen: PerSample, other: Self) -> Self:
+        """Returns these objects for the chosen samples, and those of `other` for the rest."""
         if not isinstance(chosen, np.ndarray):
             return replace(self if chosen else other)
         both = self.keeping(self.each(chosen)).joined([other.keeping(~other.each(chosen))])
         return replace(both, tally=np.where(chosen[:, None], self.tally, other.tally))
 
     def follow(self, move: Move) -> Self:
-        rows, owners = self.rows, self.rows.owners
+        """Returns the objects after a geometric step. Boxes are clipped, and dropped if nothing is left.
+
+        Where the step mirrors the image, left and right keypoints change places.
+
+        Raises:
+            GraphError: The step mirrors keypoints, and the data set does not say which are left and right.
+        """
+        rows = self.rows
+        owners = rows.owners
         if not len(owners):
             return replace(self)
-        way, sides = Curved(move) if move.curve else Flat(move), extent(move.after)[owners]
-        whole, share, stretch = way.boxes(rows.boxes, owners)
-        whole, outlines = _traced(way, rows, whole)
-        boxes, keypoints = clipped(whole, sides), rows.keypoints
-        uncut = areas(boxes) / np.maximum(areas(whole), _THINNEST**2)
+        mapper = NonlinearMapper(move) if move.curve else ProjectiveMapper(move)
+        sides = extent(move.after)[owners]
+        unclipped, mapped_share, area_scale = mapper.boxes(rows.boxes, owners)
+        unclipped, outlines = _tighten_to_outlines(mapper, rows, unclipped)
+        boxes = clipped(unclipped, sides)
+        inside_share = areas(boxes) / np.maximum(areas(unclipped), _MIN_SIDE**2)
+        keypoints = rows.keypoints
         if keypoints.size:
-            keypoints = np.concatenate([way.points(keypoints[..., :2], owners), keypoints[..., 2:]], axis=2)
-            if (mirrored := way.mirrors[owners] & keypoints[..., 2].any(axis=1)).any():
-                order = self._flips(rows.labels[mirrored])[..., None]
+            keypoints = np.concatenate(
+                [mapper.points(keypoints[..., :2], owners), keypoints[..., 2:]], axis=2
+            )
+            if (mirrored := mapper.mirrors[owners] & keypoints[..., 2].any(axis=1)).any():
+                order = self._mirrored_order(rows.labels[mirrored])[..., None]
                 keypoints[mirrored] = np.take_along_axis(keypoints[mirrored], order, axis=1)
         after = rows._replace(
             boxes=boxes,
             keypoints=keypoints,
-            visibility=rows.visibility * share * uncut,
-            areas=rows.areas * stretch * uncut,
+            visibility=rows.visibility * mapped_share * inside_share,
+            areas=rows.areas * area_scale * inside_share,
             outlines=outlines,
-            moved=rows.moved if rows.moved.all() else rows.moved | way.moves[owners],
+            moved=rows.moved if rows.moved.all() else rows.moved | mapper.moves[owners],
         )
-        return replace(self, rows=_confined(after, sides))
+        return replace(self, rows=_drop_invisible(after, sides))
 
-    def _flips(self, labels: Integers) -> Integers:
+    def _mirrored_order(self, labels: Integers) -> Integers:
+        """Returns, for objects of these classes, the order of the keypoints once left and right swap."""
         flips = self.annotations.keypoint_flips
         if flips is None or (flips[labels] == UNKNOWN).any():
             raise GraphError(
@@ -173,50 +207,60 @@ class Instances:
         return flips[labels]
 
 
-def _traced(way: Flat | Curved, rows: ObjectRows, boxes: Floats) -> tuple[Floats, Floats]:
-    """The moved boxes, cut down to the objects' moved outlines, and those outlines.
+def _tighten_to_outlines(
+    mapper: ProjectiveMapper | NonlinearMapper, rows: ObjectRows, boxes: Floats
+) -> tuple[Floats, Floats]:
+    """Moves the objects' outlines, and returns the moved `boxes` cut down to them, and the new outlines.
 
-    The box around a turned box is larger than the object, and turning that again would widen it further.
+    The box around a rotated box is larger than the object, and each further rotation would widen it again.
     """
-    traced, owners = ~np.isnan(rows.outlines[:, 0, 0]), rows.owners
-    if not (tracing := traced | way.turns[owners]).any():
+    owners = rows.owners
+    has_outline = ~np.isnan(rows.outlines[:, 0, 0])
+    needs_outline = has_outline | mapper.distorts[owners]
+    if not needs_outline.any():
         return boxes, rows.outlines
     low, high = rows.boxes[:, None, :2], rows.boxes[:, None, 2:]
-    outlines = way.points(
-        np.where(traced[:, None, None], rows.outlines, low + OUTLINE * (high - low)), owners
-    )
+    before = np.where(has_outline[:, None, None], rows.outlines, low + OUTLINE * (high - low))
+    outlines = mapper.points(before, owners)
     tighter = np.hstack(
         [np.fmax(boxes[:, :2], outlines.min(axis=1)), np.fmin(boxes[:, 2:], outlines.max(axis=1))]
     )
-    outlines[~tracing | np.isnan(outlines).any(axis=(1, 2))] = np.nan
-    return np.where(traced[:, None], tighter, boxes), outlines
+    outlines[~needs_outline | np.isnan(outlines).any(axis=(1, 2))] = np.nan
+    return np.where(has_outline[:, None], tighter, boxes), outlines
 
 
 def first_keys(image: Image) -> Integers:
-    """Object k of an image has the key `first + k`, which no other object in the chunk's plan has."""
+    """Returns the key of each sample's first object.
+
+    Object k has the key `first + k`. The image's step is in the upper 32 bits, so no other object in the
+    chunk's plan has that key.
+    """
     return image.steps.astype(np.int64) << 32
 
 
 def instances_of(image: Image) -> Instances:
+    """Returns the image's objects, or raises a `GraphError` if its reader gives no boxes."""
     if "instances" not in image.annotations:
         raise GraphError("this image has no boxes; they come from a reader such as coco, voc or yolo")
     return cast(Instances, image.annotations["instances"])
 
 
 def with_instances(image: Image, instances: Instances) -> Image:
+    """Returns the image with its objects replaced."""
     return replace(image, annotations={**image.annotations, "instances": instances})
 
 
 def solid(boxes: Floats) -> NDArray[np.bool_]:
-    """Which boxes have an area."""
-    return np.asarray((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _THINNEST)
+    """Returns whether each box has an area, with no side below `_MIN_SIDE`."""
+    return np.asarray((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _MIN_SIDE)
 
 
-def _confined(rows: ObjectRows, sides: Floats) -> ObjectRows:
-    """Drops boxes with no area. A keypoint outside the image becomes 0, 0, 0, which is unlabelled."""
+def _drop_invisible(rows: ObjectRows, sides: Floats) -> ObjectRows:
+    """Drops boxes with no area, and sets keypoints outside the image to (0, 0, 0), which is unlabelled."""
     if rows.keypoints.size:
-        places, flags = rows.keypoints[..., :2], rows.keypoints[..., 2:]
-        inside = ((places > -_THINNEST) & (places < sides[:, None] + _THINNEST)).all(axis=2, keepdims=True)
+        points = rows.keypoints[..., :2]
+        flags = rows.keypoints[..., 2:]
+        inside = ((points > -_MIN_SIDE) & (points < sides[:, None] + _MIN_SIDE)).all(axis=2, keepdims=True)
         rows = rows._replace(keypoints=np.where(inside & (flags > 0), np.abs(rows.keypoints), 0.0))
     kept = solid(rows.boxes)
     return rows if kept.all() else rows.take(kept)

@@ -15,15 +15,18 @@ from rocal_py.sources.classes import NO_LABEL
 
 @dataclass(frozen=True)
 class Labels:
+    """An annotation that holds each sample's label: a class number, a weight for each class, or any array."""
+
     rows: NDArray[Any]
     classes: int = 0
-    """Once class numbers have become a weight for each class, how many there are."""
+    """The number of classes once `rows` holds a weight for each class, and until then 0."""
     smoothing: float = 0.0
-    """Applied on the way out, so that it counts once, and for unmixed samples too."""
+    """Label smoothing. It is applied at the output, so that it counts once, and for unmixed samples too."""
     placed: str = ""
-    """What shows that the labels may lie on the image, such as their name."""
+    """Why the labels may be boxes, masks or points, such as their name, for the error message; or empty."""
 
     def follow(self, move: Move) -> Self:
+        """Returns the labels unchanged, or raises a `GraphError` if they may hold pixel coordinates."""
         if self.placed or self.rows.ndim > 2:
             what = self.placed or f"of shape {self.rows.shape[1:]}"
             raise GraphError(
@@ -34,31 +37,47 @@ class Labels:
         return self
 
     def where(self, chosen: PerSample, other: Self) -> Self:
-        own, other = self._like(other), other._like(self)
-        return replace(own, rows=np.where(chosen, own.rows.T, other.rows.T).T)
+        """Returns these labels for the chosen samples, and those of `other` for the rest."""
+        own = self._in_form_of(other)
+        theirs = other._in_form_of(self)
+        return replace(own, rows=np.where(chosen, own.rows.T, theirs.rows.T).T)
 
     def softened(self, chunk: Chunk, num_classes: int, smoothing: float) -> Self:
-        """As float32 that can be mixed. Labels that are no class numbers keep their shape."""
+        """Returns the labels as float32, ready to be mixed.
+
+        Class numbers become one-hot rows. Other labels keep their shape.
+
+        Args:
+            chunk: The samples that the labels belong to.
+            num_classes: The number of classes, or 0 for that of an earlier mixing op or of the data set.
+            smoothing: The label smoothing, or 0 for that of an earlier mixing op, if any.
+
+        Raises:
+            GraphError: The labels do not suit `num_classes` or `smoothing`, an earlier mixing op gave
+                other values, or the number of classes is unknown.
+        """
         if chunk.source and not chunk.source.labelled:
             return replace(self, rows=self.rows.astype(np.float32))  # still -1, however they are mixed
         if self.classes or _are_class_numbers(self.rows):
-            return self._weights(class_count(chunk, num_classes or self.classes), smoothing)
+            return self._as_class_weights(class_count(chunk, num_classes or self.classes), smoothing)
         if smoothing or num_classes:
             raise GraphError("`smoothing` and `num_classes` need one whole number as the label of each image")
         return replace(self, rows=self.rows.astype(np.float32))
 
     def mixed(self, partners: NDArray[np.intp], share: PerSample) -> Self:
-        """With this `share` of each partner's label."""
-        own, share = self.rows.T, np.float32(share)
+        """Returns each label blended with its partner's, which gets the weight `share`."""
+        own = self.rows.T
+        share = np.float32(share)
         return replace(self, rows=(own + share * (self.rows[partners].T - own)).T)
 
-    def _like(self, other: Self) -> Self:
-        """A batch's labels have one form, whichever samples get mixed."""
+    def _in_form_of(self, other: Self) -> Self:
+        """Converts the labels to the form of `other` if that is soft: a batch's labels have one form."""
         if other.classes:
-            return self._weights(other.classes, other.smoothing)
+            return self._as_class_weights(other.classes, other.smoothing)
         return replace(self, rows=self.rows.astype(np.float32)) if other.rows.dtype == np.float32 else self
 
-    def _weights(self, classes: int, smoothing: float) -> Self:
+    def _as_class_weights(self, classes: int, smoothing: float) -> Self:
+        """Returns the labels as a weight for each class. The settings must agree with any earlier ones."""
         for name, own, given in (
             ("num_classes", self.classes, classes),
             ("smoothing", self.smoothing, smoothing),
@@ -72,6 +91,11 @@ class Labels:
 
 
 def class_count(chunk: Chunk, given: int) -> int:
+    """Returns `given`, or if that is 0 the data set's number of classes. With no data set yet, that is 1.
+
+    Raises:
+        GraphError: `given` is 0, and the data set does not name its classes.
+    """
     if given or chunk.source is None:
         return given or 1
     if not chunk.source.classes:
@@ -80,14 +104,19 @@ def class_count(chunk: Chunk, given: int) -> int:
 
 
 def one_hot_rows(labels: Any, count: int) -> NDArray[np.bool_]:
+    """Returns class numbers as one-hot rows of `count` booleans.
+
+    Raises:
+        GraphError: A label is not one whole number from 0 to `count - 1`.
+    """
     if not _are_class_numbers(labels):
         raise GraphError("it needs one whole number as the label of each image")
     if (labels == NO_LABEL).any():
         raise GraphError(
             "it needs a class for each image, but the data set gives the label -1, which is none"
         )
-    if len(beyond := labels[(labels < 0) | (labels >= count)]):
-        raise GraphError(f"the label {beyond[0]} is not one of {count} classes; raise `num_classes`")
+    if len(out_of_range := labels[(labels < 0) | (labels >= count)]):
+        raise GraphError(f"the label {out_of_range[0]} is not one of {count} classes; raise `num_classes`")
     return np.asarray(np.equal.outer(labels, np.arange(count)))
 
 

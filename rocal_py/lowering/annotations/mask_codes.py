@@ -1,7 +1,7 @@
-"""Instance masks, and choosing pixels by a mask.
+"""Kernels that pack overlapping instance masks into one plane of codes, and unpack them again.
 
-Any number of overlapping masks travel as one plane of codes, with a code for each set of objects that
-share a pixel. Code 0 is the empty set; any other is an earlier code's set and one more object.
+Any number of masks can then be moved as one image. A code stands for a set of objects that share a pixel.
+Code 0 is the empty set. Any other code is the set of an earlier code, its parent, and one more object.
 """
 
 from typing import Any
@@ -13,55 +13,78 @@ from rocal_py.builtins.compiler import inline, kernel
 
 @kernel
 def add_mask(mask: Any, codes: Any, left: int, top: int, count: int) -> Any:
-    """Gives new codes, from `count` on, to the pixels of a mask whose corner is at `left` and `top`.
+    """Adds one object's mask to a plane of codes, in place.
 
-    Returns the parent of each new code.
+    Args:
+        mask: The object's pixels, within a window of the plane.
+        codes: The plane. The pixels under the mask get new codes.
+        left: The left edge of the window.
+        top: The top edge of the window.
+        count: How many codes exist so far, which is also the first new code.
+
+    Returns:
+        The parent of each new code.
     """
     window = codes[top : top + mask.shape[0], left : left + mask.shape[1]]
-    renamed, parents = np.zeros(count, np.int32), np.empty(count, np.int32)
+    new_code_of = np.zeros(count, np.int32)
+    parents = np.empty(count, np.int32)
     added = 0
     for y in range(window.shape[0]):
         for x in range(window.shape[1]):
             if mask[y, x]:
                 old = window[y, x]
-                if not renamed[old]:
-                    renamed[old], parents[added] = count + added, old
+                if not new_code_of[old]:
+                    new_code_of[old] = count + added
+                    parents[added] = old
                     added += 1
-                window[y, x] = renamed[old]
+                window[y, x] = new_code_of[old]
     return parents[:added]
 
 
 @kernel
-def measure_codes(codes: Any, parents: Any, rows: Any, found: Any) -> None:
-    """Adds the pixels of each object to its row of `found`: the corners around them, and their count.
+def measure_codes(codes: Any, parents: Any, rows: Any, extents: Any) -> None:
+    """Measures the bounding box and the area of each object in a plane of codes.
 
-    `rows` has the row of each code's last object, or -1.
+    Args:
+        codes: The plane.
+        parents: The parent of each code.
+        rows: For each code, the row of `extents` for the object that the code adds, or -1 to skip it.
+        extents: Zeroed rows, which receive x1, y1, x2, y2 and the number of pixels.
     """
     for y in range(codes.shape[0]):
-        line, start = codes[y], 0
+        line = codes[y]
+        start = 0
         for end in range(1, len(line) + 1):
             if end < len(line) and line[end] == line[start]:
                 continue
             code = line[start]
             while code:
                 if rows[code] >= 0:
-                    _add_run(found[rows[code]], start, end, y)
+                    _add_run(extents[rows[code]], start, end, y)
                 code = parents[code]
             start = end
 
 
 @inline
-def _add_run(found: Any, start: int, end: int, y: int) -> None:
-    if not found[4]:
-        found[0], found[1] = start, y
-    found[0], found[2] = min(found[0], start), max(found[2], end)
-    found[3] = y + 1
-    found[4] += end - start
+def _add_run(extent: Any, start: int, end: int, y: int) -> None:
+    """Grows an object's box and pixel count by the pixels from `start` to `end` of row `y`."""
+    if not extent[4]:
+        extent[0], extent[1] = start, y
+    extent[0], extent[2] = min(extent[0], start), max(extent[2], end)
+    extent[3] = y + 1
+    extent[4] += end - start
 
 
 @kernel
 def spread_codes(codes: Any, parents: Any, planes: Any, masks: Any) -> None:
-    """Sets the pixels of zeroed masks. `planes` has the mask of each code's last object, or -1."""
+    """Unpacks a plane of codes into a binary mask for each object.
+
+    Args:
+        codes: The plane.
+        parents: The parent of each code.
+        planes: For each code, the index in `masks` of the object that the code adds, or -1 to skip it.
+        masks: A zeroed array of (objects, height, width), which receives 1 on each object.
+    """
     for y in range(codes.shape[0]):
         for x in range(codes.shape[1]):
             code = codes[y, x]
