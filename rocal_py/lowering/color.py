@@ -1,4 +1,4 @@
-"""Pointwise changes of value, and of the type that holds it."""
+"""Lowers pointwise colour changes, and casts from one dtype to another."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,7 +19,11 @@ from rocal_py.types import DType
 
 
 def color_channels(image: Image) -> int:
-    """How many channels a colour op changes: 1 or 3. It leaves a fourth, alpha, alone."""
+    """Returns how many channels a colour op changes: 1 or 3. A fourth channel, alpha, is left alone.
+
+    Raises:
+        GraphError: The image is normalised, or is not grey, RGB or RGBA. Some callers want only this check.
+    """
     if image.format.max_value is None:
         raise GraphError(
             "a colour op needs pixels, but its input is normalised; move it before the normalising"
@@ -29,103 +33,130 @@ def color_channels(image: Image) -> int:
     return min(image.format.channels, 3)
 
 
-def per_pixel(image: Image, function: PixelFormula, *params: PerSample, exact: bool = False) -> Image:
-    """Runs a function on the colour channels. Results that are `exact` need no rounding or clamping."""
+def per_pixel(image: Image, formula: PixelFormula, *params: PerSample, exact: bool = False) -> Image:
+    """Applies a formula to the colour channels of each pixel.
+
+    Args:
+        image: A grey, RGB or RGBA image that is not normalised.
+        formula: Maps a pixel's r, g, b, x, y and the params to its new r, g, b.
+        *params: The formula's params.
+        exact: Whether the results need no rounding or clamping.
+    """
     color_channels(image)
-    return image.then(pointwise.each_pixel(function), params=stack(*params), exact=exact)
+    return image.then(pointwise.each_pixel(formula), params=stack(*params), exact=exact)
 
 
 def per_value(image: Image, primitive: Primitive, format: Format | None = None, **step: Any) -> Image:
-    """A pointwise step whose every result depends on nothing but one value and its channel."""
+    """Adds a tone curve: a pointwise step in which each result depends only on one value and its channel."""
     return image.then(primitive, format, tone_curve=True, **step)
 
 
-def tone(image: Image, function: PixelFormula, *params: PerSample, exact: bool = False) -> Image:
-    """`per_pixel`, for a function that maps each colour alone and ignores x and y."""
+def tone(image: Image, formula: PixelFormula, *params: PerSample, exact: bool = False) -> Image:
+    """Applies a formula as `per_pixel` does. It must map each channel separately, and ignore x and y."""
     color_channels(image)
-    return per_value(image, pointwise.each_pixel(function), params=stack(*params), exact=exact)
+    return per_value(image, pointwise.each_pixel(formula), params=stack(*params), exact=exact)
 
 
 def noise_key(random: Stream) -> tuple[PerSample, PerSample]:
-    """The two params that `formulas.noise.uniforms` starts from. float32 holds 24 bits of each."""
+    """Draws each sample's key for `formulas.noise.uniforms`: two params of 24 bits, which float32 holds."""
     first, second = np.floor(random.child("key").uniforms(2).T * 2**24)
     return first, second
 
 
 def mix_with_luma(image: Image, weight: PerSample) -> Image:
-    """0 gives grey, 1 the image as it is, and more than 1 stronger colours."""
+    """Blends the image with its luma. A weight of 0 gives grey, 1 the image, and more stronger colours."""
     return per_pixel(image, formulas.mix_with_luma, weight, 1 - weight, 0)
 
 
 def scale_channels(
     image: Image, gains: Sequence[PerSample], offsets: Sequence[PerSample], format: Format | None = None
 ) -> Image:
-    """`gain * x + offset`, with a pair for every channel, in the image's own units."""
+    """Returns `gain * x + offset`, with a gain and an offset for each channel, in the image's own units."""
     params = stack(*(param for pair in zip(gains, offsets, strict=True) for param in pair))
     return per_value(image, pointwise.linear, format, params=params)
 
 
 def scale_colors(image: Image, gain: PerSample, offset: PerSample) -> Image:
-    """`gain * x + offset` on the colour channels, with the offset in 0–255 units."""
+    """Returns `gain * x + offset` on the colour channels, with the offset in 0–255 units."""
     colors = color_channels(image)
-    alpha = image.format.channels - colors
+    alphas = image.format.channels - colors
     offset = offset * image.format.unit
-    return scale_channels(image, [gain] * colors + [1] * alpha, [offset] * colors + [0] * alpha)
+    return scale_channels(image, [gain] * colors + [1] * alphas, [offset] * colors + [0] * alphas)
 
 
 def mix_channels(image: Image, rows: Sequence[Sequence[PerSample]]) -> Image:
-    """A row for each channel of the result: a weight for each channel of the image, then an offset."""
+    """Multiplies each pixel by a colour matrix.
+
+    `rows` has a row for each channel of the result: a weight for each channel of the image, then an offset.
+    """
     primitive = pointwise.color_matrix(image.format.channels, len(rows))
     params = stack(*(param for row in rows for param in row))
     return image.then(primitive, replace(image.format, channels=len(rows)), params=params)
 
 
 def luma_channel(image: Image) -> Image:
-    """The image as one channel of grey."""
+    """Returns the image's luma, as an image of one channel."""
     if color_channels(image) == 1:
         return image
-    return mix_channels(image, [(*formulas.LUMA, *[0] * (image.format.channels - 2))])
+    zeros = [0] * (image.format.channels - 2)  # the weight of alpha, if there is one, and the offset
+    return mix_channels(image, [(*formulas.LUMA, *zeros)])
 
 
 def solarize_from(image: Image, threshold: PerSample) -> Image:
-    """Inverts the colours that reach the threshold."""
+    """Inverts the colour values at or above a threshold, which is in 0–255 units."""
     unit = image.format.unit
     threshold = (threshold - 1e-4) * unit  # a level that float32 holds a hair low still reaches it
     return tone(image, formulas.solarize, threshold, -1, 255 * unit, 0, exact=True)
 
 
 def keep_bits(image: Image, bits: PerSample) -> Image:
-    """Rounds each colour to one of 256 grey levels, and clears all but its highest bits."""
-    levels, unit = 2.0 ** (8 - bits), image.format.unit
-    return tone(image, formulas.posterize, 1 / (levels * unit), 0.5 / levels, levels * unit)
+    """Posterises: rounds each colour value to one of 256 levels, and clears all but its highest `bits`."""
+    band = 2.0 ** (8 - bits)  # how many grey levels become one
+    unit = image.format.unit
+    return tone(image, formulas.posterize, 1 / (band * unit), 0.5 / band, band * unit)
 
 
 def in_random_order(image: Image, changes: Sequence[Callable[[Image], Image]], random: Stream) -> Image:
-    """Applies the changes in an order that each sample draws. Each is pointwise, perhaps after a reduction.
+    """Applies the changes in an order that is drawn for each sample.
 
-    They are written once, and each sample's rows of the plan are then shuffled and linked anew.
+    Each change is lowered once. Each sample's new steps are then shuffled and linked into a chain.
+
+    Args:
+        image: The input of the chain.
+        changes: Functions that each add pointwise steps, perhaps after a reduction.
+        random: The stream that the orders are drawn from.
     """
-    plan, count = image.plan, len(image.steps)
+    plan = image.plan
     first = plan.count
-    owners: list[int] = []
+    change_of_step: list[int] = []
     for number, change in enumerate(changes):
         change(image)
-        owners += [number] * ((plan.count - first) // max(count, 1) - len(owners))
-    if not owners:
+        steps_per_sample = (plan.count - first) // max(len(image.steps), 1)
+        change_of_step += [number] * (steps_per_sample - len(change_of_step))
+    if not change_of_step:
         return image
-    order = random.uniforms(len(changes)).T[owners].argsort(axis=0, kind="stable")
+    # The steps of one change share a sort key, so a stable sort keeps them together and in order.
+    order = random.uniforms(len(changes)).T[change_of_step].argsort(axis=0, kind="stable")
     return replace(image, steps=plan.chain(image.steps, first, order))
 
 
 def swap_red_and_blue(image: Image) -> Image:
-    """From RGB to BGR, or back."""
+    """Converts RGB to BGR, or BGR to RGB."""
     swapped = mix_channels(image, [(0, 0, 1, 0), (0, 1, 0, 0), (1, 0, 0, 0)])
     return replace(swapped, format=replace(swapped.format, bgr=not image.format.bgr))
 
 
 def cast(image: Image, dtype: DType) -> Image:
-    """Floats keep the values. An integer type has its own white, and values are scaled to it."""
-    old, name = image.format, dtype.name.lower()
+    """Converts the image to another dtype.
+
+    A cast to a float keeps the values. A cast to an integer scales them so that white is 65535 in uint16,
+    and otherwise 255. Normalised values have no white, so int16 takes them unscaled.
+
+    Raises:
+        GraphError: The dtype cannot hold the image's values.
+    """
+    old = image.format
+    name = dtype.name.lower()
     if name == old.dtype:
         return image
     new = replace(old, dtype=name)

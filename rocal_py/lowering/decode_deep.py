@@ -1,4 +1,7 @@
-"""Images that are decoded whole as their files are read, because they keep more than 8-bit RGB holds."""
+"""Decodes images that need more than 8-bit RGB: 16-bit pixels, or a file's own dtype and channels.
+
+Unlike other images, these are decoded whole, during lowering.
+"""
 
 import weakref
 from collections.abc import Callable
@@ -22,40 +25,47 @@ from rocal_py.sources.pixels import Pixels
 Decoded = tuple[Image, NDArray[np.int64]]
 """Images as they are stored, and the EXIF orientation of each."""
 
-_types: weakref.WeakKeyDictionary[Source, dict[bool | None, PixelType]] = weakref.WeakKeyDictionary()
+_pixel_types: weakref.WeakKeyDictionary[Source, dict[bool | None, PixelType]] = weakref.WeakKeyDictionary()
+"""The pixel type of each source, by the decoder's `normalized`. Finding it reads files, so it is kept."""
 
 
 def unchanged(files: Encoded, normalized: bool | None) -> Decoded:
-    """With the depth and the bands of the data set's first good file, which all must have."""
+    """Decodes the files with the dtype and channels that they store.
+
+    Every file must have those of the data set's first readable file. `normalized` is what the user says of
+    float values, if anything; see `PixelType.of`.
+    """
     if (source := files.chunk.source) is None:  # check the graph against ordinary photographs
-        return _decoded(files, Format(3), _values)
+        return _decode_chunk(files, Format(3), _stored_values)
     assert isinstance(source, EncodedSource)
-    known = _types.setdefault(source, {})
+    known = _pixel_types.setdefault(source, {})
     if normalized not in known:
         probes = first_readable(
-            lambda sample: _decode_file(source.read(sample), sample, source, _values)[0], len(source)
+            lambda sample: _decode_file(source.read(sample), sample, source, _stored_values)[0], len(source)
         )
         with naming(f"the data set of {source.name(0)}"):
             known[normalized] = PixelType.of(probes, normalized)
 
-    def checked(image: EncodedImage) -> NDArray[Any]:
-        known[normalized].check(values := _values(image), normalized)
+    def decode_and_check(image: EncodedImage) -> NDArray[Any]:
+        values = _stored_values(image)
+        known[normalized].check(values, normalized)
         return values
 
-    return _decoded(files, Format(*known[normalized]), checked)
+    return _decode_chunk(files, Format(*known[normalized]), decode_and_check)
 
 
 def share_pixel_types(source: Source, other: Source) -> None:
-    """Has the images of another source read as those of a data set are."""
-    _types[other] = {**_types.get(source, {})}
+    """Makes `unchanged` decode the images of `other` with the pixel types found so far for `source`."""
+    _pixel_types[other] = {**_pixel_types.get(source, {})}
 
 
 def sixteen_bits(files: Encoded, color: Color) -> Decoded:
+    """Decodes the files as uint16 grey or RGB."""
     format = Format(1 if color == "gray" else 3, "uint16", 65535)
-    return _decoded(files, format, lambda image: image.decode_deep(color))
+    return _decode_chunk(files, format, lambda image: image.decode_deep(color))
 
 
-def _values(image: EncodedImage) -> NDArray[Any]:
+def _stored_values(image: EncodedImage) -> NDArray[Any]:
     return computable(image.stored_values())
 
 
@@ -68,7 +78,8 @@ def _decode_file(
         return decode(image), image.orientation
 
 
-def _decoded(files: Encoded, format: Format, decode: Callable[[EncodedImage], NDArray[Any]]) -> Decoded:
+def _decode_chunk(files: Encoded, format: Format, decode: Callable[[EncodedImage], NDArray[Any]]) -> Decoded:
+    """Reads each file of the chunk, decodes it with `decode`, and adds source steps for the results."""
     chunk = files.chunk
     decoded = []
     if chunk.source:

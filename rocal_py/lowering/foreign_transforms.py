@@ -1,4 +1,4 @@
-"""Gives the transforms of other libraries their images in the form that they take."""
+"""Recognises transforms from other libraries, and gives torchvision's the image type that they expect."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -11,15 +11,28 @@ from numpy.typing import NDArray
 from rocal_py.codecs.pillow import as_pillow
 
 _TAKE_ARRAYS = ("ToImage", "ToPILImage", "ToTensor", "Lambda", "Identity")
-"""The transforms of torchvision that take an array. Its others pass one through untouched, or fail."""
+"""The torchvision transforms that take a NumPy array. The others return an array untouched, or fail."""
 
 
 def is_from(function: Any, library: str) -> bool:
-    return any(str(kind.__module__).startswith(f"{library}.") for kind in type(function).__mro__)
+    """Whether a callable is an instance of a class that the library defines, or of a subclass."""
+    return any(str(base.__module__).startswith(f"{library}.") for base in type(function).__mro__)
 
 
 def call_torchvision(transform: Any, pixels: NDArray[Any], pillow: bool) -> Any:
-    """It gets a Pillow image, as after `ImageFolder`, or a tensor where Pillow has no such image."""
+    """Calls a torchvision transform on one image.
+
+    The transform gets a Pillow image, as it would after `ImageFolder`, or a tensor if Pillow cannot hold the
+    pixels. If its first stage takes arrays, it gets the array.
+
+    Args:
+        transform: A transform, or a container of transforms such as `Compose`.
+        pixels: An array of (height, width, channels).
+        pillow: Whether to pass a Pillow image in every case.
+
+    Returns:
+        The transform's result. A tensor of three dimensions has its channels moved last.
+    """
     import torch
 
     first = transform
@@ -35,14 +48,16 @@ def call_torchvision(transform: Any, pixels: NDArray[Any], pillow: bool) -> Any:
 
 
 def uses_torchvision(objects: Sequence[Any]) -> bool:
-    modules = (one.__name__ if isinstance(one, ModuleType) else _module_of(one) for one in objects)
+    """Whether any of the objects is a torchvision module, class or instance."""
+    modules = (item.__name__ if isinstance(item, ModuleType) else _module_of(item) for item in objects)
     return any(module.startswith("torchvision") for module in modules)
 
 
 def call_refusing_arrays(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Calls the user's code, and raises if that gives one of torchvision's v2 transforms only an array.
+    """Calls the user's function, and raises `TypeError` if it gives a torchvision v2 transform only arrays.
 
-    The code may make the transform as it runs, so nothing but watching its calls can tell.
+    The function may create the transform as it runs, so only a profile hook that watches its calls can tell.
+    If a profiler is active already, nothing is checked.
     """
     if sys.getprofile():
         return function(*arguments)
@@ -58,19 +73,22 @@ def _module_of(item: Any) -> str:
 
 
 def _takes_arrays(transform: Any) -> bool:
-    """Code that is not torchvision's is taken to know what it gets."""
+    """Whether a transform takes a NumPy array. Code from outside torchvision is assumed to."""
     module = str(getattr(getattr(transform, "forward", transform), "__module__", ""))
     return type(transform).__name__ in _TAKE_ARRAYS or not module.startswith("torchvision.")
 
 
 def _refuse_array(frame: FrameType, event: str, _: Any) -> None:
+    """The profile hook: raises when a v2 transform that would ignore arrays is called with nothing else."""
     if event != "call" or frame.f_code.co_name != "forward":
         return
     if not frame.f_globals["__name__"].startswith("torchvision.transforms.v2"):
         return
-    transform, inputs = frame.f_locals["self"], frame.f_locals.get("inputs", ())
-    is_step = not hasattr(transform, "transforms") and type(transform).__name__ not in _TAKE_ARRAYS
-    if is_step and inputs and all(isinstance(given, np.ndarray) for given in inputs):
+    transform = frame.f_locals["self"]
+    inputs = frame.f_locals.get("inputs", ())
+    is_container = hasattr(transform, "transforms")
+    ignores_arrays = not is_container and type(transform).__name__ not in _TAKE_ARRAYS
+    if ignores_arrays and inputs and all(isinstance(given, np.ndarray) for given in inputs):
         raise TypeError(
             f"torchvision's {type(transform).__name__} does nothing to a NumPy array; say `pillow=True`, or "
             "give the transform itself as `function`"

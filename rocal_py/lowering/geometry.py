@@ -1,4 +1,4 @@
-"""Crops, flips, padding and resampling."""
+"""Lowers the geometric steps that keep the axes aligned: crop, pad, flip, transpose and resize."""
 
 from dataclasses import replace
 
@@ -12,11 +12,12 @@ from rocal_py.primitives import geometry as primitives
 from rocal_py.types import Interpolation
 
 BLACK = Fill()
-_FARTHEST_FILL = 16
+_MAX_NORMALIZED_FILL = 16
+"""In standard deviations. A larger fill for a normalised image was surely meant as a 0–255 colour."""
 
 
 def crop_to(image: Image, left: PerSample, top: PerSample, height: PerSample, width: PerSample) -> Image:
-    """A window that lies inside the image."""
+    """Crops to a window, which must lie inside the image."""
     return image.moved(primitives.view, height, width, x0=left, y0=top, exact=True)
 
 
@@ -29,11 +30,14 @@ def crop_or_pad(
     fill: Fill,
     min_size: tuple[int, int] = (1, 1),
 ) -> Image:
-    """A window that may reach outside the image."""
+    """Crops to a window that may reach outside the image, where it shows `fill`.
 
-    def move(moving: Image, as_mask: bool) -> Image:
-        pad = pad_value(moving, fill, as_mask)
-        return moving.moved(
+    `min_size` becomes the `Image.min_size` of the result.
+    """
+
+    def move(target: Image, as_mask: bool) -> Image:
+        pad = pad_value(target, fill, as_mask)
+        return target.moved(
             primitives.pad,
             height,
             width,
@@ -49,8 +53,20 @@ def crop_or_pad(
 
 
 def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
-    """The four pad values of a step. On normalised images a fill is taken as it is."""
-    colour, format = fill.image, image.format
+    """Returns a fill as a step's `pad` field: four values in the image's own units.
+
+    A fill is in 0–255 units, unless the image is normalised or a value is above 255: then it is not scaled.
+
+    Args:
+        image: The image to pad. If its format is `blank`, the padding is 0 whatever the fill.
+        fill: The op's fill.
+        as_mask: Whether the image is a mask, which takes `fill.mask` or else its format's own padding.
+
+    Raises:
+        GraphError: The fill does not fit the image's channels or range.
+    """
+    color = fill.image
+    format = image.format
     if format.blank:
         return [0] * 4
     if as_mask:
@@ -58,26 +74,26 @@ def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
         if format.integer and not np.iinfo(format.dtype).min <= value <= np.iinfo(format.dtype).max:
             raise GraphError(f"a mask of {format.dtype} cannot hold the fill {value}")
         return [value] * 4
-    if len(colour) not in (1, format.channels) or len(colour) > 4:
+    if len(color) not in (1, format.channels) or len(color) > 4:
+        raise GraphError(f"a fill of {len(color)} values does not fit an image of {format.channels} channels")
+    if format.max_value is not None:
+        highest = max(format.max_value, 255)
+        if not 0 <= min(color) <= max(color) <= highest:
+            raise GraphError(f"a fill is from 0 to {highest:g}, not {list(color)}")
+    elif max(format.std) > 1 and max(color) > _MAX_NORMALIZED_FILL:
         raise GraphError(
-            f"a fill of {len(colour)} values does not fit an image of {format.channels} channels"
-        )
-    if format.max_value is not None and not 0 <= min(colour) <= max(colour) <= (
-        highest := max(format.max_value, 255)
-    ):
-        raise GraphError(f"a fill is from 0 to {highest:g}, not {list(colour)}")
-    if format.max_value is None and max(format.std) > 1 and max(colour) > _FARTHEST_FILL:
-        raise GraphError(
-            f"on a normalised image a fill is in deviations, so {list(colour)} is far too bright; "
+            f"on a normalised image a fill is in deviations, so {list(color)} is far too bright; "
             "give 0 for the mean colour, or move the op before the normalising"
         )
-    unit = 1 if max(colour) > 255 else format.unit  # such a fill is in a 16-bit image's own units
-    values = [value * unit for value in (*colour, *colour[-1:] * 3)[:4]]
+    unit = 1 if max(color) > 255 else format.unit  # above 255, a fill is in a 16-bit image's own units
+    four_channels = (*color, *color[-1:] * 3)[:4]
+    values = [value * unit for value in four_channels]
     return [round(value) for value in values] if format.integer else np.array(values, format.dtype).tolist()
 
 
 def flip_axes(image: Image, horizontal: PerSample, vertical: PerSample = 0) -> Image:
-    # While a graph is checked a coin has no draws, and must still count as a move.
+    """Flips each sample left to right where `horizontal` is 1, and upside down where `vertical` is 1."""
+    # A graph is checked with no samples. A random flag is then an empty array, and must count as a flip.
     if not any(np.any(axis) or not np.size(axis) for axis in (horizontal, vertical)):
         return image
     return image.moved(
@@ -94,7 +110,10 @@ def flip_axes(image: Image, horizontal: PerSample, vertical: PerSample = 0) -> I
 
 
 def swap_axes(image: Image, as_view: bool = True) -> Image:
-    """Rows become columns. A view is slower to read, but a JPEG may still decode at a reduced size."""
+    """Transposes the image, so that rows become columns.
+
+    With `as_view` the result is slower to read, but a JPEG may still be decoded at a reduced size.
+    """
     return image.moved(
         primitives.view if as_view else primitives.transpose,
         image.width,
@@ -117,7 +136,11 @@ def resample(
     antialias: bool = True,
     min_size: tuple[int, int] = (1, 1),
 ) -> Image:
-    """The whole image at another size, as Pillow's `resize` gives it."""
+    """Resizes the whole image, as Pillow's `resize` does.
+
+    `TRIANGULAR` always antialiases, and `NEAREST` never does. `min_size` becomes the `Image.min_size` of
+    the result.
+    """
     scale_x, scale_y = image.width / width, image.height / height
     nearest = interpolation is Interpolation.NEAREST
     antialias = (antialias or interpolation is Interpolation.TRIANGULAR) and not nearest
@@ -137,5 +160,6 @@ def resample(
         antialiases=antialias,
         exact=nearest,
     )
+    # A sample that keeps its size skips the step, unless the filter blurs even then.
     same = (height == image.height) & (width == image.width) & (interpolation is not Interpolation.GAUSSIAN)
     return replace(resized, steps=np.where(same, image.steps, resized.steps)) if np.any(same) else resized

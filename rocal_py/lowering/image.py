@@ -1,4 +1,4 @@
-"""The value on a graph's image edges: not pixels, but the steps that would make them."""
+"""The `Image` that ops take and return: not pixels, but the steps of the plan that will compute them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,27 +16,32 @@ from rocal_py.plan.step import GATHER, SOURCE
 from rocal_py.primitives import memory
 
 Repeat = Callable[["Image", bool], "Image"]
+"""Applies a geometric step to another image. See `Move.repeat`."""
 Curve = tuple[Callable[..., Any], NDArray[np.float32]]
-"""A coordinate map and its params: one row, or a row for each sample."""
+"""A nonlinear warp's formula and its params: one row, or a row for each sample."""
 MAP_ENTRIES = ("xx", "xy", "x0", "yx", "yy", "y0", "wx", "wy")
 """The fields of a step that hold its 3×3 map, by rows. The ninth entry is 1."""
 
 
 class Move(NamedTuple):
-    """One geometric step, as annotations see it. `after` has no annotations yet."""
+    """A geometric step, described so that annotations can follow it."""
 
     before: "Image"
     after: "Image"
+    """The step's result, which has no annotations yet."""
     repeat: Repeat
     """`repeat(other, as_mask)` moves another image of `before`'s size in the same way.
 
     A mask is sampled at the nearest pixel, and filled with `Fill.mask`.
     """
     curve: Curve | None
-    """None if the map is projective, and so is `after.step_maps()`."""
+    """The map of a nonlinear warp. None if the map is projective: `after.step_maps()` then gives it."""
 
     def to_input(self, x: NDArray[Any], y: NDArray[Any], samples: NDArray[np.intp]) -> tuple[Any, Any]:
-        """The points of `before` that show at (x, y) of `after`. `samples` says whose each point is."""
+        """Returns the x and y of the points of `before` that `after` shows at (x, y).
+
+        `samples` gives the position in the chunk of each point's sample. The three arguments broadcast.
+        """
         x, y, samples = np.broadcast_arrays(x, y, samples)
         if self.curve is None:
             maps = np.moveaxis(self.after.step_maps()[samples], (-2, -1), (0, 1))
@@ -49,21 +54,21 @@ class Move(NamedTuple):
 
 
 class Annotation(Protocol):
-    """What travels with an image, such as its boxes."""
+    """Data that is attached to an image and kept consistent with it, such as its boxes."""
 
     def follow(self, move: Move) -> Self:
-        """After one geometric step."""
+        """Returns the annotation as it is after a geometric step."""
 
     def where(self, chosen: PerSample, other: Self) -> Self:
-        """Its own for the chosen samples, and the other's for the rest."""
+        """Returns this annotation for the chosen samples, and `other` for the rest."""
 
 
 @dataclass(frozen=True)
 class Image:
-    """One image for each sample of a chunk.
+    """A symbolic image for each sample of a chunk: the step that computes it, its size and its annotations.
 
-    A side is a plain number only where it cannot differ within a batch. That decides whether an output
-    is stacked, so keep it a number where you can.
+    `height` or `width` is a plain number only if it cannot differ within a batch, and otherwise an array.
+    That decides whether an output is stacked, so keep a side a number where you can.
     """
 
     plan: Plan
@@ -72,21 +77,23 @@ class Image:
     height: PerSample
     width: PerSample
     min_size: tuple[int, int] = (1, 1)
-    """A height and a width that no sample of any chunk of this batch is below."""
+    """Lower bounds on the height and the width, which hold for every chunk of this batch."""
     annotations: Mapping[str, Annotation] = field(default_factory=dict)
+    """By name: "labels", "instances", "history" and "upright". See `lowering.annotations`."""
 
     @property
     def uniform(self) -> bool:
+        """Whether all images of the batch are known to have the same size."""
         return not isinstance(self.height, np.ndarray) and not isinstance(self.width, np.ndarray)
 
     @property
     def has_placed_annotations(self) -> bool:
-        """Whether it carries anything that lies on its pixels, as boxes and masks do."""
+        """Whether the image has annotations with pixel coordinates, such as boxes or masks."""
         return not self.annotations.keys().isdisjoint(("instances", "history"))
 
     @property
     def known_min_size(self) -> tuple[int, int]:
-        """`min_size`, or the side itself where the batch shares it."""
+        """The best lower bounds on height and width: the side if the batch shares it, else its `min_size`."""
         height, width = self.min_size
         return (
             height if isinstance(self.height, np.ndarray) else self.height,
@@ -94,15 +101,18 @@ class Image:
         )
 
     def then(self, primitive: Primitive, format: Format | None = None, **step: Any) -> "Image":
-        """Adds a step that moves no pixel, and returns its result. `step` goes to `Plan.add`."""
+        """Adds a step that moves no pixel, and returns its result.
+
+        Args:
+            primitive: What the step runs.
+            format: The format of the result; by default, this image's.
+            **step: Further arguments for `Plan.add`.
+        """
         format = format or self.format
         steps = self.plan.add(primitive, format, self, height=self.height, width=self.width, **step)
         after = Image(self.plan, steps, format, self.height, self.width, self.min_size, self.annotations)
-        return (
-            after._rounded()
-            if format.dtype == self.format.dtype and primitive is not memory.output
-            else after
-        )
+        needs_rounding = format.dtype == self.format.dtype and primitive is not memory.output
+        return after._rounded() if needs_rounding else after
 
     def moved(
         self,
@@ -119,12 +129,16 @@ class Image:
 
         Args:
             primitive: A view or a gather.
-            height: Of the result.
-            width: Of the result.
+            height: The height of the result.
+            width: The width of the result.
             min_size: The `min_size` of the result.
-            repeat: See `Move`. A step that interpolates or fills must give it.
-            curve: See `Move`.
-            **step: For `Plan.add`. It holds the map from the result's points to the input's.
+            repeat: See `Move.repeat`. A step that interpolates or fills must give it.
+            curve: See `Move.curve`.
+            **step: Further arguments for `Plan.add`, with the map from the result's points to the input's.
+
+        Raises:
+            GraphError: A gather's result would have more than `MAX_PIXELS`. If sizes differ by sample, it is
+                a `RowError` that names the largest.
         """
         gathers = primitive.kind == GATHER
         if gathers and np.max(pixels := np.multiply(height, width), initial=0) > MAX_PIXELS:
@@ -139,7 +153,7 @@ class Image:
         return after._rounded() if gathers else after
 
     def _rounded(self) -> "Image":
-        """Rounds 16-bit floats in the tile as storing would round them."""
+        """Adds a step that rounds 16-bit floats as storing them would, so that fusing changes no value."""
         if self.format.dtype not in memory.HALVES:
             return self
         rounding = memory.round_to_half(self.format.dtype)
@@ -148,18 +162,25 @@ class Image:
         )
 
     def where(self, chosen: PerSample, other: "Image") -> "Image":
-        """This image for the chosen samples and the other for the rest. Only the one taken is computed."""
+        """Returns this image for the chosen samples, and `other` for the rest.
+
+        Each sample computes only the image that it takes.
+
+        Raises:
+            GraphError: The two images differ in format, or only one of them has boxes or masks.
+        """
         if self.format != other.format:
             raise GraphError(f"a batch has one format, but a sample may get {self.format} or {other.format}")
         if self.has_placed_annotations != other.has_placed_annotations:
             raise GraphError("one choice carries the data set's boxes and masks, and another does not")
-        annotations = {
-            name: own if own is (theirs := other.annotations.get(name, own)) else own.where(chosen, theirs)
-            for name, own in self.annotations.items()
-        }
+        annotations = {}
+        for name, own in self.annotations.items():
+            theirs = other.annotations.get(name, own)
+            annotations[name] = own if own is theirs else own.where(chosen, theirs)
         if not isinstance(chosen, np.ndarray):
             return replace(self if chosen else other, annotations=annotations)
-        height, width = _either(chosen, self.height, other.height), _either(chosen, self.width, other.width)
+        height = _select_side(chosen, self.height, other.height)
+        width = _select_side(chosen, self.width, other.width)
         min_size = (
             min(self.known_min_size[0], other.known_min_size[0]),
             min(self.known_min_size[1], other.known_min_size[1]),
@@ -168,21 +189,24 @@ class Image:
         return Image(self.plan, steps, self.format, height, width, min_size, annotations)
 
     def step_maps(self) -> NDArray[np.float64]:
-        """The 3×3 matrix that takes a point of this image to its last step's input, for each sample."""
-        return _maps(self.plan.table[self.steps])
+        """Returns, for each sample, the 3×3 matrix from a point of this image to its last step's input."""
+        return _matrices(self.plan.table[self.steps])
 
     def source_maps(self) -> NDArray[np.float64]:
-        """The same, through every step back to the image as it is stored."""
+        """Returns, for each sample, the 3×3 matrix from a point of this image to the stored image.
+
+        After a nonlinear step the matrices are only approximate.
+        """
         table = self.plan.table
         rows = table[self.steps]
-        maps = _maps(rows)
-        while (walking := rows["kind"] != SOURCE).any():
-            rows[walking] = table[rows["input"][walking]]
-            maps[walking] = _maps(rows[walking]) @ maps[walking]
+        maps = _matrices(rows)
+        while (has_input := rows["kind"] != SOURCE).any():
+            rows[has_input] = table[rows["input"][has_input]]
+            maps[has_input] = _matrices(rows[has_input]) @ maps[has_input]
         return maps
 
     def exact_source_maps(self) -> NDArray[np.float64]:
-        """`source_maps`, or an error where they are only approximate."""
+        """Returns `source_maps`, or raises a `GraphError` if they are only approximate."""
         if self.is_nonlinear():
             raise GraphError(
                 "no matrix describes a curved warp or a function of yours; take the transform before it"
@@ -190,25 +214,27 @@ class Image:
         return self.source_maps()
 
     def is_nonlinear(self) -> bool:
-        """Whether some sample has passed a warp that no matrix describes."""
+        """Whether any sample has been through a step that no matrix describes."""
         rows = self.plan.table[self.steps]
         while len(rows) and not rows["nonlinear"].any():
             rows = self.plan.table[rows["input"][rows["kind"] != SOURCE]]
         return len(rows) > 0
 
     def source_windows(self) -> NDArray[np.float64]:
-        """x1, y1, x2, y2 of the box around what each image shows of the image as it is stored."""
+        """Returns, for each sample, the box (x1, y1, x2, y2) around what it shows of the stored image."""
         size = np.stack(np.broadcast_arrays(self.width, self.height, np.ones(len(self.steps))), axis=1)
         corners = self.source_maps() @ (size[..., None] * [[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
         points = corners[:, :2] / corners[:, 2:]
         return np.concatenate([points.min(axis=2), points.max(axis=2)], axis=1)
 
 
-def _either(chosen: NDArray[np.bool_], first: PerSample, second: PerSample) -> PerSample:
+def _select_side(chosen: NDArray[np.bool_], first: PerSample, second: PerSample) -> PerSample:
+    """Selects a height or a width by sample. It stays a plain number if both are the same number."""
     shared = not isinstance(first, np.ndarray) and not isinstance(second, np.ndarray) and first == second
     return first if shared or first is second else np.where(chosen, first, second)
 
 
-def _maps(rows: NDArray[np.void]) -> NDArray[np.float64]:
+def _matrices(rows: NDArray[np.void]) -> NDArray[np.float64]:
+    """Returns the maps of rows of the plan table, as 3×3 matrices."""
     entries = [rows[name] for name in MAP_ENTRIES]
     return np.stack([*entries, np.ones(len(rows))], axis=1).reshape(-1, 3, 3)

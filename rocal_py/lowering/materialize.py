@@ -1,4 +1,7 @@
-"""Ops that the planner cannot see into: Python on real pixels, in the middle of lowering."""
+"""Computes real pixels in the middle of lowering, for ops that run Python on them.
+
+The planner cannot see into such an op, so its results enter the plan again as source steps.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -15,15 +18,21 @@ from rocal_py.primitives import memory
 def materialize(
     image: Image, wanted: NDArray[np.bool_], chunk: Chunk, evaluator: Evaluator
 ) -> dict[int, NDArray[Any]]:
-    """Computes the wanted samples' pixels now, and returns them as (height, width, channels), by position.
+    """Computes the pixels of the `wanted` samples now.
 
-    A copy of the plan runs, so every image so far can still be used; it is then computed again.
+    A copy of the plan runs, so every `Image` so far stays usable. One that is used later is computed again.
+
+    Returns:
+        An array of (height, width, channels) for each wanted sample, by its position in the chunk.
     """
     if not (positions := np.flatnonzero(wanted).tolist()):
         return {}
     channels = image.format.channels
     heights, widths, _ = np.broadcast_arrays(image.height, image.width, wanted)
-    pixels = {at: np.empty((heights[at], widths[at], channels), image.format.dtype) for at in positions}
+    pixels = {
+        position: np.empty((heights[position], widths[position], channels), image.format.dtype)
+        for position in positions
+    }
     addresses = np.zeros(len(wanted), np.int64)
     addresses[positions] = [array.ctypes.data for array in pixels.values()]
     plan = chunk.plan.copy()
@@ -41,7 +50,12 @@ def materialize(
 
 
 def inherit_maps(source: Image, earlier: Image | None) -> None:
-    """Where pixels that re-entered the plan lie in the stored image: as `earlier`'s do, or unknown."""
+    """Records how pixels that have entered the plan again map to the stored image.
+
+    Args:
+        source: The new source steps, which are changed in place.
+        earlier: The image whose geometry they keep. None if that is unknown, which marks them as nonlinear.
+    """
     table = source.plan.table
     table["nonlinear"][source.steps] = earlier is None or earlier.is_nonlinear()
     if earlier is not None:
@@ -51,6 +65,7 @@ def inherit_maps(source: Image, earlier: Image | None) -> None:
 
 
 def check_nothing_follows(image: Image) -> None:
+    """Raises a `GraphError` if the image has boxes, masks or keypoints, which cannot follow user code."""
     if image.has_placed_annotations:
         raise GraphError(
             "the image carries boxes, masks or keypoints, which cannot follow this function; "

@@ -1,4 +1,4 @@
-"""Images whose pixels exist already."""
+"""Adds pixels that are in memory already to the plan."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ from rocal_py.sources.pixels import Pixels
 
 
 def in_memory(chunk: Chunk, pixels: Pixels, format: Format, annotations: Mapping[str, Annotation]) -> Image:
-    """An image that is read where it lies."""
+    """Returns an image whose source steps read the pixels in place. The chunk keeps their memory alive."""
     packed = (pixels.stride_c == 1) & (pixels.stride_x == format.channels)
     fields = pixels._asdict()
     chunk.buffers.append(fields.pop("owner"))

@@ -1,4 +1,7 @@
-"""Changes that depend on the whole image. A reduction works out params, and a second step applies them."""
+"""Lowers changes that depend on statistics of the whole image, such as contrast and equalisation.
+
+Each takes two steps: a reduction that computes params or lookup tables, and a step that applies them.
+"""
 
 from typing import Any
 
@@ -14,56 +17,67 @@ from rocal_py.plan.step import EVERYWHERE
 from rocal_py.primitives import pointwise, reductions
 from rocal_py.types import DType
 
-_PARAMS, _TABLES = Format(1, "float32", max_value=None), Format(1)
+# What a reduction gives: params for `pointwise.linear`, or lookup tables of bytes.
+_PARAMS = Format(1, "float32", max_value=None)
+_TABLES = Format(1)
 
 
 def reduce(image: Image, primitive: Primitive, format: Format, count: int, **step: Any) -> Steps:
-    """A row of `count` numbers, which a later step reads as its `other`."""
+    """Adds a reduction that gives a row of `count` numbers, which a later step reads as its `other`."""
     step |= {"margin_x": EVERYWHERE, "margin_y": EVERYWHERE, "height": 1, "width": count}
     return image.plan.add(primitive, format, image, exact=True, **step)
 
 
 def _scale_as_measured(image: Image, primitive: Primitive, format: Format, *params: PerSample) -> Image:
+    """Applies to each channel the gain and the offset that the reduction `primitive` computes."""
     channels = image.format.channels
     measured = reduce(image, primitive, _PARAMS, 2 * channels, params=stack(*params))
     return per_value(image, pointwise.linear, format, other=measured)
 
 
 def standardize(image: Image, format: Format, pooled: bool, scale: float, shift: float) -> Image:
-    """`scale * (x - mean) / deviation + shift`, over each channel or over all of them `pooled`."""
+    """Returns `scale * (x - mean) / deviation + shift`, by each image's own mean and standard deviation.
+
+    These are measured for each channel, or over all channels if `pooled`.
+    """
     return _scale_as_measured(image, reductions.standardize, format, pooled, scale, shift)
 
 
 def scale_about_mean(image: Image, gain: PerSample) -> Image:
-    """Contrast as Pillow and torchvision mean it: about the image's mean luma."""
+    """Scales the colours about the image's mean luma, which is contrast as in Pillow and torchvision."""
     color_channels(image)
     return _scale_as_measured(image, reductions.contrast, image.format, gain)
 
 
 def stretch(image: Image) -> Image:
-    """Each colour from black to white."""
+    """Applies autocontrast: stretches each colour channel to span the range from black to white."""
     color_channels(image)
     return _scale_as_measured(image, reductions.stretch, image.format, image.format.max_value)
 
 
 def equalize_whole(image: Image) -> Image:
+    """Equalises the histogram of each colour channel over the whole image, as Pillow does."""
     count = LEVELS * color_channels(image)
-    measured = reduce(cast(image, DType.UINT8), reductions.equalizing_tables, _TABLES, count)
+    tables = reduce(cast(image, DType.UINT8), reductions.equalizing_tables, _TABLES, count)
     exact = image.format.integer
-    return per_value(image, pointwise.look_up, params=stack(image.format.unit), other=measured, exact=exact)
+    return per_value(image, pointwise.look_up, params=stack(image.format.unit), other=tables, exact=exact)
 
 
 def equalize_cells(image: Image, rows: int, columns: int, clip_limit: PerSample) -> Image:
+    """Applies CLAHE as OpenCV does: equalises the luma in each cell of a grid of `rows` by `columns`.
+
+    `clip_limit` caps each bin of a cell's histogram, as a multiple of the mean bin.
+    """
     # OpenCV makes the cells larger along both axes unless both divide evenly.
     uneven = (image.height % rows + image.width % columns) > 0
     height, width = image.height // rows + uneven, image.width // columns + uneven
     grid = rows, columns, height, width
-    highest = np.clip(np.floor(clip_limit * height * width / LEVELS), 1, height * width)
-    measured = reduce(
+    max_bin_count = np.clip(np.floor(clip_limit * height * width / LEVELS), 1, height * width)
+    tables = reduce(
         cast(luma_channel(image), DType.UINT8),
         reductions.clahe_tables,
         _TABLES,
         rows * columns * LEVELS,
-        params=stack(*grid, highest),
+        params=stack(*grid, max_bin_count),
     )
-    return image.then(pointwise.clahe, params=stack(*grid, image.format.unit), other=measured)
+    return image.then(pointwise.clahe, params=stack(*grid, image.format.unit), other=tables)

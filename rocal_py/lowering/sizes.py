@@ -11,37 +11,51 @@ from rocal_py.types import ScalingMode
 
 
 def fit_within(height: PerSample, width: PerSample, max_height: int | None, max_width: int | None) -> Size:
-    """Shrinks a size that is beyond either cap, and keeps its aspect ratio."""
+    """Returns a size shrunk to fit the limits, with its aspect ratio kept. One limit may be None."""
     fitted_height, fitted_width = _scaled(height, width, max_height, max_width, cover=False)
     return np.minimum(height, fitted_height), np.minimum(width, fitted_width)
 
 
 def given_or(side: PerSample, otherwise: PerSample) -> PerSample:
-    """An `OptionalSide`, or what stands in for it."""
+    """Returns `side`, or `otherwise` where `side` is 0, which in an `OptionalSide` means not given."""
     return np.where(side > 0, side, otherwise) if isinstance(side, np.ndarray) else side or otherwise
 
 
 def resized_size(
     image: Image, height: PerSample | None, width: PerSample | None, mode: ScalingMode
 ) -> tuple[PerSample, PerSample, tuple[int, int]]:
-    """The size of the result, and the least that it can be."""
+    """Returns the height, the width and the `Image.min_size` that a resize gives.
+
+    Args:
+        image: The image to resize.
+        height: The height asked for, or None if only the width is.
+        width: The width asked for, or None if only the height is.
+        mode: Whether to stretch to that size, or to keep the aspect ratio and cover it or fit inside it.
+
+    Raises:
+        GraphError: A side below 1 was drawn.
+    """
     if any(side is not None and np.any(side < 1) for side in (height, width)):
         raise GraphError("a side of 0 was drawn; a size must be at least 1")
-    both = height is not None and width is not None
-    if mode is ScalingMode.STRETCH or (mode is ScalingMode.DEFAULT and both):
+    has_both_sides = height is not None and width is not None
+    if mode is ScalingMode.STRETCH or (mode is ScalingMode.DEFAULT and has_both_sides):
         return image.height if height is None else height, image.width if width is None else width, (1, 1)
     cover = mode is not ScalingMode.NOT_LARGER
-    least_height, least_width = (side if cover and isinstance(side, int) else 1 for side in (height, width))
-    return *_scaled(image.height, image.width, height, width, cover), (least_height, least_width)
+    min_height, min_width = (side if cover and isinstance(side, int) else 1 for side in (height, width))
+    return *_scaled(image.height, image.width, height, width, cover), (min_height, min_width)
 
 
 def _scaled(
     height: PerSample, width: PerSample, to_height: PerSample | None, to_width: PerSample | None, cover: bool
 ) -> Size:
-    """One side meets its target, and the other is rounded down."""
+    """Scales a size to `cover` the target size, or else to fit inside it.
+
+    One side meets its target exactly. The other keeps the aspect ratio, and is rounded down to at least 1.
+    """
     if to_width is None or to_height is None:
         target, side = (to_height, height) if to_width is None else (to_width, width)
     else:
         by_width = (to_width * height >= to_height * width) == cover
-        target, side = select(by_width, to_width, to_height), select(by_width, width, height)
+        target = select(by_width, to_width, to_height)
+        side = select(by_width, width, height)
     return np.maximum(height * target // side, 1), np.maximum(width * target // side, 1)

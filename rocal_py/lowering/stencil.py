@@ -1,4 +1,4 @@
-"""Stencils: each pixel becomes a function of the square window around it."""
+"""Lowers stencils, such as blurs: each pixel becomes a function of the square window around it."""
 
 from typing import Any
 
@@ -18,44 +18,65 @@ def stencil(image: Image, primitive: Primitive, radius: PerSample, **step: Any) 
 
 
 def sharpen(image: Image, factor: PerSample) -> Image:
-    """Pillow's sharpness: 0 smooths, 1 changes nothing, and more sharpens."""
+    """Changes the sharpness as Pillow does. A factor of 0 smooths, 1 changes nothing, and more sharpens."""
     return stencil(image, stencils.sharpen, 1, params=stack(1, factor, color_channels(image)))
 
 
 def smooth(image: Image, radius: PerSample, profile: NDArray[Any]) -> Image:
-    """A symmetric filter along both axes. `profile` is its shape from the centre out, to any scale."""
+    """Applies a symmetric, separable filter along both axes.
+
+    Args:
+        image: The image to filter.
+        radius: How many pixels the filter reads on each side. Later entries of `profile` are ignored.
+        profile: The weights from the centre outwards, to any scale: one row, or a row for each sample.
+    """
     profile = profile * (np.arange(profile.shape[-1]) <= column(radius))
-    weights = profile / (2 * _total(profile) - profile[..., :1])
-    params = _joined(column(radius), weights)
-    return _mean(image, stencils.separable, radius, params)
+    weights = profile / (2 * _ordered_sum(profile) - profile[..., :1])
+    params = _concatenate_params(column(radius), weights)
+    return _weighted_mean(image, stencils.separable, radius, params)
 
 
 def average(
-    image: Image, radius: PerSample, count: PerSample, x: NDArray[Any], y: NDArray[Any], shares: NDArray[Any]
+    image: Image, radius: PerSample, count: PerSample, x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]
 ) -> Image:
-    """The weighted mean of the pixels at the first `count` offsets (x, y), which lie within `radius`."""
-    listed = np.arange(x.shape[-1])
-    shares = shares * (listed < column(count))
-    params = _joined(column(radius), column(count), column(len(listed)), x, y, shares / _total(shares))
-    return _mean(image, stencils.correlate, radius, params)
+    """Replaces each pixel with a weighted mean of the pixels at some offsets from it.
+
+    Args:
+        image: The image to filter.
+        radius: A bound on the offsets along either axis.
+        count: How many of the offsets each sample uses, from the first on.
+        x: The horizontal offsets: one row, or a row for each sample.
+        y: The vertical offsets.
+        weights: The weight of each offset, to any scale.
+    """
+    taps = np.arange(x.shape[-1])
+    weights = weights * (taps < column(count))
+    params = _concatenate_params(
+        column(radius), column(count), column(len(taps)), x, y, weights / _ordered_sum(weights)
+    )
+    return _weighted_mean(image, stencils.correlate, radius, params)
 
 
 def column(value: PerSample) -> NDArray[Any]:
-    """So that it broadcasts against a list of taps."""
+    """Adds a last axis to a per-sample value, so that it broadcasts against a row of taps."""
     return np.asarray(value)[..., None]
 
 
-def _mean(image: Image, primitive: Primitive, radius: PerSample, params: NDArray[Any]) -> Image:
-    """A weighted mean stays in range, so whole numbers need rounding and no clamping."""
-    whole = image.format.integer
-    return stencil(image, primitive, radius, params=params, exact=whole, rounds=whole)
+def _weighted_mean(image: Image, primitive: Primitive, radius: PerSample, params: NDArray[Any]) -> Image:
+    """Adds a stencil whose results stay in range, so that integers need rounding but no clamping."""
+    integer = image.format.integer
+    return stencil(image, primitive, radius, params=params, exact=integer, rounds=integer)
 
 
-def _total(values: NDArray[Any]) -> NDArray[Any]:
-    """Added in order, so that zeros at the end, which other samples decide, change no bit."""
+def _ordered_sum(values: NDArray[Any]) -> NDArray[Any]:
+    """Sums each row from left to right.
+
+    Other samples decide how many zeros end a row. Summed in this order, those zeros change no bit.
+    """
     return values.cumsum(axis=-1)[..., -1:]
 
 
-def _joined(*parts: NDArray[Any]) -> NDArray[Any]:
+def _concatenate_params(*parts: NDArray[Any]) -> NDArray[Any]:
+    """Joins rows of params end to end. A row that all samples share is repeated where others differ."""
     samples = max(part.shape[:-1] for part in parts)
     return np.concatenate([np.broadcast_to(part, (*samples, part.shape[-1])) for part in parts], axis=-1)

@@ -1,4 +1,4 @@
-"""Warps: each pixel of the result shows the point of the input that a map names."""
+"""Lowers warps: each pixel of the result shows the point of the input that a coordinate map gives."""
 
 from dataclasses import replace
 from typing import Any
@@ -18,9 +18,10 @@ from rocal_py.primitives.geometry import CoordinateMap, coordinate_map
 from rocal_py.types import Interpolation
 
 Matrix = tuple[PerSample, ...]
-"""From output to input, by rows: 6 entries if affine, or 8 if projective, whose ninth is 1."""
+"""A map from output to input points, by rows: 6 entries if affine, or 8 if projective. The ninth is 1."""
 
 _TAPS = {Interpolation.NEAREST: 1, Interpolation.LINEAR: 2, Interpolation.CUBIC: 4}
+"""How many pixels each interpolation reads along an axis."""
 
 
 def project(
@@ -30,41 +31,56 @@ def project(
     fill: Fill = BLACK,
     size: tuple[PerSample, PerSample] | None = None,
 ) -> Image:
-    """An affine or projective warp, to the image's own size unless `size` gives a height and a width."""
-    locate = coordinate_map(maps.affine if len(matrix) == 6 else maps.projective)
+    """Applies an affine or projective warp. `size` is the result's (height, width), if not the image's."""
+    point_map = coordinate_map(maps.affine if len(matrix) == 6 else maps.projective)
     entries = dict(zip(MAP_ENTRIES, matrix, strict=False))
-    return _warp(image, locate, stack(*matrix), interpolation, fill, size, 0, entries)
+    return _warp(image, point_map, stack(*matrix), interpolation, fill, size, 0, entries)
 
 
 def warp(
     image: Image,
-    locate: CoordinateMap,
+    point_map: CoordinateMap,
     params: NDArray[np.float32],
     interpolation: Interpolation = Interpolation.LINEAR,
     fill: Fill = BLACK,
     size: tuple[PerSample, PerSample] | None = None,
     reach: PerSample = EVERYWHERE,
 ) -> Image:
-    """A warp by any `coordinate_map`, which moves no point by more than `reach` along either axis."""
-    return _warp(image, locate, params, interpolation, fill, size, reach, {"nonlinear": True})
+    """Applies a nonlinear warp.
+
+    Args:
+        image: The image to warp.
+        point_map: A `coordinate_map`, which takes a point of the result to a point of the input.
+        params: The map's params: one row, or a row for each sample.
+        interpolation: Nearest, linear or cubic.
+        fill: What shows where the map leaves the input.
+        size: The height and width of the result; by default the image's.
+        reach: The furthest that the map moves any point along either axis, in pixels.
+    """
+    return _warp(image, point_map, params, interpolation, fill, size, reach, {"nonlinear": True})
 
 
-def scramble(image: Image, locate: CoordinateMap, params: NDArray[np.float32], reach: PerSample) -> Image:
-    """Picks nearby pixels by a `coordinate_map`. That is noise and no move, so annotations stay."""
+def scramble(image: Image, point_map: CoordinateMap, params: NDArray[np.float32], reach: PerSample) -> Image:
+    """Replaces each pixel with the one that `point_map` picks, at most `reach` pixels away on either axis.
+
+    This counts as noise and not as a geometric step, so annotations stay where they are.
+    """
     bare = replace(image, annotations={})
-    picked = _warp(bare, locate, params, Interpolation.NEAREST, BLACK, None, reach, {})
+    picked = _warp(bare, point_map, params, Interpolation.NEAREST, BLACK, None, reach, {})
     return replace(image, steps=picked.steps)
 
 
 def about(matrix: Matrix, output_point: Matrix, input_point: Matrix) -> Matrix:
-    """The affine map with this 2×2 matrix that takes the one (x, y) to the other."""
-    (xx, xy, yx, yy), (x, y), (u, v) = matrix, output_point, input_point
+    """Returns the affine map that has this 2×2 matrix and takes `output_point` to `input_point`."""
+    xx, xy, yx, yy = matrix
+    x, y = output_point
+    u, v = input_point
     return xx, xy, u - xx * x - xy * y, yx, yy, v - yx * x - yy * y
 
 
 def _warp(
     image: Image,
-    locate: CoordinateMap,
+    point_map: CoordinateMap,
     params: NDArray[np.float32],
     interpolation: Interpolation,
     fill: Fill,
@@ -72,24 +88,25 @@ def _warp(
     reach: PerSample,
     step: dict[str, Any],
 ) -> Image:
+    """Adds a warp step. `step` has its further fields: the entries of a matrix, or `nonlinear`."""
     if interpolation not in _TAPS:
         raise GraphError(
             f"a warp's interpolation is nearest, linear or cubic, not {interpolation.name.lower()}"
         )
     height, width = size or (image.height, image.width)
 
-    def move(moving: Image, as_mask: bool) -> Image:
+    def move(target: Image, as_mask: bool) -> Image:
         taps = 1 if as_mask else _TAPS[interpolation]
         margin = reach + taps / 2 + 1  # the kernel's float32 points are not quite the planner's
-        return moving.moved(
-            primitives.warp(locate, taps, moving.format.dtype, moving.format.channels),
+        return target.moved(
+            primitives.warp(point_map, taps, target.format.dtype, target.format.channels),
             height,
             width,
-            (1, 1) if size else moving.min_size,
+            (1, 1) if size else target.min_size,
             repeat=move,
-            curve=(locate.formula, params) if "nonlinear" in step else None,
+            curve=(point_map.formula, params) if "nonlinear" in step else None,
             params=params,
-            pad=pad_value(moving, fill, as_mask),
+            pad=pad_value(target, fill, as_mask),
             margin_x=margin,
             margin_y=margin,
             exact=taps == 1,

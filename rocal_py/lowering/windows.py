@@ -1,4 +1,4 @@
-"""Chooses the window that a crop takes: at a given position, or at random."""
+"""Chooses the window that a crop takes: at a given place in the image, or at random."""
 
 import numpy as np
 
@@ -20,18 +20,32 @@ def place_window(
     *,
     evenly: bool = False,
 ) -> Image:
-    """`across` and `down` run from 0 to 1. If they are uniform, `evenly` makes every pixel as likely."""
+    """Crops a window of a given size, at a relative place in the image.
 
-    def start(share: PerSample, spare: PerSample) -> PerSample:
-        spare = spare + 2 * padding
-        offset = np.floor(share * (abs(spare) + 1)) * np.sign(spare) if evenly else np.rint(share * spare)
+    Args:
+        image: The image to crop.
+        size: The height and width of the window.
+        across: Where the window lies, from 0 (at the left edge) to 1 (at the right edge).
+        down: Likewise, from the top edge to the bottom edge.
+        fill: What shows outside the image. If None, the window shrinks to fit the padded image.
+        padding: Pixels added on every side of the image first. They show `fill`, or black.
+        evenly: Makes every offset equally likely if `across` and `down` are uniform draws, below 1.
+            Otherwise the offset is rounded to the nearest pixel.
+    """
+
+    def start(fraction: PerSample, slack: PerSample) -> PerSample:
+        """Returns the window's left or top edge. `slack` is the image's side less the window's."""
+        slack = slack + 2 * padding
+        offset = (
+            np.floor(fraction * (abs(slack) + 1)) * np.sign(slack) if evenly else np.rint(fraction * slack)
+        )
         return offset - padding
 
     height, width = size
     if fill is None:
-        least_height, least_width = image.known_min_size
-        height = _shrunk(height, image.height + 2 * padding, least_height + 2 * padding)
-        width = _shrunk(width, image.width + 2 * padding, least_width + 2 * padding)
+        min_height, min_width = image.known_min_size
+        height = _limited_side(height, image.height + 2 * padding, min_height + 2 * padding)
+        width = _limited_side(width, image.width + 2 * padding, min_width + 2 * padding)
     left, top = start(across, image.width - width), start(down, image.height - height)
     if fill is None and not np.any(padding):
         return crop_to(image, left, top, height, width)
@@ -39,12 +53,17 @@ def place_window(
 
 
 def random_window(image: Image, random: Stream, areas: Areas, ratios: Ratios, attempts: int) -> Image:
-    """torchvision's draw: the first try that fits, at a random place."""
+    """Crops a window of random area and aspect ratio, as torchvision's `RandomResizedCrop` draws it.
+
+    The first of the `attempts` that fits the image is put at a random place. If none fits, the window is the
+    largest central one of an allowed ratio.
+    """
     draws = random.uniforms(2 * attempts + 2).T
     widths, heights = tried_sides(image, draws[2:], areas, ratios)
     fits = (widths <= image.width) & (heights <= image.height) & (widths * heights > 0)
     first = fits.argmax(axis=0), np.arange(fits.shape[1])
-    width, height, found = widths[first], heights[first], fits[first]
+    width, height = widths[first], heights[first]
+    found = fits[first]
     left, top = draws[0] * (image.width - width + 1), draws[1] * (image.height - height + 1)
     if not found.all():  # the largest central window of an allowed ratio
         width = np.where(found, width, np.clip(np.rint(image.height * ratios[1]), 1, image.width))
@@ -55,9 +74,16 @@ def random_window(image: Image, random: Stream, areas: Areas, ratios: Ratios, at
 
 
 def tried_sides(image: Image, draws: PerSample, areas: Areas, ratios: Ratios) -> tuple[PerSample, PerSample]:
-    """Two sides for each two rows of draws: a uniform share of the area, and a log-uniform ratio.
+    """Returns the two sides of each attempt at a random window, as arrays of (attempts, samples).
 
-    The ratio is that of the first side to the second.
+    Args:
+        image: The image that the windows are for.
+        draws: Uniform draws of (2 × attempts, samples). Each attempt uses two rows.
+        areas: The range of the window's share of the image's area, which is drawn uniformly.
+        ratios: The range of the first side over the second, which is drawn log-uniformly.
+
+    Raises:
+        GraphError: A range lists its larger end first.
     """
     if np.any(areas[0] > areas[1]) or np.any(ratios[0] > ratios[1]):
         raise GraphError("the ranges of area and aspect ratio must each list the smaller number first")
@@ -66,7 +92,7 @@ def tried_sides(image: Image, draws: PerSample, areas: Areas, ratios: Ratios) ->
     return np.rint(np.sqrt(area * ratio)), np.rint(np.sqrt(area / ratio))
 
 
-def _shrunk(wanted: PerSample, side: PerSample, min_size: PerSample) -> PerSample:
-    """It stays one number where every sample is known to be large enough."""
-    shared = not isinstance(wanted, np.ndarray) and not isinstance(min_size, np.ndarray)
-    return wanted if shared and wanted <= min_size else np.minimum(wanted, side)
+def _limited_side(wanted: PerSample, side: PerSample, min_side: PerSample) -> PerSample:
+    """Returns `wanted`, limited to `side`. It stays one number if `min_side` shows that every sample fits."""
+    shared = not isinstance(wanted, np.ndarray) and not isinstance(min_side, np.ndarray)
+    return wanted if shared and wanted <= min_side else np.minimum(wanted, side)

@@ -1,6 +1,7 @@
 """The sub-policies that AutoAugment's search found (Cubuk et al., 2019), as torchvision lists them.
 
-Each is two steps. A step is an option, its probability and, if it has one, its magnitude from 0 to 9.
+Semicolons separate the sub-policies, and a comma the two transforms of each. A transform is written as its
+name, its probability and, if it has one, its magnitude from 0 to 9.
 """
 
 SUBPOLICIES = {

@@ -1,4 +1,4 @@
-"""The changes that policies pick from. Those that share a primitive share one step of the plan."""
+"""Lowers the transforms that policies pick from. Transforms that share a primitive share one step."""
 
 import enum
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from rocal_py.types import Interpolation
 
 
 class Transform(enum.IntEnum):
-    """Beside each, what its amount is."""
+    """A transform that a policy can pick. The comments say what each amount means."""
 
     IDENTITY = 0
     SHEAR_X = enum.auto()  # a slope, about the top left corner
@@ -39,34 +39,39 @@ class Transform(enum.IntEnum):
 
 
 _WARPS = Transform.SHEAR_X, Transform.SHEAR_Y, Transform.TRANSLATE_X, Transform.TRANSLATE_Y, Transform.ROTATE
-_MIXES = Transform.BRIGHTNESS, Transform.COLOR, Transform.INVERT
+_LUMA_MIXES = Transform.BRIGHTNESS, Transform.COLOR, Transform.INVERT
 
 
 def apply_transforms(
     image: Image, picks: NDArray[Any], amounts: NDArray[Any], interpolation: Interpolation, fill: Fill
 ) -> Image:
-    """Each sample gets the option that it picked, by its own amount."""
-    taken = picks == np.arange(len(Transform))[:, None]
-    given = taken * amounts  # a row for each option, which is 0 for the samples that picked another
-    steps: dict[tuple[Transform, ...], Callable[[], Image]] = {
+    """Applies to each sample the `Transform` in `picks`, by its amount in `amounts`.
+
+    `interpolation` and `fill` are for the transforms that warp.
+    """
+    picked = picks == np.arange(len(Transform))[:, None]
+    given = picked * amounts  # a row for each transform, with 0 for the samples that picked another
+    lowerings: dict[tuple[Transform, ...], Callable[[], Image]] = {
         _WARPS: lambda: _warp(image, given, interpolation, fill),
-        _MIXES: lambda: _mix(image, taken, given),
+        _LUMA_MIXES: lambda: _mix_with_luma(image, picked, given),
         (Transform.CONTRAST,): lambda: scale_about_mean(image, given[Transform.CONTRAST]),
         (Transform.SHARPNESS,): lambda: sharpen(image, given[Transform.SHARPNESS]),
         (Transform.POSTERIZE,): lambda: keep_bits(image, given[Transform.POSTERIZE]),
         (Transform.SOLARIZE,): lambda: solarize_from(image, given[Transform.SOLARIZE]),
-        (Transform.SOLARIZE_ADD,): lambda: _lift_shadows(image, given[Transform.SOLARIZE_ADD]),
+        (Transform.SOLARIZE_ADD,): lambda: _solarize_add(image, given[Transform.SOLARIZE_ADD]),
         (Transform.AUTOCONTRAST,): lambda: stretch(image),
         (Transform.EQUALIZE,): lambda: equalize_whole(image),
     }
-    result, drawn = image, set(picks.tolist() or Transform)  # a chunk of no samples checks them all
-    for options, step in steps.items():
-        if not drawn.isdisjoint(options):
-            result = step().where(taken[list(options)].any(axis=0), result)
+    drawn = set(picks.tolist() or Transform)  # a chunk of no samples checks every transform
+    result = image
+    for transforms, lower in lowerings.items():
+        if not drawn.isdisjoint(transforms):
+            result = lower().where(picked[list(transforms)].any(axis=0), result)
     return result
 
 
 def _warp(image: Image, given: NDArray[Any], interpolation: Interpolation, fill: Fill) -> Image:
+    """Lowers shear, translation and rotation as one affine warp. Each sample uses at most one of them."""
     shear_x, shear_y, right, down, degrees = given[list(_WARPS)]
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     x, y = image.width / 2, image.height / 2
@@ -74,12 +79,18 @@ def _warp(image: Image, given: NDArray[Any], interpolation: Interpolation, fill:
     return project(image, (cos, shear_x - sin, x0, shear_y + sin, cos, y0), interpolation, fill)
 
 
-def _mix(image: Image, taken: NDArray[Any], given: NDArray[Any]) -> Image:
-    brightness, color, inverts = given[Transform.BRIGHTNESS], given[Transform.COLOR], taken[Transform.INVERT]
-    weights = brightness + color - inverts, taken[Transform.COLOR] - color
-    return per_pixel(image, formulas.mix_with_luma, *weights, inverts * (255 * image.format.unit))
+def _mix_with_luma(image: Image, picked: NDArray[Any], given: NDArray[Any]) -> Image:
+    """Lowers brightness, colour and inversion as one step: a weighted sum of colour, luma and an offset."""
+    brightness = given[Transform.BRIGHTNESS]
+    color = given[Transform.COLOR]
+    inverts = picked[Transform.INVERT]
+    color_weight = brightness + color - inverts
+    luma_weight = picked[Transform.COLOR] - color
+    offset = inverts * (255 * image.format.unit)
+    return per_pixel(image, formulas.mix_with_luma, color_weight, luma_weight, offset)
 
 
-def _lift_shadows(image: Image, amount: NDArray[Any]) -> Image:
+def _solarize_add(image: Image, amount: NDArray[Any]) -> Image:
+    """Adds `amount` to the values below 128. Both are in 0–255 units."""
     unit = image.format.unit
     return tone(image, formulas.solarize, 127.5 * unit, 1, 0, amount * unit)
