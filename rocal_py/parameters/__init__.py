@@ -1,1 +1,1 @@
-"""Seeded numbers: the registry, distributions, schedules and the generator behind them."""
+"""Random and scheduled op arguments: live parameters, distributions, and the seeded generator behind them."""

@@ -1,6 +1,7 @@
-"""Finds the random generators that a callable can reach, so that each sample can seed them.
+"""Finds the random generators that a user's callable can reach, so that they can be seeded for each sample.
 
-Left alone, they repeat in forked workers and in ranks that share a seed, and follow the order of the work.
+Without that, their draws would repeat in forked workers and in ranks that share a seed, and would depend on
+the order of the work.
 """
 
 import contextlib
@@ -19,10 +20,10 @@ import numpy as np
 
 from rocal_py.system.forking import Lock
 
-_MAX_OBJECTS = 10_000
+_MAX_OBJECTS = 10_000  # in one search
 _MAX_ITEMS = 256  # of one container
 
-_NOT_READ = {
+_UNSEARCHED_PACKAGES = {
     "albumentations",
     "cv2",
     "numpy",
@@ -33,32 +34,43 @@ _NOT_READ = {
     "torch",
     *sys.stdlib_module_names,
 }
-"""Their code draws only from generators that their objects hold, or that the caller names."""
-_ON_TORCH = {"kornia", "torchvision"}
+"""Packages whose code is not searched.
+
+It draws only from generators that the package's objects hold, or that the caller names.
+"""
+_TORCH_PACKAGES = {"kornia", "torchvision"}
+"""Packages that draw from torch's global generator."""
 _TORCH_DRAWS = re.compile(
     r"rand|normal_?$|uniform_|bernoulli|multinomial|poisson|exponential_|dropout|distributions"
 )
+"""The names in a function's code that suggest a draw from torch's global generator."""
 
 _lock = Lock()
 
 
 def reachable(function: Any) -> list[Any]:
-    """In a fixed order: the objects that its code names, its closure, its attributes, and so on."""
-    pending, reached = [function], {id(function): function}
-    for item in itertools.islice(pending, _MAX_OBJECTS):  # it grows as it is read
-        if _generator_in(item) is None:
-            fresh = {id(part): part for part in _parts(item) if id(part) not in reached}
-            reached |= fresh
-            pending += fresh.values()
+    """Returns the objects that a callable can reach, in a fixed order and at most `_MAX_OBJECTS` of them.
+
+    The search is breadth-first, through the names in its code, its closure, its attributes and so on.
+    """
+    pending = [function]
+    reached = {id(function): function}
+    for item in itertools.islice(pending, _MAX_OBJECTS):  # the list grows during the loop
+        if _as_generator(item) is None:
+            unseen = {id(referent): referent for referent in _referents(item) if id(referent) not in reached}
+            reached |= unseen
+            pending += unseen.values()
     return pending[:_MAX_OBJECTS]
 
 
 def generators_among(items: Sequence[Any]) -> list[Any]:
-    found = (generator for generator in map(_generator_in, items) if generator is not None)
+    """Returns the random generators of Python, NumPy and torch among the items, each once and in order."""
+    found = (generator for generator in map(_as_generator, items) if generator is not None)
     return list({id(generator): generator for generator in found}.values())
 
 
-def _generator_in(item: Any) -> Any:
+def _as_generator(item: Any) -> Any:
+    """Returns the object that holds a generator's state, or None if the item is no generator."""
     if isinstance(item, np.random.Generator):
         return item.bit_generator
     kinds = random.Random, np.random.RandomState, getattr(sys.modules.get("torch"), "Generator", None)
@@ -66,19 +78,22 @@ def _generator_in(item: Any) -> Any:
 
 
 def seed(generators: Sequence[Any], source: np.random.Generator) -> None:
+    """Seeds each generator with a number of its own, drawn from `source`."""
     numbers = source.integers(2**63, size=len(generators)).tolist()
     for generator, number in zip(generators, numbers, strict=True):
         if isinstance(generator, np.random.BitGenerator):
             generator.state = type(generator)(number).state
         elif isinstance(generator, np.random.RandomState):
             generator.seed(divmod(number, 2**32))
+        elif isinstance(generator, random.Random):
+            generator.seed(number)
         else:
-            (generator.seed if isinstance(generator, random.Random) else generator.manual_seed)(number)
+            generator.manual_seed(number)
 
 
 @contextlib.contextmanager
 def borrowed(generators: Sequence[Any]) -> Iterator[None]:
-    """Keeps our other threads from these generators, and gives them back as they were."""
+    """Locks the generators against the pipelines' other threads, and restores their states on exit."""
     with _lock if generators else contextlib.nullcontext(), contextlib.ExitStack() as restore:
         for generator in generators:
             if isinstance(generator, np.random.BitGenerator):
@@ -91,6 +106,7 @@ def borrowed(generators: Sequence[Any]) -> Iterator[None]:
 
 
 def _package(item: Any) -> str:
+    """Returns the top-level package that defines a module, a class, a function or an object's class."""
     if isinstance(item, ModuleType):
         return item.__name__.partition(".")[0]
     owner = item if isinstance(item, type | FunctionType) else type(item)
@@ -101,13 +117,15 @@ def _is_code(item: Any) -> bool:
     return isinstance(item, ModuleType | type | FunctionType)
 
 
-def _parts(item: Any) -> list[Any]:
-    if _package(item) in _ON_TORCH and "torch" in sys.modules:
+def _referents(item: Any) -> list[Any]:
+    """Returns the objects that the search goes on to from an item."""
+    if _package(item) in _TORCH_PACKAGES and "torch" in sys.modules:
         return [sys.modules["torch"].default_generator, *([] if _is_code(item) else gc.get_referents(item))]
-    if isinstance(item, ModuleType) or (_is_code(item) and _package(item) in _NOT_READ):
+    if isinstance(item, ModuleType) or (_is_code(item) and _package(item) in _UNSEARCHED_PACKAGES):
         return []
     if isinstance(item, FunctionType):
-        named, torch = [*_named_in(item)], sys.modules.get("torch")
+        named = [*_named_in(item)]
+        torch = sys.modules.get("torch")
         draws = any(_TORCH_DRAWS.match(name) for _, name in _instructions(item.__code__))
         if torch and draws and any(value is torch for value in named):
             named.append(torch.default_generator)
@@ -122,7 +140,10 @@ def _parts(item: Any) -> list[Any]:
 
 
 def _named_in(function: FunctionType) -> Iterator[Any]:
-    """The globals, closure variables and imports in its code. `np.random.rand` gives all three."""
+    """Yields the globals, closure variables and imports that a function's code names, with Nones between.
+
+    The attributes of modules count too: `np.random.rand` gives `np`, `np.random` and `rand`.
+    """
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     scope = {name: held[0] for name, cell in cells if (held := gc.get_referents(cell))}
     value: Any = None
@@ -142,9 +163,10 @@ def _named_in(function: FunctionType) -> Iterator[Any]:
 
 @functools.lru_cache(maxsize=4096)
 def _instructions(code: CodeType) -> list[tuple[str, str]]:
+    """Returns each operation in the code and in its nested code, with its string argument or ""."""
     own = [
-        (each.opname, each.argval if isinstance(each.argval, str) else "")
-        for each in dis.get_instructions(code)
+        (instruction.opname, instruction.argval if isinstance(instruction.argval, str) else "")
+        for instruction in dis.get_instructions(code)
     ]
     nested = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return own + [one for inner in nested for one in _instructions(inner)]
+    return own + [instruction for inner in nested for instruction in _instructions(inner)]

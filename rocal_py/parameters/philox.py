@@ -1,4 +1,4 @@
-"""Philox4x32-10 (Salmon et al., 2011): random bits as a pure function of a counter and a key."""
+"""The Philox4x32-10 generator (Salmon et al., 2011): random bits as a pure function of counter and key."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ _KEY_STEP_0, _KEY_STEP_1 = np.uint32(0x9E3779B9), np.uint32(0xBB67AE85)
 
 @inline
 def philox(a: Any, b: Any, c: Any, d: Any, key_0: Any, key_1: Any) -> tuple[Any, Any, Any, Any]:
-    """Four random words for the counter (a, b, c, d). All are uint32, as scalars or as vectors."""
+    """Returns four random words for the counter (a, b, c, d). All values are uint32 scalars or vectors."""
     for _ in range(10):
         a, b, c, d = (
             convert(mul_hi(c, _MULTIPLIER_1) ^ b ^ key_0, np.uint32),
@@ -29,10 +29,15 @@ def philox(a: Any, b: Any, c: Any, d: Any, key_0: Any, key_1: Any) -> tuple[Any,
 
 @kernel
 def fill_uniform(out: Any, ids: Any, occurrences: Any, epoch: int, key_0: int, key_1: int) -> None:
-    """A row of numbers strictly between 0 and 1 for each sample."""
-    values, count = pointer(address_of(out), np.float64), out.shape[1]
+    """Fills `out`, a contiguous float64 array with a row for each sample, with numbers strictly in (0, 1).
+
+    The counter is the sample's id, its occurrence, the epoch, and the number of each block of four columns.
+    """
+    values = pointer(address_of(out), np.float64)
+    count = out.shape[1]
     for row in range(out.shape[0]):
-        sample, occurrence = np.uint32(ids[row]), np.uint32(occurrences[row])
+        sample = np.uint32(ids[row])
+        occurrence = np.uint32(occurrences[row])
         for start in range(0, count, 4):
             block = np.uint32(start // 4)
             words = philox(sample, occurrence, np.uint32(epoch), block, np.uint32(key_0), np.uint32(key_1))

@@ -1,4 +1,7 @@
-"""Random numbers addressed by what they are for, so that no draw depends on the order of the work."""
+"""Stateless random numbers: a draw is a function of the seed, the epoch, the sample and a name.
+
+So no draw depends on the thread that makes it, or on the order of the work.
+"""
 
 import functools
 import hashlib
@@ -12,19 +15,20 @@ from numpy.typing import NDArray
 from rocal_py.parameters.philox import fill_uniform
 
 Ids = NDArray[np.int64]
+"""The numbers of samples in their data set."""
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Some samples of one batch, and where in the run that batch is."""
+    """Some samples of one batch, with all that their draws depend on: the seed, the epoch and their ids."""
 
     seed: int
     ids: Ids
     occurrences: Ids
-    """Tells apart the times that one sample comes up in one epoch."""
+    """For each sample, a number that tells its repeats within one epoch apart, so that each draws anew."""
     epoch: int = 0
     step: int = 0
-    """Batches since the start of epoch 0."""
+    """The training step: the number of batches since the start of epoch 0."""
     leader: tuple[int, int] = (0, 0)
     """The id and occurrence of the batch's first sample, which draws for the whole batch."""
 
@@ -36,40 +40,49 @@ class Samples:
 
     @classmethod
     def single(cls, seed: int, sample: int, epoch: int = 0, occurrence: int = 0, step: int = 0) -> Self:
-        ids, occurrences = np.array([sample], np.int64), np.array([occurrence], np.int64)
+        """Returns a batch of only the sample with the id `sample`."""
+        ids = np.array([sample], np.int64)
+        occurrences = np.array([occurrence], np.int64)
         return cls(seed, ids, occurrences, epoch, step, (sample, occurrence))
 
 
 @dataclass(frozen=True)
 class Stream:
-    """The draws of one name. Asking twice gives the same numbers: take a `child` for each purpose."""
+    """The random numbers that some samples get under one name.
+
+    A stream has no state, so asking twice gives the same numbers. Take a `child` for each purpose.
+    """
 
     samples: Samples
     name: str
 
     def child(self, purpose: object) -> "Stream":
+        """Returns an independent stream for the same samples, with `purpose` added to the name."""
         return Stream(self.samples, f"{self.name}.{purpose}")
 
     def of_batch(self) -> "Stream":
-        """A stream of one row, the same for every part of the batch."""
-        now = self.samples
-        sample, occurrence = now.leader
-        return Stream(Samples.single(now.seed, sample, now.epoch, occurrence, now.step), f"{self.name}@batch")
+        """Returns a stream of one row for the whole batch, which is the same for every chunk of it."""
+        samples = self.samples
+        sample, occurrence = samples.leader
+        leader = Samples.single(samples.seed, sample, samples.epoch, occurrence, samples.step)
+        return Stream(leader, f"{self.name}@batch")
 
     def uniform(self) -> NDArray[np.float64]:
-        """A number strictly between 0 and 1 for each sample."""
+        """Returns a number strictly between 0 and 1 for each sample."""
         return self.uniforms(1)[:, 0]
 
     def uniforms(self, count: int) -> NDArray[np.float64]:
-        """`count` such numbers for each sample, as a row."""
+        """Returns numbers strictly between 0 and 1, as (samples, count)."""
         samples = self.samples
         out = np.empty((len(samples), count))
         if out.size:
-            ids, occurrences = np.ascontiguousarray(samples.ids), np.ascontiguousarray(samples.occurrences)
+            ids = np.ascontiguousarray(samples.ids)
+            occurrences = np.ascontiguousarray(samples.occurrences)
             fill_uniform(out, ids, occurrences, samples.epoch, *_key(samples.seed, self.name))
         return out
 
 
 @functools.lru_cache(maxsize=2**14)
 def _key(seed: int, name: str) -> tuple[int, int]:
+    """Returns the two words of the Philox key for a seed and a stream's name."""
     return struct.unpack("<2I", hashlib.blake2b(f"{seed} {name}".encode(), digest_size=8).digest())

@@ -1,4 +1,4 @@
-"""Refuses a Python `if` on what differs from sample to sample, which would be decided only once."""
+"""Refuses a Python `if` on a value that differs by sample, since it would run only once for all samples."""
 
 import numbers
 from typing import NoReturn
@@ -7,7 +7,11 @@ from rocal_py.errors import GraphError
 
 
 class Undecided:
-    """Stands for a value that each sample has, and that is not known while a graph is built."""
+    """A base class for per-sample values that are not known yet while a graph is built.
+
+    Testing such a value for truth, ordering it, or comparing it with a number or an array raises a
+    `GraphError`. Otherwise it is equal only to itself, so it can be a key of a dict.
+    """
 
     def __bool__(self) -> NoReturn:
         raise GraphError(

@@ -1,3 +1,5 @@
+"""Tests the generator, distributions, schedules, seeds and live parameter updates."""
+
 import pickle
 
 import numpy as np
@@ -13,12 +15,13 @@ BLANKS = np.zeros((10_000, 1, 1, 1), np.uint8)
 
 
 def draws(*values, **settings):
+    """Returns one batch with an output for each distribution or parameter, drawn for 10,000 samples."""
     graph = lambda image: tuple(fn.value(value=value) for value in values)  # noqa: E731
     return next(pipeline(BLANKS, graph, **settings).batches())
 
 
 def test_philox_gives_the_published_vectors():
-    """From Random123's known-answer tests."""
+    """The vectors are from Random123's known-answer tests."""
     with np.errstate(over="ignore"):
         zeros = philox(*np.zeros(6, np.uint32))
         digits = philox(*np.uint32([0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344, 0xA4093822, 0x299F31D0]))
@@ -51,14 +54,15 @@ def test_frequencies_have_any_scale_and_zero_is_never_drawn():
     assert stats.chisquare(counts, [7500, 2500]).pvalue > 0.001
 
 
-def test_coins():
+def test_a_coin_flip_follows_its_probability():
     never, always, rare = draws(*(fn.random.coin_flip(probability=p) for p in (0, 1, 0.1)))
     assert (never.sum(), always.mean()) == (0, 1)
     assert 880 < rare.sum() < 1120
 
 
 def test_a_parameter_is_shared_and_all_else_is_independent():
-    shared, inline = fn.uniform(range=[0, 1]), {"uniform": [0, 1]}
+    shared = fn.uniform(range=[0, 1])
+    inline = {"uniform": [0, 1]}
     first, second, *others = draws(shared, shared, fn.uniform(range=[0, 1]), inline, inline)
     assert np.array_equal(first, second)
     assert np.abs(np.corrcoef([first, *others]) - np.eye(4)).max() < 0.04
@@ -69,7 +73,7 @@ def test_one_draw_for_each_batch():
         BLANKS[:300], lambda _: fn.value(value={"uniform": [0, 1], "per": "batch"}), batch_size=100
     )
     values = [set(batch[0].tolist()) for batch in pipe.batches()]
-    assert [len(one) for one in values] == [1, 1, 1]
+    assert [len(distinct) for distinct in values] == [1, 1, 1]
     assert len(set.union(*values)) == 3
 
 
@@ -82,7 +86,7 @@ def test_one_draw_for_each_batch():
         ({"linear": {0: 16, 2: 50}, "multiple_of": 16}, [16, 16, 32, 32, 48, 48]),
     ],
 )
-def test_schedules(schedule, expected):
+def test_a_schedule_gives_its_value_for_each_epoch_or_training_step(schedule, expected):
     pipe = pipeline(BLANKS[:2], lambda _: fn.value(value=schedule), batch_size=1)
     assert [batch[0].item() for _ in range(3) for batch in pipe.batches()] == pytest.approx(expected)
 
@@ -127,8 +131,9 @@ UPDATES = [
 
 
 @pytest.mark.parametrize(("kind", "form", "before", "after"), UPDATES)
-def test_an_update_counts_from_the_next_batch(kind, form, before, after):
-    parameter, value = getattr(rp, f"create_{kind}_{form}")(*before), getattr(rp, f"get_{kind}_value")
+def test_an_update_applies_from_the_next_batch(kind, form, before, after):
+    parameter = getattr(rp, f"create_{kind}_{form}")(*before)
+    value = getattr(rp, f"get_{kind}_value")
     pipe = pipeline(BLANKS[:40], lambda _: fn.value(value=parameter), batch_size=4, prefetch_queue_depth=8)
     batches = pipe.batches()
     first = next(batches)[0]
