@@ -9,8 +9,8 @@ from torchvision.transforms import v2
 
 from rocal_py import fn
 from rocal_py.errors import GraphError
+from rocal_py.lowering.autoaugment.policies import subpolicy_table
 from rocal_py.lowering.autoaugment.transforms import Transform
-from rocal_py.ops.autoaugment import subpolicies
 from tests.ops.cases.policies import auto_augment_options, nearest, timm_options, torchvision_options
 from tests.ops.harness import pictures, pipeline, run
 
@@ -79,7 +79,7 @@ def test_auto_augment_as_in_torchvision(policy):
     expected = [
         [(numbers[name.upper()], p, magnitude or 0) for name, p, magnitude in pair] for pair in listed
     ]
-    assert np.array_equal(subpolicies(policy), expected)
+    assert np.array_equal(subpolicy_table(policy), expected)
     results = draw(lambda x: fn.auto_augment(x, policy=policy))
     assert np.quantile(nearest(auto_augment_options(policy), PICTURE, results)[1], 0.95) < 1
     unchanged = np.mean([(1 - first[1]) * (1 - second[1]) for first, second in listed])

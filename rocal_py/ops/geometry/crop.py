@@ -1,4 +1,8 @@
-"""Crops and flips."""
+"""Ops that cut a window out of the image, at a given or a random place.
+
+Give the window's size as `crop`, or as rocAL's `crop_h` and `crop_w`, but not both ways. If only one of those
+two is given, the other side stays whole.
+"""
 
 from typing import Annotated, Literal
 
@@ -27,16 +31,19 @@ def crop(
     padding: Annotated[Int, Within(0, 2**16)] = 0,
     pad: Fill | None = None,
 ) -> Image:
-    """A window of size `crop`; with no size, of 55% to 95% of each side.
+    """Cuts a window out of the image.
+
+    Its size is `crop`, or `crop_h` by `crop_w`. With no size, each side is a random 55% to 95% of the
+    image's.
 
     `crop_pos_x` and `crop_pos_y` place it, from 0 at the left or top to 1 at the right or bottom, unless
-    `position` is `random`. It may reach `padding` pixels past each edge. A window larger than the image
-    shrinks to it, unless `pad` gives a fill for the rest.
+    `position` is `random`. It may reach `padding` pixels past each edge, where it shows the fill `pad`, or
+    else black. A window larger than the image shrinks to fit, unless `pad` is given.
     """
-    size = window_size(image, crop, crop_h, crop_w)
+    size = crop_size(image, crop, crop_h, crop_w)
     if size is None:
         shares = 0.55 + 0.4 * random.child("size").uniforms(2)
-        size = _at_least_one(shares[:, 0] * image.height), _at_least_one(shares[:, 1] * image.width)
+        size = _whole_side(shares[:, 0] * image.height), _whole_side(shares[:, 1] * image.width)
     if position is None:
         return place_window(image, size, crop_pos_x, crop_pos_y, pad, padding)
     across, down = random.uniforms(2).T
@@ -52,15 +59,24 @@ def center_crop(
     crop_w: Side | None = None,
     pad: Fill | None = None,
 ) -> Image:
-    """The middle of the image. A window larger than the image shrinks to it, unless `pad` gives a fill."""
-    size = window_size(image, crop, crop_h, crop_w)
+    """Cuts out the middle of the image. Its size must be given, as `crop` or as `crop_h` and `crop_w`.
+
+    A window larger than the image shrinks to fit, unless `pad` gives a fill for the rest.
+    """
+    size = crop_size(image, crop, crop_h, crop_w)
     if size is None:
         raise GraphError("give the size as `crop`")
     return place_window(image, size, 0.5, 0.5, pad)
 
 
-def window_size(image: Image, size: Size | None, height: Side | None, width: Side | None) -> Size | None:
-    """From rocAL's two ways to give it. A side that is not given stays whole."""
+def crop_size(image: Image, size: Size | None, height: Side | None, width: Side | None) -> Size | None:
+    """Returns a crop's (height, width) from either of rocAL's two ways to give it, or else None.
+
+    A side that is not given stays whole.
+
+    Raises:
+        GraphError: Both ways are used.
+    """
     if height is None and width is None:
         return size
     if size is not None:
@@ -68,5 +84,5 @@ def window_size(image: Image, size: Size | None, height: Side | None, width: Sid
     return image.height if height is None else height, image.width if width is None else width
 
 
-def _at_least_one(side: PerSample) -> PerSample:
+def _whole_side(side: PerSample) -> PerSample:
     return np.maximum(np.rint(side), 1).astype(np.int64)

@@ -1,4 +1,4 @@
-"""Padding, quarter turns and transposing."""
+"""Ops that move whole pixels and interpolate none: flips, padding, quarter turns and transposing."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -17,6 +17,20 @@ Margin = Annotated[Int, Within(0, 2**16)]
 
 
 @op(needs_argument=True)
+def flip(
+    image: Image,
+    *,
+    horizontal: Annotated[Flag, Random(0, 1)] = 0,
+    vertical: Annotated[Flag, Random(0, 1)] = 0,
+) -> Image:
+    """Mirrors the image: left to right if `horizontal` is 1, and top to bottom if `vertical` is 1.
+
+    Each takes 0, 1, a coin, or None for a fair coin of its own.
+    """
+    return flip_axes(image, horizontal, vertical)
+
+
+@op(needs_argument=True)
 def pad(
     image: Image,
     *,
@@ -31,23 +45,24 @@ def pad(
     pos_y: Fraction = 0.0,
     fill_value: Fill = BLACK,
 ) -> Image:
-    """Adds `padding` pixels on every side, and `left`, `top`, `right` and `bottom` more on those.
+    """Adds a border of `fill_value` around the image.
 
-    The result then grows to at least `size`, and to a `multiple_of` pixels. `pos_x` and `pos_y` say where
-    in that further room the image goes, from 0 at the left or top to 1 at the right or bottom.
+    The border is `padding` pixels on every side, and `left`, `top`, `right` and `bottom` more on those sides.
+    The result then grows to at least `size`, and to a `multiple_of` pixels. `pos_x` and `pos_y` say where in
+    that further room the image goes, from 0 at the left or top to 1 at the right or bottom.
     """
 
-    def grown(
-        side: PerSample, wanted: PerSample, before: PerSample, after: PerSample, position: PerSample
+    def along_axis(
+        side: PerSample, wanted: PerSample, before: PerSample, after: PerSample, alignment: PerSample
     ) -> Size:
-        """Where the result starts along one axis of the image, and its length."""
+        """Returns where the result starts along one axis of the image, and its length."""
         padded = side + before + after + 2 * padding
         length = -(-np.maximum(padded, wanted) // multiple_of) * multiple_of
-        return -(padding + before + np.floor(position * (length - padded))), length
+        return -(padding + before + np.floor(alignment * (length - padded))), length
 
     wanted = size or (1, 1)
-    y, height = grown(image.height, wanted[0], top, bottom, pos_y)
-    x, width = grown(image.width, wanted[1], left, right, pos_x)
+    y, height = along_axis(image.height, wanted[0], top, bottom, pos_y)
+    x, width = along_axis(image.width, wanted[1], left, right, pos_x)
     min_size = image.known_min_size
     if not any(map(np.ndim, wanted)):
         min_size = max(min_size[0], wanted[0]), max(min_size[1], wanted[1])
@@ -56,7 +71,7 @@ def pad(
 
 @op
 def rotate90(image: Image, *, turns: Annotated[Int, Random(0, 3)] = 0) -> Image:
-    """Quarter turns, anticlockwise. An odd number swaps the width and the height."""
+    """Rotates the image anticlockwise by `turns` quarter turns. An odd number swaps width and height."""
     turns = turns % 4
     swapped = swap_axes(image, as_view=False).where(turns % 2 == 1, image)
     return flip_axes(swapped, turns // 2, (turns == 1) | (turns == 2))
@@ -64,7 +79,11 @@ def rotate90(image: Image, *, turns: Annotated[Int, Random(0, 3)] = 0) -> Image:
 
 @op
 def transpose(image: Image, *, perm: tuple[int, int, int]) -> Image:
-    """Reorders a sample's axes, as `numpy.transpose`. The channels must end up first or last."""
+    """Reorders a sample's axes, as `numpy.transpose` does.
+
+    `perm` lists the axes 0, 1 and 2 in their new order, without that of the batch. It is an error unless the
+    channels end up first or last.
+    """
     axes = "chw" if image.format.layout is Layout.NCHW else "hwc"
     if sorted(perm) != [0, 1, 2]:
         raise GraphError(f"`perm` lists the axes 0, 1 and 2, without that of the batch, not {list(perm)}")
@@ -74,14 +93,3 @@ def transpose(image: Image, *, perm: tuple[int, int, int]) -> Image:
     layout = Layout.NCHW if order[0] == "c" else Layout.NHWC
     image = replace(image, format=replace(image.format, layout=layout))
     return swap_axes(image, as_view=False) if "wh" in order else image
-
-
-@op(needs_argument=True)
-def flip(
-    image: Image,
-    *,
-    horizontal: Annotated[Flag, Random(0, 1)] = 0,
-    vertical: Annotated[Flag, Random(0, 1)] = 0,
-) -> Image:
-    """Mirrors the image. Each axis takes 0, 1, a coin, or None for a fair coin of its own."""
-    return flip_axes(image, horizontal, vertical)

@@ -1,4 +1,4 @@
-"""Resizing, with torchvision's rounding of sizes."""
+"""Ops that resize the image. Sizes are rounded as torchvision rounds them."""
 
 from typing import Annotated
 
@@ -16,7 +16,7 @@ from rocal_py.plan.plan import PerSample
 from rocal_py.types import Interpolation, ScalingMode
 
 OptionalSide = Annotated[Int, Within(0, 2**24)]
-"""As in rocAL, 0 means that it is not given."""
+"""A height or a width for which, as in rocAL, 0 means that it is not given."""
 MaxSize = Annotated[tuple[Annotated[int, Within(1)], ...], Spread]
 
 
@@ -34,18 +34,33 @@ def resize(
     interpolation_type: Interpolation = Interpolation.LINEAR,
     antialias: bool = True,
 ) -> Image:
-    """Resizes to `size`, to `resize_width` and `resize_height`, or by the shorter or the longer side.
+    """Resizes the image to a given size, or so that its shorter or its longer side has a given length.
 
-    With one of width and height, the other follows the aspect ratio, or stays if the mode is `stretch`.
-    `not_smaller` and `not_larger` keep the aspect ratio, and cover or fit the size. `max_size` caps both
-    sides, or is [width, height]; with `min_max` it is [shorter side, cap on the longer side].
+    Give exactly one of: `size`; `resize_width`, `resize_height` or both; `resize_shorter`; `resize_longer`. A
+    side of 0 counts as not given. With only one of width and height, the other follows the aspect ratio, or
+    stays as it is if `scaling_mode` is `stretch`. The modes `not_smaller` and `not_larger` keep the aspect
+    ratio, and cover the size or fit into it.
+
+    `max_size` caps both sides, or is [width, height]. In the mode `min_max` it is [shorter side, cap on the
+    longer side], and no other size is given.
+
+    `interpolation_type` is the filter. `antialias` widens it when shrinking, as Pillow does, so that no pixel
+    is skipped.
     """
-    mode, height, width = scaling_mode, resize_height, resize_width
+    mode = scaling_mode
+    height, width = resize_height, resize_width
     if mode is ScalingMode.MIN_MAX:
         if len(max_size) != 2:
             raise GraphError("the mode min_max needs `max_size: [shorter side, cap on the longer side]`")
-        mode, resize_shorter, max_size = ScalingMode.DEFAULT, max_size[0], max_size[1:]
-    ways = [size is not None, _given(height) or _given(width), _given(resize_shorter), _given(resize_longer)]
+        mode = ScalingMode.DEFAULT
+        resize_shorter = max_size[0]
+        max_size = max_size[1:]
+    ways = [
+        size is not None,
+        _is_given(height) or _is_given(width),
+        _is_given(resize_shorter),
+        _is_given(resize_longer),
+    ]
     if sum(ways) != 1:
         raise GraphError(
             "give one of `size`, `resize_width` and `resize_height`, `resize_shorter`, `resize_longer`"
@@ -53,13 +68,14 @@ def resize(
     if len(max_size) > 2:
         raise GraphError(f"`max_size` is one number or [width, height], not {list(max_size)}")
     for side, implied in ((resize_shorter, ScalingMode.NOT_SMALLER), (resize_longer, ScalingMode.NOT_LARGER)):
-        if _given(side):
+        if _is_given(side):
             if mode not in (ScalingMode.DEFAULT, implied):
                 raise GraphError(
                     f"resizing by one side is the mode {implied.name.lower()}, not {mode.name.lower()}"
                 )
-            mode, size = implied, (side, side)
-    wanted = size or (height if _given(height) else None, width if _given(width) else None)
+            mode = implied
+            size = (side, side)
+    wanted = size or (height if _is_given(height) else None, width if _is_given(width) else None)
     height, width, min_size = resized_size(image, *wanted, mode)
     if max_size and mode is ScalingMode.STRETCH:
         height, width = np.minimum(height, max_size[-1]), np.minimum(width, max_size[0])
@@ -80,10 +96,16 @@ def random_resized_crop(
     interpolation_type: Interpolation = Interpolation.LINEAR,
     antialias: bool = True,
 ) -> Image:
-    """A random window, resized to `size`, as torchvision's `RandomResizedCrop`."""
+    """Crops a random window and resizes it to `size`, as torchvision's `RandomResizedCrop`.
+
+    `random_area` is the range of the window's share of the area, and `random_aspect_ratio` that of its width
+    over its height. If none of `num_attempts` tries fits the image, it takes the largest central window of an
+    allowed ratio. `interpolation_type` and `antialias` are as in `resize`.
+    """
     window = random_window(image, random, random_area, random_aspect_ratio, num_attempts)
     return resample(window, *size, interpolation_type, antialias)
 
 
-def _given(side: PerSample) -> bool:
+def _is_given(side: PerSample) -> bool:
+    """Whether an `OptionalSide` is given. One that is drawn for each sample always is."""
     return isinstance(side, np.ndarray) or side > 0

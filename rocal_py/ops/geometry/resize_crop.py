@@ -1,4 +1,8 @@
-"""rocAL's further ways to pick a window, and its combinations of cropping, resizing and mirroring."""
+"""rocAL's further ways to pick a window, and its combinations of cropping, resizing and mirroring.
+
+An op that resizes a window needs `resize_width`, `resize_height` or both, which are as in `resize`. `mirror`
+flips left to right, and takes 0, 1, a coin, or None for a fair coin.
+"""
 
 from typing import Annotated
 
@@ -8,16 +12,18 @@ from rocal_py.arguments import Area, Attempts, Fraction, Int, PerChannel, Positi
 from rocal_py.errors import GraphError
 from rocal_py.lowering.geometry import crop_to, flip_axes
 from rocal_py.lowering.image import Image
+from rocal_py.lowering.normalization import Stats, Units, normalize_with
 from rocal_py.lowering.sizes import given_or
 from rocal_py.lowering.windows import place_window
 from rocal_py.ops.declare import op
 from rocal_py.ops.geometry.resize import MaxSize, OptionalSide, resize
-from rocal_py.ops.normalize import Deviations, Mirror, Stats, Units, normalized
+from rocal_py.ops.normalize import Deviations, Mirror
 from rocal_py.parameters.stream import Stream
 from rocal_py.plan.plan import PerSample
 from rocal_py.types import Interpolation, ScalingMode
 
-Drift = Annotated[Fraction, Random(0.01, 0.99)]
+Placement = Annotated[Fraction, Random(0.01, 0.99)]
+"""Where a window lies, from 0 at the left or top to 1 at the right or bottom."""
 Offset = Annotated[Int, Within(0)]
 
 
@@ -28,15 +34,18 @@ def random_crop(
     random: Stream,
     crop_area_factor: Area | None = None,
     crop_aspect_ratio: Positive | None = None,
-    crop_pox_x: Drift = None,
-    crop_pox_y: Drift = None,
+    crop_pox_x: Placement = None,
+    crop_pox_y: Placement = None,
     num_attempts: Attempts = 5,
 ) -> Image:
-    """A window with this share of the area, and this ratio of width to height.
+    """Cuts out a window of random size, shape and place, and does not resize it.
 
-    Unless they are given, each attempt draws them from 0.08 to 0.99 and from 0.75 to 1.333. If no attempt
-    fits, it is the largest central window of the last ratio. `crop_pox_x` and `crop_pox_y` (rocAL's
-    spelling) place it, from 0 to 1, and are random unless they are given.
+    `crop_area_factor` is its share of the area, and `crop_aspect_ratio` its width over its height. Unless
+    they are given, each of `num_attempts` attempts draws them from 0.08 to 0.99 and from 0.75 to 1.333. If no
+    attempt fits, it takes the largest central window of the last ratio.
+
+    `crop_pox_x` and `crop_pox_y` (rocAL's spelling) place it, from 0 at the left or top to 1 at the right or
+    bottom, and are random unless they are given.
     """
     draws = random.uniforms(2 * num_attempts).T
     share = 0.08 + 0.91 * draws[::2] if crop_area_factor is None else crop_area_factor
@@ -61,11 +70,15 @@ def resize_crop(
     resize_height: OptionalSide = 0,
     crop_area_factor: Area | None = None,
     crop_aspect_ratio: Positive | None = None,
-    x_drift: Drift = None,
-    y_drift: Drift = None,
+    x_drift: Placement = None,
+    y_drift: Placement = None,
     interpolation_type: Interpolation = Interpolation.LINEAR,
 ) -> Image:
-    """A window as `random_crop` picks it, placed by `x_drift` and `y_drift`, and then resized."""
+    """Cuts out a window as `random_crop` does, and resizes it to `resize_width` by `resize_height`.
+
+    `x_drift` and `y_drift` place the window, from 0 at the left or top to 1 at the right or bottom, and are
+    random unless they are given.
+    """
     window = random_crop(
         image,
         random=random,
@@ -88,8 +101,11 @@ def resize_crop_mirror(
     mirror: Mirror = 0,
     interpolation_type: Interpolation = Interpolation.LINEAR,
 ) -> Image:
-    """The top left `crop_w` by `crop_h` pixels, resized and then mirrored."""
-    window = _region(image, 0, 0, crop_h, crop_w)
+    """Cuts out the top left `crop_w` by `crop_h` pixels, resizes them, and mirrors them if `mirror` is 1.
+
+    A `crop_w` or `crop_h` of 0 keeps the whole side.
+    """
+    window = _crop_region(image, 0, 0, crop_h, crop_w)
     return flip_axes(_resized(window, resize_height, resize_width, interpolation_type), mirror)
 
 
@@ -105,8 +121,12 @@ def roi_resize(
     roi_pos_y: Offset = 0,
     interpolation_type: Interpolation = Interpolation.LINEAR,
 ) -> Image:
-    """A region, given in pixels, resized. It ends at the image's edge, if not before."""
-    window = _region(image, roi_pos_x, roi_pos_y, roi_h, roi_w)
+    """Cuts out a region of interest, and resizes it to `resize_width` by `resize_height`.
+
+    The region's top left corner is at `roi_pos_x` and `roi_pos_y`, and it is `roi_w` by `roi_h`, all in
+    pixels. It ends at the image's edge if a side is 0 or too long. A corner outside the image is an error.
+    """
+    window = _crop_region(image, roi_pos_x, roi_pos_y, roi_h, roi_w)
     return _resized(window, resize_height, resize_width, interpolation_type)
 
 
@@ -128,7 +148,10 @@ def resize_mirror_normalize(
     stats: Stats | None = None,
     units: Units | None = None,
 ) -> Image:
-    """`resize`, and then `crop_mirror_normalize` with no crop."""
+    """Resizes the image, mirrors it if `mirror` is 1, and normalises it.
+
+    It is `resize`, and then `crop_mirror_normalize` with no crop, and takes their arguments.
+    """
     resized = resize(
         image,
         size=size,
@@ -140,10 +163,11 @@ def resize_mirror_normalize(
         scaling_mode=scaling_mode,
         interpolation_type=interpolation_type,
     )
-    return normalized(flip_axes(resized, mirror), mean, std, stats, units)
+    return normalize_with(flip_axes(resized, mirror), mean, std, stats, units)
 
 
-def _region(image: Image, left: PerSample, top: PerSample, height: PerSample, width: PerSample) -> Image:
+def _crop_region(image: Image, left: PerSample, top: PerSample, height: PerSample, width: PerSample) -> Image:
+    """Crops to a window that ends at the image's edge if a side is 0 or too long."""
     below, beside = image.height - top, image.width - left
     if np.any(below < 1) or np.any(beside < 1):
         raise GraphError("the region starts outside the image")
