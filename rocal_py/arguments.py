@@ -1,4 +1,8 @@
-"""The types that ops annotate their arguments with, and how a user's value is checked against one."""
+"""The types that ops annotate their arguments with, and how a user's value is checked against such a type.
+
+A type is a plain Python type, with any number of marks attached by `Annotated`: `Drawn`, `Within`, `Random`
+and `Spread`. For example, `Annotated[Float, Within(0, 1)]` takes a number or a distribution from 0 to 1.
+"""
 
 import enum
 import math
@@ -19,52 +23,58 @@ from rocal_py.parameters.notation import parse_distribution
 from rocal_py.parameters.registry import Parameter
 from rocal_py.plan.plan import PerSample
 
-_AFFIXES = re.compile(
+_ROCAL_AFFIXES = re.compile(
     r"^(scaling_mode|last_batch|decoder|extsource|missing_component)_|_(interpolation|memory)$"
 )
-"""What rocAL's flat names add to those of an enumeration's members."""
+"""What rocAL's flat names add to the names of an enumeration's members, as in `CUBIC_INTERPOLATION`."""
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """Marks a number that a distribution, schedule or parameter may stand in for."""
+    """A mark for a number that may also be given as a distribution, a schedule or a parameter."""
 
     integer: bool
 
 
 @dataclass(frozen=True)
 class Within:
-    """Marks the values that a number may take. `open` leaves out `low` itself."""
+    """A mark for the range that a number must lie in. Both ends are allowed, but `open` excludes `low`."""
 
     low: float = -math.inf
     high: float = math.inf
     open: bool = False
 
     def check(self, low: float, high: float) -> None:
+        """Raises `GraphError` unless every value from `low` to `high` is allowed."""
         too_low = low < self.low or (self.open and low == self.low)
         if too_low or high > self.high:
-            found = f"{'not' if low == high else 'but it can be'} {low if too_low else high}"
-            raise GraphError(f"must be {self}, {found}")
+            phrase = "not" if low == high else "but it can be"
+            raise GraphError(f"must be {self}, {phrase} {low if too_low else high}")
 
     def __str__(self) -> str:
-        lower = [f"{'above' if self.open else 'at least'} {self.low}"] * math.isfinite(self.low)
-        return " and ".join(lower + [f"at most {self.high}"] * math.isfinite(self.high))
+        limits = []
+        if math.isfinite(self.low):
+            limits.append(f"{'above' if self.open else 'at least'} {self.low}")
+        if math.isfinite(self.high):
+            limits.append(f"at most {self.high}")
+        return " and ".join(limits)
 
 
 @dataclass(frozen=True)
 class Random:
-    """Marks rocAL's range for a number. It applies if the number is None."""
+    """A mark for the range, as in rocAL, that a number is drawn from uniformly when it is None."""
 
     start: float
     end: float
     bare: bool = True
-    """Whether it also applies when the op is given no arguments."""
+    """Whether the range also applies when the op is called with none of its own arguments."""
 
 
 class Spread:
-    """Marks a pair or a list that one number may stand for."""
+    """A mark for a pair or a list that may also be given as one number."""
 
 
+# These may be drawn, so an op receives either one number or an array with a number for each sample.
 Float = Annotated[PerSample, Drawn(integer=False)]
 Int = Annotated[PerSample, Drawn(integer=True)]
 Positive = Annotated[Float, Within(0, open=True)]
@@ -72,29 +82,50 @@ NonNegative = Annotated[Float, Within(0)]
 Fraction = Annotated[Float, Within(0, 1)]
 Flag = Annotated[Int, Within(0, 1)]
 Side = Annotated[Int, Within(1, 2**24)]
+"""A height or a width, in pixels."""
 Size = Annotated[tuple[Side, Side], Spread]
 """(height, width); one number gives a square."""
+Area = Annotated[Float, Within(0, 1, open=True)]
+"""A share of an image."""
+Areas = tuple[Area, Area]
+"""A range of shares of an image: (smallest, largest)."""
+Ratios = tuple[Positive, Positive]
+"""A range of aspect ratios: (smallest, largest)."""
+
+# These are constants.
 PerChannel = Annotated[tuple[float, ...], Spread]
+"""A number for each channel, or one for all of them."""
+Attempts = Annotated[int, Within(1, 1000)]
+"""How many random windows an op tries before it gives up."""
+Length = Annotated[int, Within(1, 2**24)]
+"""A height or a width in pixels which, unlike a `Side`, cannot be drawn."""
 
 
 class Fill(NamedTuple):
-    """What shows where there is no image. Written as a number, a colour, or `{image: 0, mask: 255}`."""
+    """The values that an op writes where its result shows no part of the input, as in padding.
+
+    Users write a fill as a number, a colour, or `{image: 0, mask: 255}`.
+    """
 
     image: PerChannel = (0.0,)
+    """The colour, in 0–255 units."""
     mask: int | None = None
-    """By default the id that losses ignore, 255; for a data set of binary masks, 0."""
+    """The class id. By default 255, which losses ignore; for a data set of binary masks, 0."""
 
 
 @dataclass(frozen=True)
 class Number:
-    """A checked argument that is drawn for each chunk."""
+    """A parsed `Drawn` argument: the distribution or parameter that each chunk draws its values from."""
 
     source: Distribution | Parameter
     integer: bool
     within: Within
 
     def check(self, distribution: Distribution) -> None:
-        """A parameter is checked again whenever it changes."""
+        """Raises an error if the distribution can give a value that is out of range, or not whole for an int.
+
+        A parameter can change at any time, so its current distribution is checked again when it is used.
+        """
         self.within.check(*distribution.bounds())
         if self.integer:
             distribution.check_whole()
@@ -104,49 +135,61 @@ class Number:
 
 
 class Repeated(NamedTuple):
-    """One value for both halves of a pair, drawn once."""
+    """A pair that was given as one value. The value is drawn once, so both halves are equal."""
 
     value: Any
 
 
 def unwrap(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
-    """A type and its marks."""
+    """Returns an annotation's plain type and its marks."""
     if typing.get_origin(annotation) is Annotated:
         return annotation.__origin__, annotation.__metadata__
     return annotation, ()
 
 
 def mark(annotation: Any, kind: type[Any]) -> Any:
-    """The last mark of this kind, or None."""
-    return next((found for found in reversed(unwrap(annotation)[1]) if isinstance(found, kind)), None)
+    """Returns an annotation's last mark of this kind, which overrides earlier marks, or None."""
+    _, marks = unwrap(annotation)
+    return next((found for found in reversed(marks) if isinstance(found, kind)), None)
 
 
 def parse(annotation: Any, value: Any) -> Any:
-    """The value in the form that a node keeps. Raises `GraphError` or `ParameterError`."""
+    """Checks a user's value against an argument's annotation, and returns the form that a node stores.
+
+    Returns:
+        A `Number` for a number that may be drawn, a tuple (or `Repeated`) for a list, a member for an
+        enumeration's name, and otherwise a value of the annotated type.
+
+    Raises:
+        GraphError: The value does not fit. The message is written to follow the argument's name.
+        ParameterError: A distribution or a number is invalid in itself.
+    """
     base, marks = unwrap(annotation)
-    origin, members = typing.get_origin(base), typing.get_args(base)
+    origin = typing.get_origin(base)
+    members = typing.get_args(base)
     if mark(annotation, Drawn):
-        return _number(annotation, value)
+        return _parse_drawn_number(annotation, value)
     if origin in (typing.Union, types.UnionType):  # `X | None`
         return None if value is None else parse(members[0], value)
     if origin is tuple:
-        return _sequence(members, value, Spread in marks)
+        return _parse_sequence(members, value, Spread in marks)
     if origin is Literal:
-        return _choice({str(member): member for member in members}, value)
+        return _parse_choice({str(member): member for member in members}, value)
     if base in (int, float):
-        return _plain_number(annotation, value)
+        return _parse_constant_number(annotation, value)
     if base is Any:
         return value
     if base is np.ndarray:
-        return _array(value)
+        return _parse_array(value)
     if issubclass(base, enum.Enum):
-        return _member(base, value)
+        return _parse_enum(base, value)
     if issubclass(base, tuple):
-        return _record(base, value)
-    return _plain(base, value)
+        return _parse_record(base, value)
+    return _parse_bool_or_text(base, value)
 
 
 def numbers_in(value: Any) -> Iterator[Number]:
+    """Yields every `Number` in a parsed argument, including those inside tuples."""
     if isinstance(value, Number):
         yield value
     elif isinstance(value, tuple):
@@ -154,7 +197,8 @@ def numbers_in(value: Any) -> Iterator[Number]:
             yield from numbers_in(item)
 
 
-def _number(annotation: Any, value: Any) -> Number:
+def _parse_drawn_number(annotation: Any, value: Any) -> Number:
+    """Returns a `Number`. None means the `Random` range, and a number from 0 to 1 may be given as a bool."""
     integer = mark(annotation, Drawn).integer
     if value is None and (default := mark(annotation, Random)):
         value = uniform(default.start, default.end)
@@ -173,7 +217,7 @@ def _is_pair(value: object) -> TypeGuard[Sequence[Any]]:
     return isinstance(value, list | tuple) and len(value) == 2
 
 
-def _plain_number(annotation: Any, value: Any) -> Any:
+def _parse_constant_number(annotation: Any, value: Any) -> Any:
     kind = unwrap(annotation)[0]
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise GraphError(f"must be a plain number, not {value!r}")
@@ -184,7 +228,8 @@ def _plain_number(annotation: Any, value: Any) -> Any:
     return number
 
 
-def _sequence(members: tuple[Any, ...], value: Any, spread: bool) -> Any:
+def _parse_sequence(members: tuple[Any, ...], value: Any, spread: bool) -> Any:
+    """Returns a tuple with items of the types `members`. With `spread`, a single value is accepted too."""
     any_length = members[-1] is ...
     if isinstance(value, np.ndarray):
         value = value.tolist()
@@ -199,7 +244,7 @@ def _sequence(members: tuple[Any, ...], value: Any, spread: bool) -> Any:
     return tuple(parse(member, item) for member, item in zip(members, value, strict=True))
 
 
-def _array(value: Any) -> Any:
+def _parse_array(value: Any) -> Any:
     try:
         array = np.array(np.asarray(value), np.float64)
     except (TypeError, ValueError) as error:
@@ -209,8 +254,8 @@ def _array(value: Any) -> Any:
     return array
 
 
-def _record(record: Any, value: Any) -> Any:
-    """A named tuple, from a mapping or from the value of its first field."""
+def _parse_record(record: Any, value: Any) -> Any:
+    """Returns a named tuple, given as a mapping or as the value of its first field."""
     hints = typing.get_type_hints(record, include_extras=True)
     if isinstance(value, record):
         value = value._asdict()
@@ -220,40 +265,27 @@ def _record(record: Any, value: Any) -> Any:
     return record(**{name: parse(hints[name], item) for name, item in fields.items()})
 
 
-def _member(members: type[enum.Enum], value: Any) -> Any:
+def _parse_enum(members: type[enum.Enum], value: Any) -> Any:
+    """Returns the member of an enumeration, given as itself, by name, or as a NumPy or torch dtype."""
     if isinstance(value, members):
         return value
     if isinstance(value, type | np.dtype) or type(value).__module__ == "torch":  # np.uint8, torch.float16
         value = getattr(value, "__name__", str(value)).removeprefix("torch.")
-    return _choice({name.lower(): member for name, member in members.__members__.items()}, value)
+    return _parse_choice({name.lower(): member for name, member in members.__members__.items()}, value)
 
 
-def _choice(choices: Mapping[str, Any], value: Any) -> Any:
+def _parse_choice(choices: Mapping[str, Any], value: Any) -> Any:
+    """Returns the choice that `value` names, in any letter case, and with or without rocAL's affixes."""
     word = value.name if isinstance(value, enum.Enum) else str(value)
-    for spelling in (word.lower(), _AFFIXES.sub("", word.lower())):
+    for spelling in (word.lower(), _ROCAL_AFFIXES.sub("", word.lower())):
         if spelling in choices:
             return choices[spelling]
     raise GraphError(f"cannot be {word!r}{suggest(word, choices)}")
 
 
-def _plain(kind: type[Any], value: Any) -> Any:
+def _parse_bool_or_text(kind: type[Any], value: Any) -> Any:
     if kind is bool and isinstance(value, int | np.bool_) and value in (0, 1):
         return bool(value)
     if kind is str and isinstance(value, str | os.PathLike | int) and not isinstance(value, bool):
         return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
     raise GraphError(f"must be {'true or false' if kind is bool else 'text'}, not {value!r}")
-
-
-Area = Annotated[Float, Within(0, 1, open=True)]
-
-
-Areas = tuple[Area, Area]
-
-
-Ratios = tuple[Positive, Positive]
-
-
-Attempts = Annotated[int, Within(1, 1000)]
-
-
-Length = Annotated[int, Within(1, 2**24)]

@@ -1,4 +1,8 @@
-"""rocAL's adjustments of colour and tone."""
+"""Ops that adjust colour and tone. In their formulas, x is the value of one colour, from 0 to 255.
+
+Apart from `blend` and `log1p`, they take grey, RGB or RGBA pixels, and leave alpha alone. A normalised image
+is an error, so put them before the normalising.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -31,6 +35,10 @@ from rocal_py.parameters.stream import Stream
 from rocal_py.plan.plan import PerSample, stack
 from rocal_py.primitives import pointwise
 
+Factors = Annotated[tuple[NonNegative, ...], Spread]
+HueShifts = Annotated[tuple[Annotated[Float, Within(-0.5, 0.5)], ...], Spread]
+Cells = Annotated[int, Within(1, 64)]
+
 
 @op
 def brightness(
@@ -39,13 +47,13 @@ def brightness(
     brightness: Annotated[NonNegative, Random(0.1, 1.95)] = 1.0,
     brightness_shift: Annotated[Float, Random(0, 25)] = 0.0,
 ) -> Image:
-    """`brightness * x + brightness_shift`."""
+    """Brightens or darkens the image by a factor and an offset: `brightness * x + brightness_shift`."""
     return scale_colors(image, brightness, brightness_shift)
 
 
 @op
 def brightness_fixed(image: Image, *, brightness: NonNegative = 1.0, brightness_shift: Float = 0.0) -> Image:
-    """`brightness`, but with no arguments it changes nothing."""
+    """Brightens or darkens the image as `brightness` does, but with no arguments it changes nothing."""
     return scale_colors(image, brightness, brightness_shift)
 
 
@@ -56,19 +64,25 @@ def contrast(
     contrast: Annotated[NonNegative, Random(0.1, 1.95)] = 1.0,
     contrast_center: Annotated[Float, Random(60, 90)] = 128.0,
 ) -> Image:
-    """`(x - contrast_center) * contrast + contrast_center`."""
+    """Raises or lowers the contrast, by scaling each value's distance from the level `contrast_center`.
+
+    The result is `(x - contrast_center) * contrast + contrast_center`, so a `contrast` of 1 changes nothing.
+    """
     return scale_colors(image, contrast, contrast_center * (1 - contrast))
 
 
 @op
 def exposure(image: Image, *, exposure: Annotated[Float, Within(-64, 64), Random(0.15, 0.95)] = 0.0) -> Image:
-    """`x * 2 ** exposure`."""
+    """Brightens the image by `exposure` stops, or darkens it if that is negative: `x * 2 ** exposure`."""
     return scale_colors(image, 2.0**exposure, 0)
 
 
 @op
 def gamma_correction(image: Image, *, gamma: Annotated[Positive, Random(0.3, 7)] = 1.0) -> Image:
-    """`255 * (x / 255) ** gamma`; integer pixels are rounded down."""
+    """Darkens the mid-tones if `gamma` is above 1, and brightens them if it is below 1.
+
+    The result is `255 * (x / 255) ** gamma`. Integer pixels are rounded down.
+    """
     color_channels(image)
     params = gamma, image.format.max_value, image.format.integer
     if image.format.dtype != "uint8":
@@ -78,13 +92,16 @@ def gamma_correction(image: Image, *, gamma: Annotated[Positive, Random(0.3, 7)]
 
 @op(needs_rgb=True)
 def hue(image: Image, *, hue: Annotated[Float, Random(-359, 359)] = 0.0) -> Image:
-    """Turns the HSV hue by `hue` degrees."""
+    """Shifts every colour round the colour wheel, by turning its HSV hue by `hue` degrees."""
     return per_pixel(image, formulas.turn_hue, formulas.sixths(hue))
 
 
 @op(needs_rgb=True)
 def saturation(image: Image, *, saturation: Annotated[Float, Random(-0.5, 0.5, bare=False)] = 1.0) -> Image:
-    """Multiplies the HSV saturation, which stays between 0 and 1. A factor of 0 or less gives grey."""
+    """Makes colours stronger or paler, by multiplying their HSV saturation by `saturation`.
+
+    The product stays between 0 and 1. A factor of 0 or less gives grey.
+    """
     return per_pixel(image, formulas.saturate, np.maximum(saturation, 0))
 
 
@@ -97,9 +114,11 @@ def color_twist(
     hue: Annotated[Float, Random(5, 170)] = 0.0,
     saturation: Annotated[NonNegative, Random(0.1, 0.4)] = 1.0,
 ) -> Image:
-    """Turns the hue by whole degrees and multiplies the saturation; then `x * brightness + contrast`.
+    """Changes the hue, the saturation and the brightness in one op.
 
-    Note that `contrast` is an offset. `color_jitter` has these words in torchvision's sense.
+    It turns the hue by `hue` degrees, cut to a whole number, multiplies the saturation by `saturation`, and
+    then gives `x * brightness + contrast`. Note that `contrast` is an offset. `color_jitter` has these words
+    in torchvision's sense.
     """
     turn = formulas.sixths(np.trunc(hue))
     return per_pixel(image, formulas.twist, turn, saturation, brightness, contrast * image.format.unit)
@@ -107,14 +126,21 @@ def color_twist(
 
 @op(needs_rgb=True)
 def color_temp(image: Image, *, adjustment_value: Annotated[Int, Random(-99, 99)] = 0) -> Image:
-    """Adds `adjustment_value` to red and takes it from blue. A grey image stays as it is."""
+    """Makes the colours warmer, by adding `adjustment_value` to red and taking it from blue.
+
+    A negative value makes them cooler. A grey image stays as it is.
+    """
     shift = adjustment_value * image.format.unit
     return tone(image, formulas.warm, shift) if color_channels(image) == 3 else image
 
 
 @op
 def vignette(image: Image, *, vignette: Annotated[NonNegative, Random(40, 60, bare=False)] = 0.5) -> Image:
-    """`x * exp(-vignette * (d / L) ** 2)`, d being the distance from the centre and L the longer side."""
+    """Darkens the image towards its edges: the larger `vignette` is, the more.
+
+    The result is `x * exp(-vignette * (d / L) ** 2)`, where d is the distance from the centre and L the
+    longer side.
+    """
     radius = np.maximum(np.maximum(image.height, image.width) // 2, 1)
     falloff = -vignette / (2.0 * radius) ** 2
     return per_pixel(image, formulas.vignette, image.width // 2, image.height // 2, falloff)
@@ -122,7 +148,11 @@ def vignette(image: Image, *, vignette: Annotated[NonNegative, Random(40, 60, ba
 
 @op
 def blend(image: Image, other: Image, *, ratio: Annotated[Fraction, Random(0.1, 0.9)] = 1.0) -> Image:
-    """`ratio * image + (1 - ratio) * other`, in every channel. Labels and boxes are the first image's."""
+    """Mixes two images: `ratio * image + (1 - ratio) * other`, in every channel.
+
+    Labels and boxes are the first image's. It is an error if the images differ in size, channels or type, or
+    if they carry boxes or masks and were moved differently.
+    """
     if replace(other.format, layout=image.format.layout) != image.format:
         raise GraphError(f"it cannot mix {image.format} with {other.format}")
     if np.any(image.height != other.height) or np.any(image.width != other.width):
@@ -134,15 +164,13 @@ def blend(image: Image, other: Image, *, ratio: Annotated[Fraction, Random(0.1, 
 
 @op
 def log1p(image: Image) -> Image:
-    """`ln(1 + x)` of every number as it is stored, as float32. The result counts as normalised."""
-    shown = 255 / np.log1p(image.format.max_value or 255)
-    format = replace(image.format, dtype="float32", max_value=None, mean=(0.0,), std=(float(shown),))
+    """Compresses a wide range of values, by taking `ln(1 + x)` of every number as it is stored.
+
+    The result is float32, and counts as normalised.
+    """
+    display_gain = 255 / np.log1p(image.format.max_value or 255)
+    format = replace(image.format, dtype="float32", max_value=None, mean=(0.0,), std=(float(display_gain),))
     return image.then(pointwise.log1p, format)
-
-
-Factors = Annotated[tuple[NonNegative, ...], Spread]
-Turns = Annotated[tuple[Annotated[Float, Within(-0.5, 0.5)], ...], Spread]
-Cells = Annotated[int, Within(1, 64)]
 
 
 @op(needs_rgb=True)
@@ -153,26 +181,29 @@ def color_jitter(
     brightness: Factors | None = None,
     contrast: Factors | None = None,
     saturation: Factors | None = None,
-    hue: Turns | None = None,
+    hue: HueShifts | None = None,
 ) -> Image:
-    """torchvision's `ColorJitter`: up to four adjustments, each by a random factor, in a random order.
+    """Changes brightness, contrast, saturation and hue at random, as torchvision's `ColorJitter`.
 
-    One number `a` draws the factor from `max(1 - a, 0)` to `1 + a`, and for `hue` from `-a` to `a` of a
-    full turn. A pair gives the range itself. With no arguments they are 0.4, 0.4, 0.4 and 0.1.
+    Each of the four that is given is applied by a random factor, in a random order. One number `a` draws the
+    factor from `max(1 - a, 0)` to `1 + a`, and for `hue` a shift from `-a` to `a` of a full turn. A pair
+    gives the range itself, with the lower end first. With no arguments they are 0.4, 0.4, 0.4 and 0.1.
     """
     color_channels(image)
     spans = [brightness, contrast, saturation, hue]
     if spans == [None] * 4:
         spans = [(0.4,), (0.4,), (0.4,), (0.1,)]
     changes = [
-        partial(_ADJUSTMENTS[name], factor=_factor(name, span, draw))
-        for name, span, draw in zip(_ADJUSTMENTS, spans, random.child("factors").uniforms(4).T, strict=True)
+        partial(_JITTER_ADJUSTMENTS[name], factor=_draw_factor(name, span, draw))
+        for name, span, draw in zip(
+            _JITTER_ADJUSTMENTS, spans, random.child("factors").uniforms(4).T, strict=True
+        )
         if span is not None and not (len(span) == 1 and np.array_equal(span[0], 0))
     ]
     return in_random_order(image, changes, random.child("order"))
 
 
-_ADJUSTMENTS: dict[str, Callable[..., Image]] = {
+_JITTER_ADJUSTMENTS: dict[str, Callable[..., Image]] = {
     "brightness": lambda image, factor: scale_colors(image, factor, 0),
     "contrast": lambda image, factor: scale_about_mean(image, factor),
     "saturation": lambda image, factor: mix_with_luma(image, factor),
@@ -180,7 +211,8 @@ _ADJUSTMENTS: dict[str, Callable[..., Image]] = {
 }
 
 
-def _factor(name: str, span: tuple[PerSample, ...], draw: PerSample) -> PerSample:
+def _draw_factor(name: str, span: tuple[PerSample, ...], draw: PerSample) -> PerSample:
+    """Returns the factor that a uniform draw gives, within the range that a `color_jitter` argument means."""
     if len(span) == 1:
         span = (-span[0], span[0]) if name == "hue" else (np.maximum(1 - span[0], 0), 1 + span[0])
     if len(span) != 2 or np.any(span[0] > span[1]):
@@ -197,9 +229,10 @@ def hsv_gain(
     value: Annotated[NonNegative, Random(0.6, 1.4)] = 1.0,
     hue_shift: Float = 0.0,
 ) -> Image:
-    """Multiplies hue, saturation and value, as YOLO's training does; the random ranges are YOLOv5's.
+    """Multiplies each pixel's HSV hue, saturation and value by a factor each, as YOLO's training does.
 
-    Hue then moves by `hue_shift` degrees and wraps round. The other two stop at their limits.
+    Hue then moves by `hue_shift` degrees and wraps round. The other two stop at their limits. The random
+    ranges are YOLOv5's.
     """
     turn = formulas.sixths(hue_shift)
     return per_pixel(image, formulas.scale_hsv, hue, saturation, value, turn, image.format.max_value)
@@ -207,48 +240,52 @@ def hsv_gain(
 
 @op(needs_rgb=True)
 def grayscale(image: Image, *, channels: Literal[1, 3] | None = None) -> Image:
-    """The luma, `0.299 R + 0.587 G + 0.114 B`, in every colour channel, or in as many as `channels` says."""
+    """Turns the image grey, by giving each pixel its luma: `0.299 R + 0.587 G + 0.114 B`.
+
+    The result has as many channels as the input, unless `channels` says 1 or 3.
+    """
     if channels in (None, image.format.channels):
         return mix_with_luma(image, 0)
-    grey = luma_channel(image)
-    return grey if channels == 1 else mix_channels(grey, [(1, 0)] * 3)
+    gray = luma_channel(image)
+    return gray if channels == 1 else mix_channels(gray, [(1, 0)] * 3)
 
 
 @op
 def channel_shuffle(image: Image, *, random: Stream) -> Image:
-    """Red, green and blue in a random order, which may be their own."""
-    colors, channels = color_channels(image), image.format.channels
+    """Puts the red, green and blue channels in a random order, which may be the order that they had."""
+    colors = color_channels(image)
+    channels = image.format.channels
     sources = [*random.uniforms(colors).argsort(axis=1).T, *range(colors, channels)]
     return mix_channels(image, [[source == k for k in range(channels + 1)] for source in sources])
 
 
 @op
 def invert(image: Image) -> Image:
-    """`255 - x`."""
+    """Gives the image's negative: `255 - x`."""
     return scale_colors(image, -1, 255)
 
 
 @op
 def solarize(image: Image, *, threshold: Annotated[Float, Within(0, 256)] = 128.0) -> Image:
-    """`255 - x` where x is at least `threshold`."""
+    """Inverts the bright values: one that is at least `threshold` becomes `255 - x`, and the others stay."""
     return solarize_from(image, threshold)
 
 
 @op
 def posterize(image: Image, *, bits: Annotated[Int, Within(0, 8)] = 4) -> Image:
-    """Keeps the highest `bits` of the 8 in each colour."""
+    """Reduces the number of levels, by keeping only the highest `bits` of the 8 in each colour."""
     return keep_bits(image, bits)
 
 
 @op
 def autocontrast(image: Image) -> Image:
-    """Stretches each colour so that its lowest value is 0 and its highest 255. A flat one stays."""
+    """Stretches each colour channel so that it runs from 0 to 255. A channel of one value stays."""
     return stretch(image)
 
 
 @op
 def equalize(image: Image) -> Image:
-    """Flattens each colour's histogram of 256 levels, as Pillow does."""
+    """Spreads each colour's values evenly, by flattening its histogram of 256 levels as Pillow does."""
     return equalize_whole(image)
 
 
@@ -259,8 +296,10 @@ def clahe(
     clip_limit: Annotated[Positive, Random(1, 4)] = 4.0,
     grid: Annotated[tuple[Cells, Cells], Spread] = (8, 8),
 ) -> Image:
-    """Contrast-limited adaptive histogram equalisation: OpenCV's, on the luma. Chroma stays.
+    """Raises local contrast, by contrast-limited adaptive histogram equalisation (CLAHE) as OpenCV does it.
 
-    `grid` is the rows and columns of cells. No level counts more than `clip_limit` times the average.
+    It equalises the luma in each cell of a grid, and keeps the chroma. `grid` is the number of rows and
+    columns of cells. `clip_limit` caps the effect: in a cell's histogram, no level counts more than that many
+    times the average.
     """
     return equalize_cells(image, *grid, clip_limit)

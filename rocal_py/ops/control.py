@@ -1,4 +1,7 @@
-"""Draws as values: those that `one_of`, `some_of` and `p` on a block are made of, and any other."""
+"""Ops that change no pixel: random values as outputs, and the parts of a random choice.
+
+`one_of`, `some_of` and a `p` on a block of nodes are built from `control.pick` and `control.select`.
+"""
 
 from typing import Annotated, Literal
 
@@ -21,22 +24,32 @@ def pick(
     p: Fraction = 1.0,
     per: Literal["sample", "batch"] = "sample",
 ) -> Column:
-    """Flags `n` different options, drawn by weight; with probability 1 - `p`, none."""
+    """Picks `n` different options at random, and gives a flag for each option that says if it was picked.
+
+    `weights` has a weight for each option. With probability 1 - `p`, none is picked. `per: batch` makes one
+    choice for the whole batch, and cannot use values that are drawn per sample. It is an error if fewer than
+    `n` weights are above 0.
+    """
     if per == "batch" and any(isinstance(value, np.ndarray) for value in (*weights, n, p)):
         raise GraphError("a choice per batch cannot use values drawn per sample; give them `per: batch` too")
     draws = (random.of_batch() if per == "batch" else random).uniforms(len(weights) + 1)
-    shares = np.stack(np.broadcast_arrays(*weights), axis=-1)
-    if np.any(np.count_nonzero(shares, axis=-1) < n):
-        raise GraphError(f"it cannot pick {np.max(n)} of {np.count_nonzero(shares, axis=-1).min()} options")
+    weight_rows = np.stack(np.broadcast_arrays(*weights), axis=-1)
+    if np.any(np.count_nonzero(weight_rows, axis=-1) < n):
+        raise GraphError(
+            f"it cannot pick {np.max(n)} of {np.count_nonzero(weight_rows, axis=-1).min()} options"
+        )
     # The largest keys are a weighted draw without replacement (Efraimidis and Spirakis).
-    ranks = (shares / np.log(draws[:, 1:])).argsort(axis=1).argsort(axis=1)
+    ranks = (weight_rows / np.log(draws[:, 1:])).argsort(axis=1).argsort(axis=1)
     picked = ranks < np.expand_dims(n * (draws[:, 0] < p), -1)
     return Column(picked[0] if per == "batch" else picked)
 
 
 @op("control.select")
 def select(picks: Column, *options: Image, first: Annotated[int, Within(0)] = 0) -> Image:
-    """For each sample, the option whose flag is set, counting flags from `first`; else the last option."""
+    """Gives each sample the image of the option that a `control.pick` flagged, or else the last option's.
+
+    `first` is the number of the flag that belongs to the first option.
+    """
     if not options or picks.rows.dtype != bool or first + len(options) - 1 > picks.rows.shape[-1]:
         raise GraphError("it needs the flags of a `control.pick`, with one for each option but the last")
     result = options[-1]
@@ -47,17 +60,17 @@ def select(picks: Column, *options: Image, first: Annotated[int, Within(0)] = 0)
 
 @op
 def value(*, random: Stream, value: Float) -> Column:
-    """A number, a distribution or a parameter as an output: one float32 for each sample."""
+    """Turns a number, a distribution or a parameter into an output, with one float32 for each sample."""
     return Column(np.broadcast_to(np.float32(value), len(random.samples)))
 
 
 @op
 def nop(image: Image) -> Image:
-    """The image as it is."""
+    """Gives the image as it is."""
     return image
 
 
 @op
 def copy(image: Image) -> Image:
-    """The image as it is. Use it to change `output_layout` or `output_dtype` alone."""
+    """Gives the image as it is. Use it to change `output_layout` or `output_dtype` alone."""
     return image

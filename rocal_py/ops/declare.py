@@ -1,9 +1,16 @@
-"""An op is one typed function. `fn`, the YAML schema, the checks and the reference all derive from it.
+"""The `@op` decorator, which declares an op from one typed function, and the registry of all ops.
 
-The function runs once for each chunk of samples, and says how the op lowers to primitives. Its positional
-parameters are its inputs and its keyword-only parameters its arguments. One annotated `Stream` gets the
-node's own random numbers instead, one annotated `Chunk` the chunk, one annotated `Others` a way to pull
-further samples, and one annotated `Chosen` the samples that `p` picks. A reader can ask for `Strict`.
+`fn`, the YAML schema, the argument checks and the reference all derive from that function, and its docstring
+is the op's entry in the reference. It runs once for each chunk of samples, and says how the op lowers to
+primitives. Its positional parameters are the op's inputs, and its keyword-only parameters the op's arguments.
+The exceptions are injected values, which it asks for by annotating a keyword-only parameter:
+
+- `Stream`: the node's own random numbers.
+- `Chunk`: the chunk that is being lowered.
+- `Others`: a way to pull further samples.
+- `Chosen`: the samples that `p` picks.
+- `Evaluator`: a way to compute pixels at once.
+- `Strict`, for a reader: whether an unusable annotation is an error on opening.
 """
 
 import functools
@@ -28,84 +35,109 @@ REQUIRED = inspect.Parameter.empty
 
 
 class Argument(NamedTuple):
+    """The type and the default value of one argument of an op."""
+
     annotation: Any
     default: Any = REQUIRED
 
 
 SKIPPING = {"p": Argument(Fraction, 1.0)}
+"""The argument that every op from image to image has: the probability that it applies to a sample."""
 CONVERTING = {"output_layout": Argument(Layout | None, None), "output_dtype": Argument(DType | None, None)}
+"""The arguments that every op has whose result is an image."""
 SAMPLING = {
     name: Argument(annotation, Sampling._field_defaults[name])
     for name, annotation in typing.get_type_hints(Sampling, include_extras=True).items()
 }
-
+"""The arguments that every reader has."""
 
 _MODE_ARGUMENTS = {"fill_value", "interpolation_type", "seed"}
-"""These say how an op works and not how much. With only them, a neutral op would silently do nothing."""
+"""Arguments that say how an op works, not how strongly. An op that is given only these stays random.
+
+With its neutral defaults, it would silently do nothing.
+"""
 
 OPS: dict[str, "Op"] = {}
+"""Every op that has been declared, by name."""
 
 
 @dataclass(frozen=True, eq=False)
 class Op:
+    """An op's declaration: its function, and the inputs, arguments and outputs that the signature implies."""
+
     name: str
     function: Callable[..., Any]
     role: Literal["op", "reader", "accessor"] = "op"
     """A reader's function opens a `Source`. An accessor can be written as an attribute: `x.transform`."""
     needs_argument: bool = False
-    """Whether calling it with none of its own arguments is an error."""
+    """Whether calling the op with none of its own arguments is an error."""
     side_outputs: tuple[str, ...] = ("labels",)
-    """The accessors that a reader's further outputs stand for."""
+    """A reader's outputs after its files or images, each named after the accessor that gives it."""
     has_boxes: Callable[[Mapping[str, Any]], Any] | None = None
-    """Whether, with these arguments, a reader carries boxes and their labels instead."""
+    """Tells from a reader's arguments whether its side outputs are boxes and their labels instead."""
     needs_rgb: bool = False
-    """Whether it tells red from blue. A BGR image is then turned for it, and back."""
+    """Whether the op treats red and blue differently. A BGR image is converted to RGB for it, and back."""
     pairs: bool = False
-    """Whether it reads each sample's partner in the batch (`Chunk.partners`)."""
+    """Whether the op reads each sample's partner in the batch (`Chunk.partners`)."""
     whole_batch: bool = False
-    """Whether it must see all samples of a batch in one chunk."""
+    """Whether the op must see all samples of a batch in one chunk."""
 
     def called_with(self, arguments: Mapping[str, Any]) -> "Op":
+        """Returns the op as these arguments make it: itself, or for a reader that has boxes, that variant."""
         return _with_boxes(self.name) if self.has_boxes and self.has_boxes(arguments) else self
 
     @functools.cached_property
-    def _parameters(self) -> list[inspect.Parameter]:
+    def _signature_items(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function, eval_str=True).parameters.values())
 
     @functools.cached_property
     def inputs(self) -> dict[str, type]:
-        """A name that starts with * takes any number of inputs."""
-        positional = (p for p in self._parameters if p.kind is not p.KEYWORD_ONLY)
+        """The type of each input, by name. A name that starts with `*` takes any number of inputs."""
+        positional = (p for p in self._signature_items if p.kind is not p.KEYWORD_ONLY)
         return {"*" * (p.kind is p.VAR_POSITIONAL) + p.name: p.annotation for p in positional}
 
     @functools.cached_property
     def outputs(self) -> tuple[type, ...]:
+        """The type of each output: `Image`, `Encoded` or `Column`."""
         returned = inspect.signature(self.function, eval_str=True).return_annotation
         if self.role == "reader":
-            return Image if issubclass(returned, PixelSource) else Encoded, *[Column] * len(self.side_outputs)
+            first = Image if issubclass(returned, PixelSource) else Encoded
+            return first, *[Column] * len(self.side_outputs)
         return typing.get_args(returned) if typing.get_origin(returned) is tuple else (returned,)
 
     @functools.cached_property
     def injected(self) -> dict[str, type]:
+        """The keyword parameters that the library supplies rather than the user, with their types."""
         kinds = Stream, Chunk, Evaluator, Others, Chosen, Strict
-        return {p.name: p.annotation for p in self._parameters if p.annotation in kinds}
+        return {p.name: p.annotation for p in self._signature_items if p.annotation in kinds}
 
     @functools.cached_property
     def own_arguments(self) -> dict[str, Argument]:
-        keywords = (p for p in self._parameters if p.kind is p.KEYWORD_ONLY and p.name not in self.injected)
+        """The arguments that the op's function declares."""
+        keywords = (
+            p for p in self._signature_items if p.kind is p.KEYWORD_ONLY and p.name not in self.injected
+        )
         return {p.name: Argument(p.annotation, p.default) for p in keywords}
 
     @functools.cached_property
     def arguments(self) -> dict[str, Argument]:
-        """Its own, and those that are handled once for all ops."""
+        """All that a user may give: the op's own arguments, and those that are handled once for all ops."""
         shared = dict(SAMPLING) if self.role == "reader" else {}
         if self.outputs == (Image,):
-            shared |= (SKIPPING if next(iter(self.inputs.values()), None) is Image else {}) | CONVERTING
+            first_input = next(iter(self.inputs.values()), None)
+            shared |= (SKIPPING if first_input is Image else {}) | CONVERTING
         return self.own_arguments | {name: a for name, a in shared.items() if name not in self.own_arguments}
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """With none of its own arguments an op is random, as in rocAL; with any, the rest are neutral."""
-        bare = not given.keys() & self.own_arguments.keys() - _MODE_ARGUMENTS
+        """Returns the value of each own argument that is not `given`.
+
+        With none of its own arguments an op is random, as in rocAL: its numbers get None, which stands for
+        their `Random` range. With any argument given, the rest get their neutral defaults.
+
+        Raises:
+            GraphError: The op `needs_argument`, and none is given.
+        """
+        bare = given.keys().isdisjoint(self.own_arguments.keys() - _MODE_ARGUMENTS)
         if bare and self.needs_argument:
             raise GraphError(f"give {' or '.join(f'`{name}`' for name in self.own_arguments)}")
         return {
@@ -115,11 +147,14 @@ class Op:
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _with_boxes if "boxes" in self.side_outputs else find_op, (self.name,)
+        """Pickles the op by its name."""
+        look_up = _with_boxes if "boxes" in self.side_outputs else find_op
+        return look_up, (self.name,)
 
 
 @functools.cache
 def _with_boxes(name: str) -> Op:
+    """Returns the variant of a reader whose side outputs are boxes and labels."""
     return replace(OPS[name], side_outputs=("boxes", "labels"))
 
 
@@ -133,7 +168,12 @@ def op(function: Function, /) -> Function: ...
 @overload
 def op(name: str | None = None, /, **options: Any) -> Callable[[Function], Function]: ...
 def op(target: Any = None, /, **options: Any) -> Any:
-    """Declares an op, named after the function unless a name is given. `options` are those of `Op`."""
+    """Declares an op and adds it to `OPS`. Write `@op`, or `@op("name", ...)` to give a name or options.
+
+    Args:
+        target: The function, or the op's name. By default an op is named after its function.
+        **options: Further fields of `Op`, such as `role`.
+    """
 
     def declare(function: Function) -> Function:
         name = target if isinstance(target, str) else function.__name__
@@ -144,7 +184,7 @@ def op(target: Any = None, /, **options: Any) -> Any:
 
 
 def _import_installed(name: str) -> None:
-    """An installed package offers an op by an entry point of the op's name. Importing that declares it."""
+    """Declares an op that an installed package offers, by loading the entry point that has the op's name."""
     for entry in importlib.metadata.entry_points(group="rocal_py.ops", name=name):
         try:
             entry.load()
@@ -157,7 +197,15 @@ def _import_installed(name: str) -> None:
 
 
 def find_op(name: str, others: tuple[str, ...] = ()) -> Op:
-    """`others` are further names to suggest."""
+    """Returns the op of this name, importing it from an installed package if need be.
+
+    Args:
+        name: The op's name, such as `resize` or `readers.file`.
+        others: Further names that the error may suggest.
+
+    Raises:
+        GraphError: There is no such op, or its package cannot be loaded.
+    """
     if name not in OPS and not name.startswith("_"):
         _import_installed(name)
     if name in OPS:

@@ -1,4 +1,9 @@
-"""Decoders. They only read headers; pixels are decoded once the planner knows which are needed."""
+"""Ops that turn a reader's files into images.
+
+Where it can, a decoder reads only the headers at first, and decodes the pixels once the planner knows which
+of them later ops need. A file that cannot be decoded is a bad sample, which the pipeline's `on_error` deals
+with.
+"""
 
 from typing import Annotated
 
@@ -22,7 +27,7 @@ from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.pixels import Pixels
 from rocal_py.types import ColorFormat, DType, Layout
 
-Cap = Annotated[int, Within(1)] | None
+MaxSide = Annotated[int, Within(1)] | None
 
 
 @op("decoders.image")
@@ -35,20 +40,24 @@ def image(
     annotation_frame: Frame = "decoded",
     output_dtype: DType | None = None,
     normalized: bool | None = None,
-    max_decoded_width: Cap = None,
-    max_decoded_height: Cap = None,
+    max_decoded_width: MaxSide = None,
+    max_decoded_height: MaxSide = None,
 ) -> Image:
-    """Decodes any image format, by its content, to the pixels that Pillow gives.
+    """Decodes each file to the pixels that Pillow gives. The format is told from the content, not the name.
 
-    EXIF orientation is applied unless `apply_orientation` is off. `downscale` lets a large JPEG decode at
-    a half, a quarter or an eighth of its size where at least 2× of shrinking remains. An image beyond
-    `max_decoded_width` or `max_decoded_height` is shrunk to fit. Boxes and masks describe the image
-    as it is decoded, unless `annotation_frame` says that they were drawn on it as it is `stored`.
+    EXIF orientation is applied unless `apply_orientation` is off. Boxes and masks are taken to describe the
+    image as it is decoded, unless `annotation_frame` says that they were drawn on it as it is `stored`,
+    before that orientation.
 
-    `output_type: unchanged` gives the files' own numbers, with all their bits and bands; `normalized` says
-    whether such floats are unbounded. `output_dtype: uint16` keeps every level of a 16-bit file.
+    `downscale` saves time: it lets a large JPEG decode at a half, a quarter or an eighth of its size, where
+    at least 2× of shrinking remains. An image beyond `max_decoded_width` or `max_decoded_height` is shrunk to
+    fit, with its aspect ratio kept.
+
+    `output_type` chooses the channels. `unchanged` gives the files' own numbers, with all their bits and
+    bands; `normalized` then says whether floats are unbounded, or pixels from 0 to 1. `output_dtype: uint16`
+    keeps every level of a 16-bit file.
     """
-    picture = decode(
+    decoded = decode(
         files,
         output_type,
         deep=output_dtype is DType.UINT16,
@@ -58,11 +67,11 @@ def image(
         annotation_frame=annotation_frame,
     )
     if max_decoded_width or max_decoded_height:
-        height, width = fit_within(picture.height, picture.width, max_decoded_height, max_decoded_width)
-        shrunk = resample(picture, height, width)
-        picture = shrunk.where((height != picture.height) | (width != picture.width), picture)
-    picture = arranged(picture, output_type)
-    return picture if output_dtype is None else cast(picture, output_dtype)
+        height, width = fit_within(decoded.height, decoded.width, max_decoded_height, max_decoded_width)
+        shrunk = resample(decoded, height, width)
+        decoded = shrunk.where((height != decoded.height) | (width != decoded.width), decoded)
+    decoded = arranged(decoded, output_type)
+    return decoded if output_dtype is None else cast(decoded, output_dtype)
 
 
 @op("decoders.image_random_crop")
@@ -80,8 +89,12 @@ def image_random_crop(
     output_dtype: DType | None = None,
     normalized: bool | None = None,
 ) -> Image:
-    """Decodes a random window, drawn as in `random_resized_crop`."""
-    picture = image(
+    """Decodes a random window of each file, and does not resize it.
+
+    `random_area`, `random_aspect_ratio` and `num_attempts` are as in `random_resized_crop`, and the other
+    arguments as in `decoders.image`.
+    """
+    decoded = image(
         files,
         output_type=output_type,
         apply_orientation=apply_orientation,
@@ -90,7 +103,7 @@ def image_random_crop(
         output_dtype=output_dtype,
         normalized=normalized,
     )
-    return random_window(picture, random, random_area, random_aspect_ratio, num_attempts)
+    return random_window(decoded, random, random_area, random_aspect_ratio, num_attempts)
 
 
 @op("decoders.image_slice")
@@ -108,7 +121,10 @@ def image_slice(
     output_dtype: DType | None = None,
     normalized: bool | None = None,
 ) -> Image:
-    """`image_random_crop` with other defaults, as in rocAL."""
+    """Decodes a random window of each file, as `decoders.image_random_crop` does, but with other defaults.
+
+    rocAL has both ops.
+    """
     return image_random_crop(
         files,
         random=random,
@@ -132,27 +148,34 @@ def image_raw(
     max_decoded_width: Length,
     output_type: ColorFormat = ColorFormat.RGB,
 ) -> Image:
-    """Samples that are bare 8-bit pixels of this height and width, stored as `output_type` says."""
-    chunk, height, width = files.chunk, max_decoded_height, max_decoded_width
+    """Reads files that hold bare 8-bit pixels, with no header.
+
+    `max_decoded_height` and `max_decoded_width` are the exact size of every image, and `output_type` is how
+    its channels are stored, which cannot be `unchanged`. A file with another number of bytes is a bad sample.
+    """
+    chunk = files.chunk
+    height, width = max_decoded_height, max_decoded_width
     if output_type is ColorFormat.UNCHANGED:
         raise GraphError(
             "bare pixels do not say what they are; give `output_type` as rgb, bgr, rgb_planar or gray"
         )
     planar = output_type is ColorFormat.RGB_PLANAR
-    channels, layout = 1 if output_type is ColorFormat.GRAY else 3, Layout.NCHW if planar else Layout.NHWC
+    channels = 1 if output_type is ColorFormat.GRAY else 3
+    layout = Layout.NCHW if planar else Layout.NHWC
     format = Format(channels, layout=layout, bgr=output_type is ColorFormat.BGR)
-    images, size = [], height * width * channels
+    images = []
+    byte_count = height * width * channels
     for sample in chunk.samples.ids.tolist():
         assert isinstance(chunk.source, EncodedSource)
         with blaming(sample):
-            data = np.frombuffer(chunk.source.read_raw(sample, size), np.uint8)
-            if len(data) != size:
-                found = f"over {size:,}" if len(data) > size else f"{len(data):,}"
+            data = np.frombuffer(chunk.source.read_raw(sample, byte_count), np.uint8)
+            if len(data) != byte_count:
+                found = f"over {byte_count:,}" if len(data) > byte_count else f"{len(data):,}"
                 raise DecodeError(
                     f"{chunk.source.name(sample)} has {found} bytes, "
                     f"not those of {width} × {height} pixels with {format.channels} channel(s)"
                 )
         pixels = data.reshape(format.shape(height, width))
         images.append(pixels.transpose(1, 2, 0) if planar else pixels)
-    located = Pixels.of(images, channels, format.dtype, (height, width))
-    return annotated(in_memory(chunk, located, format, files.annotations), chunk)
+    stored = Pixels.of(images, channels, format.dtype, (height, width))
+    return annotated(in_memory(chunk, stored, format, files.annotations), chunk)

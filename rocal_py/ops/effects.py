@@ -1,4 +1,8 @@
-"""Noise, weather and compression. Each sample's pattern follows from the pipeline's seed."""
+"""Ops that add noise, weather and compression artefacts.
+
+Each sample's pattern follows from the pipeline's seed. These ops take grey, RGB or RGBA pixels. A normalised
+image is an error, so put them before the normalising.
+"""
 
 from typing import Annotated
 
@@ -24,7 +28,10 @@ def gaussian_noise(
     mean: Float = 0.0,
     per_channel: bool = True,
 ) -> Image:
-    """Adds normal noise, in 0–255 units. Without `per_channel`, a pixel's colours all get the same."""
+    """Adds normally distributed noise, whose `mean` and standard deviation `stddev` are in 0–255 units.
+
+    If `per_channel` is off, a pixel's colours all get the same noise.
+    """
     unit = image.format.unit
     return per_pixel(image, noise.gaussian, *noise_key(random), mean * unit, stddev * unit, per_channel)
 
@@ -33,7 +40,10 @@ def gaussian_noise(
 def shot_noise(
     image: Image, *, random: Stream, factor: Annotated[Float, Within(0.001), Random(1, 20)] = 20.0
 ) -> Image:
-    """A sensor's noise in low light: `factor * Poisson(x / factor)`. One photon is `factor` levels."""
+    """Adds the noise of a sensor in low light: `factor * Poisson(x / factor)`.
+
+    `factor` is how many of the 255 levels one photon is worth, so a larger one gives more noise.
+    """
     photon = factor * image.format.unit
     return per_pixel(image, noise.shot, *noise_key(random), photon, 1 / photon)
 
@@ -48,10 +58,10 @@ def snp_noise(
     noise_val: Annotated[Fraction, Random(0.1, 1)] = 1.0,
     salt_val: Annotated[Fraction, Random(0, 0.5)] = 0.0,
 ) -> Image:
-    """Salt and pepper. A pixel is hit with probability `p_noise`.
+    """Adds salt-and-pepper noise: each pixel is replaced with the probability `p_noise`.
 
-    It then becomes `255 * noise_val` with probability `p_salt`, and otherwise `255 * salt_val`: despite its
-    name, that is the pepper.
+    A replaced pixel becomes salt, `255 * noise_val`, with the probability `p_salt`. Otherwise it becomes
+    `255 * salt_val`: despite its name, that is the pepper.
     """
     white = 255 * image.format.unit
     params = p_noise, p_salt, noise_val * white, salt_val * white
@@ -60,7 +70,7 @@ def snp_noise(
 
 @op
 def snow(image: Image, *, random: Stream, snow: Annotated[Fraction, Random(0.1, 0.8)] = 0.5) -> Image:
-    """Soft white flakes 3 and 5 pixels across: `3 * snow` of them for each 100 pixels."""
+    """Adds soft white snowflakes, 3 and 5 pixels across: `3 * snow` of them for each 100 pixels."""
     return per_pixel(image, weather.snow, *noise_key(random), snow, image.format.max_value)
 
 
@@ -75,13 +85,17 @@ def rain(
     rain_slant_angle: Annotated[Float, Within(-80, 80)] = 0.0,
     rain_transparency: Annotated[Fraction, Random(0.2, 0.3)] = 0.25,
 ) -> Image:
-    """Dims the image and adds streaks: `x + rain_transparency * (L - x)`, where L is 200 on a streak, else 0.
+    """Dims the image and adds streaks of rain: `4 * rain` of them for each 1000 pixels.
 
-    There are `4 * rain` streaks for each 1000 pixels. A positive slant, in degrees, falls to the right.
-    A width of 0 is 1 pixel, and a height of 0 is 12.
+    A streak is `rain_width` by `rain_height` pixels; a width of 0 means 1, and a height of 0 means 12.
+    `rain_slant_angle` is in degrees from the vertical, and a positive one falls to the right.
+
+    A larger `rain_transparency` gives a stronger effect: the result is `x + rain_transparency * (L - x)`,
+    where L is 200 on a streak and 0 elsewhere.
     """
     rain_width, rain_height = rain_width + (rain_width == 0), rain_height + 12 * (rain_height == 0)
-    share, slope = 0.004 * rain * rain_width * rain_height, np.tan(np.radians(rain_slant_angle))
+    share = 0.004 * rain * rain_width * rain_height
+    slope = np.tan(np.radians(rain_slant_angle))
     params = share, 1 / rain_width, 1 / rain_height, slope, rain_transparency, 200 * image.format.unit
     return per_pixel(image, weather.rain, *noise_key(random), *params)
 
@@ -94,9 +108,10 @@ def fog(
     intensity_factor: Annotated[Fraction, Random(0.1, 0.5)] = 0.0,
     gray_factor: Annotated[Fraction, Random(0.2, 0.8)] = 0.0,
 ) -> Image:
-    """Fades the colours towards their luma by `gray_factor`, then lays banks of pale fog over them.
+    """Adds fog: fades the colours towards grey, and then lays pale banks of fog over them.
 
-    The fog's opacity is `intensity_factor`, plus up to 0.5 in the thick of a bank.
+    `gray_factor` is how far the colours move towards their luma. The fog's opacity is `intensity_factor`,
+    plus up to 0.5 in the thick of a bank.
     """
     banks = 3 / np.maximum(image.height, image.width)
     params = banks, intensity_factor, gray_factor, image.format.max_value
@@ -105,7 +120,10 @@ def fog(
 
 @op(needs_rgb=True)
 def jpeg_compression(image: Image, *, quality: Annotated[Int, Within(1, 100), Random(30, 95)] = 75) -> Image:
-    """The loss from saving as a JPEG of this quality, with 4:2:0 chroma, as Pillow and OpenCV save it."""
+    """Adds the artefacts of saving the image as a JPEG, as Pillow and OpenCV save it, with 4:2:0 chroma.
+
+    `quality` runs from 1, the worst, to 100.
+    """
     color_channels(image)
     percent = np.where(quality < 50, 5000 // quality, 200 - 2 * quality)
     return image.then(

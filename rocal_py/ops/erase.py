@@ -1,4 +1,4 @@
-"""Ops that hide parts of an image. On a normalised one, a fill of 0 is the mean colour."""
+"""Ops that hide parts of an image. On a normalised image, a fill of 0 is the mean colour."""
 
 from typing import Annotated
 
@@ -40,18 +40,23 @@ def random_erase(
     fill: PerChannel | None = None,
     noise: bool = False,
 ) -> Image:
-    """Fills a rectangle somewhere inside the image with `fill`, by default 0, or with `noise`.
+    """Hides a rectangle somewhere inside the image, by filling it with `fill`, by default 0, or with `noise`.
 
-    The rectangle is of `size`, as in cutout, or is drawn as in torchvision's `RandomErasing`: by default
-    0.02 to 0.33 of the area, and 0.3 to 3.3 times as high as wide. If no try fits, nothing is erased.
-    Noise is standard normal on a normalised image, as in timm, and 128 ± 64 on pixels.
+    The rectangle is of `size`, as in cutout, or is drawn as in torchvision's `RandomErasing`. Then
+    `random_area` is the range of its share of the area, by default 0.02 to 0.33, and `random_aspect_ratio`
+    that of its height over its width, by default 0.3 to 3.3. If none of `num_attempts` tries fits, nothing is
+    erased.
+
+    Noise is standard normal on a normalised image, as in timm, and 128 ± 64 on pixels. It is an error to give
+    both `size` and a range, or both `fill` and `noise`.
     """
     if (size and (random_area or random_aspect_ratio)) or (fill and noise):
         raise GraphError("give `size` or ranges, and `fill` or `noise`, but not both of either")
     if size:
         height, width = np.minimum(size[0], image.height), np.minimum(size[1], image.width)
     else:
-        areas, ratios = random_area or (0.02, 0.33), random_aspect_ratio or (0.3, 3.3)
+        areas = random_area or (0.02, 0.33)
+        ratios = random_aspect_ratio or (0.3, 3.3)
         height, width = _random_size(image, random.child("size"), areas, ratios, num_attempts)
     across, down = random.uniforms(2).T
     left, top = np.floor(across * (image.width - width + 1)), np.floor(down * (image.height - height + 1))
@@ -75,10 +80,11 @@ def grid_mask(
     shift_y: Float | None = None,
     fill: PerChannel = (0.0,),
 ) -> Image:
-    """Fills a square in each cell of a grid. A cell is `tile` pixels a side, and its square `ratio` of that.
+    """Hides a regular grid of squares, by filling them with `fill`.
 
-    The grid is turned `angle` degrees anticlockwise about the top left corner, and moved along its own
-    axes by `shift_x` and `shift_y` pixels, or at random.
+    A cell of the grid is `tile` pixels a side, and its square's side is `ratio` times that. The grid is
+    turned `angle` degrees anticlockwise about the top left corner, and moved along its own axes by `shift_x`
+    and `shift_y` pixels, or at random. The image must be grey, RGB or RGBA.
     """
     if image.format.channels not in (1, 3, 4):
         raise GraphError(f"it takes grey, RGB or RGBA, not {image.format.channels} channels")
@@ -91,6 +97,7 @@ def grid_mask(
 
 
 def _random_size(image: Image, random: Stream, areas: Areas, ratios: Ratios, attempts: int) -> Size:
+    """Returns the height and width of the first random rectangle that fits the image, or 0 and 0."""
     heights, widths = tried_sides(image, random.uniforms(2 * attempts).T, areas, ratios)
     fits = (heights < image.height) & (widths < image.width)
     first = fits.argmax(axis=0), np.arange(fits.shape[1])

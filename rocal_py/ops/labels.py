@@ -17,20 +17,26 @@ ClassCount = Annotated[int, Within(0, 2**24)]
 
 @op(role="accessor")
 def labels(image: Image) -> Column:
-    """The label of each image; after `mixup` or `cutmix`, a float32 weight for each class.
+    """Gives the label of each image; after `mixup` or `cutmix`, a float32 weight for each class.
 
-    For an image with boxes, it is the label of each box.
+    For an image with boxes, it gives the label of each box.
     """
     if "instances" in image.annotations:
         instances = instances_of(image)
         return Column(instances.split(instances.rows.labels))
-    carried = cast(Labels, image.annotations["labels"])
-    if not carried.smoothing:
-        return Column(carried.rows)
-    return Column(carried.rows * (1 - carried.smoothing) + carried.smoothing / carried.classes)
+    class_labels = cast(Labels, image.annotations["labels"])
+    if not class_labels.smoothing:
+        return Column(class_labels.rows)
+    return Column(
+        class_labels.rows * (1 - class_labels.smoothing) + class_labels.smoothing / class_labels.classes
+    )
 
 
 @op
 def one_hot(labels: Column, *, chunk: Chunk, num_classes: ClassCount = 0) -> Column:
-    """Label k becomes a row of int32 zeros with a 1 at k."""
+    """Turns each class label k into a row of int32 zeros with a 1 at k.
+
+    A row has `num_classes` entries; 0 takes that number from the data set's class names. A label that is not
+    one of those classes is an error.
+    """
     return Column(one_hot_rows(labels.rows, class_count(chunk, num_classes)).astype(np.int32))

@@ -1,4 +1,7 @@
-"""Ops that mix each image, and its label, with another of the same batch."""
+"""Ops that mix each image, and its class label, with another image of the same batch.
+
+The images must all have one size, so resize or crop them first. A data set with boxes or masks is an error.
+"""
 
 from dataclasses import replace
 from typing import Annotated, Literal, cast
@@ -18,7 +21,7 @@ from rocal_py.parameters.stream import Stream
 from rocal_py.plan.plan import PerSample
 
 Smoothing = Annotated[float, Within(0, 1)]
-Per = Literal["batch", "sample"]
+DrawScope = Literal["batch", "sample"]
 
 
 @op(pairs=True)
@@ -28,18 +31,21 @@ def mixup(
     random: Stream,
     chunk: Chunk,
     alpha: Positive = 0.2,
-    per: Per = "batch",
+    per: DrawScope = "batch",
     num_classes: ClassCount = 0,
     smoothing: Smoothing = 0.0,
 ) -> Image:
-    """Blends in another image of the batch, by a weight drawn from Beta(`alpha`, `alpha`).
+    """MixUp: blends in another image of the batch, by a weight drawn from Beta(`alpha`, `alpha`).
 
-    Labels become a float32 weight for each class, and get any `smoothing`, also where nothing is mixed.
-    One weight serves the batch, as in torchvision and timm, unless `per` is `sample`.
+    A small `alpha` keeps most results close to one of the two images. One weight serves the batch, as in
+    torchvision and timm, unless `per` is `sample`.
+
+    Labels become a float32 weight for each of `num_classes` classes; 0 takes that number from the data set.
+    `smoothing` is the share of a label that is spread evenly over all classes, also where nothing is mixed.
     """
-    partner, distinct = _partner(image, chunk)
-    share = _share(random if per == "sample" else random.of_batch(), alpha) * distinct
-    return _labelled(blend(image, partner, ratio=1 - share), chunk, share, num_classes, smoothing)
+    partner, distinct = _partner_images(image, chunk)
+    share = _draw_share(random if per == "sample" else random.of_batch(), alpha) * distinct
+    return _with_mixed_labels(blend(image, partner, ratio=1 - share), chunk, share, num_classes, smoothing)
 
 
 @op(pairs=True)
@@ -49,42 +55,49 @@ def cutmix(
     random: Stream,
     chunk: Chunk,
     alpha: Positive = 1.0,
-    per: Per = "batch",
+    per: DrawScope = "batch",
     num_classes: ClassCount = 0,
     smoothing: Smoothing = 0.0,
 ) -> Image:
-    """Pastes in a rectangle of another image of the batch. Labels and `per` are as in `mixup`.
+    """CutMix: pastes in a rectangle of another image of the batch.
 
-    Its share of the area is drawn from Beta(`alpha`, `alpha`), and its centre is anywhere in the image.
-    The labels are weighted by the area that is left once the image's edges have clipped it.
+    The rectangle's share of the area is drawn from Beta(`alpha`, `alpha`), and its centre is anywhere in the
+    image. The labels are weighted by the area that is left once the image's edges have clipped it. `per`,
+    `num_classes` and `smoothing` are as in `mixup`.
     """
-    partner, distinct = _partner(image, chunk)
+    partner, distinct = _partner_images(image, chunk)
     draws = random if per == "sample" else random.of_batch()
-    scale = np.sqrt(_share(draws, alpha)) * distinct
+    scale = np.sqrt(_draw_share(draws, alpha)) * distinct
     across, down = draws.child("centre").uniforms(2).T
     x, y = np.floor(across * image.width), np.floor(down * image.height)
     half_width, half_height = np.floor(scale * image.width / 2), np.floor(scale * image.height / 2)
-    place = Rectangle(x - half_width, y - half_height, x + half_width, y + half_height).within(image)
-    mixed = paste(image, partner, place, place.left, place.top)
-    return _labelled(mixed, chunk, place.area / (image.height * image.width), num_classes, smoothing)
+    window = Rectangle(x - half_width, y - half_height, x + half_width, y + half_height).within(image)
+    mixed = paste(image, partner, window, window.left, window.top)
+    share = window.area / (image.height * image.width)
+    return _with_mixed_labels(mixed, chunk, share, num_classes, smoothing)
 
 
-def _partner(image: Image, chunk: Chunk) -> tuple[Image, PerSample]:
-    """Each sample's partner, and whether that is more than a repeat of the sample itself."""
+def _partner_images(image: Image, chunk: Chunk) -> tuple[Image, PerSample]:
+    """Returns each sample's partner, and whether that is another sample rather than a repeat of itself."""
     if image.has_placed_annotations or (chunk.source is not None and chunk.source.annotations):
         raise GraphError("it mixes class labels, and cannot mix the boxes or masks that these images carry")
     if not image.uniform:
         raise GraphError("the images of a batch may differ in size here; resize or crop them first")
-    ids, partners = chunk.samples.ids, chunk.partners
+    ids = chunk.samples.ids
+    partners = chunk.partners
     return replace(image, steps=image.steps[partners], annotations={}), ids != ids[partners]
 
 
-def _share(random: Stream, alpha: PerSample) -> PerSample:
+def _draw_share(random: Stream, alpha: PerSample) -> PerSample:
+    """Returns a draw from Beta(`alpha`, `alpha`)."""
     from scipy.special import betaincinv  # slow to import
 
     return betaincinv(alpha, alpha, random.uniform())
 
 
-def _labelled(image: Image, chunk: Chunk, share: PerSample, num_classes: int, smoothing: float) -> Image:
+def _with_mixed_labels(
+    image: Image, chunk: Chunk, share: PerSample, num_classes: int, smoothing: float
+) -> Image:
+    """Returns the image with labels that hold this `share` of each partner's label."""
     labels = cast(Labels, image.annotations["labels"]).softened(chunk, num_classes, smoothing)
     return replace(image, annotations={**image.annotations, "labels": labels.mixed(chunk.partners, share)})

@@ -1,4 +1,9 @@
-"""Readers of boxes, masks and keypoints. Each source carries its `annotations`."""
+"""Readers of data sets with boxes, masks or keypoints, which then follow the image through every op.
+
+`classes` lists the class names in the order of their labels, and `subset` is as in `readers.file`. An
+unusable annotation makes its image a bad sample; with the default `on_error`, most are raised as the data set
+is opened.
+"""
 
 from dataclasses import replace
 from typing import Annotated, Any
@@ -32,12 +37,17 @@ def coco(
     flip_pairs: Any = "named",
     strict: Strict = STRICT,
 ) -> Source:
-    """The images in `file_root` that a COCO file lists, with their boxes, and masks or keypoints if asked.
+    """Reads the images in `file_root` that the COCO file `annotations_file` lists, with their boxes.
 
-    Labels count the categories from 1, unless `avoid_class_remapping` keeps their ids. `skip_empty` leaves
-    out images with no objects. `polygon_masks` and `pixelwise_masks` are rocAL's other names for `masks`.
-    Boxes are handed out as x, y, width, height if `ltrb` is off, and in fractions if `ratio` is on.
-    `flip_pairs` lists the keypoints that trade places in a mirror, if they are not `named` as left and right.
+    `masks` and `keypoints` read those too. `polygon_masks` and `pixelwise_masks` are rocAL's other names for
+    `masks`. `skip_empty` leaves out images with no objects.
+
+    Labels count the categories from 1, unless `avoid_class_remapping` keeps their ids. Boxes are x1, y1, x2,
+    y2 in pixels. They are x, y, width, height if `ltrb` is off, and in fractions of the image if `ratio` is
+    on.
+
+    `flip_pairs` lists the keypoints that trade places in a mirror, as in `[[1, 2], [3, 4]]`. The default,
+    `named`, pairs those whose names say left and right.
     """
     from rocal_py.sources.coco import CocoSource
 
@@ -71,10 +81,14 @@ def voc(
     subset: Subset = None,
     strict: Strict = STRICT,
 ) -> Source:
-    """A Pascal VOC folder: boxes, class masks, or boxes with a mask for each, as `task` says.
+    """Reads a Pascal VOC folder, with its boxes or masks.
 
-    `image_set` is a name such as `train`, or a text file of stems. VOC counts pixels from 1; turn
-    `one_based` off for a tool that counts from 0. `color_map` is as in `readers.paired`.
+    The `task` `detection` gives boxes, `segmentation` class masks, and `instances` boxes with a mask for
+    each. `image_set` is the name of a list of images, such as `train`, or the path of a text file of stems
+    (file names without their extensions).
+
+    VOC counts pixels from 1; turn `one_based` off for a tool that counts from 0. `color_map` is as in
+    `readers.paired`.
     """
     return VocSource(file_root, task, image_set, classes, one_based, color_map, subset, strict=strict)
 
@@ -91,10 +105,12 @@ def yolo(
     subset: Subset = None,
     strict: Strict = STRICT,
 ) -> Source:
-    """Images with a YOLO text file each, by default in `labels` where their own path has `images`.
+    """Reads images that have a YOLO text file each, with their boxes.
 
-    `dataset_file` is the data.yaml that names the classes and keypoints. `masks` draws polygon lines.
-    `flip_pairs` lists the keypoints that trade places in a mirror, in place of the file's `flip_idx`.
+    The text files are in `label_root`: by default `file_root`, with its last `images` replaced by `labels`.
+    `dataset_file` is the data.yaml that names the classes and keypoints. With `masks`, lines that hold
+    polygons are drawn as masks. `flip_pairs` lists the keypoints that trade places in a mirror, in place of
+    the file's `flip_idx`.
     """
     return YoloSource(
         file_root,
@@ -121,10 +137,14 @@ def paired(
     color_map: Any = None,
     subset: Subset = None,
 ) -> Source:
-    """Images with masks, and with further images such as depth, in folders that match stem for stem.
+    """Reads images with their class masks, or with further images such as depth, from parallel folders.
 
-    A suffix is the end of a stem that only one kind of file has, as in `7_mask.png`. For masks in
-    colour, `color_map` lists each class's red, green and blue, or is a text file of those and the names.
+    The masks are in `mask_root`, and the further images in `paired_roots`. Files are matched by their stems:
+    their paths below those folders, without the extension. A file with no partner is an error. A suffix is
+    the end of a stem that only one kind of file has, such as `_mask` in `7_mask.png`.
+
+    For masks in colour, `color_map` lists each class's red, green and blue, or is a text file of those and
+    the names.
     """
     return PairedSource(
         file_root,

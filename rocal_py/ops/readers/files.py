@@ -1,4 +1,7 @@
-"""Readers. Each opens a data set, and gives the graph its files and their labels."""
+"""Readers of image files and of arrays. A reader opens a data set, and gives its samples and their labels.
+
+A reader of files must be followed by a decoder. A data set that cannot be opened raises `SourceError`.
+"""
 
 from typing import Annotated, Any
 
@@ -27,9 +30,15 @@ def file(
     file_filters: Annotated[tuple[str, ...], Spread] | None = None,
     subset: Subset = None,
 ) -> Source:
-    """Images in class folders, in a flat folder, or named in `file_list` with their labels.
+    """Reads image files: from class folders, from a flat folder, or as `file_list` names them.
 
-    Class folders are labelled as torchvision's `ImageFolder` does, or in the order of `classes`.
+    Class folders in `file_root` are labelled as torchvision's `ImageFolder` labels them, or in the order of
+    the names in `classes`. `file_list` is a text file with a name, relative to `file_root`, and a label on
+    each line. A data set with no labels gives -1.
+
+    `file_filters` are glob patterns for file names, such as `*.jpg`, which replace the default extensions.
+    Where the data set holds several splits, such as `train` and `val`, `subset` names the one to read, and
+    `all` mixes them.
     """
     return FileSource(file_root, file_list or None, classes, file_filters, subset)
 
@@ -43,9 +52,14 @@ def array(
     layout: Layout = Layout.NHWC,
     normalized: bool | None = None,
 ) -> ArraySource:
-    """Images that are one array, in memory or memory-mapped. Either array may be the path of a .npy file.
+    """Reads images from one array, in memory or memory-mapped. No decoder follows it.
 
-    Floats from 0 to 1 are pixels; other floats count as normalised. `normalized` says which they are.
+    `images` is (count, height, width, channels), or has the channels after the count with `layout: nchw`;
+    grey images need no such axis. It and `labels` may each be the path of a .npy file. `classes` names the
+    labels, in order.
+
+    Floats from 0 to 1 are pixels, and other floats count as normalised. `normalized` says which they are, in
+    place of that guess.
     """
     pixels = as_array(images)
     if pixels.ndim == 3:

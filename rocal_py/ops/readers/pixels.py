@@ -1,4 +1,9 @@
-"""Readers that give images, with no decoder after them."""
+"""Readers that give images rather than files, so that no decoder follows them.
+
+Where a reader takes `size`, that is the height and width of every image; images of a known size are stacked
+with no resize or crop. `normalized` is as in `readers.array`, and `classes` and `subset` are as in
+`readers.file`. An image whose size, type or channels are not as expected is a bad sample.
+"""
 
 from typing import Annotated, Any
 
@@ -32,10 +37,10 @@ def cifar10(
     output_layout: Layout = Layout.NCHW,
     classes: Classes = None,
 ) -> ArraySource:
-    """CIFAR-10 or CIFAR-100, from the binary or the Python batches. No pickled code runs.
+    """Reads CIFAR-10 or CIFAR-100, from the binary or the Python batches. No pickled code runs.
 
-    It reads the training or the test batches, or the files that start with `filename_prefix`.
-    `coarse` gives CIFAR-100's 20 superclasses.
+    It reads the training batches, the test batch if `train` is off, or the files that start with
+    `filename_prefix`. `coarse` gives CIFAR-100's 20 superclasses as the labels.
     """
     source = open_cifar(file_root, train, filename_prefix, coarse, classes or ())
     source.layout = output_layout
@@ -54,9 +59,10 @@ def numpy(
     normalized: bool | None = None,
     subset: Subset = None,
 ) -> ArrayFiles:
-    """One .npy file for each image, found and labelled as in `readers.file`, or named in `files`.
+    """Reads one .npy file for each image, found and labelled as in `readers.file`, or named in `files`.
 
-    `output_layout` is the order of the axes in the files, which the images keep.
+    `files` have no labels, so they cannot go with `file_list` or `classes`. `output_layout` is the order of
+    the axes in the files, which the images keep.
     """
     if files and (file_list or classes):
         raise SourceError("`files` have no labels, and cannot go with `file_list` or `classes`")
@@ -80,9 +86,9 @@ def tiff(
     normalized: bool | None = None,
     subset: Subset = None,
 ) -> ArrayFiles:
-    """TIFF files with all their bands and bits, found and labelled as in `readers.file`.
+    """Reads TIFF files with all their bands and bits, found and labelled as in `readers.file`.
 
-    `bands` picks some, in its order, counting from 0.
+    `bands` lists the bands to keep, in the order wanted, counting from 0.
     """
     listed = FileSource(file_root, file_list, classes, ["*.tif", "*.tiff"], subset)
     return ArrayFiles(listed, TiffParser(bands), ItemOptions(Layout.NHWC, size, normalized))
@@ -100,11 +106,14 @@ def dataset(
     normalized: bool | None = None,
     thread_safe: bool = False,
 ) -> DatasetSource:
-    """A map-style torch data set or a sequence. An item is an image, `(image, label)`, or a dict of `keys`.
+    """Reads a map-style torch data set, or a sequence.
 
-    By default those are `image` and `label`.
+    An item is an image, `(image, label)`, or a dict. `keys` names a dict's image and label: by default
+    `image` and `label`.
+
     Pillow images, paths and files' bytes are decoded to `output_type`. Arrays and tensors are taken as they
-    are. Items are fetched one at a time, unless the data set is `thread_safe`.
+    are: an array with its channels last and a tensor with its channels first, unless `layout` says otherwise.
+    Items are fetched one at a time, unless the data set is `thread_safe`.
     """
     return DatasetSource(
         dataset, ItemOptions(layout, size, normalized, output_type), keys, classes or (), thread_safe
@@ -121,10 +130,15 @@ def external_source(
     normalized: bool | None = None,
     classes: Classes = None,
 ) -> ExternalSource:
-    """Images from an iterable of `(items, labels)` batches, whose attribute `n` is the samples in an epoch.
+    """Reads images from `source`, an iterable of `(items, labels)` batches. Each epoch calls `iter(source)`.
 
-    By `mode`, items are paths; files' bytes, perhaps followed by their lengths; or arrays of (height, width,
-    channels), perhaps followed by the heights and the widths to use. Each epoch calls `iter(source)`.
+    `source` must have an attribute `n`, the number of samples in an epoch. It is read in its own order, so
+    shuffling or sharding it is an error.
+
+    `mode` says what the items are. With `fname` they are paths. With `raw_compressed` they are files' bytes,
+    and a batch may go on with their lengths. With `raw_uncompressed` they are arrays of (height, width,
+    channels), and a batch may go on with the heights and the widths to use. Files are decoded to
+    `color_format`.
     """
     return ExternalSource(
         source, mode, ItemOptions(Layout.NHWC, size, normalized, color_format), classes or ()

@@ -1,4 +1,8 @@
-"""Readers of manifests, and of files that pack many images. A format's library is imported on first use."""
+"""Readers of manifests, and of record files, which pack many images into one file.
+
+The `path` of record files is one or more of: a file, a folder, a glob pattern, or a name with a range such as
+`{000..127}`. `classes` and `subset` are as in `readers.file`. A format's library is imported on first use.
+"""
 
 from typing import Annotated, Any
 
@@ -30,9 +34,11 @@ def manifest(
     suffix: str = "",
     subset: Subset = None,
 ) -> Source:
-    """Images named in a CSV or TSV file with a header. Labels are whole numbers or class names.
+    """Reads the images that a CSV or TSV file with a header names. Labels are whole numbers or class names.
 
-    Names are relative to `file_root`, or else to the file's own folder, and `suffix` is added to each.
+    `image_column` and `label_column` are the columns' headings, by default found among the usual ones; a
+    `label_column` of "" reads no labels. Names are relative to `file_root`, or else to the table's own
+    folder, and `suffix`, such as `.jpg`, is added to each.
     """
     return ManifestSource(path, file_root, image_column, label_column, classes, suffix, subset)
 
@@ -47,10 +53,14 @@ def webdataset(
     classes: Classes = None,
     subset: Subset = None,
 ) -> Source:
-    """WebDataset tars. `ext` lists the parts to read; by default a sample's one image and its label.
+    """Reads WebDataset tar files, in which the files that share a name are the parts of one sample.
 
-    The label is in `.cls`, under a key such as `label` in `.json`, or the class folder. Where several could
-    be meant, `label_key` names the part or the key; "" reads no labels.
+    `ext` lists the extensions of the parts to read; by default a sample's one image and its label. The label
+    is in `.cls`, under a key such as `label` in `.json`, or is the class folder. Where several could be
+    meant, `label_key` names the part or the key; "" reads no labels.
+
+    A sample that lacks its image or its label is an error, unless `missing_components_behavior` is `skip`.
+    rocAL's `empty` is refused.
     """
     if missing_components_behavior is MissingComponents.EMPTY:
         raise GraphError("a sample with no image or no label cannot be trained on; `skip` those instead")
@@ -69,7 +79,7 @@ def tfrecord(
     subset: Subset = None,
     strict: Strict = STRICT,
 ) -> Source:
-    """TFRecord files of images with a label each, or with boxes if `reader_type` is 1.
+    """Reads TFRecord files of images with a label each, or with boxes if `reader_type` is 1.
 
     `user_feature_key_map` gives the file's own name for a feature, as in `{image/encoded: jpeg}`. Where a
     record has several labels, `label_index` chooses one.
@@ -84,7 +94,7 @@ def tfrecord(
 def mxnet(
     *, path: Paths, label_index: Index = None, classes: Classes = None, subset: Subset = None
 ) -> Source:
-    """MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
+    """Reads MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
     return RecordSource(path, RecordIo(label_index), classes, subset)
 
 
@@ -97,7 +107,7 @@ def caffe(
     subset: Subset = None,
     strict: Strict = STRICT,
 ) -> Source:
-    """A Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records."""
+    """Reads a Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records with boxes."""
     from rocal_py.sources.records.caffe import Caffe
 
     return RecordSource(path, Caffe(bbox), classes, subset, strict=strict)
@@ -112,7 +122,7 @@ def caffe2(
     subset: Subset = None,
     strict: Strict = STRICT,
 ) -> Source:
-    """A Caffe2 LMDB of images with a label each, or with `bbox` with boxes."""
+    """Reads a Caffe2 LMDB of images with a label each, or, if `bbox` is on, with boxes."""
     from rocal_py.sources.records.caffe import Caffe2
 
     return RecordSource(path, Caffe2(bbox), classes, subset, strict=strict)
@@ -127,7 +137,11 @@ def parquet(
     classes: Classes = None,
     subset: Subset = None,
 ) -> Source:
-    """Parquet files with a column of encoded images, as on the Hugging Face Hub."""
+    """Reads Parquet files with a column of encoded images, as on the Hugging Face Hub.
+
+    By default `image_column` is the only column of bytes, and `label_column` one with a name such as `label`.
+    Several candidates are an error that lists them. A `label_column` of "" reads no labels.
+    """
     from rocal_py.sources.records.parquet import Parquet
 
     return RecordSource(path, Parquet(image_column, label_column), classes, subset)
