@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.declare import FLOATS, HALF_BITS, NUMBERS, elementwise, with_host
+from rocal_py.builtins.declare import FLOATS, HALF_BITS, NUMBERS, with_host
+from rocal_py.builtins.elementwise import elementwise
 from rocal_py.builtins.value import Operand, Value, as_value, builder, constant, emitting, promote
 
 

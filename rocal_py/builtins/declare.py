@@ -18,7 +18,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global, signatur
 from numba.extending import lower_builtin, models, register_model
 from numba.np.numpy_support import as_dtype, from_dtype
 
-from rocal_py.builtins.value import Operand, Value, as_value, builder, emitting, llvm_type, promote
+from rocal_py.builtins.value import Value, builder, emitting, llvm_type
 
 Builtin: TypeAlias = Callable[..., Any]
 
@@ -100,41 +100,6 @@ def named(name: str, doc: str, function: Builtin) -> Builtin:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
     return function
-
-
-def elementwise(
-    dtypes: Sequence[str], host: Builtin | None = None, *, mixed: bool = True
-) -> Callable[[Builtin], Builtin]:
-    """Declares a built-in whose arguments are brought to one of `dtypes` first.
-
-    Arrays go to `host`, where NumPy or SciPy has the function, or else through the compiled formula.
-    `mixed=False` refuses integers of different types, for results that depend on the width.
-    """
-
-    def declare(formula: Builtin) -> Builtin:
-        name = formula.__name__
-
-        @functools.wraps(formula)
-        def promoted(*operands: Operand) -> Any:
-            values = promote(*operands)
-            if not mixed and any(isinstance(x, Value) and x.dtype != values[0].dtype for x in operands):
-                raise TypingError(f"{name} {ONE_TYPE}")
-            if dtypes == FLOATS and values[0].dtype.kind != "f" and not values[0].lanes:
-                values = [as_value(operand).convert(np.float64) for operand in operands]
-            if values[0].dtype.name not in dtypes:
-                raise TypingError(f"{name} takes {', '.join(dtypes)}, not {values[0].dtype}")
-            return formula(*values)
-
-        @functools.cache
-        def on_arrays() -> Builtin:
-            from rocal_py.builtins.arrays import array_form  # which is itself built on this module
-
-            return array_form(builtin, formula.__code__.co_argcount, dtypes, host, mixed)
-
-        builtin = llvm_builtin(promoted, lambda *arguments: on_arrays()(*arguments))
-        return builtin
-
-    return declare
 
 
 def define(

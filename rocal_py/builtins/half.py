@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from rocal_py.builtins.common import from_half_bits, to_half_bits
-from rocal_py.builtins.declare import HALF_BITS, Builtin, elementwise
+from rocal_py.builtins.declare import HALF_BITS, Builtin
+from rocal_py.builtins.elementwise import elementwise
 from rocal_py.builtins.integer import upsample
 from rocal_py.builtins.math import cos, rcp, sin
 from rocal_py.builtins.value import Value

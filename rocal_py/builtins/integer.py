@@ -11,7 +11,8 @@ from llvmlite import ir
 
 from rocal_py.builtins.arrays import run
 from rocal_py.builtins.common import clamp, max, min, select
-from rocal_py.builtins.declare import INTEGERS, elementwise, with_host
+from rocal_py.builtins.declare import INTEGERS, with_host
+from rocal_py.builtins.elementwise import elementwise
 from rocal_py.builtins.value import Value, as_value, builder, constant
 
 _any_width = elementwise(INTEGERS, mixed=False)

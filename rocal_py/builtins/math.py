@@ -11,7 +11,8 @@ import numpy as np
 
 from rocal_py.builtins.arrays import run
 from rocal_py.builtins.common import abs, min, rint, select
-from rocal_py.builtins.declare import FLOATS, Builtin, elementwise
+from rocal_py.builtins.declare import FLOATS, Builtin
+from rocal_py.builtins.elementwise import elementwise
 from rocal_py.builtins.exponential import exp32, log32, pow32
 from rocal_py.builtins.floats import bits_of, fraction_bits, polynomial, times_sign
 from rocal_py.builtins.libm import libm
