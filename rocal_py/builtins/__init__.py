@@ -1,4 +1,9 @@
-"""The kernel language. Built-ins work on scalars and vectors in a kernel, and on NumPy arrays in Python."""
+"""The built-in functions that kernels are written in: maths, SIMD vectors and tensor access.
+
+A built-in works on numbers and vectors inside a Numba-compiled function, and most also work on NumPy arrays
+from Python. Arguments are positional. A vector is a SIMD value, and its elements are called lanes.
+docs/builtins.md gives the rules for types, and the error of each floating-point function.
+"""
 
 from rocal_py.builtins.casts import bitcast, convert_sat
 from rocal_py.builtins.common import (

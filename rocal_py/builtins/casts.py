@@ -1,44 +1,61 @@
-"""Conversions that cannot overflow, and reinterpreted bits."""
+"""Built-ins that change a value's type: saturating conversion, and reinterpretation of bits."""
 
 from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.arrays import run
+from rocal_py.builtins.arrays import run_compiled
 from rocal_py.builtins.common import clamp, select
-from rocal_py.builtins.declare import NUMBERS, llvm_builtin, with_host
+from rocal_py.builtins.declare import NUMBERS, llvm_builtin, with_python_impl
 from rocal_py.builtins.value import Operand, Value, as_value
 
 
 def _convert_arrays(x: Any, dtype: Any) -> Any:
-    source, target = np.asarray(x), np.dtype(dtype)
+    source = np.asarray(x)
+    target = np.dtype(dtype)
     if source.dtype == np.float16:
         source = source.astype(np.float32)
     _check_numbers(source.dtype, target)
-    return run(_convert_like, source, np.zeros((), target))[()]
+    return run_compiled(_convert_like, source, np.zeros((), target))[()]
 
 
-@with_host(_convert_arrays)
+@with_python_impl(_convert_arrays)
 def convert_sat(x: Operand, dtype: np.dtype[Any]) -> Any:
-    """The value held to the range of `dtype`. To an integer, floats round towards zero and NaN gives 0."""
-    x, dtype = as_value(x), np.dtype(dtype)
+    """Returns `x` converted to `dtype`, and clamped to the range of `dtype` if that is an integer type.
+
+    On the way to an integer, floats round towards zero and NaN gives 0.
+
+    Args:
+        x: Integers or floats.
+        dtype: A NumPy integer type, `np.float32` or `np.float64`.
+
+    Example:
+        >>> import numpy as np
+        >>> from rocal_py.builtins import convert_sat
+        >>> convert_sat(np.float32([-5, 99.9, 300, np.nan]), np.uint8).tolist()
+        [0, 99, 255, 0]
+    """
+    x = as_value(x)
+    dtype = np.dtype(dtype)
     _check_numbers(x.dtype, dtype)
     if dtype.kind == "f":
         return x.convert(dtype)
     low, high = np.iinfo(dtype.name).min, np.iinfo(dtype.name).max
     if x.dtype.kind != "f":
-        own = np.iinfo(x.dtype.name)
-        return clamp(x, max(low, own.min), min(high, own.max)).convert(dtype)
-    unheld = max(high.bit_length() - np.finfo(x.dtype.name).nmant - 1, 0)
-    highest_float = high >> unheld << unheld
+        source_limits = np.iinfo(x.dtype.name)
+        return clamp(x, max(low, source_limits.min), min(high, source_limits.max)).convert(dtype)
+    # The float type may be too coarse to hold `high`, so clamp to the largest float that is not above it.
+    lost_bits = max(high.bit_length() - np.finfo(x.dtype.name).nmant - 1, 0)
+    highest_float = high >> lost_bits << lost_bits
     result = clamp(x, low, highest_float).convert(dtype)
-    if unheld:
+    if lost_bits:
         result = select(x > highest_float, high, result)
     return select(x != x, 0, result) if low else result
 
 
 @llvm_builtin
 def _convert_like(x: Value, example: Value) -> Any:
+    """`convert_sat` with the dtype given by an example value, because a compiled loop takes only numbers."""
     return convert_sat(x, example.dtype)
 
 
@@ -53,10 +70,11 @@ def _bitcast_arrays(x: Any, dtype: Any) -> Any:
     return np.asarray(source, source.dtype.newbyteorder("=")).view(dtype)[()]
 
 
-@with_host(_bitcast_arrays)
+@with_python_impl(_bitcast_arrays)
 def bitcast(x: Operand, dtype: np.dtype[Any]) -> Value:
-    """The same bits as another type of the same size. An array gives a view."""
-    x, dtype = as_value(x), np.dtype(dtype)
+    """Returns the bits of `x` as `dtype`, a number type of the same size. An array gives a view."""
+    x = as_value(x)
+    dtype = np.dtype(dtype)
     _check_sizes(x.dtype, dtype)
     return x.view(dtype)
 

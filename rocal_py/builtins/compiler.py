@@ -1,4 +1,4 @@
-"""How kernels are compiled: on first use, without the GIL, and once per machine."""
+"""Decorators that compile kernels with Numba: on first use, without the GIL, and once per machine."""
 
 import logging
 from collections.abc import Callable
@@ -16,26 +16,40 @@ from rocal_py.system import forking
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 COMPILER_LOCK = global_compiler_lock
-"""Numba holds it while it compiles or loads a function."""
+"""The lock that Numba holds while it compiles or loads a function."""
 forking.await_before_fork(COMPILER_LOCK)
 
 _OPTIONS = {"error_model": "numpy"}  # no zero-division branches in inner loops
 
 
 def kernel(function: Function) -> Function:
-    """Compiles a function that Python calls. It releases the GIL and is cached on disk."""
+    """Marks a function as a kernel that Python calls. The kernel releases the GIL and is cached on disk."""
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     compiled._cache = KernelCache(function, function.__module__)
     return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
-    """Lets kernels call a function, at no cost. Called from Python, it stays plain Python."""
+    """Marks `function` as a helper that kernels may call, and returns it. Use it as a decorator.
+
+    A kernel gets the helper's code inlined, so the call costs nothing. From Python it stays plain Python.
+    """
     return cast(Function, register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
 def callback(function: Callable[..., Any], signature: Any, *, cache: bool = True, uses: Any = None) -> Any:
-    """Compiles a function now, for kernels to call by its `address`. `uses` is a callee it was handed."""
+    """Compiles a function now, for kernels to call by address (see `memory.call`).
+
+    Args:
+        function: The Python function.
+        signature: Its Numba signature.
+        cache: Whether to keep the compiled code on disk.
+        uses: A function that `function` calls but whose module it may not import, such as a formula in its
+            closure. Edits to that module then invalidate the cached code too.
+
+    Returns:
+        A Numba `CFunc`, whose `address` is the entry point.
+    """
     compiled = CFunc(function, sigutils.normalize_signature(signature), {}, _OPTIONS)
     if cache:
         compiled._cache = KernelCache(function, function.__module__, (uses or function).__module__)
@@ -43,18 +57,19 @@ def callback(function: Callable[..., Any], signature: Any, *, cache: bool = True
     return compiled
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Explains the pause before the first batch on a new machine."""
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """A Numba listener that logs one warning, to explain the pause before a new machine's first batch."""
 
     announced = False
 
     def on_start(self, started: Any) -> None:
+        """Logs the warning when the first of rocal_py's own functions starts to compile."""
         if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("rocal_py."):
             self.announced = True
             logging.getLogger("rocal_py").warning("rocal_py: compiling kernels; later runs reuse them")
 
     def on_end(self, ended: Any) -> None:
-        pass
+        """Does nothing; Numba requires the method."""
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _CompileNotice())

@@ -1,4 +1,4 @@
-"""Reading each lane of a vector from a place of its own, and asking for memory ahead of time."""
+"""Built-ins for scattered reads: gathering a vector by indices, and prefetching memory."""
 
 from llvmlite import ir
 from numba.core.errors import TypingError
@@ -9,19 +9,23 @@ from rocal_py.builtins.value import Value, builder, call_function, join
 
 @llvm_builtin
 def gather(source: Memory, indices: Value) -> Value:
-    """`source[index]` for each lane of `indices`. Bounds are not checked."""
+    """Returns the vector of `source[index]` for each lane of `indices`. For kernels only.
+
+    Args:
+        source: A pointer or a C-contiguous array. Bounds are not checked.
+        indices: A vector of integers.
+    """
     if indices.dtype.kind not in "iu" or not indices.lanes:
         raise TypingError("the indices must be a vector of integers")
     # Plain loads: most CPUs have no gather instruction, or one that is no faster.
-    lanes = (indices[lane].convert("int64").ir for lane in range(indices.lanes))
-    return join(
-        [Value(builder().load(builder().gep(source.ir, [at]), align=1), source.dtype) for at in lanes]
-    )
+    offsets = (indices[lane].convert("int64").ir for lane in range(indices.lanes))
+    addresses = (builder().gep(source.ir, [offset]) for offset in offsets)
+    return join([Value(builder().load(address, align=1), source.dtype) for address in addresses])
 
 
 @llvm_builtin
 def prefetch(address: Value) -> None:
-    """Starts to bring the byte at an address into the cache. Any address is safe."""
+    """Starts to bring the byte at an integer address into the CPU's cache. Any address is safe."""
     word = ir.IntType(32)
     target = builder().inttoptr(address.ir, ir.IntType(8).as_pointer())
     call_function("llvm.prefetch.p0", ir.VoidType(), target, word(0), word(2), word(1))  # read, L2, data

@@ -1,4 +1,7 @@
-"""float16 functions, under HIP's names. A half travels as a uint16, and a pair of them as a uint32."""
+"""float16 built-ins, under HIP's names.
+
+Numba has no float16, so a half is passed as the uint16 that holds its bits, and a pair as a uint32.
+"""
 
 from typing import Any
 
@@ -14,39 +17,49 @@ from rocal_py.builtins.value import Value
 
 @elementwise(HALF_BITS, lambda bits: np.sin(bits.view(np.float16)).view(np.uint16))
 def hsin(half: Value) -> Any:
-    """The sine of a half."""
+    """Returns the sine of a float16, in radians.
+
+    `half` and the result are the uint16 that holds the bits. From Python, float16 arrays work too.
+    """
     return to_half_bits(sin(from_half_bits(half)))
 
 
 @elementwise(HALF_BITS)
 def hcos(half: Value) -> Any:
-    """The cosine of a half."""
+    """Returns the cosine of a float16, in radians.
+
+    `half` and the result are the uint16 that holds the bits. From Python, float16 arrays work too.
+    """
     return to_half_bits(cos(from_half_bits(half)))
 
 
 @elementwise(HALF_BITS)
 def hrcp(half: Value) -> Any:
-    """The reciprocal of a half."""
+    """Returns the reciprocal of a float16.
+
+    `half` and the result are the uint16 that holds the bits. From Python, float16 arrays work too.
+    """
     return to_half_bits(rcp(from_half_bits(half)))
 
 
 @elementwise(("uint32",))
 def h2sin(pair: Value) -> Any:
-    """The sines of two halves."""
+    """Returns `hsin` of both float16 in the uint32 `pair`, packed into a uint32 in the same order."""
     return _on_both(hsin, pair)
 
 
 @elementwise(("uint32",))
 def h2cos(pair: Value) -> Any:
-    """The cosines of two halves."""
+    """Returns `hcos` of both float16 in the uint32 `pair`, packed into a uint32 in the same order."""
     return _on_both(hcos, pair)
 
 
 @elementwise(("uint32",))
 def h2rcp(pair: Value) -> Any:
-    """The reciprocals of two halves."""
+    """Returns `hrcp` of both float16 in the uint32 `pair`, packed into a uint32 in the same order."""
     return _on_both(hrcp, pair)
 
 
 def _on_both(function: Builtin, pair: Value) -> Any:
+    """Applies a function of one half to the upper and the lower 16 bits of `pair`."""
     return upsample(function((pair >> 16).convert(np.uint16)), function(pair.convert(np.uint16)))

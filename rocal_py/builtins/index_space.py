@@ -1,6 +1,7 @@
-"""The launch model of Habana's TPC: a kernel computes part of an index space, from tensors with a pad value.
+"""Built-ins that read and write tensors, in the launch model of Habana's TPC.
 
-Dimensions 0 to 4 are channel, x, y, z and n, as are the lanes of an `int5`.
+Each launch of a kernel computes one part of its output's index space. A read outside a tensor gives the
+tensor's pad value. Dimensions 0 to 4 are channel, x, y, z and n, as are the lanes of an `int5`.
 """
 
 from typing import Any
@@ -22,7 +23,10 @@ from rocal_py.builtins.vector import iota, splat, vload, vstore
 GUARDED = np.dtype(
     [*TENSOR.descr, ("extent", np.uint64), ("restrided", np.bool_), ("framed", np.bool_)], align=True
 )
-"""A float32 tensor that no accessor can leave: its memory is `extent` elements, from its address on.
+"""The record of a bounds-checked float32 tensor, which users' ops get.
+
+Its memory is `extent` elements from its address on, and no accessor can reach outside that. `restrided` says
+that the op has set a stride, so that each index must be checked against `extent`.
 
 If it is `framed`, memory holds the pad value for a row above and below it and `FRAME` columns to each side.
 A stencil then needs no other path at the edges.
@@ -32,34 +36,40 @@ FRAME = _LANES = 16
 
 @inline
 def get_index_space_offset(output: Record) -> Any:
-    """The first index of the part that this launch computes."""
+    """Returns, as an `int5`, the first index of the part of `output` that this launch computes."""
     part = output.held
     return int5(part.c, part.x, part.y, part.z, part.n)
 
 
 @inline
 def get_index_space_size(output: Record) -> Any:
-    """The size of the part that this launch computes."""
+    """Returns, as an `int5`, the size of the part of `output` that this launch computes."""
     part = output.held
     return int5(part.channels, part.width, part.height, part.depth, part.count)
 
 
 @inline
 def get_dim_size(tensor: Record, dim: int) -> Any:
-    """The size of the whole tensor along a dimension."""
+    """Returns the size of the whole `tensor` along dimension `dim`, from 0 to 4."""
     return (tensor.channels, tensor.width, tensor.height, tensor.depth, tensor.count)[dim]
 
 
 @inline
 def get_dim_stride(tensor: Record, dim: int) -> Any:
-    """How many elements apart neighbours lie along a dimension."""
+    """Returns how many elements apart neighbours lie along dimension `dim` of `tensor`; may be negative."""
     return (tensor.stride_c, tensor.stride_x, tensor.stride_y, tensor.stride_z, tensor.stride_n)[dim]
 
 
 @inline
 def set_dim_stride(tensor: Record, dim: int, stride: int) -> None:
-    """In elements. Every index inside the tensor that the kernel uses must still lie in its memory."""
-    _note(tensor, True)
+    """Sets the `stride` of `tensor` along dimension `dim`, in elements. It may be negative.
+
+    Every index inside the tensor that the kernel uses must still lie in the tensor's memory.
+
+    Raises:
+        IndexError: `dim` is not from 0 to 4.
+    """
+    _mark_changed(tensor, True)
     if dim == 0:
         tensor.stride_c = stride
     elif dim == 1:
@@ -74,19 +84,21 @@ def set_dim_stride(tensor: Record, dim: int, stride: int) -> None:
         raise IndexError("a tensor has dimensions 0 to 4")
 
 
-def _note(tensor: Any, restrided: bool) -> None:
-    """Tells a guarded tensor that its pad value or its strides have changed."""
+def _mark_changed(tensor: Any, restrided: bool) -> None:
+    """Tells a `GUARDED` tensor that its pad value or its strides have changed. Others need nothing."""
 
 
-@in_kernels(_note)
-def _note_in_kernel(tensor: Any, restrided: Any) -> Any:
-    def note(tensor: Any, restrided: bool) -> None:
-        tensor.framed, tensor.restrided = False, tensor.restrided | restrided
+@in_kernels(_mark_changed)
+def _mark_changed_in_kernel(tensor: Any, restrided: Any) -> Any:
+    def mark(tensor: Any, restrided: bool) -> None:
+        tensor.framed = False
+        tensor.restrided = tensor.restrided | restrided
 
-    return note if "framed" in tensor.fields else lambda tensor, restrided: None
+    return mark if "framed" in tensor.fields else lambda tensor, restrided: None
 
 
 def _is_framed(tensor: Any) -> bool:
+    """Whether the tensor is `GUARDED` and its frame of pad values is still valid. Never so in Python."""
     return False
 
 
@@ -96,18 +108,22 @@ def _is_framed_in_kernel(tensor: Any) -> Any:
 
 
 def _pad_accessors(name: str, dtype: type[np.generic]) -> tuple[Builtin, Builtin]:
+    """Returns the built-ins `get_pad_value_<name>` and `set_pad_value_<name>`."""
+
     def get_value(tensor: Record) -> Any:
         return convert_sat(tensor.pad[0], dtype)
 
     def set_value(tensor: Record, value: float) -> None:
-        _note(tensor, False)
+        _mark_changed(tensor, False)
         for channel in range(4):
             tensor.pad[channel] = convert_sat(value, dtype)
 
-    held = f"held to the range of {dtype.__name__}"
+    converted = f"converted to {dtype.__name__} by `convert_sat`"
+    get_doc = f"Returns the pad value of the first channel of `tensor`, {converted}."
+    set_doc = f"Sets the pad value of every channel of `tensor` to `value`, {converted}."
     return (
-        inline(named(f"get_pad_value_{name}", f"The first channel's pad value, {held}.", get_value)),
-        inline(named(f"set_pad_value_{name}", f"Sets every channel's pad value, {held}.", set_value)),
+        inline(named(f"get_pad_value_{name}", get_doc, get_value)),
+        inline(named(f"set_pad_value_{name}", set_doc, set_value)),
     )
 
 
@@ -122,35 +138,52 @@ get_pad_value_uchar, set_pad_value_uchar = _pad_accessors("uchar", np.uint8)
 
 @inline
 def read_tensor(tensor: Record, at: Any, dtype: Any) -> Any:
-    """The element at five indices, or outside the tensor its channel's pad value. `dtype` is the tensor's."""
+    """Returns one element of a tensor, or the channel's pad value if the index is outside the tensor.
+
+    Args:
+        tensor: A tensor from `as_tensor`, or one that an op of your own was given.
+        at: The index (c, x, y, z, n), as an `int5` or five integers.
+        dtype: The tensor's own element type, such as `np.float32`.
+    """
     if _is_framed(tensor):
         if _in_plane(tensor, at) & (at[1] >= -FRAME) & (at[1] < tensor.width + FRAME):
             memory, index = _element(
                 tensor, element_index(tensor, at[0], at[1], _framed_row(tensor, at)), dtype
             )
             return memory[index]
-    elif _holds(tensor.held, at):
+    elif _contains(tensor.held, at):
         memory, index = _element(tensor, _index_of(tensor, at), dtype)
         return memory[index]
-    return _pad_of(tensor, at[0], dtype)
+    return _pad_value(tensor, at[0], dtype)
 
 
 @inline
 def write_tensor(tensor: Record, at: Any, value: float, dtype: Any) -> None:
-    """Stores `convert_sat(value, dtype)`, unless the index is outside the tensor. `dtype` is the tensor's."""
-    if _holds(tensor.held, at):
+    """Stores one element of a tensor, or does nothing if the index is outside the tensor.
+
+    Args:
+        tensor: A tensor from `as_tensor`, or one that an op of your own was given.
+        at: The index (c, x, y, z, n), as an `int5` or five integers.
+        value: The number, which is stored as `convert_sat(value, dtype)`.
+        dtype: The tensor's own element type, such as `np.float32`.
+    """
+    if _contains(tensor.held, at):
         memory, index = _element(tensor, _index_of(tensor, at), dtype)
         memory[index] = convert_sat(value, dtype)
 
 
 @inline
 def read_vector(tensor: Record, at: Any, dtype: Any) -> Any:
-    """`read_tensor` of 16 neighbours along x, from `at` on. For kernels only."""
+    """Returns a vector of 16 neighbours along x, from the index `at` on. For kernels only.
+
+    The arguments, and the pad value in lanes outside the tensor, are as for `read_tensor`.
+    """
     if _is_framed(tensor):
-        c, x = clamp(np.int64(at[0]), 0, tensor.channels - 1), clamp(np.int64(at[1]), -FRAME, tensor.width)
+        c = clamp(np.int64(at[0]), 0, tensor.channels - 1)
+        x = clamp(np.int64(at[1]), -FRAME, tensor.width)
         index = element_index(tensor, c, x, _framed_row(tensor, at))
-        values = vload(_LANES, _run_of(tensor, index, dtype), index)
-        return select(_in_plane(tensor, at), values, _pad_of(tensor, at[0], dtype))
+        values = vload(_LANES, _vector_memory(tensor, index, dtype), index)
+        return select(_in_plane(tensor, at), values, _pad_value(tensor, at[0], dtype))
     vector = splat(_LANES, convert_sat(0, dtype))
     for lane in range(_LANES):
         vector = select(iota(_LANES) == lane, read_tensor(tensor, _along_x(at, lane), dtype), vector)
@@ -159,46 +192,54 @@ def read_vector(tensor: Record, at: Any, dtype: Any) -> Any:
 
 @inline
 def write_vector(tensor: Record, at: Any, vector: Any, dtype: Any) -> None:
-    """`write_tensor` of 16 neighbours along x, from `at` on. For kernels only."""
-    values = convert_sat(select(iota(_LANES) >= 0, vector, vector), dtype)  # refuses any other length
+    """Stores the 16 lanes of `vector` as neighbours along x, from the index `at` on. For kernels only.
+
+    The other arguments are as for `write_tensor`. Lanes outside the tensor are not stored.
+    """
+    values = convert_sat(select(iota(_LANES) >= 0, vector, vector), dtype)  # refuses other lengths
     index = _index_of(tensor, at)
-    if _holds(tensor.held, at) & _holds(tensor.held, _along_x(at, _LANES - 1)) & (tensor.stride_x == 1):
-        vstore(values, _run_of(tensor, index, dtype), index)
+    if _contains(tensor.held, at) & _contains(tensor.held, _along_x(at, _LANES - 1)) & (tensor.stride_x == 1):
+        vstore(values, _vector_memory(tensor, index, dtype), index)
     else:
         for lane in range(_LANES):
             write_tensor(tensor, _along_x(at, lane), values[lane], dtype)
 
 
 @inline
-def _pad_of(tensor: Record, c: int, dtype: Any) -> Any:
-    pad = tensor.pad  # chosen from and not indexed, so that the tensor can stay in registers
+def _pad_value(tensor: Record, c: int, dtype: Any) -> Any:
+    """Returns the pad value of channel `c`. Channels past the fourth take the fourth's."""
+    pad = tensor.pad  # `select` in place of an index, so that the tensor can stay in registers
     return convert_sat(select(c < 2, select(c < 1, pad[0], pad[1]), select(c < 3, pad[2], pad[3])), dtype)
 
 
 @inline
 def _in_plane(tensor: Record, at: Any) -> Any:
+    """Whether the index's channel, z and n are inside a framed tensor, whatever its x and y."""
     return (at[0] >= 0) & (at[0] < tensor.channels) & ((at[3] | at[4]) == 0)
 
 
 @inline
 def _framed_row(tensor: Record, at: Any) -> Any:
+    """Returns the index's y, clamped to the frame's rows above and below the tensor."""
     return clamp(np.int64(at[2]), -1, tensor.height)
 
 
 @inline
 def _along_x(at: Any, count: int) -> Any:
+    """Returns the index moved `count` elements along x."""
     return at[0], at[1] + count, at[2], at[3], at[4]
 
 
 @inline
-def _run_of(tensor: Record, index: int, dtype: Any) -> Any:
-    """The memory of a vector, whose ends are both checked if the tensor is guarded."""
+def _vector_memory(tensor: Record, index: int, dtype: Any) -> Any:
+    """Returns the memory that holds a vector at `index`. A guarded tensor checks both of its ends."""
     _element(tensor, index + _LANES - 1, dtype)
     return _element(tensor, index, dtype)[0]
 
 
 @inline
-def _holds(part: Record, at: Any) -> Any:
+def _contains(part: Record, at: Any) -> Any:
+    """Whether an `INDEX_SPACE` contains the index."""
     c, x, y, z, n = at[0] - part.c, at[1] - part.x, at[2] - part.y, at[3] - part.z, at[4] - part.n
     in_image = (c < part.channels) & (x < part.width) & (y < part.height)
     return ((c | x | y | z | n) >= 0) & in_image & (z < part.depth) & (n < part.count)
@@ -206,24 +247,31 @@ def _holds(part: Record, at: Any) -> Any:
 
 @inline
 def _index_of(tensor: Record, at: Any) -> Any:
+    """Returns how many elements after the tensor's `address` the element at this index lies."""
     part = tensor.held
     beyond_image = (at[3] - part.z) * tensor.stride_z + (at[4] - part.n) * tensor.stride_n
     return element_index(tensor, at[0] - part.c, at[1], at[2]) + beyond_image
 
 
 def _element(tensor: Any, index: Any, dtype: Any) -> Any:
-    """Memory, and an element's index in it. In Python it is checked against the array behind the tensor."""
+    """Returns `(memory, i)`, where `memory[i]` lies `index` elements after the tensor's `address`.
+
+    This is the Python version, which checks the dtype and the bounds against the array behind the tensor.
+    """
     array = tensor.base.array
     if array.dtype != dtype:
         raise TypeError(f"the tensor holds {array.dtype}, not {np.dtype(dtype)}")
-    address, (start, end) = int(tensor.address + index * array.itemsize), byte_bounds(array)
+    address = int(tensor.address + index * array.itemsize)
+    start, end = byte_bounds(array)
     if not start <= address < end:
         raise IndexError("the tensor's strides lead outside its array")
+    # A view of two elements, whose stride puts the second at the address.
     return np.lib.stride_tricks.as_strided(array, (2,), (address - array.ctypes.data,)), 1
 
 
 @in_kernels(_element)
 def _element_in_kernel(tensor: Any, index: Any, dtype: Any) -> Any:
+    """Gives the code of `_element` in a kernel, where only a `GUARDED` tensor is checked."""
     if "extent" not in tensor.fields:
         return lambda tensor, index, dtype: (pointer(tensor.address, dtype), index)
     if str(dtype.dtype) != "float32":
@@ -238,15 +286,34 @@ def _element_in_kernel(tensor: Any, index: Any, dtype: Any) -> Any:
 
 
 class _Descriptor(np.ndarray[Any, Any]):
-    """The memory of one tensor record. It keeps alive the array that the record points into."""
+    """An array that holds one tensor record, and keeps alive the array that the record points into."""
 
     array: Any
 
 
 def as_tensor(array: Any, pad: float = 0, *, offset: Any = 0, size: Any = None) -> Record:
-    """A tensor that shares an array's memory. Dimension 0 is the last axis, as in an HWC image.
+    """Returns a tensor that shares an array's memory. Call it from Python, and pass the result to a kernel.
 
-    With `offset` and `size`, five numbers each, it holds that part alone: the index space of one launch.
+    Args:
+        array: A writable NumPy array with at most five axes. Its last axis becomes dimension 0, the channel,
+            as in an HWC image.
+        pad: What a read outside the tensor gives: one number, or four by channel.
+        offset: The first index of the part that the tensor holds, as five numbers. That part is the index
+            space of one launch, and the rest of the array counts as outside.
+        size: The size of that part, as five numbers. By default it reaches the end of the array.
+
+    Raises:
+        TypeError: `array` is not a NumPy array of integers, float32 or float64 in native byte order.
+        ValueError: It is read-only, has too many axes or strides that split elements, or does not contain the
+            part.
+
+    Example:
+        >>> import numpy as np
+        >>> from rocal_py.builtins import as_tensor, read_tensor
+        >>> image = np.arange(6, dtype=np.uint8).reshape(2, 3, 1)
+        >>> tensor = as_tensor(image, pad=255)
+        >>> [int(read_tensor(tensor, (0, x, 1, 0, 0), np.uint8)) for x in (-1, 0, 1)]
+        [255, 3, 4]
     """
     if not isinstance(array, np.ndarray) or array.dtype.name not in NUMBERS or not array.dtype.isnative:
         raise TypeError(f"a tensor is made from a NumPy array of {', '.join(NUMBERS)}, in native byte order")

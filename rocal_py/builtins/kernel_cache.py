@@ -1,8 +1,9 @@
-"""Compiled kernels on disk. A damaged, full or read-only folder costs no more than compiling again.
+"""Caches compiled kernels on disk. A damaged, full or read-only folder only costs compiling again.
 
 Numba's own cache runs whatever machine code it finds, fails where it cannot write, and notices edits to a
-function's own file alone. This one has a file with a checksum for each kernel, in a folder that is named
-after the sources of the kernel's module and of all that it imports.
+function's own file alone. This cache has one checksummed file for each kernel, in a folder that is named
+after a digest of the sources of the kernel's module and of every rocal_py module that it imports. Only
+unindented `from rocal_py... import` statements are followed.
 """
 
 import contextlib
@@ -29,55 +30,63 @@ _CHECKSUM_BYTES = 16
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
-    """The compiled forms of one function. `modules` hold the code that it runs."""
+    """The disk cache of one function, with a file for each signature that it is compiled for.
+
+    `modules` names the modules whose code the function runs. An edit to them or their imports invalidates it.
+    """
 
     def __init__(self, function: Callable[..., Any], *modules: str) -> None:
         self._function = function
         self._modules = modules
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Gives Numba the compiled function, or None to make it compile."""
+        """Returns the cached compile result, or None to make Numba compile the function."""
         context.refresh()
         try:
             stored = self._path(signature, context.codegen()).read_bytes()
         except OSError:
             return None
-        checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        checksum = stored[:_CHECKSUM_BYTES]
+        payload = stored[_CHECKSUM_BYTES:]
         if checksum != xxhash.xxh3_128_digest(payload):
             return None
         return CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Stores a compile result, unless it is valid only in this process or the write fails."""
         if compiled.library.has_dynamic_globals:  # addresses that hold only in this process
             return
-        path, payload = self._path(signature, compiled.codegen), serialize.dumps(compiled._reduce())
+        path = self._path(signature, compiled.codegen)
+        payload = serialize.dumps(compiled._reduce())
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             write_whole(path, xxhash.xxh3_128_digest(payload) + payload)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
+        """Returns the cache file, named by a hash of the function, closure, signature, compiler and CPU."""
         function = self._function
-        place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
+        definition = function.__module__, function.__qualname__, function.__code__.co_firstlineno
         compiler = numba.__version__, sys.version_info[:2], numba.config.BOUNDSCHECK, codegen.magic_tuple()
         closure = serialize.dumps([cell.cell_contents for cell in function.__closure__ or ()])
-        key = xxhash.xxh3_128_hexdigest(repr((place, signature, compiler)).encode() + closure)
-        return cache_home() / "kernels" / _digest(*self._modules) / f"{function.__name__}-{key}.nbc"
+        key = xxhash.xxh3_128_hexdigest(repr((definition, signature, compiler)).encode() + closure)
+        return cache_home() / "kernels" / _source_digest(*self._modules) / f"{function.__name__}-{key}.nbc"
 
 
 @functools.cache
-def _digest(*modules: str) -> str:
+def _source_digest(*modules: str) -> str:
+    """Returns a hash of the sources of these modules and of all that they import, at any depth."""
     sources: dict[str, str] = {}
     pending = [*modules]
     while pending:
         if (name := pending.pop()) not in sources:
-            sources[name], imported = _read(name)
+            sources[name], imported = _source_and_imports(name)
             pending += imported
     return hashlib.sha256("".join(sources[name] for name in sorted(sources)).encode()).hexdigest()[:16]
 
 
 @functools.cache
-def _read(module: str) -> tuple[str, list[str]]:
-    """The source of one of our modules and what it imports; nothing for a name that is no module."""
+def _source_and_imports(module: str) -> tuple[str, list[str]]:
+    """Returns the source of one of our modules and the names that it imports; both empty for no module."""
     path = _ROOT.joinpath(*module.split("."))
     file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
     source = file.read_text(encoding="utf-8") if file.is_file() else ""

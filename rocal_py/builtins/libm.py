@@ -1,4 +1,4 @@
-"""The C library's maths, called by symbol so that kernels stay cacheable. A vector goes lane by lane."""
+"""Calls the C library's maths functions from kernels, by symbol so that the kernels stay cacheable."""
 
 import sys
 
@@ -10,7 +10,10 @@ _BESSEL = ("j0", "j1", "y0", "y1")
 
 
 def libm(name: str, *arguments: Value) -> Value:
-    """Calls the float64 function and rounds, which leaves float32 within one unit in the last place."""
+    """Calls the C function `name` in float64, and rounds the result to the first argument's type.
+
+    That leaves a float32 within one unit in the last place. A vector goes lane by lane.
+    """
     first = arguments[0]
     if first.lanes:
         return join([libm(name, *(x[lane] for x in arguments)) for lane in range(first.lanes)])

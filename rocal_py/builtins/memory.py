@@ -1,4 +1,7 @@
-"""Raw addresses, so that one compiled loop can walk a table of buffers and functions. Nothing is checked."""
+"""Built-ins for raw addresses, so that one compiled loop can walk a table of buffers and functions.
+
+They are for kernels only, and check nothing.
+"""
 
 import operator
 from typing import Any
@@ -9,7 +12,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 
 
 class _RecordPointer(types.CPointer):  # type: ignore[misc]
-    """Numba's own pointer loads what it points at, but a record is handled by reference."""
+    """The Numba type of a pointer to records. Indexing gives a reference, where Numba's own would load."""
 
 
 register_model(_RecordPointer)(models.PointerModel)
@@ -22,7 +25,7 @@ def _record_at(context: Any, builder: Any, signature: Any, arguments: Any) -> An
 
 @intrinsic  # type: ignore[untyped-decorator]
 def pointer(typing_context: Any, address: Any, dtype: Any) -> Any:
-    """`pointer(address, dtype)[i]` is the i-th number or record at an address."""
+    """Returns a typed pointer: `pointer(address, dtype)[i]` is the i-th number or record at the address."""
     if not isinstance(address, types.Integer):
         return None
     element = dtype.instance_type if isinstance(dtype, types.TypeRef) else dtype.dtype
@@ -36,7 +39,7 @@ def pointer(typing_context: Any, address: Any, dtype: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def address_of(typing_context: Any, target: Any) -> Any:
-    """Where an array's data, a record or a pointer's target lies. The address keeps no array alive."""
+    """Returns the address of an array's data, a record or a pointer's target. It keeps no array alive."""
     if not isinstance(target, types.Array | types.Record | types.CPointer):
         return None
 
@@ -51,7 +54,7 @@ def address_of(typing_context: Any, target: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def call(typing_context: Any, address: Any, record: Any) -> Any:
-    """Calls the `compiler.callback` at an address. Its signature must be void(record)."""
+    """Calls the `compiler.callback` at an address with one record. Its signature must be void(record)."""
     if not isinstance(address, types.Integer) or not isinstance(record, types.Record):
         return None
 

@@ -1,4 +1,4 @@
-"""Picking lanes by indices that are known only when the kernel runs."""
+"""A built-in that picks lanes by indices that are known only when the kernel runs. It needs AVX-512."""
 
 import functools
 
@@ -10,12 +10,12 @@ from rocal_py.builtins.value import Value, call_function
 
 @functools.cache
 def cpu_has_avx512() -> bool:
-    """Whether `permute` may be used."""
+    """Whether the CPU has AVX-512, so that `permute` may be used."""
     return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 @llvm_builtin
 def permute(low: Value, high: Value, indices: Value) -> Value:
-    """16 of the 32 floats in two vectors, by the indices' lowest five bits."""
+    """Returns 16 of the 32 float32 in `low` and then `high`, picked by the low five bits of each index."""
     name = "llvm.x86.avx512.vpermi2var.ps.512"
     return low.like(call_function(name, low.ir.type, low.ir, indices.ir, high.ir))

@@ -1,9 +1,9 @@
-"""Moving lanes about in registers: between interleaved pixels and planes, and between rows and columns."""
+"""Built-ins that rearrange lanes: between interleaved pixels and planes, and between rows and columns."""
 
 import numpy as np
 from numba.core.errors import TypingError
 
-from rocal_py.builtins.declare import Memory, Rows, llvm_builtin, with_host
+from rocal_py.builtins.declare import MatrixRows, Memory, llvm_builtin, with_python_impl
 from rocal_py.builtins.rgb import vload_rgb, vstore_rgb
 from rocal_py.builtins.value import Value, as_value, promote
 from rocal_py.builtins.vector import checked_lanes, load, vload, vstore
@@ -11,15 +11,22 @@ from rocal_py.builtins.vector import checked_lanes, load, vload, vstore
 _RGB_BYTES = 3, 16, np.dtype(np.uint8)  # left to itself, LLVM shuffles these in many small pieces
 
 
-@with_host(lambda vector: np.flip(vector, -1))
+@with_python_impl(lambda vector: np.flip(vector, -1))
 def reverse(vector: Value) -> Value:
-    """The lanes, last first."""
+    """Returns `vector` with its lanes in reverse order. From Python, it reverses an array's last axis."""
     return vector.shuffle(range(checked_lanes(vector.lanes))[::-1])
 
 
 @llvm_builtin
 def vload_planes(channels: int, lanes: int, source: Memory, index: Value | int) -> tuple[Value, ...]:
-    """Reads `lanes` interleaved pixels as one vector per channel."""
+    """Reads interleaved pixels, and returns a tuple with one vector for each channel. For kernels only.
+
+    Args:
+        channels: The channels of a pixel, a constant from 1 to 4.
+        lanes: How many pixels to read, a constant: 2, 3, 4, 8 or 16.
+        source: A pointer or a C-contiguous array. Bounds are not checked.
+        index: Where the first pixel starts, in elements.
+    """
     count = _checked_channels(channels) * checked_lanes(lanes)
     if (channels, lanes, source.dtype) == _RGB_BYTES:
         words = vload_rgb(source, index)
@@ -30,23 +37,36 @@ def vload_planes(channels: int, lanes: int, source: Memory, index: Value | int) 
 
 @llvm_builtin
 def vstore_planes(planes: tuple[Value, ...], target: Memory, index: Value | int) -> None:
-    """Writes one vector per channel as interleaved pixels."""
+    """Writes one vector for each channel as interleaved pixels. For kernels only.
+
+    Args:
+        planes: A tuple of 1 to 4 vectors, with the element type of `target`.
+        target: A pointer or a C-contiguous array. Bounds are not checked.
+        index: Where the first pixel starts, in elements.
+    """
     channels = _checked_channels(len(planes))
-    first, second, third, fourth = promote(*(planes * 4)[:4])
+    first, second, third, fourth = promote(*(planes * 4)[:4])  # repeats stand in for missing channels
     lanes = checked_lanes(first.lanes)
     if (channels, lanes, first.dtype) == _RGB_BYTES and target.dtype == first.dtype and target.writable:
         red, green, blue = (plane.convert(np.uint32) for plane in (first, second, third))
         vstore_rgb(red | green << 8 | blue << 16, target, index)
         return
-    front, back = first.shuffle(range(2 * lanes), second), third.shuffle(range(2 * lanes), fourth)
+    front = first.shuffle(range(2 * lanes), second)
+    back = third.shuffle(range(2 * lanes), fourth)
     order = [channel * lanes + lane for lane in range(lanes) for channel in range(channels)]
     vstore(front.shuffle(order, back), target, index)
 
 
-@with_host(lambda rows: np.swapaxes(rows, -1, -2))
+@with_python_impl(lambda rows: np.swapaxes(rows, -1, -2))
 def transpose(rows: tuple[Value, ...]) -> tuple[Value, ...]:
-    """The columns of N vectors of N lanes, for N = 2, 4, 8 or 16. A matrix gives a matrix."""
-    size, half = len(rows), len(rows) // 2
+    """Returns the columns of a square block, as a tuple of vectors. A matrix gives a matrix.
+
+    Args:
+        rows: A matrix, or a tuple of N vectors of N lanes, for N = 2, 4, 8 or 16. From Python it is an array,
+            whose last two axes are swapped.
+    """
+    size = len(rows)
+    half = len(rows) // 2
     if size not in (2, 4, 8, 16) or any(row.lanes != size for row in rows):
         raise TypingError("transpose takes N vectors of N lanes, for N = 2, 4, 8 or 16")
     zipped = [lane + side for lane in range(size) for side in (0, size)]
@@ -54,18 +74,32 @@ def transpose(rows: tuple[Value, ...]) -> tuple[Value, ...]:
     for _ in range(half.bit_length()):
         pairs = zip(vectors[:half], vectors[half:], strict=True)
         vectors = [a.shuffle(order, b) for a, b in pairs for order in (zipped[:size], zipped[size:])]
-    return Rows(vectors) if isinstance(rows, Rows) else tuple(vectors)
+    return MatrixRows(vectors) if isinstance(rows, MatrixRows) else tuple(vectors)
 
 
 @llvm_builtin
 def vload_rows(lanes: int, source: Memory, index: Value | int, stride: Value | int) -> tuple[Value, ...]:
-    """Reads a square block whose rows lie `stride` elements apart."""
+    """Reads a square block, and returns a tuple with one vector for each row. For kernels only.
+
+    Args:
+        lanes: The side of the block, a constant: 2, 3, 4, 8 or 16.
+        source: A pointer or a C-contiguous array. Bounds are not checked.
+        index: Where the first row starts, in elements.
+        stride: How many elements apart the rows start.
+    """
     return tuple(vload(lanes, source, _row_start(index, stride, row)) for row in range(checked_lanes(lanes)))
 
 
 @llvm_builtin
 def vstore_rows(rows: tuple[Value, ...], target: Memory, index: Value | int, stride: Value | int) -> None:
-    """Writes vectors `stride` elements apart."""
+    """Writes vectors as the rows of a block. For kernels only.
+
+    Args:
+        rows: A tuple of vectors, with the element type of `target`.
+        target: A pointer or a C-contiguous array. Bounds are not checked.
+        index: Where the first row starts, in elements.
+        stride: How many elements apart the rows start.
+    """
     for row, vector in enumerate(rows):
         vstore(vector, target, _row_start(index, stride, row))
 

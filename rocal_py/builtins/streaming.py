@@ -1,4 +1,7 @@
-"""Stores that bypass the cache, for results too large to stay in it. They spare reading the old bytes."""
+"""Built-ins for stores that bypass the CPU's cache, for results that are too large to stay in it.
+
+Such a store saves reading the old bytes from memory first.
+"""
 
 from typing import Any
 
@@ -9,12 +12,13 @@ from numba.extending import intrinsic
 from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.value import Value, as_value, builder
 
-LINE = 64  # bytes; streaming a part of one is slow
+LINE = 64
+"""The bytes of a cache line. Streaming only a part of a line is slow."""
 
 
 @llvm_builtin
 def vstream(vector: Value, target: Memory, index: Value | int) -> None:
-    """As `vstore`, to an address that is a multiple of the vector's size."""
+    """Writes a vector as `vstore` does, but past the cache. Its address must be a multiple of its size."""
     start = builder().gep(target.ir, [as_value(index).convert("int64").ir])
     size = (vector.lanes or 1) * vector.dtype.itemsize
     store = builder().store(vector.ir, builder().bitcast(start, vector.ir.type.as_pointer()), align=size)
@@ -23,7 +27,7 @@ def vstream(vector: Value, target: Memory, index: Value | int) -> None:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def finish_streams(typing_context: Any) -> Any:
-    """Other threads may not see streamed values before this."""
+    """Makes this thread's `vstream` stores visible to other threads, which may not see them before."""
 
     def emit(context: Any, llvm_builder: Any, signature: Any, arguments: Any) -> Any:
         llvm_builder.fence("seq_cst")
