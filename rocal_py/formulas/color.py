@@ -1,4 +1,4 @@
-"""The maths of colour ops, one pixel at a time. `cpu/pointwise.py` says what the arguments are."""
+"""The formulas of colour ops, one pixel at a time. `PixelFormula`, below, describes their arguments."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,37 +14,52 @@ Rgb = tuple[Any, Any, Any]
 LEVELS = 256
 """The grey levels of an 8-bit image."""
 LUMA = (0.299, 0.587, 0.114)
+"""The weights of red, green and blue in luma, from ITU-R BT.601."""
 _TINY = 1e-20  # stands in for a divisor of zero, whose dividend is zero too
 
 
 def sixths(degrees: Any) -> Any:
-    """A turn of the hue as a param: from 1 to 7, so that any hue then wraps round once at most."""
+    """Converts a hue rotation in degrees to the param that the hue formulas take, in sixths of a turn.
+
+    The result is from 1 to 7, so that any rotated hue wraps round once at most.
+    """
     return (degrees / 60 - 1) % 6 + 1
 
 
 @inline
 def luma(r: Any, g: Any, b: Any) -> Any:
+    """Returns the brightness of a colour: the sum of its channels weighted by `LUMA`."""
     return mad(r - g, LUMA[0], mad(b - g, LUMA[2], g))  # exactly g for a grey pixel
 
 
 @inline
 def mix_with_luma(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: the weight of the colour, the weight of its luma, and an offset."""
+    """Returns a weighted sum of each channel and the pixel's luma, plus an offset.
+
+    Params:
+        0: The weight of the channel.
+        1: The weight of the luma.
+        2: The offset.
+    """
     base = mad(luma(r, g, b), params[1], params[2])
     return mad(r, params[0], base), mad(g, params[0], base), mad(b, params[0], base)
 
 
 @inline
 def warm(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: what moves from blue to red."""
+    """Changes the colour temperature.
+
+    Params:
+        0: The amount to add to red and to take from blue.
+    """
     return r + params[0], g, b - params[0]
 
 
 @inline
 def _hue(r: Any, g: Any, b: Any) -> tuple[Any, Any, Any]:
-    """The lowest and the highest colour, and their difference times the hue in sixths, from -1 to 5.
+    """Returns the lowest channel, the highest channel, and the hue times their difference (the chroma).
 
-    Keeping the hue so multiplied spares a division.
+    The hue is in sixths of a turn, from -1 to 5. Keeping it multiplied by the chroma saves a division.
     """
     low, high = min(min(r, g), b), max(max(r, g), b)
     past_red = select(g == high, mad(high - low, 2.0, b - r), mad(high - low, 4.0, r - g))
@@ -53,7 +68,7 @@ def _hue(r: Any, g: Any, b: Any) -> tuple[Any, Any, Any]:
 
 @inline
 def _with_hue(low: Any, high: Any, hue: Any) -> Rgb:
-    """The reverse of `_hue`, for sixths from 0 to 6."""
+    """Returns the colour that `_hue` would split into these three, for a hue from 0 to 6 sixths."""
     chroma = high - low
     return (
         clamp(abs(mad(chroma, -3.0, hue)) + (low - chroma), low, high),
@@ -63,16 +78,24 @@ def _with_hue(low: Any, high: Any, hue: Any) -> Rgb:
 
 
 @inline
-def _saturated(r: Any, g: Any, b: Any, gain: Any) -> Rgb:
+def _scale_saturation(r: Any, g: Any, b: Any, gain: Any) -> Rgb:
     """Multiplies the HSV saturation, up to 1, by a gain that is not negative."""
     high = max(max(r, g), b)
-    held = min(high / max(high - min(min(r, g), b), _TINY), gain)
-    return mad(r - high, held, high), mad(g - high, held, high), mad(b - high, held, high)
+    limited_gain = min(high / max(high - min(min(r, g), b), _TINY), gain)
+    return (
+        mad(r - high, limited_gain, high),
+        mad(g - high, limited_gain, high),
+        mad(b - high, limited_gain, high),
+    )
 
 
 @inline
 def turn_hue(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: the turn, from `sixths`."""
+    """Rotates the HSV hue.
+
+    Params:
+        0: The rotation, from `sixths`.
+    """
     low, high, hue = _hue(r, g, b)
     hue = mad(high - low, params[0], hue)
     wrapped = mad(high - low, -6.0, hue)
@@ -81,44 +104,72 @@ def turn_hue(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
 
 @inline
 def saturate(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: the gain."""
-    return _saturated(r, g, b, params[0])
+    """Multiplies the HSV saturation, up to full saturation.
+
+    Params:
+        0: The gain, which must not be negative.
+    """
+    return _scale_saturation(r, g, b, params[0])
 
 
 @inline
 def twist(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: the turn, the gain of saturation, then a gain and an offset for the colours."""
+    """Rotates the hue, multiplies the saturation, and then scales and offsets each channel.
+
+    Params:
+        0: The hue's rotation, from `sixths`.
+        1: The gain of saturation.
+        2, 3: The gain and the offset of each channel.
+    """
     r, g, b = turn_hue(r, g, b, x, y, params)
-    r, g, b = _saturated(r, g, b, params[1])
+    r, g, b = _scale_saturation(r, g, b, params[1])
     return mad(r, params[2], params[3]), mad(g, params[2], params[3]), mad(b, params[2], params[3])
 
 
 @inline
 def scale_hsv(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: the gains of hue, saturation and value, the turn, and white."""
+    """Multiplies hue, saturation and value. The hue is then rotated, and wraps round.
+
+    Params:
+        0, 1, 2: The gains of hue, saturation and value.
+        3: The hue's rotation, from `sixths`.
+        4: The level of white, at which the value stops.
+    """
     low, high, hue = _hue(r, g, b)
     hue = hue / max(high - low, _TINY)
     hue = mad(select(hue < 0, hue + 6, hue), params[0], params[3])
     r, g, b = _with_hue(low, high, mad(floor(hue * (1 / 6)), -6.0, hue) * (high - low))
-    r, g, b = _saturated(r, g, b, params[1])
+    r, g, b = _scale_saturation(r, g, b, params[1])
     gain = min(params[4] / max(high, _TINY), params[2])
     return r * gain, g * gain, b * gain
 
 
 @inline
 def solarize(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: a threshold, a gain and an offset for values from it up, and an offset for those below."""
-    return _solarized(r, params), _solarized(g, params), _solarized(b, params)
+    """Maps each channel by one straight line below a threshold, and by another from the threshold up.
+
+    Params:
+        0: The threshold.
+        1, 2: The gain and the offset for values from the threshold up.
+        3: The offset for values below the threshold.
+    """
+    return _solarize_value(r, params), _solarize_value(g, params), _solarize_value(b, params)
 
 
 @inline
-def _solarized(value: Any, params: Any) -> Any:
+def _solarize_value(value: Any, params: Any) -> Any:
     return select(value < params[0], value + params[3], mad(value, params[1], params[2]))
 
 
 @inline
 def posterize(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: bands for each unit of value, half a grey level in bands, and the height of a band."""
+    """Rounds each channel down to the start of its band of grey levels.
+
+    Params:
+        0: 1 / the height of a band.
+        1: Half a grey level, measured in bands, so that a value first rounds to the nearest level.
+        2: The height of a band, in the image's units.
+    """
     return (
         floor(mad(r, params[0], params[1])) * params[2],
         floor(mad(g, params[0], params[1])) * params[2],
@@ -128,21 +179,32 @@ def posterize(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
 
 @inline
 def gamma(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: the exponent, white, and whether to round down."""
-    return _raised(r, params), _raised(g, params), _raised(b, params)
+    """Applies a gamma curve to each channel: `white * (value / white) ** exponent`.
+
+    Params:
+        0: The exponent.
+        1: The level of white.
+        2: Above 0 to round the result down, for integer pixels.
+    """
+    return _apply_gamma(r, params), _apply_gamma(g, params), _apply_gamma(b, params)
 
 
 @inline
-def _raised(value: Any, params: Any) -> Any:
+def _apply_gamma(value: Any, params: Any) -> Any:
     raised = pow(value / params[1], params[0]) * params[1]
-    return select(params[2] > 0, floor(raised * (1 + 2.0**-21)), raised)  # so that 1 changes nothing
+    return select(params[2] > 0, floor(raised * (1 + 2.0**-21)), raised)  # so that gamma 1 changes nothing
 
 
 @inline
 def vignette(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: the centre's x and y, and the exponent for each squared pixel of distance from it."""
-    across, down = convert(x, np.float32) - params[0], convert(y, np.float32) - params[1]
-    gain = exp(mad(across, across, down * down) * params[2])
+    """Darkens a pixel by `exp(falloff * d²)`, where d is its distance in pixels from a centre.
+
+    Params:
+        0, 1: The centre's x and y.
+        2: The falloff, which is negative to darken.
+    """
+    dx, dy = convert(x, np.float32) - params[0], convert(y, np.float32) - params[1]
+    gain = exp(mad(dx, dx, dy * dy) * params[2])
     return r * gain, g * gain, b * gain
 
 

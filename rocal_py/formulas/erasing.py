@@ -1,4 +1,4 @@
-"""The maths of hiding parts of an image."""
+"""The formulas of ops that hide parts of an image."""
 
 from typing import Any
 
@@ -10,7 +10,14 @@ from rocal_py.builtins.compiler import inline
 
 @inline
 def grid(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> tuple[Any, Any, Any]:
-    """The params are the grid's cosine, sine and two shifts, all in cells; a square's side; and a colour."""
+    """Fills a square in the corner of each cell of a rotated grid. It is a `color.PixelFormula`.
+
+    Params:
+        0, 1: The cosine and the sine of the grid's angle, each divided by a cell's side in pixels.
+        2, 3: The shifts along the grid's two axes, in cells.
+        4: A square's side, in cells.
+        5, 6, 7: The red, green and blue of the fill.
+    """
     column, row = convert(x, np.float32) + 0.5, convert(y, np.float32) + 0.5
     u = mad(column, params[0], mad(-row, params[1], params[2]))
     v = mad(column, params[1], mad(row, params[0], params[3]))

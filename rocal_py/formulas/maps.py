@@ -1,6 +1,6 @@
-"""Coordinate maps: the point of the input that shows at (x, y) of the output. Pixel centres are at +0.5.
+"""The formulas of warps. Each returns the point of the input that shows at (x, y) of the output.
 
-Each runs on vectors in a kernel, and on NumPy arrays for annotations.
+Pixel centres are at +0.5. Each formula runs on vectors in a kernel, and on NumPy arrays for annotations.
 """
 
 from typing import Any
@@ -20,31 +20,48 @@ NOWHERE = -1e6
 
 @inline
 def affine(x: Any, y: Any, params: Any) -> Point:
-    """The params are a 2×3 matrix, by rows."""
+    """Maps a point by an affine matrix.
+
+    Params:
+        0 to 5: The 2×3 matrix, by rows.
+    """
     return mad(x, params[0], mad(y, params[1], params[2])), mad(x, params[3], mad(y, params[4], params[5]))
 
 
 @inline
 def projective(x: Any, y: Any, params: Any) -> Point:
-    """The params are a 3×3 matrix, by rows, without its last entry, which is 1."""
+    """Maps a point by a perspective matrix.
+
+    Params:
+        0 to 7: The 3×3 matrix, by rows, without its last entry, which is 1.
+    """
     u, v = affine(x, y, params)
-    nearness = 1 / mad(x, params[6], mad(y, params[7], 1.0))
-    return u * nearness, v * nearness
+    inverse_w = 1 / mad(x, params[6], mad(y, params[7], 1.0))
+    return u * inverse_w, v * inverse_w
 
 
 @inline
 def fish_eye(x: Any, y: Any, params: Any) -> Point:
-    """The params are half the width and half the height."""
-    across, down = x - params[0], y - params[1]
-    a, b = across / params[0], down / params[1]
+    """Maps a point as a fish-eye lens does. Outside the ellipse that fits the image, x becomes `NOWHERE`.
+
+    Params:
+        0, 1: Half the image's width, and half its height.
+    """
+    dx, dy = x - params[0], y - params[1]
+    a, b = dx / params[0], dy / params[1]
     squared = a * a + b * b
     scale = 0.5 + 0.5 * sqrt(squared) / (1 + sqrt(clamp(1 - squared, 0.0, 1.0)))
-    return select(squared > 1, NOWHERE, mad(across, scale, params[0])), mad(down, scale, params[1])
+    return select(squared > 1, NOWHERE, mad(dx, scale, params[0])), mad(dy, scale, params[1])
 
 
 @inline
 def lens(x: Any, y: Any, params: Any) -> Point:
-    """Brown's model of distortion. The params are fx, cx, fy, cy, k1, k2, p1, p2, k3."""
+    """Maps a point by Brown's model of lens distortion.
+
+    Params:
+        0 to 3: The camera's focal lengths and centre, as fx, cx, fy, cy.
+        4 to 8: The radial (k) and tangential (p) distortion, as k1, k2, p1, p2, k3.
+    """
     a, b = (x - params[1]) / params[0], (y - params[3]) / params[2]
     squared = a * a + b * b
     radial = 1 + squared * (params[4] + squared * (params[5] + squared * params[8]))
@@ -55,21 +72,29 @@ def lens(x: Any, y: Any, params: Any) -> Point:
 
 @inline
 def jitter(x: Any, y: Any, params: Any) -> Point:
-    """A random pixel of a window. After a key come its side, its reach back, the width and the height."""
-    across, down, _ = uniforms(convert(x, np.int32), convert(y, np.int32), params, 0)
-    u, v = x + floor(across * params[2]) - params[3], y + floor(down * params[2]) - params[3]
+    """Maps a pixel to a random pixel of the square window around it, within the image.
+
+    Params:
+        0, 1: The sample's noise key.
+        2: The window's side.
+        3: How many pixels the window reaches to the left and upwards.
+        4, 5: The image's width and height.
+    """
+    random_x, random_y, _ = uniforms(convert(x, np.int32), convert(y, np.int32), params, 0)
+    u, v = x + floor(random_x * params[2]) - params[3], y + floor(random_y * params[2]) - params[3]
     return clamp(u, 0.5, params[4] - 0.5), clamp(v, 0.5, params[5] - 0.5)
 
 
 @inline
-def _spline(fraction: Any) -> tuple[Any, Any, Any]:
-    """The weights of a quadratic B-spline."""
+def _spline_weights(fraction: Any) -> tuple[Any, Any, Any]:
+    """Returns the weights of three neighbouring knots of a quadratic B-spline."""
     before, after = 0.5 * (1 - fraction) * (1 - fraction), 0.5 * fraction * fraction
     return before, 1 - before - after, after
 
 
 @inline
-def _along_row(column: Any, row: Any, params: Any, weights: Any) -> Point:
+def _shifts_along_row(column: Any, row: Any, params: Any, weights: Any) -> Point:
+    """Returns the blended random shifts in x and y, from 0 to 1, of three knots in one lattice row."""
     u0, v0, _ = uniforms(column, row, params, 0)
     u1, v1, _ = uniforms(column + 1, row, params, 0)
     u2, v2, _ = uniforms(column + 2, row, params, 0)
@@ -83,16 +108,20 @@ def _blend(weights: Any, first: Any, second: Any, third: Any) -> Any:
 
 @inline
 def elastic(x: Any, y: Any, params: Any) -> Point:
-    """A spline through random shifts on a lattice.
+    """Shifts a point by a smooth random field: a spline through random shifts at the knots of a lattice.
 
-    After a key come the knots for each pixel, the lattice's offsets in x and y, and the shifts' range.
+    Params:
+        0, 1: The sample's noise key.
+        2: 1 / the distance between knots in pixels.
+        3, 4: The lattice's offsets in x and y, in knots.
+        5: The range of the shifts in pixels. They reach half of it to either side.
     """
     a, b = mad(x, params[2], params[3]), mad(y, params[2], params[4])
     column, row = convert(floor(a), np.int32), convert(floor(b), np.int32)
-    across, down = _spline(a - floor(a)), _spline(b - floor(b))
-    u0, v0 = _along_row(column, row, params, across)
-    u1, v1 = _along_row(column, row + 1, params, across)
-    u2, v2 = _along_row(column, row + 2, params, across)
-    return mad(_blend(down, u0, u1, u2) - 0.5, params[5], x), mad(
-        _blend(down, v0, v1, v2) - 0.5, params[5], y
-    )
+    x_weights, y_weights = _spline_weights(a - floor(a)), _spline_weights(b - floor(b))
+    u0, v0 = _shifts_along_row(column, row, params, x_weights)
+    u1, v1 = _shifts_along_row(column, row + 1, params, x_weights)
+    u2, v2 = _shifts_along_row(column, row + 2, params, x_weights)
+    u = mad(_blend(y_weights, u0, u1, u2) - 0.5, params[5], x)
+    v = mad(_blend(y_weights, v0, v1, v2) - 0.5, params[5], y)
+    return u, v

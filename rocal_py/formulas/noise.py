@@ -1,4 +1,7 @@
-"""Noise as a pure function of a pixel's place and a sample's key, and the ops that add it."""
+"""The formulas of noise ops, and the hash that makes noise from a pixel's coordinates and a sample's key.
+
+`gaussian`, `shot` and `salt_and_pepper` are `color.PixelFormula`s.
+"""
 
 from typing import Any
 
@@ -12,63 +15,82 @@ from rocal_py.formulas.color import Rgb
 _QUANTILE = (-0.001043185, 0.01818016, -0.1118356, 0.2521389, 0.1326732, 0.05188596, 1.251173)
 """A Chebyshev fit of √2 erfinv(c) / c against √-ln(1 - c²), highest power first."""
 
-_FEW_PHOTONS, _MOST_COUNTED = 4, 14
+_SMALL_MEAN = 4
+"""The mean below which `_poisson` sums probabilities."""
+_MAX_EXACT_COUNT = 14
+"""The count at which that sum stops."""
 
 
 @inline
 def uniforms(x: Any, y: Any, params: Any, layer: int) -> tuple[Any, Any, Any]:
-    """Three independent numbers strictly between 0 and 1, for each int32 (x, y) and each `layer` under 256.
+    """Returns three independent random numbers strictly between 0 and 1.
 
-    The first two params are the key (`noise_key`). The hash is pcg3d (Jarzynski and Olano, 2020).
+    They are a pure function of the int32 (x, y), the key and `layer`, which is under 256 and tells apart
+    several draws at one point. The hash is pcg3d (Jarzynski and Olano, 2020).
+
+    Params:
+        0, 1: The sample's noise key, from `noise_key`.
     """
     a = (convert(x, np.uint32) + convert(params[0], np.uint32)) * 1664525 + 1013904223
     b = convert(y, np.uint32) * 1664525 + 1013904223
     c = (convert(params[1], np.uint32) * 256 + layer) * 1664525 + 1013904223
-    a, b, c = _stir(a, b, c)
-    a, b, c = _stir(a ^ (a >> 16), b ^ (b >> 16), c ^ (c >> 16))
-    return _fraction(a), _fraction(b), _fraction(c)
+    a, b, c = _mix_words(a, b, c)
+    a, b, c = _mix_words(a ^ (a >> 16), b ^ (b >> 16), c ^ (c >> 16))
+    return _to_uniform(a), _to_uniform(b), _to_uniform(c)
 
 
 @inline
-def _stir(a: Any, b: Any, c: Any) -> tuple[Any, Any, Any]:
+def _mix_words(a: Any, b: Any, c: Any) -> tuple[Any, Any, Any]:
     a = a + b * c
     b = b + c * a
     return a, b, c + a * b
 
 
 @inline
-def _fraction(word: Any) -> Any:
+def _to_uniform(word: Any) -> Any:
+    """Turns the top 23 bits of a uint32 into a float32 strictly between 0 and 1."""
     return mad(convert(convert(word >> 9, np.int32), np.float32), 2.0**-23, 2.0**-24)
 
 
 @inline
 def normal(uniform: Any) -> Any:
-    """The standard normal quantile of one of `uniforms`, within 0.003."""
-    centred = mad(uniform, 2.0, -1.0)
-    tail = sqrt(-log(mad(-centred, centred, 1.0)))
+    """Turns a number from `uniforms` into a standard normal one: its quantile, to within 0.003."""
+    centered = mad(uniform, 2.0, -1.0)
+    tail = sqrt(-log(mad(-centered, centered, 1.0)))
     total = mad(tail, _QUANTILE[0], _QUANTILE[1])
-    for param in _QUANTILE[2:]:
-        total = mad(total, tail, param)
-    return centred * total
+    for coefficient in _QUANTILE[2:]:
+        total = mad(total, tail, coefficient)
+    return centered * total
 
 
 @inline
 def _poisson(uniform: Any, mean: Any) -> Any:
-    """The quantile: by summing probabilities for a small mean, and by Cornish–Fisher for a large one."""
-    chance = exp(-mean)
-    left, count = uniform - chance, mean * 0
-    for k in range(1, _MOST_COUNTED + 1):
-        count = select(left > 0, count + 1, count)
-        chance = chance * (mean * (1 / k))
-        left = left - chance
-    z, spread = normal(uniform), sqrt(mean)
-    skew = mad(z * z, 1 / 6, 1 / 3) - z * mad(z * z, 1 / 72, 1 / 36) / spread
-    return select(mean < _FEW_PHOTONS, count, max(floor(mad(z, spread, mean) + skew), 0.0))
+    """Turns a number from `uniforms` into a Poisson count with this mean: its quantile.
+
+    It sums probabilities for a small mean, and uses the Cornish–Fisher expansion for a large one.
+    """
+    probability = exp(-mean)
+    remaining = uniform - probability
+    count = mean * 0
+    for k in range(1, _MAX_EXACT_COUNT + 1):
+        count = select(remaining > 0, count + 1, count)
+        probability = probability * (mean * (1 / k))
+        remaining = remaining - probability
+    z = normal(uniform)
+    deviation = sqrt(mean)
+    skew = mad(z * z, 1 / 6, 1 / 3) - z * mad(z * z, 1 / 72, 1 / 36) / deviation
+    return select(mean < _SMALL_MEAN, count, max(floor(mad(z, deviation, mean) + skew), 0.0))
 
 
 @inline
 def gaussian(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: the key, the mean, the deviation, and whether each channel has noise of its own."""
+    """Adds normally distributed noise.
+
+    Params:
+        0, 1: The sample's noise key.
+        2, 3: The noise's mean and standard deviation.
+        4: Above 0 to give each channel noise of its own.
+    """
     first, second, third = uniforms(x, y, params, 0)
     second, third = select(params[4] > 0, second, first), select(params[4] > 0, third, first)
     return (
@@ -80,7 +102,13 @@ def gaussian(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
 
 @inline
 def shot(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: the key, the brightness of one photon, and its reciprocal."""
+    """Replaces each channel by a Poisson count of photons whose mean brightness is the channel's value.
+
+    Params:
+        0, 1: The sample's noise key.
+        2: The brightness of one photon.
+        3: 1 / that brightness.
+    """
     first, second, third = uniforms(x, y, params, 0)
     return (
         _poisson(first, r * params[3]) * params[2],
@@ -91,7 +119,15 @@ def shot(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
 
 @inline
 def salt_and_pepper(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
-    """Params: the key, the chance of a hit, the chance that a hit is salt, the salt and the pepper."""
+    """Replaces random pixels by one of two grey levels, the salt and the pepper.
+
+    Params:
+        0, 1: The sample's noise key.
+        2: The probability that a pixel is replaced.
+        3: The probability that a replaced pixel becomes salt.
+        4, 5: The levels of the salt and of the pepper.
+    """
     first, second, _ = uniforms(x, y, params, 0)
-    hit, grain = first < params[2], select(second < params[3], params[4], params[5])
+    hit = first < params[2]
+    grain = select(second < params[3], params[4], params[5])
     return select(hit, grain, r), select(hit, grain, g), select(hit, grain, b)
