@@ -1,4 +1,4 @@
-"""Memory for batches. Fresh pages fault on first touch, so memory is reused once its batch is gone."""
+"""Allocates the memory of batches, and reuses it once a batch is gone: fresh pages fault on first touch."""
 
 import contextlib
 import math
@@ -11,41 +11,49 @@ import numpy as np
 from numpy.typing import NDArray
 
 Allocate = Callable[[tuple[int, ...], str], NDArray[Any]]
+"""A function `(shape, dtype) -> array` that gives uninitialised memory."""
 
 _ALIGNMENT = 64
-_WORTH_KEEPING = 2**17  # the C allocator reuses smaller blocks by itself
+_MIN_POOLED_BYTES = 2**17  # the C allocator reuses smaller blocks by itself
 
 
 def aligned_bytes(size: int) -> NDArray[np.uint8]:
+    """Returns `size` uninitialised bytes that start at a multiple of 64."""
     block = np.empty(size + _ALIGNMENT, np.uint8)
     return block[-block.ctypes.data % _ALIGNMENT :][:size]
 
 
 class BufferPool:
+    """A pool of memory blocks for batches. A block returns when no array or tensor uses it any more."""
+
     def __init__(self, limit: int = 0) -> None:
         self.limit = limit
         """How many unused blocks to keep."""
         self._free: deque[NDArray[np.uint8]] = deque()
 
     def allocate(self, shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
+        """Returns an uninitialised array, on a reused block if one fits. Small arrays bypass the pool."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        if size < _WORTH_KEEPING:
+        if size < _MIN_POOLED_BYTES:
             return np.empty(shape, dtype)
         block = self._reuse(size)
-        # Behind a memoryview, this array is the base of all its views, so it outlives their tensors.
+        # Behind a memoryview, this array is the base of all its views, so it lives as long as any of them.
         root = np.frombuffer(block.data[:size], dtype)
-        weakref.finalize(root, _give_back, weakref.ref(self), block).atexit = False
+        weakref.finalize(root, _return_to_pool, weakref.ref(self), block).atexit = False
         return root.reshape(shape)
 
     def keep(self, block: NDArray[np.uint8]) -> None:
-        """Takes no lock: the garbage collector may call it in the middle of `allocate`."""
+        """Adds an unused block to the pool, and drops one if the pool is then over its `limit`.
+
+        It takes no lock, because the garbage collector may call it in the middle of `allocate`.
+        """
         self._free.append(block)
         if len(self._free) > self.limit:
             with contextlib.suppress(IndexError):
                 self._free.popleft()
 
     def _reuse(self, size: int) -> NDArray[np.uint8]:
-        """The latest block that fits, since it may still be in the CPU's cache."""
+        """Returns the latest block that fits, since it may still be in the CPU's cache, or else a new one."""
         with contextlib.suppress(IndexError):  # another thread took the last one
             for _ in range(len(self._free)):
                 if size <= len(block := self._free.pop()) <= 2 * size:
@@ -54,6 +62,6 @@ class BufferPool:
         return aligned_bytes(size)
 
 
-def _give_back(owner: weakref.ref[BufferPool], block: NDArray[np.uint8]) -> None:
-    if buffers := owner():
-        buffers.keep(block)
+def _return_to_pool(pool_ref: weakref.ref[BufferPool], block: NDArray[np.uint8]) -> None:
+    if pool := pool_ref():
+        pool.keep(block)

@@ -1,4 +1,7 @@
-"""Where rocal_py keeps what it can make again: compiled kernels, record indexes and the sample set."""
+"""Finds and writes to the cache folder, which holds compiled kernels, record indexes and the sample set.
+
+Everything in it can be made again.
+"""
 
 import atexit
 import contextlib
@@ -13,12 +16,12 @@ import platformdirs
 
 @functools.cache
 def cache_home() -> Path:
-    """`$ROCAL_PY_CACHE`, or else the user's cache folder. It may be read-only, full or absent."""
+    """Returns `$ROCAL_PY_CACHE`, or else the user's cache folder. It may be read-only, full or absent."""
     return Path(os.environ.get("ROCAL_PY_CACHE") or platformdirs.user_cache_dir("rocal_py"))
 
 
 def writable(folder: Path, mode: int = 0o777) -> Path:
-    """The folder, made if need be, or a temporary one in its place if nothing can be written there."""
+    """Returns `folder`, made with permissions `mode` if need be, or a temporary one if it takes no writes."""
     try:
         folder.mkdir(mode, parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
@@ -30,7 +33,7 @@ def writable(folder: Path, mode: int = 0o777) -> Path:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Writes a file that other processes see whole or not at all. They may be writing it too."""
+    """Writes a file atomically: other processes see all of it or none. They may be writing it too."""
     draft = path.with_name(f"{path.name}.{os.urandom(8).hex()}.draft")
     try:
         draft.write_bytes(data)
@@ -42,11 +45,13 @@ def write_whole(path: Path, data: bytes) -> None:
 
 @functools.cache
 def _temporary_home() -> Path:
-    home, owner = Path(tempfile.mkdtemp(prefix="rocal_py-")), os.getpid()
+    """Returns a temporary folder that is removed when this process exits."""
+    home = Path(tempfile.mkdtemp(prefix="rocal_py-"))
+    owner_pid = os.getpid()
 
     @atexit.register
     def remove() -> None:
-        if os.getpid() == owner:  # and not a forked child
+        if os.getpid() == owner_pid:  # and not a forked child
             shutil.rmtree(home, ignore_errors=True)
 
     return home

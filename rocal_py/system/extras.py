@@ -1,4 +1,4 @@
-"""Libraries that only some formats need."""
+"""Reports a missing optional library, which only some formats need, with the command that installs it."""
 
 import contextlib
 from collections.abc import Iterator
@@ -8,7 +8,11 @@ from rocal_py.errors import SourceError
 
 @contextlib.contextmanager
 def needs(extra: str) -> Iterator[None]:
-    """Turns a failed import into the command that installs the extra."""
+    """Wraps the import of an optional library that the pip extra `extra` installs.
+
+    Raises:
+        SourceError: The import failed. The message gives the command that installs the extra.
+    """
     try:
         yield
     except ImportError as error:

@@ -15,19 +15,22 @@ from typing import Any, Protocol, TypeVar
 
 Owner = TypeVar("Owner")
 
-_PATIENCE_SECONDS = 2.0
-"""How long a fork waits for tasks. One that takes longer is stuck in a read, or holds an awaited lock."""
+_MAX_WAIT_SECONDS = 2.0
+"""How long a fork waits for tasks. A slower task is stuck in a read, or holds one of `_fork_locks`."""
 
 
 class _Lockable(Protocol):
+    """Any lock with `acquire` and `release`."""
+
     def acquire(self) -> object: ...
     def release(self) -> object: ...
 
 
 _resets: weakref.WeakKeyDictionary[Any, Callable[[Any], None]] = weakref.WeakKeyDictionary()
 IMPORTING = threading.RLock()
-"""Held while a caller's own thread imports torch, which takes seconds. It also keeps two forks apart."""
-_awaited: list[_Lockable] = [IMPORTING]
+"""The lock held while a caller's thread imports torch, which takes seconds. It also keeps two forks apart."""
+_fork_locks: list[_Lockable] = [IMPORTING]
+"""The locks that every fork takes first."""
 _busy_threads: set[int] = set()
 _forking_threads: set[int] = set()
 
@@ -59,13 +62,13 @@ def reset_in_child(owner: Owner, reset: Callable[[Owner], None]) -> None:
 
 
 def await_before_fork(lock: _Lockable) -> None:
-    """Makes every fork take this reentrant lock, so that no child inherits the work under it half done."""
-    _awaited.append(lock)
+    """Makes every fork first take this reentrant lock, so that no child inherits its work half done."""
+    _fork_locks.append(lock)
 
 
 @contextlib.contextmanager
 def delaying_forks() -> Iterator[None]:
-    """Wraps a thread's task. A fork waits for the task to end, and a new task waits for the fork."""
+    """Marks a thread's task as running. A fork waits for the task to end, and a new task for the fork."""
     thread = threading.get_ident()
     _busy_threads.add(thread)
     try:
@@ -78,22 +81,24 @@ def delaying_forks() -> Iterator[None]:
         _busy_threads.discard(thread)
 
 
-def _before() -> None:
+def _before_fork() -> None:
+    """Holds back new tasks, waits a limited time for running ones, and takes `_fork_locks`."""
     _forking_threads.add(threading.get_ident())
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _MAX_WAIT_SECONDS
     while _busy_threads - _forking_threads and time.monotonic() < deadline:
         time.sleep(0.001)
-    for lock in _awaited:
+    for lock in _fork_locks:
         lock.acquire()
 
 
 def _after_in_parent() -> None:
-    for lock in reversed(_awaited):
+    for lock in reversed(_fork_locks):
         lock.release()
     _forking_threads.discard(threading.get_ident())
 
 
 def _after_in_child() -> None:
+    """Releases the fork's locks, forgets the parent's threads, and runs the `reset_in_child` functions."""
     _after_in_parent()
     _forking_threads.clear()
     _busy_threads.clear()
@@ -102,4 +107,4 @@ def _after_in_child() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before, after_in_parent=_after_in_parent, after_in_child=_after_in_child)
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_in_parent, after_in_child=_after_in_child)
