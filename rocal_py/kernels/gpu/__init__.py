@@ -1,4 +1,8 @@
-"""The Triton kernels, and what joins them into launches.
+"""The GPU's kernels, written in Triton, and the code that joins them into launches.
+
+`linking` turns a plan into the rows that kernels read, and `programs` generates and launches a kernel for
+each kind of pass. `gathers`, `stencils`, `pointwise` and `reductions` hold the primitives' code. `codegen`
+and `if_conversion` translate formulas to Triton.
 
 Importing this package does not import Triton. A module of kernels is imported when it is first named, as in
 `gpu.pointwise.linear`, so a primitive can name its GPU kernel on a machine that has no Triton.

@@ -1,7 +1,7 @@
-"""Binds the built-ins to Triton.
+"""Translates formulas, which are written with `rocal_py.builtins`, to Triton source code.
 
-A function over built-ins is run once on symbols, which writes the same straight-line LLVM instructions
-that the CPU gets. Each becomes a line of Triton, so no formula and no rule of typing is stated twice.
+A formula is traced: it runs once on symbolic values, which emits the same straight-line LLVM instructions
+that the CPU gets. Each instruction becomes a line of Triton, so no formula or typing rule is written twice.
 """
 
 import functools
@@ -19,16 +19,31 @@ from rocal_py.kernels.cpu.tile import LANES
 IMPORTS = "import triton\nimport triton.language as tl\nfrom triton.language.extra import libdevice\n"
 
 PARAMS = "params"
+"""In `Formula.arguments`, stands for a pointer to the step's params."""
 
-# In these, a, b and c are the operands. Integers are held as signed; A and B are a and b as unsigned.
-_SIGNLESS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^", "shl": "<<", "ashr": ">>"}
+# Templates of Triton expressions, by LLVM instruction. a, b and c are the operands. Integers are held as
+# signed; A and B are a and b as unsigned. `type` and `bits` describe the result, `top` is the number of its
+# highest bit, and `most` is its largest signed value.
+_OPERATORS = {
+    "add": "+",
+    "sub": "-",
+    "mul": "*",
+    "and": "&",
+    "or": "|",
+    "xor": "^",
+    "shl": "<<",
+    "ashr": ">>",
+}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-_SUM, _DIFFERENCE, _LIMIT = "({a} + {b})", "({a} - {b})", "({a} >> {top}) ^ tl.full((), {most}, {type})"
+_SUM = "({a} + {b})"
+_DIFFERENCE = "({a} - {b})"
+# What a signed result saturates to: the limit with the sign of a.
+_LIMIT = "({a} >> {top}) ^ tl.full((), {most}, {type})"
 # Floats from `whole` on have no fraction, so adding it rounds.
 _ROUNDED = "tl.where({a} < 0, {a} - {whole} + {whole}, {a} + {whole} - {whole})"
-_FORMS = {
-    **{name: f"{{a}} {symbol} {{b}}" for name, symbol in _SIGNLESS.items()},
-    **{f"f{name}": f"{{a}} {_SIGNLESS[name]} {{b}}" for name in ("add", "sub", "mul")},
+_TEMPLATES = {
+    **{name: f"{{a}} {symbol} {{b}}" for name, symbol in _OPERATORS.items()},
+    **{f"f{name}": f"{{a}} {_OPERATORS[name]} {{b}}" for name in ("add", "sub", "mul")},
     **dict.fromkeys(("fpext", "fptrunc", "fptosi", "sitofp", "sext", "trunc"), "{a}.to({type})"),
     **dict.fromkeys(("zext", "uitofp"), "{A}.to({type})"),
     "fptoui": "{a}.to(tl.uint{bits}).to({type})",
@@ -63,38 +78,54 @@ _FORMS = {
 
 
 class TraceError(Exception):
-    """A function does something that has no form in Triton, such as branching on a value."""
+    """A formula does something that cannot be translated to Triton, such as branching on a value."""
 
 
 class Formula(NamedTuple):
-    """A branch-free function, and what it takes: for each argument a dtype, or `PARAMS`."""
+    """A branch-free function that is to be translated to Triton.
+
+    Attributes:
+        function: The function, written with the built-ins.
+        arguments: For each of its arguments, the name of a dtype, or `PARAMS`.
+    """
 
     function: Callable[..., Any]
     arguments: tuple[str, ...]
 
     def source(self, name: str) -> str:
-        """A Triton function whose results are floats, shaped and typed as its first argument."""
+        """Returns the source of the formula as a Triton function with this name.
+
+        Its results are floats, with the shape and the type of its first argument.
+
+        Raises:
+            TraceError: The formula cannot be translated.
+        """
         return f"@triton.jit\ndef {name}{_definition(self)}"
 
     def trace(self) -> tuple[Any, list[Value]]:
-        kinds = [np.dtype(kind) for kind in self.arguments if kind != PARAMS]
-        prototype = ir.FunctionType(ir.VoidType(), [llvm_type(kind, LANES) for kind in kinds])
+        """Runs the formula on symbolic values. Returns the LLVM function that it emits, and its results."""
+        dtypes = [np.dtype(dtype) for dtype in self.arguments if dtype != PARAMS]
+        prototype = ir.FunctionType(ir.VoidType(), [llvm_type(dtype, LANES) for dtype in dtypes])
         function = ir.Function(ir.Module(), prototype, "traced")
-        symbols = map(Value, function.args, kinds)
+        symbols = map(Value, function.args, dtypes)
         token = emitting.set((cpu_target.target_context, ir.IRBuilder(function.append_basic_block())))
         try:
             results = self.function(
-                *(_Params() if kind == PARAMS else next(symbols) for kind in self.arguments)
+                *(_Params() if dtype == PARAMS else next(symbols) for dtype in self.arguments)
             )
             results = results if isinstance(results, tuple) else (results,)
-            return function, [as_value(result).convert(kinds[0]) for result in results]
+            return function, [as_value(result).convert(dtypes[0]) for result in results]
         finally:
             emitting.reset(token)
 
 
 @functools.lru_cache(maxsize=1024)
 def _definition(formula: Formula) -> str:
-    """Once only, so that the globals of a user's function are frozen, as they are on the CPU."""
+    """Returns the source of a formula's Triton function, from the argument list on.
+
+    The cache makes it trace once only, so the globals of a user's function are frozen, as they are on the
+    CPU.
+    """
     try:
         return _translate(formula.arguments, *formula.trace())
     except Exception as error:
@@ -102,76 +133,86 @@ def _definition(formula: Formula) -> str:
 
 
 class _Params:
-    __iter__ = None  # they have no end
+    """Stands for a step's params during tracing. Indexing it emits a load."""
+
+    __iter__ = None  # the length is unknown, so iterating through `__getitem__` would never end
 
     def __getitem__(self, index: Value | int) -> Value:
         return Value(call_function(PARAMS, ir.FloatType(), as_value(index).convert(np.int32).ir), np.float32)
 
 
-def _translate(kinds: tuple[str, ...], function: Any, results: list[Value]) -> str:
-    """A value is a name for each lane. Equal expressions get one name, so a vector of pixels has one."""
+def _translate(argument_types: tuple[str, ...], function: Any, results: list[Value]) -> str:
+    """Returns Triton source for a traced LLVM function, from the argument list on.
+
+    Each LLVM value is tracked as a list with a variable's name for each vector lane. Equal expressions share
+    a variable, so a vector of pixels, whose lanes all do the same, becomes a single variable.
+    """
     lanes = {id(argument): [f"given{k}"] * LANES for k, argument in enumerate(function.args)}
     lines: dict[str, str] = {}
 
-    def named(expression: str) -> str:
+    def variable_for(expression: str) -> str:
         return lines.setdefault(expression, f"v{len(lines)}")
 
-    def names(value: Any) -> list[str]:
+    def lane_names(value: Any) -> list[str]:
         if not isinstance(value, ir.Constant):
             return lanes[id(value)]
         if isinstance(value.type, ir.VectorType):
-            return [names(lane)[0] for lane in value.constant]
-        return ["" if value.constant is ir.Undefined else named(_constant(value))]
+            return [lane_names(lane)[0] for lane in value.constant]
+        return ["" if value.constant is ir.Undefined else variable_for(_constant(value))]
 
     for instruction in function.blocks[0].instructions:
         match instruction.opname, instruction.operands:
             case "extractelement", (vector, index):
-                result = [names(vector)[index.constant]]
+                result = [lane_names(vector)[index.constant]]
             case "insertelement", (vector, value, index):
-                result = [*names(vector)]
-                result[index.constant] = names(value)[0]
+                result = [*lane_names(vector)]
+                result[index.constant] = lane_names(value)[0]
             case "shufflevector", (first, second, order):
-                both = names(first) + names(second)
+                both = lane_names(first) + lane_names(second)
                 result = [both[lane.constant] for lane in order.constant]
             case _:
                 operands = instruction.args if instruction.opname == "call" else instruction.operands
                 count = getattr(instruction.type, "count", 1)
-                columns = [
-                    names(operand) * (1 if hasattr(operand.type, "count") else count) for operand in operands
+                by_operand = [
+                    lane_names(operand) * (1 if hasattr(operand.type, "count") else count)
+                    for operand in operands
                 ]
-                each = list(zip(*columns, strict=True))
-                found = {
-                    row: named(_expression(instruction, operands[0].type, row)) for row in dict.fromkeys(each)
+                by_lane = list(zip(*by_operand, strict=True))
+                variables = {
+                    lane: variable_for(_expression(instruction, operands[0].type, lane))
+                    for lane in dict.fromkeys(by_lane)
                 }
-                result = [found[row] for row in each]
+                result = [variables[lane] for lane in by_lane]
         lanes[id(instruction)] = result
 
-    given = (f"given{k}" for k in range(len(kinds)))
-    arguments = ", ".join(PARAMS if kind == PARAMS else next(given) for kind in kinds)
-    returned = ", ".join(f"tl.broadcast({names(result.ir)[0]}, given0)[0]" for result in results)
+    argument_names = (f"given{k}" for k in range(len(argument_types)))
+    arguments = ", ".join(PARAMS if kind == PARAMS else next(argument_names) for kind in argument_types)
+    returned = ", ".join(f"tl.broadcast({lane_names(result.ir)[0]}, given0)[0]" for result in results)
     body = "".join(f"    {variable} = {expression}\n" for expression, variable in lines.items())
     return f"({arguments}):\n{body}    return {returned}\n"
 
 
-def _expression(instruction: Any, given: Any, operands: tuple[str, ...]) -> str:
-    name, dtype = instruction.opname, _dtype(instruction.type)
+def _expression(instruction: Any, operand_type: Any, operands: tuple[str, ...]) -> str:
+    """Returns the Triton expression for one LLVM instruction, given the names of its operands."""
+    name = instruction.opname
+    dtype = _dtype(instruction.type)
     bits = 8 * dtype.itemsize
     if name == "call":
-        name = instruction.callee.name.rsplit(".", 1)[0]  # without the type
+        name = instruction.callee.name.rsplit(".", 1)[0]  # without the type suffix
     if name in ("icmp", "fcmp"):
-        # Triton's interpreter cannot spread a comparison of two scalars, so one is spread first.
+        # Triton's interpreter cannot broadcast a comparison of two scalars, so one is broadcast first.
         left, right = ("{A}", "{B}") if name == "icmp" and instruction.op[0] == "u" else ("{a}", "{b}")
-        form = f"tl.broadcast({left}, given0)[0] {_COMPARISONS[instruction.op[-2:]]} {right}"
-    elif instruction.opname == "call" and name.isalnum() and name not in _FORMS:  # the C library's
-        form = f"libdevice.{name}({', '.join(operands)})"
-    elif not (form := _FORMS.get(f"{name}{bits}", _FORMS.get(name, ""))):
-        raise TypeError(f"there is no GPU form of the instruction {name}")
-    source = _dtype(given)
-    unsigned = f".to(tl.u{source})" if source.kind == "i" else ""
-    return form.format(
+        template = f"tl.broadcast({left}, given0)[0] {_COMPARISONS[instruction.op[-2:]]} {right}"
+    elif instruction.opname == "call" and name.isalnum() and name not in _TEMPLATES:  # from the C library
+        template = f"libdevice.{name}({', '.join(operands)})"
+    elif not (template := _TEMPLATES.get(f"{name}{bits}", _TEMPLATES.get(name, ""))):
+        raise TypeError(f"the instruction {name} has no equivalent in Triton")
+    operand_dtype = _dtype(operand_type)
+    unsigned = f".to(tl.u{operand_dtype})" if operand_dtype.kind == "i" else ""
+    return template.format(
         **dict(zip("abc", operands, strict=False)),
         **{letter: operand + unsigned for letter, operand in zip("AB", operands, strict=False)},
-        type=_spelled(dtype),
+        type=_triton_type(dtype),
         bits=bits,
         top=bits - 1,
         most=2 ** (bits - 1) - 1,
@@ -180,19 +221,22 @@ def _expression(instruction: Any, given: Any, operands: tuple[str, ...]) -> str:
 
 
 def _constant(constant: Any) -> str:
-    dtype, number = _dtype(constant.type), constant.constant
+    """Returns the Triton expression for a scalar LLVM constant."""
+    dtype = _dtype(constant.type)
+    number = constant.constant
     if dtype.kind == "f" and not (math.isfinite(number) and number):  # Triton drops the sign of zero
         bits = np.array(number, dtype).view(f"i{dtype.itemsize}")
-        return f"tl.full((), {bits}, tl.{bits.dtype}).to({_spelled(dtype)}, bitcast=True)"
+        return f"tl.full((), {bits}, tl.{bits.dtype}).to({_triton_type(dtype)}, bitcast=True)"
     number = float(number) if dtype.kind == "f" else int(np.array(number % 2**64, np.uint64).astype(dtype))
-    return f"tl.full((), {number!r}, {_spelled(dtype)})"
+    return f"tl.full((), {number!r}, {_triton_type(dtype)})"
 
 
-def _dtype(kind: Any) -> np.dtype[Any]:
-    name = str(getattr(kind, "element", kind))
+def _dtype(ir_type: Any) -> np.dtype[Any]:
+    """Returns the NumPy type of an LLVM scalar, or of an LLVM vector's elements."""
+    name = str(getattr(ir_type, "element", ir_type))
     known = {"half": "float16", "float": "float32", "double": "float64", "i1": "bool"}
     return np.dtype(known.get(name, f"int{name[1:]}"))
 
 
-def _spelled(dtype: np.dtype[Any]) -> str:
+def _triton_type(dtype: np.dtype[Any]) -> str:
     return "tl.int1" if dtype.kind == "b" else f"tl.{dtype}"

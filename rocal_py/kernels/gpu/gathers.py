@@ -1,9 +1,13 @@
-"""Heads that move pixels. Each takes its step, the columns and rows wanted, and its input's type."""
+"""The GPU's gathers for geometry: load, pad, transpose, resample and warp.
+
+A gather starts a pass, by computing a tile from an image in memory. Each takes its step's row, the x and y of
+the pixels wanted, and its input's element type and number of channels, and returns the tile.
+"""
 
 import triton
 import triton.language as tl
 
-from rocal_py.kernels.gpu.pointwise import choose
+from rocal_py.kernels.gpu.pointwise import select_pixels
 from rocal_py.kernels.gpu.rows import (
     ADDRESS,
     COLUMNS,
@@ -24,11 +28,11 @@ from rocal_py.kernels.gpu.rows import (
     Block,
     Constant,
     Pixels,
-    fetch,
-    follow,
-    holds,
+    in_window,
+    load_pixels,
     offset_of,
     pad_of,
+    pointer_at,
     read,
 )
 
@@ -37,28 +41,32 @@ _FAR = tl.constexpr(2.0**30)  # outside every image, and still an int32
 
 @triton.jit
 def load(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
-    image = follow(step + INPUT, tl.int32)
-    return fetch(
-        follow(image + ADDRESS, element) + offset_of(image, x, y), tl.load(image + STRIDE_C), channels
+    """Returns the input's pixels unchanged. It starts every pass that has no gather of its own."""
+    image = pointer_at(step + INPUT, tl.int32)
+    return load_pixels(
+        pointer_at(image + ADDRESS, element) + offset_of(image, x, y), tl.load(image + STRIDE_C), channels
     )
 
 
 @triton.jit
 def shift(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
+    """Returns the input's pixels at a whole-number offset, and the pad value outside the input."""
     x += read(step + X0, tl.float64).to(tl.int32)
     y += read(step + Y0, tl.float64).to(tl.int32)
-    return choose(
-        holds(follow(step + INPUT, tl.int32), x, y), load(step, x, y, element, channels), pad_of(step)
+    return select_pixels(
+        in_window(pointer_at(step + INPUT, tl.int32), x, y), load(step, x, y, element, channels), pad_of(step)
     )
 
 
 @triton.jit
 def transposed(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
+    """Returns the input's pixels with x and y swapped."""
     return load(step, y, x, element, channels)
 
 
 @triton.jit
-def add(totals: Pixels, pixels: Pixels, weight: Block) -> Pixels:
+def accumulate(totals: Pixels, pixels: Pixels, weight: Block) -> Pixels:
+    """Returns `totals + weight * pixels`, for each channel."""
     return (
         tl.fma(pixels[0], weight, totals[0]),
         tl.fma(pixels[1], weight, totals[1]),
@@ -68,35 +76,43 @@ def add(totals: Pixels, pixels: Pixels, weight: Block) -> Pixels:
 
 
 @triton.jit
-def nothing(x: Block) -> Pixels:
+def zero_tile(x: Block) -> Pixels:
+    """Returns a tile of zeros with the shape of `x`."""
     zero = tl.full(x.shape, 0, tl.float32)
     return zero, zero, zero, zero
 
 
 @triton.jit
 def resample(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
-    """Applies the taps that its setup has left in the scratch memory.
+    """Resizes the input, with the filter taps that `taps` has written to the step's scratch memory.
 
-    That holds the count of taps across and down, then each column's and each row's first input, then a
-    row of weights for each tap across, and one for each tap down.
+    In order, that memory holds:
+
+    - the number of taps across and the number down;
+    - the first input pixel of each output column, and then of each output row;
+    - a row of weights for each tap across, and then for each tap down.
     """
-    image, taps = follow(step + INPUT, tl.int32), follow(step + SCRATCH, tl.int32)
+    image = pointer_at(step + INPUT, tl.int32)
+    taps = pointer_at(step + SCRATCH, tl.int32)
     columns, rows = tl.load(step + COLUMNS), tl.load(step + ROWS)
     across, down = tl.load(taps), tl.load(taps + 1)
     column, row = x - tl.load(step + LEFT), y - tl.load(step + TOP)
     left, top = tl.load(taps + 2 + column), tl.load(taps + 2 + columns + row)
     weights = (taps + 2 + columns + rows).to(tl.pointer_type(tl.float32))
-    pixels, stride_c = follow(image + ADDRESS, element), tl.load(image + STRIDE_C)
+    pixels = pointer_at(image + ADDRESS, element)
+    stride_c = tl.load(image + STRIDE_C)
     stride_x, stride_y = tl.load(image + STRIDE_X), tl.load(image + STRIDE_Y)
-    totals, i = nothing(x), 0 * across
+    totals = zero_tile(x)
+    i = 0 * across
     while i < across:
-        sums, j = nothing(x), 0 * down
-        at = (left + i) * stride_x + top * stride_y
+        sums = zero_tile(x)
+        j = 0 * down
+        offset = (left + i) * stride_x + top * stride_y
         while j < down:
             weight = tl.load(weights + (across * columns + j * rows + row))
-            sums = add(sums, fetch(pixels + (at + j * stride_y), stride_c, channels), weight)
+            sums = accumulate(sums, load_pixels(pixels + (offset + j * stride_y), stride_c, channels), weight)
             j += 1
-        totals = add(totals, sums, tl.load(weights + (i * columns + column)))
+        totals = accumulate(totals, sums, tl.load(weights + (i * columns + column)))
         i += 1
     return totals
 
@@ -111,63 +127,85 @@ def taps(
     support: Constant,
     antialias: Constant,
 ) -> None:
-    """Pillow's taps, as in `cpu/taps.py`. With no `weight`, its nearest neighbour."""
-    image, table = follow(step + INPUT, tl.int32), follow(step + SCRATCH, tl.int32)
+    """Computes Pillow's filter taps, as `cpu/taps.py` does. It is the setup of `resample`.
+
+    Args:
+        step: The resampling step's row.
+        size: How many output columns or rows to handle at a time.
+        element: Unused, but every setup takes it.
+        channels: Unused too.
+        weight: The filter, as a function of distance, or None for Pillow's nearest neighbour.
+        support: How far the filter reaches, in input pixels, at a scale of 1.
+        antialias: Whether the filter widens when the image shrinks.
+    """
+    image = pointer_at(step + INPUT, tl.int32)
+    table = pointer_at(step + SCRATCH, tl.int32)
     starts = table + 2
     weights = (starts + tl.load(step + COLUMNS) + tl.load(step + ROWS)).to(tl.pointer_type(tl.float32))
     for axis in tl.static_range(2):
-        origin, outputs = tl.load(step + LEFT + axis), tl.load(step + COLUMNS + axis)
-        first, held = tl.load(image + LEFT + axis), tl.load(image + COLUMNS + axis)
-        scale, offset = (
-            read(step + XX + axis * (YY - XX), tl.float64),
-            read(step + X0 + axis * (Y0 - X0), tl.float64),
-        )
+        origin = tl.load(step + LEFT + axis)
+        output_length = tl.load(step + COLUMNS + axis)
+        first = tl.load(image + LEFT + axis)
+        input_length = tl.load(image + COLUMNS + axis)
+        scale = read(step + XX + axis * (YY - XX), tl.float64)
+        offset = read(step + X0 + axis * (Y0 - X0), tl.float64)
         stretch = tl.maximum(scale, 1.0) if antialias else 0 * scale + 1
         radius = support * stretch
-        count = tl.minimum(tl.ceil(2 * radius).to(tl.int32), held)
-        done = 0 * outputs
-        while done < outputs:
+        count = tl.minimum(tl.ceil(2 * radius).to(tl.int32), input_length)
+        done = 0 * output_length
+        while done < output_length:
             i = done + tl.arange(0, size)
             if weight is None:
-                low = _added_up(
-                    offset + scale / 2, scale, origin + i, origin + tl.minimum(done + size, outputs)
+                low = _repeated_sum(
+                    offset + scale / 2, scale, origin + i, origin + tl.minimum(done + size, output_length)
                 )
-                start = tl.minimum(tl.maximum(low.to(tl.int32), first), first + held - 1)
-                tl.store(weights + i, 1.0, i < outputs)
+                start = tl.minimum(tl.maximum(low.to(tl.int32), first), first + input_length - 1)
+                tl.store(weights + i, 1.0, i < output_length)
             else:
                 center = ((origin + i).to(tl.float64) + 0.5) * scale + offset
                 low = tl.maximum((center - radius + 0.5).to(tl.int32), 0)
                 high = tl.minimum((center + radius + 0.5).to(tl.int32), tl.load(image + WIDTH + axis))
-                # Equal counts keep threads in step; the spare taps weigh nothing.
-                start = tl.maximum(tl.minimum(low, first + held - count), first)
-                total, k = tl.full((size,), 0, tl.float64), 0 * count
+                # Equal counts keep the threads from diverging. The spare taps have a weight of 0.
+                start = tl.maximum(tl.minimum(low, first + input_length - count), first)
+                total = tl.full((size,), 0, tl.float64)
+                k = 0 * count
                 while k < count:
-                    total += _share(start + k, center, stretch, low, high, weight)
+                    total += _tap_weight(start + k, center, stretch, low, high, weight)
                     k += 1
                 while k > 0:
                     k -= 1
-                    share = _share(start + k, center, stretch, low, high, weight).to(tl.float32)
-                    tl.store(weights + k * outputs + i, (share * (1 / total)).to(tl.float32), i < outputs)
-            tl.store(starts + i, start - first, i < outputs)
+                    share = _tap_weight(start + k, center, stretch, low, high, weight).to(tl.float32)
+                    tl.store(
+                        weights + k * output_length + i,
+                        (share * (1 / total)).to(tl.float32),
+                        i < output_length,
+                    )
+            tl.store(starts + i, start - first, i < output_length)
             done += size
         tl.store(table + axis, count)
-        starts, weights = starts + outputs, weights + count * outputs
+        starts = starts + output_length
+        weights = weights + count * output_length
 
 
 @triton.jit
-def _share(at: Block, center: Block, stretch: Block, low: Block, high: Block, weight: Constant) -> Block:
+def _tap_weight(at: Block, center: Block, stretch: Block, low: Block, high: Block, weight: Constant) -> Block:
+    """Returns the weight of the input pixel `at` before it is normalised, or 0 outside `low` to `high`."""
     return tl.where(
         (low <= at) & (at < high), weight(tl.abs(at.to(tl.float64) + 0.5 - center) / stretch), 0.0
     )
 
 
 @triton.jit
-def _added_up(first: Block, step: Block, counts: Block, most: Block) -> Block:
-    """`first + counts * step`, with the rounding errors of adding one step at a time."""
-    results, done = tl.broadcast_to(first, counts.shape), 0 * most
-    while done < most:
+def _repeated_sum(first: Block, increment: Block, counts: Block, limit: Block) -> Block:
+    """Returns `first + counts * increment`, with the rounding errors of adding one increment at a time.
+
+    All of the `counts` that matter must be below `limit`.
+    """
+    results = tl.broadcast_to(first, counts.shape)
+    done = 0 * limit
+    while done < limit:
         results = tl.where(counts == done, first, results)
-        first += step
+        first += increment
         done += 1
     return results
 
@@ -183,25 +221,33 @@ def sample(
     weight: Constant,
     count: Constant,
 ) -> Pixels:
-    """A warp, with `count` taps a side. Those outside the input show the pad value."""
-    image, pad = follow(step + INPUT, tl.int32), pad_of(step)
-    u, v = locate(x.to(tl.float32) + 0.5, y.to(tl.float32) + 0.5, follow(step + PARAMS, tl.float32))
+    """Warps the input: it interpolates each pixel at the point that a coordinate map gives.
+
+    `locate` is that map, `weight` is the filter, and `count` is the number of taps along each axis. Taps
+    outside the input read the pad value.
+    """
+    image = pointer_at(step + INPUT, tl.int32)
+    pad = pad_of(step)
+    u, v = locate(x.to(tl.float32) + 0.5, y.to(tl.float32) + 0.5, pointer_at(step + PARAMS, tl.float32))
     u = tl.minimum(tl.where(u > -_FAR, u, -_FAR), _FAR)  # NaN too is outside
     v = tl.minimum(tl.where(v > -_FAR, v, -_FAR), _FAR)
     left, top = tl.floor(u - (count - 1) / 2), tl.floor(v - (count - 1) / 2)
-    u, v, x, y = u - (left + 0.5), v - (top + 0.5), left.to(tl.int32), top.to(tl.int32)
-    pixels, stride_c = follow(image + ADDRESS, element), tl.load(image + STRIDE_C)
-    totals, j = nothing(x), tl.program_id(0) * 0
+    u, v = u - (left + 0.5), v - (top + 0.5)
+    x, y = left.to(tl.int32), top.to(tl.int32)
+    pixels = pointer_at(image + ADDRESS, element)
+    stride_c = tl.load(image + STRIDE_C)
+    totals = zero_tile(x)
+    j = tl.program_id(0) * 0
     while j < count:
         for i in tl.static_range(count):
-            found = fetch(pixels + offset_of(image, x + i, y + j), stride_c, channels)
-            found = choose(holds(image, x + i, y + j), found, pad)
+            tap = load_pixels(pixels + offset_of(image, x + i, y + j), stride_c, channels)
+            tap = select_pixels(in_window(image, x + i, y + j), tap, pad)
             if count == 1:
-                totals = found
+                totals = tap
             else:
                 share = weight(tl.abs(v - j)) * weight(tl.abs(u - i))
-                if element.is_floating():  # a NaN does not spread
-                    found = choose(share == 0, nothing(x), found)
-                totals = add(totals, found, share)
+                if element.is_floating():  # so that a NaN does not spread through a weight of 0
+                    tap = select_pixels(share == 0, zero_tile(x), tap)
+                totals = accumulate(totals, tap, share)
         j += 1
     return totals

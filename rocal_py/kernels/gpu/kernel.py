@@ -1,4 +1,4 @@
-"""How a primitive describes its GPU kernel. Nothing here imports Triton."""
+"""The types with which a primitive describes its GPU kernel. Nothing here imports Triton."""
 
 import functools
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ NO_SCRATCH = 0
 TAPS = 1  # the filter taps of each output row and column
 PLANES = 2  # a float32 image of the output's width and the input's height
 
-# What a `Formula` can take.
+# The usual `arguments` of a `Formula`.
 VALUE = ("float32",)
 PIXEL = (*VALUE * 3, "int32", "int32", PARAMS)  # r, g, b, x, y
 POINT = (*VALUE * 2, PARAMS)  # x, y
@@ -31,19 +31,20 @@ class GpuKernel(NamedTuple):
     """The GPU's side of a `Primitive`. With no field set, the step needs no code: a view, say."""
 
     pointwise: Call | None = None
-    """Changes a pixel in registers, anywhere in a pass."""
+    """Maps a tile to a tile, in registers, anywhere in a pass."""
     gather: Call | None = None
     """Starts a pass by computing its pixels from memory."""
     setup: Call | None = None
-    """A launch of its own, before the gather's. A reduction has nothing else."""
+    """Runs in a launch of its own, before the gather. A reduction has nothing but this."""
     tiled_setup: bool = False
     """Whether many programs share the setup of one pass."""
     scratch: int = NO_SCRATCH
+    """The kind of scratch memory that the gather needs."""
 
 
 @functools.lru_cache(maxsize=4096)
 def obstacle(use: Use) -> str:
-    """Returns why such a step cannot run on the GPU, or "" if it can."""
+    """Returns why a primitive cannot run on the GPU with this type and these channels, or "" if it can."""
     primitive, dtype, channels = use
     if dtype not in ELEMENTS or channels > MAX_CHANNELS:
         return f"the GPU takes no {channels}-channel {dtype} images"

@@ -1,4 +1,8 @@
-"""A pass: its head fills a tile, the steps after it change that in registers, and the last stores it."""
+"""The loop that runs a pass on the GPU.
+
+For each tile, the pass's first step (its head) gathers the pixels, the pointwise steps work on them in
+registers, and the last step stores them.
+"""
 
 import triton
 import triton.language as tl
@@ -20,7 +24,7 @@ from rocal_py.kernels.gpu.rows import (
     Block,
     Constant,
     Pixels,
-    follow,
+    pointer_at,
     read,
     store,
 )
@@ -33,38 +37,49 @@ def run_pass(
     programs: Block,
     size: Constant,
     gather: Constant,
-    change: Constant,
-    most: Constant,
+    pointwise: Constant,
+    max_channels: Constant,
 ) -> None:
-    """The `programs` of one pass take turns at its tiles, of `size` pixels in reading order."""
+    """Runs one program's share of a pass. The programs of a pass take its tiles in turn.
+
+    Args:
+        head: The row of the pass's first step.
+        program: This program's number among those of the pass.
+        programs: How many programs share the pass.
+        size: The pixels in a tile, which are consecutive in row-major order.
+        gather: `(step, x, y) -> tile`, which computes the head's pixels.
+        pointwise: `(step, x, y, r, g, b, a) -> tile`, which applies a step's pointwise primitive, if any.
+        max_channels: The most channels that any stored image has.
+    """
     width, height = tl.load(head + COLUMNS), tl.load(head + ROWS)
     start = program * size
     while start < width * height:
-        places = start + tl.arange(0, size)
-        flat = tl.minimum(places, width * height - 1)
+        unclamped = start + tl.arange(0, size)
+        flat = tl.minimum(unclamped, width * height - 1)
         row = flat // width
         column = flat - row * width
         r, g, b, a = gather(head, column + tl.load(head + LEFT), row + tl.load(head + TOP))
-        step, more = head, start >= 0
+        step = head
+        more = start >= 0
         while more:
-            # Every step of a pass has a window of one size, so a flip only renames the pixels.
+            # Every step of a pass has a window of one size, so a flip only changes the coordinates.
             if tl.load(step + FLIPS_X) != 0:
                 column = width - 1 - column
             if tl.load(step + FLIPS_Y) != 0:
                 row = height - 1 - row
-            r, g, b, a = change(step, column + tl.load(step + LEFT), row + tl.load(step + TOP), r, g, b, a)
+            r, g, b, a = pointwise(step, column + tl.load(step + LEFT), row + tl.load(step + TOP), r, g, b, a)
             r, g, b, a = _round_and_clamp_tile(step, r, g, b, a)
             more = tl.load(step + LAST) == 0
             if more:
-                step = follow(step + NEXT, tl.int32)
-        at = row * tl.load(step + STRIDE_Y) + column * tl.load(step + STRIDE_X)
-        store(step, at, places == flat, (r, g, b, a), most)
+                step = pointer_at(step + NEXT, tl.int32)
+        offset = row * tl.load(step + STRIDE_Y) + column * tl.load(step + STRIDE_X)
+        store(step, offset, unclamped == flat, (r, g, b, a), max_channels)
         start += programs * size
 
 
 @triton.jit
 def _round_and_clamp_tile(step: Block, r: Block, g: Block, b: Block, a: Block) -> Pixels:
-    """Leaves the values that storing and loading would. As on the CPU, NaN becomes the lowest."""
+    """Returns what storing and loading a tile would give. As on the CPU, NaN clamps to the lowest value."""
     low, high = read(step + LOWEST, tl.float32), read(step + HIGHEST, tl.float32)
     if low != high:
         r, g = tl.minimum(tl.where(r > low, r, low), high), tl.minimum(tl.where(g > low, g, low), high)
