@@ -1,4 +1,4 @@
-"""Bytes to pixels, by content and never by file name."""
+"""Decodes image files to pixels. A format is recognised by a file's content, never by its name."""
 
 from rocal_py.codecs.image import Color, EncodedImage, Patch, Window
 from rocal_py.codecs.jpeg.decode import JpegImage
@@ -13,7 +13,11 @@ _JPEG_SIGNATURE = b"\xff\xd8\xff"
 
 
 def open_image(data: bytes) -> EncodedImage:
-    """Reads a file's header. Raises `DecodeError` if it is no image, or too large a one."""
+    """Reads a file's header, and returns an image that can be asked for its pixels.
+
+    Raises:
+        DecodeError: The file is in no known format, its header is damaged, or the image is too large.
+    """
     if data.startswith(_JPEG_SIGNATURE):
         return JpegImage(data)
     if data.startswith(SIGNATURE):

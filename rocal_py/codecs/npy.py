@@ -1,4 +1,4 @@
-"""NumPy's .npy files."""
+"""Reads NumPy's .npy files, as arrays or as images."""
 
 import io
 import math
@@ -14,8 +14,15 @@ SIGNATURE = np.lib.format.MAGIC_PREFIX
 
 
 def parse_npy(data: bytes) -> NDArray[Any]:
-    """A view of the bytes: `np.load` would first allocate whatever the header claims."""
-    npy, stream = np.lib.format, io.BytesIO(data)
+    """Returns the array in a .npy file, as a view of the file's bytes.
+
+    `np.load` is avoided because it would first allocate whatever size the header claims.
+
+    Raises:
+        DecodeError: The file is damaged, or is not a .npy file of numbers.
+    """
+    npy = np.lib.format
+    stream = io.BytesIO(data)
     try:
         read_header = (
             npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
@@ -28,7 +35,7 @@ def parse_npy(data: bytes) -> NDArray[Any]:
 
 
 class NpyImage(EncodedImage):
-    """An array of (height, width) or (height, width, channels). Only its own numbers can be had."""
+    """A .npy file of shape (height, width) or (height, width, channels). It has only stored values."""
 
     def __init__(self, data: bytes) -> None:
         self._values = np.atleast_3d(parse_npy(data))
@@ -39,7 +46,9 @@ class NpyImage(EncodedImage):
         self.white = 65535 if self._values.dtype == np.uint16 and channels <= 4 else 255
 
     def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
-        raise DecodeError("an array is no image to convert; give `output_type: unchanged`")
+        raise DecodeError(
+            "a .npy array cannot be converted to 8-bit RGB or grey; give `output_type: unchanged`"
+        )
 
     def stored_values(self) -> NDArray[Any]:
         return self._values

@@ -1,8 +1,11 @@
-"""TIFF. Pillow decodes images, and tifffile the stored numbers that Pillow would change or refuse."""
+"""Decodes TIFF files.
+
+Pillow decodes them to RGB or grey. tifffile reads the stored numbers that Pillow would change or refuse.
+"""
 
 import io
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +13,12 @@ from PIL import TiffImagePlugin
 
 from rocal_py.codecs.image import Color, EncodedImage, Patch, Window, check_size
 from rocal_py.codecs.pillow import (
-    KEEP_THEM,
+    UNCHANGED_HINT,
+    as_decode_errors,
     decode_with_pillow,
     load_with_pillow,
     open_with_pillow,
     orientation_of,
-    reported,
     values_of,
 )
 from rocal_py.errors import DecodeError
@@ -24,84 +27,105 @@ from rocal_py.system.extras import needs
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
+# The numbers of tags, and then the values of `_NUMBER_KIND` and of `_PHOTOMETRIC`.
 _WIDTH, _HEIGHT, _BITS, _COMPRESSION, _PHOTOMETRIC, _ORIENTATION, _BANDS = 256, 257, 258, 259, 262, 274, 277
 _PLANES, _EXTRA_BANDS, _NUMBER_KIND = 284, 338, 339
 _UNSIGNED, _SIGNED, _FLOAT = 1, 2, 3
-_WHITE_IS_ZERO, _GREY, _RGB, _PALETTE = range(4)
+_WHITE_IS_ZERO, _GRAY, _RGB, _PALETTE = range(4)
 _KEPT_BY_PILLOW = {
-    *((_GREY, 1, bits, _UNSIGNED) for bits in (1, 8, 16)),
+    *((_GRAY, 1, bits, _UNSIGNED) for bits in (1, 8, 16)),
     *((_PALETTE, 1, bits, _UNSIGNED) for bits in (1, 2, 4, 8)),
-    (_GREY, 1, 32, _SIGNED),
-    (_GREY, 1, 32, _FLOAT),
+    (_GRAY, 1, 32, _SIGNED),
+    (_GRAY, 1, 32, _FLOAT),
     (_RGB, 3, 8, _UNSIGNED),
 }
-"""The colour space, bands, bits and kind of number of the files whose values need no tifffile."""
+"""The `_PixelFormat`s whose values Pillow leaves unchanged, and which so need no tifffile."""
 _FEW_BANDS = 17
 _UNCOMPRESSED = 1
 _JPEG_COMPRESSIONS = (6, 7)
 
 
+class _PixelFormat(NamedTuple):
+    """What a TIFF's tags say of its pixels."""
+
+    photometric: int | None
+    """The colour space."""
+    bands: int
+    bits: int
+    number_kind: int
+
+
 class TiffImage(EncodedImage):
-    """Its size is the first page's, which Pillow need not be able to decode."""
+    """A TIFF file. Its size is that of the first page, even if Pillow cannot decode that page."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
-        with reported():
+        with as_decode_errors():
             self._tags = tags = _first_page_tags(data)
             self.width, self.height = int(tags[_WIDTH]), int(tags[_HEIGHT])
             check_size(self.width, self.height)
             bits, kind = (int(np.ravel(tags.get(tag, 1))[0]) for tag in (_BITS, _NUMBER_KIND))
-            self._form = tags.get(_PHOTOMETRIC), int(tags.get(_BANDS, 1)), bits, kind
+            self._format = _PixelFormat(tags.get(_PHOTOMETRIC), int(tags.get(_BANDS, 1)), bits, kind)
+            photometric, bands, _, _ = self._format
             compression = tags.get(_COMPRESSION, _UNCOMPRESSED)
-            if self._form[0] in (_WHITE_IS_ZERO, _GREY, _RGB) and kind == _UNSIGNED and 8 < bits <= 16:
+            if photometric in (_WHITE_IS_ZERO, _GRAY, _RGB) and kind == _UNSIGNED and 8 < bits <= 16:
                 self.white = 2**bits - 1
-            self.bands_lack_alpha = not np.any(tags.get(_EXTRA_BANDS, self._form[:2] == (_RGB, 4)))
+            self.bands_lack_alpha = not np.any(tags.get(_EXTRA_BANDS, (photometric, bands) == (_RGB, 4)))
             self.lossy = compression in _JPEG_COMPRESSIONS
-            self._is_planar = tags.get(_PLANES) == 2 and self._form[1] > 1
+            self._is_planar = tags.get(_PLANES) == 2 and bands > 1
             if compression == _UNCOMPRESSED and self.width * self.height * bits > 8 * len(data):
                 raise DecodeError(f"the TIFF is truncated: it is too short for {self.width} × {self.height}")
             stated = tags.get(_ORIENTATION, 1)
             self.orientation = int(stated) if stated in range(1, 9) else 1
-            self._refusal = "it is a big-endian BigTIFF" if data.startswith(b"MM\0+") else ""
+            self._pillow_error = "it is a big-endian BigTIFF" if data.startswith(b"MM\0+") else ""
+            """Why Pillow cannot open the file, or "" if it can."""
             try:
-                if self._form[1] > 4 and self._form[0] != _RGB:  # Pillow would log an error, or take one band
+                if bands > 4 and photometric != _RGB:  # Pillow would log an error, or take one band
                     raise SyntaxError("too many bands")
-                if not self._refusal:
+                if not self._pillow_error:
                     self.orientation = orientation_of(open_with_pillow(data))  # it may be in XMP
             except (SyntaxError, OSError, LookupError) as error:
-                self._refusal = str(error)
+                self._pillow_error = str(error)
 
     def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
-        self._checked(window, reduction)
-        if self._refusal:
-            raise self._no_colors()
-        if self.white > 255 and (self.white < 65535 or self._form[0] == _WHITE_IS_ZERO or self._is_planar):
+        self._checked_window(window, reduction)
+        if self._pillow_error:
+            raise self._conversion_error()
+        is_inverted = self._format.photometric == _WHITE_IS_ZERO
+        if self.white > 255 and (self.white < 65535 or is_inverted or self._is_planar):
             # Pillow misreads these.
             return Patch((self.decode_deep(color) >> 8).astype(np.uint8, order="C"), 0, 0)
         return decode_with_pillow(self._data, color)
 
     def stored_values(self) -> NDArray[Any]:
-        may_be_swapped = self._form[2] == 32 and self._data.startswith(b"MM")  # by Pillow, if compressed
-        if self._form in _KEPT_BY_PILLOW and not (self._tags.next or self._refusal or may_be_swapped):
+        # Pillow swaps the bytes of big-endian 32-bit values if they are compressed.
+        may_be_swapped = self._format.bits == 32 and self._data.startswith(b"MM")
+        if self._format in _KEPT_BY_PILLOW and not (self._tags.next or self._pillow_error or may_be_swapped):
             return values_of(load_with_pillow(self._data))
         return read_bands(self._data)
 
     def _deep_colors(self) -> NDArray[Any]:
-        if self._refusal and self._form[1] > 2:
-            raise self._no_colors()
-        values = self.stored_values()[..., : 3 if self._form[0] == _RGB else 1]
-        return self.white - values if self._form[0] == _WHITE_IS_ZERO else values
+        if self._pillow_error and self._format.bands > 2:
+            raise self._conversion_error()
+        values = self.stored_values()[..., : 3 if self._format.photometric == _RGB else 1]
+        return self.white - values if self._format.photometric == _WHITE_IS_ZERO else values
 
-    def _no_colors(self) -> DecodeError:
-        _, bands, bits, _ = self._form
+    def _conversion_error(self) -> DecodeError:
+        _, bands, bits, _ = self._format
         return DecodeError(
-            f"Pillow makes no RGB or grey of this TIFF's {bands} band(s) of {bits} bits "
-            f"({self._refusal}); {KEEP_THEM}"
+            f"Pillow cannot convert this TIFF's {bands} band(s) of {bits} bits to RGB or grey "
+            f"({self._pillow_error}); {UNCHANGED_HINT}"
         )
 
 
 def read_bands(data: bytes) -> NDArray[Any]:
-    """A TIFF's numbers as (height, width, bands). Its bands are interleaved, in planes, or a page each."""
+    """Returns a TIFF's stored numbers as (height, width, bands), read with tifffile.
+
+    The file may hold its bands interleaved, in planes, or as a page each.
+
+    Raises:
+        DecodeError: The file is damaged or too large, or its pages do not make up one image.
+    """
     with needs("tiff"):
         import tifffile
     try:
@@ -120,7 +144,10 @@ def read_bands(data: bytes) -> NDArray[Any]:
 
 
 def _band_series(file: Any, file_bytes: int) -> list[Any]:
-    """Pages that were written one by one are a series each. Thumbnails and masks are no bands."""
+    """Returns tifffile's series that hold the image's bands, after checking that the file can hold them.
+
+    Pages that were written one by one are a series each. Thumbnails and masks are left out.
+    """
     size = file.series[0].keyframe.imagelength, file.series[0].keyframe.imagewidth
     found = [
         series
@@ -139,6 +166,7 @@ def _band_series(file: Any, file_bytes: int) -> list[Any]:
 
 
 def _pixels(series: Any) -> NDArray[Any]:
+    """Returns the values of a series, with height and width as the first two axes."""
     values: NDArray[Any] = series.asarray(maxworkers=1)
     # Given (height, width, bands) alone, tifffile writes a page for each row, and notes that shape.
     if (
@@ -151,6 +179,7 @@ def _pixels(series: Any) -> NDArray[Any]:
 
 
 def _first_page_tags(data: bytes) -> TiffImagePlugin.ImageFileDirectory_v2:
+    """Reads the first page's tags, without opening the file as an image."""
     header = b"II+\0" + data[4:16] if b"+" in data[:4] else data[:8]  # Pillow knows a BigTIFF by "II+" alone
     tags = TiffImagePlugin.ImageFileDirectory_v2(header, prefix=data[:2])
     file = io.BytesIO(data)

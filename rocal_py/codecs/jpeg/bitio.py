@@ -1,4 +1,7 @@
-"""Unaligned reads and writes of many bytes at once, for kernels. They obey `NUMBA_BOUNDSCHECK`."""
+"""Numba intrinsics with which the JPEG kernels read and write bits, many bytes at a time.
+
+Offsets need no alignment. The accesses are checked if `NUMBA_BOUNDSCHECK` is set.
+"""
 
 from typing import Any
 
@@ -13,10 +16,13 @@ RUN = 64
 _WORD = ir.IntType(64)
 
 
-def _pointer(context: Any, builder: Any, kind: Any, place: Any, to: Any, size: int) -> Any:
-    """The address of a value of LLVM type `to` and `size` bytes, at a flat buffer and byte offset."""
-    buffer, at = place
-    array = context.make_array(kind)(context, builder, buffer)
+def _pointer(context: Any, builder: Any, buffer_type: Any, location: Any, to: Any, size: int) -> Any:
+    """Returns the address of a value of LLVM type `to` and `size` bytes.
+
+    `location` is a flat buffer, whose Numba type is `buffer_type`, and a byte offset in it.
+    """
+    buffer, at = location
+    array = context.make_array(buffer_type)(context, builder, buffer)
     if context.enable_boundscheck:
         for byte in (at, builder.add(at, _WORD(size - 1))):
             cgutils.do_boundscheck(context, builder, byte, builder.mul(array.nitems, array.itemsize))
@@ -26,7 +32,7 @@ def _pointer(context: Any, builder: Any, kind: Any, place: Any, to: Any, size: i
 
 @intrinsic  # type: ignore[untyped-decorator]
 def load_word(_: Any, buffer: Any, at: Any) -> Any:
-    """Eight bytes, the first of them highest."""
+    """Returns the eight bytes from offset `at` on, as a big-endian word."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bswap(builder.load(_pointer(context, builder, buffer, args, _WORD, 8), align=1))
@@ -36,6 +42,8 @@ def load_word(_: Any, buffer: Any, at: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store_word(_: Any, buffer: Any, at: Any, word: Any) -> Any:
+    """Writes a word, big-endian, to the eight bytes from offset `at` on."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(builder.bswap(args[2]), _pointer(context, builder, buffer, args[:2], _WORD, 8), align=1)
 
@@ -44,7 +52,7 @@ def store_word(_: Any, buffer: Any, at: Any, word: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def peek(_: Any, buffer: Any, bit: Any) -> Any:
-    """A word whose highest 57 bits, at least, are those from a bit offset on."""
+    """Returns the bits from a bit offset on, at the high end of a word. At least 57 of them are valid."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _pointer(context, builder, buffer, (args[0], builder.ashr(args[1], _WORD(3))), _WORD, 8)
@@ -54,8 +62,8 @@ def peek(_: Any, buffer: Any, bit: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def top(_: Any, word: Any, count: Any) -> Any:
-    """The highest 1 to 64 bits of a word, as a number."""
+def top_bits(_: Any, word: Any, count: Any) -> Any:
+    """Returns the highest `count` bits of a word as a number. `count` is from 1 to 64."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.lshr(args[0], builder.sub(_WORD(64), args[1]))
@@ -65,7 +73,7 @@ def top(_: Any, word: Any, count: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def copy_run(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
-    """Copies `RUN` bytes and counts those before the first 0xFF."""
+    """Copies `RUN` bytes, and returns how many come before the first 0xFF: `RUN` if there is none."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), RUN)

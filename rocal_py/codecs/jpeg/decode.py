@@ -1,4 +1,4 @@
-"""Chooses the cheapest way to a JPEG's pixels, and tells damage from harmless quirks."""
+"""Decodes one JPEG on the CPU, in the cheapest way that gives the window asked for."""
 
 import struct
 from typing import Any
@@ -17,16 +17,29 @@ from rocal_py.errors import DecodeError
 USUAL_SAMPLINGS = frozenset(bytes([luma, 0x11, 0x11]) for luma in (0x11, 0x21, 0x22, 0x12, 0x41)) | {b"\x11"}
 """The sampling factors of 4:4:4, 4:2:2, 4:2:0, 4:4:0, 4:1:1 and grey."""
 _SPACES = {(1, "gray"): "GRAY", (3, "gray"): "RGBX", (4, "gray"): "CMYK", (4, "rgb"): "CMYK"}
-"""By components and colour, where it is not RGB. Pillow converts from RGBX and CMYK, so they match it."""
+"""The colour space to ask libjpeg-turbo for, by components and colour wanted, where that is not RGB.
+
+Pillow then converts from RGBX and CMYK, so that the results match its own.
+"""
 _LOSSLESS = 0xC3
 _WORTH_A_SCAN = 0.63
 """The share of the image up to which scanning it and decoding the window beats decoding it all."""
 _SPLICE_BYTES = 2000
-"""Setting up a splice takes as long as decoding this much."""
-_size = struct.Struct(">HH")
+"""Setting up a splice takes as long as decoding this many bytes."""
+_FRAME_SIZE = struct.Struct(">HH")
 
 
 class JpegImage(EncodedImage):
+    """A JPEG file.
+
+    A small window is spliced out and decoded alone. If libjpeg-turbo objects to the file, `tidied` tells
+    damage from harmless quirks. Lossless JPEGs and rare chroma samplings are left to Pillow.
+
+    Attributes:
+        header: The file's segments up to its first scan.
+        layout: The shape of its MCUs, or None if the file cannot be spliced.
+    """
+
     lossy = True
 
     def __init__(self, data: bytes) -> None:
@@ -35,9 +48,9 @@ class JpegImage(EncodedImage):
         frame = header.frame
         if frame[4] != 8:
             raise DecodeError(f"the JPEG has {frame[4]} bits per sample; save it with 8")
-        self.height, self.width = _size.unpack_from(frame, 5)
+        self.height, self.width = _FRAME_SIZE.unpack_from(frame, 5)
         check_size(self.width, self.height)
-        # A block takes at least one bit. The first test spares usual files the count.
+        # A block takes at least one bit. The first test saves counting the blocks of usual files.
         if (
             self.width * self.height > 64 * len(data)
             and header.block_count > 8 * len(data)
@@ -48,9 +61,13 @@ class JpegImage(EncodedImage):
             )
         self.orientation = header.orientation()
         self.layout = layout_of(frame[1:2], frame[10:], header.scan) if len(data) < MAX_FILE_BYTES else None
-        self._turbo = frame[1] != _LOSSLESS and (frame[11::3] in USUAL_SAMPLINGS or _turbo_reads(header))
-        self.indexable = self._turbo and self.layout is not None
-        if self._turbo and (self.width >= 8 or self.height >= 8):  # simplejpeg infers the scale from a size
+        self._uses_turbo = frame[1] != _LOSSLESS and (
+            frame[11::3] in USUAL_SAMPLINGS or _turbo_knows_sampling(header)
+        )
+        self.indexable = self._uses_turbo and self.layout is not None
+        if self._uses_turbo and (
+            self.width >= 8 or self.height >= 8
+        ):  # simplejpeg infers the scale from a size
             self.max_reduction = 8
 
     @property
@@ -60,34 +77,35 @@ class JpegImage(EncodedImage):
         return -(-self.width // self.layout.width), -(-self.height // self.layout.height)
 
     def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
-        x0, y0, x1, y1 = window = self._checked(window, reduction)
-        if not self._turbo:
+        x0, y0, x1, y1 = window = self._checked_window(window, reduction)
+        if not self._uses_turbo:
             return decode_with_pillow(tidied(self._data, self.header), color)
         share = (x1 - x0) * (y1 - y0) * reduction**2 / (self.width * self.height)
         share += _SPLICE_BYTES / len(self._data)
-        splices = share < _WORTH_A_SCAN
-        if splices and (patch := self._decode_spliced(window, color, reduction)):
+        should_splice = share < _WORTH_A_SCAN
+        if should_splice and (patch := self._decode_spliced(window, color, reduction)):
             return patch
         try:
             return Patch(self._pixels(self._data, self.width, self.height, color, reduction), 0, 0)
         except ValueError:  # damage, or a quirk that a rewritten file will not have
-            patch = None if splices else self._decode_spliced(window, color, reduction)
+            patch = None if should_splice else self._decode_spliced(window, color, reduction)
             return patch or self._decode_tidied(color, reduction)
 
     def stored_values(self) -> Bytes:
-        """Grey or RGB, since the numbers in the file itself are no pixels."""
+        """Returns grey or RGB pixels, since the numbers in the file itself are coefficients."""
         return self.decode(None, "gray" if self.header.frame[9] == 1 else "rgb").pixels
 
     def _decode_spliced(self, window: Window, color: Color, reduction: int) -> Patch | None:
         """Scans the file and decodes only the MCUs around the window. Returns None if that fails."""
         if (layout := self.layout) is None:
             return None
-        data, header = self._data, self.header
+        data = self._data
+        header = self.header
         left, right, x, width = cover(window[0], window[2], reduction, layout.width, self.width)
         upper, lower, y, height = cover(window[1], window[3], reduction, layout.height, self.height)
         columns, rows = self.mcu_counts
         preamble = b"".join(
-            (SOI, header.frame[:5], _size.pack(height, width), header.frame[9:], header.tables)
+            (SOI, header.frame[:5], _FRAME_SIZE.pack(height, width), header.frame[9:], header.tables)
         )
         segments = preamble, header.huffman, header.scan, layout.blocks
         shape = header.start, header.restart, columns, rows
@@ -101,6 +119,7 @@ class JpegImage(EncodedImage):
             return None
 
     def _decode_tidied(self, color: Color, reduction: int) -> Patch:
+        """Decodes the whole image after removing the file's quirks. Raises `DecodeError` if it is damaged."""
         jpeg = tidied(self._data, self.header)
         try:
             return Patch(self._pixels(jpeg, self.width, self.height, color, reduction), 0, 0)
@@ -108,11 +127,18 @@ class JpegImage(EncodedImage):
             raise DecodeError(f"the JPEG is damaged or truncated: {error}") from None
 
     def _pixels(self, jpeg: bytes | Bytes, width: int, height: int, color: Color, reduction: int) -> Bytes:
+        """Decodes a JPEG that has this file's components: the file itself, or a spliced or tidied copy."""
         return decode_jpeg(jpeg, self.header.frame[9], width, height, color, reduction)
 
 
 def decode_jpeg(jpeg: Any, components: int, width: int, height: int, color: Color, reduction: int) -> Bytes:
-    """Decodes a whole JPEG of this size with libjpeg-turbo. Raises `ValueError` if that finds any fault."""
+    """Decodes a whole JPEG with libjpeg-turbo, to 1 / `reduction` of its size.
+
+    `components`, `width` and `height` must be what the JPEG's frame header says.
+
+    Raises:
+        ValueError: libjpeg-turbo has found a fault, which may be damage or a harmless quirk.
+    """
     space = _SPACES.get((components, color), "RGB")
     size = -(-width // reduction), -(-height // reduction)
     min_width, min_height = size if reduction > 1 else (0, 0)
@@ -123,7 +149,7 @@ def decode_jpeg(jpeg: Any, components: int, width: int, height: int, color: Colo
     return from_pillow(Image.frombuffer(space, size, pixels, "raw", stored, 0, 1), color)
 
 
-def _turbo_reads(header: JpegHeader) -> bool:
+def _turbo_knows_sampling(header: JpegHeader) -> bool:
     """Whether simplejpeg has a name for the chroma sampling; it refuses those that have none."""
     try:
         simplejpeg.decode_jpeg_header(b"".join((SOI, header.frame, header.tables, header.scan)))

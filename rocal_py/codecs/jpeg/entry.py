@@ -63,17 +63,17 @@ def blank_entry(data: bytes, image: EncodedImage) -> bytes:
     if not (isinstance(image, JpegImage) and image.indexable and image.layout):
         return b""
     header, layout = image.header, image.layout
-    if len(header.places) > _MAX_TABLES:
+    if len(header.table_starts) > _MAX_TABLES:
         return b""
     columns, rows = image.mcu_counts
     index = blank_index(columns * rows, len(data))
     segments = SOI + header.frame + header.colors, header.scan, layout.blocks
-    middle = np.array(header.places, "<u4").tobytes() + b"".join(segments)
+    middle = np.array(header.table_starts, "<u4").tobytes() + b"".join(segments)
     index_offset = _HEADER_BYTES + len(middle) + 7 & -8
     fields = (
         *size_of(image),
         *(index_offset + index.nbytes, index_offset, index[SPAN], header.start, header.restart),
-        *(header.frame[9], layout.width, layout.height, len(header.places), *map(len, segments)),
+        *(header.frame[9], layout.width, layout.height, len(header.table_starts), *map(len, segments)),
         *gpu_fields(data, image),
     )
     return (np.array(fields, HEADER).tobytes() + middle).ljust(index_offset, b"\0") + index.tobytes()

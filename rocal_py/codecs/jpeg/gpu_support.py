@@ -17,11 +17,11 @@ SHORT_CODE_BITS = 10
 FIRST_LONG_CODE = 0xF400
 
 _COLOR_SPACES = {"Gray": GRAY, "YCbCr": YCBCR, "RGB": RGB}
-_LONGEST_SIDE = 65500  # libjpeg-turbo's
+_LONGEST_SIDE = 65500  # libjpeg-turbo's limit
 
 
 class GpuFields(NamedTuple):
-    """The last fields of an image record."""
+    """The last fields of an image record, which only the GPU's decoder needs. See `record.IMAGE_RECORD`."""
 
     on_gpu: bool = False
     color_space: int = 0
@@ -30,13 +30,17 @@ class GpuFields(NamedTuple):
 
 
 def gpu_fields(data: bytes, image: JpegImage) -> GpuFields:
-    """Describes an indexable JPEG for the GPU, unless that lacks something which the file needs."""
+    """Returns the `GpuFields` of an indexable JPEG. `on_gpu` is False if the GPU's decoder cannot take it."""
     header = image.header
-    any_size = header.frame[:5] + b"\0\1\0\1" + header.frame[9:]
+    any_size = header.frame[:5] + b"\0\1\0\1" + header.frame[9:]  # 1 × 1, so that files share a cache entry
     space = _color_space(any_size, header.colors, header.quantization, header.scan)
-    factors, slots, selectors = header.frame[11::3], header.frame[12::3], header.scan[6:-3:2]
+    factors = header.frame[11::3]
+    slots = header.frame[12::3]
+    selectors = header.scan[6:-3:2]
     if len(factors) == 1:
-        factors, slots, selectors = b"\x11", slots * 3, selectors * 3
+        factors = b"\x11"
+        slots = slots * 3
+        selectors = selectors * 3
     if not space or max(image.width, image.height) > _LONGEST_SIDE:
         return GpuFields()
     if factors not in USUAL_SAMPLINGS or selectors[1] != selectors[2]:
@@ -65,15 +69,16 @@ def _color_space(frame: bytes, colors: bytes, quantization: bytes, scan: bytes) 
 
 
 def _fits_lookup(counts: bytes) -> bool:
-    """Whether a table with these numbers of codes, by length, has its long ones where they are expected."""
+    """Whether a table's long codes all lie from `FIRST_LONG_CODE` on. `counts` has its codes by length."""
     short_end = sum(map(operator.lshift, counts, range(15, 15 - SHORT_CODE_BITS, -1)))
     return short_end >= FIRST_LONG_CODE or not any(counts[SHORT_CODE_BITS:])
 
 
 @functools.lru_cache(maxsize=64)
 def _huffman_tables(definitions: bytes) -> dict[int, bytes]:
-    """By name: the 16 counts and the symbols of each table that the kernel can look up."""
-    tables, at = {}, 0
+    """Returns the 16 counts and the symbols of each table that the GPU can look up, by its first byte."""
+    tables = {}
+    at = 0
     while at < len(definitions):
         counts = definitions[at + 1 : at + 17]
         end = at + 17 + sum(counts)
@@ -84,8 +89,9 @@ def _huffman_tables(definitions: bytes) -> dict[int, bytes]:
 
 @functools.lru_cache(maxsize=64)
 def _quantization_tables(definitions: bytes) -> dict[int, bytes]:
-    """By slot: the tables of 8-bit steps, which are all that a baseline JPEG may have."""
-    tables, at = {}, 0
+    """Returns the tables with 8-bit values by slot. A baseline JPEG may have no others."""
+    tables = {}
+    at = 0
     while at < len(definitions):
         is_wide, slot = divmod(definitions[at], 16)
         end = at + (129 if is_wide else 65)

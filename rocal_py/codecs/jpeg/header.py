@@ -1,4 +1,4 @@
-"""Reads a JPEG's segments up to its first scan. This runs under the GIL for every file, so it is lean."""
+"""Parses a JPEG's segments up to its first scan. This holds the GIL for every file, so it does little."""
 
 import functools
 import operator
@@ -24,18 +24,37 @@ _segment_start = struct.Struct(">BBH").unpack_from
 
 
 class JpegHeader:
-    """What decoding needs of the segments, without their metadata and quirks."""
+    """The segments of a JPEG that are needed to decode and orient it, with their quirks corrected.
+
+    Attributes:
+        frame: The frame header, from its marker on. Byte 4 is the bit depth, 5 to 8 are the height and width,
+            and 9 is the number of components. Each component then has an id, sampling factors and a
+            quantisation slot.
+        scan: The first scan's header, from its marker on.
+        start: Where in the file that scan's data starts.
+        restart: The MCUs from one restart marker to the next, or 0 if there are none.
+        colors: The segments that name the colour space.
+        tables: `colors`, followed by all segments that define tables.
+        table_starts: Where in the file each segment that defines tables starts.
+        huffman: The payloads of the DHT segments, joined.
+        quantization: The payloads of the DQT segments, joined.
+        exif: The EXIF data, or nothing.
+        xmp: The XMP segment, or nothing.
+
+    Raises:
+        DecodeError: The header is truncated, or has no valid frame header.
+    """
 
     __slots__ = (
         "colors",
         "exif",
         "frame",
         "huffman",
-        "places",
         "quantization",
         "restart",
         "scan",
         "start",
+        "table_starts",
         "tables",
         "xmp",
     )
@@ -51,11 +70,12 @@ class JpegHeader:
             raise DecodeError("the JPEG is damaged: it has no valid frame header")
 
     def _read(self, data: bytes) -> None:
+        """Sets the attributes from the segments. Raises `struct.error` if the file ends among them."""
         huffman: list[bytes] = []
         quantization: list[bytes] = []
-        tables, exif = [], []
-        self.places: list[int] = []
-        """Where in the file each table's segment starts."""
+        tables = []
+        exif = []
+        self.table_starts: list[int] = []
         jfif = adobe = b""
         end = 2
         while True:
@@ -67,7 +87,7 @@ class JpegHeader:
                 continue
             end = at + 2 + length
             if marker in _TABLES:
-                self.places.append(at)
+                self.table_starts.append(at)
                 tables.append(data[at:end])
                 if marker != _DAC:
                     (huffman if marker == DHT else quantization).append(data[at + 4 : end])
@@ -85,18 +105,20 @@ class JpegHeader:
                 self.xmp = data[at:end]
             elif marker == DRI:
                 self.restart = int.from_bytes(data[at + 4 : at + 6])
-        self.scan, self.start = data[at:end], end
+        self.scan = data[at:end]
+        self.start = end
         if self.frame[1:2] in _SEQUENTIAL_HUFFMAN:
             self.scan = self.scan[:-3] + _ALL_COEFFICIENTS  # some phones write zeros here
         if adobe:  # any transform but none means the usual one for that many components
             adobe = _ADOBE + (adobe if adobe == b"\0" else b"\2" if self.frame[9:10] == b"\4" else b"\1")
         self.colors = jfif + adobe
-        """The segments that name the colour space. `tables` starts with them."""
-        self.tables, self.huffman = self.colors + b"".join(tables), b"".join(huffman)
-        self.quantization, self.exif = b"".join(quantization), b"".join(exif)
+        self.tables = self.colors + b"".join(tables)
+        self.huffman = b"".join(huffman)
+        self.quantization = b"".join(quantization)
+        self.exif = b"".join(exif)
 
     def orientation(self) -> int:
-        """From EXIF, or else from XMP, as in Pillow."""
+        """Returns the orientation from EXIF, or else from XMP, as Pillow does. It is 1 if neither has one."""
         value = _exif_orientation(self.exif) if self.exif else None
         if value is None and self.xmp and (found := _XMP_ORIENTATION.search(self.xmp)):
             value = int(found[1])
@@ -104,19 +126,20 @@ class JpegHeader:
 
     @property
     def arithmetic(self) -> bool:
-        """Whether the scans have arithmetic codes, and not Huffman's."""
+        """Whether the scans use arithmetic coding, and not Huffman coding."""
         return self.frame[1] > 0xC8
 
     @property
     def block_count(self) -> int:
-        """About how many blocks of 8 × 8 the components have together, and never more."""
+        """A close lower bound on the number of 8 × 8 blocks in all components together."""
         height, width = struct.unpack_from(">HH", self.frame, 5)
         across, down = zip(*(divmod(factors, 16) for factors in self.frame[11::3]), strict=True)
-        in_an_mcu = sum(map(operator.mul, across, down))
-        return int(width * height * in_an_mcu // (64 * max(across) * max(down) or 1))
+        blocks_per_mcu = sum(map(operator.mul, across, down))
+        return int(width * height * blocks_per_mcu // (64 * max(across) * max(down) or 1))
 
 
 def _exif_orientation(tiff: bytes) -> int | None:
+    """Returns the orientation tag of EXIF data, which is laid out as a TIFF, or None if it has none."""
     tiff = tiff.removeprefix(b"Exif\0\0")  # some writers repeat it
     order, tag = ("<", b"\x12\x01") if tiff.startswith(b"II") else (">", b"\x01\x12")
     try:
@@ -142,8 +165,16 @@ class McuLayout(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def layout_of(process: bytes, components: bytes, scan: bytes) -> McuLayout | None:
-    """None for a JPEG that cannot be scanned. `components` is the end of the frame header."""
-    names, factors, selectors = components[::3], components[1::3], scan[6:-3:2]
+    """Returns a JPEG's MCU layout, or None if the kernels cannot read its scan.
+
+    Args:
+        process: The second byte of the frame's marker, which names the coding process.
+        components: The end of the frame header, with three bytes for each component.
+        scan: The first scan's header.
+    """
+    names = components[::3]
+    factors = components[1::3]
+    selectors = scan[6:-3:2]
     if process not in _SEQUENTIAL_HUFFMAN or len(names) not in (1, 3) or len(set(names)) != len(names):
         return None
     if len(scan) != 8 + 2 * len(names) or scan[4] != len(names) or scan[5:-3:2] != names:

@@ -1,6 +1,8 @@
-"""The seek index: where every few MCUs start in the file, and the DC values that they start from.
+"""Builds and reads the seek index, with which decoding can start in the middle of a JPEG's scan.
 
-It is an array of 64-bit words: a seal, the span (MCUs from one entry to the next), and the entries.
+An index is an array of 64-bit words: a seal (a checksum), the span (MCUs from one entry to the next), and the
+entries. An entry holds an MCU's bit offset in the file, and the three DC values that it starts from.
+docs/decoding.md gives the exact layout.
 """
 
 import numpy as np
@@ -15,11 +17,13 @@ from rocal_py.codecs.jpeg.stuffing import EOI
 
 Index = NDArray[np.int64]
 Offsets = NDArray[np.int32]
+"""Where a scan's stuffed zeros were, as `unstuff` lists them."""
 
-SEAL, SPAN, ENTRIES = 0, 1, 2
-OFFSET_BITS, DC_BITS = 31, 11
+SEAL, SPAN, ENTRIES = 0, 1, 2  # the numbers of an index's words
+OFFSET_BITS = 31
+DC_BITS = 11
 MAX_FILE_BYTES = 1 << (OFFSET_BITS - 3)
-_FILE_BYTES_PER_WORD = 160  # 5%
+_FILE_BYTES_PER_WORD = 160  # so an index takes 5% of its file's size
 _DC_BIAS = 1 << (DC_BITS - 1)
 _VERSION = 4
 
@@ -35,12 +39,13 @@ def blank_index(mcus: int, file_bytes: int) -> Index:
 
 @inline
 def most_index_bytes(file_bytes: int) -> int:
+    """Returns the most bytes that the index of a file of this size can take."""
     return 8 * max(file_bytes // _FILE_BYTES_PER_WORD, ENTRIES + 1)
 
 
 @inline
 def seal_of(index: Index, data: bytes) -> int:
-    """A checksum over an index and its file, which tells a stale or torn index. Never 0."""
+    """Returns a checksum of an index and its file, never 0, to detect a stale or half-written index."""
     total = weighted = len(data) + (_VERSION << 32) + load_word(data, len(data) - 8)
     for at in range(0, len(data) - 7, 8):
         total += load_word(data, at)
@@ -52,17 +57,30 @@ def seal_of(index: Index, data: bytes) -> int:
 
 
 @inline
-def fill(
+def fill_index(
     index: Index,
     mcus: int,
     start: int,
     cursor: Record,
-    clean: Bytes,
+    unstuffed: Bytes,
     zeros: Offsets,
     tables: Record,
     blocks: bytes,
 ) -> bool:
-    """Reads the whole scan, since damage often shows only in where it ends. False if it is damaged."""
+    """Writes an index's entries. Returns False if the scan is damaged.
+
+    It reads the whole scan, since damage often shows only in where the scan ends.
+
+    Args:
+        index: A blank index, whose span is set.
+        mcus: The number of MCUs in the scan.
+        start: Where in the file the scan's data starts.
+        cursor: A `CURSOR` at the start of the scan.
+        unstuffed: The scan without its stuffed zeros.
+        zeros: Where those zeros were.
+        tables: The Huffman `TABLE`s.
+        blocks: See `McuLayout.blocks`.
+    """
     for at in range(ENTRIES, len(index)):
         while zeros[cursor.zeros] - cursor.zeros <= cursor.bit >> 3:
             cursor.zeros += 1
@@ -73,14 +91,18 @@ def fill(
                 return False
             entry |= value << (OFFSET_BITS + DC_BITS * component)
         index[at] = entry
-        if not advance(cursor, min(cursor.mcu + index[SPAN], mcus), clean, tables, blocks):
+        if not advance(cursor, min(cursor.mcu + index[SPAN], mcus), unstuffed, tables, blocks):
             return False
-    return bool(past_marker(clean, cursor.bit, cursor.end, EOI) == cursor.end)
+    return bool(past_marker(unstuffed, cursor.bit, cursor.end, EOI) == cursor.end)
 
 
 @inline
-def jump(cursor: Record, mcu: int, index: Index, start: int, zeros: Offsets) -> bool:
-    """Moves on to the last entry up to an MCU, unless the cursor is there already. False for a bad entry."""
+def seek(cursor: Record, mcu: int, index: Index, start: int, zeros: Offsets) -> bool:
+    """Moves the cursor to the last index entry at or before an MCU, unless it has got that far already.
+
+    Returns False if that entry points behind the cursor or past the scan. `fill_index` explains the
+    arguments.
+    """
     number = min(mcu // index[SPAN], len(index) - ENTRIES - 1)
     if number * index[SPAN] <= cursor.mcu:
         return True
@@ -91,7 +113,8 @@ def jump(cursor: Record, mcu: int, index: Index, start: int, zeros: Offsets) -> 
     bit = offset - 8 * cursor.zeros
     if not cursor.bit <= bit <= cursor.end:
         return False
-    cursor.mcu, cursor.bit = number * index[SPAN], bit
+    cursor.mcu = number * index[SPAN]
+    cursor.bit = bit
     for component in range(3):
         cursor.dc[component] = (entry >> (OFFSET_BITS + DC_BITS * component) & 2 * _DC_BIAS - 1) - _DC_BIAS
     return True

@@ -1,4 +1,7 @@
-"""In a scan, a zero follows every 0xFF that is data, so that it is not taken for a marker."""
+"""Removes and restores a scan's byte stuffing.
+
+In a scan, a zero follows every 0xFF that is data, so that the 0xFF is not taken for the start of a marker.
+"""
 
 from numpy import int32
 from numpy.typing import NDArray
@@ -11,23 +14,30 @@ RST0, EOI = 0xD0, 0xD9
 
 
 @inline
-def unstuff(data: bytes, start: int, clean: Bytes, zeros: NDArray[int32]) -> tuple[int, int]:
-    """Copies a scan without those zeros, up to and with the marker that ends it.
+def unstuff(data: bytes, start: int, unstuffed: Bytes, zeros: NDArray[int32]) -> tuple[int, int]:
+    """Copies a scan without its stuffed zeros, up to and including the marker that ends it.
 
-    Returns its size and how many restart markers it has, which the copy cannot tell from data. `zeros` gets
-    the offset from `start` of each dropped byte, and then one that is past all.
+    Args:
+        data: The file.
+        start: Where the scan's data starts.
+        unstuffed: Receives the copy.
+        zeros: Receives the offset from `start` of each dropped zero, and then an offset beyond any file.
+
+    Returns:
+        The size of the copy, and the number of restart markers, which in the copy cannot be told from data.
     """
     at = start
     size = count = restarts = 0
     while at + 1 < len(data):
         if at + RUN < len(data):
-            run = copy_run(data, at, clean, size)
+            run = copy_run(data, at, unstuffed, size)
             at += run
             size += run
             if run == RUN:
                 continue
-        byte, following = data[at], data[at + 1]
-        clean[size] = byte
+        byte = data[at]
+        following = data[at + 1]
+        unstuffed[size] = byte
         at += 1
         size += 1
         if byte == 0xFF:
@@ -39,7 +49,7 @@ def unstuff(data: bytes, start: int, clean: Bytes, zeros: NDArray[int32]) -> tup
                 if at + 1 < len(data) and data[at + 1] == 0:
                     break
             elif following & 0xF8 != RST0 or _ends_at(data, at + 1):
-                clean[size] = EOI if following & 0xF8 == RST0 else following
+                unstuffed[size] = EOI if following & 0xF8 == RST0 else following
                 size += 1
                 break
             else:
@@ -50,16 +60,16 @@ def unstuff(data: bytes, start: int, clean: Bytes, zeros: NDArray[int32]) -> tup
 
 @inline
 def _ends_at(data: bytes, at: int) -> bool:
-    """Some cameras write a restart marker after the last interval too."""
+    """Whether the end marker is at `at`. Some cameras write a restart marker just before it."""
     return at + 1 < len(data) and data[at] == 0xFF and data[at + 1] == EOI
 
 
 @inline
-def stuff(clean: Bytes, size: int, out: Bytes, to: int) -> int:
-    """Puts the zeros in, writing from `to` on. Returns where it stopped."""
+def stuff(unstuffed: Bytes, size: int, out: Bytes, to: int) -> int:
+    """Copies `size` bytes to `out` from offset `to` on, with a zero after each 0xFF. Returns the end."""
     at = 0
     while at < size:
-        run = copy_run(clean, at, out, to)
+        run = copy_run(unstuffed, at, out, to)
         if at + run >= size:
             return to + size - at
         at += run

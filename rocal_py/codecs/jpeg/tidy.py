@@ -1,8 +1,8 @@
-"""Tells a JPEG's harmless quirks from damage, and writes the file again without the quirks.
+"""Tells a JPEG's harmless quirks from damage, and rewrites the file without the quirks.
 
-libjpeg-turbo gives one warning for both: bytes left over before a marker are padding from a webcam, or the
-end of a scan that damage has made too short. And Pillow, which decodes the rare samplings, passes on no
-warning at all. So this reads every scan to its exact end.
+libjpeg-turbo gives the same warning for both: stray bytes before a marker may be a webcam's padding, or the
+rest of a scan that damage has made end early. And Pillow, which decodes the rare samplings, passes on no
+warning at all. So this module reads every scan to its exact end, and judges what is left over.
 """
 
 import functools
@@ -26,7 +26,11 @@ _UNSEEN = -1
 
 
 def tidied(data: bytes, header: JpegHeader) -> bytes:
-    """The same image, as libjpeg-turbo takes it with no warning. Raises `DecodeError` if it is damaged."""
+    """Returns a JPEG of the same image that libjpeg-turbo decodes with no warning.
+
+    Raises:
+        DecodeError: The file is damaged or truncated.
+    """
     try:
         return _tidied(data, header)
     except DecodeError:
@@ -36,9 +40,11 @@ def tidied(data: bytes, header: JpegHeader) -> bytes:
 
 
 def _tidied(data: bytes, header: JpegHeader) -> bytes:
+    """Does the work of `tidied`. Invalid tables and scan headers raise whatever error they lead to."""
     scans = _Scans(header)
     parts = [SOI, header.frame, header.tables, struct.pack(">BBHH", 0xFF, DRI, 4, header.restart)]
-    segment, start = header.scan, header.start
+    segment = header.scan
+    start = header.start
     may_lack_a_scan = False
     while segment[:2] != EOI and start <= len(data):
         found = _NEXT_MARKER.search(data, start)
@@ -50,7 +56,7 @@ def _tidied(data: bytes, header: JpegHeader) -> bytes:
             scans.define_tables(segment[4:])
         elif segment[1] == DRI:
             scans.restart = int.from_bytes(segment[4:6])
-        may_lack_a_scan |= segment[1] != SOS and end > start  # stray bytes, or one that has lost its marker
+        may_lack_a_scan |= segment[1] != SOS and end > start  # stray bytes, or a scan with no marker
         start = end + 2 + int.from_bytes(data[end + 2 : end + 4])
         segment = data[end:start]
     # Arithmetic codes may stop early, so only the end marker shows that the last scan is whole.
@@ -61,7 +67,7 @@ def _tidied(data: bytes, header: JpegHeader) -> bytes:
 
 
 class _Scans:
-    """Checks a frame's scans in turn, and keeps what each leaves for the next."""
+    """A checker for a frame's scans, in file order. It keeps the state that each scan leaves for the next."""
 
     def __init__(self, header: JpegHeader) -> None:
         frame = header.frame
@@ -69,19 +75,21 @@ class _Scans:
         self._process = frame[1] & 3
         self._arithmetic = header.arithmetic
         self._height, self._width = struct.unpack_from(">HH", frame, 5)
-        self._names = frame[10::3]
+        self._component_ids = frame[10::3]
         self._factors = [divmod(factors, 16) for factors in frame[11::3]]
-        self._lowest_bits = np.full((len(self._names), 64), _UNSEEN)  # that scans have given, by coefficient
+        self._lowest_bits = np.full((len(self._component_ids), 64), _UNSEEN)
+        """By component and coefficient: the lowest bit that the scans so far have given."""
         self._nonzero: dict[int, np.ndarray] = {}
         self._lookups = np.zeros((8, 2**16), np.uint16)
         self.define_tables(_standard_tables() + header.huffman)
 
     @property
     def complete(self) -> bool:
-        """Whether every bit of every coefficient has come."""
+        """Whether the scans so far have given every bit of every coefficient."""
         return not self._lowest_bits.any()
 
     def define_tables(self, definitions: bytes) -> None:
+        """Reads the Huffman tables in a DHT segment's payload, for the scans that follow."""
         while definitions:
             is_ac, number = divmod(definitions[0], 16)
             end = 17 + sum(counts := definitions[1:17])
@@ -89,41 +97,42 @@ class _Scans:
             definitions = definitions[end:]
 
     def check(self, segment: bytes, data: bytes) -> bytes:
-        """Gives a scan's data without stray bytes. `segment` is its header."""
+        """Checks a scan, whose header is `segment`, and returns its data without stray bytes."""
         if len(segment) < 10 or len(segment) != 8 + 2 * segment[4]:
             raise _damaged("the header of a scan is not valid")
         components: list[int] = []
-        for name in segment[5:-3:2]:  # some writers give all components one name
-            components.append(self._names.index(name, max(components, default=-1) + 1))
-        band = self._note_band(components, *segment[-3:])
+        for component_id in segment[5:-3:2]:  # some writers give all components one name
+            components.append(self._component_ids.index(component_id, max(components, default=-1) + 1))
+        band = self._record_band(components, *segment[-3:])
         count, blocks = self._shape(components)
-        slots = np.repeat([(both >> 4, 4 + both % 16) for both in segment[6:-3:2]], blocks, axis=0)
+        slots = np.repeat(
+            [(selector >> 4, 4 + selector % 16) for selector in segment[6:-3:2]], blocks, axis=0
+        )
         if slots.max() >= len(self._lookups):
             raise _damaged("a scan names a Huffman table that cannot exist")
         nonzero = np.zeros(0, np.int64)
         if band[0]:
             nonzero = self._nonzero.setdefault(components[0], np.zeros(count, np.int64))
 
-        def step(first: int, bits: np.ndarray, bit: int, mcus: int) -> int:
+        def skip_mcus(first: int, bits: np.ndarray, bit: int, mcus: int) -> int:
             return walk(bits, bit, mcus, self._lookups, slots, band, nonzero[first:])
 
-        length, parts = self.restart or count, []
+        length = self.restart or count
+        parts = []
         for number, interval in enumerate(_intervals(data, -(-count // length))):
             first = number * length
             if self._arithmetic:  # its decoder takes the marker for endless zeros
-                clean = interval.rstrip(b"\0")
+                unstuffed = interval.rstrip(b"\0")
             else:
-                clean = self._without_strays(
-                    interval, functools.partial(step, first), min(length, count - first)
+                unstuffed = self._without_strays(
+                    interval, functools.partial(skip_mcus, first), min(length, count - first)
                 )
-            parts += [
-                bytes([0xFF, 0xD0 + (number - 1) % 8]) * (number > 0),
-                clean.replace(b"\xff", b"\xff\0"),
-            ]
+            restart_marker = bytes([0xFF, 0xD0 + (number - 1) % 8]) if number else b""
+            parts += [restart_marker, unstuffed.replace(b"\xff", b"\xff\0")]
         return b"".join(parts)
 
-    def _note_band(self, components: list[int], first: int, last: int, bits: int) -> tuple[int, int, bool]:
-        """The coefficients that a scan holds, and whether it refines them."""
+    def _record_band(self, components: list[int], first: int, last: int, bits: int) -> tuple[int, int, bool]:
+        """Records and returns a scan's band: its first and last coefficient, and whether it refines them."""
         if self._process != _PROGRESSIVE:
             self._lowest_bits[components] = 0
             return 0, 0 if self._process == _LOSSLESS else 63, False
@@ -137,7 +146,7 @@ class _Scans:
         return first, last, high > 0
 
     def _shape(self, components: list[int]) -> tuple[int, list[int]]:
-        """How many MCUs a scan has, and how many blocks of each of its components an MCU has."""
+        """Returns how many MCUs a scan has, and how many blocks of each of its components an MCU has."""
         side = 1 if self._process == _LOSSLESS else 8
         widest, highest = map(max, zip(*self._factors, strict=True))
         factors = [self._factors[component] for component in components]
@@ -145,9 +154,15 @@ class _Scans:
         count = -(-self._width * across // (side * widest)) * -(-self._height * down // (side * highest))
         return count, [1] if len(factors) == 1 else [h * v for h, v in factors]
 
-    def _without_strays(self, data: bytes, step: Callable[[np.ndarray, int, int], int], mcus: int) -> bytes:
+    def _without_strays(
+        self, data: bytes, skip_mcus: Callable[[np.ndarray, int, int], int], mcus: int
+    ) -> bytes:
+        """Returns one restart interval's data up to the end of its MCUs. Raises if what follows shows damage.
+
+        `skip_mcus(bits, bit, count)` returns the bit after `count` more MCUs, or -1.
+        """
         bits = np.frombuffer(data + bytes(SPARE_BYTES), np.uint8)
-        if (bit := step(bits, 0, mcus)) < 0:
+        if (bit := skip_mcus(bits, 0, mcus)) < 0:
             raise DecodeError("the JPEG is damaged or truncated: a scan does not hold all of its blocks")
         size = -(-bit // 8)
         used, strays = data[:size], data[size:]
@@ -159,7 +174,7 @@ class _Scans:
             harmless = len(strays) > 2 and strays.isascii()
         else:  # damage that loses an MCU leaves the last ones over, whole
             while bit >= 0 and 8 * len(data) - bit >= 8:
-                bit = step(bits, bit, 1)
+                bit = skip_mcus(bits, bit, 1)
             harmless = bit < 0 or not _is_padding(data, bit)
         if not harmless:
             raise _damaged(f"a scan has {len(strays):,} byte(s) of data left over")
@@ -167,9 +182,10 @@ class _Scans:
 
 
 def _intervals(data: bytes, count: int) -> list[bytes]:
-    """The data between a scan's restart markers, without the zero that follows each 0xFF."""
+    """Splits a scan at its restart markers into `count` intervals, and removes their stuffed zeros."""
     pieces = _RESTART_MARKER.split(data)
-    markers, intervals = pieces[1::2], [piece.rstrip(b"\xff") for piece in pieces[::2]]
+    markers = pieces[1::2]
+    intervals = [piece.rstrip(b"\xff") for piece in pieces[::2]]
     if len(intervals) == count + 1 and not intervals[-1].strip(b"\0"):  # a marker after the last one too
         del intervals[-1]
     in_order = all(marker[0] % 8 == number % 8 for number, marker in enumerate(markers))
@@ -186,7 +202,7 @@ def _is_padding(data: bytes, bit: int) -> bool:
 
 @functools.cache
 def _standard_tables() -> bytes:
-    """Motion JPEG leaves out the Huffman tables, and means the standard's. Pillow writes those."""
+    """Returns the standard's Huffman tables, which Motion JPEG leaves out and Pillow writes by default."""
     Image.new("RGB", (1, 1)).save(file := io.BytesIO(), "JPEG")
     return JpegHeader(file.getvalue()).huffman
 

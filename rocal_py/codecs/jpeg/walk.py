@@ -1,7 +1,7 @@
-"""Steps over the Huffman codes of any kind of scan, to find where its data ends. It computes no pixel.
+"""Finds where the data of any kind of Huffman-coded scan ends, by skipping its codes. It computes no pixel.
 
-It is plain and slow, and runs only for files that libjpeg-turbo complains of or cannot be asked about.
-The procedures are those of ITU-T T.81, annexes F.2, G.2 and H.2.
+It is plain and slow, and runs only for files that libjpeg-turbo complains of or cannot be asked about. The
+procedures are those of ITU-T T.81, annexes F.2, G.2 and H.2.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.bitio import peek, top
+from rocal_py.codecs.jpeg.bitio import peek, top_bits
 
 Lookup = NDArray[np.uint16]
 """By the next 16 bits: the code's length << 8 | its symbol, or 0 where no code starts so."""
@@ -22,7 +22,7 @@ _DAMAGED = -1
 
 
 def lookup_of(counts: bytes, symbols: bytes) -> Lookup:
-    """From a Huffman table as a file stores it. Raises `ValueError` if that is no prefix code."""
+    """Returns the `Lookup` for a Huffman table as a file stores it. Raises `ValueError` if it is invalid."""
     lengths = np.repeat(np.arange(1, 17), list(counts))
     entries = np.repeat(lengths << 8 | np.frombuffer(symbols, np.uint8), 1 << (16 - lengths))
     return np.pad(entries, (0, 2**16 - len(entries))).astype(np.uint16)
@@ -38,11 +38,17 @@ def walk(
     band: tuple[int, int, bool],
     nonzero: NDArray[np.int64],
 ) -> int:
-    """Gives the bit after `count` MCUs, or -1 if the data is damaged or runs out.
+    """Skips `count` MCUs. Returns the bit after them, or -1 if the data is damaged or runs out.
 
-    `slots` has the rows in `lookups` of each block's DC and AC table. `band` is the first and last
-    coefficient, and whether the scan refines them. In a progressive AC scan, `nonzero` has a bit for each
-    coefficient of each block that earlier scans have set, and is brought up to date.
+    Args:
+        data: The scan without its stuffed zeros, followed by `SPARE_BYTES`.
+        bit: Where the first MCU starts.
+        count: The number of MCUs.
+        lookups: A `Lookup` in each row.
+        slots: For each block of an MCU, the rows in `lookups` of its DC and AC table.
+        band: The scan's first and last coefficient, and whether it refines them.
+        nonzero: In a progressive AC scan, a word for each block, with a bit for each coefficient that earlier
+            scans have set. It is brought up to date.
     """
     first, last, refines = band
     end = 8 * (len(data) - SPARE_BYTES)
@@ -66,19 +72,21 @@ def walk(
 
 @inline
 def _next_symbol(data: Bytes, bit: int, lookup: Lookup) -> tuple[int, int, int]:
-    """The length of the next code, and the two halves of its symbol: a run of zeros, and a value's bits."""
-    entry = lookup[top(peek(data, bit), 16)] + 0
+    """Returns the next code's length, and its symbol's halves: a run of zeros, and the bits of a value."""
+    entry = lookup[top_bits(peek(data, bit), 16)] + 0
     return entry >> 8, entry >> 4 & 15, entry & 15
 
 
 @inline
 def _skip_dc(data: Bytes, bit: int, lookup: Lookup) -> int:
+    """Returns the bit after a block's DC code and value, or `_DAMAGED`."""
     length, _, size = _next_symbol(data, bit, lookup)
     return bit + length + size if length else _DAMAGED
 
 
 @inline
 def _skip_ac(data: Bytes, bit: int, lookup: Lookup) -> int:
+    """Returns the bit after a block's AC codes in a sequential scan, or `_DAMAGED`."""
     at = 1
     while at < 64:
         length, run, size = _next_symbol(data, bit, lookup)
@@ -93,14 +101,15 @@ def _skip_ac(data: Bytes, bit: int, lookup: Lookup) -> int:
 
 @inline
 def _empty_blocks(data: Bytes, bit: int, power: int) -> int:
-    """How many blocks have no further new coefficient, from this one on."""
-    return int((1 << power) + (top(peek(data, bit), power) if power else 0))
+    """Reads an end-of-band run: how many blocks, from this one on, have no further new coefficient."""
+    return int((1 << power) + (top_bits(peek(data, bit), power) if power else 0))
 
 
 @inline
 def _start_ac(
     data: Bytes, bit: int, lookup: Lookup, at: int, last: int, empty_blocks: int, nonzero: int
 ) -> tuple[int, int, int]:
+    """Skips a block in the first progressive scan of a band. Returns the new `bit`, run and `nonzero`."""
     while at <= last and not empty_blocks:
         length, run, size = _next_symbol(data, bit, lookup)
         bit += length
@@ -120,7 +129,10 @@ def _start_ac(
 def _refine_ac(
     data: Bytes, bit: int, lookup: Lookup, at: int, last: int, empty_blocks: int, nonzero: NDArray[np.int64]
 ) -> tuple[int, int]:
-    """Runs count only the coefficients that are still zero. Each of the others takes one correction bit."""
+    """Skips a block in a scan that refines a band. Returns the new `bit` and `empty_blocks`.
+
+    Runs count only the coefficients that are still zero. Each of the others takes one correction bit.
+    """
     while at <= last and not empty_blocks:
         length, run, size = _next_symbol(data, bit, lookup)
         if not length or size > 1:
@@ -131,9 +143,9 @@ def _refine_ac(
             bit += run
             break
         while at <= last and (run or nonzero[0] >> at & 1):
-            known = nonzero[0] >> at & 1
-            bit += known
-            run -= 1 - known
+            is_nonzero = nonzero[0] >> at & 1
+            bit += is_nonzero
+            run -= 1 - is_nonzero
             at += 1
         if at > last:
             return _DAMAGED, 0

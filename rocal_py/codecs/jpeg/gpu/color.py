@@ -1,4 +1,7 @@
-"""From blocks of samples to a window's pixels, with libjpeg-turbo's "fancy" upsampling and its rounding."""
+"""The GPU decoder's last stage: it upsamples the chroma, converts the colours and writes each window.
+
+It follows libjpeg-turbo's "fancy" upsampling and its rounding.
+"""
 
 import triton
 import triton.language as tl
@@ -30,13 +33,13 @@ from rocal_py.codecs.jpeg.gpu.jobs import (
 
 @triton.jit
 def _offset(at: tl.tensor, first_mcu: tl.tensor, mcu_stride: tl.tensor, stride: tl.tensor) -> tl.tensor:
-    """Along one axis, how far into the cut a chroma sample lies."""
+    """Returns one axis's part of a chroma sample's offset in the cut's blocks."""
     return ((at >> 3) - first_mcu) * mcu_stride + (at & 7) * stride
 
 
 @triton.jit
-def _neighbour(at: tl.tensor, size: tl.tensor) -> tl.tensor:
-    """Along a halved axis, the second nearest chroma sample to a pixel. At the edges it is the nearest."""
+def _neighbor(at: tl.tensor, size: tl.tensor) -> tl.tensor:
+    """Along a halved axis, returns a pixel's second nearest chroma sample. At the edges it is the nearest."""
     return tl.minimum(tl.maximum((at >> 1) + (at & 1) * 2 - 1, 0), (size - 1) >> 1)
 
 
@@ -44,6 +47,7 @@ def _neighbour(at: tl.tensor, size: tl.tensor) -> tl.tensor:
 def _blend(
     samples: tl.tensor, x: tl.tensor, far_x: tl.tensor, y: tl.tensor, far_y: tl.tensor, bias: tl.tensor
 ) -> tl.tensor:
+    """Interpolates four chroma samples, with weights of 3 to 1 for the nearer along each axis."""
     near = 3 * tl.load(samples + (y + x)).to(tl.int32) + tl.load(samples + (y + far_x)).to(tl.int32)
     far = 3 * tl.load(samples + (far_y + x)).to(tl.int32) + tl.load(samples + (far_y + far_x)).to(tl.int32)
     return 3 * near + far + bias >> 4
@@ -51,6 +55,7 @@ def _blend(
 
 @triton.jit
 def _add_clamped(luma: tl.tensor, fixed_point: tl.tensor) -> tl.tensor:
+    """Returns luma plus a number with 16 bits of fraction, rounded and clamped to a byte."""
     return tl.minimum(tl.maximum(luma + (fixed_point + 32768 >> 16), 0), 255)
 
 
@@ -64,10 +69,11 @@ def write_pixels(
     tile_width: tl.constexpr,
     tile_height: tl.constexpr,
 ) -> None:
-    """One program for each tile of each window."""
+    """Writes each window's packed RGB or grey pixels, from the blocks of samples. A program does one tile."""
     job = jobs + job_of(tl.program_id(0), jobs, job_count, FIRST_TILE) * COLUMNS
     window_width, window_height = field(job, WINDOW_WIDTH), field(job, WINDOW_HEIGHT)
-    tile, row_tiles = tl.program_id(0) - field(job, FIRST_TILE), tl.cdiv(window_width, tile_width)
+    tile = tl.program_id(0) - field(job, FIRST_TILE)
+    row_tiles = tl.cdiv(window_width, tile_width)
     flat = tl.arange(0, tile_width * tile_height)  # so that neighbouring threads take neighbouring pixels
     column = tile % row_tiles * tile_width + flat % tile_width
     row = tile // row_tiles * tile_height + flat // tile_width
@@ -75,7 +81,8 @@ def write_pixels(
     y = field(job, TOP) + tl.minimum(row, window_height - 1)
 
     samples += tl.load(job + FIRST_BLOCK) * 64
-    across, down, space = field(job, ACROSS), field(job, DOWN), field(job, SPACE)
+    across, down = field(job, ACROSS), field(job, DOWN)
+    space = field(job, SPACE)
     cut_left, cut_top = field(job, CUT_LEFT), field(job, CUT_TOP)
     mcu_size = 64 * field(job, MCU_BLOCKS)
     row_size = mcu_size * field(job, CUT_COLUMNS)
@@ -93,8 +100,8 @@ def write_pixels(
         smooth_x = (across == 2) & (field(job, WIDTH) > 4)
         smooth_y = (down == 2) & (smooth_x | (across == 1))
         if smooth_x | smooth_y:
-            far_x = _offset(_neighbour(x, field(job, WIDTH)), cut_left, mcu_size, 1)
-            far_y = _offset(_neighbour(y, field(job, HEIGHT)), cut_top, row_size, 8)
+            far_x = _offset(_neighbor(x, field(job, WIDTH)), cut_left, mcu_size, 1)
+            far_y = _offset(_neighbor(y, field(job, HEIGHT)), cut_top, row_size, 8)
             far_x, far_y = tl.where(smooth_x, far_x, near_x), tl.where(smooth_y, far_y, near_y)
             bias = tl.where(smooth_x & smooth_y, 8 - (x & 1), 4 + 4 * tl.where(smooth_x, x & 1, y & 1))
             second = _blend(chroma, near_x, far_x, near_y, far_y, bias)

@@ -1,4 +1,7 @@
-"""From a scan's bits to its coefficients. Each lane decodes one span of the seek index."""
+"""The GPU decoder's first stage: it decodes a scan's Huffman codes to coefficients.
+
+The seek index makes that parallel: each lane (one element of a Triton block) decodes one span of MCUs.
+"""
 
 import triton
 import triton.language as tl
@@ -28,14 +31,15 @@ from rocal_py.codecs.jpeg.gpu.jobs import (
 from rocal_py.codecs.jpeg.stuffing import RST0
 
 # `gpu_support` explains the look-up table. An entry is symbol << 8 | bits of the code and its value.
-_SHORT = tl.constexpr(gpu_support.SHORT_CODE_BITS)
-_LONG = tl.constexpr(gpu_support.FIRST_LONG_CODE)
-_DROPPED = tl.constexpr(16 - _SHORT.value)
-_LONG_SHIFT = tl.constexpr(_LONG.value - (_LONG.value >> _DROPPED.value))
+_SHORT_BITS = tl.constexpr(gpu_support.SHORT_CODE_BITS)
+_FIRST_LONG_CODE = tl.constexpr(gpu_support.FIRST_LONG_CODE)
+_DROPPED_BITS = tl.constexpr(16 - _SHORT_BITS.value)
+_LONG_SHIFT = tl.constexpr(_FIRST_LONG_CODE.value - (_FIRST_LONG_CODE.value >> _DROPPED_BITS.value))
 LOOKUP_SIZE = tl.constexpr(4096)
 TABLES = tl.constexpr(4)
 
-_OFFSET_BITS, _DC_BITS = tl.constexpr(index.OFFSET_BITS), tl.constexpr(index.DC_BITS)
+_OFFSET_BITS = tl.constexpr(index.OFFSET_BITS)
+_DC_BITS = tl.constexpr(index.DC_BITS)
 _OFFSET_MASK = tl.constexpr((1 << index.OFFSET_BITS) - 1)
 _DC_BIAS = tl.constexpr(1 << index.DC_BITS - 1)
 _FIRST_MARKER = tl.constexpr(0xFF00 | RST0)
@@ -44,17 +48,20 @@ _NEVER = tl.constexpr(2**30)
 
 @triton.jit
 def build_lookups(data: tl.tensor, jobs: tl.tensor, lookups: tl.tensor) -> None:
-    """One program for the tables of each job."""
+    """Expands a job's four Huffman tables into look-up tables. A program does one job."""
     job = jobs + tl.program_id(0) * COLUMNS
-    file, last = data + tl.load(job + FILE_START), field(job, FILE_SIZE) - 1
-    table, place = tl.arange(0, TABLES)[:, None], tl.arange(0, LOOKUP_SIZE)[None, :]
+    file = data + tl.load(job + FILE_START)
+    last = field(job, FILE_SIZE) - 1
+    table = tl.arange(0, TABLES)[:, None]
+    lookup_index = tl.arange(0, LOOKUP_SIZE)[None, :]
     counts = tl.load(job + HUFFMAN + table).to(tl.int32)
-    ahead = tl.minimum(place << _DROPPED, place + _LONG_SHIFT)
+    ahead = tl.minimum(lookup_index << _DROPPED_BITS, lookup_index + _LONG_SHIFT)
 
     # Bits that are no code get the longest length, so that even they move a lane on.
     lengths = tl.full((TABLES, LOOKUP_SIZE), 16, tl.int32)
     symbol_at = tl.zeros((TABLES, LOOKUP_SIZE), tl.int32)
-    first_code, first_symbol = counts * 0, counts + 16
+    first_code = counts * 0
+    first_symbol = counts + 16
     for length in range(1, 17):
         count = tl.load(file + counts + (length - 1)).to(tl.int32)
         rank = (ahead - first_code) >> (16 - length)
@@ -64,23 +71,24 @@ def build_lookups(data: tl.tensor, jobs: tl.tensor, lookups: tl.tensor) -> None:
         first_code += count << (16 - length)
         first_symbol += count
     symbol = tl.load(file + tl.minimum(symbol_at, last)).to(tl.int32)
-    places = lookups + (tl.program_id(0) * TABLES + table) * LOOKUP_SIZE + place
-    tl.store(places, symbol << 8 | lengths + (symbol & 15))
+    targets = lookups + (tl.program_id(0) * TABLES + table) * LOOKUP_SIZE + lookup_index
+    tl.store(targets, symbol << 8 | lengths + (symbol & 15))
 
 
 @triton.jit
 def _dc_of(entry: tl.tensor, component: tl.constexpr) -> tl.tensor:
+    """Returns a component's DC value from an entry of the seek index."""
     biased = (entry >> (_OFFSET_BITS + _DC_BITS * component)).to(tl.int32) & _DC_BIAS * 2 - 1
     return biased - _DC_BIAS
 
 
 @triton.jit
 def _append(
-    bits: tl.tensor, held: tl.tensor, byte: tl.tensor, before: tl.tensor, wanted: tl.tensor
+    bits: tl.tensor, bit_count: tl.tensor, byte: tl.tensor, previous_byte: tl.tensor, wanted: tl.tensor
 ) -> tuple[tl.tensor, tl.tensor]:
-    """Adds a byte at the low end of a lane's bits, unless it is a stuffed zero."""
-    added = tl.where(wanted & ((before != 0xFF) | (byte != 0)), 8, 0)
-    return bits << added | byte, held + added
+    """Returns a lane's bits and their count with a byte added at the low end, unless it is a stuffed zero."""
+    added = tl.where(wanted & ((previous_byte != 0xFF) | (byte != 0)), 8, 0)
+    return bits << added | byte, bit_count + added
 
 
 @triton.jit(do_not_specialize=["job_count", "lane_count"])
@@ -94,30 +102,34 @@ def decode_spans(
     lanes: tl.constexpr,
     unroll: tl.constexpr,
 ) -> None:
-    """Writes the coefficients that are not zero, in zigzag order, for the blocks of each cut in turn.
+    """Decodes the blocks of every job's cut, and writes their non-zero coefficients in zigzag order.
 
-    Whatever the bytes and index entries hold, a lane reads only its file and writes only its blocks.
+    `coefficients` must start as zeros. Whatever the bytes and index entries hold, a lane reads only its own
+    file and writes only its own blocks.
     """
     lane = tl.minimum(tl.program_id(0) * lanes + tl.arange(0, lanes), lane_count - 1)
     row = job_of(lane, jobs, job_count, FIRST_LANE)
     job = jobs + row * COLUMNS
     lookups += row * (TABLES * LOOKUP_SIZE)
-    span, mcu_blocks, cut_columns = field(job, SPAN), field(job, MCU_BLOCKS), field(job, CUT_COLUMNS)
+    span = field(job, SPAN)
+    mcu_blocks = field(job, MCU_BLOCKS)
+    cut_columns = field(job, CUT_COLUMNS)
     luma_blocks = field(job, ACROSS) * field(job, DOWN)
 
     # Each row of the cut has a lane for every span that may reach into it.
     lane -= field(job, FIRST_LANE)
-    cut_row, row_lane = lane // field(job, ROW_LANES), lane % field(job, ROW_LANES)
+    cut_row = lane // field(job, ROW_LANES)
+    row_lane = lane % field(job, ROW_LANES)
     row_start = (field(job, CUT_TOP) + cut_row) * field(job, MCU_COLUMNS) + field(job, CUT_LEFT)
-    number = row_start // span + row_lane
-    mcu = number * span
+    span_number = row_start // span + row_lane
+    mcu = span_number * span
     coefficients += (tl.load(job + FIRST_BLOCK) + cut_row * cut_columns * mcu_blocks) * 64
     block = (mcu - row_start) * mcu_blocks  # negative to the left of the cut
     stop = tl.minimum(mcu + span - row_start, cut_columns) * mcu_blocks
     live = (block < stop) & (tl.program_id(0) * lanes + tl.arange(0, lanes) < lane_count)
 
     entries = (data + tl.load(job + FIRST_ENTRY)).to(tl.pointer_type(tl.int64))
-    entry = tl.load(entries + number, live, 0)
+    entry = tl.load(entries + span_number, live, 0)
     offset = (entry & _OFFSET_MASK).to(tl.int32)
     dc0, dc1, dc2 = _dc_of(entry, 0), _dc_of(entry, 1), _dc_of(entry, 2)
 
@@ -127,25 +139,34 @@ def decode_spans(
     marker = intervals - 1
 
     pairs = (data + tl.load(job + FILE_START)).to(tl.pointer_type(tl.uint16))
-    pair_at, pair_count = offset >> 4, (field(job, FILE_SIZE) + 1) >> 1
-    bits, held = tl.zeros((lanes,), tl.int64), -(offset & 15)
-    before, in_mcu, in_block = lane * 0, lane * 0, lane * 0
+    pair_at = offset >> 4
+    pair_count = (field(job, FILE_SIZE) + 1) >> 1
+    bits = tl.zeros((lanes,), tl.int64)
+    bit_count = -(offset & 15)
+    previous_byte = lane * 0
+    in_mcu = lane * 0
+    in_block = lane * 0
 
-    # Each step reads one code, if the lane holds the bits for any, and takes in two bytes, if it has room.
+    # Each turn reads one code, if the lane holds enough bits for any, and takes in two bytes, if it has room.
     while tl.max(live.to(tl.int32), 0) > 0:
         for _ in tl.static_range(unroll):
-            wanted = live & (held <= 48)
+            wanted = live & (bit_count <= 48)
             pair = tl.load(pairs + pair_at, wanted & (pair_at < pair_count), 0).to(tl.int32)
 
-            ready = live & (held >= 32)
-            ahead = (bits >> (held - 32 & 63)).to(tl.uint32)
+            ready = live & (bit_count >= 32)
+            ahead = (bits >> (bit_count - 32 & 63)).to(tl.uint32)
             top = (ahead >> 16).to(tl.int32)
-            decodes, seeks = ready & (until_marker != 0), ready & (until_marker == 0)
-            is_dc, is_luma, is_last = in_block == 0, in_mcu < luma_blocks, in_mcu == mcu_blocks - 1
+            decodes = ready & (until_marker != 0)
+            seeks = ready & (until_marker == 0)
+            is_dc = in_block == 0
+            is_luma = in_mcu < luma_blocks
+            is_last = in_mcu == mcu_blocks - 1
             table = tl.where(is_luma, 0, 2 * LOOKUP_SIZE) + tl.where(is_dc, 0, LOOKUP_SIZE)
-            place = table + tl.maximum(top >> _DROPPED, top - _LONG_SHIFT)
-            code = tl.load(lookups + place, decodes, 0).to(tl.int32)
-            used, size, run = code & 31, code >> 8 & 15, code >> 12 & 15
+            lookup_index = table + tl.maximum(top >> _DROPPED_BITS, top - _LONG_SHIFT)
+            code = tl.load(lookups + lookup_index, decodes, 0).to(tl.int32)
+            used = code & 31
+            size = code >> 8 & 15
+            run = code >> 12 & 15
 
             ones = (1 << size) - 1
             value = (ahead >> (32 - used & 31).to(tl.uint32)).to(tl.int32) & ones
@@ -165,15 +186,15 @@ def decode_spans(
             until_marker -= (ends_block & is_last).to(tl.int32)
 
             # Before a restart marker come padding bits, and perhaps stray bytes.
-            padding = held & 7
+            padding = bit_count & 7
             found = seeks & (padding == 0) & (top == (marker & 7) + _FIRST_MARKER)
-            held -= tl.where(seeks, tl.where(found, 16, tl.where(padding == 0, 8, padding)), used)
+            bit_count -= tl.where(seeks, tl.where(found, 16, tl.where(padding == 0, 8, padding)), used)
             until_marker = tl.where(found, restart, until_marker)
             marker += found.to(tl.int32)
             dc0, dc1, dc2 = tl.where(found, 0, dc0), tl.where(found, 0, dc1), tl.where(found, 0, dc2)
 
-            bits, held = _append(bits, held, pair & 0xFF, before, wanted)
-            bits, held = _append(bits, held, pair >> 8, pair & 0xFF, wanted)
-            before = tl.where(wanted, pair >> 8, before)
+            bits, bit_count = _append(bits, bit_count, pair & 0xFF, previous_byte, wanted)
+            bits, bit_count = _append(bits, bit_count, pair >> 8, pair & 0xFF, wanted)
+            previous_byte = tl.where(wanted, pair >> 8, previous_byte)
             pair_at += wanted.to(tl.int32)
             live = live & (block < stop) & (pair_at < pair_count + 8)

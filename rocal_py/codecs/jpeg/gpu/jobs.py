@@ -1,4 +1,7 @@
-"""The table that the kernels work from: a row of 64-bit integers for each window."""
+"""The table of jobs that the GPU decoder's kernels work from.
+
+A job is one window to decode, and is a row of 64-bit integers. The constants here number its columns.
+"""
 
 import numpy as np
 import triton
@@ -10,17 +13,17 @@ from rocal_py.codecs.jpeg import gpu_support
     # In the batch's bytes
     FILE_START,
     FILE_SIZE,
-    FIRST_ENTRY,
+    FIRST_ENTRY,  # of the seek index
     # The image
     WIDTH,
     HEIGHT,
-    SPACE,
-    ACROSS,
-    DOWN,
-    MCU_BLOCKS,
+    SPACE,  # GRAY, YCBCR or RGB
+    ACROSS,  # an MCU's width, in luma blocks
+    DOWN,  # and its height
+    MCU_BLOCKS,  # of all components
     MCU_COLUMNS,
-    SPAN,
-    RESTART,
+    SPAN,  # MCUs from one entry of the index to the next
+    RESTART,  # MCUs from one restart marker to the next, or 0
     # The window, in pixels
     LEFT,
     TOP,
@@ -30,13 +33,13 @@ from rocal_py.codecs.jpeg import gpu_support
     CUT_LEFT,
     CUT_TOP,
     CUT_COLUMNS,
-    ROW_LANES,
-    # Where its share of each stage starts
+    ROW_LANES,  # the lanes that decode each row of the cut
+    # Where the job's share of the batch's lanes, blocks, tiles and output starts
     FIRST_LANE,
     FIRST_BLOCK,
     FIRST_TILE,
     FIRST_BYTE,
-    # In the file: four Huffman tables, and three of quantization steps
+    # Where in the file the four Huffman tables are, and then the three quantisation tables
     HUFFMAN,
 ) = map(tl.constexpr, range(25))
 QUANTIZATION = tl.constexpr(HUFFMAN.value + 4)
@@ -56,13 +59,16 @@ GRAY, YCBCR, RGB = map(tl.constexpr, (gpu_support.GRAY, gpu_support.YCBCR, gpu_s
 
 @triton.jit
 def field(job: tl.tensor, column: tl.constexpr) -> tl.tensor:
-    """For all but offsets into the whole batch, 32 bits are enough."""
+    """Returns a job's column as int32, which is enough for all but offsets into the whole batch."""
     return tl.load(job + column).to(tl.int32)
 
 
 @triton.jit
 def job_of(item: tl.tensor, jobs: tl.tensor, count: tl.tensor, firsts: tl.constexpr) -> tl.tensor:
-    """The row that a lane, block or tile belongs to, by bisecting the column of each row's first one."""
+    """Returns the number of the job that a lane, block or tile belongs to.
+
+    It bisects the column `firsts`, which holds the first such item of each of the `count` jobs.
+    """
     row = (item * 0).to(tl.int32)
     while count > 1:
         half = count // 2
