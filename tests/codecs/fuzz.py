@@ -23,6 +23,7 @@ seal = numba.njit(lambda index, data: seal_of(index, data))
 
 
 def mutated(data, random):
+    """Returns a JPEG with one to three random faults, about half of them aimed at its header."""
     data = bytearray(data)
     scan = data.index(b"\xff\xda") + 14
     for _ in range(random.integers(1, 4)):
@@ -47,7 +48,7 @@ def mutated(data, random):
 
 
 def forge_index(images, data, random):
-    """Wrong entries under a right seal, which is all that stands between them and the splicer."""
+    """Corrupts index entries and seals the index again, so that the splicer trusts them."""
     words = index_of(images)
     for at in random.integers(ENTRIES, len(words), 3):
         words[at] ^= 1 << random.integers(63) if random.random() < 0.8 else random.integers(-(2**63), 2**63)
@@ -55,6 +56,7 @@ def forge_index(images, data, random):
 
 
 def draw_window(width, height, max_reduction, random):
+    """Returns a random reduction, the reduced image's size, and a random window in that image."""
     reduction = int(min(1 << random.integers(4), max_reduction))
     sizes = (-(-width // reduction), -(-height // reduction))
     (x0, x1), (y0, y1) = (np.sort(random.choice(size + 1, 2, replace=False)) for size in sizes)
@@ -62,6 +64,7 @@ def draw_window(width, height, max_reduction, random):
 
 
 def decode_a_window(data, random):
+    """Decodes a random window with no stored index, and returns the name of the path that was taken."""
     image = open_image(data)
     if image.width * image.height > 10**6:
         return "large" if index_of(indexed(data)) is None else "large and whole"
@@ -71,7 +74,11 @@ def decode_a_window(data, random):
 
 
 def cut_a_window(images, random):
-    """As a chunk does. An entry is found by its file's size and checksum, and only the size is certain."""
+    """Cuts a random window through the stored index, as the loader does. Returns "cut" or "uncut".
+
+    The file may differ from the one that was indexed: an entry is found by its file's size and checksum, and
+    only the size is certain to match.
+    """
     reduction, _, window = draw_window(*images.records[["width", "height", "max_reduction"]].item(0), random)
     try:
         first, second = (cut_window(images, window, "rgb", reduction).pixels for _ in range(2))
@@ -82,6 +89,7 @@ def cut_a_window(images, random):
 
 
 def tidy(data):
+    """Runs `tidied` on a file, and returns "untidy" if it refuses the file and "tidied" if not."""
     try:
         tidied(data, jpeg_image.JpegImage(data).header)
     except DecodeError as error:
@@ -91,6 +99,7 @@ def tidy(data):
 
 
 def main(rounds):
+    """Fuzzes for this many rounds, and checks that each important outcome was reached often enough."""
     with pytest.raises(IndexError):
         numba.njit(lambda buffer: peek(buffer, 8))(np.zeros(8, np.uint8))
     jpeg_image._SPLICE_BYTES = -(10**9)  # splice whatever the size of file and window

@@ -24,7 +24,7 @@ BLANK = b"P5 1 1 255 \0"
 
 
 def described(contents):
-    """The files and their records, as the GPU gets them. A file that is no image keeps a blank record."""
+    """Returns the files and records as the GPU gets them. A file that does not open gets a blank record."""
     source = BytesSource([data if opens(data) else BLANK for data in contents])
     images = Fetcher(source).fetch_for_gpu(np.arange(len(source)), "rgb", staging_buffer, None)
     images.records[[not opens(data) for data in contents]] = 0
@@ -32,6 +32,7 @@ def described(contents):
 
 
 def opens(data):
+    """Whether a file's header can be read."""
     try:
         return bool(open_image(data))
     except DecodeError:
@@ -39,10 +40,13 @@ def opens(data):
 
 
 def whole(records):
+    """Returns the windows that cover each whole image, as rows of left, top, right and bottom."""
     return np.stack([0 * records["width"], 0 * records["height"], records["width"], records["height"]])
 
 
 def random_windows(records, random):
+    """Returns a random window in each image, none of them empty, laid out as in `whole`."""
+
     def ends(size):
         one, other = random.integers(np.maximum(size, 1), size=(2, len(size)))
         return np.minimum(one, other), np.maximum(one, other) + 1
@@ -52,6 +56,8 @@ def random_windows(records, random):
 
 
 class Decoded(NamedTuple):
+    """The pixels that a `GpuDecode` has given, and where each window is in them."""
+
     pixels: torch.Tensor
     offsets: np.ndarray
     strides: np.ndarray
@@ -59,6 +65,7 @@ class Decoded(NamedTuple):
 
 
 def decode(files, records, edges, color="rgb"):
+    """Decodes these windows of the files that `described` has returned."""
     windows = GpuDecode(records, edges, color, torch.device(DEVICE))
     return Decoded(
         windows.decode(files.buffer.to(DEVICE, non_blocking=True)),
@@ -69,6 +76,7 @@ def decode(files, records, edges, color="rgb"):
 
 
 def assert_as_on_cpu(decoded, contents, windows, color="rgb"):
+    """Checks that each window that was taken equals the CPU decoder's, byte for byte."""
     pixels = decoded.pixels.cpu().numpy()
     for at in np.flatnonzero(decoded.taken):
         window = tuple(windows[:, at])

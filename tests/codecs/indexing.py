@@ -9,36 +9,37 @@ from rocal_py.sources.memory import BytesSource
 
 
 def empty_bytes(size):
+    """Allocates a buffer, for functions that take an allocator."""
     return np.empty(size, np.uint8)
 
 
 def indexed(*contents):
-    """An `ImageBatch` in which each file that can have an index has one."""
+    """Returns an `ImageBatch` of these files, in which each file that can have a seek index has one."""
     images = Fetcher(BytesSource(contents)).fetch(np.arange(len(contents)), "rgb", packed=True)
     images.build_indexes(images.unindexed)
     return images
 
 
 def index_of(images, position=0):
-    """A file's seek index, as words that lie in its batch; None if it has none."""
+    """Returns a file's seek index as a writable view of its batch, or None if it has none."""
     record = images.records[position]
     entry = images.files.data[record["entry_start"] :][record["index_offset"] : record["entry_bytes"]]
     return entry.view(np.int64) if record["entry_bytes"] else None
 
 
 def decode_window(images, window, color="rgb", reduction=1):
-    """The first file's window, by the cheapest way."""
+    """Decodes a window of the first file, in whichever way the loader finds cheapest."""
     return next(images.decode([Request(0, reduction, window)], color))
 
 
 def cut_window(images, window, color="rgb", reduction=1):
-    """The same through the index alone, with no other way to hide a failure."""
+    """Decodes a window of the first file through its index alone, so that no fallback hides a failure."""
     buffer, (piece,) = cut_windows(images.files.data, images.records, [(0, reduction, *window)], empty_bytes)
     return decode_piece(buffer, piece, color, reduction)
 
 
 def overwritten(images, data):
-    """Puts other bytes in place of the first file, cut or padded to its size. Its entry stays."""
+    """Replaces the first file with other bytes, cut or padded to its size. Its index entry stays."""
     record = images.records[0]
     size = int(record["size"])
     images.files.data[record["start"] :][:size] = np.frombuffer(data[:size].ljust(size, b"\0"), np.uint8)

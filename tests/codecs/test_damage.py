@@ -1,3 +1,5 @@
+"""Damaged files raise `DecodeError` however they are decoded, and files with harmless quirks decode."""
+
 import numpy as np
 import pytest
 import simplejpeg
@@ -29,10 +31,11 @@ FILES = {
 }
 CORNER = (0, 0, 9, 9)
 END_BYTES = {"jpg": 2, "png": 12}
-"""The end marker, without which a file is still whole."""
+"""The size of the end marker, without which a file is still whole."""
 
 
 def assert_refused_on_every_path(data, intact):
+    """Checks that a damaged copy of `intact` is refused whole, cropped, reduced and through an index."""
     image = open_image(intact)
     for reduction in {1, image.max_reduction}:
         for window in (None, CORNER):
@@ -45,7 +48,7 @@ def assert_refused_on_every_path(data, intact):
 @pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 @pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("pillow_allows_it", [False, True])
-def test_truncated(name, pillow_allows_it, monkeypatch):
+def test_a_truncated_file_is_refused(name, pillow_allows_it, monkeypatch):
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", pillow_allows_it)
     data = FILES[name]
     for size in (30, len(data) // 2, len(data) * 9 // 10, len(data) - END_BYTES.get(name[-3:], 0) - 2):
@@ -53,7 +56,7 @@ def test_truncated(name, pillow_allows_it, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["jpeg_baseline_410.jpg", "jpeg_arithmetic.jpg", "jpeg_camera_canon.jpg"])
-def test_truncated_real_files(shared_data, name, monkeypatch):
+def test_truncated_real_files_are_refused(shared_data, name, monkeypatch):
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
     data = (shared_data / "formats" / name).read_bytes()
     for size in (len(data) // 2, len(data) - 4):
@@ -61,20 +64,20 @@ def test_truncated_real_files(shared_data, name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if name.endswith((".jpg", ".png"))])
-def test_a_missing_piece(name):
+def test_a_file_that_lacks_bytes_in_the_middle_is_refused(name):
     data = FILES[name]
     middle = len(data) // 2
     assert_refused_on_every_path(data[:middle] + data[middle + 700 :], data)
 
 
-def test_a_truncated_jpeg_with_an_end_marker_added():
+def test_a_truncated_jpeg_with_an_end_marker_added_is_refused():
     data = BASELINE[: len(BASELINE) // 2] + b"\xff\xd9"
     assert index_of(indexed(data)) is None
     assert_refused_on_every_path(data, BASELINE)
 
 
 @pytest.mark.parametrize("name", ["rgb.png", "palette.png"])
-def test_a_flipped_bit_in_a_png(name):
+def test_a_flipped_bit_in_a_png_is_refused(name):
     data = bytearray(FILES[name])
     data[-100] ^= 1
     assert_refused_on_every_path(bytes(data), FILES[name])
@@ -98,6 +101,7 @@ def test_garbling_that_libjpeg_notices_is_not_taken_for_stray_bytes(intact):
 
 
 def inserted(data, extra, before):
+    """Returns a file with `extra` put in front of the last occurrence of `before`."""
     at = data.rindex(before)
     return data[:at] + extra + data[at:]
 
@@ -118,12 +122,12 @@ QUIRKS = {
 
 @pytest.mark.parametrize("quirk", QUIRKS)
 @pytest.mark.parametrize("name", ["baseline.jpg", "progressive.jpg", "restarts.jpg"])
-def test_harmless_quirks(name, quirk):
-    assert_same_picture(QUIRKS[quirk](FILES[name]), FILES[name])
+def test_harmless_quirks_change_no_pixel(name, quirk):
+    assert_same_pixels(QUIRKS[quirk](FILES[name]), FILES[name])
 
 
-def test_stray_bytes_before_a_restart_marker():
-    assert_same_picture(inserted(RESTARTS, bytes(20), b"\xff\xd3"), RESTARTS)
+def test_stray_bytes_before_a_restart_marker_are_harmless():
+    assert_same_pixels(inserted(RESTARTS, bytes(20), b"\xff\xd3"), RESTARTS)
 
 
 def test_random_bytes_before_the_end_are_seldom_taken_for_damage():
@@ -133,6 +137,7 @@ def test_random_bytes_before_the_end_are_seldom_taken_for_damage():
 
 
 def is_refused(data, window=None):
+    """Whether decoding raises `DecodeError`."""
     try:
         open_image(data).decode(window, "rgb")
     except DecodeError:
@@ -140,8 +145,10 @@ def is_refused(data, window=None):
     return False
 
 
-def assert_same_picture(data, clean):
-    image, expected = open_image(data), by_pillow(clean)
+def assert_same_pixels(data, clean):
+    """Checks that a file with a quirk gives the clean file's pixels: whole, cropped and through an index."""
+    image = open_image(data)
+    expected = by_pillow(clean)
     assert_array_equal(by_pillow(data), expected)
     assert_array_equal(image.decode(None, "rgb").pixels, expected)
     window = 120, 100, 200, 160

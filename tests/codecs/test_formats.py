@@ -1,3 +1,5 @@
+"""Every format decodes to Pillow's pixels, with the right orientation, and bad headers are refused."""
+
 import io
 import struct
 import zlib
@@ -13,7 +15,7 @@ from rocal_py.codecs import from_pillow, open_image
 from rocal_py.errors import DecodeError
 from tests.codecs.pictures import by_pillow, jpeg, picture, saved, window_of
 
-TURNS = {
+UPRIGHT_BY_ORIENTATION = {
     1: lambda a: a,
     2: lambda a: a[:, ::-1],
     3: lambda a: a[::-1, ::-1],
@@ -26,6 +28,7 @@ TURNS = {
 
 
 def assert_as_pillow(data, color="rgb"):
+    """Checks that a file's pixels, once turned upright, equal Pillow's."""
     expected = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
     if expected.mode.startswith("I"):
         expected = Image.fromarray((np.asarray(expected) // 256).astype(np.uint8))
@@ -33,7 +36,7 @@ def assert_as_pillow(data, color="rgb"):
     pixels = image.decode(None, color).pixels
     assert pixels.shape[:2] == (image.height, image.width)
     expected = np.atleast_3d(expected.convert("RGB" if color == "rgb" else "L"))
-    assert_array_equal(TURNS[image.orientation](pixels), expected, strict=True)
+    assert_array_equal(UPRIGHT_BY_ORIENTATION[image.orientation](pixels), expected, strict=True)
 
 
 @pytest.mark.filterwarnings("ignore:Palette images")
@@ -51,7 +54,7 @@ def test_real_files_decode_as_in_pillow(shared_data, color, subtests):
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("endian", "<>")
-def test_exif_orientation(format, orientation, endian):
+def test_exif_orientation_is_read_as_in_pillow(format, orientation, endian):
     exif = Image.Exif()
     exif.endian = endian
     exif.update({0x010F: "maker", 0x0112: orientation})
@@ -72,9 +75,10 @@ def test_broken_exif_is_ignored(format):
     assert open_image(saved(picture(24, 16), format, exif=b"Exif\0\0not a TIFF")).orientation == 1
 
 
-def png(width, height, kind, rows):
+def png(width, height, color_type, rows):
+    """Returns an 8-bit PNG that holds these filtered rows."""
     chunks = [
-        b"IHDR" + struct.pack(">IIBB3x", width, height, 8, kind),
+        b"IHDR" + struct.pack(">IIBB3x", width, height, 8, color_type),
         b"IDAT" + zlib.compress(rows),
         b"IEND",
     ]
@@ -82,13 +86,13 @@ def png(width, height, kind, rows):
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
-@pytest.mark.parametrize(("kind", "step"), [(0, 1), (2, 3), (4, 2), (6, 4)])
+@pytest.mark.parametrize(("color_type", "pixel_bytes"), [(0, 1), (2, 3), (4, 2), (6, 4)])
 @given(width=st.integers(1, 40), height=st.integers(1, 20), seed=st.integers(0, 999))
-def test_png_windows_with_every_filter(kind, step, width, height, seed):
+def test_png_windows_with_every_filter(color_type, pixel_bytes, width, height, seed):
     random = np.random.default_rng(seed)
-    rows = random.integers(0, random.choice([3, 256]), (height, 1 + width * step), np.uint8)
+    rows = random.integers(0, random.choice([3, 256]), (height, 1 + width * pixel_bytes), np.uint8)
     rows[:, 0] = random.integers(0, 5, height)
-    data = png(width, height, kind, rows.tobytes())
+    data = png(width, height, color_type, rows.tobytes())
     (x0, x1), (y0, y1) = (np.sort(random.choice(size + 1, 2, replace=False)) for size in (width, height))
     for color, mode in (("rgb", "RGB"), ("gray", "L")):
         patch = open_image(data).decode((x0, y0, x1, y1), color)
@@ -96,7 +100,7 @@ def test_png_windows_with_every_filter(kind, step, width, height, seed):
 
 
 @pytest.mark.parametrize(("rows", "cause"), [(bytes(5 * 3), "fewer rows"), (b"\5" * 5 * 4, "unknown filter")])
-def test_png_with_bad_rows(rows, cause):
+def test_a_png_with_bad_rows_is_refused(rows, cause):
     with pytest.raises(DecodeError, match=cause):
         open_image(png(4, 4, 0, rows)).decode(None, "rgb")
 
@@ -132,7 +136,7 @@ def test_refused_from_the_header(data, cause):
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "BMP"])
-def test_a_request_that_the_picture_cannot_meet_is_a_bug(format):
+def test_a_request_that_the_image_cannot_meet_is_a_bug(format):
     image = open_image(saved(picture(24, 16), format))
     with pytest.raises(ValueError, match="not within 24 × 16"):
         image.decode((0, 0, 25, 16), "rgb")

@@ -1,4 +1,4 @@
-"""The kernels against the CPU decoder. The interpreter is slow, so each test decodes one mixed batch."""
+"""The GPU's JPEG decoder against the CPU's. The interpreter is slow, so each test decodes one mixed batch."""
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
@@ -22,16 +22,16 @@ from tests.codecs.pictures import SAMPLINGS, jpeg, picture
 from tests.codecs.test_damage import QUIRKS, inserted
 
 
-def small(width, height, sampling="420", quality=50, **options):
-    """Bytes after the end buy the index more entries, and so the interpreter shorter spans."""
+def small_jpeg(width, height, sampling="420", quality=50, **options):
+    """Returns a JPEG padded after its end, so that its index has more entries and the spans are shorter."""
     return jpeg(picture(width, height, seed=width), sampling, quality, **options) + bytes(1500)
 
 
 def test_windows_of_every_sampling():
-    contents = [small(70, 37, sampling) for sampling in SAMPLINGS]
-    contents += [small(45, 37, "444", optimize=True, restart_marker_blocks=every) for every in (1, 2)]
-    contents += [inserted(small(40, 40, restart_marker_blocks=2), b"\0\0\xff\xff", b"\xff\xd1")]
-    contents += [small(16, 8, "gray", 100), jpeg(picture(9, 9), progressive=True), small(9, 9)]
+    contents = [small_jpeg(70, 37, sampling) for sampling in SAMPLINGS]
+    contents += [small_jpeg(45, 37, "444", optimize=True, restart_marker_blocks=every) for every in (1, 2)]
+    contents += [inserted(small_jpeg(40, 40, restart_marker_blocks=2), b"\0\0\xff\xff", b"\xff\xd1")]
+    contents += [small_jpeg(16, 8, "gray", 100), jpeg(picture(9, 9), progressive=True), small_jpeg(9, 9)]
     files, records = described(contents)
     windows = random_windows(records, np.random.default_rng(0))
     windows[:, 1:4] = np.array([[16, 16, 32, 32]]).T  # chroma from the MCUs all around
@@ -42,10 +42,10 @@ def test_windows_of_every_sampling():
     assert_as_on_cpu(decoded, contents, windows)
 
 
-def test_gray_output_and_the_edges_of_narrow_pictures():
+def test_gray_output_and_the_edges_of_narrow_images():
     sizes = [(1, 1), (4, 18), (6, 3)]
-    contents = [small(*size, sampling, 75) for size in sizes for sampling in ("420", "422", "440")]
-    contents += [small(17, 9, "gray"), small(17, 9, "rgb")]
+    contents = [small_jpeg(*size, sampling, 75) for size in sizes for sampling in ("420", "422", "440")]
+    contents += [small_jpeg(17, 9, "gray"), small_jpeg(17, 9, "rgb")]
     files, records = described(contents)
     decoded = decode(files, records, whole(records), "gray")
     assert decoded.taken.all()
@@ -53,7 +53,7 @@ def test_gray_output_and_the_edges_of_narrow_pictures():
 
 
 def test_garbage_in_a_file_and_its_index_stays_within_its_window():
-    """The fetcher lets none through, so it is written afterwards. compute-sanitizer checks the rest."""
+    """The fetcher lets no garbage through, so it is written afterwards. compute-sanitizer checks the rest."""
     size, copies = (24, 2) if DEVICE == "cpu" else (300, 60)
     kinds = [jpeg(picture(size, size), "420", 20, restart_marker_blocks=restart) for restart in (0, 1)]
     contents = [kind for kind in kinds for _ in range(2)] * copies
@@ -69,16 +69,16 @@ def test_garbage_in_a_file_and_its_index_stays_within_its_window():
 
 
 @pytest.mark.parametrize("window", [(-1, 0, 5, 5), (0, 0, 10, 5), (0, 0, 5, 10), (5, 0, 4, 5)])
-def test_a_window_outside_its_picture(window):
-    files, records = described([small(9, 9)])
+def test_a_window_outside_its_image_is_refused(window):
+    files, records = described([small_jpeg(9, 9)])
     with pytest.raises(ValueError, match="not within 9 × 9"):
         decode(files, records, window)
 
 
-def test_headers_of_another_batch():
-    _, records = described([small(9, 9)] * 2)
+def test_records_of_another_batch_are_refused():
+    _, records = described([small_jpeg(9, 9)] * 2)
     with pytest.raises(ValueError, match="other bytes"):
-        decode(described([small(9, 9)])[0], records, whole(records))
+        decode(described([small_jpeg(9, 9)])[0], records, whole(records))
 
 
 def test_nothing_to_decode():
@@ -87,6 +87,7 @@ def test_nothing_to_decode():
 
 
 def check_at_full_size(contents, rounds=2):
+    """Compares whole images and random windows with the CPU's. Returns which files the GPU can decode."""
     files, records = described(contents)
     random = np.random.default_rng(0)
     for windows in [whole(records), *(random_windows(records, random) for _ in range(rounds))]:
@@ -127,12 +128,12 @@ def test_real_files(shared_data):
 @needs_gpu
 def test_mutated_files_that_still_scan():
     random = np.random.default_rng(0)
-    sound = [jpeg(picture(90, 70), kind, restart_marker_blocks=n) for kind in SAMPLINGS for n in (0, 4)]
-    contents = [mutated(data, random) for data in sound * 100] + sound
+    intact = [jpeg(picture(90, 70), kind, restart_marker_blocks=n) for kind in SAMPLINGS for n in (0, 4)]
+    contents = [mutated(data, random) for data in intact * 100] + intact
     files, records = described(contents)
     decoded = decode(files, records, whole(records))
     assert decoded.taken.sum() > 100
-    last = np.arange(len(contents)) >= len(contents) - len(sound)
+    last = np.arange(len(contents)) >= len(contents) - len(intact)
     assert_as_on_cpu(decoded._replace(taken=last), contents, whole(records))
 
 

@@ -1,3 +1,5 @@
+"""A window that is spliced out of a JPEG equals that part of the full decode, and the index stays small."""
+
 import io
 import os
 import subprocess
@@ -18,6 +20,7 @@ from tests.codecs.pictures import SAMPLINGS, by_pillow, jpeg, picture, saved, wi
 
 
 def some_windows(width, height, random):
+    """Yields the corner pixels, the whole image, and some random windows and single pixels."""
     yield from ((x, y, x + 1, y + 1) for x in (0, width - 1) for y in (0, height - 1))
     yield 0, 0, width, height
     for _ in range(6):
@@ -41,7 +44,8 @@ def test_a_spliced_window_equals_the_full_decode(
 ):
     pixels = picture(width, height, noise=noise)
     data = jpeg(pixels, sampling, quality, optimize=optimize, restart_marker_blocks=restart)
-    image, random = open_image(data), np.random.default_rng(width * height)
+    image = open_image(data)
+    random = np.random.default_rng(width * height)
     images = indexed(data)
     assert_array_equal(image.decode(None, color).pixels, by_pillow(data, "RGB" if color == "rgb" else "L"))
     for reduction in (1, 2, 4, 8)[: image.max_reduction.bit_length()]:
@@ -67,7 +71,8 @@ def test_rare_samplings(factors):
     width, height = 48 * max(f >> 4 for f in sampling) - 3, 48 * max(f & 15 for f in sampling) - 5
     data[frame + 5 : frame + 9] = height.to_bytes(2) + width.to_bytes(2)
     data[frame + 11 : frame + 19 : 3] = sampling
-    image, expected = open_image(bytes(data)), by_pillow(data)
+    image = open_image(bytes(data))
+    expected = by_pillow(data)
     decode = image._decode_spliced if image.indexable else image.decode
     for window in some_windows(width, height, np.random.default_rng(0)):
         x0, y0, x1, y1 = window
@@ -116,7 +121,7 @@ def test_not_indexable(data):
     assert index_of(indexed(data)) is None
 
 
-def test_the_index_of_a_flat_picture_is_small_too():
+def test_the_index_of_a_flat_image_is_small_too():
     data = jpeg(np.zeros((1000, 1500, 3), np.uint8), optimize=True)
     assert index_of(indexed(data)).nbytes <= 0.05 * len(data)
 
@@ -124,7 +129,8 @@ def test_the_index_of_a_flat_picture_is_small_too():
 def test_entries_address_the_files_own_bytes():
     data = jpeg(picture(200, 160), "444", restart_marker_blocks=1)
     words = index_of(indexed(data))
-    span, entries = words[1], words[2:]
+    span = words[1]
+    entries = words[2:]
     for number, entry in enumerate(entries[1:], 1):
         rest = data[(entry & 2**31 - 1) + 7 >> 3 :].removeprefix(b"\0")
         assert rest.startswith(bytes([0xFF, 0xD0 + (number * span - 1) % 8]))

@@ -1,4 +1,4 @@
-"""A file's own numbers, at every depth and in every format."""
+"""`stored_values` returns a file's own numbers, at every depth and in every format."""
 
 import io
 import struct
@@ -21,17 +21,19 @@ from tests.helpers import first_batch, write_files
 
 
 def values(dtype, channels=1, top=None):
+    """Returns 13 × 21 random pixels, from the type's lowest value up to `top` or to its highest."""
     info = np.iinfo(dtype)
     shape = (13, 21, channels)
     return np.random.default_rng(0).integers(info.min, top or info.max, shape, dtype, endpoint=True)
 
 
 def chunk(body):
+    """Returns a PNG chunk, given its name and data as `body`."""
     return (len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4)
 
 
 def png(pixels, depth, interlaced=False):
-    """From the specification, since no library writes grey of 2 or 4 bits."""
+    """Returns a PNG written from the specification, since no library writes grey of 2 or 4 bits."""
     height, width, channels = pixels.shape
     passes = (0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)
     parts = [pixels[y::down, x::across] for x, y, across, down in passes] if interlaced else [pixels]
@@ -43,11 +45,13 @@ def png(pixels, depth, interlaced=False):
 
 
 def black_and_white(indices):
+    """Returns a Pillow image with a palette of just black and white."""
     (image := Image.fromarray(indices[..., 0])).putpalette([0, 0, 0, 255, 255, 255])
     return image
 
 
 def tiff(pixels, **options):
+    """Returns the file that tifffile writes."""
     tifffile.imwrite(file := io.BytesIO(), pixels.squeeze(), **options)
     return file.getvalue()
 
@@ -135,6 +139,7 @@ def test_deep_tiffs_as_rgb(tmp_path, stored, options, expected):
 
 
 def page_by_page(bands):
+    """Returns a TIFF whose bands were written one by one, followed by a thumbnail."""
     with tifffile.TiffWriter(file := io.BytesIO()) as writer:
         for band in bands:
             writer.write(band)
@@ -143,6 +148,7 @@ def page_by_page(bands):
 
 
 def by_pillow(bands):
+    """Returns a TIFF that Pillow has written with a page for each band."""
     first, *rest = map(Image.fromarray, bands)
     return saved(first, "TIFF", save_all=True, append_images=rest)
 
@@ -160,7 +166,8 @@ def test_a_tiff_with_a_page_for_each_band(tmp_path, write):
 @pytest.mark.parametrize("compression", [None, "tiff_lzw"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_a_tiff_that_only_xmp_turns(tmp_path, orientation, compression, output_type):
-    pixels, xmp = picture(40, 24), b'<x:xmpmeta><rdf:Description tiff:Orientation="%d"/></x:xmpmeta>'
+    pixels = picture(40, 24)
+    xmp = b'<x:xmpmeta><rdf:Description tiff:Orientation="%d"/></x:xmpmeta>'
     write_files(
         tmp_path, {"a.tif": saved(pixels, "TIFF", tiffinfo={700: xmp % orientation}, compression=compression)}
     )
@@ -192,6 +199,6 @@ def test_pixels_that_are_not_as_planned_reach_no_kernel(tmp_path, monkeypatch, w
         + png(values(np.uint8), 8)[33:],
     ],
 )
-def test_a_header_that_claims_more_than_its_file_can_hold(data):
+def test_a_header_that_claims_more_than_its_file_can_hold_is_refused(data):
     with pytest.raises(DecodeError, match="too short for 9000 × 9000"):
         open_image(data)
