@@ -1,7 +1,7 @@
 """The types that ops annotate their arguments with, and how a user's value is checked against such a type.
 
 A type is a plain Python type, with any number of marks attached by `Annotated`: `Drawn`, `Within`, `Random`
-and `Spread`. For example, `Annotated[Float, Within(0, 1)]` takes a number or a distribution from 0 to 1.
+and `ScalarOrList`. So `Annotated[Float, Within(0, 1)]` takes a number or a distribution from 0 to 1.
 """
 
 import enum
@@ -70,7 +70,7 @@ class Random:
     """Whether the range also applies when the op is called with none of its own arguments."""
 
 
-class Spread:
+class ScalarOrList:
     """A mark for a pair or a list that may also be given as one number."""
 
 
@@ -83,7 +83,7 @@ Fraction = Annotated[Float, Within(0, 1)]
 Flag = Annotated[Int, Within(0, 1)]
 Side = Annotated[Int, Within(1, 2**24)]
 """A height or a width, in pixels."""
-Size = Annotated[tuple[Side, Side], Spread]
+Size = Annotated[tuple[Side, Side], ScalarOrList]
 """(height, width); one number gives a square."""
 Area = Annotated[Float, Within(0, 1, open=True)]
 """A share of an image."""
@@ -93,7 +93,7 @@ Ratios = tuple[Positive, Positive]
 """A range of aspect ratios: (smallest, largest)."""
 
 # These are constants.
-PerChannel = Annotated[tuple[float, ...], Spread]
+PerChannel = Annotated[tuple[float, ...], ScalarOrList]
 """A number for each channel, or one for all of them."""
 Attempts = Annotated[int, Within(1, 1000)]
 """How many random windows an op tries before it gives up."""
@@ -172,7 +172,7 @@ def parse(annotation: Any, value: Any) -> Any:
     if origin in (typing.Union, types.UnionType):  # `X | None`
         return None if value is None else parse(members[0], value)
     if origin is tuple:
-        return _parse_sequence(members, value, Spread in marks)
+        return _parse_sequence(members, value, ScalarOrList in marks)
     if origin is Literal:
         return _parse_choice({str(member): member for member in members}, value)
     if base in (int, float):

@@ -29,8 +29,8 @@ from rocal_py.parameters import registry
 from rocal_py.parameters.stream import Samples
 from rocal_py.plan.format import Format
 from rocal_py.sources.base import Source
-from rocal_py.system.extras import needs
-from rocal_py.system.forking import IMPORTING
+from rocal_py.system.extras import requires_extra
+from rocal_py.system.forking import IMPORT_LOCK
 
 if TYPE_CHECKING:
     from rocal_py.explore.panel import Panel
@@ -239,14 +239,14 @@ class Pipeline(RocalPipelineApi):
             pin_memory: Whether batches are made in pinned memory, which a GPU copies faster.
             as_dict: Whether batches are dicts, and not named tuples.
         """
-        with IMPORTING:
+        with IMPORT_LOCK:
             from rocal_py.plugin import loader
 
         return loader.Loader(loader.SampleDataset(self, as_dict), pin_memory)
 
     def dataset(self) -> "Batches":
         """Returns whole batches for a `DataLoader(batch_size=None)` of your own, with or without workers."""
-        with IMPORTING:
+        with IMPORT_LOCK:
             from rocal_py.plugin.dataset import Batches
 
         return Batches.of(self.session)
@@ -308,7 +308,7 @@ class Pipeline(RocalPipelineApi):
             GraphError: No output is an image.
             DataError: The image cannot be read or decoded.
         """
-        with IMPORTING:
+        with IMPORT_LOCK:
             from rocal_py.engine.tensors import to_tensors
 
         graph, formats, session = self._parts
@@ -367,7 +367,7 @@ class Pipeline(RocalPipelineApi):
         Args:
             count: How many samples it shows.
         """
-        with needs("notebook"):
+        with requires_extra("notebook"):
             from rocal_py.explore.panel import Panel
 
         return Panel(self, count)

@@ -11,7 +11,7 @@ import rocal_py as rp
 from rocal_py.graph.document import parse_document
 from rocal_py.graph.files import shipped
 from rocal_py.reference.__main__ import DOCS, texts
-from rocal_py.reference.gallery import example, example_pipeline, pictured_ops
+from rocal_py.reference.gallery import example, example_pipeline, illustrated_ops
 from rocal_py.reference.schema import schema_text
 
 HEAD = """\
@@ -49,7 +49,7 @@ def test_the_schema_accepts_a_recipe_as_shipped_and_as_written_out(validator, re
 
 
 def test_the_schema_and_the_builder_accept_every_example(validator):
-    for op in pictured_ops():
+    for op in illustrated_ops():
         example_pipeline(op).build()
         validator.validate(parse_document(f"{HEAD}- {example(op)}", op.name))
 

@@ -64,7 +64,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, started: Any) -> None:
         """Logs the warning when the first of rocal_py's own functions starts to compile."""
-        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("rocal_py."):
+        if not self.announced and str(started.data["dispatcher"].py_func.__module__).startswith("rocal_py."):
             self.announced = True
             logging.getLogger("rocal_py").warning("rocal_py: compiling kernels; later runs reuse them")
 

@@ -22,7 +22,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
-from rocal_py.system.cache_dir import cache_home, write_whole
+from rocal_py.system.cache_dir import cache_home, write_atomically
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (rocal_py[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -60,7 +60,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         payload = serialize.dumps(compiled._reduce())
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(path, xxhash.xxh3_128_digest(payload) + payload)
+            write_atomically(path, xxhash.xxh3_128_digest(payload) + payload)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         """Returns the cache file, named by a hash of the function, closure, signature, compiler and CPU."""

@@ -26,7 +26,7 @@ class Patch(NamedTuple):
     """(height, width, channels). Rows may be strided; the pixels within a row are packed."""
     x: int
     y: int
-    """Where the first pixel lies in the image, after any reduction."""
+    """Where the first pixel lies in the image, after any downscale."""
 
 
 class EncodedImage(ABC):
@@ -39,7 +39,7 @@ class EncodedImage(ABC):
     height: int
     orientation = 1
     """The EXIF orientation, from 1 to 8."""
-    max_reduction = 1
+    max_downscale = 1
     """The largest factor by which `decode` can shrink the image."""
     indexable = False
     """Whether it is a JPEG that can have a seek index."""
@@ -51,18 +51,18 @@ class EncodedImage(ABC):
     """The stored value of white, if the image has more than 8 bits."""
 
     @abstractmethod
-    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
+    def decode(self, window: Window | None, color: Color, downscale: int = 1) -> Patch:
         """Decodes a window of the image to 8-bit RGB or grey.
 
         Args:
             window: The pixels wanted, in the reduced image, or None for all of them.
             color: "rgb" or "gray".
-            reduction: 1, 2, 4 or 8, up to `max_reduction`. The image's sides are divided by it and rounded
+            downscale: 1, 2, 4 or 8, up to `max_downscale`. The image's sides are divided by it and rounded
                 up.
 
         Raises:
             DecodeError: The file is damaged, or its values cannot be converted to `color`.
-            ValueError: The image has no such window or reduction.
+            ValueError: The image has no such window or downscale.
         """
 
     @abstractmethod
@@ -87,11 +87,11 @@ class EncodedImage(ABC):
         values = self.stored_values()
         return values[..., : 3 if values.shape[2] >= 3 else 1]
 
-    def _checked_window(self, window: Window | None, reduction: int) -> Window:
+    def _checked_window(self, window: Window | None, downscale: int) -> Window:
         """Returns the window as plain integers. A bad request is the caller's bug, so a `ValueError`."""
-        if reduction not in (1, 2, 4, 8) or reduction > self.max_reduction:
-            raise ValueError(f"this image cannot be decoded at 1/{reduction} of its size")
-        width, height = -(-self.width // reduction), -(-self.height // reduction)
+        if downscale not in (1, 2, 4, 8) or downscale > self.max_downscale:
+            raise ValueError(f"this image cannot be decoded at 1/{downscale} of its size")
+        width, height = -(-self.width // downscale), -(-self.height // downscale)
         if window is None:
             return 0, 0, width, height
         x0, y0, x1, y1 = window
@@ -115,7 +115,7 @@ def upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
     return turned[:: -1 if flips_y else 1, :: -1 if flips_x else 1]
 
 
-def check_planned(pixels: NDArray[Any], dtype: DTypeLike, channels: int, fits: bool) -> None:
+def check_pixels(pixels: NDArray[Any], dtype: DTypeLike, channels: int, fits: bool) -> None:
     """Raises `DecodeError` unless decoded pixels have the type, channels and size that the plan expects.
 
     Kernels read pixels by their address and check nothing, so all pixels must come through here first. `fits`

@@ -45,7 +45,7 @@ class NpyImage(EncodedImage):
         check_size(self.width, self.height * bool(channels))
         self.white = 65535 if self._values.dtype == np.uint16 and channels <= 4 else 255
 
-    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
+    def decode(self, window: Window | None, color: Color, downscale: int = 1) -> Patch:
         raise DecodeError(
             "a .npy array cannot be converted to 8-bit RGB or grey; give `output_type: unchanged`"
         )

@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageFile
 
 from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, check_size
 from rocal_py.errors import DecodeError, RocalError
-from rocal_py.system.extras import needs
+from rocal_py.system.extras import requires_extra
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000", "QOI")
 """The formats that are accepted: raster formats with a signature, whose decoders start no other program."""
@@ -50,14 +50,14 @@ class PillowImage(EncodedImage):
         elif image.format == "JPEG2000" and 8 < (bits := _jpeg2000_depth(data)[1]) <= 16:
             self.white = 2**bits - 1
 
-    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
-        self._checked_window(window, reduction)
+    def decode(self, window: Window | None, color: Color, downscale: int = 1) -> Patch:
+        self._checked_window(window, downscale)
         return decode_with_pillow(self._data, color)
 
     def stored_values(self) -> NDArray[Any]:
         with as_decode_errors():
             if self._is_rescaled_by_pillow():
-                with needs("tiff"):
+                with requires_extra("tiff"):
                     import imagecodecs
                 decode = imagecodecs.avif_decode if self._format == "AVIF" else imagecodecs.jpeg2k_decode
                 return np.atleast_3d(decode(self._data))
@@ -125,7 +125,7 @@ class LoadedImage(EncodedImage):
             self.orientation = orientation_of(image)
         self.width, self.height = image.size
 
-    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
+    def decode(self, window: Window | None, color: Color, downscale: int = 1) -> Patch:
         return Patch(from_pillow(self._image, color), 0, 0)
 
     def stored_values(self) -> NDArray[Any]:

@@ -75,8 +75,8 @@ class PngImage(EncodedImage):
         if metadata:
             self.orientation = PillowImage(_one_pixel_png(b"".join(metadata))).orientation
 
-    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
-        x0, y0, x1, y1 = self._checked_window(window, reduction)
+    def decode(self, window: Window | None, color: Color, downscale: int = 1) -> Patch:
+        x0, y0, x1, y1 = self._checked_window(window, downscale)
         if self._mode is None:
             self._verified_data()
             return decode_with_pillow(self._data, color)

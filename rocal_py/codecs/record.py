@@ -20,7 +20,7 @@ _SIZE = [  # as stored, before the EXIF orientation is applied
     ("width", np.int32),
     ("height", np.int32),
     ("orientation", np.int32),
-    ("max_reduction", np.int32),
+    ("max_downscale", np.int32),
 ]
 
 _INDEXED_JPEG = [
@@ -52,4 +52,4 @@ Records = NDArray[np.void]
 
 def size_of(image: EncodedImage) -> ImageSize:
     """Returns an open image's `SIZE_FIELDS`."""
-    return image.width, image.height, image.orientation, image.max_reduction
+    return image.width, image.height, image.orientation, image.max_downscale

@@ -23,7 +23,7 @@ from rocal_py.codecs.pillow import (
 )
 from rocal_py.errors import DecodeError
 from rocal_py.limits import MAX_RECORD_BYTES
-from rocal_py.system.extras import needs
+from rocal_py.system.extras import requires_extra
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -87,8 +87,8 @@ class TiffImage(EncodedImage):
             except (SyntaxError, OSError, LookupError) as error:
                 self._pillow_error = str(error)
 
-    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
-        self._checked_window(window, reduction)
+    def decode(self, window: Window | None, color: Color, downscale: int = 1) -> Patch:
+        self._checked_window(window, downscale)
         if self._pillow_error:
             raise self._conversion_error()
         is_inverted = self._format.photometric == _WHITE_IS_ZERO
@@ -126,7 +126,7 @@ def read_bands(data: bytes) -> NDArray[Any]:
     Raises:
         DecodeError: The file is damaged or too large, or its pages do not make up one image.
     """
-    with needs("tiff"):
+    with requires_extra("tiff"):
         import tifffile
     try:
         with tifffile.TiffFile(io.BytesIO(data)) as file:

@@ -8,6 +8,7 @@ from typing import Any, cast
 from rocal_py.compat.builder import RocalBuilder
 from rocal_py.compat.ops import RESULT_KEYS, RETURN_FIRST, SIDE_OUTPUTS, find_op
 from rocal_py.errors import GraphError, warn_ignored
+from rocal_py.graph.op_help import op_help
 from rocal_py.graph.tracing import DataNode, add_call, builder_of, signature
 from rocal_py.ops.declare import Op
 
@@ -68,7 +69,7 @@ def _function(op: Op) -> Callable[..., Any]:
         return results[0] if len(results) == 1 or op.name in RETURN_FIRST else results
 
     call.__name__ = call.__qualname__ = op.name.rpartition(".")[2]
-    call.__doc__ = op.function.__doc__
+    call.__doc__ = op_help(op)
     call.__signature__ = signature(op)  # type: ignore[attr-defined]
     return call
 

@@ -26,7 +26,7 @@ from rocal_py.lowering.chunk import Encoded
 from rocal_py.lowering.decode_deep import share_pixel_types
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.stream import Samples
-from rocal_py.sources.array_files import ArrayFiles
+from rocal_py.sources.array_files import ArrayFileSource
 from rocal_py.sources.arrays import ArraySource
 from rocal_py.sources.base import Source
 from rocal_py.sources.items import ItemSource, unchanged_pixels
@@ -122,8 +122,8 @@ def _pixel_source(data: Source | None, image: ImageLike) -> Source:
 
 def _decoded(file: bytes, color: Color, data: Source | None) -> NDArray[Any]:
     """Returns a file's pixels, as the data set's reader would give them."""
-    if file.startswith(npy.SIGNATURE) or isinstance(data, ArrayFiles):
-        return data.pixels_of(file) if isinstance(data, ArrayFiles) else npy.parse_npy(file)
+    if file.startswith(npy.SIGNATURE) or isinstance(data, ArrayFileSource):
+        return data.pixels_of(file) if isinstance(data, ArrayFileSource) else npy.parse_npy(file)
     image = open_image(file)
     if isinstance(data, ItemSource) and data.options.color_format is ColorFormat.UNCHANGED:
         return unchanged_pixels(image)

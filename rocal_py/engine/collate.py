@@ -99,7 +99,7 @@ class Collator:
     def _addresses(self, slot: Slot, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:
         """Allocates the samples' pixels, and returns where each one's go."""
         format, height, width = image.format, image.height, image.width
-        if image.uniform:
+        if image.has_uniform_size:
             shape = self._size, *shape_of(int(height), int(width))
             batch = self._slot(slot, lambda: self._allocate(shape, format.dtype))
             if not isinstance(batch, np.ndarray) or batch.shape != shape:

@@ -56,7 +56,7 @@ def decode_sources(
 
 
 def _live_sources(table: NDArray[Any], decode: Decode) -> list[_Source]:
-    rows: Any = table[["place", "group", "reduction", "left", "top", "right", "bottom"]]
+    rows: Any = table[["place", "group", "downscale", "left", "top", "right", "bottom"]]
     steps = enumerate(decode.steps.tolist())
     live = [
         (position, step, row)

@@ -32,8 +32,8 @@ class Epoch:
         """Returns the samples of batch number `index`, for batches of `size`."""
         rows = slice(index * size, (index + 1) * size)
         ids, occurrences = self.ids[rows], self.occurrences[rows]
-        leader = int(ids[0]), int(occurrences[0])
-        return Samples(self.seed, ids, occurrences, self.number, self.first_step + index, leader)
+        batch_first = int(ids[0]), int(occurrences[0])
+        return Samples(self.seed, ids, occurrences, self.number, self.first_step + index, batch_first)
 
     def place_of(self, sample: int, occurrence: int | None) -> int | None:
         """Returns where in the epoch a sample first comes, or comes with this occurrence; None if nowhere."""

@@ -29,7 +29,7 @@ from rocal_py.sources.base import Source
 from rocal_py.sources.encoded import FileField
 from rocal_py.sources.memory import BytesSource
 from rocal_py.system.buffers import Allocate
-from rocal_py.system.machine import broadcast_from_rank0, loader_workers, rank_cores
+from rocal_py.system.machine import agree_across_ranks, loader_workers, rank_cores
 
 
 class Session:
@@ -85,7 +85,7 @@ class Session:
     @property
     def seed(self) -> int:
         """The run's seed. Ranks that were given none share one, so any rank's state can restore them all."""
-        if not self._seed_is_settled and (shared := broadcast_from_rank0("seed", self._seed)) is not None:
+        if not self._seed_is_settled and (shared := agree_across_ranks("seed", self._seed)) is not None:
             self._seed = shared
             self._seed_is_settled = True
         return self._seed
@@ -156,7 +156,7 @@ class Session:
         sampler, size = self.sampler, self.settings.batch_size
         ranks_share_repeats = occurrence is None and sampler.repeats_samples and sampler.shard[1] > 1
         place = None  # it stays so if the sample is another rank's, or is left out of this epoch
-        if self.graph.follows_batch or ranks_share_repeats:
+        if self.graph.depends_on_batch or ranks_share_repeats:
             place = sampler.epoch(epoch, self.seed).place_of(sample, occurrence)
         if place is None:
             samples = Samples.single(self.seed, sample, epoch, occurrence or 0, epoch * sampler.steps)

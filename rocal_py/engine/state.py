@@ -104,7 +104,7 @@ class StateFormat:
 
     def _is_split_by_position(self, data: str) -> bool:
         """Whether a digest from release 0.1.0 is of a split by position. Raises if it is of other data."""
-        sources = [self._source.digest(), *self._source.released_digests()]
+        sources = [self._source.digest(), *self._source.legacy_digests()]
         sampling = self._sampler.sampling
         if data in (_digest_of(source, self._sampler.pool) for source in sources):
             return False

@@ -124,7 +124,7 @@ def _decoding_lines(table: NDArray[Any]) -> list[str]:
         return []
     windows = (sources["right"] - sources["left"]) * (sources["bottom"] - sources["top"])
     share = np.mean(windows / (sources["width"] * sources["height"]))
-    reduced = np.mean(sources["reduction"] > 1)
+    reduced = np.mean(sources["downscale"] > 1)
     scaling = f"; {reduced:.0%} are decoded at a reduced size" if reduced else ""
     return [f"The plan reads {share:.0%} of an image, on average{scaling}.", ""]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rocal_py.codecs import Color, EncodedImage, Patch, Window, open_image
-from rocal_py.codecs.image import CHANNELS, Bytes, check_planned
+from rocal_py.codecs.image import CHANNELS, Bytes, check_pixels
 from rocal_py.codecs.jpeg.entry import Piece, blank_entry, cut_windows, decode_piece, entry_room, scan_files
 from rocal_py.codecs.record import IMAGE_RECORD, SIZE_FIELDS, ImageSize, size_of
 from rocal_py.errors import DataError, SourceError, blamed
@@ -26,9 +26,9 @@ class Request(NamedTuple):
 
     position: int
     """Of the image, in its `ImageBatch`."""
-    reduction: int
+    downscale: int
     window: Window
-    """In the image as it is stored, at 1 / `reduction` of its size."""
+    """In the image as it is stored, at 1 / `downscale` of its size."""
 
 
 class ImageBatch:
@@ -178,10 +178,10 @@ class ImageBatch:
 
     def _whole_image(self, request: Request, size: ImageSize, color: Color) -> Bytes | None:
         """Returns an image from the decoded cache, after decoding it if it is new and would fit."""
-        position, reduction, _ = request
+        position, downscale, _ = request
         caches = self._caches
         if (cached := self.decoded[position]) and (
-            pixels := cached.pixels.get((color, reduction))
+            pixels := cached.pixels.get((color, downscale))
         ) is not None:
             caches.hits += 1
             caches.decoded_hits += 1
@@ -189,12 +189,12 @@ class ImageBatch:
         assert caches.decoded
         assert self.stamps is not None
         stamp = int(self.stamps[position])
-        width, height = -(-size[0] // reduction), -(-size[1] // reduction)
+        width, height = -(-size[0] // downscale), -(-size[1] // downscale)
         if not stamp or not caches.decoded.has_room(width * height * CHANNELS[color]):
             return None
         caches.misses += 1
-        pixels = self._decode_alone(position, None, color, reduction).pixels
-        caches.decoded.keep(int(self.ids[position]), stamp, size, (color, reduction), pixels)
+        pixels = self._decode_alone(position, None, color, downscale).pixels
+        caches.decoded.keep(int(self.ids[position]), stamp, size, (color, downscale), pixels)
         return pixels
 
     def _cut(self, requests: Sequence[Request]) -> tuple[memoryview, dict[Request, Piece]]:
@@ -212,30 +212,30 @@ class ImageBatch:
         indexed = self.records["entry_bytes"].tolist()
         if not (requests := [request for request in requests if indexed[request.position]]):
             return memoryview(b""), {}
-        rows = [(position, reduction, *window) for position, reduction, window in requests]
+        rows = [(position, downscale, *window) for position, downscale, window in requests]
         buffer, pieces = cut_windows(self.files.data, self.records, rows, self._reader.allocate)
         return buffer, dict(zip(requests, pieces, strict=True))
 
     def _decode_window(
         self, request: Request, color: Color, buffer: memoryview, piece: Piece | None
     ) -> Patch:
-        position, reduction, window = request
+        position, downscale, window = request
         if piece:
             with contextlib.suppress(ValueError):  # the codec then tells damage from a harmless quirk
-                return decode_piece(buffer, piece, color, reduction)
+                return decode_piece(buffer, piece, color, downscale)
         if self.held[position]:
-            return next(self._read_late(position).decode([Request(0, reduction, window)], color))
-        return self._decode_alone(position, window, color, reduction)
+            return next(self._read_late(position).decode([Request(0, downscale, window)], color))
+        return self._decode_alone(position, window, color, downscale)
 
-    def _decode_alone(self, position: int, window: Window | None, color: Color, reduction: int) -> Patch:
+    def _decode_alone(self, position: int, window: Window | None, color: Color, downscale: int) -> Patch:
         """Has the image's own codec decode it."""
         if self.held[position]:
-            return self._read_late(position)._decode_alone(0, window, color, reduction)
+            return self._read_late(position)._decode_alone(0, window, color, downscale)
         if not (image := self._opened.get(position)):
             assert self.files
             image = self._parse(position, self.files.content(int(np.count_nonzero(~self.held[:position]))))
         try:
-            return image.decode(window, color, reduction)
+            return image.decode(window, color, downscale)
         except DataError as error:
             raise self._blamed(error, position) from error.__cause__
 
@@ -260,11 +260,11 @@ class ImageBatch:
 def _check_covers(patch: Patch, request: Request, size: ImageSize, channels: int) -> None:
     """Raises `DecodeError` unless the pixels are what the plan expects. Kernels will read them by address."""
     pixels, x, y = patch
-    _, reduction, (left, top, right, bottom) = request
+    _, downscale, (left, top, right, bottom) = request
     height, width = pixels.shape[:2]
     fits = (
-        0 <= x <= left <= right <= x + width <= -(-size[0] // reduction)
-        and 0 <= y <= top <= bottom <= y + height <= -(-size[1] // reduction)
+        0 <= x <= left <= right <= x + width <= -(-size[0] // downscale)
+        and 0 <= y <= top <= bottom <= y + height <= -(-size[1] // downscale)
         and (pixels.strides[1:] == (channels, 1) or pixels[:1].flags.c_contiguous)
     )
-    check_planned(pixels, _BYTE, channels, fits)
+    check_pixels(pixels, _BYTE, channels, fits)

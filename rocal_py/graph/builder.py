@@ -16,7 +16,7 @@ from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import OPS, REQUIRED, Op, find_op
 from rocal_py.parameters.registry import Parameter
 
-_KINDS = {Encoded: "a reader's files", Image: "an image", Column: "a table of numbers"}
+VALUE_KINDS = {Encoded: "a reader's files", Image: "an image", Column: "a table of numbers"}
 
 
 class CallSite(NamedTuple):
@@ -146,7 +146,7 @@ class Builder:
         for name, kind in zip(inputs, wanted, strict=True):
             if (found := self.kinds[name]) is not kind:
                 hint = "; put `decoders.image` between them" * (found is Encoded and kind is Image)
-                raise GraphError(f"it takes {_KINDS[kind]}, but '{name}' is {_KINDS[found]}{hint}")
+                raise GraphError(f"it takes {VALUE_KINDS[kind]}, but '{name}' is {VALUE_KINDS[found]}{hint}")
 
     def _arguments(self, op: Op, arguments: Mapping[str, Any], origin: CallSite) -> dict[str, Any]:
         given = {}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from rocal_py.arguments import Number, Repeated, numbers_in
 from rocal_py.errors import GraphError, ParameterError
-from rocal_py.ops.declare import SAMPLING, Op
+from rocal_py.ops.declare import SAMPLING_ARGUMENTS, Op
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.distributions import Distribution, Fixed
 from rocal_py.parameters.registry import Parameter
@@ -103,7 +103,9 @@ class Graph:
     @functools.cached_property
     def sampling(self) -> Sampling:
         """The reader's arguments that say which samples an epoch has."""
-        return Sampling(**{name: value for name, value in self.reader.given.items() if name in SAMPLING})
+        return Sampling(
+            **{name: value for name, value in self.reader.given.items() if name in SAMPLING_ARGUMENTS}
+        )
 
     @functools.cached_property
     def results(self) -> list[str]:
@@ -131,12 +133,12 @@ class Graph:
         return any(node.op.whole_batch for node in self.live)
 
     @property
-    def follows_batch(self) -> bool:
+    def depends_on_batch(self) -> bool:
         """Whether, under today's parameters, a sample depends on the batch that it is in."""
         numbers = (number for node in self.live for number in numbers_in(tuple(node.drawn.values())))
         drawn = (n.source.distribution if isinstance(n.source, Parameter) else n.source for n in numbers)
         chooses = any(node.constants.get("per") == "batch" for node in self.live)
-        return self.pairs or self.whole_batch or chooses or any(one.follows_batch for one in drawn)
+        return self.pairs or self.whole_batch or chooses or any(one.depends_on_batch for one in drawn)
 
     def needed_for(self, values: Iterable[str]) -> tuple[Node, ...]:
         """Returns the nodes that compute these values, in order."""

@@ -13,14 +13,14 @@ from rocal_py.errors import GraphError
 from rocal_py.graph.branches import BRANCHES
 from rocal_py.graph.builder import Builder, CallSite
 from rocal_py.ops.declare import OPS, Op
-from rocal_py.parameters.undecided import Undecided
+from rocal_py.parameters.undecided import PerSampleValue
 
 open_builders: ContextVar[tuple[Builder, ...]] = ContextVar("open_builders", default=())
 """One for each `with pipe:` that the caller is in."""
 
 
 @dataclass(frozen=True, eq=False)
-class DataNode(Undecided):
+class DataNode(PerSampleValue):
     """A value in a graph, such as an image. Ops take these and return them; no data is in one.
 
     What travels with an image is an attribute: `image.labels`, `image.boxes`, `image.transform`.

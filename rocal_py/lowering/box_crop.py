@@ -9,7 +9,7 @@ from rocal_py.arguments import Areas, Ratios, Size
 from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations.box_matching import first_good_windows
 from rocal_py.lowering.annotations.instances import instances_of, with_instances
-from rocal_py.lowering.annotations.points import Floats, extent
+from rocal_py.lowering.annotations.points import Floats, sizes_xy
 from rocal_py.lowering.geometry import crop_to
 from rocal_py.lowering.image import Image
 from rocal_py.parameters.stream import Stream
@@ -35,7 +35,7 @@ class BoxCropSearch:
         if np.any(scaling[0] > scaling[1]) or np.any(ratios[0] > ratios[1]):
             raise GraphError("`scaling` and `aspect_ratio` must each list the smaller number first")
         self._image = image
-        self._sides = extent(image)
+        self._sides = sizes_xy(image)
         self._attempts = attempts
         self._scaling = scaling
         self._ratios = ratios
@@ -71,10 +71,10 @@ class BoxCropSearch:
             chosen[found >= 0] = windows[found >= 0, found[found >= 0]]
             searching &= found < 0
         centers = (boxes[:, :2] + boxes[:, 2:]) / 2
-        window = instances.each(chosen)
+        window = instances.per_object(chosen)
         inside = ((window[:, :2] < centers) & (centers < window[:, 2:])).all(axis=1)
         left, top, right, bottom = chosen.astype(np.int64).T
-        image = with_instances(self._image, instances.keeping(inside))
+        image = with_instances(self._image, instances.filtered(inside))
         return crop_to(image, left, top, bottom - top, right - left)
 
     def _windows(self, draws: Floats) -> tuple[Floats, Any]:

@@ -109,7 +109,7 @@ def solarize_from(image: Image, threshold: PerSample) -> Image:
     return tone(image, formulas.solarize, threshold, -1, 255 * unit, 0, exact=True)
 
 
-def keep_bits(image: Image, bits: PerSample) -> Image:
+def posterize_to(image: Image, bits: PerSample) -> Image:
     """Posterises: rounds each colour value to one of 256 levels, and clears all but its highest `bits`."""
     band = 2.0 ** (8 - bits)  # how many grey levels become one
     unit = image.format.unit

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.lowering.annotations.history import History, history_of
-from rocal_py.lowering.annotations.instances import Instances, instances_of, solid
+from rocal_py.lowering.annotations.instances import Instances, has_area, instances_of
 from rocal_py.lowering.annotations.masks import instance_masks_of
 from rocal_py.lowering.annotations.points import Floats, areas
 from rocal_py.lowering.chunk import Chunk, Evaluator
@@ -35,20 +35,20 @@ def limit_overlap(own: Instances, candidates: Instances, max_overlap: PerSample)
     cover more than the share `max_overlap` of any of the sample's own boxes.
     """
     boxes = own.rows.boxes
-    coverable = areas(boxes) * own.each(max_overlap)
+    coverable = areas(boxes) * own.per_object(max_overlap)
     first_rows = candidates.offsets[:-1]
     counts = np.diff(candidates.offsets)
     taken = np.zeros(len(candidates.rows.keys), bool)
     for number in range(counts.max(initial=0)):
         rows = np.minimum(first_rows + number, len(taken) - 1)
-        above = own.each(candidates.rows.boxes[rows])
+        above = own.per_object(candidates.rows.boxes[rows])
         sides = np.minimum(boxes[:, 2:], above[:, 2:]) - np.maximum(boxes[:, :2], above[:, :2])
         covered = np.maximum(sides, 0).prod(axis=1)
         too_covered = np.bincount(own.rows.owners[covered > coverable], minlength=own.count)
         fits = (number < counts) & (too_covered == 0)
         taken[rows[fits]] = True
-        coverable -= covered * own.each(fits)
-    return candidates.keeping(taken)
+        coverable -= covered * own.per_object(fits)
+    return candidates.filtered(taken)
 
 
 def hide_covered(
@@ -77,7 +77,7 @@ def hide_covered(
         last_pixel = np.array(cover.shape[::-1]) - 1
         x, y = np.minimum(points[..., :2].astype(int), last_pixel).transpose(2, 0, 1)
         points[(cover[y, x] > 0) & (points[..., 2] > 0), 2] = 1  # COCO's "labelled but hidden"
-    return replace(own, rows=rows).keeping(solid(rows.boxes))
+    return replace(own, rows=rows).filtered(has_area(rows.boxes))
 
 
 def _shrink_box(box: Floats, pixels: NDArray[np.bool_]) -> Floats:

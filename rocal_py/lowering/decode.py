@@ -69,7 +69,7 @@ def _decode_later(files: Encoded, color: Color, downscale: bool) -> Decoded:
     """Reads only the headers. The back end decodes the windows that the planner asks for."""
     chunk = files.chunk
     images = files.open(color)
-    width, height, orientation, max_reduction = np.array(
+    width, height, orientation, max_downscale = np.array(
         [images.records[name] for name in SIZE_FIELDS], np.int64
     )
     format = Format(CHANNELS[color])
@@ -81,7 +81,7 @@ def _decode_later(files: Encoded, color: Color, downscale: bool) -> Decoded:
         stride_c=1,
         stride_x=format.channels,
         packed=True,
-        max_reduction=max_reduction if downscale else 1,
+        max_downscale=max_downscale if downscale else 1,
     )
     chunk.decodes.append(Decode(steps, images, color))
     return Image(chunk.plan, steps, format, height, width, annotations=files.annotations), orientation

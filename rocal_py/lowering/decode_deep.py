@@ -18,9 +18,9 @@ from rocal_py.lowering.memory import in_memory
 from rocal_py.plan.format import Format
 from rocal_py.sources.base import Source
 from rocal_py.sources.encoded import EncodedSource
-from rocal_py.sources.masks import naming
-from rocal_py.sources.pixel_types import PixelType, computable, first_readable
-from rocal_py.sources.pixels import Pixels
+from rocal_py.sources.masks import prefix_errors
+from rocal_py.sources.pixel_types import PixelType, probe_images, to_kernel_dtype
+from rocal_py.sources.pixels import PixelAddresses
 
 Decoded = tuple[Image, NDArray[np.int64]]
 """Images as they are stored, and the EXIF orientation of each."""
@@ -40,10 +40,10 @@ def unchanged(files: Encoded, normalized: bool | None) -> Decoded:
     assert isinstance(source, EncodedSource)
     known = _pixel_types.setdefault(source, {})
     if normalized not in known:
-        probes = first_readable(
+        probes = probe_images(
             lambda sample: _decode_file(source.read(sample), sample, source, _stored_values)[0], len(source)
         )
-        with naming(f"the data set of {source.name(0)}"):
+        with prefix_errors(f"the data set of {source.name(0)}"):
             known[normalized] = PixelType.of(probes, normalized)
 
     def decode_and_check(image: EncodedImage) -> NDArray[Any]:
@@ -66,7 +66,7 @@ def sixteen_bits(files: Encoded, color: Color) -> Decoded:
 
 
 def _stored_values(image: EncodedImage) -> NDArray[Any]:
-    return computable(image.stored_values())
+    return to_kernel_dtype(image.stored_values())
 
 
 def _decode_file(
@@ -86,6 +86,6 @@ def _decode_chunk(files: Encoded, format: Format, decode: Callable[[EncodedImage
         contents = files.loader.read(chunk.samples.ids)
         for position, sample in enumerate(chunk.samples.ids.tolist()):
             decoded.append(_decode_file(contents.content(position), sample, chunk.source, decode))
-    pixels = Pixels.of([values for values, _ in decoded], format.channels, format.dtype)
+    pixels = PixelAddresses.of([values for values, _ in decoded], format.channels, format.dtype)
     orientations = np.array([orientation for _, orientation in decoded], np.int64)
     return in_memory(chunk, pixels, format, files.annotations), orientations

@@ -82,7 +82,7 @@ def _refuse_array(frame: FrameType, event: str, _: Any) -> None:
     """The profile hook: raises when a v2 transform that would ignore arrays is called with nothing else."""
     if event != "call" or frame.f_code.co_name != "forward":
         return
-    if not frame.f_globals["__name__"].startswith("torchvision.transforms.v2"):
+    if not str(frame.f_globals.get("__name__")).startswith("torchvision.transforms.v2"):
         return
     transform = frame.f_locals["self"]
     inputs = frame.f_locals.get("inputs", ())

@@ -82,12 +82,12 @@ class Image:
     """By name: "labels", "instances", "history" and "upright". See `lowering.annotations`."""
 
     @property
-    def uniform(self) -> bool:
+    def has_uniform_size(self) -> bool:
         """Whether all images of the batch are known to have the same size."""
         return not isinstance(self.height, np.ndarray) and not isinstance(self.width, np.ndarray)
 
     @property
-    def has_placed_annotations(self) -> bool:
+    def has_spatial_annotations(self) -> bool:
         """Whether the image has annotations with pixel coordinates, such as boxes or masks."""
         return not self.annotations.keys().isdisjoint(("instances", "history"))
 
@@ -171,7 +171,7 @@ class Image:
         """
         if self.format != other.format:
             raise GraphError(f"a batch has one format, but a sample may get {self.format} or {other.format}")
-        if self.has_placed_annotations != other.has_placed_annotations:
+        if self.has_spatial_annotations != other.has_spatial_annotations:
             raise GraphError("one choice carries the data set's boxes and masks, and another does not")
         annotations = {}
         for name, own in self.annotations.items():

@@ -64,9 +64,9 @@ def inherit_maps(source: Image, earlier: Image | None) -> None:
             table[name][source.steps] = entries / maps[:, 8]
 
 
-def check_nothing_follows(image: Image) -> None:
+def check_no_spatial_annotations(image: Image) -> None:
     """Raises a `GraphError` if the image has boxes, masks or keypoints, which cannot follow user code."""
-    if image.has_placed_annotations:
+    if image.has_spatial_annotations:
         raise GraphError(
             "the image carries boxes, masks or keypoints, which cannot follow this function; "
             "if it moves no pixel, say `keeps_geometry=True`"

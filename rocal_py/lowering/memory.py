@@ -9,10 +9,12 @@ from rocal_py.lowering.geometry import crop_to
 from rocal_py.lowering.image import Annotation, Image
 from rocal_py.plan.format import Format
 from rocal_py.primitives import memory
-from rocal_py.sources.pixels import Pixels
+from rocal_py.sources.pixels import PixelAddresses
 
 
-def in_memory(chunk: Chunk, pixels: Pixels, format: Format, annotations: Mapping[str, Annotation]) -> Image:
+def in_memory(
+    chunk: Chunk, pixels: PixelAddresses, format: Format, annotations: Mapping[str, Annotation]
+) -> Image:
     """Returns an image whose source steps read the pixels in place. The chunk keeps their memory alive."""
     packed = (pixels.stride_c == 1) & (pixels.stride_x == format.channels)
     fields = pixels._asdict()

@@ -15,7 +15,7 @@ from rocal_py.plan.format import Format
 from rocal_py.sources.fields import ArrayField
 from rocal_py.sources.items import ItemField, ItemSource
 from rocal_py.sources.memory import OpenImageField
-from rocal_py.sources.pixels import PixelField, Pixels
+from rocal_py.sources.pixels import PixelAddresses, PixelField
 
 
 def read(chunk: Chunk, loader: ImageLoader, gives_files: bool, gives_boxes: bool) -> Encoded | Image:
@@ -43,7 +43,7 @@ def read(chunk: Chunk, loader: ImageLoader, gives_files: bool, gives_boxes: bool
     if gives_files:
         return Encoded(chunk, annotations, loader)
     # There is no data set yet, so the graph is checked against ordinary photographs.
-    return in_memory(chunk, Pixels.of([], 3, "uint8"), Format(3), annotations)
+    return in_memory(chunk, PixelAddresses.of([], 3, "uint8"), Format(3), annotations)
 
 
 def _read_items(chunk: Chunk, loader: ImageLoader, source: ItemSource) -> Image:
@@ -51,10 +51,10 @@ def _read_items(chunk: Chunk, loader: ImageLoader, source: ItemSource) -> Image:
     samples, options = chunk.samples, source.options
     epochs = [None if repeated else samples.epoch for repeated in samples.occurrences]
     values = source.read_items(samples.ids.tolist(), epochs)
-    annotations = {"labels": Labels(values["labels"], placed=source.placed_label)}
+    annotations = {"labels": Labels(values["labels"], spatial_hint=source.spatial_label_hint)}
     if not source.encoded:
         format = Format(*source.pixel_type, source.layout)
-        pixels = Pixels.of(values["image"], format.channels, format.dtype, options.size)
+        pixels = PixelAddresses.of(values["image"], format.channels, format.dtype, options.size)
         return in_memory(chunk, pixels, format, annotations)
     files = Encoded(chunk, annotations, loader, ImageBatch.of(samples.ids, values["image"], source.name))
     image = arranged(decode(files, options.color_format), options.color_format)

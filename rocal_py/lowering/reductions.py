@@ -55,7 +55,7 @@ def stretch(image: Image) -> Image:
     return _scale_as_measured(image, reductions.stretch, image.format, image.format.max_value)
 
 
-def equalize_whole(image: Image) -> Image:
+def equalize_histogram(image: Image) -> Image:
     """Equalises the histogram of each colour channel over the whole image, as Pillow does."""
     count = LEVELS * color_channels(image)
     tables = reduce(cast(image, DType.UINT8), reductions.equalizing_tables, _TABLES, count)
@@ -63,7 +63,7 @@ def equalize_whole(image: Image) -> Image:
     return per_value(image, pointwise.look_up, params=stack(image.format.unit), other=tables, exact=exact)
 
 
-def equalize_cells(image: Image, rows: int, columns: int, clip_limit: PerSample) -> Image:
+def apply_clahe(image: Image, rows: int, columns: int, clip_limit: PerSample) -> Image:
     """Applies CLAHE as OpenCV does: equalises the luma in each cell of a grid of `rows` by `columns`.
 
     `clip_limit` caps each bin of a cell's histogram, as a multiple of the mean bin.

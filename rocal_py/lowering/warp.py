@@ -60,7 +60,9 @@ def warp(
     return _warp(image, point_map, params, interpolation, fill, size, reach, {"nonlinear": True})
 
 
-def scramble(image: Image, point_map: CoordinateMap, params: NDArray[np.float32], reach: PerSample) -> Image:
+def jitter_pixels(
+    image: Image, point_map: CoordinateMap, params: NDArray[np.float32], reach: PerSample
+) -> Image:
     """Replaces each pixel with the one that `point_map` picks, at most `reach` pixels away on either axis.
 
     This counts as noise and not as a geometric step, so annotations stay where they are.

@@ -59,7 +59,7 @@ def random_window(image: Image, random: Stream, areas: Areas, ratios: Ratios, at
     largest central one of an allowed ratio.
     """
     draws = random.uniforms(2 * attempts + 2).T
-    widths, heights = tried_sides(image, draws[2:], areas, ratios)
+    widths, heights = candidate_sides(image, draws[2:], areas, ratios)
     fits = (widths <= image.width) & (heights <= image.height) & (widths * heights > 0)
     first = fits.argmax(axis=0), np.arange(fits.shape[1])
     width, height = widths[first], heights[first]
@@ -73,7 +73,9 @@ def random_window(image: Image, random: Stream, areas: Areas, ratios: Ratios, at
     return crop_to(image, np.floor(left), np.floor(top), height.astype(np.int64), width.astype(np.int64))
 
 
-def tried_sides(image: Image, draws: PerSample, areas: Areas, ratios: Ratios) -> tuple[PerSample, PerSample]:
+def candidate_sides(
+    image: Image, draws: PerSample, areas: Areas, ratios: Ratios
+) -> tuple[PerSample, PerSample]:
     """Returns the two sides of each attempt at a random window, as arrays of (attempts, samples).
 
     Args:

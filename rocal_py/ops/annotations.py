@@ -17,7 +17,7 @@ from rocal_py.lowering.annotations.attach import Upright
 from rocal_py.lowering.annotations.box_formats import Boxes, BoxFormat, convert_boxes
 from rocal_py.lowering.annotations.history import history_of
 from rocal_py.lowering.annotations.instances import instances_of
-from rocal_py.lowering.annotations.points import areas, extent
+from rocal_py.lowering.annotations.points import areas, sizes_xy
 from rocal_py.lowering.chunk import Chunk, Column, Evaluator
 from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import op
@@ -40,7 +40,7 @@ def boxes(image: Image, *, format: BoxFormat | None = None, normalized: bool | N
     if normalized is None:
         normalized = instances.annotations.normalized_boxes
     if normalized:
-        rows = rows / np.tile(instances.each(extent(image)), 2)
+        rows = rows / np.tile(instances.per_object(sizes_xy(image)), 2)
     return Boxes(instances.split(rows.astype(np.float32)), image)
 
 
@@ -98,7 +98,7 @@ def paired(
     if (field := _annotated_source(image, chunk).field(f"paired{index}", FileField)) is None:
         count = sum(name.startswith("paired") for name in chunk.source.fields)
         raise GraphError(f"`index` is {index}, but the reader has {count} `paired_roots`")
-    paired_image = masks.paired_picture(image, chunk.source, field.files, nearest)
+    paired_image = masks.paired_image(image, chunk.source, field.files, nearest)
     return replace(paired_image, annotations={"labels": image.annotations["labels"]})
 
 
@@ -112,7 +112,7 @@ def image_ids(image: Image, *, chunk: Chunk) -> Column:
 @op(role="accessor")
 def sizes(image: Image) -> Column:
     """Gives the height and width that each image has at this point of the pipeline."""
-    return Column(extent(image)[:, ::-1].astype(np.int64))
+    return Column(sizes_xy(image)[:, ::-1].astype(np.int64))
 
 
 @op(role="accessor")

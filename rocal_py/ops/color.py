@@ -11,32 +11,32 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from rocal_py.arguments import Float, Fraction, Int, NonNegative, Positive, Random, Spread, Within
+from rocal_py.arguments import Float, Fraction, Int, NonNegative, Positive, Random, ScalarOrList, Within
 from rocal_py.errors import GraphError
 from rocal_py.formulas import color as formulas
 from rocal_py.lowering.annotations.history import history_of
 from rocal_py.lowering.color import (
     color_channels,
     in_random_order,
-    keep_bits,
     luma_channel,
     mix_channels,
     mix_with_luma,
     per_pixel,
     per_value,
+    posterize_to,
     scale_colors,
     solarize_from,
     tone,
 )
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.reductions import equalize_cells, equalize_whole, scale_about_mean, stretch
+from rocal_py.lowering.reductions import apply_clahe, equalize_histogram, scale_about_mean, stretch
 from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
 from rocal_py.plan.plan import PerSample, stack
 from rocal_py.primitives import pointwise
 
-Factors = Annotated[tuple[NonNegative, ...], Spread]
-HueShifts = Annotated[tuple[Annotated[Float, Within(-0.5, 0.5)], ...], Spread]
+Factors = Annotated[tuple[NonNegative, ...], ScalarOrList]
+HueShifts = Annotated[tuple[Annotated[Float, Within(-0.5, 0.5)], ...], ScalarOrList]
 Cells = Annotated[int, Within(1, 64)]
 
 
@@ -274,7 +274,7 @@ def solarize(image: Image, *, threshold: Annotated[Float, Within(0, 256)] = 128.
 @op
 def posterize(image: Image, *, bits: Annotated[Int, Within(0, 8)] = 4) -> Image:
     """Reduces the number of levels, by keeping only the highest `bits` of the 8 in each colour."""
-    return keep_bits(image, bits)
+    return posterize_to(image, bits)
 
 
 @op
@@ -286,7 +286,7 @@ def autocontrast(image: Image) -> Image:
 @op
 def equalize(image: Image) -> Image:
     """Spreads each colour's values evenly, by flattening its histogram of 256 levels as Pillow does."""
-    return equalize_whole(image)
+    return equalize_histogram(image)
 
 
 @op(needs_rgb=True)
@@ -294,7 +294,7 @@ def clahe(
     image: Image,
     *,
     clip_limit: Annotated[Positive, Random(1, 4)] = 4.0,
-    grid: Annotated[tuple[Cells, Cells], Spread] = (8, 8),
+    grid: Annotated[tuple[Cells, Cells], ScalarOrList] = (8, 8),
 ) -> Image:
     """Raises local contrast, by contrast-limited adaptive histogram equalisation (CLAHE) as OpenCV does it.
 
@@ -302,4 +302,4 @@ def clahe(
     columns of cells. `clip_limit` caps the effect: in a cell's histogram, no level counts more than that many
     times the average.
     """
-    return equalize_cells(image, *grid, clip_limit)
+    return apply_clahe(image, *grid, clip_limit)

@@ -21,8 +21,8 @@ from rocal_py.lowering.custom_functions import (
     lower_tone_curve,
 )
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.materialize import check_nothing_follows
-from rocal_py.ops.declare import CONVERTING, OPS, SKIPPING, Function, Op
+from rocal_py.lowering.materialize import check_no_spatial_annotations
+from rocal_py.ops.declare import OPS, OUTPUT_ARGUMENTS, PROBABILITY_ARGUMENTS, Function, Op
 from rocal_py.plan.plan import stack
 from rocal_py.primitives import custom as primitives
 
@@ -30,7 +30,17 @@ _ARGUMENT_TYPES = {float: Float, int: Annotated[Int, Within(-(2**24), 2**24)], b
 """The op's argument type for each annotation. Params are float32, which limits the range of an int."""
 _RESERVED_NAMES = {"decoders", "one_of", "random", "readers", "some_of", "uniform"}
 """What `fn` has besides ops."""
-_RESERVED_ARGUMENTS = {"chunk", "copies", "device", "image", "input", "name", "op", *SKIPPING, *CONVERTING}
+_RESERVED_ARGUMENTS = {
+    "chunk",
+    "copies",
+    "device",
+    "image",
+    "input",
+    "name",
+    "op",
+    *PROBABILITY_ARGUMENTS,
+    *OUTPUT_ARGUMENTS,
+}
 
 
 def custom_op(
@@ -154,7 +164,7 @@ def _make_op(definition: Definition) -> CustomOp:
 
     def lower(image: Image, *, chunk: Chunk, **arguments: Any) -> Image:
         if may_move:
-            check_nothing_follows(image)
+            check_no_spatial_annotations(image)
         values = [arguments.pop(parameter.name) for parameter in own]
         # The first param is the flag that a step sets if the function raises.
         params = stack(np.zeros(len(image.steps)), image.width, image.height, *values)

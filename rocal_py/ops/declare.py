@@ -41,11 +41,14 @@ class Argument(NamedTuple):
     default: Any = REQUIRED
 
 
-SKIPPING = {"p": Argument(Fraction, 1.0)}
+PROBABILITY_ARGUMENTS = {"p": Argument(Fraction, 1.0)}
 """The argument that every op from image to image has: the probability that it applies to a sample."""
-CONVERTING = {"output_layout": Argument(Layout | None, None), "output_dtype": Argument(DType | None, None)}
+OUTPUT_ARGUMENTS = {
+    "output_layout": Argument(Layout | None, None),
+    "output_dtype": Argument(DType | None, None),
+}
 """The arguments that every op has whose result is an image."""
-SAMPLING = {
+SAMPLING_ARGUMENTS = {
     name: Argument(annotation, Sampling._field_defaults[name])
     for name, annotation in typing.get_type_hints(Sampling, include_extras=True).items()
 }
@@ -122,10 +125,10 @@ class Op:
     @functools.cached_property
     def arguments(self) -> dict[str, Argument]:
         """All that a user may give: the op's own arguments, and those that are handled once for all ops."""
-        shared = dict(SAMPLING) if self.role == "reader" else {}
+        shared = dict(SAMPLING_ARGUMENTS) if self.role == "reader" else {}
         if self.outputs == (Image,):
             first_input = next(iter(self.inputs.values()), None)
-            shared |= (SKIPPING if first_input is Image else {}) | CONVERTING
+            shared |= (PROBABILITY_ARGUMENTS if first_input is Image else {}) | OUTPUT_ARGUMENTS
         return self.own_arguments | {name: a for name, a in shared.items() if name not in self.own_arguments}
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
 from rocal_py.plan.format import Format
 from rocal_py.sources.encoded import EncodedSource
-from rocal_py.sources.pixels import Pixels
+from rocal_py.sources.pixels import PixelAddresses
 from rocal_py.types import ColorFormat, DType, Layout
 
 MaxSide = Annotated[int, Within(1)] | None
@@ -177,5 +177,5 @@ def image_raw(
                 )
         pixels = data.reshape(format.shape(height, width))
         images.append(pixels.transpose(1, 2, 0) if planar else pixels)
-    stored = Pixels.of(images, channels, format.dtype, (height, width))
+    stored = PixelAddresses.of(images, channels, format.dtype, (height, width))
     return annotated(in_memory(chunk, stored, format, files.annotations), chunk)

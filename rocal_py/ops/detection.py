@@ -169,16 +169,16 @@ def filter_boxes(
     """
     instances = instances_of(image)
     rows = instances.rows
-    each = instances.each
+    per_object = instances.per_object
     if min_keypoints and not rows.keypoints.shape[1]:
         raise GraphError("`min_keypoints` would drop every box, since the reader gives no keypoints")
     shorter, longer = np.sort(rows.boxes[:, 2:] - rows.boxes[:, :2]).T
-    kept = (shorter >= each(min_size)) & (rows.visibility >= each(min_visibility) - 1e-9)
+    kept = (shorter >= per_object(min_size)) & (rows.visibility >= per_object(min_visibility) - 1e-9)
     kept &= crowd | ~rows.crowd
     kept &= np.count_nonzero(rows.keypoints[..., 2], axis=1) >= min_keypoints
     if max_aspect_ratio is not None:
-        kept &= longer <= shorter * each(max_aspect_ratio)
-    return with_instances(image, instances.keeping(kept))
+        kept &= longer <= shorter * per_object(max_aspect_ratio)
+    return with_instances(image, instances.filtered(kept))
 
 
 def _rounded_up(side: PerSample, multiple: int) -> PerSample:

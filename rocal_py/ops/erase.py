@@ -21,7 +21,7 @@ from rocal_py.formulas import erasing
 from rocal_py.lowering.geometry import pad_value
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.rectangles import Rectangle, fill_rectangle, noise_rectangle
-from rocal_py.lowering.windows import tried_sides
+from rocal_py.lowering.windows import candidate_sides
 from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
 from rocal_py.plan.plan import stack
@@ -98,7 +98,7 @@ def grid_mask(
 
 def _random_size(image: Image, random: Stream, areas: Areas, ratios: Ratios, attempts: int) -> Size:
     """Returns the height and width of the first random rectangle that fits the image, or 0 and 0."""
-    heights, widths = tried_sides(image, random.uniforms(2 * attempts).T, areas, ratios)
+    heights, widths = candidate_sides(image, random.uniforms(2 * attempts).T, areas, ratios)
     fits = (heights < image.height) & (widths < image.width)
     first = fits.argmax(axis=0), np.arange(fits.shape[1])
     return heights[first] * fits[first], widths[first] * fits[first]

@@ -79,9 +79,9 @@ def cutmix(
 
 def _partner_images(image: Image, chunk: Chunk) -> tuple[Image, PerSample]:
     """Returns each sample's partner, and whether that is another sample rather than a repeat of itself."""
-    if image.has_placed_annotations or (chunk.source is not None and chunk.source.annotations):
+    if image.has_spatial_annotations or (chunk.source is not None and chunk.source.annotations):
         raise GraphError("it mixes class labels, and cannot mix the boxes or masks that these images carry")
-    if not image.uniform:
+    if not image.has_uniform_size:
         raise GraphError("the images of a batch may differ in size here; resize or crop them first")
     ids = chunk.samples.ids
     partners = chunk.partners
@@ -99,5 +99,5 @@ def _with_mixed_labels(
     image: Image, chunk: Chunk, share: PerSample, num_classes: int, smoothing: float
 ) -> Image:
     """Returns the image with labels that hold this `share` of each partner's label."""
-    labels = cast(Labels, image.annotations["labels"]).softened(chunk, num_classes, smoothing)
+    labels = cast(Labels, image.annotations["labels"]).as_soft(chunk, num_classes, smoothing)
     return replace(image, annotations={**image.annotations, "labels": labels.mixed(chunk.partners, share)})

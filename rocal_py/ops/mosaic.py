@@ -11,7 +11,7 @@ from rocal_py.arguments import Fill, Fraction, Size
 from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations.history import history_of
 from rocal_py.lowering.annotations.instances import instances_of, with_instances
-from rocal_py.lowering.annotations.masks import silhouettes
+from rocal_py.lowering.annotations.masks import union_mask
 from rocal_py.lowering.chunk import Chosen, Chunk, Evaluator, Others
 from rocal_py.lowering.compositing import compose_with_masks, hide_covered, limit_overlap
 from rocal_py.lowering.geometry import BLACK, crop_or_pad
@@ -41,7 +41,7 @@ def mosaic(
     sizes, so resize them first: what sticks out is cut off, and gaps show `fill_value`. It needs a reader of
     boxes or masks, since no one class label fits four images.
     """
-    if chunk.source and not image.has_placed_annotations:
+    if chunk.source and not image.has_spatial_annotations:
         raise GraphError("no one class label fits four images; it needs a reader of boxes or masks")
     low, high = center_range
     across, down = random.uniforms(2).T
@@ -97,12 +97,12 @@ def copy_paste(
     candidates = instances_of(donor)
     numbers = candidates.places
     draws = random.child("objects").uniforms(numbers.max(initial=0) + 1)[candidates.rows.owners, numbers]
-    picked = (draws < candidates.each(share)) & ~candidates.rows.crowd & candidates.each(chosen)
-    pasted = limit_overlap(own, candidates.keeping(picked), max_overlap)
+    picked = (draws < candidates.per_object(share)) & ~candidates.rows.crowd & candidates.per_object(chosen)
+    pasted = limit_overlap(own, candidates.filtered(picked), max_overlap)
     counts = np.diff(pasted.offsets)
     # Only the pasted objects count as read, so that the donor's others are not reported as dropped.
-    pasted = replace(pasted, tally=np.outer(counts, [1, 0]))
-    silhouette = silhouettes(donor, pasted.rows.keys, chunk.source)
+    pasted = replace(pasted, read_counts=np.outer(counts, [1, 0]))
+    silhouette = union_mask(donor, pasted.rows.keys, chunk.source)
 
     def compose(below: Image, above: Image) -> Image:
         cutout = above.then(pointwise.keep_where, params=np.ones(1), other=silhouette.steps, exact=True)

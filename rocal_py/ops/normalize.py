@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from rocal_py.arguments import Fill, Flag, Fraction, PerChannel, Random, Side, Size, Spread, Within
+from rocal_py.arguments import Fill, Flag, Fraction, PerChannel, Random, ScalarOrList, Side, Size, Within
 from rocal_py.errors import GraphError
 from rocal_py.lowering.geometry import flip_axes
 from rocal_py.lowering.image import Image
@@ -14,7 +14,7 @@ from rocal_py.ops.declare import op
 from rocal_py.ops.geometry.crop import crop_size
 from rocal_py.types import Layout
 
-Deviations = Annotated[tuple[Annotated[float, Within(0, open=True)], ...], Spread]
+Deviations = Annotated[tuple[Annotated[float, Within(0, open=True)], ...], ScalarOrList]
 Mirror = Annotated[Flag, Random(0, 1, bare=False)]
 
 

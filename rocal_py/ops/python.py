@@ -10,17 +10,17 @@ from rocal_py.arguments import Size, Within
 from rocal_py.errors import GraphError, OpError
 from rocal_py.lowering.chunk import Chosen, Chunk, Evaluator
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.materialize import check_nothing_follows, inherit_maps, materialize
+from rocal_py.lowering.materialize import check_no_spatial_annotations, inherit_maps, materialize
 from rocal_py.lowering.memory import in_memory
 from rocal_py.lowering.python_calls import checked_result, prepare_call, result_format
 from rocal_py.ops.declare import op
 from rocal_py.parameters import foreign_rngs
 from rocal_py.parameters.stream import Stream
-from rocal_py.sources.pixels import Pixels
+from rocal_py.sources.pixels import PixelAddresses
 from rocal_py.types import DType
 
 
-class Code(NamedTuple):
+class PicklableCallable(NamedTuple):
     """A wrapper that lets a callable, even a lambda, be pickled for a spawned process."""
 
     function: Any
@@ -29,8 +29,8 @@ class Code(NamedTuple):
         return _unpickle, (cloudpickle.dumps(self.function),)
 
 
-def _unpickle(function: bytes) -> Code:
-    return Code(cloudpickle.loads(function))
+def _unpickle(function: bytes) -> PicklableCallable:
+    return PicklableCallable(cloudpickle.loads(function))
 
 
 @op
@@ -41,7 +41,7 @@ def python_function(
     evaluator: Evaluator,
     chosen: Chosen,
     random: Stream,
-    function: Code,
+    function: PicklableCallable,
     pillow: bool = False,
     size: Size | None = None,
     any_size: bool = False,
@@ -71,7 +71,7 @@ def python_function(
     if (size is not None) + any_size + keeps_geometry > 1:
         raise GraphError("give only one of `size`, `any_size` and `keeps_geometry`")
     if not keeps_geometry:
-        check_nothing_follows(image)
+        check_no_spatial_annotations(image)
     format = result_format(image.format, channels, dtype, values)
     height, width = size or (image.height, image.width)
     sizes = np.stack(np.broadcast_arrays(height, width, image.steps)[:2], axis=1).tolist()
@@ -81,7 +81,7 @@ def python_function(
     if inputs := materialize(image, np.broadcast_to(chosen, len(sizes)), chunk, evaluator):
         call, own, shared = prepare_call(function.function, pillow)
         seeds = (random.child("rng").uniforms(4) * 2**32).astype(np.uint32)
-        with foreign_rngs.borrowed(shared):
+        with foreign_rngs.locked_and_restored(shared):
             for position, pixels in inputs.items():
                 rng = np.random.default_rng(seeds[position])
                 foreign_rngs.seed([*own, *shared], np.random.default_rng(seeds[position, ::-1]))
@@ -94,7 +94,7 @@ def python_function(
                         f"{random.name} failed on {sample}: {type(error).__name__}: {error}"
                     ) from error
 
-    stored = Pixels.of(results, format.channels, format.dtype)
+    stored = PixelAddresses.of(results, format.channels, format.dtype)
     if not any_size:
         stored = stored._replace(height=height, width=width, stride_y=width * format.channels)
     result = in_memory(chunk, stored, format, image.annotations)

@@ -30,7 +30,7 @@ def finite(value: object, role: str) -> float:
         ParameterError: The value is not a real number of at most 2**53 in magnitude.
     """
     if not isinstance(value, numbers.Real) or not abs(value) <= 2.0**53:  # type: ignore[operator]
-        raise ParameterError(f"{role} must be a finite number, not {value!r}")
+        raise ParameterError(f"{role} must be a finite number of at most 2**53, not {value!r}")
     return int(value) if isinstance(value, numbers.Integral) else float(value)
 
 
@@ -55,10 +55,10 @@ class Distribution(ABC):
         return ()
 
     @property
-    def follows_batch(self) -> bool:
+    def depends_on_batch(self) -> bool:
         """Whether a sample's draw depends on the batch that it is in."""
         inner = (part for part in vars(self).values() if isinstance(part, Distribution))
-        return any(part.follows_batch for part in inner)
+        return any(part.depends_on_batch for part in inner)
 
     def check_whole(self) -> None:
         """Raises a `ParameterError` unless all `literal_values` are whole numbers."""
@@ -220,7 +220,7 @@ class PerBatch(Distribution):
     inner: Distribution
 
     @property
-    def follows_batch(self) -> bool:
+    def depends_on_batch(self) -> bool:
         return True
 
     def draw(self, stream: Stream, integer: bool) -> Any:
@@ -255,7 +255,7 @@ class Schedule(Distribution):
             raise ParameterError(f"multiple_of must be above 0, not {self.multiple_of}")
 
     @property
-    def follows_batch(self) -> bool:
+    def depends_on_batch(self) -> bool:
         return self.by == "step"
 
     def draw(self, stream: Stream, integer: bool) -> Any:

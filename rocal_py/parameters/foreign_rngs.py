@@ -92,7 +92,7 @@ def seed(generators: Sequence[Any], source: np.random.Generator) -> None:
 
 
 @contextlib.contextmanager
-def borrowed(generators: Sequence[Any]) -> Iterator[None]:
+def locked_and_restored(generators: Sequence[Any]) -> Iterator[None]:
     """Locks the generators against the pipelines' other threads, and restores their states on exit."""
     with _lock if generators else contextlib.nullcontext(), contextlib.ExitStack() as restore:
         for generator in generators:

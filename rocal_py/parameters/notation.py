@@ -1,7 +1,7 @@
 """Converts distributions to and from the plain data that pipeline files hold, such as `{uniform: [0, 1]}`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 from rocal_py.errors import ParameterError, suggest
@@ -84,7 +84,7 @@ def _parse_kind(kind: Any, written: Mapping[str, Any]) -> Distribution:
     if kind == "value":
         return Fixed(finite(argument, "the value"))
     if kind == "values":
-        equal_frequencies = [1] * len(argument) if isinstance(argument, list | tuple) else []
+        equal_frequencies = [1] * len(argument) if isinstance(argument, Sized) else []
         return discrete(argument, written.get("frequencies", equal_frequencies))
     if kind in SCHEDULES:
         if not isinstance(argument, Mapping):

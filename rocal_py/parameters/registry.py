@@ -25,7 +25,7 @@ from rocal_py.parameters.guards import Guards
 from rocal_py.parameters.notation import parse_distribution, write_distribution
 from rocal_py.parameters.plot import plot
 from rocal_py.parameters.stream import Samples, Stream
-from rocal_py.parameters.undecided import Undecided
+from rocal_py.parameters.undecided import PerSampleValue
 from rocal_py.types import Status
 
 
@@ -44,7 +44,7 @@ class _Registry:
 _registry = _Registry(None)
 
 
-class Parameter(Undecided):
+class Parameter(PerSampleValue):
     """A distribution that can be given for a numeric op argument, and be replaced while pipelines run.
 
     All nodes that share a parameter see the same value for a sample.

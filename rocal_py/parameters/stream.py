@@ -29,7 +29,7 @@ class Samples:
     epoch: int = 0
     step: int = 0
     """The training step: the number of batches since the start of epoch 0."""
-    leader: tuple[int, int] = (0, 0)
+    batch_first: tuple[int, int] = (0, 0)
     """The id and occurrence of the batch's first sample, which draws for the whole batch."""
 
     def __len__(self) -> int:
@@ -63,9 +63,9 @@ class Stream:
     def of_batch(self) -> "Stream":
         """Returns a stream of one row for the whole batch, which is the same for every chunk of it."""
         samples = self.samples
-        sample, occurrence = samples.leader
-        leader = Samples.single(samples.seed, sample, samples.epoch, occurrence, samples.step)
-        return Stream(leader, f"{self.name}@batch")
+        sample, occurrence = samples.batch_first
+        batch_first = Samples.single(samples.seed, sample, samples.epoch, occurrence, samples.step)
+        return Stream(batch_first, f"{self.name}@batch")
 
     def uniform(self) -> NDArray[np.float64]:
         """Returns a number strictly between 0 and 1 for each sample."""

@@ -6,7 +6,7 @@ from typing import NoReturn
 from rocal_py.errors import GraphError
 
 
-class Undecided:
+class PerSampleValue:
     """A base class for per-sample values that are not known yet while a graph is built.
 
     Testing such a value for truth, ordering it, or comparing it with a number or an array raises a

@@ -113,7 +113,7 @@ def _mark_inputs(steps: Any, number: int, fuse: bool, packs_inputs: bool) -> Non
     parent.readers += 1
     parent.next = number
     parent.in_memory |= step.kind == GATHER or step.kind == REDUCE or step.xx == 0  # 0 in a transpose
-    parent.as_packed |= step.reads_packed and packs_inputs
+    parent.must_be_packed |= step.reads_packed and packs_inputs
     if step.other != NONE:
         other = steps[step.other]
         other.readers += 1
@@ -125,19 +125,19 @@ def _mark_inputs(steps: Any, number: int, fuse: bool, packs_inputs: bool) -> Non
 def _plan_reduced_decode(steps: Any, step: Record) -> None:
     """Moves a source, its views and the resample after them to the coordinates of a reduced decode.
 
-    A JPEG can be decoded at a fraction of its size. Each reduced pixel then covers `reduction` full-size
+    A JPEG can be decoded at a fraction of its size. Each reduced pixel then covers `downscale` full-size
     pixels a side, and a view starts `phase_x` and `phase_y` full-size pixels into its first reduced pixel.
     """
-    step.reduction = 1
+    step.downscale = 1
     if step.kind == SOURCE:
-        while step.reduction < step.max_reduction and step.shrink >= 2 * step.reduction * MIN_SHRINK:
-            step.reduction *= 2
-    elif steps[step.input].reduction > 1:
+        while step.downscale < step.max_downscale and step.shrink >= 2 * step.downscale * MIN_SHRINK:
+            step.downscale *= 2
+    elif steps[step.input].downscale > 1:
         parent = steps[step.input]
-        factor = parent.reduction
+        factor = parent.downscale
         x0, y0 = step.x0 + parent.phase_x, step.y0 + parent.phase_y
         if step.kind == VIEW:
-            step.reduction = factor
+            step.downscale = factor
             step.phase_x = int(step.xx * x0 + step.yx * y0) % factor
             step.phase_y = int(step.xy * x0 + step.yy * y0) % factor
             x0 -= step.xx * step.phase_x + step.xy * step.phase_y
@@ -146,9 +146,9 @@ def _plan_reduced_decode(steps: Any, step: Record) -> None:
             step.xx, step.yy = step.xx / factor, step.yy / factor
             step.margin_x, step.margin_y = step.margin_x / factor + 1, step.margin_y / factor + 1
         step.x0, step.y0 = x0 / factor, y0 / factor
-    if step.reduction > 1:
-        step.width = (step.width + step.phase_x - 1) // step.reduction + 1
-        step.height = (step.height + step.phase_y - 1) // step.reduction + 1
+    if step.downscale > 1:
+        step.width = (step.width + step.phase_x - 1) // step.downscale + 1
+        step.height = (step.height + step.phase_y - 1) // step.downscale + 1
 
 
 @inline
@@ -210,7 +210,7 @@ def _place(steps: Any, step: Record) -> None:
     parent = steps[step.input]
     if step.kind == VIEW and parent.place != FUSED:
         step.packed = parent.packed and step.xx == 1
-        if step.packed or not step.as_packed:
+        if step.packed or not step.must_be_packed:
             step.place = ALIAS
             alias(step, parent)  # for its strides; the address is set again once the parent has one
             return

@@ -27,7 +27,7 @@ class Operand(Protocol):
 
 
 class CpuFields(Protocol):
-    """Fills in the part of a step that only the CPU reads. `kernels.cpu.kernel` implements it."""
+    """Fills in the part of a step that only the CPU reads. `kernels.cpu.implementation` implements it."""
 
     def fixed_fields(self, format: Format) -> Mapping[str, Any]:
         """Returns the fields that all steps with this output format share."""

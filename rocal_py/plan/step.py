@@ -47,7 +47,7 @@ _MEANING = [
     *_fields(np.int32, "other_x other_y"),  # if `inset`: where the corner of `other` lies on this image
     *_fields(np.float32, "lowest highest"),  # results are clamped to these, unless they are equal
     ("primitive", np.int16),
-    *_fields(np.int8, "kind element itemsize rounds max_reduction antialiases inset"),
+    *_fields(np.int8, "kind element itemsize rounds max_downscale antialiases inset"),
     ("packed", np.int8),  # in memory, each pixel's channels are side by side and a row has no gaps
     ("nonlinear", np.int8),  # the true map is no matrix: it is anywhere within the margins of this one
     ("tone_curve", np.int8),  # each result depends on nothing but one value and its channel
@@ -57,7 +57,7 @@ _MEANING = [
 """What lowering says of a step."""
 
 _PLANNED = [
-    *_fields(np.int8, "place reduction phase_x phase_y in_memory as_packed"),
+    *_fields(np.int8, "place downscale phase_x phase_y in_memory must_be_packed"),
     *_fields(np.int32, "readers next"),  # how many steps read it, and one of them
     *_fields(np.int32, "left top right bottom"),  # the window that is computed
     ("shrink", np.float32),  # the least factor by which its readers shrink it

@@ -34,5 +34,5 @@ def round_to_half(dtype: str) -> Primitive:
         f"round_to_{dtype}",
         POINTWISE,
         cpu=CpuImplementation(load_store.rounder(dtype)),
-        gpu=lambda: GpuKernel(pointwise=Call(gpu.pointwise.each_number, (formula,))),
+        gpu=lambda: GpuKernel(pointwise=Call(gpu.pointwise.each_value, (formula,))),
     )

@@ -50,7 +50,7 @@ blend = _declare("blend", _with_band(color.blend), lambda: Call(gpu.pointwise.bl
 log1p = _declare(
     "log1p",
     CpuImplementation(color.log1p),
-    lambda: Call(gpu.pointwise.each_number, (Formula(_log1p, VALUE),)),
+    lambda: Call(gpu.pointwise.each_value, (Formula(_log1p, VALUE),)),
 )
 """`log(1 + x)`."""
 

@@ -43,8 +43,8 @@ stretch = _declare(
 
 standardize = _declare(
     "standardize",
-    CpuImplementation(reductions.standard_params, sized=_band),
-    lambda: Call(gpu.reductions.standard_params),
+    CpuImplementation(reductions.standardize_params, sized=_band),
+    lambda: Call(gpu.reductions.standardize_params),
 )
 """The params of `linear` that give a deviation and a mean. Before those comes whether to pool channels."""
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rocal_py.reference import SCHEMA
-from rocal_py.reference.gallery import example_strip, pictured_ops
+from rocal_py.reference.gallery import example_strip, illustrated_ops
 from rocal_py.reference.page import ORIGINAL, page_text
 from rocal_py.reference.schema import schema_text
 from rocal_py.reference.stubs import stub_text
@@ -25,7 +25,7 @@ def main() -> None:
     """Writes the generated text files, and replaces the example images in docs/ops."""
     if not (DOCS / "ops.md").exists():
         raise SystemExit("run this in a checkout of rocal_py, installed with `pip install --editable .`")
-    images = {ORIGINAL: example_strip(None)} | {op.name: example_strip(op) for op in pictured_ops()}
+    images = {ORIGINAL: example_strip(None)} | {op.name: example_strip(op) for op in illustrated_ops()}
     for path, text in texts().items():
         path.write_text(text, encoding="utf-8", newline="\n")
     for path in (DOCS / "ops").glob("*.jpg"):

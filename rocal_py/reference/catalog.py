@@ -9,9 +9,9 @@ from typing import Any
 from rocal_py import fn
 from rocal_py.arguments import Random, mark
 from rocal_py.compat.ops import IGNORED_ARGUMENTS
+from rocal_py.graph.arg_types import arg_type_of
 from rocal_py.graph.to_yaml import write_line
 from rocal_py.ops.declare import OPS, REQUIRED, Argument, Op
-from rocal_py.reference.arg_types import form_of
 
 _FAMILY_TITLES = {
     "readers.files": "Readers",
@@ -96,10 +96,9 @@ def branch_arguments(name: str) -> dict[str, Argument]:
 
 def branch_entry(name: str) -> str:
     """Returns the reference entry of `one_of` or `some_of`, in Markdown."""
+    summary = str(inspect.getdoc(getattr(fn, name))).partition("\n\n")[0]
     in_files = "In a pipeline file, each of the `options` is a node or a list of nodes."
-    return "\n\n".join(
-        [f"{inspect.getdoc(getattr(fn, name))} {in_files}", argument_table(branch_arguments(name))]
-    )
+    return "\n\n".join([f"{summary} {in_files}", argument_table(branch_arguments(name))])
 
 
 def argument_table(arguments: Mapping[str, Argument]) -> str:
@@ -110,7 +109,7 @@ def argument_table(arguments: Mapping[str, Argument]) -> str:
         ["---"] * (3 + has_random_column),
     ]
     for name, argument in arguments.items():
-        words = form_of(argument.annotation).words.replace("~", r"\~")
+        words = arg_type_of(argument.annotation).words.replace("~", r"\~")
         rows.append(
             [f"`{name}`", words, _default_cell(argument), *[_random_cell(argument)] * has_random_column]
         )

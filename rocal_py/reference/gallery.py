@@ -74,7 +74,7 @@ _EXAMPLE_ARGUMENTS: dict[str, dict[str, Any]] = {
 """The arguments of each op's example. An op that is not here is shown without arguments."""
 
 
-def pictured_ops() -> list[Op]:
+def illustrated_ops() -> list[Op]:
     """Returns the ops that get example images: those that visibly turn an image into another image."""
     return [
         op
@@ -130,7 +130,7 @@ def gallery(data: Location, sample: int = 0) -> Sheet:
         data: A folder of images.
         sample: The id of the image to show.
     """
-    ops = [op for op in pictured_ops() if op.function.__module__ not in _MODULES_NEEDING_ANNOTATIONS]
+    ops = [op for op in illustrated_ops() if op.function.__module__ not in _MODULES_NEEDING_ANNOTATIONS]
     cards = [
         Card(
             [TitledImage(_thumbnail(example_pipeline(op, data).show(1, sample=sample)))],

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rocal_py.graph.branches import BRANCHES
-from rocal_py.ops.declare import CONVERTING, SAMPLING, SKIPPING, Op
+from rocal_py.ops.declare import OUTPUT_ARGUMENTS, PROBABILITY_ARGUMENTS, SAMPLING_ARGUMENTS, Op
 from rocal_py.reference.catalog import (
     argument_table,
     branch_entry,
@@ -12,7 +12,7 @@ from rocal_py.reference.catalog import (
     op_entry,
     shipped_ops,
 )
-from rocal_py.reference.gallery import example, pictured_ops
+from rocal_py.reference.gallery import example, illustrated_ops
 
 ORIGINAL = "original"
 """The file name, without its suffix, of the example images before any op."""
@@ -38,11 +38,11 @@ An op has one name and one set of arguments, in Python as `fn.resize(x, size=224
 
 Every op takes a `name`. One that makes an image also takes these; `p` is the chance that it applies.
 
-{argument_table(SKIPPING | CONVERTING)}
+{argument_table(PROBABILITY_ARGUMENTS | OUTPUT_ARGUMENTS)}
 
 Every reader also takes these.
 
-{argument_table(SAMPLING)}
+{argument_table(SAMPLING_ARGUMENTS)}
 
 The images show each example on these three from the sample set.
 
@@ -53,7 +53,7 @@ The images show each example on these three from the sample set.
 def page_text() -> str:
     """Returns the whole page in Markdown: an index, a guide to the entries, and each family's ops."""
     grouped = families(shipped_ops())
-    illustrated = pictured_ops()
+    illustrated = illustrated_ops()
     names = {title: [op.name for op in family] for title, family in grouped.items()}
     names["Choices"] = [*BRANCHES]
     rows = (f"| {title} | {', '.join(map(_link, listed))} |" for title, listed in names.items())

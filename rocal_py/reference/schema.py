@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rocal_py.compat.ops import IGNORED_ARGUMENTS
+from rocal_py.graph.arg_types import DISTRIBUTION, VAR, Schema, arg_type_of
 from rocal_py.graph.branches import BRANCHES
 from rocal_py.graph.settings import SETTINGS
 from rocal_py.graph.versions import VERSIONS
 from rocal_py.lowering.chunk import Encoded
 from rocal_py.ops.declare import REQUIRED, Argument, Op
 from rocal_py.parameters.notation import OPTIONS, SCHEDULES
-from rocal_py.reference.arg_types import DISTRIBUTION, VAR, Schema, form_of
 from rocal_py.reference.catalog import as_plain_data, branch_arguments, description, shipped_ops
 
 _NUMBER: Schema = {"anyOf": [{"type": "number"}, VAR]}
@@ -35,7 +35,7 @@ def _document() -> Schema:
     ops = {op.name: _op_schema(op) for op in shipped_ops()} | {
         name: _branch_schema(name) for name in BRANCHES
     }
-    settings = {name: form_of(annotation).schema for name, annotation in SETTINGS.items()}
+    settings = {name: arg_type_of(annotation).schema for name, annotation in SETTINGS.items()}
     settings["cache_size"] = {"type": ["integer", "string", "null"]}
     block = _closed_object({"args": {"type": ["object", "null"]}, "nodes": _NODES}, ["nodes"])
     parameter = {
@@ -118,7 +118,7 @@ def _call_schema(arguments: Schema, required: list[str], tolerated: Iterable[str
 def _argument_schemas(arguments: Mapping[str, Argument]) -> Schema:
     """Returns each argument's schema by name, with its default if it has one."""
     return {
-        name: form_of(argument.annotation).schema
+        name: arg_type_of(argument.annotation).schema
         | ({} if argument.default in (REQUIRED, None) else {"default": as_plain_data(argument.default)})
         for name, argument in arguments.items()
     }

@@ -1,12 +1,12 @@
-"""Type stubs, so that editors and mypy see the real signature of each op."""
+"""Writes the type stubs, so that editors and mypy see the real signature of each op."""
 
 import enum
 import textwrap
 from typing import Any
 
 from rocal_py.compat.ops import RESULT_KEYS, RETURN_FIRST
+from rocal_py.graph.arg_types import arg_type_of
 from rocal_py.ops.declare import REQUIRED, Op
-from rocal_py.reference.arg_types import form_of
 from rocal_py.reference.catalog import description, shipped_ops
 
 _HEAD = """\
@@ -25,14 +25,14 @@ from rocal_py.graph.tracing import DataNode
 
 
 def stub_text(prefix: str) -> str:
-    """Of the ops called `prefix.name`, or with no prefix of those directly in `fn`."""
+    """Returns the stubs of the ops called `prefix.name`, or with no prefix of those directly in `fn`."""
     return "\n".join([_HEAD, *(_stub(op) for op in shipped_ops() if op.name.rpartition(".")[0] == prefix)])
 
 
 def _stub(op: Op) -> str:
-    """A reader's own arguments may be positional."""
+    """Returns one op's stub. A reader's own arguments may be positional."""
     keywords = {
-        name: f"{name}: {form_of(argument.annotation).hint}{_default(argument.default)}"
+        name: f"{name}: {arg_type_of(argument.annotation).hint}{_default(argument.default)}"
         for name, argument in op.arguments.items()
     }
     if op.role == "reader":

@@ -18,15 +18,19 @@ def image(
     max_decoded_height: int | None = None, output_layout: types.Layout | str | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Decodes any image format, by its content, to the pixels that Pillow gives.
+    """Decodes each file to the pixels that Pillow gives. The format is told from the content, not the name.
 
-    EXIF orientation is applied unless `apply_orientation` is off. `downscale` lets a large JPEG decode at
-    a half, a quarter or an eighth of its size where at least 2× of shrinking remains. An image beyond
-    `max_decoded_width` or `max_decoded_height` is shrunk to fit. Boxes and masks describe the image
-    as it is decoded, unless `annotation_frame` says that they were drawn on it as it is `stored`.
+    EXIF orientation is applied unless `apply_orientation` is off. Boxes and masks are taken to describe the
+    image as it is decoded, unless `annotation_frame` says that they were drawn on it as it is `stored`,
+    before that orientation.
 
-    `output_type: unchanged` gives the files' own numbers, with all their bits and bands; `normalized` says
-    whether such floats are unbounded. `output_dtype: uint16` keeps every level of a 16-bit file.
+    `downscale` saves time: it lets a large JPEG decode at a half, a quarter or an eighth of its size, where
+    at least 2× of shrinking remains. An image beyond `max_decoded_width` or `max_decoded_height` is shrunk to
+    fit, with its aspect ratio kept.
+
+    `output_type` chooses the channels. `unchanged` gives the files' own numbers, with all their bits and
+    bands; `normalized` then says whether floats are unbounded, or pixels from 0 to 1. `output_dtype: uint16`
+    keeps every level of a 16-bit file.
     """
 
 def image_random_crop(
@@ -37,7 +41,11 @@ def image_random_crop(
     output_dtype: DTypeLike | None = None, normalized: bool | None = None,
     output_layout: types.Layout | str | None = None, name: str | None = None
 ) -> DataNode:
-    """Decodes a random window, drawn as in `random_resized_crop`."""
+    """Decodes a random window of each file, and does not resize it.
+
+    `random_area`, `random_aspect_ratio` and `num_attempts` are as in `random_resized_crop`, and the other
+    arguments as in `decoders.image`.
+    """
 
 def image_slice(
     files: DataNode, /, *, random_area: Many[Float] = (0.08, 1.0),
@@ -47,7 +55,10 @@ def image_slice(
     output_dtype: DTypeLike | None = None, normalized: bool | None = None,
     output_layout: types.Layout | str | None = None, name: str | None = None
 ) -> DataNode:
-    """`image_random_crop` with other defaults, as in rocAL."""
+    """Decodes a random window of each file, as `decoders.image_random_crop` does, but with other defaults.
+
+    rocAL has both ops.
+    """
 
 def image_raw(
     files: DataNode, /, *, max_decoded_height: int, max_decoded_width: int,
@@ -55,4 +66,8 @@ def image_raw(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Samples that are bare 8-bit pixels of this height and width, stored as `output_type` says."""
+    """Reads files that hold bare 8-bit pixels, with no header.
+
+    `max_decoded_height` and `max_decoded_width` are the exact size of every image, and `output_type` is how
+    its channels are stored, which cannot be `unchanged`. A file with another number of bytes is a bad sample.
+    """

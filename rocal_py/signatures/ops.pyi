@@ -20,10 +20,15 @@ def external_source(
     val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
     name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
-    """Images from an iterable of `(items, labels)` batches, whose attribute `n` is the samples in an epoch.
+    """Reads images from `source`, an iterable of `(items, labels)` batches. Each epoch calls `iter(source)`.
 
-    By `mode`, items are paths; files' bytes, perhaps followed by their lengths; or arrays of (height, width,
-    channels), perhaps followed by the heights and the widths to use. Each epoch calls `iter(source)`.
+    `source` must have an attribute `n`, the number of samples in an epoch. It is read in its own order, so
+    shuffling or sharding it is an error.
+
+    `mode` says what the items are. With `fname` they are paths. With `raw_compressed` they are files' bytes,
+    and a batch may go on with their lengths. With `raw_uncompressed` they are arrays of (height, width,
+    channels), and a batch may go on with the heights and the widths to use. Files are decoded to
+    `color_format`.
     """
 
 def resize(
@@ -34,11 +39,18 @@ def resize(
     p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Resizes to `size`, to `resize_width` and `resize_height`, or by the shorter or the longer side.
+    """Resizes the image to a given size, or so that its shorter or its longer side has a given length.
 
-    With one of width and height, the other follows the aspect ratio, or stays if the mode is `stretch`.
-    `not_smaller` and `not_larger` keep the aspect ratio, and cover or fit the size. `max_size` caps both
-    sides, or is [width, height]; with `min_max` it is [shorter side, cap on the longer side].
+    Give exactly one of: `size`; `resize_width`, `resize_height` or both; `resize_shorter`; `resize_longer`. A
+    side of 0 counts as not given. With only one of width and height, the other follows the aspect ratio, or
+    stays as it is if `scaling_mode` is `stretch`. The modes `not_smaller` and `not_larger` keep the aspect
+    ratio, and cover the size or fit into it.
+
+    `max_size` caps both sides, or is [width, height]. In the mode `min_max` it is [shorter side, cap on the
+    longer side], and no other size is given.
+
+    `interpolation_type` is the filter. `antialias` widens it when shrinking, as Pillow does, so that no pixel
+    is skipped.
     """
 
 def random_resized_crop(
@@ -48,7 +60,12 @@ def random_resized_crop(
     p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """A random window, resized to `size`, as torchvision's `RandomResizedCrop`."""
+    """Crops a random window and resizes it to `size`, as torchvision's `RandomResizedCrop`.
+
+    `random_area` is the range of the window's share of the area, and `random_aspect_ratio` that of its width
+    over its height. If none of `num_attempts` tries fits the image, it takes the largest central window of an
+    allowed ratio. `interpolation_type` and `antialias` are as in `resize`.
+    """
 
 def crop(
     image: DataNode, /, *, crop: Int | Many[Int] | None = None, crop_h: Int | None = None,
@@ -58,11 +75,14 @@ def crop(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """A window of size `crop`; with no size, of 55% to 95% of each side.
+    """Cuts a window out of the image.
+
+    Its size is `crop`, or `crop_h` by `crop_w`. With no size, each side is a random 55% to 95% of the
+    image's.
 
     `crop_pos_x` and `crop_pos_y` place it, from 0 at the left or top to 1 at the right or bottom, unless
-    `position` is `random`. It may reach `padding` pixels past each edge. A window larger than the image
-    shrinks to it, unless `pad` gives a fill for the rest.
+    `position` is `random`. It may reach `padding` pixels past each edge, where it shows the fill `pad`, or
+    else black. A window larger than the image shrinks to fit, unless `pad` is given.
     """
 
 def center_crop(
@@ -71,7 +91,10 @@ def center_crop(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """The middle of the image. A window larger than the image shrinks to it, unless `pad` gives a fill."""
+    """Cuts out the middle of the image. Its size must be given, as `crop` or as `crop_h` and `crop_w`.
+
+    A window larger than the image shrinks to fit, unless `pad` gives a fill for the rest.
+    """
 
 def random_crop(
     image: DataNode, /, *, crop_area_factor: Float | None = None, crop_aspect_ratio: Float | None = None,
@@ -79,11 +102,14 @@ def random_crop(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """A window with this share of the area, and this ratio of width to height.
+    """Cuts out a window of random size, shape and place, and does not resize it.
 
-    Unless they are given, each attempt draws them from 0.08 to 0.99 and from 0.75 to 1.333. If no attempt
-    fits, it is the largest central window of the last ratio. `crop_pox_x` and `crop_pox_y` (rocAL's
-    spelling) place it, from 0 to 1, and are random unless they are given.
+    `crop_area_factor` is its share of the area, and `crop_aspect_ratio` its width over its height. Unless
+    they are given, each of `num_attempts` attempts draws them from 0.08 to 0.99 and from 0.75 to 1.333. If no
+    attempt fits, it takes the largest central window of the last ratio.
+
+    `crop_pox_x` and `crop_pox_y` (rocAL's spelling) place it, from 0 at the left or top to 1 at the right or
+    bottom, and are random unless they are given.
     """
 
 def resize_crop(
@@ -94,7 +120,11 @@ def resize_crop(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """A window as `random_crop` picks it, placed by `x_drift` and `y_drift`, and then resized."""
+    """Cuts out a window as `random_crop` does, and resizes it to `resize_width` by `resize_height`.
+
+    `x_drift` and `y_drift` place the window, from 0 at the left or top to 1 at the right or bottom, and are
+    random unless they are given.
+    """
 
 def resize_crop_mirror(
     image: DataNode, /, *, resize_width: Int = 0, resize_height: Int = 0, crop_w: Int = 0, crop_h: Int = 0,
@@ -102,7 +132,10 @@ def resize_crop_mirror(
     p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """The top left `crop_w` by `crop_h` pixels, resized and then mirrored."""
+    """Cuts out the top left `crop_w` by `crop_h` pixels, resizes them, and mirrors them if `mirror` is 1.
+
+    A `crop_w` or `crop_h` of 0 keeps the whole side.
+    """
 
 def roi_resize(
     image: DataNode, /, *, resize_width: Int = 0, resize_height: Int = 0, roi_w: Int = 0, roi_h: Int = 0,
@@ -111,7 +144,11 @@ def roi_resize(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """A region, given in pixels, resized. It ends at the image's edge, if not before."""
+    """Cuts out a region of interest, and resizes it to `resize_width` by `resize_height`.
+
+    The region's top left corner is at `roi_pos_x` and `roi_pos_y`, and it is `roi_w` by `roi_h`, all in
+    pixels. It ends at the image's edge if a side is 0 or too long. A corner outside the image is an error.
+    """
 
 def resize_mirror_normalize(
     image: DataNode, /, *, size: Int | Many[Int] | None = None, resize_width: Int = 0, resize_height: Int = 0,
@@ -124,7 +161,20 @@ def resize_mirror_normalize(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """`resize`, and then `crop_mirror_normalize` with no crop."""
+    """Resizes the image, mirrors it if `mirror` is 1, and normalises it.
+
+    It is `resize`, and then `crop_mirror_normalize` with no crop, and takes their arguments.
+    """
+
+def flip(
+    image: DataNode, /, *, horizontal: Int | None = 0, vertical: Int | None = 0, p: Float = 1.0,
+    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    name: str | None = None
+) -> DataNode:
+    """Mirrors the image: left to right if `horizontal` is 1, and top to bottom if `vertical` is 1.
+
+    Each takes 0, 1, a coin, or None for a fair coin of its own.
+    """
 
 def pad(
     image: DataNode, /, *, padding: Int = 0, left: Int = 0, top: Int = 0, right: Int = 0, bottom: Int = 0,
@@ -133,10 +183,11 @@ def pad(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Adds `padding` pixels on every side, and `left`, `top`, `right` and `bottom` more on those.
+    """Adds a border of `fill_value` around the image.
 
-    The result then grows to at least `size`, and to a `multiple_of` pixels. `pos_x` and `pos_y` say where
-    in that further room the image goes, from 0 at the left or top to 1 at the right or bottom.
+    The border is `padding` pixels on every side, and `left`, `top`, `right` and `bottom` more on those sides.
+    The result then grows to at least `size`, and to a `multiple_of` pixels. `pos_x` and `pos_y` say where in
+    that further room the image goes, from 0 at the left or top to 1 at the right or bottom.
     """
 
 def rotate90(
@@ -144,20 +195,17 @@ def rotate90(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Quarter turns, anticlockwise. An odd number swaps the width and the height."""
+    """Rotates the image anticlockwise by `turns` quarter turns. An odd number swaps width and height."""
 
 def transpose(
     image: DataNode, /, *, perm: Many[int], p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """Reorders a sample's axes, as `numpy.transpose`. The channels must end up first or last."""
+    """Reorders a sample's axes, as `numpy.transpose` does.
 
-def flip(
-    image: DataNode, /, *, horizontal: Int | None = 0, vertical: Int | None = 0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
-) -> DataNode:
-    """Mirrors the image. Each axis takes 0, 1, a coin, or None for a fair coin of its own."""
+    `perm` lists the axes 0, 1 and 2 in their new order, without that of the batch. It is an error unless the
+    channels end up first or last.
+    """
 
 def rotate(
     image: DataNode, /, *, angle: Float | None = 0.0, dest_width: Int = 0, dest_height: Int = 0,
@@ -166,9 +214,10 @@ def rotate(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Turns the image anticlockwise, in degrees, about its pixel (width // 2, height // 2).
+    """Turns the image anticlockwise by `angle` degrees, about its pixel (width // 2, height // 2).
 
-    That pixel lands on the same one of the result, whose size is the image's unless it is given.
+    That pixel lands on the same one of the result. The result has the image's size, unless `dest_width` or
+    `dest_height` gives another.
     """
 
 def warp_affine(
@@ -178,9 +227,11 @@ def warp_affine(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """With `matrix: [a, b, c, d, e, f]`, the pixel (x, y) shows the point (ax + by + c, dx + ey + f).
+    """Warps the image by an affine matrix, which takes each pixel of the result to a point of the input.
 
-    Each is counted from its own image's pixel (width // 2, height // 2).
+    With `matrix: [a, b, c, d, e, f]`, the pixel (x, y) shows the point (ax + by + c, dx + ey + f). Each is
+    counted from its own image's pixel (width // 2, height // 2). The result has the image's size, unless
+    `dest_width` or `dest_height` gives another.
     """
 
 def affine(
@@ -194,8 +245,9 @@ def affine(
 ) -> DataNode:
     """Shears, scales and turns the image about its centre, then shifts it, all in one resample.
 
-    `angle` is anticlockwise; it and the shears, which are torchvision's, are in degrees. The centre lands
-    on that of the result, moved by `translate_x` and `translate_y` times the result's sides.
+    `angle` is anticlockwise; it and the shears, which are torchvision's, are in degrees. A `scale` above 1
+    enlarges. The centre lands on that of the result, moved by `translate_x` and `translate_y` times the
+    result's sides. The result has the image's size, unless `size` gives another.
     """
 
 def perspective(
@@ -205,7 +257,10 @@ def perspective(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Moves each corner inwards at random, by up to `distortion_scale` times half of each side."""
+    """Tilts the image at random, as if it were seen from another angle.
+
+    Each corner moves inwards by up to `distortion_scale` times half of each side.
+    """
 
 def elastic(
     image: DataNode, /, *, alpha: Float = 50.0, sigma: Float = 5.0,
@@ -214,9 +269,10 @@ def elastic(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Shifts pixels by a smooth random field, as strong and as smooth as torchvision's `ElasticTransform`.
+    """Distorts the image as if it were rubber, by shifting its pixels along a smooth random field.
 
-    The field is noise smoothed over `sigma` pixels. Its deviation is `alpha / (12.3 * sigma)` pixels.
+    `alpha` is the strength and `sigma` the smoothness, as in torchvision's `ElasticTransform`. The field is
+    noise smoothed over `sigma` pixels, and the shifts' standard deviation is `alpha / (12.3 * sigma)` pixels.
     """
 
 def fish_eye(
@@ -225,7 +281,11 @@ def fish_eye(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """With both sides as -1 to 1, the radius r shows `(r + 1 - sqrt(1 - r²)) / 2`; beyond 1 is the fill."""
+    """Magnifies the middle of the image and squeezes its edges into an ellipse, as a fish-eye lens does.
+
+    With both sides counted from -1 to 1, the radius r shows the input's radius `(r + 1 - sqrt(1 - r²)) / 2`.
+    Beyond a radius of 1 is the fill.
+    """
 
 def lens_correction(
     image: DataNode, /, *, camera_matrix: Many[Float], distortion_coeffs: Many[Float],
@@ -234,63 +294,80 @@ def lens_correction(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Undoes a lens's distortion, as OpenCV's `undistort`: give [fx, cx, fy, cy] and [k1, k2, p1, p2, k3]."""
+    """Undoes a lens's distortion, as OpenCV's `undistort`.
+
+    `camera_matrix` is [fx, cx, fy, cy]: the focal length and the optical centre along x and along y, in
+    pixels. `distortion_coeffs` is [k1, k2, p1, p2, k3], of which the k are radial and the p tangential.
+    """
 
 def jitter(
     image: DataNode, /, *, kernel_size: Int | None = 1, seed: int = 0, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Each pixel becomes a random one of the square window around it. Annotations stay as they are."""
+    """Replaces each pixel by a random one of the square window around it. Annotations stay as they are.
+
+    `kernel_size` is the window's side in pixels. Another `seed` gives another pattern, which still follows
+    from the pipeline's seed.
+    """
 
 def brightness(
     image: DataNode, /, *, brightness: Float | None = 1.0, brightness_shift: Float | None = 0.0,
     p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """`brightness * x + brightness_shift`."""
+    """Brightens or darkens the image by a factor and an offset: `brightness * x + brightness_shift`."""
 
 def brightness_fixed(
     image: DataNode, /, *, brightness: Float = 1.0, brightness_shift: Float = 0.0, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """`brightness`, but with no arguments it changes nothing."""
+    """Brightens or darkens the image as `brightness` does, but with no arguments it changes nothing."""
 
 def contrast(
     image: DataNode, /, *, contrast: Float | None = 1.0, contrast_center: Float | None = 128.0,
     p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """`(x - contrast_center) * contrast + contrast_center`."""
+    """Raises or lowers the contrast, by scaling each value's distance from the level `contrast_center`.
+
+    The result is `(x - contrast_center) * contrast + contrast_center`, so a `contrast` of 1 changes nothing.
+    """
 
 def exposure(
     image: DataNode, /, *, exposure: Float | None = 0.0, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """`x * 2 ** exposure`."""
+    """Brightens the image by `exposure` stops, or darkens it if that is negative: `x * 2 ** exposure`."""
 
 def gamma_correction(
     image: DataNode, /, *, gamma: Float | None = 1.0, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """`255 * (x / 255) ** gamma`; integer pixels are rounded down."""
+    """Darkens the mid-tones if `gamma` is above 1, and brightens them if it is below 1.
+
+    The result is `255 * (x / 255) ** gamma`. Integer pixels are rounded down.
+    """
 
 def hue(
     image: DataNode, /, *, hue: Float | None = 0.0, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Turns the HSV hue by `hue` degrees."""
+    """Shifts every colour round the colour wheel, by turning its HSV hue by `hue` degrees."""
 
 def saturation(
     image: DataNode, /, *, saturation: Float | None = 1.0, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Multiplies the HSV saturation, which stays between 0 and 1. A factor of 0 or less gives grey."""
+    """Makes colours stronger or paler, by multiplying their HSV saturation by `saturation`.
+
+    The product stays between 0 and 1. A factor of 0 or less gives grey.
+    """
 
 def color_twist(
     image: DataNode, /, *, brightness: Float | None = 1.0, contrast: Float | None = 0.0,
@@ -298,9 +375,11 @@ def color_twist(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Turns the hue by whole degrees and multiplies the saturation; then `x * brightness + contrast`.
+    """Changes the hue, the saturation and the brightness in one op.
 
-    Note that `contrast` is an offset. `color_jitter` has these words in torchvision's sense.
+    It turns the hue by `hue` degrees, cut to a whole number, multiplies the saturation by `saturation`, and
+    then gives `x * brightness + contrast`. Note that `contrast` is an offset. `color_jitter` has these words
+    in torchvision's sense.
     """
 
 def color_temp(
@@ -308,27 +387,41 @@ def color_temp(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Adds `adjustment_value` to red and takes it from blue. A grey image stays as it is."""
+    """Makes the colours warmer, by adding `adjustment_value` to red and taking it from blue.
+
+    A negative value makes them cooler. A grey image stays as it is.
+    """
 
 def vignette(
     image: DataNode, /, *, vignette: Float | None = 0.5, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """`x * exp(-vignette * (d / L) ** 2)`, d being the distance from the centre and L the longer side."""
+    """Darkens the image towards its edges: the larger `vignette` is, the more.
+
+    The result is `x * exp(-vignette * (d / L) ** 2)`, where d is the distance from the centre and L the
+    longer side.
+    """
 
 def blend(
     image: DataNode, other: DataNode, /, *, ratio: Float | None = 1.0, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """`ratio * image + (1 - ratio) * other`, in every channel. Labels and boxes are the first image's."""
+    """Mixes two images: `ratio * image + (1 - ratio) * other`, in every channel.
+
+    Labels and boxes are the first image's. It is an error if the images differ in size, channels or type, or
+    if they carry boxes or masks and were moved differently.
+    """
 
 def log1p(
     image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """`ln(1 + x)` of every number as it is stored, as float32. The result counts as normalised."""
+    """Compresses a wide range of values, by taking `ln(1 + x)` of every number as it is stored.
+
+    The result is float32, and counts as normalised.
+    """
 
 def color_jitter(
     image: DataNode, /, *, brightness: Float | Many[Float] | None = None,
@@ -336,10 +429,11 @@ def color_jitter(
     hue: Float | Many[Float] | None = None, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """torchvision's `ColorJitter`: up to four adjustments, each by a random factor, in a random order.
+    """Changes brightness, contrast, saturation and hue at random, as torchvision's `ColorJitter`.
 
-    One number `a` draws the factor from `max(1 - a, 0)` to `1 + a`, and for `hue` from `-a` to `a` of a
-    full turn. A pair gives the range itself. With no arguments they are 0.4, 0.4, 0.4 and 0.1.
+    Each of the four that is given is applied by a random factor, in a random order. One number `a` draws the
+    factor from `max(1 - a, 0)` to `1 + a`, and for `hue` a shift from `-a` to `a` of a full turn. A pair
+    gives the range itself, with the lower end first. With no arguments they are 0.4, 0.4, 0.4 and 0.1.
     """
 
 def hsv_gain(
@@ -347,9 +441,10 @@ def hsv_gain(
     hue_shift: Float = 0.0, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """Multiplies hue, saturation and value, as YOLO's training does; the random ranges are YOLOv5's.
+    """Multiplies each pixel's HSV hue, saturation and value by a factor each, as YOLO's training does.
 
-    Hue then moves by `hue_shift` degrees and wraps round. The other two stop at their limits.
+    Hue then moves by `hue_shift` degrees and wraps round. The other two stop at their limits. The random
+    ranges are YOLOv5's.
     """
 
 def grayscale(
@@ -357,53 +452,58 @@ def grayscale(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """The luma, `0.299 R + 0.587 G + 0.114 B`, in every colour channel, or in as many as `channels` says."""
+    """Turns the image grey, by giving each pixel its luma: `0.299 R + 0.587 G + 0.114 B`.
+
+    The result has as many channels as the input, unless `channels` says 1 or 3.
+    """
 
 def channel_shuffle(
     image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """Red, green and blue in a random order, which may be their own."""
+    """Puts the red, green and blue channels in a random order, which may be the order that they had."""
 
 def invert(
     image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """`255 - x`."""
+    """Gives the image's negative: `255 - x`."""
 
 def solarize(
     image: DataNode, /, *, threshold: Float = 128.0, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """`255 - x` where x is at least `threshold`."""
+    """Inverts the bright values: one that is at least `threshold` becomes `255 - x`, and the others stay."""
 
 def posterize(
     image: DataNode, /, *, bits: Int = 4, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """Keeps the highest `bits` of the 8 in each colour."""
+    """Reduces the number of levels, by keeping only the highest `bits` of the 8 in each colour."""
 
 def autocontrast(
     image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """Stretches each colour so that its lowest value is 0 and its highest 255. A flat one stays."""
+    """Stretches each colour channel so that it runs from 0 to 255. A channel of one value stays."""
 
 def equalize(
     image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """Flattens each colour's histogram of 256 levels, as Pillow does."""
+    """Spreads each colour's values evenly, by flattening its histogram of 256 levels as Pillow does."""
 
 def clahe(
     image: DataNode, /, *, clip_limit: Float | None = 4.0, grid: int | Many[int] = (8, 8), p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Contrast-limited adaptive histogram equalisation: OpenCV's, on the luma. Chroma stays.
+    """Raises local contrast, by contrast-limited adaptive histogram equalisation (CLAHE) as OpenCV does it.
 
-    `grid` is the rows and columns of cells. No level counts more than `clip_limit` times the average.
+    It equalises the luma in each cell of a grid, and keeps the chroma. `grid` is the number of rows and
+    columns of cells. `clip_limit` caps the effect: in a cell's histogram, no level counts more than that many
+    times the average.
     """
 
 def blur(
@@ -411,16 +511,21 @@ def blur(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """The mean of a square window, whose side is odd: by default 3."""
+    """Blurs the image by giving each pixel the mean of the square window around it.
+
+    `window_size` is the window's side in pixels: by default 3. An even side is an error.
+    """
 
 def gaussian_blur(
     image: DataNode, /, *, sigma: Float | None = None, kernel_size: Int | None = None, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """A Gaussian of deviation `sigma`, by default from 0.1 to 2, as torchvision's `GaussianBlur`.
+    """Blurs the image with a Gaussian filter, as torchvision's `GaussianBlur`.
 
-    It reaches 4 `sigma`, or as far as an odd `kernel_size` lets it.
+    `sigma` is the standard deviation in pixels, by default drawn from 0.1 to 2. The filter reaches 4 `sigma`
+    each way, or less if it would not fit in a window of `kernel_size` pixels a side. An even `kernel_size` is
+    an error.
     """
 
 def motion_blur(
@@ -428,9 +533,10 @@ def motion_blur(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """The mean of a line of `kernel_size` pixels, `angle` degrees anticlockwise from the horizontal.
+    """Smears the image along a line, as a moving camera does.
 
-    Each is random unless it is given: 3 to 7 pixels, at any angle.
+    Each pixel becomes the mean of a line of `kernel_size` pixels, `angle` degrees anticlockwise from the
+    horizontal. Each argument is random unless it is given: 3 to 7 pixels, at any angle.
     """
 
 def defocus_blur(
@@ -438,42 +544,63 @@ def defocus_blur(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """The Airy pattern of a round aperture, whose first dark ring is at `radius`, out to the second."""
+    """Blurs the image as a lens that is out of focus does.
+
+    The filter is the Airy pattern of a round aperture. Its first dark ring is `radius` pixels from the
+    centre, and it ends at the second.
+    """
 
 def median_blur(
     image: DataNode, /, *, kernel_size: Int = 3, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """The median of a square window, whose side is odd. Beyond the edge its pixels repeat."""
+    """Removes specks by giving each pixel the median of the square window around it.
+
+    `kernel_size` is the window's side in pixels; an even side is an error. Beyond the image, its edge pixels
+    repeat.
+    """
 
 def sharpness(
     image: DataNode, /, *, factor: Float | None = 1.0, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """As Pillow's `ImageEnhance.Sharpness`: 0 smooths, 1 changes nothing, and more sharpens."""
+    """Sharpens or softens the image, as Pillow's `ImageEnhance.Sharpness`.
+
+    A `factor` of 0 smooths, 1 changes nothing, and more sharpens.
+    """
 
 def pixelate(
     image: DataNode, /, *, pixelate_percent: Float = 50.0, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Shrinks each side by this percentage, with no antialiasing, and repeats pixels to regain the size."""
+    """Makes the image blocky, and keeps its size.
+
+    It shrinks each side by `pixelate_percent` per cent, with no antialiasing, and repeats pixels to regain
+    the size. So 50 gives blocks of 2 × 2 pixels, and 75 blocks of 4 × 4.
+    """
 
 def gaussian_noise(
     image: DataNode, /, *, stddev: Float | None = 10.0, mean: Float = 0.0, per_channel: bool = True,
     p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Adds normal noise, in 0–255 units. Without `per_channel`, a pixel's colours all get the same."""
+    """Adds normally distributed noise, whose `mean` and standard deviation `stddev` are in 0–255 units.
+
+    If `per_channel` is off, a pixel's colours all get the same noise.
+    """
 
 def shot_noise(
     image: DataNode, /, *, factor: Float | None = 20.0, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """A sensor's noise in low light: `factor * Poisson(x / factor)`. One photon is `factor` levels."""
+    """Adds the noise of a sensor in low light: `factor * Poisson(x / factor)`.
+
+    `factor` is how many of the 255 levels one photon is worth, so a larger one gives more noise.
+    """
 
 def snp_noise(
     image: DataNode, /, *, p_noise: Float | None = 0.0, p_salt: Float | None = 0.5,
@@ -481,10 +608,10 @@ def snp_noise(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Salt and pepper. A pixel is hit with probability `p_noise`.
+    """Adds salt-and-pepper noise: each pixel is replaced with the probability `p_noise`.
 
-    It then becomes `255 * noise_val` with probability `p_salt`, and otherwise `255 * salt_val`: despite its
-    name, that is the pepper.
+    A replaced pixel becomes salt, `255 * noise_val`, with the probability `p_salt`. Otherwise it becomes
+    `255 * salt_val`: despite its name, that is the pepper.
     """
 
 def snow(
@@ -492,7 +619,7 @@ def snow(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Soft white flakes 3 and 5 pixels across: `3 * snow` of them for each 100 pixels."""
+    """Adds soft white snowflakes, 3 and 5 pixels across: `3 * snow` of them for each 100 pixels."""
 
 def rain(
     image: DataNode, /, *, rain: Float | None = 3.0, rain_width: Int = 0, rain_height: Int = 0,
@@ -500,10 +627,13 @@ def rain(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Dims the image and adds streaks: `x + rain_transparency * (L - x)`, where L is 200 on a streak, else 0.
+    """Dims the image and adds streaks of rain: `4 * rain` of them for each 1000 pixels.
 
-    There are `4 * rain` streaks for each 1000 pixels. A positive slant, in degrees, falls to the right.
-    A width of 0 is 1 pixel, and a height of 0 is 12.
+    A streak is `rain_width` by `rain_height` pixels; a width of 0 means 1, and a height of 0 means 12.
+    `rain_slant_angle` is in degrees from the vertical, and a positive one falls to the right.
+
+    A larger `rain_transparency` gives a stronger effect: the result is `x + rain_transparency * (L - x)`,
+    where L is 200 on a streak and 0 elsewhere.
     """
 
 def fog(
@@ -511,9 +641,10 @@ def fog(
     p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Fades the colours towards their luma by `gray_factor`, then lays banks of pale fog over them.
+    """Adds fog: fades the colours towards grey, and then lays pale banks of fog over them.
 
-    The fog's opacity is `intensity_factor`, plus up to 0.5 in the thick of a bank.
+    `gray_factor` is how far the colours move towards their luma. The fog's opacity is `intensity_factor`,
+    plus up to 0.5 in the thick of a bank.
     """
 
 def jpeg_compression(
@@ -521,7 +652,10 @@ def jpeg_compression(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """The loss from saving as a JPEG of this quality, with 4:2:0 chroma, as Pillow and OpenCV save it."""
+    """Adds the artefacts of saving the image as a JPEG, as Pillow and OpenCV save it, with 4:2:0 chroma.
+
+    `quality` runs from 1, the worst, to 100.
+    """
 
 def random_erase(
     image: DataNode, /, *, size: Int | Many[Int] | None = None, random_area: Many[Float] | None = None,
@@ -530,11 +664,15 @@ def random_erase(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Fills a rectangle somewhere inside the image with `fill`, by default 0, or with `noise`.
+    """Hides a rectangle somewhere inside the image, by filling it with `fill`, by default 0, or with `noise`.
 
-    The rectangle is of `size`, as in cutout, or is drawn as in torchvision's `RandomErasing`: by default
-    0.02 to 0.33 of the area, and 0.3 to 3.3 times as high as wide. If no try fits, nothing is erased.
-    Noise is standard normal on a normalised image, as in timm, and 128 ± 64 on pixels.
+    The rectangle is of `size`, as in cutout, or is drawn as in torchvision's `RandomErasing`. Then
+    `random_area` is the range of its share of the area, by default 0.02 to 0.33, and `random_aspect_ratio`
+    that of its height over its width, by default 0.3 to 3.3. If none of `num_attempts` tries fits, nothing is
+    erased.
+
+    Noise is standard normal on a normalised image, as in timm, and 128 ± 64 on pixels. It is an error to give
+    both `size` and a range, or both `fill` and `noise`.
     """
 
 def grid_mask(
@@ -543,10 +681,11 @@ def grid_mask(
     p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Fills a square in each cell of a grid. A cell is `tile` pixels a side, and its square `ratio` of that.
+    """Hides a regular grid of squares, by filling them with `fill`.
 
-    The grid is turned `angle` degrees anticlockwise about the top left corner, and moved along its own
-    axes by `shift_x` and `shift_y` pixels, or at random.
+    A cell of the grid is `tile` pixels a side, and its square's side is `ratio` times that. The grid is
+    turned `angle` degrees anticlockwise about the top left corner, and moved along its own axes by `shift_x`
+    and `shift_y` pixels, or at random. The image must be grey, RGB or RGBA.
     """
 
 def rand_augment(
@@ -557,15 +696,17 @@ def rand_augment(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """RandAugment: `num_ops` changes in turn (2 by default), each picked at random, at one magnitude.
+    """RandAugment: applies `num_ops` random transforms in turn (2 by default), all at one `magnitude`.
 
-    With the policy `torchvision` they are its 14, at `magnitude` 9 of 31 bins by default; warps take the
-    nearest pixel and fill with 0.
+    The policy `torchvision` picks from torchvision's 14 transforms. `magnitude` counts from 0 on a scale of
+    `num_magnitude_bins` levels, and is by default 9 of 31; one beyond the scale is an error. By default,
+    warps take the nearest pixel and fill with 0.
 
-    A policy such as `rand-m9-mstd0.5-inc1` picks from timm's 15, and reads as in timm: `m` is the magnitude
-    out of 10, `n` the number of changes, `p` the chance that each applies, `mstd` the noise on the magnitude
-    (over 100: uniform up to it), `mmax` its cap, and `inc1` makes every change grow with it. Warps are cubic
-    and fill with 128. `magnitude` and `num_ops` may stand in for `m` and `n`, as for a schedule.
+    A policy such as `rand-m9-mstd0.5-inc1` picks from timm's 15 transforms, and reads as in timm: `m` is the
+    magnitude out of 10, `n` the number of transforms, `p` the chance that each applies, `mstd` the noise on
+    the magnitude (over 100: uniform up to it), `mmax` its cap, and `inc1` makes every transform grow with it.
+    By default, warps are cubic and fill with 128. `magnitude` and `num_ops` may replace `m` and `n`, as for a
+    schedule, but giving both forms is an error.
     """
 
 def trivial_augment_wide(
@@ -575,7 +716,11 @@ def trivial_augment_wide(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """torchvision's `TrivialAugmentWide`: one of 14 changes, at a random magnitude from a wide range."""
+    """Applies one of 14 transforms at a random magnitude, as torchvision's `TrivialAugmentWide`.
+
+    The magnitude is one of `num_magnitude_bins` evenly spaced levels, over a wider range than `rand_augment`
+    has.
+    """
 
 def auto_augment(
     image: DataNode, /, *, policy: Literal['imagenet', 'cifar10', 'svhn'] = 'imagenet',
@@ -584,7 +729,11 @@ def auto_augment(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """torchvision's `AutoAugment`: one of the 25 pairs of changes that were found best for a data set."""
+    """Applies a random one of 25 learned pairs of transforms, as torchvision's `AutoAugment`.
+
+    `policy` names the data set that the pairs were found best for. Each transform of a pair has its own
+    probability and magnitude.
+    """
 
 def mixup(
     image: DataNode, /, *, alpha: Float = 0.2, per: Literal['batch', 'sample'] = 'batch',
@@ -592,10 +741,13 @@ def mixup(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Blends in another image of the batch, by a weight drawn from Beta(`alpha`, `alpha`).
+    """MixUp: blends in another image of the batch, by a weight drawn from Beta(`alpha`, `alpha`).
 
-    Labels become a float32 weight for each class, and get any `smoothing`, also where nothing is mixed.
-    One weight serves the batch, as in torchvision and timm, unless `per` is `sample`.
+    A small `alpha` keeps most results close to one of the two images. One weight serves the batch, as in
+    torchvision and timm, unless `per` is `sample`.
+
+    Labels become a float32 weight for each of `num_classes` classes; 0 takes that number from the data set.
+    `smoothing` is the share of a label that is spread evenly over all classes, also where nothing is mixed.
     """
 
 def cutmix(
@@ -604,10 +756,11 @@ def cutmix(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Pastes in a rectangle of another image of the batch. Labels and `per` are as in `mixup`.
+    """CutMix: pastes in a rectangle of another image of the batch.
 
-    Its share of the area is drawn from Beta(`alpha`, `alpha`), and its centre is anywhere in the image.
-    The labels are weighted by the area that is left once the image's edges have clipped it.
+    The rectangle's share of the area is drawn from Beta(`alpha`, `alpha`), and its centre is anywhere in the
+    image. The labels are weighted by the area that is left once the image's edges have clipped it. `per`,
+    `num_classes` and `smoothing` are as in `mixup`.
     """
 
 def normalize(
@@ -617,11 +770,16 @@ def normalize(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """`scale * (x - mean) / stddev + shift`, with `mean` and `stddev` in 0–255 units, or from `stats`.
+    """Subtracts a mean from each channel and divides by a deviation: `scale * (x - mean) / stddev + shift`.
 
-    For a 16-bit image they are in its stored units if one is above 255, and otherwise `units` must say.
-    With none of the three, each image is normalised by its own mean and deviation over `axes`: all three
-    by default, or the two of height and width to treat each channel alone.
+    `mean` and `stddev` are in 0–255 units, so multiply torchvision's by 255: values that are plainly meant
+    for pixels from 0 to 1 are an error. `stats` names a well-known pair instead, and cannot go with either.
+
+    For a 16-bit image, `mean` and `stddev` are in its stored units if any of them is above 255. Otherwise
+    `units` must say which they are: `stored`, or `byte` for 0–255.
+
+    With no `mean`, `stddev` or `stats`, each image is normalised by its own mean and deviation over `axes`:
+    all three by default, or the two of height and width to treat each channel alone.
     """
 
 def crop_mirror_normalize(
@@ -634,23 +792,30 @@ def crop_mirror_normalize(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Crops as `crop` does if a size is given, mirrors, and gives `(x - mean) / std`.
+    """Crops the image if a size is given, mirrors it left to right if `mirror` is 1, and normalises it.
 
-    `mean` and `std`, and their `units`, are as in `normalize`; `stats` names a well-known pair instead.
+    The crop's arguments are as in `crop`. `mirror` takes 0, 1, a coin, or None for a fair coin.
+
+    The result is `(x - mean) / std`. `mean` and `std`, and their `units`, are as in `normalize`; `stats`
+    names a well-known pair instead. With none of them the values stay as they are.
     """
 
 def labels(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
-    """The label of each image; after `mixup` or `cutmix`, a float32 weight for each class.
+    """Gives the label of each image; after `mixup` or `cutmix`, a float32 weight for each class.
 
-    For an image with boxes, it is the label of each box.
+    For an image with boxes, it gives the label of each box.
     """
 
 def one_hot(
     labels: DataNode, /, *, num_classes: int = 0, name: str | None = None
 ) -> DataNode:
-    """Label k becomes a row of int32 zeros with a 1 at k."""
+    """Turns each class label k into a row of int32 zeros with a 1 at k.
+
+    A row has `num_classes` entries; 0 takes that number from the data set's class names. A label that is not
+    one of those classes is an error.
+    """
 
 def random_bbox_crop(
     image: DataNode, /, *, thresholds: Many[float] = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9),
@@ -660,10 +825,18 @@ def random_bbox_crop(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """A random window that overlaps the boxes enough. Boxes whose centres it does not hold are dropped.
+    """Crops a random window that overlaps the boxes enough. Boxes with centres outside it are dropped.
 
-    One of `thresholds` is drawn, or no crop. If no attempt meets it, another is drawn. A window's sides
-    are `scaling` times the image's, unless `crop_shape` is its width and height, as in rocAL.
+    One of `thresholds` is drawn, or with `allow_no_crop` perhaps no crop. Up to `num_attempts` windows are
+    then tried. A window must hold a box's centre, and its overlap must reach the threshold with every box,
+    or, if `all_boxes_above_threshold` is off, with one box whose centre it holds. `threshold_type` measures
+    that as intersection over union (`iou`), or as the share of the box that is inside the window (`overlap`).
+
+    If no attempt succeeds, another threshold is drawn. After 16 of those, or if it has no boxes, the image
+    stays whole.
+
+    `scaling` is the range of a window's sides as shares of the image's, and `aspect_ratio` that of its width
+    over its height. `crop_shape` fixes the size instead, and is width and then height, as in rocAL.
     """
 
 def ssd_random_crop(
@@ -671,9 +844,11 @@ def ssd_random_crop(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """SSD's crop, as torchvision's `RandomIoUCrop`. Boxes whose centres it does not hold are dropped.
+    """Crops a random window around some of the objects, as SSD and torchvision's `RandomIoUCrop` do.
 
-    Its IoU with one box is at least `p_threshold`: by default one of 0, 0.1, 0.3, 0.5, 0.7, 0.9 or no crop.
+    The window's intersection over union with one box is at least `p_threshold`: by default a random one of 0,
+    0.1, 0.3, 0.5, 0.7, 0.9 or no crop. Boxes with centres outside the window are dropped. `num_attempts` and
+    the window's shape are as in `random_bbox_crop`, with its defaults.
     """
 
 def zoom_out(
@@ -682,7 +857,10 @@ def zoom_out(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Puts the image at a random place on a canvas with sides `scale` times as long: by default 1 to 4."""
+    """Puts the image at a random place on a larger canvas, so that its objects look smaller after a resize.
+
+    The canvas's sides are `scale` times the image's: by default 1 to 4. The rest of it shows `fill_value`.
+    """
 
 def letterbox(
     image: DataNode, /, *, size: Int | Many[Int], stride: int | None = None, enlarge: bool = True,
@@ -691,9 +869,10 @@ def letterbox(
     p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Fits the image into `size` with its aspect ratio kept, and pads it equally on both sides.
+    """Resizes the image to fit into `size` with its aspect ratio kept, and pads it equally on opposite sides.
 
-    With `stride`, it is padded only to a multiple of that. Unless `enlarge` is on, it only ever shrinks.
+    With `stride`, each side is padded only to a multiple of that, and not to `size`. If `enlarge` is off, a
+    small image is padded but not enlarged. `interpolation_type` and `antialias` are as in `resize`.
     """
 
 def pad_batch(
@@ -701,7 +880,10 @@ def pad_batch(
     p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Pads each image on the right and below to the batch's largest height and width, so that they stack."""
+    """Pads each image on the right and below to the batch's largest height and width, so that they stack.
+
+    Both sides are then rounded up to a `multiple_of` pixels.
+    """
 
 def filter_boxes(
     image: DataNode, /, *, min_size: Float = 0.0, min_visibility: Float = 0.0,
@@ -709,10 +891,12 @@ def filter_boxes(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Drops objects, with their labels, masks and keypoints.
+    """Drops objects that are too small, too thin or mostly cut off, with their labels, masks and keypoints.
 
-    One stays if both its sides are `min_size` pixels or more, if crops have left `min_visibility` of its
-    box, and if `min_keypoints` of its points are labelled. Crowds go if `crowd` is off.
+    An object stays if both sides of its box are at least `min_size` pixels, if the longer is at most
+    `max_aspect_ratio` times the shorter, if crops have left the share `min_visibility` of the box, and if
+    `min_keypoints` of its keypoints are labelled. Crowds are dropped if `crowd` is off. `min_keypoints` is an
+    error if the reader gives no keypoints.
     """
 
 def mosaic(
@@ -721,9 +905,11 @@ def mosaic(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """This image and three others on a canvas of `size`, each with a corner at one random point.
+    """Arranges this image and three others on a canvas of `size`, each with a corner at one random point.
 
-    That point lies within `center_range` of each side. Images keep their sizes, so resize them first.
+    `center_range` is where that point may lie, as shares of the canvas's width and height. Images keep their
+    sizes, so resize them first: what sticks out is cut off, and gaps show `fill_value`. It needs a reader of
+    boxes or masks, since no one class label fits four images.
     """
 
 def copy_paste(
@@ -731,11 +917,14 @@ def copy_paste(
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Pastes objects of another image, cut out by their instance masks, which then hide what is below.
+    """Pastes objects of another image on top of this one, cut out by their instance masks.
 
-    Each is pasted with the probability `share`, unless it is a crowd, or the pasted boxes would cover more
-    than `max_overlap` of one of this image's. A covered object's box shrinks to what still shows of it, and
-    its covered keypoints get the visibility 1, which is labelled but hidden.
+    The other image is first cropped or padded to this one's size, at a random offset. Each of its objects is
+    pasted with the probability `share`, unless it is a crowd, or the pasted boxes would cover more than the
+    share `max_overlap` of one of this image's boxes. The reader must give instance masks.
+
+    A covered object's box shrinks to what still shows of it, and a wholly covered object is dropped. Covered
+    keypoints get the visibility 1, which means labelled but hidden.
     """
 
 def box_encoder(
@@ -743,109 +932,126 @@ def box_encoder(
     means: Many[float] = (0, 0, 0, 0), stds: Many[float] = (1, 1, 1, 1),
     name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
-    """SSD's targets: for each anchor, a box as centre and size in the anchors' units, and a label.
+    """Gives SSD's targets: for each anchor, a box as centre and size in the anchors' units, and a label.
 
-    Each box takes its best anchor, and any whose IoU is above `criteria`. The others keep their own box,
-    with the label 0. With `offset`, a box is `((shift / anchor's size, log of the ratio) - means) / stds`.
+    The inputs are one image's `x.boxes` and `x.labels`. Each box is matched to its best anchor, and every
+    other anchor to its own best box if their IoU is above `criteria`. An unmatched anchor gives its own box,
+    with the label 0 for the background.
+
+    With `offset`, a matched box is relative to its anchor: the shift of the centre over the anchor's size,
+    and the log of the ratio of the sizes. Those four numbers then become `(number - means) / stds`. Unmatched
+    anchors give zeros.
     """
 
 def box_iou_matcher(
     boxes: DataNode, /, *, anchors: ArrayLike, high_threshold: float = 0.5, low_threshold: float = 0.4,
     allow_low_quality_matches: bool = True, name: str | None = None
 ) -> DataNode:
-    """For each anchor, the index of its best box, as torchvision's `Matcher` gives it.
+    """Gives, for each anchor, the index of the box that overlaps it most, as torchvision's `Matcher` does.
 
-    It is -1 if their IoU is below `low_threshold`, and -2 if it is below `high_threshold`, unless
-    `allow_low_quality_matches` keeps the anchors that are some box's best.
+    The index is -1 (background) if their IoU is below `low_threshold`, and otherwise -2 (ignore) if it is
+    below `high_threshold`. With `allow_low_quality_matches`, an anchor that is some box's best keeps its
+    index even so.
     """
 
 def boxes(
     image: DataNode, /, *, format: Literal['xyxy', 'xywh', 'cxcywh'] | None = None,
     normalized: bool | None = None, name: str | None = None
 ) -> DataNode:
-    """For each image, float32 (objects, 4): by default x1, y1, x2, y2 in pixels.
+    """Gives each image's boxes, as float32 (objects, 4): by default x1, y1, x2, y2 in pixels.
 
-    `xywh` is the corner and the size, and `cxcywh` the centre and the size. `normalized` divides by the
-    image's width and height.
+    The `format` `xywh` is the top left corner and the size, and `cxcywh` the centre and the size.
+    `normalized` divides by the image's width and height. `readers.coco` changes the defaults with its `ltrb`
+    and `ratio`.
     """
 
 def crowd(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
-    """For each image, whether each object is one of COCO's crowds, or `difficult` in VOC."""
+    """Gives a flag for each object: whether it is one of COCO's crowds, or `difficult` in VOC."""
 
 def keypoints(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
-    """For each image, float32 (objects, points, 3): x, y, and COCO's visibility, which is 0 off the image."""
+    """Gives each image's keypoints, as float32 (objects, points, 3): x, y and COCO's visibility.
+
+    A point that has left the image gets the visibility 0.
+    """
 
 def mask(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
-    """The class of each pixel, as int64 (height, width). Padding gets the `mask` of each op's fill."""
+    """Gives the class of each pixel, as int64 (height, width). Padding gets the `mask` of each op's fill."""
 
 def instance_masks(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
-    """For each image, uint8 (objects, height, width): 1 on each object, in the order of the boxes."""
+    """Gives a mask for each box, as uint8 (objects, height, width): 1 on the object, and 0 elsewhere."""
 
 def paired(
     image: DataNode, /, *, index: int = 0, nearest: bool | None = None, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """An image from the reader's `paired_roots`, moved as this image has been, with its values as stored.
+    """Gives an image from the reader's `paired_roots`, moved as this one has been, with its stored values.
 
-    One of a single channel, such as depth, is sampled at the `nearest` pixel and padded with 0.
+    `index` says which of the `paired_roots`, counting from 0. `nearest` samples it at the nearest pixel and
+    pads it with 0. That is the default for an image of a single channel, such as depth.
     """
 
 def image_ids(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
-    """The data set's own id of each image, as evaluation wants it, or else its position."""
+    """Gives the data set's own id of each image, as evaluation wants it, or else the sample's number."""
 
 def sizes(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
-    """The height and width of each image."""
+    """Gives the height and width that each image has at this point of the pipeline."""
 
 def inverse_transform(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
-    """The 3×3 matrix that takes a point (x, y, 1) of this image back to the upright image.
+    """Gives the 3×3 matrix that takes a point (x, y, 1) of this image back to the upright image as decoded.
 
-    With `annotation_frame: stored` it leads to the stored pixels, where the annotations are.
+    Use it to map predictions back. With `annotation_frame: stored` it leads to the stored pixels, where the
+    annotations are. It is an error wherever `transform` is.
     """
 
 def targets(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
-    """For each image, the dict that torchvision's detection models take, in which label 0 is the background.
+    """Gives, for each image, the dict that torchvision's detection models take. Label 0 is the background.
 
-    It has `boxes`, `labels`, `area`, `iscrowd` and `image_id`, and the reader's `masks` and `keypoints`.
+    The dict has `boxes`, `labels`, `area`, `iscrowd` and `image_id`, and `masks` and `keypoints` if the
+    reader gives those.
     """
 
 def transform(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
-    """The 3×3 matrix that takes a point (x, y, 1) of the image, as it is stored, into this image."""
+    """Gives the 3×3 matrix that takes a point (x, y, 1) of the image, as it is stored, into this image.
+
+    It is an error after an op that no matrix describes: a curved warp such as `elastic`, or a function of
+    yours that may move pixels.
+    """
 
 def value(
     *, value: Float, name: str | None = None
 ) -> DataNode:
-    """A number, a distribution or a parameter as an output: one float32 for each sample."""
+    """Turns a number, a distribution or a parameter into an output, with one float32 for each sample."""
 
 def nop(
     image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """The image as it is."""
+    """Gives the image as it is."""
 
 def copy(
     image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """The image as it is. Use it to change `output_layout` or `output_dtype` alone."""
+    """Gives the image as it is. Use it to change `output_layout` or `output_dtype` alone."""
 
 def python_function(
     image: DataNode, /, *, function: Callable[..., Any], pillow: bool = False,
@@ -857,7 +1063,14 @@ def python_function(
     """Calls `function(pixels)` or `function(pixels, rng)`, or another library's transform, on each image.
 
     `pixels` is an array of (height, width, channels), or with `pillow` a Pillow image, and `rng` is the
-    sample's own NumPy generator. The result is like the input unless `size`, `any_size`, `channels`, `dtype`
-    or, for floats, `values` says otherwise. An image with boxes or masks needs `keeps_geometry`, which says
-    that the function moves no pixel. Transforms of Albumentations and torchvision get what they take.
+    sample's own NumPy generator. Transforms of Albumentations and torchvision get the form of image that they
+    take.
+
+    The result must be like the input, unless the arguments say how it differs. `size` is its height and
+    width, and `any_size` lets those vary. `channels` and `dtype` are the result's, and `values` is the range
+    of a result of floats. An image with boxes or masks needs `keeps_geometry`, which says that the function
+    moves no pixel. Only one of `size`, `any_size` and `keeps_geometry` may be given.
+
+    A result that differs in another way, or an exception in the function, raises an `OpError` that names the
+    sample.
     """

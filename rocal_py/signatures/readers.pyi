@@ -19,9 +19,15 @@ def file(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
-    """Images in class folders, in a flat folder, or named in `file_list` with their labels.
+    """Reads image files: from class folders, from a flat folder, or as `file_list` names them.
 
-    Class folders are labelled as torchvision's `ImageFolder` does, or in the order of `classes`.
+    Class folders in `file_root` are labelled as torchvision's `ImageFolder` labels them, or in the order of
+    the names in `classes`. `file_list` is a text file with a name, relative to `file_root`, and a label on
+    each line. A data set with no labels gives -1.
+
+    `file_filters` are glob patterns for file names, such as `*.jpg`, which replace the default extensions.
+    Where the data set holds several splits, such as `train` and `val`, `subset` names the one to read, and
+    `all` mixes them.
     """
 
 def array(
@@ -33,9 +39,14 @@ def array(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
-    """Images that are one array, in memory or memory-mapped. Either array may be the path of a .npy file.
+    """Reads images from one array, in memory or memory-mapped. No decoder follows it.
 
-    Floats from 0 to 1 are pixels; other floats count as normalised. `normalized` says which they are.
+    `images` is (count, height, width, channels), or has the channels after the count with `layout: nchw`;
+    grey images need no such axis. It and `labels` may each be the path of a .npy file. `classes` names the
+    labels, in order.
+
+    Floats from 0 to 1 are pixels, and other floats count as normalised. `normalized` says which they are, in
+    place of that guess.
     """
 
 def manifest(
@@ -47,9 +58,11 @@ def manifest(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
-    """Images named in a CSV or TSV file with a header. Labels are whole numbers or class names.
+    """Reads the images that a CSV or TSV file with a header names. Labels are whole numbers or class names.
 
-    Names are relative to `file_root`, or else to the file's own folder, and `suffix` is added to each.
+    `image_column` and `label_column` are the columns' headings, by default found among the usual ones; a
+    `label_column` of "" reads no labels. Names are relative to `file_root`, or else to the table's own
+    folder, and `suffix`, such as `.jpg`, is added to each.
     """
 
 def webdataset(
@@ -62,10 +75,14 @@ def webdataset(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> DataNode:
-    """WebDataset tars. `ext` lists the parts to read; by default a sample's one image and its label.
+    """Reads WebDataset tar files, in which the files that share a name are the parts of one sample.
 
-    The label is in `.cls`, under a key such as `label` in `.json`, or the class folder. Where several could
-    be meant, `label_key` names the part or the key; "" reads no labels.
+    `ext` lists the extensions of the parts to read; by default a sample's one image and its label. The label
+    is in `.cls`, under a key such as `label` in `.json`, or is the class folder. Where several could be
+    meant, `label_key` names the part or the key; "" reads no labels.
+
+    A sample that lacks its image or its label is an error, unless `missing_components_behavior` is `skip`.
+    rocAL's `empty` is refused.
     """
 
 def tfrecord(
@@ -77,7 +94,7 @@ def tfrecord(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> dict[str, DataNode]:
-    """TFRecord files of images with a label each, or with boxes if `reader_type` is 1.
+    """Reads TFRecord files of images with a label each, or with boxes if `reader_type` is 1.
 
     `user_feature_key_map` gives the file's own name for a feature, as in `{image/encoded: jpeg}`. Where a
     record has several labels, `label_index` chooses one.
@@ -91,7 +108,7 @@ def mxnet(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> DataNode:
-    """MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
+    """Reads MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
 
 def caffe(
     path: Text | Many[Text], bbox: bool = False, classes: Many[Text] | None = None,
@@ -101,7 +118,7 @@ def caffe(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
-    """A Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records."""
+    """Reads a Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records with boxes."""
 
 def caffe2(
     path: Text | Many[Text], bbox: bool = False, classes: Many[Text] | None = None,
@@ -111,7 +128,7 @@ def caffe2(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
-    """A Caffe2 LMDB of images with a label each, or with `bbox` with boxes."""
+    """Reads a Caffe2 LMDB of images with a label each, or, if `bbox` is on, with boxes."""
 
 def parquet(
     path: Text | Many[Text], image_column: Text | None = None, label_column: Text | None = None,
@@ -122,7 +139,11 @@ def parquet(
     val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
     name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
-    """Parquet files with a column of encoded images, as on the Hugging Face Hub."""
+    """Reads Parquet files with a column of encoded images, as on the Hugging Face Hub.
+
+    By default `image_column` is the only column of bytes, and `label_column` one with a name such as `label`.
+    Several candidates are an error that lists them. A `label_column` of "" reads no labels.
+    """
 
 def coco(
     annotations_file: Text = '', file_root: Text = '', masks: bool = False, polygon_masks: bool = False,
@@ -134,12 +155,17 @@ def coco(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode, DataNode]:
-    """The images in `file_root` that a COCO file lists, with their boxes, and masks or keypoints if asked.
+    """Reads the images in `file_root` that the COCO file `annotations_file` lists, with their boxes.
 
-    Labels count the categories from 1, unless `avoid_class_remapping` keeps their ids. `skip_empty` leaves
-    out images with no objects. `polygon_masks` and `pixelwise_masks` are rocAL's other names for `masks`.
-    Boxes are handed out as x, y, width, height if `ltrb` is off, and in fractions if `ratio` is on.
-    `flip_pairs` lists the keypoints that trade places in a mirror, if they are not `named` as left and right.
+    `masks` and `keypoints` read those too. `polygon_masks` and `pixelwise_masks` are rocAL's other names for
+    `masks`. `skip_empty` leaves out images with no objects.
+
+    Labels count the categories from 1, unless `avoid_class_remapping` keeps their ids. Boxes are x1, y1, x2,
+    y2 in pixels. They are x, y, width, height if `ltrb` is off, and in fractions of the image if `ratio` is
+    on.
+
+    `flip_pairs` lists the keypoints that trade places in a mirror, as in `[[1, 2], [3, 4]]`. The default,
+    `named`, pairs those whose names say left and right.
     """
 
 def voc(
@@ -152,10 +178,14 @@ def voc(
     val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
     name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
-    """A Pascal VOC folder: boxes, class masks, or boxes with a mask for each, as `task` says.
+    """Reads a Pascal VOC folder, with its boxes or masks.
 
-    `image_set` is a name such as `train`, or a text file of stems. VOC counts pixels from 1; turn
-    `one_based` off for a tool that counts from 0. `color_map` is as in `readers.paired`.
+    The `task` `detection` gives boxes, `segmentation` class masks, and `instances` boxes with a mask for
+    each. `image_set` is the name of a list of images, such as `train`, or the path of a text file of stems
+    (file names without their extensions).
+
+    VOC counts pixels from 1; turn `one_based` off for a tool that counts from 0. `color_map` is as in
+    `readers.paired`.
     """
 
 def yolo(
@@ -167,10 +197,12 @@ def yolo(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode, DataNode]:
-    """Images with a YOLO text file each, by default in `labels` where their own path has `images`.
+    """Reads images that have a YOLO text file each, with their boxes.
 
-    `dataset_file` is the data.yaml that names the classes and keypoints. `masks` draws polygon lines.
-    `flip_pairs` lists the keypoints that trade places in a mirror, in place of the file's `flip_idx`.
+    The text files are in `label_root`: by default `file_root`, with its last `images` replaced by `labels`.
+    `dataset_file` is the data.yaml that names the classes and keypoints. With `masks`, lines that hold
+    polygons are drawn as masks. `flip_pairs` lists the keypoints that trade places in a mirror, in place of
+    the file's `flip_idx`.
     """
 
 def paired(
@@ -183,10 +215,14 @@ def paired(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
-    """Images with masks, and with further images such as depth, in folders that match stem for stem.
+    """Reads images with their class masks, or with further images such as depth, from parallel folders.
 
-    A suffix is the end of a stem that only one kind of file has, as in `7_mask.png`. For masks in
-    colour, `color_map` lists each class's red, green and blue, or is a text file of those and the names.
+    The masks are in `mask_root`, and the further images in `paired_roots`. Files are matched by their stems:
+    their paths below those folders, without the extension. A file with no partner is an error. A suffix is
+    the end of a stem that only one kind of file has, such as `_mask` in `7_mask.png`.
+
+    For masks in colour, `color_map` lists each class's red, green and blue, or is a text file of those and
+    the names.
     """
 
 def cifar10(
@@ -198,10 +234,10 @@ def cifar10(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> DataNode:
-    """CIFAR-10 or CIFAR-100, from the binary or the Python batches. No pickled code runs.
+    """Reads CIFAR-10 or CIFAR-100, from the binary or the Python batches. No pickled code runs.
 
-    It reads the training or the test batches, or the files that start with `filename_prefix`.
-    `coarse` gives CIFAR-100's 20 superclasses.
+    It reads the training batches, the test batch if `train` is off, or the files that start with
+    `filename_prefix`. `coarse` gives CIFAR-100's 20 superclasses as the labels.
     """
 
 def numpy(
@@ -214,9 +250,10 @@ def numpy(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> DataNode:
-    """One .npy file for each image, found and labelled as in `readers.file`, or named in `files`.
+    """Reads one .npy file for each image, found and labelled as in `readers.file`, or named in `files`.
 
-    `output_layout` is the order of the axes in the files, which the images keep.
+    `files` have no labels, so they cannot go with `file_list` or `classes`. `output_layout` is the order of
+    the axes in the files, which the images keep.
     """
 
 def tiff(
@@ -228,9 +265,9 @@ def tiff(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
-    """TIFF files with all their bands and bits, found and labelled as in `readers.file`.
+    """Reads TIFF files with all their bands and bits, found and labelled as in `readers.file`.
 
-    `bands` picks some, in its order, counting from 0.
+    `bands` lists the bands to keep, in the order wanted, counting from 0.
     """
 
 def dataset(
@@ -243,9 +280,12 @@ def dataset(
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
-    """A map-style torch data set or a sequence. An item is an image, `(image, label)`, or a dict of `keys`.
+    """Reads a map-style torch data set, or a sequence.
 
-    By default those are `image` and `label`.
+    An item is an image, `(image, label)`, or a dict. `keys` names a dict's image and label: by default
+    `image` and `label`.
+
     Pillow images, paths and files' bytes are decoded to `output_type`. Arrays and tensors are taken as they
-    are. Items are fetched one at a time, unless the data set is `thread_safe`.
+    are: an array with its channels last and a tensor with its channels first, unless `layout` says otherwise.
+    Items are fetched one at a time, unless the data set is `thread_safe`.
     """

@@ -12,7 +12,7 @@ from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.items import Item, ItemOptions, ItemSource
 
 
-class ArrayFiles(ItemSource):
+class ArrayFileSource(ItemSource):
     """A source that parses each file of another source into an array of pixels.
 
     Args:

@@ -9,10 +9,10 @@ import xxhash
 from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
-from rocal_py.sources.classes import check_named
+from rocal_py.sources.classes import check_labels_have_names
 from rocal_py.sources.fields import Field
 from rocal_py.sources.pixel_types import PixelType, image_dtype
-from rocal_py.sources.pixels import PixelField, Pixels, PixelSource
+from rocal_py.sources.pixels import PixelAddresses, PixelField, PixelSource
 
 
 def as_array(given: Any) -> NDArray[Any]:
@@ -70,18 +70,18 @@ class ArraySource(PixelSource):
         self.pixel_type = PixelType.of(images, normalized, whole_data_set=True)._replace(dtype=dtype.name)
         self.classes = tuple(classes)
         if labels is None:
-            self._go_unlabelled(len(images))
+            self._set_unlabelled(len(images))
         else:
             self.labels = as_labels(labels)
         if len(self.labels) != len(images):
             raise SourceError(f"{len(images):,} images have {len(self.labels):,} labels")
         if self.labels.ndim == 1 and self.labels.dtype.kind == "i":
-            check_named(self.labels, self.classes, self.name)
+            check_labels_have_names(self.labels, self.classes, self.name)
 
     def _own_fields(self) -> dict[str, Field]:
         return {"image": PixelField("image", self.pixel_type, self.layout, self._locate)}
 
-    def _locate(self, ids: NDArray[np.int64]) -> Pixels:
+    def _locate(self, ids: NDArray[np.int64]) -> PixelAddresses:
         """Returns where these images are in memory. If kernels cannot read the array, they are copied."""
         images = self._images
         dtype = np.dtype(self.pixel_type.dtype)
@@ -91,7 +91,7 @@ class ArraySource(PixelSource):
         _, height, width, _ = images.shape
         stride_y, stride_x, stride_c = (stride // images.itemsize for stride in images.strides[1:])
         addresses = images.ctypes.data + ids * images.strides[0]
-        return Pixels(addresses, height, width, stride_y, stride_x, stride_c, images)
+        return PixelAddresses(addresses, height, width, stride_y, stride_x, stride_c, images)
 
     def name(self, sample: int) -> str:
         return f"image {sample}"

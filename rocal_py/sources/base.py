@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.annotations import Annotations
-from rocal_py.sources.classes import NO_LABEL, like_training, relabelled
+from rocal_py.sources.classes import NO_LABEL, align_with_training, remap_labels
 from rocal_py.sources.fields import ArrayField, Field, annotation_fields
 
 AnyField = TypeVar("AnyField", bound=Field)
@@ -80,22 +80,22 @@ class Source(ABC):
         The fingerprint covers the samples' names, order and labels, as far as the source knows them.
         """
 
-    def released_digests(self) -> Iterator[str]:
+    def legacy_digests(self) -> Iterator[str]:
         """Yields what release 0.1.0 gave as the `digest`, if that differs, so that its states still load."""
         return iter(())
 
-    def _go_unlabelled(self, count: int) -> None:
+    def _set_unlabelled(self, count: int) -> None:
         """Marks the data set as `count` samples without labels."""
         self.labels = np.broadcast_to(np.int64(NO_LABEL), count)
         self.labelled = False
 
-    def _number_like(self, training: tuple[str, ...]) -> None:
+    def _renumber_like_training(self, training: tuple[str, ...]) -> None:
         """Gives a held-out split the labels that its classes have in the training split."""
-        if (classes := like_training(self.classes, training)) != self.classes:
-            self.labels = relabelled(self.labels, self.classes, classes, self.name(0))
+        if (classes := align_with_training(self.classes, training)) != self.classes:
+            self.labels = remap_labels(self.labels, self.classes, classes, self.name(0))
             self.classes = classes
 
-    def _annotate(self, annotations: Annotations, strict: bool) -> None:
+    def _set_annotations(self, annotations: Annotations, strict: bool) -> None:
         """Sets the source's annotations.
 
         Raises:

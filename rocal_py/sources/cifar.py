@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
 from rocal_py.sources.arrays import ArraySource
-from rocal_py.sources.classes import class_names, relabelled
-from rocal_py.sources.storage import PathLike, decode_text, entries, join, locate_folder, read_file
+from rocal_py.sources.classes import class_names, remap_labels
+from rocal_py.sources.storage import PathLike, decode_text, entries, existing_folder, join, read_file
 
 _PLANES = (3, 32, 32)
 _IMAGE_BYTES = 3 * 32 * 32
@@ -45,7 +45,7 @@ def open_cifar(
     Raises:
         SourceError: There is no batch file, a file is damaged, or the labels that were asked for are missing.
     """
-    root = _batch_folder(locate_folder(file_root, "file_root"))
+    root = _batch_folder(existing_folder(file_root, "file_root"))
     files = entries(root)[1]
     if prefix:
         pattern = f"{re.escape(prefix)}.*"
@@ -73,7 +73,7 @@ def open_cifar(
     numbers = np.concatenate([labels[kind] for _, labels in batches]).astype(np.int64)
     file_classes = _read_classes(root, files, kind)
     if classes and not file_classes[0].isdecimal():  # numbers stand in where the files name no classes
-        numbers = relabelled(numbers, file_classes, class_names(classes), root)
+        numbers = remap_labels(numbers, file_classes, class_names(classes), root)
     return ArraySource(images, numbers, classes or file_classes)
 
 

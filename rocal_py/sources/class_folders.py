@@ -10,7 +10,7 @@ from itertools import compress, repeat
 import numpy as np
 
 from rocal_py.errors import SourceError, suggest, without_secrets
-from rocal_py.sources.classes import check_class_folders, relabelled
+from rocal_py.sources.classes import check_class_folders, remap_labels
 from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing, NameFilter, name_filter
 from rocal_py.sources.splits import (
     ALL,
@@ -19,7 +19,7 @@ from rocal_py.sources.splits import (
     no_such_split_error,
     several_splits_error,
     sibling_splits,
-    split_of,
+    split_words,
 )
 from rocal_py.sources.storage import entries, is_file, is_url, join, read_file, wrap_read_errors
 
@@ -53,7 +53,7 @@ def find_split_folder(root: str, subset: str | None, classes: Sequence[str]) -> 
     if not subset:
         if splits:
             raise several_splits_error(root, splits, "give the folder of one, ")
-        if len(folders) == 1 and split_of(name := folders[0]):
+        if len(folders) == 1 and split_words(name := folders[0]):
             inner = join(root, name)
             if len(find_classes(inner)) > 1:
                 raise SourceError(f"{root} would have the one class '{name}'; give {inner}, or `classes`")
@@ -170,7 +170,7 @@ def _read_classes_file(root: str, classes: tuple[str, ...]) -> tuple[dict[str, i
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise SourceError(f"{path} is damaged: {error!r}") from error
     if classes and names:
-        labels = relabelled(np.array([*label_of.values()]), names, classes, root)
+        labels = remap_labels(np.array([*label_of.values()]), names, classes, root)
         label_of = dict(zip(label_of, labels.tolist(), strict=True))
     return label_of, classes or names
 

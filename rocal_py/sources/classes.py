@@ -54,7 +54,7 @@ def starts_with_background(classes: Sequence[str]) -> bool:
     return bool(classes and _BACKGROUND.fullmatch(classes[0]))
 
 
-def like_training(own: Sequence[str], training: Sequence[str]) -> tuple[str, ...]:
+def align_with_training(own: Sequence[str], training: Sequence[str]) -> tuple[str, ...]:
     """Returns the classes of a held-out split: the training split's, followed by any that only it has.
 
     The split keeps its `own` classes if it shares none with training, as in face recognition, or if the
@@ -89,7 +89,7 @@ def labels_of(names: Iterable[str], classes: Sequence[str], where: str) -> NDArr
         ) from None
 
 
-def relabelled(
+def remap_labels(
     labels: NDArray[np.int64], own: Sequence[str], classes: Sequence[str], where: str
 ) -> NDArray[np.int64]:
     """Converts labels that index the names in `own` to labels that index the same names in `classes`.
@@ -97,13 +97,15 @@ def relabelled(
     A class with no sample need not be in `classes`. Negative labels become `NO_LABEL`.
     """
     used = np.unique(labels[labels >= 0])
-    check_named(used, own, lambda _: where)
+    check_labels_have_names(used, own, lambda _: where)
     table = np.full(len(own) + 1, NO_LABEL)  # the extra entry maps -1 to itself
     table[used] = labels_of((own[label] for label in used), classes, where)
     return table[np.maximum(labels, NO_LABEL)]
 
 
-def check_named(labels: NDArray[np.int64], classes: Sequence[str], where: Callable[[int], str]) -> None:
+def check_labels_have_names(
+    labels: NDArray[np.int64], classes: Sequence[str], where: Callable[[int], str]
+) -> None:
     """Raises `SourceError` if a label is past the end of `classes`, unless `classes` is empty.
 
     `where` describes a row of `labels` for the message.
@@ -146,7 +148,7 @@ def read_labels(
     numbers = [int(number[1]) for text in texts if (number := LABEL_CELL.fullmatch(text))]
     if len(numbers) == len(texts) and given_classes.isdisjoint(texts):
         labels = np.array(numbers, np.int64)
-        check_named(labels, classes, where)
+        check_labels_have_names(labels, classes, where)
         return labels, classes
     if not classes:
         if any(map(_NUMBER.fullmatch, texts)):

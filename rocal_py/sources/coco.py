@@ -29,14 +29,14 @@ from rocal_py.sources.annotations import (
     distinct_ids,
     offsets_of,
 )
-from rocal_py.sources.classes import class_names, like_training, relabelled, starts_with_background
+from rocal_py.sources.classes import align_with_training, class_names, remap_labels, starts_with_background
 from rocal_py.sources.coco_json import Category, File, Image, Object, Runs
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.keypoints import UNKNOWN, mirror_order, order_from_pairs
 from rocal_py.sources.listing import Listing
 from rocal_py.sources.outlines import Outlines, box_polygon, compress_runs, polygon_runs, runs_box
-from rocal_py.sources.splits import split_of
-from rocal_py.sources.storage import PathLike, as_path, locate, locate_folder
+from rocal_py.sources.splits import split_words
+from rocal_py.sources.storage import PathLike, as_path, existing_folder, locate
 from rocal_py.sources.training_split import training_classes
 
 _LABEL_LIMIT = 2**16
@@ -86,7 +86,7 @@ class CocoSource(ListedSource):
     ) -> None:
         if not annotations_file or not file_root:
             raise SourceError("give `annotations_file`, and the folder of its images as `file_root`")
-        root = locate_folder(file_root, "file_root")
+        root = existing_folder(file_root, "file_root")
         path = locate(annotations_file)
         file, malformed = coco_json.parse_file(path)
         images, entries, counts = _group_by_image(path, file, skip_empty, malformed)
@@ -95,7 +95,7 @@ class CocoSource(ListedSource):
             root, Listing.unlabelled([as_path(image.path()) for image in images]), categories.names
         )
         self._path = path
-        self._check_list(path, "each `file_name` should be relative to `file_root`")
+        self._spot_check_list(path, "each `file_name` should be relative to `file_root`")
 
         tables = _ObjectTables(entries, counts, categories, keypoints)
         objects = replace(tables.objects, labels=categories.renumbered(tables.objects.labels))
@@ -124,7 +124,7 @@ class CocoSource(ListedSource):
             background_shift=shift,
             faults=objects.faults(self.entry_name) | faults,
         )
-        self._annotate(annotations, strict)
+        self._set_annotations(annotations, strict)
         legacy = Annotations(_legacy_image_ids(images), replace(tables.objects, boxes=tables.stated_boxes))
         self._legacy_digest = self._digest_with(legacy)
 
@@ -136,7 +136,7 @@ class CocoSource(ListedSource):
         """
         return without_secrets(f"{self._path}, image '{self._listing.name(sample)}'")
 
-    def released_digests(self) -> Iterator[str]:
+    def legacy_digests(self) -> Iterator[str]:
         yield self._legacy_digest
 
 
@@ -221,7 +221,7 @@ class _Categories:
         """Returns the final labels for these file labels."""
         if self.names == self._file_classes:
             return labels
-        return relabelled(labels, self._file_classes, self.names, self._path)
+        return remap_labels(labels, self._file_classes, self.names, self._path)
 
     def background_shift(self, labels: Integers) -> int:
         """Returns 1 if label 0 is a real class, or 0 if it can stand for the background.
@@ -272,10 +272,10 @@ class _Categories:
             )[1:]
 
         if training := training_classes(self._path, read):
-            return self._file_classes[0], *like_training(self._file_classes[1:], training)
+            return self._file_classes[0], *align_with_training(self._file_classes[1:], training)
         ids = sorted(self.file_labels)
         has_gaps = ids and ids[-1] > len(ids) and (len(ids), ids[-1]) != _COCO_COUNT_AND_LAST_ID
-        if has_gaps and "train" not in "".join(split_of(os.path.basename(self._path))):
+        if has_gaps and "train" not in "".join(split_words(os.path.basename(self._path))):
             logging.getLogger("rocal_py").warning(
                 "rocal_py: the category ids of %s have gaps, and labels count its categories from 1; to "
                 "validate on it, give it the training set's `classes`",

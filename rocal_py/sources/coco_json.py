@@ -6,10 +6,10 @@ from typing import Annotated, Any, TypeVar
 
 from rocal_py.errors import SourceError
 from rocal_py.limits import MAX_KEYPOINTS
-from rocal_py.sources.storage import not_utf8, read_file
-from rocal_py.system.extras import needs
+from rocal_py.sources.storage import not_utf8_error, read_file
+from rocal_py.system.extras import requires_extra
 
-with needs("coco"):
+with requires_extra("coco"):
     from msgspec import DecodeError, Meta, Raw, Struct, ValidationError
     from msgspec.json import Decoder
 
@@ -186,7 +186,7 @@ def _decode(path: str, data: bytes, kind: type[Parsed]) -> Parsed:
             return decoder.decode(_UP_TO_NAN.sub(_nan_to_null, data))
     except (DecodeError, UnicodeDecodeError, RecursionError) as error:
         if isinstance(error, UnicodeDecodeError) or b"\0" in data[:4]:
-            raise not_utf8(path) from error
+            raise not_utf8_error(path) from error
         raise SourceError(f"{path} is no COCO file of objects: {error}") from error
 
 

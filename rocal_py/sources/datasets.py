@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError, blaming, suggest
 from rocal_py.sources.arrays import as_labels
-from rocal_py.sources.classes import class_names, labels_of, relabelled
+from rocal_py.sources.classes import class_names, labels_of, remap_labels
 from rocal_py.sources.items import Item, ItemOptions, ItemSource
 
 _SPATIAL_KEY = re.compile(r"mask|box|keypoint|landmark|polygon|segmentation", re.IGNORECASE)
@@ -89,19 +89,19 @@ class DatasetSource(ItemSource):
         return xxhash.xxh3_128_hexdigest(f"{type(self._dataset).__qualname__} {len(self)}".encode())
 
     def _image_and_label(self, given: Any) -> Sequence[Any]:
-        """Returns an item's image, followed by its label if it has one. It may set `placed_label`."""
+        """Returns an item's image, followed by its label if it has one. It may set `spatial_label_hint`."""
         if isinstance(given, Mapping):
             keys = self._keys or (("image",) if [*given] == ["image"] else ("image", "label"))
             for key in (key for key in keys if key not in given):
                 raise SourceError(f"it has no '{key}', which `keys` names{suggest(key, map(str, given))}")
             if len(keys) == 2 and _SPATIAL_KEY.search(keys[1]):
-                self.placed_label = f"'{keys[1]}'"
+                self.spatial_label_hint = f"'{keys[1]}'"
             return [given[key] for key in keys]
         parts = given if isinstance(given, tuple | list) else [given]
         if len(parts) not in (1, 2):
             raise SourceError(f"it has {len(parts)} parts; an item is an image, alone or with a label")
         if len(parts) == 2 and not self.labelled and _may_be_box(parts[1]):
-            self.placed_label = "of four numbers"
+            self.spatial_label_hint = "of four numbers"
         return parts
 
     def _label_of(self, given: Any) -> Any:
@@ -112,7 +112,7 @@ class DatasetSource(ItemSource):
         if self._renumbers:
             if (own := as_labels([given])).shape != (1,) or own.dtype.kind != "i":
                 raise SourceError("its label is no class number, so `classes` cannot reorder it")
-            return relabelled(own, self._own_classes, self.classes, "its label")[0]
+            return remap_labels(own, self._own_classes, self.classes, "its label")[0]
         return given
 
 

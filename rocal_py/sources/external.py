@@ -49,7 +49,7 @@ class ExternalSource(ItemSource):
         count = getattr(self._iterator, "n", getattr(batches, "n", None))
         if not isinstance(count, int | np.integer):
             raise SourceError("`source` needs an attribute `n`, the number of samples in an epoch")
-        self._go_unlabelled(int(count))  # until a batch has labels
+        self._set_unlabelled(int(count))  # until a batch has labels
         self.classes = class_names(classes)
         self._stand_in = self.item(self._infer_format(), 0)
 

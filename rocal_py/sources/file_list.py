@@ -11,7 +11,7 @@ from rocal_py.errors import SourceError
 from rocal_py.sources.classes import LABEL_CELL, LABEL_HEADING, WHOLE_NUMBER
 from rocal_py.sources.listing import IMAGE_EXTENSIONS, Listing, name_filter
 from rocal_py.sources.splits import ALL, cells_in_subset, find_split_heading, split_from_cell
-from rocal_py.sources.storage import as_path, is_file, join, not_utf8, open_file
+from rocal_py.sources.storage import as_path, is_file, join, not_utf8_error, open_file
 
 _BLOCK_CHARACTERS = 2**18
 _SEPARATORS = " \t\xa0,;|"
@@ -46,7 +46,7 @@ def read_file_list(
         with open_file(path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as file:
             while block := file.read(_BLOCK_CHARACTERS) + file.readline():
                 if "\0" in block:
-                    raise not_utf8(path)
+                    raise not_utf8_error(path)
                 rows = parser.parse(as_path(block).removesuffix("\n"))
                 if wanted:
                     rows = [row for row in rows if wanted(os.path.basename(row[0]))]
@@ -54,7 +54,7 @@ def read_file_list(
     except csv.Error as error:
         raise SourceError(f"{path} is not a list of `name label` lines: {error}") from error
     except UnicodeDecodeError as error:
-        raise not_utf8(path) from error
+        raise not_utf8_error(path) from error
     if not listing:
         matching = " that match `file_filters`" if wanted else ""
         raise SourceError(f"{path} lists no images{matching}; each line should be `name label`")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rocal_py.errors import SourceError, without_secrets
 from rocal_py.sources.annotations import Annotations
 from rocal_py.sources.class_folders import find_classes, find_split_folder, list_folder
-from rocal_py.sources.classes import check_named, class_names
+from rocal_py.sources.classes import check_labels_have_names, class_names
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.file_list import read_file_list
 from rocal_py.sources.listing import Listing
@@ -18,11 +18,11 @@ from rocal_py.sources.splits import ALL
 from rocal_py.sources.storage import (
     PathLike,
     entries,
+    existing_folder,
     is_file,
     is_url,
     join,
     locate,
-    locate_folder,
     read_error,
     read_file,
     read_image_file,
@@ -44,7 +44,7 @@ class ListedSource(EncodedSource):
         self.labels = np.frombuffer(listing.labels, np.int64)
         self.classes = classes
         if not listing.labelled:
-            self._go_unlabelled(len(listing))
+            self._set_unlabelled(len(listing))
 
     def path(self, sample: int) -> str:
         """Returns the path or URL of a sample's file. A URL keeps its secrets, so messages use `name`."""
@@ -82,7 +82,7 @@ class ListedSource(EncodedSource):
     def _digest_with(self, annotations: Annotations) -> str:
         return xxhash.xxh3_128_hexdigest((self._listing.digest() + annotations.digest()).encode())
 
-    def _check_list(self, path: str, advice: str) -> None:
+    def _spot_check_list(self, path: str, advice: str) -> None:
         """Raises `SourceError` if the list at `path` belongs to another root folder or to other classes.
 
         Only a few of the files are looked for. `advice` ends the message if none of them exists.
@@ -90,7 +90,7 @@ class ListedSource(EncodedSource):
         checked_samples = range(0, len(self), max(1, len(self) // _SPOT_CHECKS))
         if not any(is_file(self.path(sample)) for sample in checked_samples):
             raise SourceError(f"{path} names files that do not exist, such as {self.name(0)}; {advice}")
-        check_named(self.labels, self.classes, lambda sample: f"{path}: {self.name(sample)}")
+        check_labels_have_names(self.labels, self.classes, lambda sample: f"{path}: {self.name(sample)}")
 
 
 class FileSource(ListedSource):
@@ -114,7 +114,7 @@ class FileSource(ListedSource):
     ) -> None:
         if not file_root and not file_list:
             raise SourceError("`file_root` is empty; give the folder that holds the images")
-        root = locate_folder(file_root, "file_root")
+        root = existing_folder(file_root, "file_root")
         names = class_names(classes)
         patterns = [file_filters] if isinstance(file_filters, str) else file_filters
 
@@ -128,7 +128,9 @@ class FileSource(ListedSource):
                 )
             path = locate(file_list)
             super().__init__(root, read_file_list(path, root, patterns, may_mix_splits=bool(subset)), names)
-            self._check_list(path, "each line should be `name label`, with the name relative to `file_root`")
+            self._spot_check_list(
+                path, "each line should be `name label`, with the name relative to `file_root`"
+            )
             return
         try:
             root = find_split_folder(root, subset, names)
@@ -136,4 +138,4 @@ class FileSource(ListedSource):
             super().__init__(root, *list_folder(root, names, patterns, subset, training))
         except OSError as error:
             raise read_error(error.filename or root, error) from error
-        self._number_like(training)
+        self._renumber_like_training(training)

@@ -17,7 +17,7 @@ from rocal_py.errors import DataError, SourceError, blaming
 from rocal_py.sources.arrays import as_labels
 from rocal_py.sources.classes import NO_LABEL
 from rocal_py.sources.fields import Field
-from rocal_py.sources.pixel_types import PixelType, computable, image_dtype, spread
+from rocal_py.sources.pixel_types import PixelType, image_dtype, probe_ids, to_kernel_dtype
 from rocal_py.sources.pixels import PixelSource
 from rocal_py.sources.storage import locate, read_image_file
 from rocal_py.system.forking import Lock
@@ -56,7 +56,7 @@ class ItemSource(PixelSource):
 
     encoded: bool
     """Whether the items are encoded images or Pillow images, which need decoding, and not arrays."""
-    placed_label = ""
+    spatial_label_hint = ""
     """For messages, why the labels seem to be boxes, masks or points, such as their key; or else empty."""
 
     def __init__(self, options: ItemOptions) -> None:
@@ -128,7 +128,7 @@ class ItemSource(PixelSource):
         images: list[Any] = [image]
         if image.dtype.kind == "f" and self.options.normalized is None and not self.sequential:
             # One image cannot show the range of the values, since it may be all dark.
-            for other in (other for other in spread(len(self)) if other > sample):
+            for other in (other for other in probe_ids(len(self)) if other > sample):
                 with contextlib.suppress(DataError):  # a bad item is reported when a batch needs it
                     images.append(self._open(self.item(other, 0).image))
         arrays = [opened for opened in images if isinstance(opened, np.ndarray)]
@@ -193,7 +193,7 @@ class ItemField(Field):
 
 def unchanged_pixels(image: EncodedImage) -> NDArray[Any]:
     """Returns an image's stored numbers as (height, width, channels), turned upright by its orientation."""
-    return upright(computable(image.stored_values()), image.orientation)
+    return upright(to_kernel_dtype(image.stored_values()), image.orientation)
 
 
 def _channels_last(array: NDArray[Any], layout: Layout | None, planar: bool) -> NDArray[Any]:

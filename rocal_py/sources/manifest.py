@@ -18,7 +18,7 @@ from rocal_py.sources.file_list import NAME_HEADING, split_cells
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing
 from rocal_py.sources.splits import cells_in_subset, find_split_heading, split_from_cell
-from rocal_py.sources.storage import PathLike, as_path, locate, locate_folder, not_utf8, open_file
+from rocal_py.sources.storage import PathLike, as_path, existing_folder, locate, not_utf8_error, open_file
 from rocal_py.sources.training_split import training_classes
 
 _DELIMITERS = "\t,;|"
@@ -56,17 +56,19 @@ class ManifestSource(ListedSource):
         selected = table.rows_in_subset(subset)
         found_classes = table.assign_labels(selected, names)
         super().__init__(
-            locate_folder(file_root or os.path.dirname(path), "file_root"), table.listing, found_classes
+            existing_folder(file_root or os.path.dirname(path), "file_root"), table.listing, found_classes
         )
         self.selected = None if selected.all() else np.flatnonzero(selected)
-        self._check_list(path, "give the folder that they are relative to as `file_root`, or their `suffix`")
+        self._spot_check_list(
+            path, "give the folder that they are relative to as `file_root`, or their `suffix`"
+        )
 
         def read_training_classes(training_paths: list[str]) -> tuple[str, ...]:
             training = _Table(training_paths[0], image_column, label_column, suffix)
             return training.assign_labels(training.labelled_rows(()), ())
 
         if found_classes and not names:
-            self._number_like(training_classes(path, read_training_classes))
+            self._renumber_like_training(training_classes(path, read_training_classes))
 
 
 class _Table:
@@ -94,7 +96,7 @@ class _Table:
                     self._lines.extend(lines)
                     self._split_codes.extend(_encode(splits, self._split_names))
         except UnicodeDecodeError as error:
-            raise not_utf8(path) from error
+            raise not_utf8_error(path) from error
         except csv.Error as error:
             raise SourceError(f"{path} is no table: {error}") from error
         if not self.listing:

@@ -14,7 +14,7 @@ from rocal_py.errors import DataError, GraphError, SourceError, StorageError
 from rocal_py.sources.annotations import IGNORED, Size, check_size
 from rocal_py.sources.color_maps import ColorMap
 from rocal_py.sources.encoded import EncodedSource
-from rocal_py.sources.pixel_types import computable, spread
+from rocal_py.sources.pixel_types import probe_ids, to_kernel_dtype
 
 PADDING_ADVICE = "give each op that pads the id to ignore, as in `fill_value: {image: 0, mask: -100}`"
 
@@ -25,7 +25,7 @@ def read_values(files: EncodedSource, sample: int) -> NDArray[Any]:
     The shape is (height, width) for an image of one channel, and otherwise (height, width, channels).
     """
     with opened(files, sample) as image:
-        values = computable(image.stored_values())
+        values = to_kernel_dtype(image.stored_values())
     return values[..., 0] if values.shape[2] == 1 else values
 
 
@@ -33,12 +33,12 @@ def read_values(files: EncodedSource, sample: int) -> NDArray[Any]:
 def opened(files: EncodedSource, sample: int) -> Iterator[EncodedImage]:
     """Opens a sample's encoded image. A `DataError` in the `with` block gets the sample's name."""
     data = files.read(sample)
-    with naming(files.name(sample)):
+    with prefix_errors(files.name(sample)):
         yield open_image(data)
 
 
 @contextlib.contextmanager
-def naming(name: str) -> Iterator[None]:
+def prefix_errors(name: str) -> Iterator[None]:
     """Puts `name` in front of the message of a `DataError` that the `with` block raises."""
     try:
         yield
@@ -98,7 +98,7 @@ class MaskFiles:
         count = len(self._masks)
         if len(classes) > 2 or self._always_colors:
             return IGNORED
-        probes = list(self._summaries(spread(count)))
+        probes = list(self._summaries(probe_ids(count)))
         if any(highest > IGNORED for highest, _ in probes):
             raise GraphError(f"the masks have ids above {IGNORED}, so that may be one too; {PADDING_ADVICE}")
         # Unless the classes are known to be two, a third may be in any one file.
@@ -124,7 +124,9 @@ class MaskFiles:
                     "it has the lossy compression of a JPEG, which invents ids; save masks as PNG"
                 )
             values = (
-                image.decode(None, "rgb").pixels if self._always_colors else computable(image.stored_values())
+                image.decode(None, "rgb").pixels
+                if self._always_colors
+                else to_kernel_dtype(image.stored_values())
             )
         if values.shape[2] > 4 or (values.shape[2] in (2, 4) and image.bands_lack_alpha):
             raise SourceError(f"{name} has {values.shape[2]} bands, but a mask has one id for each pixel")
@@ -141,8 +143,8 @@ class MaskFiles:
         if ids.dtype.kind == "f":
             if not np.isfinite(ids).all() or (ids != np.rint(ids)).any():
                 raise SourceError(f"{name} holds fractions or NaN, not ids")
-            with naming(name):
-                ids = computable(ids.clip(-(2.0**62), 2.0**62).astype(np.int64))
+            with prefix_errors(name):
+                ids = to_kernel_dtype(ids.clip(-(2.0**62), 2.0**62).astype(np.int64))
         return self._colors.renumbered(ids) if self._colors else ids
 
     @functools.cached_property
@@ -170,7 +172,7 @@ class MaskFiles:
         def read(sample: int) -> NDArray[Any]:
             return np.atleast_3d(read_values(self._masks, sample))
 
-        return map(_colors_and_alpha, self._skipping_bad(read, spread(len(self._masks))))
+        return map(_colors_and_alpha, self._skipping_bad(read, probe_ids(len(self._masks))))
 
     @staticmethod
     def _skipping_bad(read: Callable[[int], NDArray[Any]], samples: Iterable[int]) -> Iterator[NDArray[Any]]:

@@ -20,7 +20,7 @@ class BytesSource(EncodedSource):
             raise SourceError(f"{len(items)} images were given {len(names)} names")
         self._items = items
         self._names = names
-        self._go_unlabelled(len(items))
+        self._set_unlabelled(len(items))
         self.classes = ()
 
     def name(self, sample: int) -> str:
@@ -41,7 +41,7 @@ class OpenImageSource(Source):
 
     def __init__(self, image: EncodedImage) -> None:
         self._image = image
-        self._go_unlabelled(1)
+        self._set_unlabelled(1)
         self.classes = ()
 
     def name(self, sample: int) -> str:

@@ -14,7 +14,7 @@ from rocal_py.builtins.compiler import kernel
 from rocal_py.errors import SourceError
 from rocal_py.limits import MAX_SIDE
 from rocal_py.sources.annotations import Cutout, Namer, Objects, Size
-from rocal_py.system.extras import needs
+from rocal_py.system.extras import requires_extra
 
 Runs = NDArray[np.uint8]
 """The bytes of a mask in compressed RLE."""
@@ -150,7 +150,7 @@ def compress_runs(counts: list[int], size: Size) -> bytes:
 
 def _encode(shape: Any, size: Size) -> Any:
     """Has pycocotools compress polygons or plain run lengths."""
-    with needs("coco"):
+    with requires_extra("coco"):
         from pycocotools.mask import frPyObjects
     return frPyObjects(shape, *size)
 

@@ -22,7 +22,7 @@ from rocal_py.sources.fields import Field
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.listing import Listing
 from rocal_py.sources.masks import MaskFiles
-from rocal_py.sources.storage import PathLike, join, locate_folder
+from rocal_py.sources.storage import PathLike, existing_folder, join
 
 
 def stem_key(stem: str) -> str:
@@ -121,14 +121,14 @@ class PairedSource(ListedSource):
             raise SourceError("give `file_root`, and `mask_root` or `paired_roots`")
         if paired_suffixes and len(paired_suffixes) != len(paired_roots):
             raise SourceError("give one of `paired_suffixes` for each of `paired_roots`")
-        images = FilesByStem(locate_folder(file_root, "file_root"), "image", image_suffix, subset=subset)
+        images = FilesByStem(existing_folder(file_root, "file_root"), "image", image_suffix, subset=subset)
         masks = (
-            [FilesByStem(locate_folder(mask_root, "mask_root"), "mask", mask_suffix, subset=subset)]
+            [FilesByStem(existing_folder(mask_root, "mask_root"), "mask", mask_suffix, subset=subset)]
             if mask_root
             else []
         )
         further = [
-            FilesByStem(locate_folder(root, "paired_roots"), "paired image", suffix, subset=subset)
+            FilesByStem(existing_folder(root, "paired_roots"), "paired image", suffix, subset=subset)
             for root, suffix in zip(paired_roots, paired_suffixes or [""] * len(paired_roots), strict=True)
         ]
         # Where the images share a folder with their partners, those were listed as images too.

@@ -91,15 +91,15 @@ class PixelType(NamedTuple):
                 raise SourceError(f"{outliers:,} of its values are not from 0 to 1; {_NORMALIZED_ADVICE}")
 
 
-def spread(count: int, most: int = _PROBES) -> Sequence[int]:
+def probe_ids(count: int, most: int = _PROBES) -> Sequence[int]:
     """Returns the ids of up to `most` samples from all over a data set of `count`, starting with 0."""
     return range(count) if count <= most else [int(k * _GOLDEN_RATIO % 1 * count) for k in range(most)]
 
 
-def first_readable(read: Callable[[int], NDArray[Any]], count: int) -> list[NDArray[Any]]:
+def probe_images(read: Callable[[int], NDArray[Any]], count: int) -> list[NDArray[Any]]:
     """Returns the images from which to judge a data set's `PixelType`.
 
-    It tries the samples that `spread` picks, and stops at the first good image unless that holds floats.
+    It tries the samples that `probe_ids` picks, and stops at the first good image unless that holds floats.
 
     Args:
         read: Returns a sample's image.
@@ -110,7 +110,7 @@ def first_readable(read: Callable[[int], NDArray[Any]], count: int) -> list[NDAr
     """
     images: list[NDArray[Any]] = []
     errors = []
-    for sample in spread(count):
+    for sample in probe_ids(count):
         try:
             images.append(read(sample))
         except DataError as error:  # a bad file is reported when a batch needs it
@@ -134,7 +134,7 @@ def image_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:
     return dtype
 
 
-def computable(values: NDArray[Any]) -> NDArray[Any]:
+def to_kernel_dtype(values: NDArray[Any]) -> NDArray[Any]:
     """Returns a file's stored numbers in the nearest dtype that kernels read.
 
     Raises:

@@ -1,4 +1,4 @@
-"""Data sets whose readers give pixels and need no decoder, and `Pixels`, which locates images in memory."""
+"""Data sets whose readers give pixels and need no decoder, and the addresses of images in memory."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.codecs.image import check_planned
+from rocal_py.codecs.image import check_pixels
 from rocal_py.sources.base import Source
 from rocal_py.sources.fields import Field
 from rocal_py.sources.pixel_types import PixelType
 from rocal_py.types import Layout
 
 
-class Pixels(NamedTuple):
+class PixelAddresses(NamedTuple):
     """The addresses, sizes and strides of some images in memory, by which kernels read them.
 
     Each field but `owner` has a value for each image, or is one number that the whole data set shares.
@@ -50,7 +50,7 @@ class Pixels(NamedTuple):
         address, height, width = rows.reshape(-1, 3).T
         sides: tuple[Any, Any] = size or (height, width)
         for image, fits in zip(owner, (height == sides[0]) & (width == sides[1]), strict=True):
-            check_planned(image, dtype, channels, fits)
+            check_pixels(image, dtype, channels, fits)
         return cls(address, *sides, sides[1] * channels, channels, 1, owner)
 
 
@@ -68,5 +68,5 @@ class PixelField(Field):
 
     pixel_type: PixelType
     layout: Layout
-    locate: Callable[[NDArray[np.int64]], Pixels]
+    locate: Callable[[NDArray[np.int64]], PixelAddresses]
     """Returns where the images of these samples are."""

@@ -29,7 +29,7 @@ _HEADINGS = (
 """The headings of a table's split column, the likeliest first. The last may also head other columns."""
 
 
-def split_of(name: str) -> tuple[str, ...]:
+def split_words(name: str) -> tuple[str, ...]:
     """Returns the words in a name that denote a split, such as ("val",) for `coco_Validation2017`."""
     return tuple(word.lower() for word in SPLIT_WORD.findall(name))
 
@@ -47,13 +47,13 @@ def sibling_splits(names: Iterable[str]) -> list[str]:
     groups = defaultdict(list)
     for name in filter(SPLIT_WORD.search, sorted(names)):
         groups[name_without_split(name)].append(name)
-    return [name for group in groups.values() if len({*map(split_of, group)}) > 1 for name in group]
+    return [name for group in groups.values() if len({*map(split_words, group)}) > 1 for name in group]
 
 
 def matches_split(name: str, subset: str) -> bool:
     """Whether a name belongs to the split `subset`, which may also be an unusual word such as `extra`."""
-    if words := split_of(subset):
-        return {*split_of(name)} == {*words}
+    if words := split_words(subset):
+        return {*split_words(name)} == {*words}
     return re.search(rf"(?<![^\W_]){re.escape(subset)}(?![^\W\d_])", name, re.IGNORECASE) is not None
 
 
@@ -72,7 +72,7 @@ def names_in_subset(subset: str, names: Collection[str]) -> set[str]:
 def several_splits_error(where: str, names: Iterable[str], advice: str = "") -> SourceError:
     """Returns the error for a path that holds several splits. `advice` goes before the standard fixes."""
     first, *others = names
-    other = next((name for name in others if split_of(name) != split_of(first)), others[0])
+    other = next((name for name in others if split_words(name) != split_words(first)), others[0])
     return SourceError(
         f"{where} holds several splits, such as '{first}' and '{other}'; {advice}name one as `subset`, "
         f"or give `subset: {ALL}` to mix them"
@@ -119,7 +119,9 @@ def folders_in_subset(
         return False
 
     if not (chosen := np.array([*map(is_chosen, paths)], bool)).any():
-        raise no_such_split_error(where, subset, (name for path in paths for name in path if split_of(name)))
+        raise no_such_split_error(
+            where, subset, (name for path in paths for name in path if split_words(name))
+        )
     return chosen
 
 
@@ -177,10 +179,10 @@ def cells_in_subset(cells: Sequence[str], subset: str | None, where: str) -> NDA
         SourceError: There are several splits and no `subset`, or `subset` names none of them.
     """
     names = [*filter(None, cells)]
-    if not subset and len(names) > 1 and (any(map(split_of, names)) or "".join(names).isdecimal()):
+    if not subset and len(names) > 1 and (any(map(split_words, names)) or "".join(names).isdecimal()):
         raise several_splits_error(where, names)
     wanted = names_in_subset(subset, names) if subset and subset != ALL else {*cells}
-    if subset and not wanted and (any(map(split_of, names)) or not _is_split_path(where, subset)):
+    if subset and not wanted and (any(map(split_words, names)) or not _is_split_path(where, subset)):
         raise no_such_split_error(where, subset, names)
     return np.isin(cells, [*(wanted or cells)])
 

@@ -20,7 +20,7 @@ from rocal_py.codecs import npy
 from rocal_py.codecs.pillow import format_of
 from rocal_py.errors import DecodeError, SourceError, StorageError, without_secrets
 from rocal_py.limits import LARGE_FILE_BYTES, MAX_IMAGE_BYTES
-from rocal_py.system.extras import needs
+from rocal_py.system.extras import requires_extra
 
 PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
@@ -57,7 +57,7 @@ def locate(path: PathLike) -> str:
     return path if is_url(path) else os.path.join(os.getcwd(), os.path.expanduser(path))
 
 
-def locate_folder(path: PathLike, argument: str) -> str:
+def existing_folder(path: PathLike, argument: str) -> str:
     """Returns `locate(path)` after checking that a local folder exists. The error names `argument`."""
     folder = locate(path)
     # An object store has no folders to ask about, and may allow reading but not listing.
@@ -207,7 +207,7 @@ def read_files(paths: Sequence[str]) -> Iterator[bytes]:
         yield from map(read_file, paths)
 
 
-def not_utf8(path: str) -> SourceError:
+def not_utf8_error(path: str) -> SourceError:
     """Returns the error for a text file that is not UTF-8."""
     return SourceError(f"{path} is not UTF-8 text; save it as UTF-8")
 
@@ -217,7 +217,7 @@ def decode_text(data: bytes, path: str) -> str:
     with contextlib.suppress(UnicodeDecodeError):
         if b"\0" not in data:
             return data.decode("utf-8-sig")
-    raise not_utf8(path)
+    raise not_utf8_error(path)
 
 
 @contextlib.contextmanager
@@ -326,7 +326,7 @@ def _call_remote(url: str, request: Callable[[Any, str], Result]) -> Result:
 
     def attempt() -> Result:
         try:
-            with needs("s3") if url.startswith("s3") else contextlib.nullcontext():
+            with requires_extra("s3") if url.startswith("s3") else contextlib.nullcontext():
                 client = fsspec.url_to_fs(url)
             return request(*client)
         except ImportError as error:  # fsspec's message names the missing package

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from rocal_py.errors import SourceError, StorageError
-from rocal_py.sources.splits import SPLIT_WORD, name_without_split, split_of
+from rocal_py.sources.splits import SPLIT_WORD, name_without_split, split_words
 from rocal_py.sources.storage import entries, is_file, is_url
 
 _SEARCH_DEPTH = 3
@@ -30,7 +30,7 @@ def training_classes(
     path = path if is_url(path) else os.path.normpath(path)
     names = re.findall(r"[^/\\]*[/\\]+|[^/\\]+", path)
     for start in range(len(names) - 1, max(len(names) - 1 - _SEARCH_DEPTH, 0), -1):
-        words = split_of(names[start])
+        words = split_words(names[start])
         if any("train" in word for word in words):
             break
         if words and (
@@ -59,8 +59,8 @@ def _find_training_paths(folder: str, names: list[str], ends_in_folder: bool) ->
     is_folder = len(names) > 1 or ends_in_folder
     candidates = _list_candidates(folder, name, is_folder)
     similar = [other for other in candidates if name_without_split(other) == name_without_split(name)]
-    if split_of(name):
-        groups = ([other for other in similar if {*split_of(other)} == {word}] for word in _TRAINING_WORDS)
+    if split_words(name):
+        groups = ([other for other in similar if {*split_words(other)} == {word}] for word in _TRAINING_WORDS)
         similar = next(filter(None, groups), [])
     elif is_folder:
         similar = [name] if name in candidates else []

@@ -23,16 +23,16 @@ from rocal_py.sources.color_maps import class_names_in, color_map_in, read_color
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.masks import MaskFiles
 from rocal_py.sources.paired import FilesByStem, stem_key
-from rocal_py.sources.splits import ALL, split_of
+from rocal_py.sources.splits import ALL, split_words
 from rocal_py.sources.storage import (
     PathLike,
     as_path,
     decode_text,
     entries,
+    existing_folder,
     is_file,
     join,
     locate,
-    locate_folder,
     read_file,
     read_files,
 )
@@ -73,7 +73,7 @@ class VocSource(ListedSource):
         subset: str | None = None,
         strict: bool = True,
     ) -> None:
-        layout = _FolderLayout(locate_folder(file_root, "file_root"), subset)
+        layout = _FolderLayout(existing_folder(file_root, "file_root"), subset)
         images = layout.images()
         task_files = layout.xml_files() if task == "detection" else layout.masks(task)
         if image_set:
@@ -89,7 +89,7 @@ class VocSource(ListedSource):
             )
             colors = colors.numbered_as(self.classes) if colors else voc_colors()
             masks = MaskFiles(task_files.source(stems), self, colors, always_colors=color_map is not None)
-            self.annotations = Annotations(ids, semantic_mask=masks.ids)
+            self.annotations = Annotations(ids, semantic_mask=masks.ids, mask_padding=masks.padding)
             return
         xml_stems = task_files if task == "detection" else layout.xml_files()
         super().__init__(images.root, images.listing(stems), names or _classes_of(xml_stems, layout.root))
@@ -102,7 +102,7 @@ class VocSource(ListedSource):
         )
         shift = int(not starts_with_background(self.classes))
         annotations = Annotations(ids, objects, sizes, cutouts=cutouts, background_shift=shift, faults=faults)
-        self._annotate(annotations, strict)
+        self._set_annotations(annotations, strict)
 
 
 class _FolderLayout:
@@ -159,7 +159,9 @@ class _FolderLayout:
         if sets := self._folders.get("imagesets"):
             folders += [sets, *(join(sets, folder) for folder in entries(sets)[0])]
         files = (name for folder in folders for name in entries(folder)[1] if name.lower().endswith(".txt"))
-        return sorted({name[:-4] for name in files if split_of(name)}, key=lambda name: (len(name), name))[:4]
+        return sorted({name[:-4] for name in files if split_words(name)}, key=lambda name: (len(name), name))[
+            :4
+        ]
 
 
 def _classes_of(xml_stems: FilesByStem, root: str) -> tuple[str, ...]:

@@ -15,12 +15,12 @@ import yaml
 from rocal_py.errors import SourceError
 from rocal_py.limits import MAX_KEYPOINTS, MAX_YAML_BYTES
 from rocal_py.sources.annotations import Annotations, Namer, Objects, ObjectsBuilder, Size
-from rocal_py.sources.classes import class_names, relabelled
+from rocal_py.sources.classes import class_names, remap_labels
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.keypoints import order_from_pairs
 from rocal_py.sources.outlines import Outlines, box_polygon, polygon_runs
 from rocal_py.sources.paired import FilesByStem
-from rocal_py.sources.storage import PathLike, decode_text, locate, locate_folder, read_file, read_files
+from rocal_py.sources.storage import PathLike, decode_text, existing_folder, locate, read_file, read_files
 
 _LAST_IMAGES_FOLDER = re.compile(r"(.*[/\\])images(?=[/\\]|$)", re.IGNORECASE)
 _NOT_LABELS = ("classes", "labels", "notes", "train", "val", "test")
@@ -74,9 +74,9 @@ class YoloSource(ListedSource):
         subset: str | None = None,
         strict: bool = True,
     ) -> None:
-        images = FilesByStem(locate_folder(file_root, "file_root"), "image", subset=subset)
+        images = FilesByStem(existing_folder(file_root, "file_root"), "image", subset=subset)
         label_root = label_root or _LAST_IMAGES_FOLDER.sub(r"\1labels", images.root, count=1)
-        label_files = _list_label_files(locate_folder(label_root, "label_root"), images, subset)
+        label_files = _list_label_files(existing_folder(label_root, "label_root"), images, subset)
         data_yaml = _read_data_yaml(locate(dataset_file)) if dataset_file else _DataYaml()
         names = class_names(classes)
         if names and set(names).isdisjoint(data_yaml.classes):  # `classes` renames the file's classes
@@ -89,7 +89,7 @@ class YoloSource(ListedSource):
         self._legacy_annotations = Annotations(np.arange(len(self)), objects)
         if self.classes != data_yaml.classes:
             objects = replace(
-                objects, labels=relabelled(objects.labels, data_yaml.classes, names, label_files.root)
+                objects, labels=remap_labels(objects.labels, data_yaml.classes, names, label_files.root)
             )
         if masks and len(objects.labels) and not parser.polygon_lengths:
             raise SourceError(f"masks need polygons, but the files in {label_files.root} hold only boxes")
@@ -105,9 +105,9 @@ class YoloSource(ListedSource):
             cutouts=outlines.cutouts if outlines else None,
             faults=faults,
         )
-        self._annotate(annotations, strict)
+        self._set_annotations(annotations, strict)
 
-    def released_digests(self) -> Iterator[str]:
+    def legacy_digests(self) -> Iterator[str]:
         yield self._digest_with(self._legacy_annotations)
 
 

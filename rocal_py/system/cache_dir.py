@@ -32,7 +32,7 @@ def writable(folder: Path, mode: int = 0o777) -> Path:
     return folder
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     """Writes a file atomically: other processes see all of it or none. They may be writing it too."""
     draft = path.with_name(f"{path.name}.{os.urandom(8).hex()}.draft")
     try:

@@ -7,7 +7,7 @@ from rocal_py.errors import SourceError
 
 
 @contextlib.contextmanager
-def needs(extra: str) -> Iterator[None]:
+def requires_extra(extra: str) -> Iterator[None]:
     """Wraps the import of an optional library that the pip extra `extra` installs.
 
     Raises:

@@ -27,9 +27,9 @@ class _Lockable(Protocol):
 
 
 _resets: weakref.WeakKeyDictionary[Any, Callable[[Any], None]] = weakref.WeakKeyDictionary()
-IMPORTING = threading.RLock()
+IMPORT_LOCK = threading.RLock()
 """The lock held while a caller's thread imports torch, which takes seconds. It also keeps two forks apart."""
-_fork_locks: list[_Lockable] = [IMPORTING]
+_fork_locks: list[_Lockable] = [IMPORT_LOCK]
 """The locks that every fork takes first."""
 _busy_threads: set[int] = set()
 _forking_threads: set[int] = set()

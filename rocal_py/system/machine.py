@@ -107,7 +107,7 @@ def job_rank() -> tuple[int, int]:
     return (_env_int("RANK"), _env_int("WORLD_SIZE") or 1) if "RANK" in os.environ else (0, 1)
 
 
-def broadcast_from_rank0(key: str, proposal: int) -> int | None:
+def agree_across_ranks(key: str, proposal: int) -> int | None:
     """Returns a number that all ranks agree on: the `proposal` of the first rank to ask for `key`.
 
     That need not be rank 0. The number goes through the job's store, so no rank waits for another. The result

@@ -3,6 +3,7 @@
 import errno
 from pathlib import Path
 
+import numba
 import pytest
 
 from rocal_py.builtins import kernel_cache
@@ -57,3 +58,9 @@ def test_a_folder_that_cannot_be_made_gets_a_stand_in(tmp_path):
     (tmp_path / "file").touch()
     (cache_dir.writable(tmp_path / "file" / "records") / "probe").touch()
     assert cache_dir.writable(tmp_path / "records") == tmp_path / "records"
+
+
+def test_numba_code_that_has_no_module_still_compiles():
+    namespace = {}
+    exec("def twice(x): return 2 * x", namespace)
+    assert numba.njit(namespace["twice"])(2) == 4

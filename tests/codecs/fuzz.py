@@ -55,12 +55,12 @@ def forge_index(images, data, random):
     words[SEAL] = seal(words, data)
 
 
-def draw_window(width, height, max_reduction, random):
-    """Returns a random reduction, the reduced image's size, and a random window in that image."""
-    reduction = int(min(1 << random.integers(4), max_reduction))
-    sizes = (-(-width // reduction), -(-height // reduction))
+def draw_window(width, height, max_downscale, random):
+    """Returns a random downscale, the reduced image's size, and a random window in that image."""
+    downscale = int(min(1 << random.integers(4), max_downscale))
+    sizes = (-(-width // downscale), -(-height // downscale))
     (x0, x1), (y0, y1) = (np.sort(random.choice(size + 1, 2, replace=False)) for size in sizes)
-    return reduction, sizes, (x0, y0, x1, y1)
+    return downscale, sizes, (x0, y0, x1, y1)
 
 
 def decode_a_window(data, random):
@@ -68,8 +68,8 @@ def decode_a_window(data, random):
     image = open_image(data)
     if image.width * image.height > 10**6:
         return "large" if index_of(indexed(data)) is None else "large and whole"
-    reduction, sizes, window = draw_window(image.width, image.height, image.max_reduction, random)
-    patch = image.decode(window, "rgb", reduction)
+    downscale, sizes, window = draw_window(image.width, image.height, image.max_downscale, random)
+    patch = image.decode(window, "rgb", downscale)
     return "whole" if patch.pixels.shape[1::-1] == sizes else "spliced"
 
 
@@ -79,9 +79,9 @@ def cut_a_window(images, random):
     The file may differ from the one that was indexed: an entry is found by its file's size and checksum, and
     only the size is certain to match.
     """
-    reduction, _, window = draw_window(*images.records[["width", "height", "max_reduction"]].item(0), random)
+    downscale, _, window = draw_window(*images.records[["width", "height", "max_downscale"]].item(0), random)
     try:
-        first, second = (cut_window(images, window, "rgb", reduction).pixels for _ in range(2))
+        first, second = (cut_window(images, window, "rgb", downscale).pixels for _ in range(2))
     except ValueError:
         return "uncut"
     assert np.array_equal(first, second)

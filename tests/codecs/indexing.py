@@ -27,15 +27,15 @@ def index_of(images, position=0):
     return entry.view(np.int64) if record["entry_bytes"] else None
 
 
-def decode_window(images, window, color="rgb", reduction=1):
+def decode_window(images, window, color="rgb", downscale=1):
     """Decodes a window of the first file, in whichever way the loader finds cheapest."""
-    return next(images.decode([Request(0, reduction, window)], color))
+    return next(images.decode([Request(0, downscale, window)], color))
 
 
-def cut_window(images, window, color="rgb", reduction=1):
+def cut_window(images, window, color="rgb", downscale=1):
     """Decodes a window of the first file through its index alone, so that no fallback hides a failure."""
-    buffer, (piece,) = cut_windows(images.files.data, images.records, [(0, reduction, *window)], empty_bytes)
-    return decode_piece(buffer, piece, color, reduction)
+    buffer, (piece,) = cut_windows(images.files.data, images.records, [(0, downscale, *window)], empty_bytes)
+    return decode_piece(buffer, piece, color, downscale)
 
 
 def overwritten(images, data):

@@ -37,12 +37,12 @@ END_BYTES = {"jpg": 2, "png": 12}
 def assert_refused_on_every_path(data, intact):
     """Checks that a damaged copy of `intact` is refused whole, cropped, reduced and through an index."""
     image = open_image(intact)
-    for reduction in {1, image.max_reduction}:
+    for downscale in {1, image.max_downscale}:
         for window in (None, CORNER):
             with pytest.raises(DecodeError, match=r"truncated|damaged"):
-                open_image(data).decode(window, "rgb", reduction)
+                open_image(data).decode(window, "rgb", downscale)
         with pytest.raises(DecodeError, match=r"truncated|damaged"):
-            decode_window(indexed(data), CORNER, "rgb", reduction)
+            decode_window(indexed(data), CORNER, "rgb", downscale)
 
 
 @pytest.mark.filterwarnings("ignore:Corrupt EXIF")

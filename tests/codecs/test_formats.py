@@ -141,4 +141,4 @@ def test_a_request_that_the_image_cannot_meet_is_a_bug(format):
     with pytest.raises(ValueError, match="not within 24 × 16"):
         image.decode((0, 0, 25, 16), "rgb")
     with pytest.raises(ValueError, match="cannot be decoded at"):
-        image.decode(None, "rgb", 2 * image.max_reduction)
+        image.decode(None, "rgb", 2 * image.max_downscale)

@@ -48,17 +48,17 @@ def test_a_spliced_window_equals_the_full_decode(
     random = np.random.default_rng(width * height)
     images = indexed(data)
     assert_array_equal(image.decode(None, color).pixels, by_pillow(data, "RGB" if color == "rgb" else "L"))
-    for reduction in (1, 2, 4, 8)[: image.max_reduction.bit_length()]:
-        whole = image.decode(None, color, reduction).pixels
-        assert whole.shape[:2] == (-(-height // reduction), -(-width // reduction))
+    for downscale in (1, 2, 4, 8)[: image.max_downscale.bit_length()]:
+        whole = image.decode(None, color, downscale).pixels
+        assert whole.shape[:2] == (-(-height // downscale), -(-width // downscale))
         for window in some_windows(whole.shape[1], whole.shape[0], random):
             x0, y0, x1, y1 = window
             # `decode` would not splice files this small, and would hide a failure behind a full decode.
             for patch in (
-                cut_window(images, window, color, reduction),
-                image._decode_spliced(window, color, reduction),
+                cut_window(images, window, color, downscale),
+                image._decode_spliced(window, color, downscale),
             ):
-                assert np.array_equal(window_of(patch, window), whole[y0:y1, x0:x1]), (reduction, window)
+                assert np.array_equal(window_of(patch, window), whole[y0:y1, x0:x1]), (downscale, window)
 
 
 @pytest.mark.parametrize("factors", ["21 21 21", "22 12 12", "22 21 21", "14 11 11", "31 11 11", "11 22 11"])
@@ -79,13 +79,13 @@ def test_rare_samplings(factors):
         assert_array_equal(window_of(decode(window, "rgb", 1), window), expected[y0:y1, x0:x1])
 
 
-@pytest.mark.parametrize("reduction", [2, 4, 8])
+@pytest.mark.parametrize("downscale", [2, 4, 8])
 @pytest.mark.parametrize("options", [{"sampling": "444"}, {"sampling": "422"}, {"progressive": True}])
-def test_a_reduction_is_pillows_draft(reduction, options):
+def test_a_reduction_is_pillows_draft(downscale, options):
     data = jpeg(picture(203, 149), **options)
     draft = Image.open(io.BytesIO(data))
-    draft.draft("RGB", (203 // reduction, 149 // reduction))
-    assert_array_equal(open_image(data).decode(None, "rgb", reduction).pixels, draft)
+    draft.draft("RGB", (203 // downscale, 149 // downscale))
+    assert_array_equal(open_image(data).decode(None, "rgb", downscale).pixels, draft)
 
 
 def test_real_files_decode_only_the_window_from_a_small_index(shared_data):

@@ -56,10 +56,10 @@ def source(data):
     return FileSource(data)
 
 
-def crop(fetcher, sample, reduction=1, color="rgb"):
-    x0, y0, x1, y1 = window = tuple(edge // reduction for edge in WINDOW)
+def crop(fetcher, sample, downscale=1, color="rgb"):
+    x0, y0, x1, y1 = window = tuple(edge // downscale for edge in WINDOW)
     pixels, x, y = next(
-        fetcher.fetch(np.array([sample]), color).decode([Request(0, reduction, window)], color)
+        fetcher.fetch(np.array([sample]), color).decode([Request(0, downscale, window)], color)
     )
     return pixels[y0 - y : y1 - y, x0 - x : x1 - x]
 
@@ -95,10 +95,10 @@ def test_every_mode_gives_pillows_pixels_cold_and_warm(data, cache, color, mode)
 
 
 @pytest.mark.parametrize("cache", ["index", "decoded"])
-def test_each_reduction_is_the_uncached_one(source, cache):
+def test_each_downscale_is_the_uncached_one(source, cache):
     plain, fetcher = Fetcher(source, cache="none"), Fetcher(source, cache=cache)
-    for reduction in [2, 1, 4] * 2:
-        assert np.array_equal(crop(fetcher, 0, reduction), crop(plain, 0, reduction))
+    for downscale in [2, 1, 4] * 2:
+        assert np.array_equal(crop(fetcher, 0, downscale), crop(plain, 0, downscale))
     assert fetcher.caches.stats()["hits"] == {"index": 5, "decoded": 3}[cache]
 
 

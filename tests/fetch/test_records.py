@@ -138,7 +138,7 @@ def test_real_files_have_the_cpus_records(shared_data):
     for path, record in zip(paths, records, strict=True):
         if record["width"]:
             image = open_image(path.read_bytes())
-            fields = ["width", "height", "orientation", "max_reduction"]
+            fields = ["width", "height", "orientation", "max_downscale"]
             assert record[fields].item() == tuple(getattr(image, field) for field in fields)
         words = ("12bit", "arithmetic", "410", "cmyk", "ycck", "progressive")
         assert record["on_gpu"] != any(word in path.name for word in words), path.name

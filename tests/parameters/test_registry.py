@@ -180,3 +180,11 @@ def test_an_update_out_of_an_arguments_range_is_refused_while_its_pipeline_lives
     del pipe
     gain.update(-1)
     assert gain.value == -1
+
+
+@pytest.mark.parametrize("values", [range(3), np.arange(3), [0, 1, 2]], ids=type)
+def test_values_of_any_kind_of_sequence_are_equally_frequent(values):
+    assert (
+        rp.Parameter({"values": values}).distribution
+        == rp.Parameter({"values": [0, 1, 2], "frequencies": [1, 1, 1]}).distribution
+    )

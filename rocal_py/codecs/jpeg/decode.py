@@ -68,7 +68,7 @@ class JpegImage(EncodedImage):
         if self._uses_turbo and (
             self.width >= 8 or self.height >= 8
         ):  # simplejpeg infers the scale from a size
-            self.max_reduction = 8
+            self.max_downscale = 8
 
     @property
     def mcu_counts(self) -> tuple[int, int]:
@@ -76,33 +76,33 @@ class JpegImage(EncodedImage):
         assert self.layout
         return -(-self.width // self.layout.width), -(-self.height // self.layout.height)
 
-    def decode(self, window: Window | None, color: Color, reduction: int = 1) -> Patch:
-        x0, y0, x1, y1 = window = self._checked_window(window, reduction)
+    def decode(self, window: Window | None, color: Color, downscale: int = 1) -> Patch:
+        x0, y0, x1, y1 = window = self._checked_window(window, downscale)
         if not self._uses_turbo:
             return decode_with_pillow(tidied(self._data, self.header), color)
-        share = (x1 - x0) * (y1 - y0) * reduction**2 / (self.width * self.height)
+        share = (x1 - x0) * (y1 - y0) * downscale**2 / (self.width * self.height)
         share += _SPLICE_BYTES / len(self._data)
         should_splice = share < _WORTH_A_SCAN
-        if should_splice and (patch := self._decode_spliced(window, color, reduction)):
+        if should_splice and (patch := self._decode_spliced(window, color, downscale)):
             return patch
         try:
-            return Patch(self._pixels(self._data, self.width, self.height, color, reduction), 0, 0)
+            return Patch(self._pixels(self._data, self.width, self.height, color, downscale), 0, 0)
         except ValueError:  # damage, or a quirk that a rewritten file will not have
-            patch = None if should_splice else self._decode_spliced(window, color, reduction)
-            return patch or self._decode_tidied(color, reduction)
+            patch = None if should_splice else self._decode_spliced(window, color, downscale)
+            return patch or self._decode_tidied(color, downscale)
 
     def stored_values(self) -> Bytes:
         """Returns grey or RGB pixels, since the numbers in the file itself are coefficients."""
         return self.decode(None, "gray" if self.header.frame[9] == 1 else "rgb").pixels
 
-    def _decode_spliced(self, window: Window, color: Color, reduction: int) -> Patch | None:
+    def _decode_spliced(self, window: Window, color: Color, downscale: int) -> Patch | None:
         """Scans the file and decodes only the MCUs around the window. Returns None if that fails."""
         if (layout := self.layout) is None:
             return None
         data = self._data
         header = self.header
-        left, right, x, width = cover(window[0], window[2], reduction, layout.width, self.width)
-        upper, lower, y, height = cover(window[1], window[3], reduction, layout.height, self.height)
+        left, right, x, width = cover(window[0], window[2], downscale, layout.width, self.width)
+        upper, lower, y, height = cover(window[1], window[3], downscale, layout.height, self.height)
         columns, rows = self.mcu_counts
         preamble = b"".join(
             (SOI, header.frame[:5], _FRAME_SIZE.pack(height, width), header.frame[9:], header.tables)
@@ -114,25 +114,25 @@ class JpegImage(EncodedImage):
         if not (size := splice(data, segments, shape, index, (left, upper, right, lower), buffers)):
             return None
         try:
-            return Patch(self._pixels(buffers[-1][:size], width, height, color, reduction), x, y)
+            return Patch(self._pixels(buffers[-1][:size], width, height, color, downscale), x, y)
         except ValueError:
             return None
 
-    def _decode_tidied(self, color: Color, reduction: int) -> Patch:
+    def _decode_tidied(self, color: Color, downscale: int) -> Patch:
         """Decodes the whole image after removing the file's quirks. Raises `DecodeError` if it is damaged."""
         jpeg = tidied(self._data, self.header)
         try:
-            return Patch(self._pixels(jpeg, self.width, self.height, color, reduction), 0, 0)
+            return Patch(self._pixels(jpeg, self.width, self.height, color, downscale), 0, 0)
         except ValueError as error:
             raise DecodeError(f"the JPEG is damaged or truncated: {error}") from None
 
-    def _pixels(self, jpeg: bytes | Bytes, width: int, height: int, color: Color, reduction: int) -> Bytes:
+    def _pixels(self, jpeg: bytes | Bytes, width: int, height: int, color: Color, downscale: int) -> Bytes:
         """Decodes a JPEG that has this file's components: the file itself, or a spliced or tidied copy."""
-        return decode_jpeg(jpeg, self.header.frame[9], width, height, color, reduction)
+        return decode_jpeg(jpeg, self.header.frame[9], width, height, color, downscale)
 
 
-def decode_jpeg(jpeg: Any, components: int, width: int, height: int, color: Color, reduction: int) -> Bytes:
-    """Decodes a whole JPEG with libjpeg-turbo, to 1 / `reduction` of its size.
+def decode_jpeg(jpeg: Any, components: int, width: int, height: int, color: Color, downscale: int) -> Bytes:
+    """Decodes a whole JPEG with libjpeg-turbo, to 1 / `downscale` of its size.
 
     `components`, `width` and `height` must be what the JPEG's frame header says.
 
@@ -140,8 +140,8 @@ def decode_jpeg(jpeg: Any, components: int, width: int, height: int, color: Colo
         ValueError: libjpeg-turbo has found a fault, which may be damage or a harmless quirk.
     """
     space = _SPACES.get((components, color), "RGB")
-    size = -(-width // reduction), -(-height // reduction)
-    min_width, min_height = size if reduction > 1 else (0, 0)
+    size = -(-width // downscale), -(-height // downscale)
+    min_width, min_height = size if downscale > 1 else (0, 0)
     pixels: Bytes = simplejpeg.decode_jpeg(jpeg, space, False, False, min_height, min_width)
     if space in ("RGB", "GRAY"):
         return pixels

@@ -105,7 +105,7 @@ def cut_windows(
     Args:
         data: The files of a batch, with their entries.
         records: Their records.
-        requests: For each window: its file's position, a reduction, and its left, top, right and bottom.
+        requests: For each window: its file's position, a downscale, and its left, top, right and bottom.
         allocate: Returns that many bytes.
 
     Returns:
@@ -119,14 +119,14 @@ def cut_windows(
     return out.data, [*map(Piece._make, pieces.tolist())]
 
 
-def decode_piece(buffer: memoryview, piece: Piece, color: Color, reduction: int) -> Patch:
+def decode_piece(buffer: memoryview, piece: Piece, color: Color, downscale: int) -> Patch:
     """Decodes one result of `cut_windows`.
 
     Raises:
         ValueError: Something is amiss. Decoding the file by itself then tells damage from a harmless quirk.
     """
     start, end, x, y, width, height, components = piece
-    return Patch(decode_jpeg(buffer[start:end], components, width, height, color, reduction), x, y)
+    return Patch(decode_jpeg(buffer[start:end], components, width, height, color, downscale), x, y)
 
 
 @kernel
@@ -156,13 +156,13 @@ def _cut_windows(
     for number in range(len(requests)):
         request, piece = requests[number], pieces[number]
         record = records[request[0]]
-        reduction = request[1]
+        downscale = request[1]
         full_width, full_height = _wide(record["width"]), _wide(record["height"])
         left, right, x, width = cover(
-            request[2], request[4], reduction, _wide(record["mcu_width"]), full_width
+            request[2], request[4], downscale, _wide(record["mcu_width"]), full_width
         )
         upper, lower, y, height = cover(
-            request[3], request[5], reduction, _wide(record["mcu_height"]), full_height
+            request[3], request[5], downscale, _wide(record["mcu_height"]), full_height
         )
         if width * height < _WORTH_A_SPLICE * full_width * full_height:
             jpeg = buffers[-1][

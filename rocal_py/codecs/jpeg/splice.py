@@ -57,22 +57,22 @@ workspace = Workspace()
 
 
 @inline
-def cover(start: int, stop: int, reduction: int, mcu: int, size: int) -> tuple[int, int, int, int]:
+def cover(start: int, stop: int, downscale: int, mcu: int, size: int) -> tuple[int, int, int, int]:
     """Returns the MCUs that a window needs, along one axis.
 
     Args:
         start: The window's first pixel, in the reduced image.
         stop: The pixel after its last.
-        reduction: The factor by which decoding shrinks the image.
-        mcu: The size of an MCU, in pixels before the reduction.
+        downscale: The factor by which decoding shrinks the image.
+        mcu: The size of an MCU, in pixels before the downscale.
         size: The size of the image, likewise.
 
     Returns:
         The first MCU, the MCU after the last, the pixel of the reduced image at which they start, and their
-            size in pixels before the reduction.
+            size in pixels before the downscale.
     """
     margin = mcu > 8  # subsampled chroma is interpolated from its neighbours
-    reduced_mcu = mcu // reduction
+    reduced_mcu = mcu // downscale
     count = -(-size // mcu)
     first, last = (start - margin) // reduced_mcu, -(-(stop + margin) // reduced_mcu)
     first = 0 if first < 0 else first

@@ -24,7 +24,7 @@ from rocal_py.engine.gpu.support import survey
 from rocal_py.fetch.bulk_read import Files
 from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.graph.nodes import Graph
-from rocal_py.kernels.gpu.kernel import obstacle
+from rocal_py.kernels.gpu.kernel import unsupported_reason
 from rocal_py.kernels.gpu.launcher import staging_buffer
 from rocal_py.kernels.gpu.programs import Programs
 from rocal_py.lowering.chunk import Chunk
@@ -200,7 +200,7 @@ class GpuBackend(Backend):
         """Returns kernels that cover a plan. Some steps are added only where a sample needs them."""
         with self._lock:
             if new := plan.uses - self._uses:
-                if reason := max(map(obstacle, new)):
+                if reason := max(map(unsupported_reason, new)):
                     raise UnsupportedBatchError(reason)
                 self._uses |= new
                 self._programs = Programs(self._uses)

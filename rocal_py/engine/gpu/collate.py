@@ -80,7 +80,7 @@ class GpuCollator(UploadingCollator):
 
     def _addresses(self, slot: Slot, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:
         dtype = getattr(torch, image.format.dtype)
-        if image.uniform:
+        if image.has_uniform_size:
             shape = shape_of(int(image.height), int(image.width))
             self._buffers[slot] = _Buffer(dtype, (self._size, *shape), None)
             offsets = positions * math.prod(shape)

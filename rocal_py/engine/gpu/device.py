@@ -61,7 +61,7 @@ class GpuStream:
         return torch.cuda.stream(self._stream)
 
     def hand_over(self, tensors: list[torch.Tensor]) -> None:
-        """Makes the caller's stream wait for the work so far, and the tensors' memory wait for that stream."""
+        """Makes the caller's stream wait for the work so far, and the tensors' memory for that stream."""
         caller = torch.cuda.current_stream(self.device)
         end = self._stream.record_event()
         caller.wait_event(end)

@@ -13,7 +13,7 @@ from rocal_py.engine.gpu.file_cache import GpuFileCache
 from rocal_py.fetch.fetcher import Fetcher
 from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.kernels.gpu.launcher import staging_buffer
-from rocal_py.kernels.gpu.linking import BUFFER_SHIFT, HOST, ROW, link, measure, relocate
+from rocal_py.kernels.gpu.linking import BUFFER_SHIFT, HOST, ROW, block_sizes, link, relocate
 from rocal_py.kernels.gpu.programs import Programs
 from rocal_py.lowering.chunk import Chunk, Decode
 from rocal_py.plan.step import DEAD, NONE
@@ -62,7 +62,7 @@ class StagedBatch:
         self._plan.schedule(packs_inputs=False)
         table = self._plan.table
         self._left_to_cpu = [self._give_to_gpu(table, decode) for decode in chunk.decodes]
-        self._live_steps, source_bytes, self._host_pixel_bytes = measure(table.ctypes.data, len(table))
+        self._live_steps, source_bytes, self._host_pixel_bytes = block_sizes(table.ctypes.data, len(table))
         if source_bytes > MAX_SOURCE_BYTES:
             raise UnsupportedBatchError(
                 f"a batch needs over {MAX_SOURCE_BYTES >> 20} MiB of its images' pixels"
@@ -119,7 +119,7 @@ class StagedBatch:
         edges = np.array([table[side][steps] for side in ("left", "top", "right", "bottom")], np.int64)
         live = table["place"][steps] != DEAD
         small_enough = (edges[2] - edges[0]) * (edges[3] - edges[1]) <= MAX_DECODED_PIXELS
-        suited = live & small_enough & (table["reduction"][steps] == 1) & images.records["on_gpu"]
+        suited = live & small_enough & (table["downscale"][steps] == 1) & images.records["on_gpu"]
         for chosen, to_upload in (suited & images.held, None), (suited & ~images.held, images):
             if chosen.any():
                 windows = GpuDecode(images.records, edges * chosen, color, self._device)

@@ -2,7 +2,7 @@
 
 from rocal_py.graph.lowering import dry_run
 from rocal_py.graph.nodes import Graph
-from rocal_py.kernels.gpu.kernel import obstacle
+from rocal_py.kernels.gpu.kernel import unsupported_reason
 from rocal_py.plan.plan import Use
 from rocal_py.sources.base import Source
 
@@ -14,6 +14,8 @@ def survey(graph: Graph, source: Source) -> tuple[set[Use], list[str]]:
     obstacles = []
     for node in graph.live:
         new = lowering.lower([node]).chunk.plan.uses - uses
-        obstacles += [f"{node.name}: {reason}" for reason in sorted({*map(obstacle, new)}) if reason]
+        obstacles += [
+            f"{node.name}: {reason}" for reason in sorted({*map(unsupported_reason, new)}) if reason
+        ]
         uses |= new
     return uses, obstacles

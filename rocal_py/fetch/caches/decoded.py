@@ -10,7 +10,7 @@ ENTRY_OVERHEAD = 1024
 """Covers the Python objects around one image's pixels."""
 
 Variant = tuple[Color, int]
-"""The colour and the reduction that an image was decoded with."""
+"""The colour and the downscale that an image was decoded with."""
 
 
 class DecodedImage(NamedTuple):

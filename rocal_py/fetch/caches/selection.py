@@ -13,7 +13,7 @@ from rocal_py.fetch.caches.budget import Limit
 from rocal_py.fetch.caches.decoded import ENTRY_OVERHEAD, DecodedCache
 from rocal_py.fetch.caches.indexes import IndexCache, open_indexes
 from rocal_py.sources.encoded import EncodedSource
-from rocal_py.sources.pixel_types import spread
+from rocal_py.sources.pixel_types import probe_ids
 
 CacheMode = Literal["auto", "none", "index", "decoded"]
 
@@ -46,7 +46,7 @@ def open_caches(
     source: EncodedSource, color: Color, mode: CacheMode, size: int | None, folder: Path | None
 ) -> Caches:
     """Returns the caches for the settings `cache`, `cache_size` and `cache_dir`."""
-    samples = () if mode == "none" else spread(len(source), _PROBES)
+    samples = () if mode == "none" else probe_ids(len(source), _PROBES)
     if not (probes := [sample for sample in samples if source.stamp(sample) is not None]):
         return Caches()
     limit = Limit(size)

@@ -111,7 +111,7 @@ def stretch_params(args: Record) -> None:
 
 
 @CpuKernel
-def standard_params(args: Record) -> None:
+def standardize_params(args: Record) -> None:
     """Computes the gains and offsets that give each channel a chosen mean and standard deviation.
 
     The params are whether to pool the statistics of all channels, then the deviation, then the mean.

@@ -43,7 +43,7 @@ class GpuKernel(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4096)
-def obstacle(use: Use) -> str:
+def unsupported_reason(use: Use) -> str:
     """Returns why a primitive cannot run on the GPU with this type and these channels, or "" if it can."""
     primitive, dtype, channels = use
     if dtype not in ELEMENTS or channels > MAX_CHANNELS:

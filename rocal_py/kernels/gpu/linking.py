@@ -73,7 +73,7 @@ _memcpy = types.ExternalFunction("memcpy", types.int64(types.int64, types.int64,
 
 
 @kernel
-def measure(table: int, count: int) -> tuple[int, int, int]:
+def block_sizes(table: int, count: int) -> tuple[int, int, int]:
     """Returns the sizes that are needed to allocate a plan's block.
 
     Args:

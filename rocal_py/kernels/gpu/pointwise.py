@@ -74,7 +74,7 @@ def _weighted_sum(tile: Pixels, weights: Block, inputs: Constant) -> Block:
 
 
 @triton.jit
-def each_number(step: Block, x: Block, y: Block, tile: Pixels, formula: Constant) -> Pixels:
+def each_value(step: Block, x: Block, y: Block, tile: Pixels, formula: Constant) -> Pixels:
     """Applies a formula of one value to every channel, alpha included."""
     return formula(tile[0]), formula(tile[1]), formula(tile[2]), formula(tile[3])
 

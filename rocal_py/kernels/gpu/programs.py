@@ -22,7 +22,7 @@ from rocal_py.plan.format import ELEMENTS
 from rocal_py.plan.plan import Use
 from rocal_py.plan.primitive import MAX_PRIMITIVES, primitive_of
 from rocal_py.plan.step import NONE
-from rocal_py.system.cache_dir import cache_home, writable, write_whole
+from rocal_py.system.cache_dir import cache_home, writable, write_atomically
 
 _KERNEL_TEMPLATE = """
 @triton.jit(do_not_specialize=["first", "programs"])
@@ -65,7 +65,7 @@ class _Source:
         name = f"rocal_py_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
         if name not in sys.modules:
             path = writable(cache_home() / "triton") / f"{name}.py"
-            write_whole(path, text.encode())
+            write_atomically(path, text.encode())
             spec: Any = importlib.util.spec_from_file_location(name, path)
             module = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(module)

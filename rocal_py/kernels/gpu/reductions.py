@@ -87,7 +87,7 @@ def stretch_params(step: Block, size: Constant, element: Constant, channels: Con
 
 
 @triton.jit
-def standard_params(step: Block, size: Constant, element: Constant, channels: Constant) -> None:
+def standardize_params(step: Block, size: Constant, element: Constant, channels: Constant) -> None:
     """Writes the gains and offsets that give each channel, or all together, a deviation and a mean."""
     width, height = _input_size(step)
     params = pointer_at(step + PARAMS, tl.float32)

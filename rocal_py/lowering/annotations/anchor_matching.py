@@ -9,7 +9,7 @@ from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations.box_formats import Boxes
 from rocal_py.lowering.annotations.box_matching import match_anchors
 from rocal_py.lowering.annotations.instances import Instances, instances_of
-from rocal_py.lowering.annotations.points import extent
+from rocal_py.lowering.annotations.points import sizes_xy
 from rocal_py.lowering.chunk import Column
 from rocal_py.sources.annotations import MAX_FRACTION
 
@@ -30,7 +30,7 @@ def in_anchor_units(boxes: Column, anchors: NDArray[Any]) -> tuple[Instances, ND
         raise GraphError("`anchors` must be x1, y1, x2, y2, but one has no width or height")
     corners = instances.rows.boxes
     if anchors.max() <= MAX_FRACTION:
-        corners = corners / np.tile(instances.each(extent(boxes.image)), 2)
+        corners = corners / np.tile(instances.per_object(sizes_xy(boxes.image)), 2)
     return instances, corners, anchors
 
 

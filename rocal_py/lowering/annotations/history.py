@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import blaming
 from rocal_py.lowering.annotations.instances import first_keys
-from rocal_py.lowering.annotations.points import extent
+from rocal_py.lowering.annotations.points import sizes_xy
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.lowering.image import Image, Move
 from rocal_py.lowering.memory import in_memory
 from rocal_py.plan.format import Format
 from rocal_py.plan.plan import PerSample
 from rocal_py.sources.annotations import Size
-from rocal_py.sources.pixels import Pixels
+from rocal_py.sources.pixels import PixelAddresses
 
 LayerReader = Callable[[int, Size, int], NDArray[Any]]
 """Returns a sample's layer, given its id, its image's (height, width) and the key of its first object."""
@@ -36,7 +36,7 @@ class AnnotatedImages:
 
     def read_layers(self, read: LayerReader) -> Iterator[NDArray[Any]]:
         """Yields each sample's layer. A `DataError` is marked as that sample's fault."""
-        sides = extent(self.image).astype(int).tolist()
+        sides = sizes_xy(self.image).astype(int).tolist()
         keys = first_keys(self.image).tolist()
         for sample, (width, height), key in zip(self.chunk.samples.ids.tolist(), sides, keys, strict=True):
             with blaming(sample):
@@ -46,8 +46,8 @@ class AnnotatedImages:
     def add_to_plan(self, layers: Sequence[NDArray[Any]], format: Format) -> Image:
         """Returns the samples' layers as an `Image` of this format."""
         arrays = [np.atleast_3d(layer).astype(format.dtype, copy=False) for layer in layers]
-        width, height = extent(self.image).astype(np.int64).T
-        pixels = Pixels.of(arrays, format.channels, format.dtype, (height, width))
+        width, height = sizes_xy(self.image).astype(np.int64).T
+        pixels = PixelAddresses.of(arrays, format.channels, format.dtype, (height, width))
         return in_memory(self.chunk, pixels, format, {})
 
 

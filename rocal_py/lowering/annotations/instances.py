@@ -17,7 +17,7 @@ from rocal_py.lowering.annotations.points import (
     ProjectiveMapper,
     areas,
     clipped,
-    extent,
+    sizes_xy,
 )
 from rocal_py.lowering.image import Image, Move
 from rocal_py.parameters.stream import Ids
@@ -87,7 +87,7 @@ class Instances:
     """The number of samples."""
     annotations: Annotations
     """The whole data set's annotations, with settings such as the box format."""
-    tally: Integers
+    read_counts: Integers
     """(samples, 2): how many objects were read, and how many of them stuck out of their image."""
 
     @classmethod
@@ -98,7 +98,7 @@ class Instances:
         owners = np.repeat(np.arange(len(ids)), objects.counts)
         keys = (first_keys(image) - objects.offsets[:-1])[owners] + np.arange(len(owners))
         boxes = objects.boxes.astype(float)
-        sides = extent(image)[owners]
+        sides = sizes_xy(image)[owners]
         points = objects.keypoints
         keypoints = np.zeros((len(owners), 0, 3)) if points is None else points.astype(float)
         if objects.fractional:
@@ -106,8 +106,8 @@ class Instances:
             keypoints[..., :2] *= sides[:, None]
         rows = ObjectRows.of(objects, owners, keys, clipped(boxes, sides), keypoints)
         outside = np.bincount(owners[(rows.boxes != boxes).any(axis=1)], minlength=len(ids))
-        tally = np.stack([objects.counts, outside], axis=1)
-        return cls(_drop_invisible(rows, sides), len(ids), annotations, tally)
+        read_counts = np.stack([objects.counts, outside], axis=1)
+        return cls(_drop_invisible(rows, sides), len(ids), annotations, read_counts)
 
     @classmethod
     def none(cls, count: int) -> Self:
@@ -127,22 +127,22 @@ class Instances:
     @property
     def places(self) -> NDArray[np.intp]:
         """Each object's index within its sample."""
-        return np.asarray(np.arange(len(self.rows.keys)) - self.each(self.offsets[:-1]))
+        return np.asarray(np.arange(len(self.rows.keys)) - self.per_object(self.offsets[:-1]))
 
     def box_counts(self) -> Integers:
         """Returns a row for each sample, with the counts that `BOX_COUNTS` names."""
-        read, outside = self.tally.T
+        read, outside = self.read_counts.T
         return np.stack([read, outside, read - np.diff(self.offsets)], axis=1)
 
     def split(self, column: NDArray[Any]) -> list[NDArray[Any]]:
         """Splits an array with a row for each object into a separate copy for each sample."""
         return [column[start:end].copy() for start, end in pairwise(self.offsets.tolist())]
 
-    def each(self, value: PerSample) -> PerSample:
+    def per_object(self, value: PerSample) -> PerSample:
         """Expands a value for each sample into a value for each object. One number is returned as it is."""
         return value[self.rows.owners] if isinstance(value, np.ndarray) else value
 
-    def keeping(self, which: NDArray[np.bool_]) -> Self:
+    def filtered(self, which: NDArray[np.bool_]) -> Self:
         """Returns only the objects for which `which` is true."""
         return replace(self, rows=self.rows.take(which))
 
@@ -150,15 +150,15 @@ class Instances:
         """Returns each sample's objects, followed by that sample's objects in `others`."""
         columns = zip(self.rows, *(other.rows for other in others), strict=True)
         rows = ObjectRows(*map(np.concatenate, columns))
-        tally = sum((other.tally for other in others), self.tally)
-        return replace(self, rows=rows.take(rows.owners.argsort(kind="stable")), tally=tally)
+        read_counts = sum((other.read_counts for other in others), self.read_counts)
+        return replace(self, rows=rows.take(rows.owners.argsort(kind="stable")), read_counts=read_counts)
 
     def where(self, chosen: PerSample, other: Self) -> Self:
         """Returns these objects for the chosen samples, and those of `other` for the rest."""
         if not isinstance(chosen, np.ndarray):
             return replace(self if chosen else other)
-        both = self.keeping(self.each(chosen)).joined([other.keeping(~other.each(chosen))])
-        return replace(both, tally=np.where(chosen[:, None], self.tally, other.tally))
+        both = self.filtered(self.per_object(chosen)).joined([other.filtered(~other.per_object(chosen))])
+        return replace(both, read_counts=np.where(chosen[:, None], self.read_counts, other.read_counts))
 
     def follow(self, move: Move) -> Self:
         """Returns the objects after a geometric step. Boxes are clipped, and dropped if nothing is left.
@@ -173,7 +173,7 @@ class Instances:
         if not len(owners):
             return replace(self)
         mapper = NonlinearMapper(move) if move.curve else ProjectiveMapper(move)
-        sides = extent(move.after)[owners]
+        sides = sizes_xy(move.after)[owners]
         unclipped, mapped_share, area_scale = mapper.boxes(rows.boxes, owners)
         unclipped, outlines = _tighten_to_outlines(mapper, rows, unclipped)
         boxes = clipped(unclipped, sides)
@@ -250,7 +250,7 @@ def with_instances(image: Image, instances: Instances) -> Image:
     return replace(image, annotations={**image.annotations, "instances": instances})
 
 
-def solid(boxes: Floats) -> NDArray[np.bool_]:
+def has_area(boxes: Floats) -> NDArray[np.bool_]:
     """Returns whether each box has an area, with no side below `_MIN_SIDE`."""
     return np.asarray((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _MIN_SIDE)
 
@@ -262,5 +262,5 @@ def _drop_invisible(rows: ObjectRows, sides: Floats) -> ObjectRows:
         flags = rows.keypoints[..., 2:]
         inside = ((points > -_MIN_SIDE) & (points < sides[:, None] + _MIN_SIDE)).all(axis=2, keepdims=True)
         rows = rows._replace(keypoints=np.where(inside & (flags > 0), np.abs(rows.keypoints), 0.0))
-    kept = solid(rows.boxes)
+    kept = has_area(rows.boxes)
     return rows if kept.all() else rows.take(kept)

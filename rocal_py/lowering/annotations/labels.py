@@ -22,13 +22,13 @@ class Labels:
     """The number of classes once `rows` holds a weight for each class, and until then 0."""
     smoothing: float = 0.0
     """Label smoothing. It is applied at the output, so that it counts once, and for unmixed samples too."""
-    placed: str = ""
+    spatial_hint: str = ""
     """Why the labels may be boxes, masks or points, such as their name, for the error message; or empty."""
 
     def follow(self, move: Move) -> Self:
         """Returns the labels unchanged, or raises a `GraphError` if they may hold pixel coordinates."""
-        if self.placed or self.rows.ndim > 2:
-            what = self.placed or f"of shape {self.rows.shape[1:]}"
+        if self.spatial_hint or self.rows.ndim > 2:
+            what = self.spatial_hint or f"of shape {self.rows.shape[1:]}"
             raise GraphError(
                 f"it moves the image, but not its label {what}, which may be a mask, boxes or points; "
                 "read those with readers.paired, coco, voc or yolo. Give any other label flat, and in a data "
@@ -42,7 +42,7 @@ class Labels:
         theirs = other._in_form_of(self)
         return replace(own, rows=np.where(chosen, own.rows.T, theirs.rows.T).T)
 
-    def softened(self, chunk: Chunk, num_classes: int, smoothing: float) -> Self:
+    def as_soft(self, chunk: Chunk, num_classes: int, smoothing: float) -> Self:
         """Returns the labels as float32, ready to be mixed.
 
         Class numbers become one-hot rows. Other labels keep their shape.

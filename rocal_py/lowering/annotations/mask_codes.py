@@ -66,13 +66,13 @@ def measure_codes(codes: Any, parents: Any, rows: Any, extents: Any) -> None:
 
 
 @inline
-def _add_run(extent: Any, start: int, end: int, y: int) -> None:
+def _add_run(sizes_xy: Any, start: int, end: int, y: int) -> None:
     """Grows an object's box and pixel count by the pixels from `start` to `end` of row `y`."""
-    if not extent[4]:
-        extent[0], extent[1] = start, y
-    extent[0], extent[2] = min(extent[0], start), max(extent[2], end)
-    extent[3] = y + 1
-    extent[4] += end - start
+    if not sizes_xy[4]:
+        sizes_xy[0], sizes_xy[1] = start, y
+    sizes_xy[0], sizes_xy[2] = min(sizes_xy[0], start), max(sizes_xy[2], end)
+    sizes_xy[3] = y + 1
+    sizes_xy[4] += end - start
 
 
 @kernel

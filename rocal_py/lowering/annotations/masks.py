@@ -22,7 +22,7 @@ from rocal_py.sources.base import Source
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.fields import InstanceMaskField, MaskField
 from rocal_py.sources.masks import PADDING_ADVICE, opened, read_values
-from rocal_py.sources.pixel_types import PixelType, computable, first_readable
+from rocal_py.sources.pixel_types import PixelType, probe_images, to_kernel_dtype
 
 _formats: weakref.WeakKeyDictionary[EncodedSource, Format] = weakref.WeakKeyDictionary()
 """The format of each set of paired files. Finding it reads a file, so it is kept."""
@@ -99,7 +99,7 @@ def fitted(image: Image, chunk: Chunk, evaluator: Evaluator) -> Image:
     is_cut = rows.visibility < 1 - 1e-6
     areas = np.where(is_cut & ~np.isnan(rows.areas), pixel_counts, rows.areas)
     instances = replace(instances, rows=rows._replace(boxes=boxes, areas=areas))
-    return with_instances(image, instances.keeping(pixel_counts > 0))
+    return with_instances(image, instances.filtered(pixel_counts > 0))
 
 
 def _move_masks(image: Image, wanted: NDArray[np.bool_], chunk: Chunk, evaluator: Evaluator) -> _MovedMasks:
@@ -128,7 +128,7 @@ def _move_masks(image: Image, wanted: NDArray[np.bool_], chunk: Chunk, evaluator
     return moved
 
 
-def silhouettes(image: Image, keys: Integers, source: Source | None) -> Image:
+def union_mask(image: Image, keys: Integers, source: Source | None) -> Image:
     """Returns a mask that is 1 on the objects with these keys, and 0 elsewhere."""
     read_cutouts = _cutout_reader(source)
 
@@ -144,7 +144,7 @@ def silhouettes(image: Image, keys: Integers, source: Source | None) -> Image:
     return moved_layer(image, read, Format(1, blank=True))
 
 
-def paired_picture(image: Image, source: Source, files: EncodedSource, nearest: bool | None) -> Image:
+def paired_image(image: Image, source: Source, files: EncodedSource, nearest: bool | None) -> Image:
     """Returns each sample's paired image, such as a depth map, moved as `image` has been.
 
     Args:
@@ -157,14 +157,14 @@ def paired_picture(image: Image, source: Source, files: EncodedSource, nearest: 
         DataError: A paired file cannot be read, or has the wrong size or format.
     """
     if files not in _formats:
-        _formats[files] = _format_of(first_readable(lambda sample: read_values(files, sample), len(files))[0])
+        _formats[files] = _format_of(probe_images(lambda sample: read_values(files, sample), len(files))[0])
     format = _formats[files]
     history = history_of(image)
     nearest = format.channels == 1 if nearest is None else nearest
 
     def read(sample: int, size: Size, _: int) -> NDArray[Any]:
         with opened(files, sample) as encoded:
-            values = computable(encoded.stored_values())
+            values = to_kernel_dtype(encoded.stored_values())
         if history and history.origins[0].upright:
             values = upright(values, encoded.orientation)
         name = files.name(sample)

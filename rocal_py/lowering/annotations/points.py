@@ -22,7 +22,7 @@ OUTLINE = np.array([(x, y) for x in range(9) for y in range(9) if x % 8 == 0 or 
 """Points along the edges of a box, as shares of its sides."""
 
 
-def extent(image: Image) -> Floats:
+def sizes_xy(image: Image) -> Floats:
     """Returns the width and the height of each sample, as (samples, 2)."""
     sides = np.empty((len(image.steps), 2))
     sides[:, 0], sides[:, 1] = image.width, image.height
@@ -97,7 +97,7 @@ class NonlinearMapper:
 
     def __init__(self, move: Move) -> None:
         self._move = move
-        self._sides = extent(move.after)
+        self._sides = sizes_xy(move.after)
         samples = np.arange(len(self._sides))
         self._grid = _unit_grid(33) * self._sides[:, None]
         self._grid_in_input = self._to_input(self._grid, samples)

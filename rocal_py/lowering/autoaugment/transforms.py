@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from rocal_py.arguments import Fill
 from rocal_py.formulas import color as formulas
-from rocal_py.lowering.color import keep_bits, per_pixel, solarize_from, tone
+from rocal_py.lowering.color import per_pixel, posterize_to, solarize_from, tone
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.reductions import equalize_whole, scale_about_mean, stretch
+from rocal_py.lowering.reductions import equalize_histogram, scale_about_mean, stretch
 from rocal_py.lowering.stencil import sharpen
 from rocal_py.lowering.warp import project
 from rocal_py.types import Interpolation
@@ -56,11 +56,11 @@ def apply_transforms(
         _LUMA_MIXES: lambda: _mix_with_luma(image, picked, given),
         (Transform.CONTRAST,): lambda: scale_about_mean(image, given[Transform.CONTRAST]),
         (Transform.SHARPNESS,): lambda: sharpen(image, given[Transform.SHARPNESS]),
-        (Transform.POSTERIZE,): lambda: keep_bits(image, given[Transform.POSTERIZE]),
+        (Transform.POSTERIZE,): lambda: posterize_to(image, given[Transform.POSTERIZE]),
         (Transform.SOLARIZE,): lambda: solarize_from(image, given[Transform.SOLARIZE]),
         (Transform.SOLARIZE_ADD,): lambda: _solarize_add(image, given[Transform.SOLARIZE_ADD]),
         (Transform.AUTOCONTRAST,): lambda: stretch(image),
-        (Transform.EQUALIZE,): lambda: equalize_whole(image),
+        (Transform.EQUALIZE,): lambda: equalize_histogram(image),
     }
     drawn = set(picks.tolist() or Transform)  # a chunk of no samples checks every transform
     result = image

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from rocal_py.arguments import Areas, Attempts, Int, Ratios, Size, Spread, Within
+from rocal_py.arguments import Areas, Attempts, Int, Ratios, ScalarOrList, Size, Within
 from rocal_py.errors import GraphError
 from rocal_py.lowering.geometry import resample
 from rocal_py.lowering.image import Image
@@ -17,7 +17,7 @@ from rocal_py.types import Interpolation, ScalingMode
 
 OptionalSide = Annotated[Int, Within(0, 2**24)]
 """A height or a width for which, as in rocAL, 0 means that it is not given."""
-MaxSize = Annotated[tuple[Annotated[int, Within(1)], ...], Spread]
+MaxSize = Annotated[tuple[Annotated[int, Within(1)], ...], ScalarOrList]
 
 
 @op

@@ -13,7 +13,7 @@ from rocal_py.formulas import maps
 from rocal_py.lowering.color import noise_key
 from rocal_py.lowering.geometry import BLACK
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.warp import about, project, scramble, warp
+from rocal_py.lowering.warp import about, jitter_pixels, project, warp
 from rocal_py.lowering.warp_matrices import affine_matrix, quadrilateral_matrix, warp_about_middle
 from rocal_py.ops.declare import op
 from rocal_py.ops.geometry.resize import OptionalSide
@@ -180,4 +180,4 @@ def jitter(
     from the pipeline's seed.
     """
     params = stack(*noise_key(random.child(seed)), kernel_size, kernel_size // 2, image.width, image.height)
-    return scramble(image, coordinate_map(maps.jitter), params, kernel_size // 2)
+    return jitter_pixels(image, coordinate_map(maps.jitter), params, kernel_size // 2)

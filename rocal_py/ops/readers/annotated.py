@@ -8,7 +8,7 @@ is opened.
 from dataclasses import replace
 from typing import Annotated, Any
 
-from rocal_py.arguments import Spread
+from rocal_py.arguments import ScalarOrList
 from rocal_py.lowering.chunk import STRICT, Strict
 from rocal_py.ops.declare import op
 from rocal_py.ops.readers.files import Classes, Subset
@@ -129,10 +129,10 @@ def paired(
     *,
     file_root: str,
     mask_root: str | None = None,
-    paired_roots: Annotated[tuple[str, ...], Spread] = (),
+    paired_roots: Annotated[tuple[str, ...], ScalarOrList] = (),
     image_suffix: str = "",
     mask_suffix: str = "",
-    paired_suffixes: Annotated[tuple[str, ...], Spread] = (),
+    paired_suffixes: Annotated[tuple[str, ...], ScalarOrList] = (),
     classes: Classes = None,
     color_map: Any = None,
     subset: Subset = None,

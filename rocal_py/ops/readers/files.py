@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from rocal_py.arguments import Spread
+from rocal_py.arguments import ScalarOrList
 from rocal_py.errors import SourceError
 from rocal_py.ops.declare import op
 from rocal_py.sources.arrays import ArraySource, as_array
@@ -27,7 +27,7 @@ def file(
     file_root: str = "",
     file_list: str | None = None,
     classes: Classes = None,
-    file_filters: Annotated[tuple[str, ...], Spread] | None = None,
+    file_filters: Annotated[tuple[str, ...], ScalarOrList] | None = None,
     subset: Subset = None,
 ) -> Source:
     """Reads image files: from class folders, from a flat folder, or as `file_list` names them.

@@ -7,12 +7,12 @@ with no resize or crop. `normalized` is as in `readers.array`, and `classes` and
 
 from typing import Annotated, Any
 
-from rocal_py.arguments import Length, Spread, Within
+from rocal_py.arguments import Length, ScalarOrList, Within
 from rocal_py.codecs.npy import parse_npy
 from rocal_py.errors import SourceError
 from rocal_py.ops.declare import op
 from rocal_py.ops.readers.files import Classes, Subset
-from rocal_py.sources.array_files import ArrayFiles, TiffParser
+from rocal_py.sources.array_files import ArrayFileSource, TiffParser
 from rocal_py.sources.arrays import ArraySource
 from rocal_py.sources.cifar import open_cifar
 from rocal_py.sources.datasets import DatasetSource
@@ -20,10 +20,10 @@ from rocal_py.sources.external import ExternalSource
 from rocal_py.sources.files import FileSource, ListedSource
 from rocal_py.sources.items import ItemOptions
 from rocal_py.sources.listing import Listing
-from rocal_py.sources.storage import locate_folder
+from rocal_py.sources.storage import existing_folder
 from rocal_py.types import ColorFormat, ExternalSourceMode, Layout
 
-SharedSize = Annotated[tuple[Length, Length], Spread]
+SharedSize = Annotated[tuple[Length, Length], ScalarOrList]
 """The (height, width) of every image. Images of a known size are stacked with no resize or crop."""
 
 
@@ -58,7 +58,7 @@ def numpy(
     size: SharedSize | None = None,
     normalized: bool | None = None,
     subset: Subset = None,
-) -> ArrayFiles:
+) -> ArrayFileSource:
     """Reads one .npy file for each image, found and labelled as in `readers.file`, or named in `files`.
 
     `files` have no labels, so they cannot go with `file_list` or `classes`. `output_layout` is the order of
@@ -67,10 +67,10 @@ def numpy(
     if files and (file_list or classes):
         raise SourceError("`files` have no labels, and cannot go with `file_list` or `classes`")
     if files:
-        listed = ListedSource(locate_folder(file_root, "file_root"), Listing.unlabelled(files))
+        listed = ListedSource(existing_folder(file_root, "file_root"), Listing.unlabelled(files))
     else:
         listed = FileSource(file_root, file_list, classes, ["*.npy"], subset)
-    source = ArrayFiles(listed, parse_npy, ItemOptions(output_layout, size, normalized))
+    source = ArrayFileSource(listed, parse_npy, ItemOptions(output_layout, size, normalized))
     source.layout = output_layout or Layout.NHWC
     return source
 
@@ -85,20 +85,20 @@ def tiff(
     size: SharedSize | None = None,
     normalized: bool | None = None,
     subset: Subset = None,
-) -> ArrayFiles:
+) -> ArrayFileSource:
     """Reads TIFF files with all their bands and bits, found and labelled as in `readers.file`.
 
     `bands` lists the bands to keep, in the order wanted, counting from 0.
     """
     listed = FileSource(file_root, file_list, classes, ["*.tif", "*.tiff"], subset)
-    return ArrayFiles(listed, TiffParser(bands), ItemOptions(Layout.NHWC, size, normalized))
+    return ArrayFileSource(listed, TiffParser(bands), ItemOptions(Layout.NHWC, size, normalized))
 
 
 @op("readers.dataset", role="reader")
 def dataset(
     *,
     dataset: Any,
-    keys: Annotated[tuple[str, ...], Spread] | None = None,
+    keys: Annotated[tuple[str, ...], ScalarOrList] | None = None,
     classes: Classes = None,
     output_type: ColorFormat = ColorFormat.RGB,
     layout: Layout | None = None,

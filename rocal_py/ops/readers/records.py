@@ -6,7 +6,7 @@ The `path` of record files is one or more of: a file, a folder, a glob pattern, 
 
 from typing import Annotated, Any
 
-from rocal_py.arguments import Spread, Within
+from rocal_py.arguments import ScalarOrList, Within
 from rocal_py.errors import GraphError
 from rocal_py.lowering.chunk import STRICT, Strict
 from rocal_py.ops.declare import op
@@ -15,10 +15,10 @@ from rocal_py.sources.base import Source
 from rocal_py.sources.manifest import ManifestSource
 from rocal_py.sources.records.recordio import RecordIo
 from rocal_py.sources.records.source import RecordSource
-from rocal_py.sources.records.webdataset import WebDataset, extensions_in
+from rocal_py.sources.records.webdataset import WebDataset, parse_extensions
 from rocal_py.types import MissingComponents
 
-Paths = Annotated[tuple[str, ...], Spread]
+Paths = Annotated[tuple[str, ...], ScalarOrList]
 """One or more of: a file, a folder, a glob pattern, a name with a range such as `{000..127}`."""
 Index = Annotated[int, Within(0)] | None
 
@@ -65,7 +65,7 @@ def webdataset(
     if missing_components_behavior is MissingComponents.EMPTY:
         raise GraphError("a sample with no image or no label cannot be trained on; `skip` those instead")
     skip = missing_components_behavior is MissingComponents.SKIP
-    return RecordSource(path, WebDataset(extensions_in(ext), skip, label_key), classes, subset)
+    return RecordSource(path, WebDataset(parse_extensions(ext), skip, label_key), classes, subset)
 
 
 @op("readers.tfrecord", role="reader", has_boxes=lambda given: given.get("reader_type"))

@@ -18,9 +18,9 @@ from rocal_py.sources.annotations import ObjectsBuilder, Size
 from rocal_py.sources.records.index import BadRecordError, IndexBuilder, RecordFormat, find_image_offset
 from rocal_py.sources.records.protos import parse
 from rocal_py.sources.storage import is_url
-from rocal_py.system.extras import needs
+from rocal_py.system.extras import requires_extra
 
-with needs("records"):
+with requires_extra("records"):
     import lmdb
 
 

@@ -27,7 +27,7 @@ from rocal_py.sources.annotations import ObjectsBuilder, Size
 from rocal_py.sources.classes import LABEL_CELL
 from rocal_py.sources.records.unpacked import UnpackedFile, cache_write_error, mark_used, remove_stale
 from rocal_py.sources.storage import is_url, open_file, size_of, stamp_file, without_signature
-from rocal_py.system.cache_dir import cache_home, writable, write_whole
+from rocal_py.system.cache_dir import cache_home, writable, write_atomically
 
 Index = dict[str, NDArray[Any]]
 """The arrays that describe one record file, by name. `IndexBuilder.build` lists them."""
@@ -307,7 +307,7 @@ def _scan(path: str, format: RecordFormat, stem: Path, stamp: bytes | None) -> I
     stored = io.BytesIO()
     np.savez(stored, version=np.frombuffer(stamp or b"", np.uint8), **index)  # type: ignore[arg-type]
     with contextlib.suppress(OSError):  # if the index cannot be saved, the next run scans again
-        write_whole(stem.with_suffix(".npz"), stored.getvalue())
+        write_atomically(stem.with_suffix(".npz"), stored.getvalue())
     return index
 
 

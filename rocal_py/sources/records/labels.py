@@ -15,9 +15,9 @@ from rocal_py.sources.classes import (
     MISSING_CELLS,
     NO_LABEL,
     check_class_folders,
-    check_named,
+    check_labels_have_names,
     read_labels,
-    relabelled,
+    remap_labels,
 )
 from rocal_py.sources.records.index import ABSENT, Index, RecordFormat
 from rocal_py.sources.splits import separate_splits
@@ -131,8 +131,8 @@ def _labels_from_numbers(
 ) -> Any:
     """Returns numeric labels, renumbered to match `classes` if the files name their classes too."""
     if stored_classes and classes:
-        return relabelled(numbers, stored_classes, classes, name(0))
-    check_named(numbers, classes, name)
+        return remap_labels(numbers, stored_classes, classes, name(0))
+    check_labels_have_names(numbers, classes, name)
     return numbers
 
 

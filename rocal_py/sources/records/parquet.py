@@ -17,9 +17,9 @@ from rocal_py.sources.records.index import (
     label_of,
 )
 from rocal_py.sources.splits import find_split_heading, split_from_cell
-from rocal_py.system.extras import needs
+from rocal_py.system.extras import requires_extra
 
-with needs("parquet"):
+with requires_extra("parquet"):
     import pyarrow as pa
     import pyarrow.parquet as pq
 

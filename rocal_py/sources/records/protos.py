@@ -3,9 +3,9 @@
 from typing import Any
 
 from rocal_py.sources.records.index import BadRecordError
-from rocal_py.system.extras import needs
+from rocal_py.system.extras import requires_extra
 
-with needs("records"):
+with requires_extra("records"):
     from google.protobuf import descriptor_pb2, message_factory
     from google.protobuf.message import DecodeError
 

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from rocal_py.errors import SourceError, without_secrets
 from rocal_py.sources.listing import name_filter
-from rocal_py.sources.splits import ALL, names_in_subset, no_such_split_error, several_splits_error, split_of
+from rocal_py.sources.splits import (
+    ALL,
+    names_in_subset,
+    no_such_split_error,
+    several_splits_error,
+    split_words,
+)
 from rocal_py.sources.storage import PathLike, entries, glob_paths, is_file, join, locate
 
 _RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
@@ -42,16 +48,18 @@ def list_shards(
     wanted: set[str] = set()
     if subset and subset != ALL:
         wanted = names_in_subset(subset, names)
-        splits = {*filter(None, map(split_of, names))}
+        splits = {*filter(None, map(split_words, names))}
         if not wanted and len(splits) > 1:
-            raise no_such_split_error(str(paths), subset, (word for name in names for word in split_of(name)))
+            raise no_such_split_error(
+                str(paths), subset, (word for name in names for word in split_words(name))
+            )
     return [shard for shard, name in zip(shards, names, strict=True) if name in wanted or not wanted]
 
 
 def _check_one_split(path: str, shards: Sequence[str]) -> None:
     """Raises `SourceError` if the names of one path's files show several splits."""
-    names = [name for name in _relative_names(shards) if split_of(name)]
-    if len({split_of(name) for name in names}) > 1:
+    names = [name for name in _relative_names(shards) if split_words(name)]
+    if len({split_words(name) for name in names}) > 1:
         raise several_splits_error(path, names, "choose one with a pattern such as *train*, ")
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError, without_secrets
 from rocal_py.sources.annotations import MAX_FRACTION, Annotations, Objects, offsets_of
-from rocal_py.sources.classes import check_named, class_names, starts_with_background
+from rocal_py.sources.classes import check_labels_have_names, class_names, starts_with_background
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.records.index import ABSENT, Index, RecordFormat, checksum_of, open_indexes
 from rocal_py.sources.records.labels import RecordLabels, TextColumn
@@ -64,7 +64,7 @@ class RecordSource(EncodedSource):
         self._key_starts = np.append(0, np.flatnonzero(self._keys == ord("\n")) + 1)
         self._read_labels(indexes, format, names, self._select_subset(indexes, format, subset, names))
         if format.boxes:
-            self._annotate(self._build_annotations(indexes, format), strict)
+            self._set_annotations(self._build_annotations(indexes, format), strict)
 
     def name(self, sample: int) -> str:
         shard = self._shard_of(sample)
@@ -96,7 +96,7 @@ class RecordSource(EncodedSource):
     def digest(self) -> str:
         return self._digest_with(self.labels if self.labelled else np.zeros(len(self), np.int64))
 
-    def released_digests(self) -> Iterator[str]:
+    def legacy_digests(self) -> Iterator[str]:
         """Yields the digest of release 0.1.0, which found labels in fewer places and else gave label 0."""
         yield self._digest_with(np.zeros(len(self), np.int64))
 
@@ -163,10 +163,10 @@ class RecordSource(EncodedSource):
             found = RecordLabels(indexes, format, training, in_use, self.name)
         self.classes = found.classes
         if found.labels is None:
-            self._go_unlabelled(len(in_use))
+            self._set_unlabelled(len(in_use))
         else:
             self.labels = found.labels
-            self._number_like(training)
+            self._renumber_like_training(training)
 
     def _build_annotations(self, indexes: Sequence[Index], format: RecordFormat) -> Annotations:
         """Returns the records' objects as annotations, with every box as corners."""
@@ -188,7 +188,7 @@ class RecordSource(EncodedSource):
         names = TextColumn(indexes, "object_names")
         if len(names.codes) == len(labels) and not set(self.classes).isdisjoint(names.texts):
             objects = replace(objects, labels=names.labels(self.classes, name)[0])
-        check_named(objects.labels, self.classes, name)
+        check_labels_have_names(objects.labels, self.classes, name)
         has_class_zero = not starts_with_background(self.classes) if self.classes else not labels.all()
         has_unique_ids = ABSENT not in ids and len(np.unique(ids)) == len(ids)
         return Annotations(

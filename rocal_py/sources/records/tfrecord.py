@@ -20,9 +20,9 @@ from rocal_py.sources.records.index import (
     read_exactly,
 )
 from rocal_py.sources.records.protos import parse
-from rocal_py.system.extras import needs
+from rocal_py.system.extras import requires_extra
 
-with needs("records"):
+with requires_extra("records"):
     import google_crc32c
 
 IMAGE = "image/encoded"

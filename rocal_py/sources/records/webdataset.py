@@ -184,13 +184,13 @@ def _prefer_exact_parts(parts: dict[str, Any], extensions: tuple[str, ...]) -> d
     return {name: value for name, value in parts.items() if name.partition(":")[0] in extensions} or parts
 
 
-def extensions_in(ext: Any) -> tuple[str, ...]:
+def parse_extensions(ext: Any) -> tuple[str, ...]:
     """Returns the lower-case extensions in a reader's `ext` argument.
 
     It accepts rocAL's form, `[{"jpg", "cls"}]`, and WebDataset's, `"jpg;png"`.
     """
     if isinstance(ext, list | tuple | set | frozenset):
-        return tuple(sorted({extension for item in ext for extension in extensions_in(item)}))
+        return tuple(sorted({extension for item in ext for extension in parse_extensions(item)}))
     return tuple(part.strip(". ").lower() for part in str(ext).split(";")) if ext else ()
 
 
