@@ -52,6 +52,6 @@ def test_a_public_function_gives_its_arguments_and_its_result(function):
     "module", [name for name, text in TEXTS.items() if re.search(r"^ *>>> ", text, re.M)]
 )
 def test_the_examples_run(module):
-    failed, attempted = doctest.testmod(importlib.import_module(module))
+    failed, attempted = doctest.testmod(importlib.import_module(module), extraglobs={"__name__": "example"})
     assert attempted
     assert not failed

@@ -23,7 +23,7 @@ from rocal_py.builtins.value import Value, builder, emitting, llvm_type
 
 Builtin: TypeAlias = Callable[..., Any]
 
-LANES = (2, 3, 4, 8, 16)
+VECTOR_LENGTHS = (2, 3, 4, 8, 16)
 """The vector lengths that `vload`, `splat` and their like accept."""
 FLOATS = ("float32", "float64")
 INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")

@@ -15,8 +15,8 @@ from numba.np.numpy_support import as_dtype, from_dtype
 
 from rocal_py.builtins.common import dot, mad
 from rocal_py.builtins.declare import (
-    LANES,
     NUMBERS,
+    VECTOR_LENGTHS,
     Builtin,
     Matrix,
     MatrixRows,
@@ -174,7 +174,7 @@ def _type_of(array: Lanes, context: Any) -> Any:
     if context.purpose.name == "constant":
         if array.shape == (4, 4) and array.dtype == np.float32:
             return Matrix()
-        if array.ndim == 1 and len(array) in (*LANES, 5) and array.dtype.name in NUMBERS:
+        if array.ndim == 1 and len(array) in (*VECTOR_LENGTHS, 5) and array.dtype.name in NUMBERS:
             return Vector(from_dtype(array.dtype), len(array))
     return typeof_impl(np.asarray(array), context)
 

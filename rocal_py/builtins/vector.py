@@ -13,7 +13,7 @@ from numba.core.errors import TypingError
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic
 
-from rocal_py.builtins.declare import LANES, Memory, Vector, define, llvm_builtin
+from rocal_py.builtins.declare import VECTOR_LENGTHS, Memory, Vector, define, llvm_builtin
 from rocal_py.builtins.value import Value, as_value, builder, llvm_type
 
 
@@ -72,8 +72,8 @@ def iota(lanes: int) -> Value:
 
 def checked_lanes(lanes: object) -> int:
     """Returns `lanes` if it is a constant and a supported vector length, and else raises TypingError."""
-    if not isinstance(lanes, int) or lanes not in LANES:
-        raise TypingError(f"the number of lanes must be a constant, and one of {LANES}")
+    if not isinstance(lanes, int) or lanes not in VECTOR_LENGTHS:
+        raise TypingError(f"the number of lanes must be a constant, and one of {VECTOR_LENGTHS}")
     return lanes
 
 

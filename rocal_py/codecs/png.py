@@ -156,7 +156,8 @@ def _unpack(rows: Bytes, depth: int, values: Bytes) -> bool:
                 row[x] = packed[x]
         else:
             for x in range(len(row)):
-                row[x] = packed[np.uint64(x * depth >> 3)] >> (8 - depth - (x * depth & 7)) & mask
+                bit = x * depth  # values are packed from each byte's high end
+                row[x] = (packed[np.uint64(bit >> 3)] >> (8 - depth - (bit & 7))) & mask
     return is_valid
 
 

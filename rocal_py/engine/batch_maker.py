@@ -49,6 +49,8 @@ class Job:
     backend: Backend
     collator: Collator
     allocate: Allocate
+    bad_in_epoch: dict[int, str]
+    """The bad files that this and other batches have met so far. They decide only when to give up."""
     bad_files: dict[int, str] = field(default_factory=dict)
     parameter_draws: dict[str, Any] = field(default_factory=dict)
 
@@ -84,10 +86,13 @@ class BatchMaker:
             self.run(job, rows)
         return self.finish(job)
 
-    def start(self, spec: BatchSpec, allocate: Allocate | None = None) -> Job:
-        """Begins a batch. `allocate` gives its memory in place of `buffers`."""
+    def start(
+        self, spec: BatchSpec, allocate: Allocate | None = None, bad_in_epoch: dict[int, str] | None = None
+    ) -> Job:
+        """Begins a batch. `allocate` gives its memory in place of `buffers`. `Job` has `bad_in_epoch`."""
         allocate = allocate or self.buffers.allocate
-        return Job(spec, self.backend, self.backend.new_collator(len(spec.samples), allocate), allocate)
+        collator = self.backend.new_collator(len(spec.samples), allocate)
+        return Job(spec, self.backend, collator, allocate, {} if bad_in_epoch is None else bad_in_epoch)
 
     def chunks(self, job: Job, size: int) -> Iterator[ChunkRows]:
         """Cuts a batch into chunks of about `size` samples, or into one if it must stay whole."""
@@ -115,8 +120,8 @@ class BatchMaker:
             except DataError as error:
                 if job.spec.on_error == "raise" or error.sample is None or isinstance(error, StorageError):
                     raise
-                bad_files[error.sample] = str(error)
-                check_error_rate(bad_files, self.epoch_ids(job.spec), job.backend.settings.max_error_rate)
+                bad_files[error.sample] = job.bad_in_epoch[error.sample] = str(error)
+                self._check_error_rate(job, error)
             except UnsupportedBatchError:
                 self._fall_back(job)
                 return
@@ -195,6 +200,15 @@ class BatchMaker:
         epoch = self.sampler.epoch(samples.epoch, samples.seed)
         place = epoch.place_of(int(samples.ids[0]), int(samples.occurrences[0]))
         return (place or 0) // self.backend.settings.batch_size
+
+    def _check_error_rate(self, job: Job, latest: DataError) -> None:
+        """Gives up if too many files are bad. No batch will deliver their names then, so it logs them."""
+        bad_files = job.bad_in_epoch.copy()  # other threads add to it
+        try:
+            check_error_rate(bad_files, self.epoch_ids(job.spec), job.backend.settings.max_error_rate)
+        except DataError as error:
+            job.backend.stats.note_bad_files(bad_files)
+            raise error from latest
 
     def _collate(self, lowering: Lowering, collator: Collator, positions: Positions) -> None:
         graph, values, samples = self.graph, lowering.values, lowering.chunk.samples

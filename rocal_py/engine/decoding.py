@@ -13,7 +13,7 @@ from rocal_py.lowering.chunk import Decode
 from rocal_py.plan.step import DEAD, NONE
 
 
-class _Source(NamedTuple):
+class _PendingStep(NamedTuple):
     """A source step that is waiting for its pixels."""
 
     group: int
@@ -55,7 +55,7 @@ def decode_sources(
             pixel_count = 0
 
 
-def _live_sources(table: NDArray[Any], decode: Decode) -> list[_Source]:
+def _live_sources(table: NDArray[Any], decode: Decode) -> list[_PendingStep]:
     rows: Any = table[["place", "group", "downscale", "left", "top", "right", "bottom"]]
     steps = enumerate(decode.steps.tolist())
     live = [
@@ -66,4 +66,4 @@ def _live_sources(table: NDArray[Any], decode: Decode) -> list[_Source]:
     patches = decode.images.decode(
         [Request(position, row[2], row[3:]) for position, _, row in live], decode.color
     )
-    return [_Source(row[1], step, row[3:], patches) for _, step, row in live]
+    return [_PendingStep(row[1], step, row[3:], patches) for _, step, row in live]

@@ -86,6 +86,7 @@ class ThreadExecutor(Executor):
         self._allocate = allocate
         self._settings = maker.backend.settings
         self._reader = maker.backend.fetcher.reader
+        self._bad_in_epoch: dict[int, str] = {}
         self._workers = ThreadPool(threads, "worker")
         self._read_threads = ThreadPool(READ_THREADS, "reader")
 
@@ -97,7 +98,7 @@ class ThreadExecutor(Executor):
         return depth
 
     def submit(self, spec: BatchSpec, alongside: int) -> PendingBatch:
-        job = self._maker.start(spec, self._allocate)
+        job = self._maker.start(spec, self._allocate, self._bad_in_epoch)
         self.read_ahead(spec.samples.ids)
         usual = self._chunk_size()
         one_for_each_thread = math.ceil(alongside * self._settings.batch_size / self._threads)

@@ -15,6 +15,9 @@ from rocal_py.sources.base import Source
 from rocal_py.system.machine import job_rank
 from rocal_py.types import LastBatchPolicy
 
+_FIRST_PADDING_OCCURRENCE = 2**30
+"""Above any real occurrence, so that a sample repeated as padding gets draws of its own."""
+
 
 @dataclass(frozen=True)
 class Epoch:
@@ -25,7 +28,7 @@ class Epoch:
     padded: NDArray[np.bool_]
     """Repeats that only even out the shards, or fill the last batch."""
     number: int
-    first_step: int
+    first_training_step: int
     seed: int
 
     def samples(self, index: int, size: int) -> Samples:
@@ -33,7 +36,9 @@ class Epoch:
         rows = slice(index * size, (index + 1) * size)
         ids, occurrences = self.ids[rows], self.occurrences[rows]
         batch_first = int(ids[0]), int(occurrences[0])
-        return Samples(self.seed, ids, occurrences, self.number, self.first_step + index, batch_first)
+        return Samples(
+            self.seed, ids, occurrences, self.number, self.first_training_step + index, batch_first
+        )
 
     def place_of(self, sample: int, occurrence: int | None) -> int | None:
         """Returns where in the epoch a sample first comes, or comes with this occurrence; None if nowhere."""
@@ -56,7 +61,7 @@ class Sampler:
         sampling: The reader's arguments.
         batch_size: The setting of that name.
         policy: The setting `last_batch_policy`.
-        job: A rank and a world size to use in place of those of the distributed job.
+        rank_and_world: A rank and a world size to use in place of those of the distributed job.
     """
 
     def __init__(
@@ -65,9 +70,9 @@ class Sampler:
         sampling: Sampling,
         batch_size: int,
         policy: LastBatchPolicy | None,
-        job: tuple[int, int] | None = None,
+        rank_and_world: tuple[int, int] | None = None,
     ) -> None:
-        _check(sampling, policy, job)
+        _check(sampling, policy, rank_and_world)
         if source.sequential:
             selects = sampling.indices is not None or sampling.split is not None
             if selects or sampling.random_shuffle or sampling.shard or (sampling.num_shards or 1) > 1:
@@ -80,13 +85,13 @@ class Sampler:
         self.pool = pool_of(source, sampling)
         """The ids in use, of all ranks."""
         self.gatherable = False
-        """Whether all ranks get batches of one size, with any padding last when they are put end to end."""
+        """Whether ranks' batches suit `all_gather`: all of one size, with any padding last once joined."""
         self.resumed_epoch: tuple[int, bool] | None = None
         """An epoch that was begun before, and whether it was `gatherable` then."""
         self._batch_size = batch_size
         self._chances = _chances(source, sampling.weights, self.pool)
-        self._given_job = job
-        self._job = 0, 1
+        self._given_shard = rank_and_world
+        self._job_shard = 0, 1
         self._sequential = source.sequential
         self._latest: tuple[object, Epoch] | None = None
 
@@ -108,8 +113,8 @@ class Sampler:
             return sampling.shard_id or 0, sampling.num_shards
         if sampling.shard is False:
             return 0, 1
-        if self._given_job:
-            return self._given_job
+        if self._given_shard:
+            return self._given_shard
         # The process group may have started, or this be another rank's copy. A spawned worker sees no job.
         if (job := job_rank())[1] > 1:
             if sampling.shard is None and not sampling.random_shuffle:
@@ -117,8 +122,8 @@ class Sampler:
                     f"this job has {job[1]} ranks, and the reader is not shuffled: give it `shard: true` if "
                     "every rank takes a part of the data, or `shard: false` if this rank reads all of it"
                 )
-            self._job = job
-        return self._job
+            self._job_shard = job
+        return self._job_shard
 
     @property
     def repeats_samples(self) -> bool:
@@ -160,6 +165,7 @@ class Sampler:
         return latest[1]
 
     def _new_epoch(self, epoch: int, seed: int) -> Epoch:
+        """Returns this rank's share of an epoch, cut or padded to the length that its batches need."""
         rank, world = self.shard
         shuffler = _generator(epoch, seed)
         length = self.batch_count(epoch) * self._batch_size
@@ -171,9 +177,11 @@ class Sampler:
             ids, occurrences = self._share(epoch, shuffler)
         padded = np.arange(length) >= len(ids)
         if (extra := length - len(ids)) > 0:
-            repeats = np.resize(ids if len(ids) else np.roll(self.pool, -rank), extra)
-            ids = np.concatenate([ids, repeats])
-            occurrences = np.concatenate([occurrences, 2**30 + rank + world * np.arange(extra)])
+            # A rank that has no sample of its own pads with those of others, from a place of its own.
+            padding = np.resize(ids if len(ids) else np.roll(self.pool, -rank), extra)
+            padding_occurrences = _FIRST_PADDING_OCCURRENCE + rank + world * np.arange(extra)
+            ids = np.concatenate([ids, padding])
+            occurrences = np.concatenate([occurrences, padding_occurrences])
         return Epoch(ids[:length], occurrences[:length], padded, epoch, epoch * self.steps, seed)
 
     def _share(self, epoch: int, shuffler: np.random.RandomState) -> tuple[Ids, Ids]:
@@ -252,8 +260,10 @@ def _generator(*key: int) -> np.random.RandomState:
     return np.random.RandomState([len(key), *key])
 
 
-def _check(sampling: Sampling, policy: LastBatchPolicy | None, job: tuple[int, int] | None) -> None:
-    if job and sampling.num_shards:
+def _check(
+    sampling: Sampling, policy: LastBatchPolicy | None, rank_and_world: tuple[int, int] | None
+) -> None:
+    if rank_and_world and sampling.num_shards:
         raise GraphError("give `num_shards`, or the pipeline a `world_size`, but not both")
     if sampling.shard_id is not None and sampling.shard_id >= (sampling.num_shards or 1):
         raise GraphError(f"`shard_id` {sampling.shard_id} needs a `num_shards` above it")

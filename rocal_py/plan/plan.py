@@ -27,8 +27,8 @@ _ALWAYS_VALIDATE = bool(os.environ.get("ROCAL_PY_VALIDATE"))
 _FIRST_STEPS = 8  # room for each sample, before the table grows
 
 
-class Schedule(NamedTuple):
-    """The order in which a planned table runs. Group g runs `order[starts[g]:starts[g + 1]]`."""
+class RunOrder(NamedTuple):
+    """The order in which a scheduled table runs. Group g runs `order[starts[g]:starts[g + 1]]`."""
 
     order: Steps
     """The steps that end a pass, and the aliases."""
@@ -146,7 +146,7 @@ class Plan:
         last: Steps = steps[-1]
         return last
 
-    def schedule(self, *, packs_inputs: bool) -> Schedule:
+    def schedule(self, *, packs_inputs: bool) -> RunOrder:
         """Runs the planner on the table, in place. Call it once, after the last `add`.
 
         Args:
@@ -160,7 +160,7 @@ class Plan:
         )
         if _ALWAYS_VALIDATE:
             self.validate()
-        return Schedule(order[: starts[-2]], starts[:-1], arena_bytes)
+        return RunOrder(order[: starts[-2]], starts[:-1], arena_bytes)
 
     def validate(self) -> None:
         """Checks a scheduled plan. With `ROCAL_PY_VALIDATE=1`, as in the tests, `schedule` calls it.

@@ -8,7 +8,7 @@ import numpy as np
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.tensor import Record
 
-# A step's kind says how it gets its pixels. It is all that the planner knows of the step's primitive.
+# A step's kind says how it gets its pixels. The planner knows only that and a few flags of its primitive.
 SOURCE = 0  # the pixels are in memory already: decoded, or the user's own
 VIEW = 1  # picks pixels of its input without changing them: crop, flip, transpose
 POINTWISE = 2  # changes each pixel of its input in place

@@ -1,4 +1,4 @@
-"""The rules that a planned table must keep. Kernels trust the table, so a broken rule corrupts memory."""
+"""The rules that a scheduled table must keep. Kernels trust the table, so a broken rule corrupts memory."""
 
 from typing import Any
 

@@ -31,8 +31,8 @@ flip = Primitive("flip", VIEW, cpu=CpuImplementation(flip_pad.mirror), gpu=GpuKe
 pad = Primitive(
     "pad",
     GATHER,
-    cpu=CpuImplementation(flip_pad.shift, pads=True),
-    gpu=lambda: GpuKernel(gather=Call(gpu.gathers.shift)),
+    cpu=CpuImplementation(flip_pad.pad, pads=True),
+    gpu=lambda: GpuKernel(gather=Call(gpu.gathers.pad)),
 )
 """A window that may reach outside its input, where the step's pad value shows."""
 
@@ -42,7 +42,7 @@ transpose = Primitive(
     cpu=CpuImplementation(
         transposed, sized=lambda input, _: {"scratch": transpose_scratch(input.format.channels)}
     ),
-    gpu=lambda: GpuKernel(gather=Call(gpu.gathers.transposed)),
+    gpu=lambda: GpuKernel(gather=Call(gpu.gathers.transpose)),
 )
 """Turns rows into columns, faster than a view is read."""
 
@@ -114,6 +114,6 @@ def warp(map: CoordinateMap, taps: int, dtype: str, channels: int) -> Primitive:
             sized=lambda input, step: {"scratch": warp_kernels.warp_scratch(step["width"], input.height)},
         ),
         gpu=lambda: GpuKernel(
-            gather=Call(gpu.gathers.sample, (Formula(map.gpu_formula(), POINT), _TAP_WEIGHTS[taps], taps))
+            gather=Call(gpu.gathers.warp, (Formula(map.gpu_formula(), POINT), _TAP_WEIGHTS[taps], taps))
         ),
     )

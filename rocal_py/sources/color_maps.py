@@ -157,9 +157,10 @@ def _parse_map(text: str, path: str) -> ColorMap:
         try:
             name, color = _parse_row(cells, columns, len(colors))
         except (ValueError, IndexError) as error:
+            cause = f": {error}" if isinstance(error, _WrongIdError) else ""
             raise SourceError(
                 f"{path}, line {number}: expected the name, red, green and blue of class {len(colors)}, "
-                f"not {line[:80]!r}"
+                f"not {line[:80]!r}{cause}"
             ) from error
         colors.append(color)
         names.append(name)
@@ -176,13 +177,17 @@ def _cells(line: str) -> list[str]:
     return split_cells(line, delimiter)
 
 
-def _parse_row(cells: list[str], columns: dict[str, int], id: int) -> tuple[str, Color]:
+class _WrongIdError(ValueError):
+    """A line states another id than its place in the file gives it."""
+
+
+def _parse_row(cells: list[str], columns: dict[str, int], expected_id: int) -> tuple[str, Color]:
     """Returns the class name and the colour in a line's cells.
 
     Args:
         cells: The line's cells.
         columns: The header's column for each key of `_HEADINGS`. With no header, the name is first or last.
-        id: The id that the line must state, if there is a column of ids.
+        expected_id: The id that the line must state, if there is a column of ids.
 
     Raises:
         ValueError: A cell does not hold what its column should.
@@ -191,8 +196,8 @@ def _parse_row(cells: list[str], columns: dict[str, int], id: int) -> tuple[str,
     if not columns:
         cells = [*filter(None, cells)]
         name, *levels = [cells[-1], *cells[:-1]] if _LEVEL.fullmatch(cells[0]) else cells
-    elif "id" in columns and float(cells[columns["id"]]) != id:
-        raise ValueError("the ids must count the lines")
+    elif "id" in columns and float(cells[columns["id"]]) != expected_id:
+        raise _WrongIdError("the ids must count the lines from 0")
     else:
         name, *levels = (cells[columns[role]] for role in ("name", "red", "green", "blue"))
     red, green, blue = map(_parse_level, levels)

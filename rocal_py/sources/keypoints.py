@@ -48,15 +48,16 @@ def _words(name: str) -> list[str]:
 def _mirrored_spellings(words: list[str]) -> set[str]:
     """Returns the names that a point's partner might have, each with its words joined.
 
-    The side is a word of its own, or else may be the first or last letter of any word.
+    The side is a word of its own, or else may be the first or last letter of any word: "lear" gives
+    "rear" and "leal".
     """
     if _OPPOSITE.keys() & words:
         return {"".join(_OPPOSITE.get(word, word) for word in words)}
     return {
-        "".join([*words[:k], word[:at], _OPPOSITE[word[at]], word[at + 1 :], *words[k + 1 :]])
-        for k, word in enumerate(words)
-        for at in (0, len(word) - 1)
-        if word[at] in _OPPOSITE
+        "".join([*words[:number], word[:end], _OPPOSITE[word[end]], word[end + 1 :], *words[number + 1 :]])
+        for number, word in enumerate(words)
+        for end in (0, len(word) - 1)
+        if word[end] in _OPPOSITE
     }
 
 

@@ -1,7 +1,7 @@
-"""The source behind `readers.paired`: images with masks, or with further images such as depth.
+"""Pairs images with their masks or other files, for `readers.paired` and the VOC and YOLO sources.
 
 Files belong together if they have the same stem, which is their path below their folder without the
-extension. The VOC and YOLO sources pair their files in the same way, with `FilesByStem`.
+extension.
 """
 
 import os

@@ -27,7 +27,7 @@ def usable_cores() -> int:
 
 def rank_cores() -> int:
     """Returns this rank's share of its job's cores on this machine: at least 1, at most `usable_cores`."""
-    return max(min(usable_cores(), _within_quota(_job_cores()) // local_ranks()), 1)
+    return max(min(usable_cores(), _within_quota(_job_cores()) // local_rank_count()), 1)
 
 
 def _job_cores() -> int:
@@ -85,7 +85,7 @@ def available_memory() -> int:
     return max(0, available)
 
 
-def local_ranks() -> int:
+def local_rank_count() -> int:
     """Returns how many processes of this training job run on this machine."""
     for variable in _LOCAL_SIZE_VARIABLES:
         if count := _env_int(variable):

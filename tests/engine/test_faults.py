@@ -73,8 +73,10 @@ def test_a_lost_mount_cannot_pass_for_an_epoch(tmp_path, count, message):
     pipe = train(write_photos(tmp_path, count), on_error="skip")
     for path in tmp_path.glob("*/*"):
         path.unlink()
-    with pytest.raises(rp.SourceError, match=message):
+    with pytest.raises(rp.SourceError, match=message) as caught:
         list(pipe.batches())
+    assert len(pipe.stats()["bad_files"]) >= min(count, 11)
+    assert isinstance(caught.value.__cause__, rp.SourceError)
 
 
 def failing(pipe, monkeypatch, fails):

@@ -92,7 +92,7 @@ def test_local_ranks(monkeypatch, environment, gpus, ranks):
     monkeypatch.setitem(
         sys.modules, "torch", SimpleNamespace(cuda=SimpleNamespace(device_count=lambda: gpus))
     )
-    assert machine.local_ranks() == ranks
+    assert machine.local_rank_count() == ranks
 
 
 @pytest.mark.parametrize(

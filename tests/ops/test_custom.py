@@ -58,7 +58,7 @@ def test_arguments_take_distributions_parameters_and_p():
     assert (next(pipe.batches())[0] == 50).all()
     rp.update_float_parameter(0.5, gain)
     assert (next(pipe.batches())[0] == 100).all()
-    assert fn.dim.__doc__ == "Darker."
+    assert fn.dim.__doc__.startswith("Darker.\n")
     assert list(inspect.signature(fn.medley).parameters)[:4] == ["image", "steps", "swap", "p"]
 
 

@@ -12,7 +12,7 @@ class Limit:
     """The total size that the caches of the process may reach, by one pipeline's `cache_size`."""
 
     def __init__(self, cache_size: int | None) -> None:
-        self._ranks = machine.local_ranks()
+        self._ranks = machine.local_rank_count()
         self._floor = 0
         self._unchecked = 0
         if cache_size is None:

@@ -86,15 +86,15 @@ class _Writer:
         self._pending: deque[tuple[Key, bytes]] = deque()
         self._busy = threading.Lock()
 
-    def put(self, key: Key, blob: bytes, claim: Claim) -> None:
-        """Adds a blob, and never waits for another thread: the one that is writing takes it along."""
-        self._pending.append((key, blob))
+    def put(self, key: Key, entry: bytes, claim: Claim) -> None:
+        """Adds an entry, and never waits for another thread: the one that is writing takes it along."""
+        self._pending.append((key, entry))
         while self._pending and self._busy.acquire(blocking=False):
             try:
-                entries = [self._pending.popleft() for _ in range(len(self._pending))]
+                taken = [self._pending.popleft() for _ in range(len(self._pending))]
                 with self.file.locked():
-                    for entry in entries:
-                        self.file.put(*entry, claim)
+                    for pair in taken:
+                        self.file.put(*pair, claim)
             finally:
                 self._busy.release()
 
@@ -130,12 +130,12 @@ class SharedIndexes:
         room = min(self._limit.room(), self._capacity - file.size)
         return file.writable and max(size, self._refused) <= room and time.monotonic() >= self._paused_until
 
-    def put(self, key: Key, blob: bytes) -> None:
+    def put(self, key: Key, entry: bytes) -> None:
         """Keeps an entry, if the budget and the disk allow."""
         try:
             if self._writer.process != os.getpid():
                 self._writer = _Writer(self._path)
-            self._writer.put(key, blob, self._claim)
+            self._writer.put(key, entry, self._claim)
         except OSError as error:
             if not self._paused_until:
                 _log.warning("rocal_py: cannot add to the seek index %s: %s", self._path, error.strerror)

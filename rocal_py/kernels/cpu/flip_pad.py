@@ -12,7 +12,7 @@ from rocal_py.kernels.cpu.tile import LANES, floats_from, plane, step_of
 
 
 @CpuKernel
-def shift(args: Record) -> None:
+def pad(args: Record) -> None:
     """Loads the tile from the input, offset by the step's map. Outside the input it gets the pad value."""
     step = step_of(args)
     window = args.output.held

@@ -1,4 +1,4 @@
-"""The loop that runs a planned table on the CPU, one pass after another, without the GIL."""
+"""The loop that runs a scheduled table on the CPU, one pass after another, without the GIL."""
 
 from typing import Any
 
@@ -41,7 +41,7 @@ def run_passes(table: int, order: Any, addresses: Any, params: int, memory: int,
 
     Args:
         table: The address of a table whose strategies have been chosen.
-        order: A part of its `Schedule.order`.
+        order: A part of its `RunOrder.order`.
         addresses: The code of each kernel, by number.
         params: The address of the plan's params.
         memory: The address of the thread's `KERNEL_ARGS`, tile and scratch memory.

@@ -49,7 +49,7 @@ def load(step: Block, x: Block, y: Block, element: Constant, channels: Constant)
 
 
 @triton.jit
-def shift(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
+def pad(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
     """Returns the input's pixels at a whole-number offset, and the pad value outside the input."""
     x += read(step + X0, tl.float64).to(tl.int32)
     y += read(step + Y0, tl.float64).to(tl.int32)
@@ -59,7 +59,7 @@ def shift(step: Block, x: Block, y: Block, element: Constant, channels: Constant
 
 
 @triton.jit
-def transposed(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
+def transpose(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
     """Returns the input's pixels with x and y swapped."""
     return load(step, y, x, element, channels)
 
@@ -211,7 +211,7 @@ def _repeated_sum(first: Block, increment: Block, counts: Block, limit: Block) -
 
 
 @triton.jit
-def sample(
+def warp(
     step: Block,
     x: Block,
     y: Block,
@@ -227,7 +227,7 @@ def sample(
     outside the input read the pad value.
     """
     image = pointer_at(step + INPUT, tl.int32)
-    pad = pad_of(step)
+    fill = pad_of(step)
     u, v = locate(x.to(tl.float32) + 0.5, y.to(tl.float32) + 0.5, pointer_at(step + PARAMS, tl.float32))
     u = tl.minimum(tl.where(u > -_FAR, u, -_FAR), _FAR)  # NaN too is outside
     v = tl.minimum(tl.where(v > -_FAR, v, -_FAR), _FAR)
@@ -241,7 +241,7 @@ def sample(
     while j < count:
         for i in tl.static_range(count):
             tap = load_pixels(pixels + offset_of(image, x + i, y + j), stride_c, channels)
-            tap = select_pixels(in_window(image, x + i, y + j), tap, pad)
+            tap = select_pixels(in_window(image, x + i, y + j), tap, fill)
             if count == 1:
                 totals = tap
             else:

@@ -1,6 +1,6 @@
-"""Turns a user's plain Python function, which may branch, into a branch-free formula for the GPU.
+"""Traces every path through a user's Python function, to make a branch-free formula for the GPU.
 
-The function is traced on symbolic values, once for each path through its branches, and `select` joins the
+The function runs on symbolic values, once for each path through its branches, and `select` joins the
 results. It keeps the meaning that `builtins.dialect` gives it on the CPU. A function that can raise, or that
 loops or indexes by a pixel's value, fails here and so stays on the CPU.
 """

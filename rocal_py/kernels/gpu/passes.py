@@ -26,7 +26,7 @@ from rocal_py.kernels.gpu.rows import (
     Pixels,
     pointer_at,
     read,
-    store,
+    store_pixels_any,
 )
 
 
@@ -73,7 +73,7 @@ def run_pass(
             if more:
                 step = pointer_at(step + NEXT, tl.int32)
         offset = row * tl.load(step + STRIDE_Y) + column * tl.load(step + STRIDE_X)
-        store(step, offset, unclamped == flat, (r, g, b, a), max_channels)
+        store_pixels_any(step, offset, unclamped == flat, (r, g, b, a), max_channels)
         start += programs * size
 
 

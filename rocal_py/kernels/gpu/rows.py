@@ -130,7 +130,9 @@ def _load_as(image: Block, offset: Block, element: Constant) -> Pixels:
 
 
 @triton.jit
-def store(image: Block, offset: Block, mask: Block, pixels: Pixels, max_channels: Constant) -> None:
+def store_pixels_any(
+    image: Block, offset: Block, mask: Block, pixels: Pixels, max_channels: Constant
+) -> None:
     """Stores a tile to an image whose element type and channels are not known at compile time.
 
     Args:

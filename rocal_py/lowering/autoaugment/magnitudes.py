@@ -10,7 +10,7 @@ from rocal_py.lowering.autoaugment.transforms import Transform
 from rocal_py.lowering.image import Image
 
 
-class Scale(NamedTuple):
+class AmountRule(NamedTuple):
     """A rule for one transform's amount: `start + span * level`, clamped to `lowest` and `highest`."""
 
     start: float = 0
@@ -26,11 +26,11 @@ class Scale(NamedTuple):
 
 
 class AugmentationSpace:
-    """The transforms that a policy picks from, each with its `Scale`. Their order decides what is picked."""
+    """The transforms that a policy picks from, each with its `AmountRule`. Picks depend on their order."""
 
-    def __init__(self, scales: dict[Transform, Scale]) -> None:
-        self._transforms = np.array(list(scales))
-        self._table = np.array([scales.get(transform, Scale()) for transform in Transform])
+    def __init__(self, rules: dict[Transform, AmountRule]) -> None:
+        self._transforms = np.array(list(rules))
+        self._table = np.array([rules.get(transform, AmountRule()) for transform in Transform])
 
     def pick(self, uniform: NDArray[Any]) -> NDArray[Any]:
         """Returns the `Transform` that each uniform draw picks. All are equally likely."""
@@ -48,43 +48,51 @@ class AugmentationSpace:
         start, span, signed, rounds_up_from, of_side, lowest, highest = self._table[picks].T
         side = np.where(picks == Transform.TRANSLATE_X, image.width, image.height)
         change = np.abs(span) * level * np.where(of_side, side, 1)
-        change = np.where(rounds_up_from > 0, np.floor(change + (1 + 1e-9) - rounds_up_from), change)
+        # The 1e-9 keeps a product such as 2.9999999999999996 from rounding towards zero as 2.
+        whole = np.floor(change + (1 + 1e-9) - rounds_up_from)
+        change = np.where(np.isnan(rounds_up_from), change, whole)
         amounts = start + np.copysign(change, np.where(signed, coin - 0.5, span))
         return np.asarray(np.minimum(np.maximum(amounts, lowest), highest))
 
 
-def _common_scales(shear: float, translate: Scale, degrees: float, factor: Scale) -> dict[Transform, Scale]:
-    """Returns the scales of the transforms that torchvision and timm both have in the same form."""
+def _common_rules(
+    shear: float, translate: AmountRule, degrees: float, factor: AmountRule
+) -> dict[Transform, AmountRule]:
+    """Returns the rules of the transforms that torchvision and timm both have in the same form."""
     return {
-        **dict.fromkeys((Transform.SHEAR_X, Transform.SHEAR_Y), Scale(0, shear, signed=True)),
+        **dict.fromkeys((Transform.SHEAR_X, Transform.SHEAR_Y), AmountRule(0, shear, signed=True)),
         **dict.fromkeys((Transform.TRANSLATE_X, Transform.TRANSLATE_Y), translate),
-        Transform.ROTATE: Scale(0, degrees, signed=True),
+        Transform.ROTATE: AmountRule(0, degrees, signed=True),
         **dict.fromkeys(
             (Transform.BRIGHTNESS, Transform.COLOR, Transform.CONTRAST, Transform.SHARPNESS), factor
         ),
-        **dict.fromkeys((Transform.AUTOCONTRAST, Transform.EQUALIZE), Scale()),
+        **dict.fromkeys((Transform.AUTOCONTRAST, Transform.EQUALIZE), AmountRule()),
     }
 
 
 def _torchvision(
-    shear: float, translate: Scale, degrees: float, factor: float, bits: int
+    shear: float, translate: AmountRule, degrees: float, factor: float, bits: int
 ) -> AugmentationSpace:
-    scales = _common_scales(shear, translate, degrees, Scale(1, factor, signed=True))
-    scales[Transform.POSTERIZE] = Scale(8, -bits, rounds_up_from=0.5)
-    return AugmentationSpace({Transform.IDENTITY: Scale(), Transform.SOLARIZE: Scale(255, -255), **scales})
+    rules = _common_rules(shear, translate, degrees, AmountRule(1, factor, signed=True))
+    rules[Transform.POSTERIZE] = AmountRule(8, -bits, rounds_up_from=0.5)
+    return AugmentationSpace(
+        {Transform.IDENTITY: AmountRule(), Transform.SOLARIZE: AmountRule(255, -255), **rules}
+    )
 
 
-def _timm(factor: Scale, posterize: Scale, solarize: Scale) -> AugmentationSpace:
-    scales = _common_scales(0.3, Scale(0, 0.45, signed=True, of_side=True), 30, factor)
-    scales[Transform.POSTERIZE] = posterize._replace(rounds_up_from=1, lowest=0, highest=8)
-    scales[Transform.SOLARIZE] = solarize._replace(rounds_up_from=1)
-    scales[Transform.SOLARIZE_ADD] = Scale(0, 110, rounds_up_from=1, highest=128)
-    return AugmentationSpace({Transform.INVERT: Scale(), **scales})
+def _timm(factor: AmountRule, posterize: AmountRule, solarize: AmountRule) -> AugmentationSpace:
+    rules = _common_rules(0.3, AmountRule(0, 0.45, signed=True, of_side=True), 30, factor)
+    rules[Transform.POSTERIZE] = posterize._replace(rounds_up_from=1, lowest=0, highest=8)
+    rules[Transform.SOLARIZE] = solarize._replace(rounds_up_from=1)
+    rules[Transform.SOLARIZE_ADD] = AmountRule(0, 110, rounds_up_from=1, highest=128)
+    return AugmentationSpace({Transform.INVERT: AmountRule(), **rules})
 
 
-TORCHVISION = _torchvision(0.3, Scale(0, 150 / 331, signed=True, rounds_up_from=1, of_side=True), 30, 0.9, 4)
-WIDE = _torchvision(0.99, Scale(0, 32, signed=True, rounds_up_from=1), 135, 0.99, 6)
+TORCHVISION = _torchvision(
+    0.3, AmountRule(0, 150 / 331, signed=True, rounds_up_from=1, of_side=True), 30, 0.9, 4
+)
+WIDE = _torchvision(0.99, AmountRule(0, 32, signed=True, rounds_up_from=1), 135, 0.99, 6)
 """TrivialAugment's wider ranges."""
-TIMM = _timm(Scale(0.1, 1.8), Scale(0, 4), Scale(0, 256))
-TIMM_INCREASING = _timm(Scale(1, 0.9, signed=True, lowest=0.1), Scale(4, -4), Scale(256, -256))
+TIMM = _timm(AmountRule(0.1, 1.8), AmountRule(0, 4), AmountRule(0, 256))
+TIMM_INCREASING = _timm(AmountRule(1, 0.9, signed=True, lowest=0.1), AmountRule(4, -4), AmountRule(256, -256))
 """timm's `inc1`, in which every transform grows stronger with the level."""

@@ -65,7 +65,7 @@ def center_crop(
     """
     size = crop_size(image, crop, crop_h, crop_w)
     if size is None:
-        raise GraphError("give the size as `crop`")
+        raise GraphError("give the size as `crop`, or as `crop_h` and `crop_w`")
     return place_window(image, size, 0.5, 0.5, pad)
 
 

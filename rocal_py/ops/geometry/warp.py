@@ -129,6 +129,7 @@ def elastic(
     """
     phase_x, phase_y = random.uniforms(2).T
     # With knots 2σ apart a quadratic spline is as wide as the Gaussian, and keeps 0.55 of their deviation.
+    # torchvision's shifts deviate by alpha / (4√π σ) of its uniform noise's 1 / √3, which makes the 12.3.
     reach = alpha / (0.55 * 4 * np.sqrt(np.pi) * sigma)
     params = stack(*noise_key(random), 0.5 / sigma, phase_x, phase_y, 2 * reach)
     return warp(image, coordinate_map(maps.elastic), params, interpolation_type, fill_value, reach=reach)

@@ -8,7 +8,6 @@ import triton.language as tl
 
 from rocal_py.codecs.jpeg.gpu.jobs import (
     ACROSS,
-    COLUMNS,
     CUT_COLUMNS,
     CUT_LEFT,
     CUT_TOP,
@@ -18,6 +17,7 @@ from rocal_py.codecs.jpeg.gpu.jobs import (
     FIRST_TILE,
     GRAY,
     HEIGHT,
+    JOB_WORDS,
     LEFT,
     MCU_BLOCKS,
     SPACE,
@@ -70,7 +70,7 @@ def write_pixels(
     tile_height: tl.constexpr,
 ) -> None:
     """Writes each window's packed RGB or grey pixels, from the blocks of samples. A program does one tile."""
-    job = jobs + job_of(tl.program_id(0), jobs, job_count, FIRST_TILE) * COLUMNS
+    job = jobs + job_of(tl.program_id(0), jobs, job_count, FIRST_TILE) * JOB_WORDS
     window_width, window_height = field(job, WINDOW_WIDTH), field(job, WINDOW_HEIGHT)
     tile = tl.program_id(0) - field(job, FIRST_TILE)
     row_tiles = tl.cdiv(window_width, tile_width)

@@ -9,7 +9,6 @@ import triton.language as tl
 from rocal_py.codecs.jpeg import gpu_support, index
 from rocal_py.codecs.jpeg.gpu.jobs import (
     ACROSS,
-    COLUMNS,
     CUT_COLUMNS,
     CUT_LEFT,
     CUT_TOP,
@@ -20,6 +19,7 @@ from rocal_py.codecs.jpeg.gpu.jobs import (
     FIRST_ENTRY,
     FIRST_LANE,
     HUFFMAN,
+    JOB_WORDS,
     MCU_BLOCKS,
     MCU_COLUMNS,
     RESTART,
@@ -49,7 +49,7 @@ _NEVER = tl.constexpr(2**30)
 @triton.jit
 def build_lookups(data: tl.tensor, jobs: tl.tensor, lookups: tl.tensor) -> None:
     """Expands a job's four Huffman tables into look-up tables. A program does one job."""
-    job = jobs + tl.program_id(0) * COLUMNS
+    job = jobs + tl.program_id(0) * JOB_WORDS
     file = data + tl.load(job + FILE_START)
     last = field(job, FILE_SIZE) - 1
     table = tl.arange(0, TABLES)[:, None]
@@ -109,7 +109,7 @@ def decode_spans(
     """
     lane = tl.minimum(tl.program_id(0) * lanes + tl.arange(0, lanes), lane_count - 1)
     row = job_of(lane, jobs, job_count, FIRST_LANE)
-    job = jobs + row * COLUMNS
+    job = jobs + row * JOB_WORDS
     lookups += row * (TABLES * LOOKUP_SIZE)
     span = field(job, SPAN)
     mcu_blocks = field(job, MCU_BLOCKS)

@@ -8,10 +8,10 @@ import triton.language as tl
 
 from rocal_py.codecs.jpeg.gpu.jobs import (
     ACROSS,
-    COLUMNS,
     DOWN,
     FILE_START,
     FIRST_BLOCK,
+    JOB_WORDS,
     MCU_BLOCKS,
     QUANTIZATION,
     field,
@@ -103,7 +103,7 @@ def inverse_dct(
     job.
     """
     first = tl.program_id(0).to(tl.int64) * group
-    job = jobs + job_of(first, jobs, job_count, FIRST_BLOCK) * COLUMNS
+    job = jobs + job_of(first, jobs, job_count, FIRST_BLOCK) * JOB_WORDS
     block = (first - tl.load(job + FIRST_BLOCK)).to(tl.int32) + tl.arange(0, group)[:, None, None]
     chroma = block % field(job, MCU_BLOCKS) - field(job, ACROSS) * field(job, DOWN)
     file = data + tl.load(job + FILE_START)

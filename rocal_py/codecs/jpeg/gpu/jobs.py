@@ -43,7 +43,7 @@ from rocal_py.codecs.jpeg import gpu_support
     HUFFMAN,
 ) = map(tl.constexpr, range(25))
 QUANTIZATION = tl.constexpr(HUFFMAN.value + 4)
-COLUMNS = tl.constexpr(QUANTIZATION.value + 3)
+JOB_WORDS = tl.constexpr(QUANTIZATION.value + 3)
 
 _COLUMNS = {
     name.lower(): column.value for name, column in globals().items() if isinstance(column, tl.constexpr)
@@ -72,6 +72,6 @@ def job_of(item: tl.tensor, jobs: tl.tensor, count: tl.tensor, firsts: tl.conste
     row = (item * 0).to(tl.int32)
     while count > 1:
         half = count // 2
-        row = tl.where(tl.load(jobs + (row + half) * COLUMNS + firsts) <= item, row + half, row)
+        row = tl.where(tl.load(jobs + (row + half) * JOB_WORDS + firsts) <= item, row + half, row)
         count -= half
     return row
