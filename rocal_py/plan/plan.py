@@ -31,7 +31,7 @@ class RunOrder(NamedTuple):
     """The order in which a scheduled table runs. Group g runs `order[starts[g]:starts[g + 1]]`."""
 
     order: Steps
-    """The steps that end a pass, and the aliases."""
+    """The steps that decode an image or end a pass, and the aliases."""
     starts: NDArray[np.int32]
     arena_bytes: int
     """The memory that one group needs for the images between its passes."""

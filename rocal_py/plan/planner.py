@@ -43,7 +43,7 @@ def schedule(table: int, count: int, fuse: bool, packs_inputs: bool, order: Any,
         count: The number of steps in the table.
         fuse: Whether to fuse chains of steps. If not, every step's result is kept in memory.
         packs_inputs: Whether a step that `reads_packed` gets its input packed.
-        order: Receives the steps that end a pass, and the aliases, sorted by group.
+        order: Receives the steps that decode, that end a pass or that are aliases, sorted by group.
         starts: Receives the index in `order` at which each group starts. It must come zeroed, with two
             entries more than there are groups.
 
@@ -68,12 +68,12 @@ def schedule(table: int, count: int, fuse: bool, packs_inputs: bool, order: Any,
         step = steps[number]
         if step.place != DEAD:
             _place(steps, step)
-            bounds[step.group + 2] += step.place != FUSED and step.kind != SOURCE
+            bounds[step.group + 2] += _is_in_order(step)
     for group in range(groups):
         bounds[group + 2] += bounds[group + 1]
     for number in range(count):
         step = steps[number]
-        if step.place > FUSED and step.kind != SOURCE:
+        if step.place != DEAD and _is_in_order(step):
             sorted_steps[bounds[step.group + 1]] = number
             bounds[step.group + 1] += 1
 
@@ -89,6 +89,12 @@ def schedule(table: int, count: int, fuse: bool, packs_inputs: bool, order: Any,
                 used_bytes += (image_bytes + 127) & -64  # whole cache lines, and one to spare
         arena_bytes = max(arena_bytes, used_bytes)
     return arena_bytes
+
+
+@inline
+def _is_in_order(step: Record) -> Any:
+    """Whether a needed step runs by itself. Fused steps run with their pass, and given pixels never."""
+    return step.place != FUSED and (step.kind != SOURCE or step.encoded != 0)
 
 
 @inline
@@ -203,18 +209,18 @@ def _widen(step: Record, left: float, top: float, right: float, bottom: float) -
 @inline
 def _place(steps: Any, step: Record) -> None:
     """Decides where the pixels of a needed step are kept. Unless a case here applies, it stays `FUSED`."""
-    if step.kind == SOURCE or step.kind == OUTPUT:
+    if (step.kind == SOURCE and not step.encoded) or step.kind == OUTPUT:
         step.place = EXTERNAL
         step.address += (step.left * step.stride_x + step.top * step.stride_y) * step.itemsize
         return
-    parent = steps[step.input]
-    if step.kind == VIEW and parent.place != FUSED:
+    if step.kind == VIEW and steps[step.input].place != FUSED:
+        parent = steps[step.input]
         step.packed = parent.packed and step.xx == 1
         if step.packed or not step.must_be_packed:
             step.place = ALIAS
             alias(step, parent)  # for its strides; the address is set again once the parent has one
             return
-    if step.in_memory:
+    if step.in_memory or step.kind == SOURCE:
         step.place = STORED
         step.packed = True
         pack(step)

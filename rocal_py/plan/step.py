@@ -9,7 +9,7 @@ from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.tensor import Record
 
 # A step's kind says how it gets its pixels. The planner knows only that and a few flags of its primitive.
-SOURCE = 0  # the pixels are in memory already: decoded, or the user's own
+SOURCE = 0  # reads no other step: its pixels are in memory already, or come from its `encoded` image
 VIEW = 1  # picks pixels of its input without changing them: crop, flip, transpose
 POINTWISE = 2  # changes each pixel of its input in place
 GATHER = 3  # reads anywhere in its input, which must be in memory: resample, warp, stencil
@@ -42,6 +42,7 @@ _MEANING = [
     *_fields(np.float32, "margin_x margin_y"),
     ("pad", np.float64, 4),  # the colour outside the input
     *_fields(np.int64, "address stride_c stride_x stride_y"),  # strides count elements
+    ("encoded", np.int64),  # if a source decodes its own window: the address of the image's record
     ("params", np.int64),  # where its numbers start in `Plan.params()`
     *_fields(np.int32, "group input other width height channels"),  # `other` is a second input
     *_fields(np.int32, "other_x other_y"),  # if `inset`: where the corner of `other` lies on this image
