@@ -23,7 +23,6 @@ from torchvision.transforms import RandomResizedCrop
 
 from rocal_py.codecs import Window, open_image
 from rocal_py.fetch.fetcher import Fetcher
-from rocal_py.fetch.image_batch import Request
 from rocal_py.sources.memory import BytesSource
 
 ROUNDS = 5
@@ -34,7 +33,7 @@ FIRST = np.zeros(1, np.int64)
 class Case(NamedTuple):
     data: bytes
     window: Window
-    reduction: int
+    downscale: int
     fetcher: Fetcher
     """Of this file alone, with its index in the cache."""
     index_bytes: int
@@ -46,19 +45,18 @@ class CacheableBytes(BytesSource):
 
 
 def build_index(fetcher: Fetcher) -> int:
-    """Gives the size of the file's entry."""
-    images = fetcher.fetch(FIRST, "rgb", packed=True)
-    images.build_indexes(images.unindexed)
-    return len(images.entry_of(0))
+    """Gives the size of the file's index."""
+    images = fetcher.fetch(FIRST, "rgb")
+    images.build_indexes()
+    return 8 * int(images.records["points"][0])
 
 
 Ways = dict[str, Callable[[Case], object]]
 
 OURS: Ways = {
-    "window, no index": lambda c: open_image(c.data).decode(c.window, "rgb", c.reduction),
-    "window, index": lambda c: next(
-        c.fetcher.fetch(FIRST, "rgb").decode([Request(0, c.reduction, c.window)], "rgb")
-    ),
+    "window, no index": lambda c: open_image(c.data).decode(c.window, "rgb", c.downscale),
+    "window, index": lambda c: c.fetcher.fetch(FIRST, "rgb").decode(0, c.window, c.downscale, "rgb"),
+    "whole, no index": lambda c: open_image(c.data).decode(None, "rgb"),
     "build the index": lambda c: build_index(Fetcher(c.fetcher.reader.source)),
 }
 REDUCED = {
@@ -69,8 +67,8 @@ REDUCED = {
 }
 
 
-def by_opencv(data: bytes, reduction: int = 1) -> object:
-    return cv2.imdecode(np.frombuffer(data, np.uint8), REDUCED[reduction])
+def by_opencv(data: bytes, downscale: int = 1) -> object:
+    return cv2.imdecode(np.frombuffer(data, np.uint8), REDUCED[downscale])
 
 
 def case_of(data: bytes, downscale: bool = False) -> Case:
@@ -128,7 +126,7 @@ def main(folder: Path) -> None:
     large = saved(mosaic(photos), "JPEG", quality=90)
     opencv: Ways = {
         "whole, OpenCV": lambda c: by_opencv(c.data),
-        "whole, OpenCV, same reduction": lambda c: by_opencv(c.data, c.reduction),
+        "whole, OpenCV, same downscale": lambda c: by_opencv(c.data, c.downscale),
     }
     report("12-megapixel JPEG, downscaled", [case_of(large, True) for _ in range(12)], whole | opencv | OURS)
 

@@ -78,6 +78,8 @@ class Memory:
     """The LLVM pointer to the first element."""
     dtype: np.dtype[Any]
     writable: bool
+    size: Any = None
+    """An array's number of elements, as an LLVM value."""
 
 
 def llvm_builtin(emitter: Builtin, python_impl: Builtin | None = None) -> Builtin:
@@ -207,7 +209,7 @@ def _to_emitter_argument(numba_type: Any, llvm_value: Any) -> Any:
         case types.Array(layout="C"):
             context, llvm_builder = emitting.get()
             array = context.make_array(numba_type)(context, llvm_builder, llvm_value)
-            return Memory(array.data, as_dtype(numba_type.dtype), numba_type.mutable)
+            return Memory(array.data, as_dtype(numba_type.dtype), numba_type.mutable, array.nitems)
     raise TypingError(f"built-ins take numbers, vectors, pointers and C-contiguous arrays, not {numba_type}")
 
 

@@ -8,13 +8,14 @@ import operator
 from typing import Any
 
 import numpy as np
-from numba.core import types
+from llvmlite import ir
+from numba.core import config, types
 from numba.core.errors import TypingError
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic
 
 from rocal_py.builtins.declare import VECTOR_LENGTHS, Memory, Vector, define, llvm_builtin
-from rocal_py.builtins.value import Value, as_value, builder, llvm_type
+from rocal_py.builtins.value import Value, as_value, builder, call_function, llvm_type
 
 
 def lane_names(lanes: int) -> tuple[str, ...]:
@@ -89,8 +90,17 @@ def _address(memory: Memory, index: Value | int, lanes: int | None) -> Any:
         raise TypingError("an index must be one integer")
     if memory.dtype.kind not in "iuf":
         raise TypingError(f"vectors in memory hold integers or floats, not {memory.dtype}")
-    element = builder().gep(memory.ir, [offset.convert(np.int64).ir])
+    offset = offset.convert(np.int64)
+    if config.BOUNDSCHECK and memory.size is not None:
+        _trap_if((offset < 0) | (offset + (lanes or 1) > Value(memory.size, np.int64)))
+    element = builder().gep(memory.ir, [offset.ir])
     return builder().bitcast(element, llvm_type(memory.dtype, lanes).as_pointer())
+
+
+def _trap_if(condition: Value) -> None:
+    """Emits a check that kills the process, for fuzzing under `NUMBA_BOUNDSCHECK`."""
+    with builder().if_then(condition.ir, likely=False):
+        call_function("llvm.trap", ir.VoidType())
 
 
 def _lane(vector: Value, lane: Value | int) -> Value:

@@ -1,7 +1,7 @@
 """Decodes image files to pixels. A format is recognised by a file's content, never by its name."""
 
 from rocal_py.codecs.image import Color, EncodedImage, Patch, Window
-from rocal_py.codecs.jpeg.decode import JpegImage
+from rocal_py.codecs.jpeg.image import JpegImage
 from rocal_py.codecs.jpeg.index import MAX_FILE_BYTES
 from rocal_py.codecs.pillow import PillowImage, from_pillow
 from rocal_py.codecs.png import SIGNATURE, PngImage

@@ -42,7 +42,7 @@ class EncodedImage(ABC):
     max_downscale = 1
     """The largest factor by which `decode` can shrink the image."""
     indexable = False
-    """Whether it is a JPEG that can have a seek index."""
+    """Whether it is a JPEG that the compiled decoder takes, and so can have a seek index."""
     lossy = False
     """Whether its compression may have changed its values."""
     bands_lack_alpha = False

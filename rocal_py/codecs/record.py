@@ -8,12 +8,16 @@ from numpy.typing import NDArray
 
 from rocal_py.codecs.image import EncodedImage
 
+GRAY, YCBCR, RGB = range(3)
+"""The values of `color_space`."""
+
 _LOCATION = [
     ("start", np.int64),  # of the file, in the bytes of its batch
     ("size", np.int64),  # 0 if the file is not among those bytes
     ("checksum", np.int64),
     ("errno", np.int64),  # of a failed read
-    ("entry_start", np.int64),  # of the room behind the file for its index entry
+    ("address", np.int64),  # of the file, in the host's memory
+    ("index_address", np.int64),  # of the room for its seek index
 ]
 
 _SIZE = [  # as stored, before the EXIF orientation is applied
@@ -23,24 +27,24 @@ _SIZE = [  # as stored, before the EXIF orientation is applied
     ("max_downscale", np.int32),
 ]
 
-_INDEXED_JPEG = [
-    ("entry_bytes", np.int32),  # 0 if the file has no index entry. The fields below then mean nothing
-    ("index_offset", np.int32),  # of the seek index, in the entry
-    ("span", np.int32),  # MCUs from one point of the index to the next
-    ("scan_start", np.int32),
-    ("restart", np.int32),  # MCUs from one restart marker to the next
-    *((name, np.uint8) for name in ("components", "mcu_width", "mcu_height", "table_count")),
-    *((name, np.uint8) for name in ("opening_bytes", "scan_bytes", "block_bytes")),  # segments in the entry
-    ("on_gpu", np.bool_),  # whether the GPU can decode it. If not, the fields below mean nothing
-    ("color_space", np.int32),
-    ("huffman", np.int32, 4),  # where in the file the luma DC and AC tables are, and the chroma ones
-    ("quantization", np.int32, 3),  # where each component's table is
+_BASELINE_JPEG = [
+    ("baseline", np.bool_),  # whether the compiled decoder takes the file. If not, the rest means nothing
+    ("on_gpu", np.bool_),  # whether the GPU's decoder takes it too, once it is indexed
+    ("indexed", np.bool_),  # whether its seek index has been written
+    ("color_space", np.int8),
+    ("across", np.int32, 2),  # the blocks side by side in an MCU: of luma, and of each chroma component
+    ("down", np.int32, 2),
+    ("mcu_columns", np.int32),
+    ("mcu_rows", np.int32),
+    ("restart", np.int32),  # MCUs from one restart marker to the next, or 0
+    ("span", np.int32),  # MCUs from one point of the seek index to the next
+    ("points", np.int32),  # in the seek index
+    ("scan_start", np.int32),  # this and the rest are offsets in the file
+    ("huffman", np.int32, 6),  # each component's DC table and AC table
+    ("quantization", np.int32, 3),  # each component's table
 ]
 
-IMAGE_RECORD = np.dtype([*_LOCATION, *_SIZE, *_INDEXED_JPEG], align=True)
-HEADER = np.dtype([*_SIZE, *_INDEXED_JPEG], align=True)
-"""The end of a record: all that depends on the file's content alone, and so can be cached."""
-HEADER_OFFSET = np.dtype(_LOCATION).itemsize
+IMAGE_RECORD = np.dtype([*_LOCATION, *_SIZE, *_BASELINE_JPEG], align=True)
 
 SIZE_FIELDS = [name for name, _ in _SIZE]
 ImageSize = tuple[int, int, int, int]

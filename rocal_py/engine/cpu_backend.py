@@ -1,24 +1,25 @@
-"""The CPU back end: it schedules a chunk's plan, decodes the windows that are needed, and runs the passes."""
+"""The CPU back end: it schedules a chunk's plan, and runs the steps that decode and the passes."""
 
-import threading
+import time
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.codecs.jpeg.decoder import scratch_bytes, scratch_memory
 from rocal_py.engine.backend import Backend
 from rocal_py.engine.collate import Collator
-from rocal_py.engine.decoding import decode_sources
+from rocal_py.engine.decoding import decode_in_loop, decode_refused, decode_sources
 from rocal_py.errors import OpError
 from rocal_py.kernels.cpu.kernel import ADDRESSES, KERNEL_ARGS, compile_missing, kernel_count
 from rocal_py.kernels.cpu.run import run_passes
 from rocal_py.kernels.cpu.strategy import choose_strategies, finishers
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.plan.plan import Steps
-from rocal_py.system.buffers import Allocate, aligned_bytes
+from rocal_py.system.buffers import Allocate, ThreadMemory
 
 _DECODE_AHEAD = 2**20
-"""Pixels that are decoded before the kernels run: few enough to be still in the CPU's cache."""
+"""Pixels that libraries decode before the kernels run: few enough to be still in the CPU's cache."""
 
 _SLACK = 2**12  # bytes; kernels read and write whole vectors
 
@@ -34,28 +35,49 @@ class CpuBackend(Backend):
 
     def evaluate(self, chunk: Chunk) -> None:
         plan = chunk.plan
-        order, starts, arena_bytes = plan.schedule(packs_inputs=True)
         table = plan.table
+        decode_in_loop(table, chunk.decodes)
+        order, starts, arena_bytes = plan.schedule(packs_inputs=True)
         needed = np.zeros(kernel_count(), np.uint8)
         working_bytes = choose_strategies(table.ctypes.data, order, *finishers(), needed)
         compile_missing(needed)
         params = plan.params()
-        memory = _thread_memory.address(working_bytes + arena_bytes + 2 * _SLACK)
-        arguments = ADDRESSES, params.ctypes.data, memory, memory + working_bytes + _SLACK
+        memory = _thread_memory.get(working_bytes + arena_bytes + 2 * _SLACK)
+        memory[: len(_BLANK_ARGS)] = _BLANK_ARGS
+        addresses = params.ctypes.data, memory.ctypes.data, memory.ctypes.data + working_bytes + _SLACK
 
         done = 0
         with self.stats.timing("decode"):
             for groups, patches in decode_sources(table, chunk.decodes, _DECODE_AHEAD):
-                self._run_passes(table, order[done : starts[groups]], *arguments)
+                self._run_steps(chunk, order[done : starts[groups]], addresses)
                 done = starts[groups]
                 patches.clear()  # so that the next ones can reuse their memory
-        if done < len(order):
-            self._run_passes(table, order[done:], *arguments)
+            self._run_steps(chunk, order[done:], addresses)
+            for decode in chunk.decodes:
+                decode.images.save_indexes()
         _check_custom_steps(chunk, params)
 
-    def _run_passes(self, table: NDArray[Any], order: Steps, *arguments: Any) -> None:
+    def _run_steps(self, chunk: Chunk, order: Steps, addresses: tuple[int, int, int]) -> None:
+        """Runs whole groups of steps. `addresses` are those of the params, the thread's memory and its arena."""
+        if not len(order):
+            return
+        table = chunk.plan.table
+        scratch = scratch_memory.get(
+            max((scratch_bytes(one.images.records) for one in chunk.decodes), default=0)
+        )
+        patches = []
+        while (done := self._run_passes(table, order, *addresses, scratch.ctypes.data)) < len(order):
+            patches.append(decode_refused(table, chunk.decodes, order[done]))
+            order = order[done + 1 :]
+
+    def _run_passes(self, table: NDArray[Any], order: Steps, *addresses: int) -> int:
+        """Calls `run_passes`, and shares its time between the stages. Returns how many steps it has run."""
         with self.stats.timing("kernels"):
-            run_passes(table.ctypes.data, order, *arguments)
+            start = time.perf_counter()
+            done, decoding_share = run_passes(table.ctypes.data, order, ADDRESSES, *addresses)
+            seconds = decoding_share * (time.perf_counter() - start)
+        self.stats.add(decode=seconds, kernels=-seconds)
+        return done
 
 
 def _check_custom_steps(chunk: Chunk, params: NDArray[np.float32]) -> None:
@@ -68,24 +90,15 @@ def _check_custom_steps(chunk: Chunk, params: NDArray[np.float32]) -> None:
             )
 
 
-class _ThreadMemory(threading.local):
-    """Each thread's memory for tiles and for images between passes. It starts with three `KERNEL_ARGS`."""
-
-    _size = 0
-    _address = 0
-
-    def address(self, size: int) -> int:
-        """Returns the address of at least `size` bytes, which last until the next call."""
-        if self._size < size:
-            self._size = size + size // 4
-            self._block = aligned_bytes(self._size)
-            self._block[:] = 0
-            args = self._block[: 3 * KERNEL_ARGS.itemsize].view(KERNEL_ARGS)
-            for tensor in (args[name] for name in ("input", "other", "output")):
-                for space in (tensor, tensor["held"]):
-                    space["depth"] = space["count"] = 1
-            self._address = self._block.ctypes.data
-        return self._address
+def _blank_args() -> NDArray[np.uint8]:
+    """Returns the bytes of the three `KERNEL_ARGS` that a thread's memory starts with."""
+    args = np.zeros(3, KERNEL_ARGS)
+    for tensor in (args[name] for name in ("input", "other", "output")):
+        for space in (tensor, tensor["held"]):
+            space["depth"] = space["count"] = 1
+    return args.view(np.uint8)
 
 
-_thread_memory = _ThreadMemory()
+_BLANK_ARGS = _blank_args()
+_thread_memory = ThreadMemory()
+"""For tiles, and for images between passes."""

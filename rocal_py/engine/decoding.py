@@ -1,32 +1,45 @@
-"""Decodes, on the CPU, the windows that a scheduled plan needs, and points its source steps at them."""
+"""Gives a plan's source steps their pixels, on the CPU.
+
+A baseline JPEG is decoded by its own step, in the compiled loop. Any other image must be in memory by the time
+that loop reaches its step: in the decoded cache, or decoded here by a library.
+"""
 
 import math
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.codecs import Patch, Window
-from rocal_py.fetch.image_batch import Request
+from rocal_py.codecs import Patch
+from rocal_py.fetch.bulk_read import Integers
 from rocal_py.lowering.chunk import Decode
 from rocal_py.plan.step import DEAD, NONE
+
+Table = NDArray[Any]
 
 
 class _PendingStep(NamedTuple):
     """A source step that is waiting for its pixels."""
 
     group: int
-    step: int
-    window: Window
-    patches: Iterator[Patch]
-    """Its pixels are the next of these."""
+    decode: Decode
+    position: int
+
+
+def decode_in_loop(table: Table, decodes: Sequence[Decode]) -> None:
+    """Has the source steps of baseline JPEGs decode their own windows. Call it before scheduling."""
+    for steps, images, _ in decodes:
+        records = images.records
+        addresses = np.arange(len(records)) * records.itemsize + records.ctypes.data
+        table["encoded"][steps] = addresses * (records["baseline"] | images.held)  # it may yet be read
 
 
 def decode_sources(
-    table: NDArray[Any], decodes: Sequence[Decode], pixels_at_once: float = math.inf
+    table: Table, decodes: Sequence[Decode], pixels_at_once: float = math.inf
 ) -> Iterator[tuple[int, list[Patch]]]:
-    """Decodes the live source steps, a few whole groups at a time.
+    """Points the live source steps that do not decode themselves at their pixels, a few whole groups at a time.
 
     Args:
         table: A scheduled plan's table.
@@ -36,34 +49,80 @@ def decode_sources(
     Yields:
         How many groups have all their sources by now, and the new pixels. Keep those until they are read.
     """
-    sources = [source for decode in decodes for source in _live_sources(table, decode)]
+    pending = [step for decode in decodes for step in _pending_steps(table, decode)]
     if len(decodes) > 1:
-        sources.sort(key=operator.attrgetter("group"))
-    addresses, strides = table["address"], table["stride_y"]
+        pending.sort(key=operator.attrgetter("group"))
+    rows = _Rows(table)
     patches: list[Patch] = []
     pixel_count = 0
-    for following, (group, step, (left, top, right, bottom), decoded) in enumerate(sources, 1):
-        pixels, x, y = patch = next(decoded)
-        first_byte = pixels.__array_interface__["data"][0]  # twice as fast as `ctypes`
-        strides[step] = stride = pixels.strides[0]
-        addresses[step] = first_byte + (top - y) * stride + (left - x) * pixels.shape[2]
-        patches.append(patch)
-        pixel_count += (right - left) * (bottom - top)
-        if following == len(sources) or (pixel_count >= pixels_at_once and sources[following].group != group):
+    for following, (group, decode, position) in enumerate(pending, 1):
+        patches.append(patch := rows.decode(decode, position))
+        pixel_count += patch.pixels.shape[0] * patch.pixels.shape[1]
+        if following == len(pending) or (pixel_count >= pixels_at_once and pending[following].group != group):
             yield group + 1, patches
             patches = []
             pixel_count = 0
 
 
-def _live_sources(table: NDArray[Any], decode: Decode) -> list[_PendingStep]:
-    rows: Any = table[["place", "group", "downscale", "left", "top", "right", "bottom"]]
-    steps = enumerate(decode.steps.tolist())
-    live = [
-        (position, step, row)
-        for position, step in steps
-        if step != NONE and (row := rows.item(step))[0] != DEAD
-    ]
-    patches = decode.images.decode(
-        [Request(position, row[2], row[3:]) for position, _, row in live], decode.color
+def decode_refused(table: Table, decodes: Sequence[Decode], step: int) -> Patch:
+    """Has a library decode the image of a step that the compiled decoder has refused, and returns its pixels.
+
+    Raises:
+        DecodeError: The file is damaged, and does not just have a rare quirk.
+    """
+    decode = next(decode for decode in decodes if step in decode.steps)
+    position = decode.steps.tolist().index(step)
+    decode.images.refuse(position)
+    return _Rows(table).decode(decode, position)
+
+
+class _Rows:
+    """The columns of a table that decoding one step uses. Taking them once is faster."""
+
+    def __init__(self, table: Table) -> None:
+        self._requests: Any = table[["downscale", "left", "top", "right", "bottom"]]
+        self._addresses = table["address"]
+        self._strides = table["stride_y"]
+
+    def decode(self, decode: Decode, position: int) -> Patch:
+        """Decodes a source step's window, and points the step at it."""
+        step = decode.steps[position]
+        downscale, left, top, right, bottom = self._requests.item(step)
+        pixels, x, y = patch = decode.images.decode(
+            position, (left, top, right, bottom), downscale, decode.color
+        )
+        first_byte = pixels.__array_interface__["data"][0]  # twice as fast as `ctypes`
+        self._strides[step] = stride = pixels.strides[0]
+        self._addresses[step] = first_byte + (top - y) * stride + (left - x) * pixels.shape[2]
+        return patch
+
+
+def _pending_steps(table: Table, decode: Decode) -> list[_PendingStep]:
+    """Serves what the decoded cache can, and returns the live steps that are then left to `decode_sources`."""
+    steps, images, _ = decode
+    positions = np.flatnonzero((steps != NONE) & (table["place"][steps] != DEAD))
+    if images.caches.decoded:
+        positions = _take_from_cache(table, decode, positions)
+    images.count_decodes(positions)
+    positions = positions[~images.records["baseline"][positions] | (table["encoded"][steps[positions]] == 0)]
+    table["encoded"][steps[positions]] = 0
+    groups = table["group"][steps[positions]].tolist()
+    return [_PendingStep(group, decode, at) for group, at in zip(groups, positions.tolist(), strict=True)]
+
+
+def _take_from_cache(table: Table, decode: Decode, positions: Integers) -> Integers:
+    """Points steps at whole images in the decoded cache, and returns the positions that it has no room for."""
+    downscales = table["downscale"][decode.steps[positions]]
+    addresses = np.zeros(len(positions), np.int64)
+    for downscale in sorted(set(downscales.tolist())):
+        chosen = downscales == downscale
+        addresses[chosen] = decode.images.whole_images(positions[chosen], downscale, decode.color)
+    found = addresses != 0
+    steps = decode.steps[positions[found]]
+    channels = table["channels"][steps].astype(np.int64)
+    table["stride_y"][steps] = strides = table["width"][steps] * channels
+    table["address"][steps] = (
+        addresses[found] + table["top"][steps] * strides + table["left"][steps] * channels
     )
-    return [_PendingStep(row[1], step, row[3:], patches) for _, step, row in live]
+    table["encoded"][steps] = 0
+    return positions[~found]

@@ -1,6 +1,5 @@
 """`pipe.explain()`: reports which nodes the planner has fused, and what each pass and each stage costs."""
 
-import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +16,6 @@ from rocal_py.engine.stats import STAGES, Stats
 from rocal_py.explore.diagram import COPY_INDEX
 from rocal_py.fetch.fetcher import Fetcher
 from rocal_py.graph.settings import Settings
-from rocal_py.kernels.cpu.run import run_passes
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.markup import printable
 from rocal_py.pipeline import Pipeline
@@ -88,13 +86,14 @@ class _TimingBackend(CpuBackend):
         self.pass_seconds.clear()  # forget the passes that ran while ops were lowered
         super().execute(chunk, collator)
 
-    def _run_passes(self, table: NDArray[Any], order: Steps, *arguments: Any) -> None:
-        address = table.ctypes.data
-        with self.stats.timing("kernels"):
-            for index, step in enumerate(order.tolist()):
-                start = time.perf_counter()
-                run_passes(address, order[index : index + 1], *arguments)
-                self.pass_seconds[step] = time.perf_counter() - start
+    def _run_passes(self, table: NDArray[Any], order: Steps, *addresses: int) -> int:
+        for index, step in enumerate(order.tolist()):
+            before = self.stats.totals["kernels"]
+            if not super()._run_passes(table, order[index : index + 1], *addresses):
+                return index
+            if table["kind"][step] != SOURCE:
+                self.pass_seconds[step] = self.stats.totals["kernels"] - before
+        return len(order)
 
 
 def _run_trial(pipe: Pipeline, fetcher: Fetcher, spec: BatchSpec) -> _Trial:

@@ -15,7 +15,7 @@ from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, pointer
 from rocal_py.codecs import may_be_indexed
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.entry import entry_room
+from rocal_py.codecs.jpeg.index import index_room
 from rocal_py.codecs.record import IMAGE_RECORD, Records
 from rocal_py.fetch.checksum import MIXER, checksum
 from rocal_py.limits import LARGE_FILE_BYTES
@@ -44,7 +44,7 @@ _errno_location = types.ExternalFunction("__errno_location", _long())
 
 
 class Files:
-    """The files of a batch, end to end in one buffer. Each is followed by room for its index entry."""
+    """The files of a batch, end to end in one buffer. Each is followed by room for its seek index."""
 
     def __init__(self, buffer: Any, records: Records, contents: Sequence[bytes] | None = None) -> None:
         self.buffer = buffer
@@ -52,18 +52,17 @@ class Files:
         self.data: Bytes = np.asarray(buffer)
         self.records = records
         """Where each file is. The rest of each record is blank."""
+        records["address"] = addresses = records["start"] + self.data.ctypes.data
+        records["index_address"] = addresses + _aligned(records["size"])
         self._contents = contents
-
-    @classmethod
-    def unpacked(cls, contents: Sequence[bytes]) -> Self:
-        """Returns files that no compiled code will read, and so need not be copied into a buffer."""
-        return cls(np.empty(0, np.uint8), np.zeros(len(contents), IMAGE_RECORD), contents)
 
     @classmethod
     def packed(cls, contents: Sequence[bytes], allocate: AllocateBytes) -> Self:
         """Returns files that were read one by one. Only those that may get an index go into the buffer."""
         records = np.zeros(len(contents), IMAGE_RECORD)
         packed = [content if may_be_indexed(content) else b"" for content in contents]
+        if not any(packed):
+            return cls(allocate(0), records, contents)
         records["size"] = [len(content) for content in packed]
         files = cls(allocate(_lay_out(records)), records, contents)
         view = files.data.data
@@ -122,20 +121,19 @@ class BulkReader:
 @inline
 def _end_of(start: int, size: int) -> int:
     """Returns where the room behind a file ends."""
-    return start + _aligned(size) + _aligned(entry_room(size))
+    return int(start + _aligned(size) + _aligned(index_room(size)))
 
 
 @inline
-def _aligned(size: int) -> int:
+def _aligned(size: Any) -> Any:
     return size + _ALIGNMENT - 1 & -_ALIGNMENT
 
 
 @inline
 def _finish_record(data: Bytes, record: Any) -> None:
-    """Sets the checksum and the `entry_start` of a file that is in record, and clears the gap behind it."""
+    """Sets the checksum of a file that has been read, and clears the gap before its index."""
     end = record["start"] + record["size"]
-    record["entry_start"] = record["start"] + _aligned(record["size"])
-    data[end : record["entry_start"]] = 0
+    data[end : record["start"] + _aligned(record["size"])] = 0
     record["checksum"] = checksum(data[record["start"] : end])
 
 

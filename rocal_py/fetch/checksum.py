@@ -1,4 +1,4 @@
-"""A fast checksum that compiled code can call. It finds a file's index entry, and a torn entry."""
+"""A fast checksum that compiled code can call. It finds a file's seek index, and a torn record."""
 
 import numpy as np
 

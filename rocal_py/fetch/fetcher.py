@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.codecs import Color
-from rocal_py.codecs.record import SIZE_FIELDS, Records
+from rocal_py.codecs.record import Records
 from rocal_py.fetch.bulk_read import AllocateBytes, Integers
 from rocal_py.fetch.caches.selection import CacheMode, Caches, open_caches
 from rocal_py.fetch.file_reader import FileReader
@@ -20,11 +20,11 @@ from rocal_py.sources.encoded import EncodedSource
 from rocal_py.system.forking import Lock
 
 
-class HeldFiles(Protocol):
-    """A cache of files in a device's memory."""
+class HeldImages(Protocol):
+    """A cache that spares reading a file: of decoded images, or of files in a device's memory."""
 
     def find(self, ids: Ids, stamps: Integers, records: Records) -> NDArray[np.bool_]:
-        """Fills in the records of the files that it holds with these stamps, and returns which they are."""
+        """Fills in the records of the images that it holds with these stamps, and returns which they are."""
 
 
 class Fetcher:
@@ -47,28 +47,17 @@ class Fetcher:
         self._has_caches = False
         self._lock = Lock()
 
-    def fetch(self, ids: Ids, color: Color, packed: bool = False) -> ImageBatch:
+    def fetch(self, ids: Ids, color: Color) -> ImageBatch:
         """Opens images that the CPU will decode. A file is not read if the cache has its pixels.
-
-        With `packed`, JPEGs can be indexed even where there is no index cache.
 
         Raises:
             DataError: A file cannot be read, or is no image. The error names the sample.
         """
         caches = self._open_caches(color)
-        images = ImageBatch(ids, self.reader.source.name, self.reader, caches)
-        if caches.decoded:
-            images.stamps = self.reader.stamps(ids)
-            images.decoded = [*map(caches.decoded.find, ids.tolist(), images.stamps.tolist())]
-            images.held[:] = [image is not None for image in images.decoded]
-            if sizes := [image.size for image in images.decoded if image]:
-                images.records[SIZE_FIELDS][images.held] = sizes
-        if not images.held.all():
-            images.add_files(self.reader.read(ids[~images.held], packed=packed or caches.indexes is not None))
-        return images
+        return self._fetch(ids, caches, caches.decoded, self.reader.allocate)
 
     def fetch_for_gpu(
-        self, ids: Ids, color: Color, allocate: AllocateBytes, held: HeldFiles | None
+        self, ids: Ids, color: Color, allocate: AllocateBytes, held: HeldImages | None
     ) -> ImageBatch:
         """Opens images that the GPU will decode, and gives each JPEG the index that it needs for that.
 
@@ -78,13 +67,20 @@ class Fetcher:
             allocate: Gives pinned memory for the files.
             held: The files that are on the GPU already, and so need not be read.
         """
-        images = ImageBatch(ids, self.reader.source.name, self.reader, self._open_caches(color))
+        images = self._fetch(ids, self._open_caches(color), held, allocate)
+        images.build_indexes()
+        return images
+
+    def _fetch(
+        self, ids: Ids, caches: Caches, held: HeldImages | None, allocate: AllocateBytes
+    ) -> ImageBatch:
+        images = ImageBatch(ids, self.reader.source.name, self.reader, caches)
         if held:
             images.stamps = self.reader.stamps(ids)
             images.held = held.find(ids, images.stamps, images.records)
-        if not images.held.all():
-            images.add_files(self.reader.read(ids[~images.held], allocate, packed=True))
-            images.build_indexes(images.unindexed)
+        if len(missing := np.flatnonzero(~images.held)):
+            images.files = self.reader.read(ids[missing], allocate)
+            images.add_files(missing, images.files)
         return images
 
     def _open_caches(self, color: Color) -> Caches:

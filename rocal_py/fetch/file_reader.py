@@ -48,13 +48,12 @@ class FileReader:
         """Returns memory for a chunk's bytes. Mapping it anew for each chunk would stall every thread."""
         return self._buffers.allocate((1 << size.bit_length(),), "uint8")[:size]
 
-    def read(self, ids: Ids, allocate: AllocateBytes | None = None, packed: bool = False) -> Files:
+    def read(self, ids: Ids, allocate: AllocateBytes | None = None) -> Files:
         """Returns the samples' files.
 
         Args:
             ids: The samples.
             allocate: Gives the buffer, in place of `self.allocate`.
-            packed: Whether JPEGs must be in the buffer, even if that takes a copy.
 
         Raises:
             SourceError: A file cannot be read. The error names the sample.
@@ -71,7 +70,7 @@ class FileReader:
             ]
         else:
             contents = [self._take(sample) for sample in ids.tolist()]
-        return Files.packed(contents, allocate) if packed else Files.unpacked(contents)
+        return Files.packed(contents, allocate)
 
     def stamps(self, ids: Ids) -> Integers:
         """Returns a number for each file that changes whenever it may have; 0 if it must not be cached."""

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rocal_py.errors import DataError, RocalError
-from rocal_py.fetch.caches.blob_file import BlobFile, Key
-from rocal_py.fetch.caches.indexes import FILE_NAME, key_of, prepare_cache_dir
+from rocal_py.fetch.caches.blob_file import BlobFile
+from rocal_py.fetch.caches.indexes import FILE_NAME, blobs_of, look_up, prepare_cache_dir
 from rocal_py.fetch.fetcher import Fetcher
+from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.sources.encoded import EncodedSource
 
 _FILES_PER_THREAD = 32
@@ -32,16 +33,6 @@ class IndexSummary:
     """The size of the file at `path`."""
 
 
-class _Scan(NamedTuple):
-    """The outcome for one file."""
-
-    file_size: int = 0
-    entry: bytes = b""
-    new_key: Key | None = None
-    """Set if the index lacks the entry."""
-    error: str = ""
-
-
 def build_index(
     source: EncodedSource, cache_dir: Path, threads: int, progress: Callable[[int], None]
 ) -> IndexSummary:
@@ -59,8 +50,8 @@ def build_index(
     try:
         summary = IndexSummary(prepare_cache_dir(cache_dir) / FILE_NAME)
         file = BlobFile(summary.path)
-        scan = functools.partial(_scan, Fetcher(source), file)
         with ThreadPoolExecutor(threads) as pool:
+            scan = functools.partial(_scan, Fetcher(source), file)
             step = threads * _FILES_PER_THREAD
             for start in range(0, len(source), step):
                 samples = range(start, min(start + step, len(source)))
@@ -72,34 +63,40 @@ def build_index(
     return summary
 
 
+class _Scan(NamedTuple):
+    """The outcome for one file."""
+
+    images: ImageBatch | None = None
+    was_known: bool = False
+    error: str = ""
+
+
 def _scan(fetcher: Fetcher, file: BlobFile, sample: int) -> _Scan:
     try:
-        images = fetcher.fetch(np.array([sample]), "rgb", packed=True)
+        images = fetcher.fetch(np.array([sample]), "rgb")
     except DataError as error:
         return _Scan(error=str(error))
-    assert images.files
-    size = len(images.files.content(0))
-    if not images.unindexed:
-        return _Scan(size)
-    key = key_of(images.records[0])
-    if (entry := file.get(key)) is not None:
-        return _Scan(size, entry)
-    images.build_indexes(images.unindexed)
-    return _Scan(size, images.entry_of(0), key)
+    look_up(file, images.records)
+    was_known = bool(images.records["indexed"][0])
+    images.build_indexes()
+    return _Scan(images, was_known)
 
 
 def _record(scans: list[_Scan], file: BlobFile, summary: IndexSummary) -> None:
-    """Writes the new entries, and counts each outcome."""
-    with file.locked():
-        for scan in scans:
-            summary.source_bytes += scan.file_size
-            if scan.new_key:
-                file.put(scan.new_key, scan.entry, claim=lambda _: True)
-            if scan.error:
-                summary.errors.append(scan.error)
-            elif not scan.entry:
-                summary.unindexable += 1
-            elif scan.new_key:
-                summary.built += 1
-            else:
-                summary.reused += 1
+    """Writes the new indexes, and counts each outcome."""
+    new = []
+    for images, was_known, error in scans:
+        if not (images and images.files):
+            summary.errors.append(error)
+            continue
+        summary.source_bytes += len(images.files.content(0))
+        if was_known:
+            summary.reused += 1
+        elif images.records["indexed"][0]:
+            new.append(blobs_of(images.records, np.zeros(1, np.int64)))
+        else:
+            summary.unindexable += 1
+    if new:
+        with file.locked():
+            file.put(np.concatenate(new), claim=lambda _: True)
+        summary.built += len(new)

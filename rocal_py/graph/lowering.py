@@ -22,6 +22,7 @@ from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Ids, Samples, Stream
 from rocal_py.plan.plan import Plan
 from rocal_py.sources.base import Source
+from rocal_py.system.buffers import aligned_bytes
 
 _SHARED = ("p", "output_layout", "output_dtype")
 """The arguments that are handled here, once for all ops."""
@@ -210,7 +211,7 @@ class _NoSamples:
         return ImageBatch.of(ids, [], str)
 
     def read(self, ids: Ids) -> Files:
-        return Files.unpacked([])
+        return Files.packed([], aligned_bytes)
 
     def evaluate(self, chunk: Chunk) -> None:
         pass

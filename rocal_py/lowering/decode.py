@@ -74,7 +74,7 @@ def _decode_later(files: Encoded, color: Color, downscale: bool) -> Decoded:
     )
     format = Format(CHANNELS[color])
     steps = chunk.plan.add(
-        memory.source,
+        memory.decode,
         format,
         height=height,
         width=width,

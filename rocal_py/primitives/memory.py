@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from rocal_py.codecs.jpeg.decoder import decode_window
 from rocal_py.kernels import gpu
 from rocal_py.kernels.cpu import load_store
 from rocal_py.kernels.cpu.implementation import CpuImplementation
@@ -17,6 +18,9 @@ HALVES = tuple(load_store.HALVES)
 
 source = Primitive("source", SOURCE, cpu=CpuImplementation(), gpu=GpuKernel)
 """Pixels that are at the step's address."""
+
+decode = Primitive("decode", SOURCE, cpu=CpuImplementation(decode_window), gpu=GpuKernel)
+"""The pixels of a file. The back end decodes the step's window, or has the step decode it: see `encoded`."""
 
 output = Primitive("output", OUTPUT, cpu=CpuImplementation(), gpu=GpuKernel)
 """Writes its input to the step's address."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -15,12 +16,28 @@ Allocate = Callable[[tuple[int, ...], str], NDArray[Any]]
 
 _ALIGNMENT = 64
 _MIN_POOLED_BYTES = 2**17  # the C allocator reuses smaller blocks by itself
+_MAX_KEPT_BYTES = 2**28
 
 
-def aligned_bytes(size: int) -> NDArray[np.uint8]:
-    """Returns `size` uninitialised bytes that start at a multiple of 64."""
-    block = np.empty(size + _ALIGNMENT, np.uint8)
+def aligned_bytes(size: int, new: Callable[..., NDArray[np.uint8]] = np.empty) -> NDArray[np.uint8]:
+    """Returns `size` bytes that start at a multiple of 64. By default they are uninitialised."""
+    block = new(size + _ALIGNMENT, np.uint8)
     return block[-block.ctypes.data % _ALIGNMENT :][:size]
+
+
+class ThreadMemory(threading.local):
+    """Working memory that each thread keeps from one call to the next, unless a huge image needed it."""
+
+    _kept = np.empty(0, np.uint8)
+
+    def get(self, size: int) -> NDArray[np.uint8]:
+        """Returns at least `size` aligned bytes. They start as zeros, and the next call may reuse them."""
+        if size <= len(self._kept):
+            return self._kept
+        block = aligned_bytes(size + size // 4, np.zeros)
+        if size <= _MAX_KEPT_BYTES:
+            self._kept = block
+        return block
 
 
 class BufferPool:

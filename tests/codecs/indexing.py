@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rocal_py.codecs.jpeg.entry import cut_windows, decode_piece
+from rocal_py.codecs.image import CHANNELS
+from rocal_py.codecs.jpeg.decoder import decode_patch
 from rocal_py.fetch.fetcher import Fetcher
-from rocal_py.fetch.image_batch import Request
 from rocal_py.sources.memory import BytesSource
 
 
@@ -13,34 +13,32 @@ def empty_bytes(size):
     return np.empty(size, np.uint8)
 
 
+def fetched(*contents):
+    """Returns an `ImageBatch` of these files, none of which has a seek index yet."""
+    return Fetcher(BytesSource(contents)).fetch(np.arange(len(contents)), "rgb")
+
+
 def indexed(*contents):
     """Returns an `ImageBatch` of these files, in which each file that can have a seek index has one."""
-    images = Fetcher(BytesSource(contents)).fetch(np.arange(len(contents)), "rgb", packed=True)
-    images.build_indexes(images.unindexed)
+    images = fetched(*contents)
+    images.build_indexes()
     return images
 
 
 def index_of(images, position=0):
     """Returns a file's seek index as a writable view of its batch, or None if it has none."""
     record = images.records[position]
-    entry = images.files.data[record["entry_start"] :][record["index_offset"] : record["entry_bytes"]]
-    return entry.view(np.int64) if record["entry_bytes"] else None
+    start = record["start"] + record["index_address"] - record["address"]
+    return images.files.data[start:][: 8 * record["points"]].view(np.int64) if record["indexed"] else None
 
 
 def decode_window(images, window, color="rgb", downscale=1):
-    """Decodes a window of the first file, in whichever way the loader finds cheapest."""
-    return next(images.decode([Request(0, downscale, window)], color))
+    """Decodes a window of the first file, with the compiled decoder if that takes it."""
+    return images.decode(0, window, downscale, color)
 
 
-def cut_window(images, window, color="rgb", downscale=1):
-    """Decodes a window of the first file through its index alone, so that no fallback hides a failure."""
-    buffer, (piece,) = cut_windows(images.files.data, images.records, [(0, downscale, *window)], empty_bytes)
-    return decode_piece(buffer, piece, color, downscale)
-
-
-def overwritten(images, data):
-    """Replaces the first file with other bytes, cut or padded to its size. Its index entry stays."""
-    record = images.records[0]
-    size = int(record["size"])
-    images.files.data[record["start"] :][:size] = np.frombuffer(data[:size].ljust(size, b"\0"), np.uint8)
-    return images
+def compiled_window(images, window, color="rgb", downscale=1):
+    """Returns a window of the first file from the compiled decoder, or None: no fallback hides a failure."""
+    assert images.records["baseline"][0]
+    patch = decode_patch(images.records, 0, window, CHANNELS[color], downscale)
+    return patch and patch.pixels

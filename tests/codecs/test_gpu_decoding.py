@@ -60,7 +60,8 @@ def test_garbage_in_a_file_and_its_index_stays_within_its_window():
     files, records = described(contents)
     random = np.random.default_rng(0)
     for turn, record in enumerate(records[1::2]):
-        for start, count in (record[["start", "size"]], record[["entry_start", "entry_bytes"]]):
+        index_start = record["start"] + record["index_address"] - record["address"]
+        for start, count in (record[["start", "size"]], (index_start, 8 * record["points"])):
             places = start + random.integers(count, size=count // random.choice([1, 30]))
             files.data[places] = 0xFF if turn % 3 == 0 else random.integers(256, size=len(places))
     decoded = decode(files, records, whole(records))

@@ -3,6 +3,7 @@ import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from rocal_py.fetch.caches import blob_file
@@ -17,14 +18,21 @@ def entries(count, seed=0):
     }
 
 
+def as_array(blobs):
+    rows = [(*key, np.frombuffer(blob, np.uint8).ctypes.data, len(blob)) for key, blob in blobs.items()]
+    return np.array(rows, blob_file.BLOB)
+
+
 def put_all(file, blobs):
-    for key, blob in blobs.items():
+    for some in np.array_split(as_array(blobs), -(-len(blobs) // 20)):
         with file.locked():
-            file.put(key, blob, lambda _: True)
+            file.put(some, lambda _: True)
 
 
-def found(file, blobs):
-    return {key: blob for key in blobs if (blob := file.get(key)) is not None}
+def found(file, keys):
+    view = file.remap()
+    places = {key: blob_file.find_blob(view, *key) for key in keys}
+    return {key: view[start : start + size].tobytes() for key, (start, size) in places.items() if size >= 0}
 
 
 def test_an_early_reader_sees_everything_as_the_table_grows(tmp_path):
@@ -44,11 +52,12 @@ def test_writers_lose_nothing_of_each_other(tmp_path):
 
 
 def test_every_byte_of_growth_is_claimed(tmp_path):
-    file, claims = BlobFile(tmp_path / "f"), []
+    file, blobs, claims = BlobFile(tmp_path / "f"), entries(500), []
     with file.locked():
-        for key, blob in [*entries(500).items()] * 2:
-            file.put(key, blob, lambda size: claims.append(size) is None)
-        assert not file.put((1, 2), b"refused", lambda _: False)
+        for _ in range(2):
+            file.put(np.tile(as_array(blobs), 2), lambda size: claims.append(size) is None)
+        assert not file.put(as_array({(1, 2): b"refused"}), lambda _: False)
+    assert file.size - sum(map(len, blobs.values())) < 150 * len(blobs)
     assert (tmp_path / "f").stat().st_size == blob_file.EMPTY_SIZE + sum(claims)
 
 

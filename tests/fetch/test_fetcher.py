@@ -1,3 +1,4 @@
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -11,17 +12,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rocal_py.codecs.jpeg import index as jpeg_index
+from rocal_py.codecs.image import CHANNELS
 from rocal_py.errors import DecodeError, GraphError
-from rocal_py.fetch import image_batch
 from rocal_py.fetch.caches import budget
 from rocal_py.fetch.caches.indexes import FILE_NAME
 from rocal_py.fetch.fetcher import Fetcher
-from rocal_py.fetch.image_batch import Request
 from rocal_py.fetch.prebuild import build_index
 from rocal_py.sources.files import FileSource
 from rocal_py.sources.memory import BytesSource
 from rocal_py.system import machine
+from tests.codecs.pictures import window_of
 
 COUNT, WIDTH, HEIGHT = 48, 160, 120
 PIXELS = COUNT * WIDTH * HEIGHT * 3
@@ -58,10 +58,16 @@ def source(data):
 
 def crop(fetcher, sample, downscale=1, color="rgb"):
     x0, y0, x1, y1 = window = tuple(edge // downscale for edge in WINDOW)
-    pixels, x, y = next(
-        fetcher.fetch(np.array([sample]), color).decode([Request(0, downscale, window)], color)
-    )
-    return pixels[y0 - y : y1 - y, x0 - x : x1 - x]
+    images = fetcher.fetch(np.array([sample]), color)
+    width, height = (-(-int(images.records[side][0]) // downscale) for side in ("width", "height"))
+    first = np.zeros(1, np.int64)
+    if fetcher.caches.decoded and (address := images.whole_images(first, downscale, color)[0]):
+        pixels = ctypes.string_at(int(address), width * height * CHANNELS[color])
+        return np.frombuffer(pixels, np.uint8).reshape(height, width, -1)[y0:y1, x0:x1]
+    images.count_decodes(first)
+    patch = images.decode(0, window, downscale, color)
+    images.save_indexes()
+    return window_of(patch, window)
 
 
 def pillow_crop(source, sample, mode="RGB"):
@@ -153,10 +159,9 @@ def test_half_the_budget_gives_half_the_pixels_and_indexes_for_the_rest(source):
     assert fetcher.caches.stats()["bytes"] <= PIXELS // 2
 
 
-def test_a_full_index_keeps_its_entries_and_scans_no_more(source, scratch, monkeypatch):
+def test_a_full_index_keeps_its_entries(source, scratch):
     fetcher = Fetcher(source, cache="index", cache_size=12_000)
     epoch(fetcher, source)
-    monkeypatch.setattr(image_batch, "scan_files", None)
     assert 10 < epoch(fetcher, source, shuffled(1)) == epoch(fetcher, source, shuffled(2)) < COUNT
     (file,) = scratch.glob("*/*")
     assert file.stat().st_size == fetcher.caches.stats()["bytes"] <= 12_000
@@ -292,7 +297,3 @@ def test_four_ranks_hit_on_every_file_in_their_second_epoch(source, monkeypatch,
     for rank in ranks:
         rank.join()
     assert hits[:] == [0] * 4 + [COUNT // 4] * 4
-
-
-def test_the_cache_file_is_named_after_the_index_format():
-    assert FILE_NAME.endswith(f"-{jpeg_index._VERSION}.bin")

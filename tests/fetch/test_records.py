@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from rocal_py.codecs import open_image
-from rocal_py.codecs.record import HEADER, HEADER_OFFSET, IMAGE_RECORD, SIZE_FIELDS, size_of
+from rocal_py.codecs.record import SIZE_FIELDS, size_of
 from rocal_py.fetch import image_batch
 from rocal_py.fetch.bulk_read import BulkReader
 from rocal_py.fetch.checksum import checksum
@@ -50,12 +50,6 @@ def assert_ready_for_the_gpu(fetcher, samples, contents):
         assert images.files.content(position) == data
 
 
-def test_a_cached_header_is_the_end_of_a_record():
-    assert HEADER_OFFSET + HEADER.itemsize <= IMAGE_RECORD.itemsize
-    for name, (kind, offset) in HEADER.fields.items():
-        assert IMAGE_RECORD.fields[name] == (kind, HEADER_OFFSET + offset)
-
-
 def test_reading_files_of_any_size_in_any_order(tmp_path):
     contents = [np.random.default_rng(size).bytes(size) for size in (0, 1, 7, 64, 5000, 10**6)]
     names = [f"é {len(content)}" for content in contents]
@@ -86,18 +80,21 @@ def test_each_unreadable_file_has_its_own_error(tmp_path):
     )
 
 
-def test_a_file_with_an_entry_is_not_parsed_again(source, monkeypatch):
+def test_a_baseline_file_needs_no_python_and_is_scanned_once(source, monkeypatch):
+    monkeypatch.setattr(image_batch, "open_image", None)
     fetcher = Fetcher(source, "index")
     assert_ready_for_the_gpu(fetcher, SAMPLES, CONTENTS)
-    monkeypatch.setattr(image_batch, "open_image", None)
+    monkeypatch.setattr(image_batch, "decode_windows", None)
     assert fetcher.fetch_for_gpu(SAMPLES[::-1], "rgb", empty_bytes, None).records["on_gpu"].all()
 
 
 def test_the_gpu_finds_what_another_rank_has_indexed_for_the_cpu(source, monkeypatch):
     cpu_rank, gpu_rank = Fetcher(source, "index"), Fetcher(FileSource(Path(source.name(0)).parent), "index")
     images = cpu_rank.fetch(SAMPLES, "rgb")
-    list(images.decode([image_batch.Request(position, 1, (0, 0, 9, 9)) for position in range(8)], "rgb"))
-    monkeypatch.setattr(image_batch, "open_image", None)
+    for position in SAMPLES:
+        images.decode(position, (0, 0, 9, 9), 1, "rgb")
+    images.save_indexes()
+    monkeypatch.setattr(image_batch, "decode_windows", None)
     assert gpu_rank.fetch_for_gpu(SAMPLES, "rgb", empty_bytes, None).records["on_gpu"].all()
 
 

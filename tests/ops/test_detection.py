@@ -14,8 +14,9 @@ from torchvision.transforms import v2
 import rocal_py as rp
 from rocal_py import fn, types
 from rocal_py.errors import GraphError
-from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.pipeline import Pipeline
+from rocal_py.plan.plan import Plan
+from rocal_py.plan.step import DEAD, SOURCE
 from tests.helpers import fingerprints
 from tests.ops.annotated import SIZES, annotation, bounds, first, pipeline, write_coco, write_scenes
 
@@ -169,16 +170,18 @@ def test_mosaic_brings_each_partners_annotations(scenes):
 
 
 def test_mosaic_decodes_only_what_is_shown(scenes, monkeypatch):
-    pixels, decode = [], ImageBatch.decode
+    pixels, schedule = [], Plan.schedule
 
-    def counting(images, requests, color):
-        pixels.extend((right - left) * (bottom - top) for _, _, (left, top, right, bottom) in requests)
-        return decode(images, requests, color)
+    def counting(plan, **options):
+        order = schedule(plan, **options)
+        steps = plan.table[(plan.table["kind"] == SOURCE) & (plan.table["place"] != DEAD)]
+        pixels.extend((steps["right"] - steps["left"]) * (steps["bottom"] - steps["top"]))
+        return order
 
     def graph(image):
         return fn.affine(fn.mosaic(image, size=240, center_range=(0.5, 0.5)), size=40, scale=1)
 
-    monkeypatch.setattr(ImageBatch, "decode", counting)
+    monkeypatch.setattr(Plan, "schedule", counting)
     window = first(scenes, graph, "", "ramps").images
     assert len(pixels) == 4 * len(SIZES)
     assert max(pixels) < 25 * 25

@@ -1,14 +1,16 @@
-"""Numba intrinsics with which the JPEG kernels read and write bits, many bytes at a time.
+"""Numba intrinsics with which the JPEG kernels read bits and bytes, many at a time.
 
 Offsets need no alignment. The accesses are checked if `NUMBA_BOUNDSCHECK` is set.
 """
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+
+from rocal_py.builtins.declare import Memory, llvm_builtin
+from rocal_py.builtins.value import Value, as_value, builder, call_function, constant
+from rocal_py.builtins.vector import load, vstore
 
 RUN = 64
 """The bytes that `copy_run` moves."""
@@ -16,70 +18,48 @@ RUN = 64
 _WORD = ir.IntType(64)
 
 
-def _pointer(context: Any, builder: Any, buffer_type: Any, location: Any, to: Any, size: int) -> Any:
-    """Returns the address of a value of LLVM type `to` and `size` bytes.
-
-    `location` is a flat buffer, whose Numba type is `buffer_type`, and a byte offset in it.
-    """
-    buffer, at = location
-    array = context.make_array(buffer_type)(context, builder, buffer)
-    if context.enable_boundscheck:
-        for byte in (at, builder.add(at, _WORD(size - 1))):
-            cgutils.do_boundscheck(context, builder, byte, builder.mul(array.nitems, array.itemsize))
-    start = builder.bitcast(array.data, ir.IntType(8).as_pointer())
-    return builder.bitcast(builder.gep(start, [at]), to.as_pointer())
+@llvm_builtin
+def byte_at(buffer: Memory, at: Value | int) -> Value:
+    """Returns a byte as int64. Numba's own indexing gives an unsigned number, which mixes badly."""
+    return load(1, buffer, at)[0].convert(np.int64)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def load_word(_: Any, buffer: Any, at: Any) -> Any:
-    """Returns the eight bytes from offset `at` on, as a big-endian word."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bswap(builder.load(_pointer(context, builder, buffer, args, _WORD, 8), align=1))
-
-    return types.int64(buffer, types.int64), emit
+@llvm_builtin
+def load_word(buffer: Memory, at: Value | int) -> Value:
+    """Returns the eight bytes from offset `at` on, as a big-endian int64."""
+    return Value(builder().bswap(builder().bitcast(load(8, buffer, at).ir, _WORD)), np.int64)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def store_word(_: Any, buffer: Any, at: Any, word: Any) -> Any:
-    """Writes a word, big-endian, to the eight bytes from offset `at` on."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(builder.bswap(args[2]), _pointer(context, builder, buffer, args[:2], _WORD, 8), align=1)
-
-    return types.void(buffer, types.int64, types.int64), emit
+@llvm_builtin
+def peek(buffer: Memory, bit: Value | int) -> Any:
+    """Returns the bits from a bit offset on, at the high end of an int64. At least 57 of them are valid."""
+    bit = as_value(bit).convert(np.int64)
+    return load_word(buffer, bit >> 3) << (bit & 7)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def peek(_: Any, buffer: Any, bit: Any) -> Any:
-    """Returns the bits from a bit offset on, at the high end of a word. At least 57 of them are valid."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _pointer(context, builder, buffer, (args[0], builder.ashr(args[1], _WORD(3))), _WORD, 8)
-        return builder.shl(builder.bswap(builder.load(address, align=1)), builder.and_(args[1], _WORD(7)))
-
-    return types.int64(buffer, types.int64), emit
+@llvm_builtin
+def shift_left(word: Value, count: Value) -> Value:
+    """Returns `word << count`, for a count below 64. The CPU ignores the higher bits at no cost."""
+    return word << count.convert(np.int64)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def top_bits(_: Any, word: Any, count: Any) -> Any:
-    """Returns the highest `count` bits of a word as a number. `count` is from 1 to 64."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.lshr(args[0], builder.sub(_WORD(64), args[1]))
-
-    return types.int64(types.int64, types.int64), emit
+@llvm_builtin
+def top_bits(word: Value, count: Value | int) -> Value:
+    """Returns the highest `count` bits of an int64 as a number. `count` is from 1 to 64."""
+    return (word.view(np.uint64) >> (-as_value(count).convert(np.uint64))).view(np.int64)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def copy_run(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
+@llvm_builtin
+def copy_run(source: Memory, at: Value, target: Memory, to: Value) -> Value:
     """Copies `RUN` bytes, and returns how many come before the first 0xFF: `RUN` if there is none."""
+    run = load(RUN, source, at)
+    vstore(run, target, to)
+    found = Value(builder().bitcast((run == 0xFF).ir, _WORD), np.int64)
+    return found.intrinsic("cttz", constant(False, np.bool_))
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(8), RUN)
-        run = builder.load(_pointer(context, builder, source, args[:2], vector, RUN), align=1)
-        builder.store(run, _pointer(context, builder, target, args[2:], vector, RUN), align=1)
-        found = builder.bitcast(builder.icmp_unsigned("==", run, vector([0xFF] * RUN)), _WORD)
-        return builder.cttz(found, cgutils.false_bit)
 
-    return types.int64(source, types.int64, target, types.int64), emit
+@llvm_builtin
+def unlikely(condition: Value) -> Value:
+    """Returns the condition, and tells the compiler that it is rarely true."""
+    never = constant(False, np.bool_).ir
+    return condition.like(call_function("llvm.expect.i1", never.type, condition.ir, never))

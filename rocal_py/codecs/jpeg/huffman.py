@@ -1,156 +1,167 @@
-"""Builds and uses the look-up tables with which the CPU skips over Huffman codes, several at a time."""
+"""Builds the look-up tables with which the CPU reads Huffman codes.
+
+DC codes, AC codes and the ends of blocks all have entries of one form, so reading them takes no branch:
+
+- `lengths`: the bits of the code and of the value that follows it; 0 if the table lacks the code.
+- `steps` and `masks`: the number of the coefficient that is reached is `(previous + step) | mask`. The code
+  that ends a block has a mask of 63.
+- `offsets`: what to subtract from those bits to get the signed value.
+
+A table is indexed by the next `BITS` bits, which hold a short code and its value's sign. The rare longer codes
+have a second table. In a table of groups, an entry stands for all the AC codes that lie in those bits.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.tensor import Record
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.bitio import peek, top_bits
+from rocal_py.codecs.jpeg.bitio import byte_at, top_bits
 
-Record = Any
-"""One element of a structured array, whose fields are attributes in a kernel."""
+BITS = 11
+GROUP_STEPS = 16
+"""A group of several codes covers no more coefficients than this."""
+MAX_CODE_BITS = 28
+"""With its value. A larger value than an 8-bit JPEG can have counts as no code."""
 
-SHORT = 9
-"""The longest code that one look-up in `short` finds."""
-GROUP = 12
-"""The bits that one look-up in `groups` takes. A group is the consecutive AC codes that lie in them."""
-_ENDS_BLOCK = 256 << 7
-"""Marks a group whose last code is an end-of-block, which counts as one coefficient."""
-_LONG_CODE = 128 << 7
-"""Stands for a code of over `GROUP` bits. It has more coefficients than a block, to force the slow path."""
+# The numbers of the tables. Number 0 has no codes.
+SINGLE = 1  # 6 of them: DC and AC for each component
+GROUPS = 7  # 3 of them
+_TABLES = 10
 
-TABLE = np.dtype(
-    [
-        # By the next SHORT bits: symbol << 8 | the bits of the code and its value; 0 for a longer code.
-        ("short", np.uint16, 1 << SHORT),
-        # By the next n <= GROUP bits, from 1 << n on: coefficients << 7 | bits, of all AC codes in them.
-        ("groups", np.uint16, 2 << GROUP),
-        # By length: how many codes there are, the first code past them, and code - position in `symbols`.
-        ("counts", np.uint8, 24),
-        ("limits", np.int32, 17),
-        ("bases", np.int32, 17),
-        ("symbols", np.uint8, 256),
-        # By symbol: code << 5 | length; 0 if it has none.
-        ("codes", np.int32, 256),
-    ],
-    align=True,
-)
-"""One Huffman table. In an array of these, slots 0 to 3 hold the DC tables, and 4 to 7 the AC tables."""
+_LONG_BITS = 17
+_LONG_ENTRIES = (256 << _LONG_BITS - BITS) + 1  # of one table, at most
+_ENTRIES = (_TABLES << BITS) + 6 * _LONG_ENTRIES
+
+CODE_TABLES = [
+    ("lengths", np.uint8, _ENTRIES),
+    ("steps", np.uint8, _ENTRIES),
+    ("masks", np.uint8, _ENTRIES),
+    ("offsets", np.uint16, _ENTRIES),
+    # By table: the first long code, as 17 bits, and the first and last entry of its second table.
+    ("long_codes", np.int32, (_TABLES, 3)),
+    ("table_of", np.int32, 6),  # the number for each of the record's `huffman`, which may share tables
+    # For building groups: by the next n bits, from 1 << n on: mask << 16 | step << 8 | length.
+    ("groups", np.int32, 2 << BITS),
+]
+"""The fields of the decoder's state that hold the tables."""
 
 
 @inline
-def read_tables(definitions: bytes, tables: Record) -> int:
-    """Fills `tables` from the payloads of DHT segments.
-
-    Returns:
-        A mask with a bit for each slot that was filled, or 0 if any table is invalid or defined twice.
-    """
-    at = filled = 0
-    while at < len(definitions):
-        class_and_id = definitions[at]
-        slot = (class_and_id >> 2) | (class_and_id & 3)
-        if class_and_id & 0xEC or filled >> slot & 1 or at + 17 > len(definitions):
-            return 0
-        filled |= 1 << slot
-        table = tables[slot]
-        for index in range(1 << SHORT):
-            table.short[index] = 0
-        for index in range(256):
-            table.codes[index] = 0
-        code = symbol_count = 0
-        for length in range(1, 17):
-            count = table.counts[length] = definitions[at + length]
-            code <<= 1
-            table.bases[length] = code - symbol_count
-            table.limits[length] = code + count
-            if (
-                code + count >= 1 << length
-                or symbol_count + count > 240
-                or at + 17 + symbol_count + count > len(definitions)
-            ):
-                return 0
-            for _ in range(count):
-                symbol = table.symbols[symbol_count] = definitions[at + 17 + symbol_count]
-                if slot < 4 and symbol > 15:
-                    return 0
-                table.codes[symbol] = code << 5 | length
-                if length <= SHORT:
-                    for rest in range(1 << (SHORT - length)):
-                        table.short[code << (SHORT - length) | rest] = symbol << 8 | length + (symbol & 15)
-                code += 1
-                symbol_count += 1
-        if slot >= 4:
-            _group_codes(table)
-        at += 17 + symbol_count
-    return filled
+def build_tables(state: Record, file: Bytes, record: Record) -> None:
+    """Fills the tables of single codes."""
+    _clear(state, np.int64(0), np.int64(1 << BITS))
+    state.long_codes[0, 0] = state.long_codes[0, 1] = state.long_codes[0, 2] = 0
+    for slot in range(6):
+        if slot >= 2 and record.huffman[slot] == record.huffman[slot - 2]:
+            state.table_of[slot] = state.table_of[slot - 2]
+        else:
+            state.table_of[slot] = SINGLE + slot
+            _build_table(state, file, np.int64(record.huffman[slot]), slot)
 
 
 @inline
-def _group_codes(table: Record) -> None:
-    """Fills an AC table's `groups`, for each width from 0 to `GROUP` bits in turn.
+def build_groups(state: Record, file: Bytes, record: Record) -> None:
+    """Fills the tables of groups, after `build_tables`."""
+    for slot in range(1, 6, 2):
+        if state.table_of[slot] == SINGLE + slot:
+            _build_groups(state, file, np.int64(record.huffman[slot]), groups_of(SINGLE + slot))
+            for field in range(3):
+                state.long_codes[groups_of(SINGLE + slot), field] = state.long_codes[SINGLE + slot, field]
+
+
+@inline
+def groups_of(table: Any) -> Any:
+    """Returns the number of the table of groups that goes with a table of single AC codes."""
+    return GROUPS + (table - SINGLE >> 1)
+
+
+@inline
+def long_entry(state: Record, table: int, bits: int) -> Any:
+    """Returns the entry for a code that is not in a first table. It has no length if the code is invalid."""
+    number = np.uint64(table >> BITS)
+    first_code, first, last = (
+        state.long_codes[number, 0],
+        state.long_codes[number, 1],
+        state.long_codes[number, 2],
+    )
+    return np.uint64(min(first + max(top_bits(bits, _LONG_BITS) - first_code, -1), last))
+
+
+@inline
+def _build_table(state: Record, file: Bytes, counts: int, slot: int) -> None:
+    """Fills a table and its second table. `counts` is where the file has the number of codes of each length."""
+    table = SINGLE + slot
+    at = table << BITS
+    symbol_at = counts + 16
+    code = 0
+    index_bits = BITS
+    for length in range(1, 17):
+        if length == BITS:
+            _clear(state, at, table + 1 << BITS)
+            at = (_TABLES << BITS) + slot * _LONG_ENTRIES + 1
+            index_bits = _LONG_BITS
+            state.long_codes[table, 0], state.long_codes[table, 1] = code << _LONG_BITS - length, at
+            state.lengths[at - 1] = 0
+        for _ in range(byte_at(file, counts + length - 1)):
+            total, step, mask = _meaning(byte_at(file, symbol_at), length, slot & 1)
+            size = max(total - length, 0)
+            half = 1 << index_bits - length - 1  # a value whose first bit is 0 is negative
+            for entry in range(np.uint64(at), np.uint64(at + 2 * half)):
+                state.lengths[entry], state.steps[entry], state.masks[entry] = total, step, mask
+                state.offsets[entry] = (code << size) + ((1 << size) - 1) * (np.int64(entry) < at + half)
+            at += 2 * half
+            symbol_at += 1
+            code += 1
+        code <<= 1
+    state.long_codes[table, 2] = at
+    state.lengths[at] = 0
+
+
+@inline
+def _build_groups(state: Record, file: Bytes, counts: int, table: int) -> None:
+    """Fills a table of groups, by way of the tables for each smaller number of bits.
 
     The entry for some bits is that of their first code, plus the entry for the bits left after that code and
     its value. Those are fewer, so their entry is known already.
     """
-    groups = table.groups
-    for width in range(GROUP + 1):
+    groups = state.groups
+    groups[0] = 0
+    for width in range(BITS + 1):
         at = 1 << width
-        for length in range(1, width + 1):
-            last = table.limits[length] - table.bases[length]
-            for symbol_at in range(last - table.counts[length], last):
-                run, size = table.symbols[symbol_at] >> 4, table.symbols[symbol_at] & 15
-                ends_block = size == 0 and run != 15
-                first = length + size + (_ENDS_BLOCK + (1 << 7) if ends_block else run + 1 << 7)
-                rest_start = 0 if ends_block or length + size > width else 1 << (width - length - size)
-                mask = rest_start - 1 if rest_start else 0
-                for rest in range(1 << (width - length)):
-                    groups[np.uint64(at + rest)] = first + groups[np.uint64(rest_start + (rest & mask))]
-                at += 1 << (width - length)
-        for index in range(at, 2 << width):
-            groups[np.uint64(index)] = _LONG_CODE if width == GROUP else 0
+        symbol_at = counts + 16
+        for length in range(1, min(width + 1, BITS)):
+            for _ in range(byte_at(file, counts + length - 1)):
+                total, step, mask = _meaning(byte_at(file, symbol_at), length, np.int64(1))
+                first = np.int32(mask << 16 | step << 8 | total if total else 0)
+                has_rest = 0 < total <= width and not mask
+                rests = 1 << width - total if has_rest else 1
+                for _ in range((1 << width - length) // rests):  # once for each value
+                    for rest in range(rests):
+                        both = np.int32(first + groups[np.uint64(rests * has_rest + rest)])
+                        fits = np.int32(both & 0xFF00) <= GROUP_STEPS << 8
+                        groups[np.uint64(at + rest)] = both if fits else first
+                    at += rests
+                symbol_at += 1
+        for entry in range(np.uint64(at), np.uint64(2 << width)):
+            groups[entry] = 0
+    for index in range(1 << BITS):
+        entry, group = np.uint64((table << BITS) + index), groups[(1 << BITS) + index]
+        state.lengths[entry], state.steps[entry], state.masks[entry] = group, group >> 8, group >> 16
 
 
 @inline
-def next_code(table: Record, ahead: int) -> int:
-    """Decodes the code at the high end of `ahead`. Returns an entry as in `short`, or 0 if it is invalid."""
-    entry: int = table.short[top_bits(ahead, SHORT)] + 0
-    length = SHORT
-    while entry == 0 and length < 16:
-        length += 1
-        code = top_bits(ahead, length)
-        if code < table.limits[length]:
-            symbol = table.symbols[code - table.bases[length]]
-            entry = symbol << 8 | length + (symbol & 15)
-    return entry
+def _meaning(symbol: int, length: int, is_ac: int) -> tuple[int, int, int]:
+    """Returns the length, step and mask of a symbol whose code has `length` bits."""
+    run, size = (symbol >> 4, symbol & 15) if is_ac else (0, symbol)
+    if is_ac and size == 0 and run != 15:
+        return length, 1, 63
+    return (length + size) * (size <= MAX_CODE_BITS - 16), run + 1, 0
 
 
 @inline
-def skip_ac(table: Record, unstuffed: Bytes, bit: int, ahead: int) -> tuple[int, int]:
-    """Skips a block's AC codes, which start at `bit`.
-
-    `ahead` holds the bits from `bit` on. It is shifted out of an earlier load, so that no look-up has to wait
-    for a load.
-
-    Returns:
-        The bit after the block, or -1 if the codes are damaged, and the `ahead` for that bit.
-    """
-    coefficients = 1
-    while True:
-        word = peek(unstuffed, bit)
-        entry = table.groups[top_bits(ahead, GROUP) + (1 << GROUP)] + 0
-        if coefficients + (entry >> 7) < 64:
-            coefficients += entry >> 7
-        elif coefficients + ((entry & ~_ENDS_BLOCK) >> 7) <= 64:
-            break
-        else:  # the code is long, or the group runs into the next block
-            entry = next_code(table, ahead)
-            run, size = entry >> 12, entry >> 8 & 15
-            coefficients = coefficients + run + 1 if size or run == 15 else 64
-            if entry == 0 or coefficients > 64:
-                return -1, 0
-            if coefficients == 64:
-                break
-        ahead = word << (entry & 63)
-        bit += entry & 63
-    return bit + (entry & 63), word << (entry & 63)
+def _clear(state: Record, start: int, end: int) -> None:
+    for entry in range(np.uint64(start), np.uint64(end)):
+        state.lengths[entry] = 0

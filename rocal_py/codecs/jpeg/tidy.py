@@ -14,7 +14,8 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 
-from rocal_py.codecs.jpeg.header import DHT, DRI, EOI, SOI, SOS, JpegHeader
+from rocal_py.codecs.jpeg.header import EOI, SOI, JpegHeader
+from rocal_py.codecs.jpeg.segments import DHT, DRI, SOS
 from rocal_py.codecs.jpeg.walk import SPARE_BYTES, lookup_of, walk
 from rocal_py.errors import DecodeError
 

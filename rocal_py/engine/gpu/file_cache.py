@@ -46,7 +46,6 @@ class GpuFileCache:
         self.used = end
         records = images.records[new]
         records["start"] += start
-        records["entry_start"] += start
         self._stamps[ids[new]] = 0
         self._records[ids[new]] = records
         self._stamps[ids[new]] = stamps[new]

@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from rocal_py.codecs.jpeg.gpu.decoder import GpuDecode
+from rocal_py.codecs.record import SIZE_FIELDS
 from rocal_py.engine.backend import UnsupportedBatchError
 from rocal_py.engine.decoding import decode_sources
 from rocal_py.engine.gpu.file_cache import GpuFileCache
@@ -73,10 +74,8 @@ class StagedBatch:
         decodes = [
             through_cache(decode, fetcher) for decode in self._left_to_cpu if (decode.steps != NONE).any()
         ]
-        self._patches = [
-            patch for _, patches in decode_sources(self._plan.table, decodes) for patch in patches
-        ]
-        self.cpu_decodes = len(self._patches)
+        self._pixels = decodes, [*decode_sources(self._plan.table, decodes)]  # kept until they are staged
+        self.cpu_decodes = sum(int(np.count_nonzero(decode.steps != NONE)) for decode in decodes)
 
     def stage(self) -> None:
         """Fills the block to upload: the GPU's rows, then the params, then the pixels that are on the host.
@@ -97,7 +96,7 @@ class StagedBatch:
         if self._arena_bytes > MAX_ARENA_BYTES:
             raise UnsupportedBatchError(f"a batch needs over {MAX_ARENA_BYTES >> 30} GiB between its ops")
         self.host_bytes += len(memory)
-        del self._plan, self._left_to_cpu, self._patches  # the block has all that it needs of them
+        del self._plan, self._left_to_cpu, self._pixels  # the block has all that it needs of them
 
     def launch(self, outputs: list[torch.Tensor], file_cache: GpuFileCache | None) -> None:
         """Starts the work, once, on the current stream. torch reuses its memory only for later work there."""
@@ -134,10 +133,10 @@ class StagedBatch:
 
 
 def through_cache(decode: Decode, fetcher: Fetcher) -> Decode:
-    """Fetches images again as the CPU would, if there is a cache of decoded images that may have them."""
-    if not fetcher.caches.decoded:
-        return decode
+    """Fetches images again as the CPU would, if its cache may have their pixels or only the GPU has their files."""
     positions = np.flatnonzero(decode.steps != NONE)
+    if not (fetcher.caches.decoded or decode.images.held[positions].any()):
+        return decode
     images = fetcher.fetch(decode.images.ids[positions], decode.color)
-    decode.images.check_unchanged(positions.tolist(), images)
+    decode.images.check_unchanged(positions, images.records[SIZE_FIELDS])
     return Decode(decode.steps[positions], images, decode.color)

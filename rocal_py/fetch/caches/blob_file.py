@@ -22,32 +22,35 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from numba import types
+from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import inline, kernel
-from rocal_py.builtins.memory import address_of, pointer
+from rocal_py.builtins.memory import address_of, array_at, copy_bytes, pointer
 from rocal_py.codecs.image import Bytes
 from rocal_py.fetch.checksum import MIXER, checksum
 
 if sys.platform != "win32":
     import fcntl
 
-Key = tuple[int, int]
-"""Two signed 64-bit numbers. The first is well mixed."""
+BLOB = np.dtype([(name, np.int64) for name in ("tag", "rest", "address", "size")])
+"""A blob in memory, and its key: two numbers, of which the `tag` is well mixed."""
 Claim = Callable[[int], bool]
 """Asked before the file grows by so many bytes."""
 
 _MAGIC = b"rocal_py blobs 2"
 _HEADER = struct.Struct("<16sQQ")  # magic, the table's offset, log2 of its slots
-_PAIR = struct.Struct("<qq")  # a slot (tag, offset), or the start of a record (checksum, size)
+_PAIR_BYTES = 16  # a slot (tag, offset), or the start of a record (checksum, size)
 _FIRST_BITS = 7
 _PROBES = 48
 """A key lies within so many slots of its home. The table doubles when one does not fit."""
 _LOCK_SECONDS = 2.0
-_PAIR_BYTES = _PAIR.size
+_pwrite = types.ExternalFunction("pwrite", types.int64(types.int32, types.int64, types.int64, types.int64))
 
 ABSENT = -1
 BEYOND_MAP = -2
 """What was looked for lies past the end of the memory map. The file may have grown since it was mapped."""
+_NOT_WRITTEN = -3
 
 
 @inline
@@ -59,7 +62,7 @@ EMPTY_SIZE = _HEADER.size + _table_size(_FIRST_BITS)
 
 
 class BlobFile:
-    """The hash table in a file. Any thread may `get`. One thread at a time may `put`, inside `locked`."""
+    """The hash table in a file. Any thread may read it. One thread at a time may `put`, inside `locked`."""
 
     def __init__(self, path: Path) -> None:
         """Opens the file. It is made if it is missing, and made anew if it is not ours."""
@@ -74,13 +77,6 @@ class BlobFile:
         """The file's bytes when it was last mapped, for `find_blob`."""
         self.size = len(self.view)
         """The file's size when it was last seen: other processes add to it."""
-
-    def get(self, key: Key) -> bytes | None:
-        """Returns a key's blob, or None."""
-        start, size = find_blob(view := self.view, *key)
-        if size == BEYOND_MAP:
-            start, size = find_blob(view := self.remap(), *key)
-        return view[start : start + size].tobytes() if size >= 0 else None
 
     def remap(self) -> Bytes:
         """Maps the file again, with all that has been added to it, and returns the new `view`."""
@@ -103,24 +99,30 @@ class BlobFile:
         finally:
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
 
-    def put(self, key: Key, blob: bytes, claim: Claim) -> bool:
-        """Adds a blob, unless its key has one. Returns False if `claim` refused the space."""
-        if self.get(key) is not None:
+    def put(self, blobs: NDArray[np.void], claim: Claim) -> bool:
+        """Adds an array of `BLOB`, but for the keys that have one. Returns False if `claim` refused any space."""
+        blobs = blobs[np.unique(blobs["tag"], return_index=True)[1]]
+        records = np.empty(int(blobs["size"].sum()) + _PAIR_BYTES * len(blobs), np.uint8)
+        slots = np.empty((len(blobs), 2), np.int64)
+        count, size = _pack_new(self.view, len(self.view) >= self.size, blobs, records, slots)
+        if count == BEYOND_MAP:
+            count, size = _pack_new(self.remap(), True, blobs, records, slots)
+        if not count:
             return True
-        while (slot := self._slot_of(key[0])) == ABSENT:
-            if not self._double_table(claim):
+        if not claim(size):  # some may still fit
+            return len(blobs) > 1 and all(self.put(blobs[at : at + 1], claim) for at in range(len(blobs)))
+        slots[:, 1] += self._append(records[:size].data)
+        slots = slots[:count]
+        while len(slots):
+            written, obstacle = _write_slots(self._descriptor, self.view, slots)
+            slots = slots[written:]
+            if obstacle == ABSENT and not self._double_table(claim):
                 return False
-        record = _PAIR.pack(_record_checksum(np.frombuffer(blob, np.uint8), key[1]), len(blob)) + blob
-        if not claim(len(record)):
-            return False
-        self._write(_PAIR.pack(key[0], self._append(record)), slot)
+            if obstacle == _NOT_WRITTEN:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            if obstacle == BEYOND_MAP and len(self.view) == len(self.remap()):
+                raise OSError(errno.EINVAL, "it is cut short")
         return True
-
-    def _slot_of(self, tag: int) -> int:
-        slot = _find_slot(self.view, tag)
-        if slot == BEYOND_MAP and (slot := _find_slot(self.remap(), tag)) == BEYOND_MAP:
-            raise OSError(errno.EINVAL, "it is cut short")
-        return slot
 
     def _double_table(self, claim: Claim) -> bool:
         """Appends a table twice as large, and switches to it. Returns False if `claim` refused."""
@@ -143,13 +145,13 @@ class BlobFile:
     def _map(self) -> Bytes:
         return np.frombuffer(mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ), np.uint8)
 
-    def _append(self, data: bytes) -> int:
+    def _append(self, data: bytes | memoryview) -> int:
         offset = self.size
         self._write(data, offset)
         self.size += len(data)
         return offset
 
-    def _write(self, data: bytes, offset: int) -> None:
+    def _write(self, data: bytes | memoryview, offset: int) -> None:
         if os.pwrite(self._descriptor, data, offset) < len(data):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
@@ -207,6 +209,43 @@ def find_blob(view: Bytes, tag: int, rest: int) -> tuple[int, int]:
 
 
 @kernel
+def _pack_new(
+    view: Bytes, is_whole: bool, blobs: NDArray[np.void], records: Bytes, slots: NDArray[np.int64]
+) -> tuple[int, int]:
+    """Writes a record, and a slot that points to it, for each blob that a file lacks.
+
+    Returns:
+        Their number and the records' size, or `BEYOND_MAP` if that takes a `view` that `is_whole`.
+    """
+    count = size = 0
+    for blob in blobs:
+        found = find_blob(view, blob.tag, blob.rest)[1]
+        if found == BEYOND_MAP and not is_whole:
+            return BEYOND_MAP, 0
+        if found < 0:
+            content = array_at(blob.address, blob.size, np.uint8)
+            header = pointer(address_of(records) + size, np.int64)
+            header[0], header[1] = _record_checksum(content, blob.rest), blob.size
+            copy_bytes(blob.address, address_of(header) + _PAIR_BYTES, blob.size)
+            slots[count, 0], slots[count, 1] = blob.tag, size
+            count += 1
+            size += _PAIR_BYTES + blob.size
+    return count, size
+
+
+@kernel
+def _write_slots(descriptor: int, view: Bytes, slots: NDArray[np.int64]) -> tuple[int, int]:
+    """Enters slots in a file's table. Returns how many it has, and what has stopped it, or else 0."""
+    for number in range(len(slots)):
+        offset = _find_slot(view, slots[number, 0])
+        if offset < 0:
+            return number, offset
+        if _pwrite(descriptor, address_of(slots) + number * _PAIR_BYTES, _PAIR_BYTES, offset) != _PAIR_BYTES:
+            return number, _NOT_WRITTEN
+    return len(slots), 0
+
+
+@inline
 def _find_slot(view: Bytes, tag: int) -> int:
     """Returns the offset of the slot that a tag has or would take; `ABSENT` if there is no room for it."""
     table, bits = _pair_at(view, len(_MAGIC))
@@ -226,7 +265,7 @@ def _pair_at(view: Bytes, offset: int) -> tuple[int, int]:
     return words[0], words[1]
 
 
-@kernel
+@inline
 def _record_checksum(blob: Bytes, rest_of_key: int) -> int:
     return (checksum(blob) + len(blob)) * MIXER + rest_of_key
 

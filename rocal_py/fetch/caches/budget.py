@@ -44,23 +44,30 @@ class Account:
     """The bytes that one cache holds. They return to the budget when the account is dropped."""
 
     def __init__(self) -> None:
-        self.held = 0
+        self._taken = 0
+        self._given_back: list[int] = []
         with _lock:
             _accounts[:] = [*(account for account in _accounts if account()), weakref.ref(self)]
+
+    @property
+    def held(self) -> int:
+        """The bytes that have been taken and not given back."""
+        return self._taken - sum(self._given_back)
 
     def take(self, size: int, limit: Limit, leaving: int = 0) -> bool:
         """Claims `size` bytes if `leaving` bytes of the limit then remain, and returns whether it did."""
         with _lock:
             if size + leaving > limit.room():
                 return False
-            self.held += size
+            self._taken += size
+            while self._given_back:
+                self._taken -= self._given_back.pop()
         limit.note_growth(size)
         return True
 
     def give_back(self, size: int) -> None:
-        """Returns bytes to the budget."""
-        with _lock:
-            self.held -= size
+        """Returns bytes to the budget. It takes no lock, since the garbage collector may call it anywhere."""
+        self._given_back.append(size)
 
 
 def bytes_held() -> int:

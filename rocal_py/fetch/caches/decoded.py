@@ -1,55 +1,112 @@
-"""The cache of whole decoded images, in this process's memory."""
+"""The cache of whole decoded images, in this process's memory. It serves a whole chunk in each call."""
 
-from typing import NamedTuple
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rocal_py.codecs.image import Bytes, Color
-from rocal_py.codecs.record import ImageSize
+from rocal_py.codecs.record import SIZE_FIELDS, Records
+from rocal_py.fetch.bulk_read import Integers
 from rocal_py.fetch.caches.budget import Account, Limit
+from rocal_py.parameters.stream import Ids
+from rocal_py.system.forking import Lock
 
-ENTRY_OVERHEAD = 1024
-"""Covers the Python objects around one image's pixels."""
+ENTRY_OVERHEAD = 128
+"""Covers an image's rows in the cache's tables."""
 
 Variant = tuple[Color, int]
 """The colour and the downscale that an image was decoded with."""
 
 
-class DecodedImage(NamedTuple):
-    """One version of one file, in each variant that has been asked for."""
+class _Pixels(NamedTuple):
+    """Where the images of one variant are, by sample."""
 
-    stamp: int
-    size: ImageSize
-    pixels: dict[Variant, Bytes]
+    addresses: Integers
+    """0 for an image that is absent."""
+    blocks: NDArray[np.object_]
+    """The arrays that own those addresses. A block is freed once all its images are out of date."""
 
 
 class DecodedCache:
-    """Decoded images by sample. It fills up to the limit, less `leaving` bytes for index entries."""
+    """Decoded images by sample. It fills up to the limit, less `leaving` bytes for seek indexes."""
 
-    def __init__(self, limit: Limit, leaving: int) -> None:
+    def __init__(self, samples: int, limit: Limit, leaving: int) -> None:
         self.account = Account()
         self._limit = limit
         self._leaving = leaving
-        self._images: dict[int, DecodedImage] = {}
+        self._stamps = np.zeros(samples, np.int64)
+        self._sizes = np.zeros((len(SIZE_FIELDS), samples), np.int32)
+        self._variants: dict[Variant, _Pixels] = {}
+        self._lock = Lock()
 
-    def find(self, sample: int, stamp: int) -> DecodedImage | None:
-        """Returns a sample's image, or None. It forgets the image if the file's stamp has changed."""
-        image = self._images.get(sample)
-        if image is None or image.stamp == stamp:
-            return image
-        if stale := self._images.pop(sample, None):
-            sizes = [pixels.nbytes + ENTRY_OVERHEAD for pixels in tuple(stale.pixels.values())]
-            self.account.give_back(sum(sizes))
-        return None
+    def find(self, ids: Ids, stamps: Integers, records: Records) -> NDArray[np.bool_]:
+        """Fills in the sizes of the images that it has in some variant, and returns which they are.
 
-    def has_room(self, size: int) -> bool:
-        """Whether pixels of this many bytes would be kept."""
-        return size + ENTRY_OVERHEAD + self._leaving <= self._limit.room()
+        It forgets an image if its file's stamp has changed.
+        """
+        with self._lock:
+            found = self._forget_changed(ids, stamps)
+            for name, values in zip(SIZE_FIELDS, self._sizes[:, ids], strict=True):
+                records[name] = values
+        return found
 
-    def keep(self, sample: int, stamp: int, size: ImageSize, variant: Variant, pixels: Bytes) -> None:
-        """Keeps a whole image, if the budget allows."""
-        cost = pixels.nbytes + ENTRY_OVERHEAD
-        if self.account.take(cost, self._limit, self._leaving):
-            # A decoder's array may be a view of a larger or reused buffer.
-            pixels = pixels if pixels.flags.owndata else pixels.copy()
-            image = self._images.setdefault(sample, DecodedImage(stamp, size, {}))
-            if image.stamp != stamp or image.pixels.setdefault(variant, pixels) is not pixels:
-                self.account.give_back(cost)  # another thread was first
+    def look_up(self, ids: Ids, stamps: Integers, variant: Variant) -> tuple[Integers, object]:
+        """Returns the address of each image's packed pixels, or 0, and an object that keeps them alive."""
+        with self._lock:
+            if not (pixels := self._variants.get(variant)):
+                return np.zeros(len(ids), np.int64), None
+            return pixels.addresses[ids] * (self._stamps[ids] == stamps), pixels.blocks[ids]
+
+    def allocate(self, sizes: Integers, slack: int) -> tuple[Bytes, Integers]:
+        """Returns memory for as many images as the budget allows, and each one's offset in it, or -1.
+
+        A size of 0 stands for an image that is not to be kept. The memory has `slack` bytes to spare.
+        """
+        room = self._limit.room() - self._leaving
+        costs = (sizes + ENTRY_OVERHEAD) * (sizes > 0) * (sizes + ENTRY_OVERHEAD <= room)
+        fits = (costs > 0) & (np.cumsum(costs) <= room)
+        cost = int(costs[fits].sum())
+        if not (cost and self.account.take(cost, self._limit, self._leaving)):
+            return np.empty(0, np.uint8), np.full(len(sizes), -1)
+        ends = np.cumsum(sizes * fits)
+        block = np.empty(ends[-1] + slack, np.uint8)
+        weakref.finalize(block, self.account.give_back, cost).atexit = False
+        return block, np.where(fits, ends - sizes, -1)
+
+    def keep(
+        self,
+        ids: Ids,
+        stamps: Integers,
+        records: Records,
+        variant: Variant,
+        addresses: Integers,
+        block: Bytes,
+    ) -> None:
+        """Enters images that have been decoded into a block from `allocate`."""
+        if not len(ids):
+            return
+        owner: Any = np.empty(1, object)
+        owner[0] = block
+        with self._lock:
+            self._forget_changed(ids, stamps)
+            if variant not in self._variants:
+                count = len(self._stamps)
+                self._variants[variant] = _Pixels(np.zeros(count, np.int64), np.empty(count, object))
+            pixels = self._variants[variant]
+            pixels.addresses[ids] = addresses
+            pixels.blocks[ids] = owner
+            self._sizes[:, ids] = [records[name] for name in SIZE_FIELDS]
+            self._stamps[ids] = stamps
+
+    def _forget_changed(self, ids: Ids, stamps: Integers) -> NDArray[np.bool_]:
+        """Drops the images that have other stamps than these, and returns which are left."""
+        kept_stamps = self._stamps[ids]
+        is_kept = kept_stamps != 0
+        if len(changed := ids[is_kept & (kept_stamps != stamps)]):
+            self._stamps[changed] = 0
+            for pixels in self._variants.values():
+                pixels.addresses[changed] = 0
+                pixels.blocks[changed] = None
+        return np.asarray(is_kept & (kept_stamps == stamps))

@@ -1,9 +1,9 @@
-"""The cache of JPEG index entries: a file that processes share or, failing that, a dict in memory.
+"""The cache of JPEG seek indexes: a file that processes share or, failing that, a dict in memory.
 
-An entry is found by its file's checksum and size, so it cannot be stale, and it survives a copy of the data.
-An empty entry says that the file is damaged, and need not be scanned again.
+An index is found by its file's checksum and size, so it cannot be stale, and it survives a copy of the data.
 """
 
+import ctypes
 import errno
 import logging
 import os
@@ -12,7 +12,6 @@ import sys
 import threading
 import time
 import weakref
-from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -20,20 +19,19 @@ import xxhash
 from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import kernel
+from rocal_py.builtins.memory import address_of, copy_bytes
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.entry import adopt_entry, entry_room
-from rocal_py.codecs.jpeg.splice import append
+from rocal_py.codecs.jpeg.index import VERSION
 from rocal_py.codecs.record import Records
 from rocal_py.errors import GraphError
-from rocal_py.fetch.bulk_read import Files
-from rocal_py.fetch.caches.blob_file import BEYOND_MAP, EMPTY_SIZE, BlobFile, Claim, Key, find_blob
+from rocal_py.fetch.bulk_read import Integers
+from rocal_py.fetch.caches.blob_file import BEYOND_MAP, BLOB, EMPTY_SIZE, BlobFile, Claim, find_blob
 from rocal_py.fetch.caches.budget import Account, Limit
 from rocal_py.fetch.caches.scratch import ScratchFolder
 from rocal_py.fetch.checksum import MIXER
 from rocal_py.sources.encoded import EncodedSource
 
-FILE_NAME = "seek-index-4.bin"
-"""Numbered after the JPEG index's format, so that a new format starts a new file."""
+FILE_NAME = f"seek-index-{VERSION}.bin"
 
 _PAUSE_SECONDS = 60.0
 _ENTRY_OVERHEAD = 256
@@ -42,39 +40,47 @@ _log = logging.getLogger("rocal_py")
 _accounts: weakref.WeakValueDictionary[Path, Account] = weakref.WeakValueDictionary()
 
 
-def key_of(record: np.void) -> Key:
-    """Returns the key of a file's entry."""
-    return _tag(int(record["checksum"])), int(record["size"])
+def blobs_of(records: Records, positions: Integers) -> NDArray[np.void]:
+    """Returns a `BLOB` for the seek index of each of these files."""
+    blobs = np.empty(len(positions), BLOB)
+    blobs["tag"] = (
+        records["checksum"][positions] * MIXER
+    )  # spreads it over the high bits, which pick the slot
+    blobs["rest"] = records["size"][positions]
+    blobs["address"] = records["index_address"][positions]
+    blobs["size"] = 8 * records["points"][positions]
+    return blobs
+
+
+def look_up(file: BlobFile, records: Records) -> None:
+    """Copies each index that a cache file has to the room for it, and sets its record's `indexed`."""
+    if not _look_up(file.view, records):
+        _look_up(file.remap(), records)
 
 
 class PrivateIndexes:
-    """Index entries in this process's memory."""
+    """Seek indexes in this process's memory."""
 
     def __init__(self, limit: Limit) -> None:
         self.account = Account()
         self._limit = limit
-        self._entries: dict[Key, bytes] = {}
-        self._refused = 0
+        self._indexes: dict[tuple[int, int], bytes] = {}
 
-    def look_up(self, files: Files) -> NDArray[np.bool_]:
-        """See `SharedIndexes.look_up`."""
-        found = np.zeros(len(files.records), bool)
-        for position, record in enumerate(files.records):
-            if (entry := self._entries.get(key_of(record))) is not None:
-                found[position] = True
-                _place_entry(np.frombuffer(entry, np.uint8), files.data, files.records, position)
-        return found
+    def look_up(self, records: Records) -> None:
+        """See the function `look_up`."""
+        positions = np.flatnonzero(records["baseline"]) if self._indexes else np.empty(0, np.int64)
+        for position, (tag, rest, address, size) in zip(
+            positions, blobs_of(records, positions).tolist(), strict=True
+        ):
+            if len(index := self._indexes.get((tag, rest), b"")) == size:
+                ctypes.memmove(address, index, size)
+                records["indexed"][position] = True
 
-    def has_room(self, size: int) -> bool:
-        """Whether an entry of this size is likely to be kept."""
-        return max(size + _ENTRY_OVERHEAD, self._refused) <= self._limit.room()
-
-    def put(self, key: Key, entry: bytes) -> None:
-        """Keeps an entry, if the budget allows."""
-        if self.account.take(size := len(entry) + _ENTRY_OVERHEAD, self._limit):
-            self._entries[key] = entry
-        else:
-            self._refused = size
+    def put(self, records: Records, positions: Integers) -> None:
+        """Keeps the indexes of these files, as far as the budget allows."""
+        for tag, rest, address, size in blobs_of(records, positions).tolist():
+            if (tag, rest) not in self._indexes and self.account.take(size + _ENTRY_OVERHEAD, self._limit):
+                self._indexes[tag, rest] = ctypes.string_at(address, size)
 
 
 class _Writer:
@@ -83,24 +89,16 @@ class _Writer:
     def __init__(self, path: Path) -> None:
         self.file = BlobFile(path)
         self.process = os.getpid()
-        self._pending: deque[tuple[Key, bytes]] = deque()
         self._busy = threading.Lock()
 
-    def put(self, key: Key, entry: bytes, claim: Claim) -> None:
-        """Adds an entry, and never waits for another thread: the one that is writing takes it along."""
-        self._pending.append((key, entry))
-        while self._pending and self._busy.acquire(blocking=False):
-            try:
-                taken = [self._pending.popleft() for _ in range(len(self._pending))]
-                with self.file.locked():
-                    for pair in taken:
-                        self.file.put(*pair, claim)
-            finally:
-                self._busy.release()
+    def put(self, blobs: NDArray[np.void], claim: Claim) -> None:
+        """Adds blobs, once no other thread or process is writing."""
+        with self._busy, self.file.locked():
+            self.file.put(blobs, claim)
 
 
 class SharedIndexes:
-    """Index entries in a mapped file. A process pays for what it adds, and reads what any other has added."""
+    """Seek indexes in a mapped file. A process pays for what it adds, and reads what any other has added."""
 
     def __init__(self, folder: Path | ScratchFolder, limit: Limit) -> None:
         self._folder = folder  # a scratch folder lasts for as long as it is referenced
@@ -116,26 +114,20 @@ class SharedIndexes:
         self._refused = 0
         self._paused_until = 0.0
 
-    def look_up(self, files: Files) -> NDArray[np.bool_]:
-        """Puts each file's entry behind it, and fills in its record. Returns which files the cache knows."""
-        file = self._writer.file
-        found = np.zeros(len(files.records), bool)
-        if not _look_up(file.view, files.data, files.records, found):
-            _look_up(file.remap(), files.data, files.records, found)
-        return found
+    def look_up(self, records: Records) -> None:
+        """See the function `look_up`."""
+        look_up(self._writer.file, records)
 
-    def has_room(self, size: int) -> bool:
-        """Whether an entry of this size is likely to be kept."""
+    def put(self, records: Records, positions: Integers) -> None:
+        """Keeps the indexes of these files, as far as the budget and the disk allow."""
         file = self._writer.file
         room = min(self._limit.room(), self._capacity - file.size)
-        return file.writable and max(size, self._refused) <= room and time.monotonic() >= self._paused_until
-
-    def put(self, key: Key, entry: bytes) -> None:
-        """Keeps an entry, if the budget and the disk allow."""
+        if not file.writable or self._refused > room or time.monotonic() < self._paused_until:
+            return
         try:
             if self._writer.process != os.getpid():
                 self._writer = _Writer(self._path)
-            self._writer.put(key, entry, self._claim)
+            self._writer.put(blobs_of(records, positions), self._claim)
         except OSError as error:
             if not self._paused_until:
                 _log.warning("rocal_py: cannot add to the seek index %s: %s", self._path, error.strerror)
@@ -178,29 +170,14 @@ def prepare_cache_dir(cache_dir: Path) -> Path:
 
 
 @kernel
-def _tag(checksum: int) -> int:
-    """Spreads a checksum over its high bits, which pick the slot."""
-    return checksum * MIXER
-
-
-@kernel
-def _look_up(view: Bytes, data: Bytes, records: Records, found: NDArray[np.bool_]) -> bool:
-    """Places the entries that are not `found` yet. Returns False if one may lie past the end of the map."""
+def _look_up(view: Bytes, records: Records) -> bool:
+    """Does the work of `look_up`. Returns False if an index may lie past the end of the map."""
     complete = True
-    for position in range(len(records)):
-        record = records[position]
-        if record["size"] and not found[position]:
-            start, size = find_blob(view, _tag(record["checksum"]), record["size"])
-            if size >= 0:
-                found[position] = True
-                _place_entry(view[start : start + size], data, records, position)
+    for record in records:
+        if record.baseline and not record.indexed:
+            start, size = find_blob(view, record.checksum * MIXER, record.size)
+            if size == 8 * record.points:
+                copy_bytes(address_of(view) + start, record.index_address, size)
+                record.indexed = True
             complete &= size != BEYOND_MAP
     return complete
-
-
-@kernel
-def _place_entry(entry: Bytes, data: Bytes, records: Records, position: int) -> None:
-    record = records[position]
-    if 0 < len(entry) <= entry_room(record["size"]):
-        append(entry, data, record["entry_start"])
-        adopt_entry(data, record)

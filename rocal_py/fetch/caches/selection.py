@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from rocal_py.codecs import Color, open_image
 from rocal_py.codecs.image import CHANNELS
-from rocal_py.codecs.jpeg.entry import entry_room
+from rocal_py.codecs.jpeg.index import index_room
 from rocal_py.errors import RocalError
 from rocal_py.fetch.caches.budget import Limit
 from rocal_py.fetch.caches.decoded import ENTRY_OVERHEAD, DecodedCache
@@ -18,6 +18,7 @@ from rocal_py.sources.pixel_types import probe_ids
 CacheMode = Literal["auto", "none", "index", "decoded"]
 
 _PROBES = 24
+_INDEX_OVERHEAD = 256  # bytes for each file, in the hash table
 
 
 @dataclass
@@ -56,7 +57,7 @@ def open_caches(
         room = limit.room()
         # With no index to fall back on, even a few decoded images are the best use of the budget.
         if mode == "decoded" or needs.pixels <= 2 * room or not needs.indexes:
-            decoded = DecodedCache(limit, leaving=min(needs.indexes, max(room, 0) // 2))
+            decoded = DecodedCache(len(source), limit, leaving=min(needs.indexes, max(room, 0) // 2))
     return Caches(open_indexes(source, folder, limit), decoded)
 
 
@@ -74,5 +75,5 @@ def _estimate_needs(source: EncodedSource, probes: list[int], color: Color) -> _
             data = source.read(sample)
             image = open_image(data)
             pixels += image.width * image.height * CHANNELS[color] + ENTRY_OVERHEAD
-            indexes += entry_room(len(data)) * 5 // 4 if image.indexable else 0  # with the hash table
+            indexes += (index_room(len(data)) + _INDEX_OVERHEAD) if image.indexable else 0
     return _Needs(pixels * len(source) // len(probes), indexes * len(source) // len(probes))

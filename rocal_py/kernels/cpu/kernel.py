@@ -22,7 +22,22 @@ KERNEL_ARGS = np.dtype(
         ("spare", np.int64),  # the address of another such record, for calling a loader
     ]
 )
-"""The one argument of every CPU kernel."""
+"""The one argument of every CPU kernel but a decoder."""
+
+DECODE_ARGS = np.dtype(
+    [
+        ("image", np.int64),  # the address of its record
+        ("downscale", np.int64),
+        *((edge, np.int64) for edge in ("left", "top", "right", "bottom")),  # at that scale
+        ("channels", np.int64),
+        ("target", np.int64),  # the address for the window's packed bytes
+        ("stride", np.int64),  # of its rows
+        ("scratch", np.int64),
+        ("status", np.int64),  # the decoder sets it to DECODED or REFUSED
+    ]
+)
+"""The one argument of a decoder."""
+DECODED, REFUSED = 1, 2
 
 MAX_KERNELS = 2**15
 ADDRESSES = np.zeros(MAX_KERNELS, np.int64)
@@ -36,7 +51,7 @@ class CpuKernel:
     """A function that computes one tile. It compiles on first use.
 
     Args:
-        function: Takes a `KERNEL_ARGS` record.
+        function: Takes a record of `args`.
         *variant: Tells apart the closures that one factory makes.
         rows: Tiles have a multiple of this many rows.
         formula: The function that it loops over, if any. An edit to that must compile it again.
@@ -46,6 +61,7 @@ class CpuKernel:
             packed RGB bytes and a batch of packed bytes at least 32 pixels wide. Its `output` is the
             image in the batch.
         cache: Whether to keep the compiled code on disk.
+        args: `KERNEL_ARGS`, or `DECODE_ARGS` for a function that decodes a window.
     """
 
     def __init__(
@@ -58,6 +74,7 @@ class CpuKernel:
         confined: bool = False,
         shortcut: "CpuKernel | None" = None,
         cache: bool = True,
+        args: np.dtype[np.void] = KERNEL_ARGS,
     ) -> None:
         function.__qualname__ = "_".join([function.__name__, *map(str, variant)])  # names its cache file
         self.rows = rows
@@ -67,6 +84,7 @@ class CpuKernel:
         self.shortcut = shortcut
         self._function = function
         self._cache = cache
+        self._args = args
         self._compiled: Any = None
         with _numbering:
             self.number = len(_kernels)
@@ -76,7 +94,7 @@ class CpuKernel:
         """Compiles the kernel, or loads it from disk, and enters it in `ADDRESSES`."""
         with COMPILER_LOCK:
             if self._compiled is None:
-                signature = numba.void(numba.from_dtype(KERNEL_ARGS))
+                signature = numba.void(numba.from_dtype(self._args))
                 self._compiled = callback(self._function, signature, cache=self._cache, uses=self.formula)
                 ADDRESSES[self.number] = self._compiled.address
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from rocal_py.builtins.compiler import inline, kernel
-from rocal_py.builtins.memory import address_of, call, pointer
+from rocal_py.builtins.memory import address_of, call, pointer, ticks
 from rocal_py.builtins.streaming import finish_streams
 from rocal_py.builtins.tensor import Record, pad_values, set_window
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.formulas.color import LEVELS
-from rocal_py.kernels.cpu.kernel import KERNEL_ARGS
+from rocal_py.kernels.cpu.kernel import DECODE_ARGS, DECODED, KERNEL_ARGS
 from rocal_py.kernels.cpu.strategy import (
     ARGS_BYTES,
     COPY,
@@ -30,14 +30,28 @@ from rocal_py.kernels.cpu.tile import (
     round_and_clamp,
 )
 from rocal_py.kernels.cpu.tone_curves import fill_with_levels
-from rocal_py.plan.step import ALIAS, GATHER, NONE, REDUCE, STEP, STORED, VIEW, alias, first_step, pack
+from rocal_py.plan.step import (
+    ALIAS,
+    GATHER,
+    NONE,
+    REDUCE,
+    SOURCE,
+    STEP,
+    STORED,
+    VIEW,
+    alias,
+    first_step,
+    pack,
+)
 
 _ARGS_SIZE = KERNEL_ARGS.itemsize
 
 
 @kernel
-def run_passes(table: int, order: Any, addresses: Any, params: int, memory: int, arena: int) -> None:
-    """Computes the steps in `order`. Each is the end of a pass, or an alias.
+def run_passes(
+    table: int, order: Any, addresses: Any, params: int, memory: int, arena: int, decoder_scratch: int
+) -> tuple[int, float]:
+    """Computes the steps in `order`. Each decodes an image, is the end of a pass, or is an alias.
 
     Args:
         table: The address of a table whose strategies have been chosen.
@@ -46,18 +60,44 @@ def run_passes(table: int, order: Any, addresses: Any, params: int, memory: int,
         params: The address of the plan's params.
         memory: The address of the thread's `KERNEL_ARGS`, tile and scratch memory.
         arena: The address of the thread's memory for images between passes.
+        decoder_scratch: The address of the thread's memory for decoders.
+
+    Returns:
+        How many steps have run, which is not all if a decoder has refused the next one's image, and the share
+        of the time that decoding took.
     """
     steps = pointer(table, STEP)
     code = pointer(address_of(addresses), np.int64)
+    start = ticks()
+    done = decoding_ticks = 0
     for number in order:
         step = steps[number]
         if step.place == ALIAS:
             alias(step, steps[step.input])
-            continue
-        if step.place == STORED:
+        elif step.kind != SOURCE:
+            step.address += arena * (step.place == STORED)
+            _run_pass(steps, number, code, pointer(params, np.float32), memory)
+        elif step.encoded:
             step.address += arena
-        _run_pass(steps, number, code, pointer(params, np.float32), memory)
+            decoding_ticks -= ticks()
+            status = _decode(step, code, memory + ARGS_BYTES, decoder_scratch)
+            decoding_ticks += ticks()
+            if status != DECODED:
+                break
+        done += 1
     finish_streams()
+    return done, decoding_ticks / max(ticks() - start, 1)
+
+
+@inline
+def _decode(step: Record, code: Any, room: int, scratch: int) -> Any:
+    """Calls a source step's decoder, with its arguments at the address `room`, and returns its status."""
+    args = pointer(room, DECODE_ARGS)[0]
+    args.image, args.downscale, args.channels = step.encoded, step.downscale, step.channels
+    args.left, args.top, args.right, args.bottom = step.left, step.top, step.right, step.bottom
+    args.target, args.stride, args.scratch = step.address, step.stride_y, scratch
+    call(code[step.kernel], args)
+    return args.status
 
 
 @inline

@@ -13,7 +13,7 @@ from rocal_py.kernels.cpu.copying import BLOCK_BYTES, copy_padded, copy_rows
 from rocal_py.kernels.cpu.kernel import KERNEL_ARGS
 from rocal_py.kernels.cpu.tile import LANES, plane_size, tile_rows
 from rocal_py.kernels.cpu.tone_curves import MAX_CURVE_CHANNELS, apply_curves
-from rocal_py.plan.step import ALIAS, GATHER, NONE, OUTPUT, REDUCE, STEP, VIEW, first_step
+from rocal_py.plan.step import ALIAS, GATHER, NONE, OUTPUT, REDUCE, SOURCE, STEP, VIEW, first_step
 
 TILES = 0  # each tile is loaded, changed by every step in turn, and stored
 COPY = 1  # rows are copied to the batch, and tiles cover only the rectangle that the pass changes, if any
@@ -53,7 +53,9 @@ def choose_strategies(table: int, order: Any, copy: int, pad: int, tone_curve: i
     working_bytes = 0
     for last in order:
         end = steps[last]
-        if end.place == ALIAS:
+        if end.kind == SOURCE:
+            flags[end.kernel] = True
+        if end.kind == SOURCE or end.place == ALIAS:
             continue
         first, channels = first_step(steps, last)
         head = steps[first]

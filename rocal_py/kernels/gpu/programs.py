@@ -1,13 +1,9 @@
 """Generates and launches the Triton kernels that run a plan's passes.
 
 A kernel is one gather followed by a switch over all the pointwise primitives in use, so samples that chain
-those primitives differently share a launch. Triton compiles only functions that have a file, so the generated
-source is written to the cache folder, under its hash.
+those primitives differently share a launch.
 """
 
-import hashlib
-import importlib.util
-import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -16,13 +12,13 @@ from numpy.typing import NDArray
 
 from rocal_py.kernels.gpu import gathers
 from rocal_py.kernels.gpu.codegen import IMPORTS, Formula
+from rocal_py.kernels.gpu.generated import import_source
 from rocal_py.kernels.gpu.kernel import Call, GpuKernel
 from rocal_py.kernels.gpu.launcher import Launcher
 from rocal_py.plan.format import ELEMENTS
 from rocal_py.plan.plan import Use
 from rocal_py.plan.primitive import MAX_PRIMITIVES, primitive_of
 from rocal_py.plan.step import NONE
-from rocal_py.system.cache_dir import cache_home, writable, write_atomically
 
 _KERNEL_TEMPLATE = """
 @triton.jit(do_not_specialize=["first", "programs"])
@@ -60,17 +56,10 @@ class _Source:
         self._parts.append(text)
 
     def load(self) -> Any:
-        """Returns the module. If it is not loaded yet, it is written to the cache folder and imported."""
-        text = "\n".join([IMPORTS + _PASS_IMPORTS + "".join(sorted(self._imports)), *self._parts])
-        name = f"rocal_py_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
-        if name not in sys.modules:
-            path = writable(cache_home() / "triton") / f"{name}.py"
-            write_atomically(path, text.encode())
-            spec: Any = importlib.util.spec_from_file_location(name, path)
-            module = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
-            sys.modules[name] = module
-        return sys.modules[name]
+        """Returns the module."""
+        return import_source(
+            "\n".join([IMPORTS + _PASS_IMPORTS + "".join(sorted(self._imports)), *self._parts])
+        )
 
     def _constant_source(self, constant: Any) -> str:
         """Returns a constant as source code. A formula is defined in the module, once, and then named."""

@@ -1,5 +1,5 @@
 """The JPEG decoder for the GPU, in Triton. It decodes one window of each indexed file of a batch.
 
 `decoder` writes a table of `jobs`, and launches the kernels of `huffman`, `idct` and `color` in that order.
-Here, as in the JPEG standard, a sample is one value of one component.
+Here, as in the JPEG standard, a level is one value of one component.
 """

@@ -29,47 +29,56 @@ from rocal_py.codecs.jpeg.gpu.jobs import (
     field,
     job_of,
 )
+from rocal_py.formulas import jpeg
+from rocal_py.kernels.gpu.codegen import Formula
+from rocal_py.kernels.gpu.generated import triton_function
+
+_upsample = triton_function(Formula(jpeg.upsample, ("int32",) * 5))
+_to_rgb = triton_function(Formula(jpeg.to_rgb, ("int32",) * 3))
+_to_gray = triton_function(Formula(jpeg.to_gray, ("int32",) * 3))
 
 
 @triton.jit
 def _offset(at: tl.tensor, first_mcu: tl.tensor, mcu_stride: tl.tensor, stride: tl.tensor) -> tl.tensor:
-    """Returns one axis's part of a chroma sample's offset in the cut's blocks."""
+    """Returns one axis's part of a chroma level's offset in the cut's blocks."""
     return ((at >> 3) - first_mcu) * mcu_stride + (at & 7) * stride
 
 
 @triton.jit
 def _neighbor(at: tl.tensor, size: tl.tensor) -> tl.tensor:
-    """Along a halved axis, returns a pixel's second nearest chroma sample. At the edges it is the nearest."""
+    """Along a halved axis, returns a pixel's second nearest chroma level. At the edges it is the nearest."""
     return tl.minimum(tl.maximum((at >> 1) + (at & 1) * 2 - 1, 0), (size - 1) >> 1)
 
 
 @triton.jit
 def _blend(
-    samples: tl.tensor, x: tl.tensor, far_x: tl.tensor, y: tl.tensor, far_y: tl.tensor, bias: tl.tensor
+    levels: tl.tensor, x: tl.tensor, far_x: tl.tensor, y: tl.tensor, far_y: tl.tensor, bias: tl.tensor
 ) -> tl.tensor:
-    """Interpolates four chroma samples, with weights of 3 to 1 for the nearer along each axis."""
-    near = 3 * tl.load(samples + (y + x)).to(tl.int32) + tl.load(samples + (y + far_x)).to(tl.int32)
-    far = 3 * tl.load(samples + (far_y + x)).to(tl.int32) + tl.load(samples + (far_y + far_x)).to(tl.int32)
-    return 3 * near + far + bias >> 4
+    """Loads the four chroma levels around a pixel, and interpolates them."""
+    nearest, beside = tl.load(levels + (y + x)).to(tl.int32), tl.load(levels + (y + far_x)).to(tl.int32)
+    above, diagonal = (
+        tl.load(levels + (far_y + x)).to(tl.int32),
+        tl.load(levels + (far_y + far_x)).to(tl.int32),
+    )
+    return _upsample(nearest, beside, above, diagonal, bias)
 
 
 @triton.jit
-def _add_clamped(luma: tl.tensor, fixed_point: tl.tensor) -> tl.tensor:
-    """Returns luma plus a number with 16 bits of fraction, rounded and clamped to a byte."""
-    return tl.minimum(tl.maximum(luma + (fixed_point + 32768 >> 16), 0), 255)
+def _clamped(level: tl.tensor) -> tl.tensor:
+    return tl.minimum(tl.maximum(level, 0), 255)
 
 
 @triton.jit(do_not_specialize=["job_count"])
 def write_pixels(
     jobs: tl.tensor,
     job_count: tl.tensor,
-    samples: tl.tensor,
+    levels: tl.tensor,
     pixels: tl.tensor,
     channels: tl.constexpr,
     tile_width: tl.constexpr,
     tile_height: tl.constexpr,
 ) -> None:
-    """Writes each window's packed RGB or grey pixels, from the blocks of samples. A program does one tile."""
+    """Writes each window's packed RGB or grey pixels, from the blocks of levels. A program does one tile."""
     job = jobs + job_of(tl.program_id(0), jobs, job_count, FIRST_TILE) * JOB_WORDS
     window_width, window_height = field(job, WINDOW_WIDTH), field(job, WINDOW_HEIGHT)
     tile = tl.program_id(0) - field(job, FIRST_TILE)
@@ -80,7 +89,7 @@ def write_pixels(
     x = field(job, LEFT) + tl.minimum(column, window_width - 1)
     y = field(job, TOP) + tl.minimum(row, window_height - 1)
 
-    samples += tl.load(job + FIRST_BLOCK) * 64
+    levels += tl.load(job + FIRST_BLOCK) * 64
     across, down = field(job, ACROSS), field(job, DOWN)
     space = field(job, SPACE)
     cut_left, cut_top = field(job, CUT_LEFT), field(job, CUT_TOP)
@@ -89,14 +98,14 @@ def write_pixels(
     x_shift, y_shift = across >> 1, down >> 1  # the logarithms of 1, 2 and 4
     luma_x = ((x >> 3 + x_shift) - cut_left) * mcu_size + (x >> 3 & across - 1) * 64 + (x & 7)
     luma_y = ((y >> 3 + y_shift) - cut_top) * row_size + (y >> 3 & down - 1) * 64 * across + (y & 7) * 8
-    first = tl.load(samples + (luma_y + luma_x)).to(tl.int32)
+    first = tl.load(levels + (luma_y + luma_x)).to(tl.int32)
 
     second, third = first, first
     if space != GRAY:
-        chroma = samples + 64 * across * down
+        chroma = levels + 64 * across * down
         near_x = _offset(x >> x_shift, cut_left, mcu_size, 1)
         near_y = _offset(y >> y_shift, cut_top, row_size, 8)
-        # Only halved axes are interpolated, and neither if that leaves a row of two samples or fewer.
+        # Only halved axes are interpolated, and neither if that leaves a row of two levels or fewer.
         smooth_x = (across == 2) & (field(job, WIDTH) > 4)
         smooth_y = (down == 2) & (smooth_x | (across == 1))
         if smooth_x | smooth_y:
@@ -112,14 +121,13 @@ def write_pixels(
 
     red, green, blue = first, second, third
     if space == YCBCR:
-        red = _add_clamped(first, 91881 * (third - 128))
-        green = _add_clamped(first, -22554 * (second - 128) - 46802 * (third - 128))
-        blue = _add_clamped(first, 116130 * (second - 128))
+        red, green, blue = _to_rgb(first, second, third)
+        red, green, blue = _clamped(red), _clamped(green), _clamped(blue)
 
     pixels += tl.load(job + FIRST_BYTE) + (row * window_width + column) * channels
     inside = (column < window_width) & (row < window_height)
     if channels == 1:
-        tl.store(pixels, 19595 * red + 38470 * green + 7471 * blue + 32768 >> 16, inside)  # as in Pillow
+        tl.store(pixels, _to_gray(red, green, blue), inside)
     else:
         tl.store(pixels, red, inside)
         tl.store(pixels + 1, green, inside)

@@ -10,7 +10,8 @@ from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.codecs.image import Color
 from rocal_py.codecs.jpeg.gpu import color as coloring
 from rocal_py.codecs.jpeg.gpu import huffman, idct, jobs
-from rocal_py.codecs.jpeg.index import ENTRIES
+from rocal_py.codecs.jpeg.planes import cover
+from rocal_py.codecs.jpeg.segments import mcu_blocks
 from rocal_py.codecs.record import Records
 from rocal_py.kernels.gpu.launcher import Launcher, staging_buffer
 
@@ -18,7 +19,6 @@ Integers = NDArray[np.int64]
 
 _ALIGNMENT = 16
 _JOB = jobs.JOB
-_GRAY = jobs.GRAY.value
 _LOOKUP_WORDS = huffman.TABLES.value * huffman.LOOKUP_SIZE.value
 
 _build_lookups = Launcher(huffman.build_lookups, num_warps=16)
@@ -34,7 +34,7 @@ class Shapes(NamedTuple):
     """The spans that a program of `decode_spans` decodes side by side."""
     unroll: int = 2
     """The turns of its loop from one check for the end to the next."""
-    group: int = 16
+    program_blocks: int = 16
     """The blocks that a program of `inverse_dct` transforms."""
     tile_width: int = 32
     tile_height: int = 8
@@ -43,7 +43,7 @@ class Shapes(NamedTuple):
 _SHAPES = {
     "cuda": Shapes(),
     # Triton's interpreter is faster with few, large programs.
-    "cpu": Shapes(lanes=4096, unroll=1, group=256, tile_width=64, tile_height=32),
+    "cpu": Shapes(lanes=4096, unroll=1, program_blocks=256, tile_width=64, tile_height=32),
 }
 
 
@@ -60,7 +60,7 @@ class GpuDecode:
         device: The GPU, or the CPU for Triton's interpreter.
 
     Attributes:
-        taken: Whether each window will be decoded, which it is if its record is `on_gpu` and it is not empty.
+        taken: Whether each window will be decoded, which it is if it is indexed, `on_gpu` and not empty.
         offsets: Where each window starts in the result.
         strides: The bytes from one row of each window to the next.
 
@@ -76,8 +76,10 @@ class GpuDecode:
         self.offsets, self.strides = np.zeros((2, len(records)), np.int64)
         self._table = staging_buffer(_JOB.itemsize * len(records)).view(torch.int64)
         results = self._table.numpy().view(_JOB), self.taken, self.offsets, self.strides
-        _, _, group, width, height = self._shapes
-        self._totals = _Totals(*_plan(records, edges, self._channels, group, width, height, *results))
+        _, _, program_blocks, width, height = self._shapes
+        self._totals = _Totals(
+            *_plan(records, edges, self._channels, program_blocks, width, height, *results)
+        )
         # The kernels trust the table, so the caller's bugs must stop here.
         if (position := self._totals.bad_position) >= 0:
             size = f"{records['width'][position]} × {records['height'][position]}"
@@ -87,7 +89,7 @@ class GpuDecode:
         """Launches the kernels on the current stream, and returns the flat tensor that they will fill.
 
         Args:
-            data: The bytes that the records describe (the files and their index entries), on the GPU.
+            data: The bytes that the records describe (the files and their seek indexes), on the GPU.
 
         Raises:
             ValueError: `data` is too short for the records.
@@ -102,14 +104,16 @@ class GpuDecode:
         table = self._table.to(data.device, non_blocking=True)
         lookups = data.new_empty(count * _LOOKUP_WORDS, dtype=torch.int16)
         coefficients = data.new_zeros(blocks * 64, dtype=torch.int16)
-        samples = data.new_empty(blocks * 64)
+        levels = data.new_empty(blocks * 64)
 
         _build_lookups(count, (data, table, lookups))
         spans = data, table, count, lanes, lookups, coefficients
         _decode_spans(_ceil_div(lanes, shapes.lanes), spans, shapes.lanes, shapes.unroll)
-        _inverse_dct(blocks // shapes.group, (data, table, count, coefficients, samples), shapes.group)
+        _inverse_dct(
+            blocks // shapes.program_blocks, (data, table, count, coefficients, levels), shapes.program_blocks
+        )
         _write_pixels(
-            tiles, (table, count, samples, pixels), self._channels, shapes.tile_width, shapes.tile_height
+            tiles, (table, count, levels, pixels), self._channels, shapes.tile_width, shapes.tile_height
         )
         return pixels
 
@@ -133,7 +137,7 @@ def _plan(
     records: Records,
     edges: Integers,
     channels: int,
-    group: int,
+    program_blocks: int,
     tile_width: int,
     tile_height: int,
     table: Any,
@@ -154,7 +158,7 @@ def _plan(
             edges[2, position],
             edges[3, position],
         )
-        if not record["on_gpu"] or left == right or top == bottom:
+        if not (record["on_gpu"] and record["indexed"]) or left == right or top == bottom:
             continue
         if not (0 <= left < right <= record["width"] and 0 <= top < bottom <= record["height"]):
             return 0, 0, 0, 0, 0, 0, position
@@ -162,8 +166,10 @@ def _plan(
         _fill_job(job, record)
         job.left, job.top = left, top
         job.window_width, job.window_height = right - left, bottom - top
-        job.cut_left, job.cut_columns = _cover(left, right, job.across, job.width)
-        job.cut_top, cut_rows = _cover(top, bottom, job.down, job.height)
+        job.cut_left, cut_right = cover(left, right, 8 * job.across, job.mcu_columns, job.across == 2)
+        job.cut_top, cut_bottom = cover(top, bottom, 8 * job.down, record["mcu_rows"], job.down == 2)
+        job.cut_columns = cut_right - job.cut_left
+        cut_rows = cut_bottom - job.cut_top
         job.row_lanes = _ceil_div(job.cut_columns - 1, job.span) + 1
         job.first_lane = lanes
         job.first_block = blocks
@@ -174,10 +180,10 @@ def _plan(
         strides[position] = (right - left) * channels
         count += 1
         lanes += job.row_lanes * cut_rows
-        blocks += _ceil_div(job.cut_columns * cut_rows * job.mcu_blocks, group) * group
+        blocks += _ceil_div(job.cut_columns * cut_rows * job.mcu_blocks, program_blocks) * program_blocks
         tiles += _ceil_div(right - left, tile_width) * _ceil_div(bottom - top, tile_height)
         pixel_bytes += _ceil_div(strides[position] * (bottom - top), _ALIGNMENT) * _ALIGNMENT
-        data_bytes = max(data_bytes, record["entry_start"] + record["entry_bytes"])
+        data_bytes = max(data_bytes, job.first_point + 8 * record["points"])
     return count, lanes, blocks, tiles, pixel_bytes, data_bytes, -1
 
 
@@ -186,26 +192,18 @@ def _fill_job(job: Any, record: Any) -> None:
     """Copies what the kernels need of an image record to a job."""
     job.file_start = record["start"]
     job.file_size = record["size"]
-    job.first_entry = record["entry_start"] + record["index_offset"] + 8 * ENTRIES
+    job.first_point = record["start"] + record["index_address"] - record["address"]
     job.span = record["span"]
     job.restart = record["restart"]
     job.width, job.height = record["width"], record["height"]
     job.space = record["color_space"]
-    job.across, job.down = record["mcu_width"] // 8, record["mcu_height"] // 8
-    job.mcu_blocks = job.across * job.down + 2 * (job.space != _GRAY)
-    job.mcu_columns = _ceil_div(job.width, 8 * job.across)
+    job.across, job.down = record["across"][0], record["down"][0]
+    job.mcu_blocks = mcu_blocks(record)
+    job.mcu_columns = record["mcu_columns"]
     for table in range(4):
         job.huffman[table] = record["huffman"][table]
     for table in range(3):
         job.quantization[table] = record["quantization"][table]
-
-
-@inline
-def _cover(start: int, stop: int, blocks: int, size: int) -> tuple[int, int]:
-    """Along one axis, returns the first MCU that a window needs, and how many. An MCU is `blocks` long."""
-    margin = int(blocks == 2)  # halved chroma is interpolated from its neighbours
-    first = max(start - margin, 0) // (8 * blocks)
-    return first, _ceil_div(min(stop + margin, size), 8 * blocks) - first
 
 
 @inline

@@ -6,7 +6,7 @@ The seek index makes that parallel: each lane (one element of a Triton block) de
 import triton
 import triton.language as tl
 
-from rocal_py.codecs.jpeg import gpu_support, index
+from rocal_py.codecs.jpeg import index, segments
 from rocal_py.codecs.jpeg.gpu.jobs import (
     ACROSS,
     CUT_COLUMNS,
@@ -16,8 +16,8 @@ from rocal_py.codecs.jpeg.gpu.jobs import (
     FILE_SIZE,
     FILE_START,
     FIRST_BLOCK,
-    FIRST_ENTRY,
     FIRST_LANE,
+    FIRST_POINT,
     HUFFMAN,
     JOB_WORDS,
     MCU_BLOCKS,
@@ -30,9 +30,9 @@ from rocal_py.codecs.jpeg.gpu.jobs import (
 )
 from rocal_py.codecs.jpeg.stuffing import RST0
 
-# `gpu_support` explains the look-up table. An entry is symbol << 8 | bits of the code and its value.
-_SHORT_BITS = tl.constexpr(gpu_support.SHORT_CODE_BITS)
-_FIRST_LONG_CODE = tl.constexpr(gpu_support.FIRST_LONG_CODE)
+# `segments` explains the look-up table. An entry is symbol << 8 | bits of the code and its value.
+_SHORT_BITS = tl.constexpr(segments.GPU_SHORT_CODE_BITS)
+_FIRST_LONG_CODE = tl.constexpr(segments.GPU_FIRST_LONG_CODE)
 _DROPPED_BITS = tl.constexpr(16 - _SHORT_BITS.value)
 _LONG_SHIFT = tl.constexpr(_FIRST_LONG_CODE.value - (_FIRST_LONG_CODE.value >> _DROPPED_BITS.value))
 LOOKUP_SIZE = tl.constexpr(4096)
@@ -76,9 +76,9 @@ def build_lookups(data: tl.tensor, jobs: tl.tensor, lookups: tl.tensor) -> None:
 
 
 @triton.jit
-def _dc_of(entry: tl.tensor, component: tl.constexpr) -> tl.tensor:
-    """Returns a component's DC value from an entry of the seek index."""
-    biased = (entry >> (_OFFSET_BITS + _DC_BITS * component)).to(tl.int32) & _DC_BIAS * 2 - 1
+def _dc_of(point: tl.tensor, component: tl.constexpr) -> tl.tensor:
+    """Returns a component's DC value from a point of the seek index."""
+    biased = (point >> (_OFFSET_BITS + _DC_BITS * component)).to(tl.int32) & _DC_BIAS * 2 - 1
     return biased - _DC_BIAS
 
 
@@ -104,7 +104,7 @@ def decode_spans(
 ) -> None:
     """Decodes the blocks of every job's cut, and writes their non-zero coefficients in zigzag order.
 
-    `coefficients` must start as zeros. Whatever the bytes and index entries hold, a lane reads only its own
+    `coefficients` must start as zeros. Whatever the bytes and the index hold, a lane reads only its own
     file and writes only its own blocks.
     """
     lane = tl.minimum(tl.program_id(0) * lanes + tl.arange(0, lanes), lane_count - 1)
@@ -128,10 +128,10 @@ def decode_spans(
     stop = tl.minimum(mcu + span - row_start, cut_columns) * mcu_blocks
     live = (block < stop) & (tl.program_id(0) * lanes + tl.arange(0, lanes) < lane_count)
 
-    entries = (data + tl.load(job + FIRST_ENTRY)).to(tl.pointer_type(tl.int64))
-    entry = tl.load(entries + span_number, live, 0)
-    offset = (entry & _OFFSET_MASK).to(tl.int32)
-    dc0, dc1, dc2 = _dc_of(entry, 0), _dc_of(entry, 1), _dc_of(entry, 2)
+    points = (data + tl.load(job + FIRST_POINT)).to(tl.pointer_type(tl.int64))
+    point = tl.load(points + span_number, live, 0)
+    offset = (point & _OFFSET_MASK).to(tl.int32)
+    dc0, dc1, dc2 = _dc_of(point, 0), _dc_of(point, 1), _dc_of(point, 2)
 
     restart = field(job, RESTART)
     intervals = tl.maximum(tl.cdiv(mcu, tl.maximum(restart, 1)), 1)

@@ -1,7 +1,7 @@
-"""The GPU decoder's second stage: it dequantises coefficients and turns them into samples.
+"""The GPU decoder's second stage: it dequantises coefficients and turns them into levels of Y, Cb and Cr."""
 
-The inverse DCT has the integer arithmetic of libjpeg's accurate ("islow") transform.
-"""
+import operator
+from typing import Any
 
 import triton
 import triton.language as tl
@@ -17,10 +17,25 @@ from rocal_py.codecs.jpeg.gpu.jobs import (
     field,
     job_of,
 )
+from rocal_py.formulas import jpeg
+from rocal_py.kernels.gpu.codegen import Formula
+from rocal_py.kernels.gpu.generated import triton_function
 
-_CONSTANT_BITS = tl.constexpr(13)
-_KEPT_BITS = tl.constexpr(2)
-"""The bits of fraction that are kept between the transform along one axis and that along the other."""
+
+def _transform(second_axis: bool) -> Any:
+    """Returns the inverse DCT along one axis, as a Triton function of eight tensors."""
+
+    def formula(*coefficients: Any) -> tuple[Any, ...]:
+        def weighted_sum(frequencies: Any, weights: Any) -> Any:
+            return sum(map(operator.mul, (coefficients[frequency] for frequency in frequencies), weights))
+
+        return tuple(jpeg.inverse_dct(weighted_sum, 8, second_axis))
+
+    return triton_function(Formula(formula, ("int32",) * 8))
+
+
+_along_columns = _transform(second_axis=False)
+_along_rows = _transform(second_axis=True)
 
 
 @triton.jit
@@ -39,32 +54,6 @@ def _quantization_table(file: tl.tensor, job: tl.tensor, component: tl.constexpr
     """Returns a component's quantisation table, in the shape (1, columns, rows)."""
     quantizers = tl.load(file + tl.load(job + QUANTIZATION + component) + _zigzag(tl.arange(0, 64)))
     return tl.reshape(quantizers.to(tl.int32), (1, 8, 8))
-
-
-@triton.jit
-def _transform(x: tl.tuple, shift: tl.constexpr) -> tl.tuple:
-    """Applies the 8-point inverse DCT of Loeffler, Ligtenberg and Moschytz, and rounds off `shift` bits."""
-    half = tl.full((), 1, tl.int32) << shift - 1
-    total, difference = (x[0] + x[4] << _CONSTANT_BITS) + half, (x[0] - x[4] << _CONSTANT_BITS) + half
-    rotated = (x[2] + x[6]) * 4433
-    outer, inner = rotated + x[2] * 6270, rotated - x[6] * 15137
-    even0, even1, even2, even3 = total + outer, difference + inner, difference - inner, total - outer
-
-    shared = (x[1] + x[3] + x[5] + x[7]) * 9633
-    of17, of35 = (x[1] + x[7]) * -7373, (x[3] + x[5]) * -20995
-    of37, of15 = shared - (x[3] + x[7]) * 16069, shared - (x[1] + x[5]) * 3196
-    odd0, odd1 = x[1] * 12299 + of17 + of15, x[3] * 25172 + of35 + of37
-    odd2, odd3 = x[5] * 16819 + of35 + of15, x[7] * 2446 + of17 + of37
-    return (
-        even0 + odd0 >> shift,
-        even1 + odd1 >> shift,
-        even2 + odd2 >> shift,
-        even3 + odd3 >> shift,
-        even3 - odd3 >> shift,
-        even2 - odd2 >> shift,
-        even1 - odd1 >> shift,
-        even0 - odd0 >> shift,
-    )
 
 
 @triton.jit
@@ -94,27 +83,27 @@ def inverse_dct(
     jobs: tl.tensor,
     job_count: tl.tensor,
     coefficients: tl.tensor,
-    samples: tl.tensor,
-    group: tl.constexpr,
+    levels: tl.tensor,
+    program_blocks: tl.constexpr,
 ) -> None:
-    """Turns each block of coefficients into 8 rows of 8 samples.
+    """Turns each block of coefficients into 8 rows of 8 levels.
 
-    A program does `group` blocks. Each job's blocks are padded to whole groups, so these all belong to one
-    job.
+    A program does `program_blocks` blocks. Each job's blocks are padded to a multiple of that, so these all
+    belong to one job.
     """
-    first = tl.program_id(0).to(tl.int64) * group
+    first = tl.program_id(0).to(tl.int64) * program_blocks
     job = jobs + job_of(first, jobs, job_count, FIRST_BLOCK) * JOB_WORDS
-    block = (first - tl.load(job + FIRST_BLOCK)).to(tl.int32) + tl.arange(0, group)[:, None, None]
+    block = (first - tl.load(job + FIRST_BLOCK)).to(tl.int32) + tl.arange(0, program_blocks)[:, None, None]
     chroma = block % field(job, MCU_BLOCKS) - field(job, ACROSS) * field(job, DOWN)
     file = data + tl.load(job + FILE_START)
     quantizers = tl.where(chroma == 0, _quantization_table(file, job, 1), _quantization_table(file, job, 2))
     quantizers = tl.where(chroma < 0, _quantization_table(file, job, 0), quantizers)
 
-    flat = tl.arange(0, group * 64)  # so that neighbouring threads read the same block
+    flat = tl.arange(0, program_blocks * 64)  # so that neighbouring threads read the same block
     quantized = tl.load(coefficients + first * 64 + (flat // 64 * 64 + _zigzag(flat % 64)))
-    rows = _unstack(tl.reshape(quantized, (group, 8, 8)).to(tl.int32) * quantizers)
-    between = _stack(_transform(rows, _CONSTANT_BITS - _KEPT_BITS))
+    rows = _unstack(tl.reshape(quantized, (program_blocks, 8, 8)).to(tl.int32) * quantizers)
+    between = _stack(_along_columns(*rows))
     columns = _unstack(tl.permute(between, (0, 2, 1)))
-    result = _stack(_transform(columns, _CONSTANT_BITS + _KEPT_BITS + 3))
-    result = tl.minimum(tl.maximum(result + 128, 0), 255)
-    tl.store(samples + first * 64 + flat, tl.reshape(result, (group * 64,)))
+    result = _stack(_along_rows(*columns))
+    result = tl.minimum(tl.maximum(result, 0), 255)
+    tl.store(levels + first * 64 + flat, tl.reshape(result, (program_blocks * 64,)))

@@ -7,13 +7,13 @@ import numpy as np
 import triton
 import triton.language as tl
 
-from rocal_py.codecs.jpeg import gpu_support
+from rocal_py.codecs import record
 
 (
     # In the batch's bytes
     FILE_START,
     FILE_SIZE,
-    FIRST_ENTRY,  # of the seek index
+    FIRST_POINT,  # of the seek index
     # The image
     WIDTH,
     HEIGHT,
@@ -22,7 +22,7 @@ from rocal_py.codecs.jpeg import gpu_support
     DOWN,  # and its height
     MCU_BLOCKS,  # of all components
     MCU_COLUMNS,
-    SPAN,  # MCUs from one entry of the index to the next
+    SPAN,  # MCUs from one point of the index to the next
     RESTART,  # MCUs from one restart marker to the next, or 0
     # The window, in pixels
     LEFT,
@@ -54,7 +54,7 @@ JOB = np.dtype(
 )
 """The same row, as the host writes it."""
 
-GRAY, YCBCR, RGB = map(tl.constexpr, (gpu_support.GRAY, gpu_support.YCBCR, gpu_support.RGB))
+GRAY, YCBCR, RGB = map(tl.constexpr, (record.GRAY, record.YCBCR, record.RGB))
 
 
 @triton.jit

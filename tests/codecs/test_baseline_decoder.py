@@ -1,7 +1,8 @@
-"""A window that is spliced out of a JPEG equals that part of the full decode, and the index stays small."""
+"""The compiled decoder's windows equal Pillow's and libjpeg-turbo's, and the seek index stays small."""
 
 import io
 import os
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import simplejpeg
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from PIL import Image
 
 from rocal_py.codecs import open_image
-from tests.codecs.indexing import cut_window, decode_window, index_of, indexed
+from tests.codecs.indexing import compiled_window, fetched, index_of, indexed
 from tests.codecs.pictures import SAMPLINGS, by_pillow, jpeg, picture, saved, window_of
 
 
@@ -39,29 +41,57 @@ def some_windows(width, height, random):
     restart=st.sampled_from([0, 0, 1, 3, 11]),
     color=st.sampled_from(["rgb", "gray"]),
 )
-def test_a_spliced_window_equals_the_full_decode(
-    sampling, width, height, quality, noise, optimize, restart, color
-):
+def test_a_window_equals_pillows(sampling, width, height, quality, noise, optimize, restart, color):
     pixels = picture(width, height, noise=noise)
     data = jpeg(pixels, sampling, quality, optimize=optimize, restart_marker_blocks=restart)
-    image = open_image(data)
-    random = np.random.default_rng(width * height)
-    images = indexed(data)
-    assert_array_equal(image.decode(None, color).pixels, by_pillow(data, "RGB" if color == "rgb" else "L"))
+    assert_windows_as_pillows(data, color)
+
+
+def assert_windows_as_pillows(data, color="rgb"):
+    """Checks windows at each scale, from a file that has an index and from one that has none yet."""
+    image, images = open_image(data), indexed(data)
+    random = np.random.default_rng(len(data))
     for downscale in (1, 2, 4, 8)[: image.max_downscale.bit_length()]:
-        whole = image.decode(None, color, downscale).pixels
-        assert whole.shape[:2] == (-(-height // downscale), -(-width // downscale))
+        whole = reduced(data, downscale, "RGB" if color == "rgb" else "L")
         for window in some_windows(whole.shape[1], whole.shape[0], random):
             x0, y0, x1, y1 = window
-            # `decode` would not splice files this small, and would hide a failure behind a full decode.
-            for patch in (
-                cut_window(images, window, color, downscale),
-                image._decode_spliced(window, color, downscale),
-            ):
-                assert np.array_equal(window_of(patch, window), whole[y0:y1, x0:x1]), (downscale, window)
+            pixels = compiled_window(images if x0 % 4 else fetched(data), window, color, downscale)
+            assert np.array_equal(pixels, whole[y0:y1, x0:x1]), (downscale, window)
 
 
-@pytest.mark.parametrize("factors", ["21 21 21", "22 12 12", "22 21 21", "14 11 11", "31 11 11", "11 22 11"])
+def reduced(data, downscale, mode):
+    """Returns Pillow's draft at a scale. Pillow picks another scale for a tiny image, so then libjpeg-turbo's."""
+    image = Image.open(io.BytesIO(data))
+    if min(image.size) >= downscale**2:
+        image.draft(image.mode, (image.width // downscale, image.height // downscale))
+    else:
+        width, height = (-(-side // downscale) for side in image.size)
+        image = Image.fromarray(simplejpeg.decode_jpeg(data, "RGB", False, False, height, width))
+    return np.atleast_3d(image.convert(mode))
+
+
+@pytest.mark.parametrize("sampling", ["444", "420", "gray", "rgb"])
+@pytest.mark.parametrize("restart", [0, 1, 100])
+@pytest.mark.parametrize("quality", [20, 100])
+def test_a_large_file_with_flat_and_noisy_parts(sampling, restart, quality):
+    """Its scan takes several rounds, and fills some cursors' lists of MCUs before others'."""
+    pixels = picture(1700, 1500, noise=12)
+    pixels[:900] = pixels[1000:1100, 300:][:1, :1]
+    data = jpeg(pixels, sampling, quality, optimize=quality == 20, restart_marker_blocks=restart)
+    images, expected = fetched(data), by_pillow(data)
+    assert np.array_equal(compiled_window(images, (0, 0, 1700, 1500)), expected)
+    assert np.array_equal(compiled_window(images, (801, 850, 1400, 1499)), expected[850:1499, 801:1400])
+
+
+def test_extreme_coefficients_and_long_codes():
+    pixels = np.random.default_rng(0).integers(0, 2, (96, 120, 3), np.uint8) * 255
+    for quality in (1, 100):
+        assert_windows_as_pillows(jpeg(pixels, "444", quality))
+
+
+@pytest.mark.parametrize(
+    "factors", ["21 21 21", "12 12 12", "22 12 12", "22 21 21", "14 11 11", "31 11 11", "11 22 11"]
+)
 def test_rare_samplings(factors):
     """No encoder at hand writes these, but RGB-coded blocks share their tables and can be regrouped."""
     sampling = bytes.fromhex(factors)
@@ -71,12 +101,11 @@ def test_rare_samplings(factors):
     width, height = 48 * max(f >> 4 for f in sampling) - 3, 48 * max(f & 15 for f in sampling) - 5
     data[frame + 5 : frame + 9] = height.to_bytes(2) + width.to_bytes(2)
     data[frame + 11 : frame + 19 : 3] = sampling
-    image = open_image(bytes(data))
-    expected = by_pillow(data)
-    decode = image._decode_spliced if image.indexable else image.decode
-    for window in some_windows(width, height, np.random.default_rng(0)):
-        x0, y0, x1, y1 = window
-        assert_array_equal(window_of(decode(window, "rgb", 1), window), expected[y0:y1, x0:x1])
+    image = open_image(data := bytes(data))
+    assert image.indexable == (factors[:2] in ("21", "22", "12"))
+    assert_array_equal(image.decode(None, "rgb").pixels, by_pillow(data))
+    if image.indexable:
+        assert_windows_as_pillows(data)
 
 
 @pytest.mark.parametrize("downscale", [2, 4, 8])
@@ -88,7 +117,7 @@ def test_a_reduction_is_pillows_draft(downscale, options):
     assert_array_equal(open_image(data).decode(None, "rgb", downscale).pixels, draft)
 
 
-def test_real_files_decode_only_the_window_from_a_small_index(shared_data):
+def test_real_files_decode_from_a_small_index(shared_data):
     paths = [*sorted(shared_data.glob("photos/*/*")), *shared_data.glob("formats/*.mpo")]
     paths += [shared_data / "formats" / f"jpeg_{name}.jpg" for name in ("restart_icc", "orientation_6")]
 
@@ -99,9 +128,8 @@ def test_real_files_decode_only_the_window_from_a_small_index(shared_data):
         assert index_of(images).nbytes <= 0.05 * len(data)
         window = x0, y0, x1, y1 = image.width // 3, image.height // 4, image.width // 2, image.height // 2
         expected = by_pillow(data)
-        for patch in (decode_window(images, window), image.decode(window, "rgb")):
-            assert patch.pixels.size < expected.size or len(data) < 8000
-            assert np.array_equal(window_of(patch, window), expected[y0:y1, x0:x1]), path
+        assert np.array_equal(compiled_window(images, window), expected[y0:y1, x0:x1]), path
+        assert np.array_equal(compiled_window(images, (0, 0, image.width, image.height)), expected), path
 
     with ThreadPoolExecutor(4) as threads:
         assert len(list(threads.map(check, paths))) > 200
@@ -126,17 +154,16 @@ def test_the_index_of_a_flat_image_is_small_too():
     assert index_of(indexed(data)).nbytes <= 0.05 * len(data)
 
 
-def test_entries_address_the_files_own_bytes():
+def test_points_address_the_files_own_bytes():
     data = jpeg(picture(200, 160), "444", restart_marker_blocks=1)
-    words = index_of(indexed(data))
-    span = words[1]
-    entries = words[2:]
-    for number, entry in enumerate(entries[1:], 1):
-        rest = data[(entry & 2**31 - 1) + 7 >> 3 :].removeprefix(b"\0")
+    images = indexed(data)
+    span = images.records["span"][0]
+    for number, point in enumerate(index_of(images)[1:], 1):
+        rest = data[(point & 2**31 - 1) + 7 >> 3 :].removeprefix(b"\0")
         assert rest.startswith(bytes([0xFF, 0xD0 + (number * span - 1) % 8]))
 
 
-def test_a_wrong_index_changes_nothing():
+def test_a_wrong_index_is_refused_and_changes_no_pixel():
     pixels = picture(200, 160)
     data, other = sorted((jpeg(pixels), jpeg(pixels[::-1].copy())), key=len, reverse=True)
     window = 100, 80, 150, 120
@@ -146,13 +173,23 @@ def test_a_wrong_index_changes_nothing():
     stale = index_of(indexed(other.ljust(len(data), b"\0")))
     for wrong in (stale, torn, index[::-1], ~index):
         images = indexed(data)
-        index_of(images)[2:] = wrong[2:]
-        assert_array_equal(window_of(cut_window(images, window), window), by_pillow(data)[80:120, 100:150])
+        index_of(images)[:] = wrong
+        assert compiled_window(images, window) is None
+        assert_array_equal(
+            window_of(images.decode(0, window, 1, "rgb"), window), by_pillow(data)[80:120, 100:150]
+        )
 
 
-def test_fuzz_with_bounds_checks(tmp_path):
-    # Numba's cache does not tell checked kernels from unchecked ones, so these get their own.
-    environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "ROCAL_PY_CACHE": str(tmp_path)}
+def test_a_copy_of_an_open_image_does_not_point_into_the_original():
+    image = open_image(data := jpeg(picture(40, 30)))
+    copy = pickle.loads(pickle.dumps(image))
+    assert copy.records["index_address"] != image.records["index_address"]
+    assert_array_equal(copy.decode(None, "rgb").pixels, by_pillow(data))
+
+
+@pytest.mark.parametrize("checks", ["0", "1"], ids=["guard pages", "and bounds checks"])
+def test_fuzz(checks):
+    environment = {**os.environ, "NUMBA_BOUNDSCHECK": checks}
     command = [sys.executable, "-m", "tests.codecs.fuzz", "6000"]
     done = subprocess.run(
         command, env=environment, cwd=Path(__file__).parents[2], capture_output=True, timeout=300

@@ -1,0 +1,119 @@
+"""Reads Huffman codes at four places of a scan at once, in one loop with no branch that depends on the data.
+
+Each code can be looked up only once the code before is known, so one cursor leaves most of the CPU idle, and
+four keep it busy. A cursor reads a stretch of up to `STRETCH_BLOCKS` blocks. Its `coefficient` counts through
+them, 64 to a block, and tells which table is next. The loop ends once any cursor has stopped.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.tensor import Record
+from rocal_py.codecs.image import Bytes
+from rocal_py.codecs.jpeg.bitio import peek, shift_left, top_bits, unlikely
+from rocal_py.codecs.jpeg.huffman import BITS, GROUP_STEPS, MAX_CODE_BITS, groups_of, long_entry
+from rocal_py.codecs.jpeg.segments import mcu_blocks
+
+CURSORS = 4
+STRETCH_BLOCKS = 24
+SLOTS = STRETCH_BLOCKS + 2
+"""A stretch's blocks are numbered so that the last is `STRETCH_BLOCKS`, with a spare one on either side."""
+END = 64 * (STRETCH_BLOCKS + 1) - 1
+"""The last coefficient of a stretch. The table that follows it has no codes."""
+STOPPED = 2048
+"""Is set in the `coefficient` of a cursor whose table lacks the next code."""
+SPARE_BYTES = 64 * STRETCH_BLOCKS * MAX_CODE_BITS // 8 + 64
+"""A cursor reads no more than this in one stretch."""
+
+CURSOR_FIELDS = [
+    ("bit", np.int64, CURSORS),
+    ("coefficient", np.int64, CURSORS),  # the latest that was read
+    ("table_after", np.uint16, 2 * STOPPED),  # by coefficient: the first entry of the next code's table
+    ("place_of", np.uint16, 64 * SLOTS),  # by coefficient: where in a cursor's results it is noted
+    ("component_of", np.uint8, 10),  # by block of an MCU
+]
+"""The fields of the decoder's state that all reading uses."""
+
+Note = Callable[[Record, int, Any, Any, int, int], None]
+"""Notes a code that has been read. It takes the state, the cursor, the coefficient's `place_of`, the code's
+entry, the bits that start with the code, and the offset of the bit after them."""
+
+
+@inline
+def choose_tables(state: Record, record: Record, in_groups: bool) -> None:
+    """Fills `table_after` and `component_of`. With `in_groups`, AC codes are skipped several at a time."""
+    blocks = mcu_blocks(record)
+    luma_blocks = record.across[0] * record.down[0]
+    for block in range(blocks):
+        state.component_of[block] = (block >= luma_blocks) + (2 * block >= luma_blocks + blocks > 2)
+    for coefficient in range(END, 2 * STOPPED):
+        state.table_after[coefficient] = 0
+    block = 0
+    for slot in range(STRETCH_BLOCKS, 0, -1):
+        block = (block or blocks) - 1
+        component = state.component_of[block]
+        single = state.table_of[2 * component + 1]
+        early = groups_of(single) if in_groups else single  # no group may run into the next block
+        for at in range(64):
+            table = early if at < 64 - GROUP_STEPS else single
+            if at < 63:
+                state.table_after[np.uint64(64 * slot + at)] = table << BITS
+        state.table_after[np.uint64(64 * slot - 1)] = state.table_of[2 * component] << BITS
+
+
+@inline
+def begin_stretch(state: Record, cursor: int, bit: int, blocks: int) -> None:
+    """Sets a cursor to read so many blocks, which are whole MCUs, from a bit on."""
+    state.bit[cursor] = bit
+    state.coefficient[cursor] = END - 64 * blocks
+
+
+def interleaved(note: Note) -> Callable[[Record, Bytes], None]:
+    """Returns a function that moves all cursors on, and calls `note` for each code, until one has stopped."""
+
+    @inline
+    def read_code(state: Record, cursor: int, bits: int, bit: int, coefficient: int) -> tuple[int, int, int]:
+        table = np.int64(state.table_after[np.uint64(coefficient)])
+        entry = np.uint64(table + top_bits(bits, BITS))
+        if unlikely(state.lengths[entry] == 0):
+            entry = long_entry(state, table, bits)
+            if state.lengths[entry] == 0:
+                return bits, bit, coefficient | STOPPED
+        length = state.lengths[entry]
+        coefficient = (coefficient + np.int64(state.steps[entry])) | np.int64(state.masks[entry])
+        bit += np.int64(length)
+        note(state, cursor, np.int64(state.place_of[np.uint64(coefficient)]), entry, bits, bit)
+        return shift_left(bits, length), bit, coefficient
+
+    @inline
+    def read_two_codes(
+        state: Record, data: Bytes, cursor: int, bit: int, coefficient: int
+    ) -> tuple[int, int]:
+        bits, bit, coefficient = read_code(state, cursor, peek(data, bit), bit, coefficient)
+        _, bit, coefficient = read_code(state, cursor, bits, bit, coefficient)
+        return bit, coefficient
+
+    @inline
+    def advance(state: Record, data: Bytes) -> None:
+        # In variables of their own, they stay in registers.
+        bits, coefficients = state.bit, state.coefficient
+        bit0, bit1, bit2, bit3 = bits[0], bits[1], bits[2], bits[3]
+        at0, at1, at2, at3 = coefficients[0], coefficients[1], coefficients[2], coefficients[3]
+        while at0 | at1 | at2 | at3 < STOPPED:
+            bit0, at0 = read_two_codes(state, data, np.int64(0), bit0, at0)
+            bit1, at1 = read_two_codes(state, data, np.int64(1), bit1, at1)
+            bit2, at2 = read_two_codes(state, data, np.int64(2), bit2, at2)
+            bit3, at3 = read_two_codes(state, data, np.int64(3), bit3, at3)
+        bits[0], bits[1], bits[2], bits[3] = bit0, bit1, bit2, bit3
+        coefficients[0], coefficients[1], coefficients[2], coefficients[3] = at0, at1, at2, at3
+
+    return advance
+
+
+@inline
+def value_of(state: Record, entry: Any, bits: int) -> Any:
+    """Returns the value that follows the code at the high end of `bits`."""
+    return np.int16(top_bits(bits, state.lengths[entry]) - np.int64(state.offsets[entry]))
