@@ -38,12 +38,6 @@ def peek(buffer: Memory, bit: Value | int) -> Any:
 
 
 @llvm_builtin
-def shift_left(word: Value, count: Value) -> Value:
-    """Returns `word << count`, for a count below 64. The CPU ignores the higher bits at no cost."""
-    return word << count.convert(np.int64)
-
-
-@llvm_builtin
 def top_bits(word: Value, count: Value | int) -> Value:
     """Returns the highest `count` bits of an int64 as a number. `count` is from 1 to 64."""
     return (word.view(np.uint64) >> (-as_value(count).convert(np.uint64))).view(np.int64)

@@ -6,15 +6,14 @@ them, 64 to a block, and tells which table is next. The loop ends once any curso
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.tensor import Record
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.bitio import peek, shift_left, top_bits, unlikely
-from rocal_py.codecs.jpeg.huffman import BITS, GROUP_STEPS, MAX_CODE_BITS, groups_of, long_entry
+from rocal_py.codecs.jpeg.bitio import byte_at, peek, unlikely
+from rocal_py.codecs.jpeg.huffman import BITS, GROUP_STEPS, MAX_CODE_BITS, groups_of, look_up, value_of
 from rocal_py.codecs.jpeg.segments import mcu_blocks
 
 CURSORS = 4
@@ -37,9 +36,8 @@ CURSOR_FIELDS = [
 ]
 """The fields of the decoder's state that all reading uses."""
 
-Note = Callable[[Record, int, Any, Any, int, int], None]
-"""Notes a code that has been read. It takes the state, the cursor, the coefficient's `place_of`, the code's
-entry, the bits that start with the code, and the offset of the bit after them."""
+Note = Callable[[Record, int, int, int, int], None]
+"""Notes a code. It takes the state, the cursor, the coefficient's `place_of` and value, and the next bit."""
 
 
 @inline
@@ -76,25 +74,13 @@ def interleaved(note: Note) -> Callable[[Record, Bytes], None]:
 
     @inline
     def read_code(state: Record, cursor: int, bits: int, bit: int, coefficient: int) -> tuple[int, int, int]:
-        table = np.int64(state.table_after[np.uint64(coefficient)])
-        entry = np.uint64(table + top_bits(bits, BITS))
-        if unlikely(state.lengths[entry] == 0):
-            entry = long_entry(state, table, bits)
-            if state.lengths[entry] == 0:
-                return bits, bit, coefficient | STOPPED
-        length = state.lengths[entry]
-        coefficient = (coefficient + np.int64(state.steps[entry])) | np.int64(state.masks[entry])
-        bit += np.int64(length)
-        note(state, cursor, np.int64(state.place_of[np.uint64(coefficient)]), entry, bits, bit)
-        return shift_left(bits, length), bit, coefficient
-
-    @inline
-    def read_two_codes(
-        state: Record, data: Bytes, cursor: int, bit: int, coefficient: int
-    ) -> tuple[int, int]:
-        bits, bit, coefficient = read_code(state, cursor, peek(data, bit), bit, coefficient)
-        _, bit, coefficient = read_code(state, cursor, bits, bit, coefficient)
-        return bit, coefficient
+        entry, length = look_up(state, np.int64(state.table_after[np.uint64(coefficient)]), bits)
+        if unlikely(length == 0):
+            return bits, bit, coefficient | STOPPED
+        coefficient = (coefficient + byte_at(state.steps, entry)) | byte_at(state.masks, entry)
+        place = np.int64(state.place_of[np.uint64(coefficient)])
+        note(state, cursor, place, value_of(state, entry, length, bits), bit + length)
+        return bits << length, bit + length, coefficient
 
     @inline
     def advance(state: Record, data: Bytes) -> None:
@@ -103,17 +89,16 @@ def interleaved(note: Note) -> Callable[[Record, Bytes], None]:
         bit0, bit1, bit2, bit3 = bits[0], bits[1], bits[2], bits[3]
         at0, at1, at2, at3 = coefficients[0], coefficients[1], coefficients[2], coefficients[3]
         while at0 | at1 | at2 | at3 < STOPPED:
-            bit0, at0 = read_two_codes(state, data, np.int64(0), bit0, at0)
-            bit1, at1 = read_two_codes(state, data, np.int64(1), bit1, at1)
-            bit2, at2 = read_two_codes(state, data, np.int64(2), bit2, at2)
-            bit3, at3 = read_two_codes(state, data, np.int64(3), bit3, at3)
+            # One load has the bits of two codes. Taking turns keeps dependent instructions far apart.
+            rest0, bit0, at0 = read_code(state, np.int64(0), peek(data, bit0), bit0, at0)
+            rest1, bit1, at1 = read_code(state, np.int64(1), peek(data, bit1), bit1, at1)
+            rest2, bit2, at2 = read_code(state, np.int64(2), peek(data, bit2), bit2, at2)
+            rest3, bit3, at3 = read_code(state, np.int64(3), peek(data, bit3), bit3, at3)
+            _, bit0, at0 = read_code(state, np.int64(0), rest0, bit0, at0)
+            _, bit1, at1 = read_code(state, np.int64(1), rest1, bit1, at1)
+            _, bit2, at2 = read_code(state, np.int64(2), rest2, bit2, at2)
+            _, bit3, at3 = read_code(state, np.int64(3), rest3, bit3, at3)
         bits[0], bits[1], bits[2], bits[3] = bit0, bit1, bit2, bit3
         coefficients[0], coefficients[1], coefficients[2], coefficients[3] = at0, at1, at2, at3
 
     return advance
-
-
-@inline
-def value_of(state: Record, entry: Any, bits: int) -> Any:
-    """Returns the value that follows the code at the high end of `bits`."""
-    return np.int16(top_bits(bits, state.lengths[entry]) - np.int64(state.offsets[entry]))

@@ -18,10 +18,10 @@ import numpy as np
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.tensor import Record
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.bitio import byte_at, top_bits
+from rocal_py.codecs.jpeg.bitio import byte_at, top_bits, unlikely
 
 BITS = 11
-GROUP_STEPS = 16
+GROUP_STEPS = 10
 """A group of several codes covers no more coefficients than this."""
 MAX_CODE_BITS = 28
 """With its value. A larger value than an 8-bit JPEG can have counts as no code."""
@@ -41,7 +41,7 @@ CODE_TABLES = [
     ("masks", np.uint8, _ENTRIES),
     ("offsets", np.uint16, _ENTRIES),
     # By table: the first long code, as 17 bits, and the first and last entry of its second table.
-    ("long_codes", np.int32, (_TABLES, 3)),
+    *((name, np.int64, _TABLES) for name in ("first_long_code", "first_long_entry", "last_long_entry")),
     ("table_of", np.int32, 6),  # the number for each of the record's `huffman`, which may share tables
     # For building groups: by the next n bits, from 1 << n on: mask << 16 | step << 8 | length.
     ("groups", np.int32, 2 << BITS),
@@ -53,7 +53,8 @@ CODE_TABLES = [
 def build_tables(state: Record, file: Bytes, record: Record) -> None:
     """Fills the tables of single codes."""
     _clear(state, np.int64(0), np.int64(1 << BITS))
-    state.long_codes[0, 0] = state.long_codes[0, 1] = state.long_codes[0, 2] = 0
+    state.first_long_code[0] = state.last_long_entry[0] = 0
+    state.first_long_entry[0] = 1
     for slot in range(6):
         if slot >= 2 and record.huffman[slot] == record.huffman[slot - 2]:
             state.table_of[slot] = state.table_of[slot - 2]
@@ -66,10 +67,12 @@ def build_tables(state: Record, file: Bytes, record: Record) -> None:
 def build_groups(state: Record, file: Bytes, record: Record) -> None:
     """Fills the tables of groups, after `build_tables`."""
     for slot in range(1, 6, 2):
-        if state.table_of[slot] == SINGLE + slot:
-            _build_groups(state, file, np.int64(record.huffman[slot]), groups_of(SINGLE + slot))
-            for field in range(3):
-                state.long_codes[groups_of(SINGLE + slot), field] = state.long_codes[SINGLE + slot, field]
+        single, groups = SINGLE + slot, groups_of(SINGLE + slot)
+        if state.table_of[slot] == single:
+            _build_groups(state, file, np.int64(record.huffman[slot]), groups)
+            state.first_long_code[groups] = state.first_long_code[single]
+            state.first_long_entry[groups] = state.first_long_entry[single]
+            state.last_long_entry[groups] = state.last_long_entry[single]
 
 
 @inline
@@ -79,15 +82,25 @@ def groups_of(table: Any) -> Any:
 
 
 @inline
-def long_entry(state: Record, table: int, bits: int) -> Any:
-    """Returns the entry for a code that is not in a first table. It has no length if the code is invalid."""
-    number = np.uint64(table >> BITS)
-    first_code, first, last = (
-        state.long_codes[number, 0],
-        state.long_codes[number, 1],
-        state.long_codes[number, 2],
-    )
-    return np.uint64(min(first + max(top_bits(bits, _LONG_BITS) - first_code, -1), last))
+def look_up(state: Record, table: int, bits: int) -> tuple[int, int]:
+    """Returns the entry of the code at the high end of `bits`, and its length, which is 0 for no code.
+
+    `table` is the first entry of the table to look in.
+    """
+    entry = table + top_bits(bits, BITS)
+    length = byte_at(state.lengths, entry)
+    if unlikely(length == 0):
+        number = np.uint64(table >> BITS)
+        rank = max(top_bits(bits, _LONG_BITS) - state.first_long_code[number], -1)
+        entry = min(state.first_long_entry[number] + rank, state.last_long_entry[number])
+        length = byte_at(state.lengths, entry)
+    return entry, length
+
+
+@inline
+def value_of(state: Record, entry: int, length: int, bits: int) -> Any:
+    """Returns the value that follows the code at the high end of `bits`."""
+    return np.int16(top_bits(bits, length) - np.int64(state.offsets[np.uint64(entry)]))
 
 
 @inline
@@ -103,7 +116,8 @@ def _build_table(state: Record, file: Bytes, counts: int, slot: int) -> None:
             _clear(state, at, table + 1 << BITS)
             at = (_TABLES << BITS) + slot * _LONG_ENTRIES + 1
             index_bits = _LONG_BITS
-            state.long_codes[table, 0], state.long_codes[table, 1] = code << _LONG_BITS - length, at
+            state.first_long_code[table] = code << _LONG_BITS - length
+            state.first_long_entry[table] = at
             state.lengths[at - 1] = 0
         for _ in range(byte_at(file, counts + length - 1)):
             total, step, mask = _meaning(byte_at(file, symbol_at), length, slot & 1)
@@ -116,7 +130,7 @@ def _build_table(state: Record, file: Bytes, counts: int, slot: int) -> None:
             symbol_at += 1
             code += 1
         code <<= 1
-    state.long_codes[table, 2] = at
+    state.last_long_entry[table] = at
     state.lengths[at] = 0
 
 

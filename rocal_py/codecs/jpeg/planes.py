@@ -17,7 +17,6 @@ from rocal_py.codecs.jpeg.cursors import (
     begin_stretch,
     choose_tables,
     interleaved,
-    value_of,
 )
 from rocal_py.codecs.jpeg.idct import PLACES, clear_block, transform_block
 from rocal_py.codecs.jpeg.index import dc_of, index_of, offset_of
@@ -87,8 +86,8 @@ def lay_out_planes(state: Record, record: Record, cut: Cut, luma_side: int, chro
 
 
 @inline
-def _note_value(state: Record, cursor: int, place: int, entry: Any, bits: int, bit: int) -> None:
-    state.coefficients[np.uint64(cursor * SLOTS * 64 + place)] = value_of(state, entry, bits)
+def _note_value(state: Record, cursor: int, place: int, value: int, bit: int) -> None:
+    state.coefficients[np.uint64(cursor * SLOTS * 64 + place)] = value
 
 
 _decode_codes = interleaved(_note_value)

@@ -13,7 +13,7 @@ import numpy as np
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.tensor import Record
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.bitio import peek, top_bits, unlikely
+from rocal_py.codecs.jpeg.bitio import peek
 from rocal_py.codecs.jpeg.cursors import (
     CURSORS,
     END,
@@ -23,9 +23,8 @@ from rocal_py.codecs.jpeg.cursors import (
     begin_stretch,
     choose_tables,
     interleaved,
-    value_of,
 )
-from rocal_py.codecs.jpeg.huffman import BITS, build_groups, long_entry
+from rocal_py.codecs.jpeg.huffman import BITS, build_groups, look_up, value_of
 from rocal_py.codecs.jpeg.index import index_of, new_point
 from rocal_py.codecs.jpeg.segments import mcu_blocks
 from rocal_py.codecs.jpeg.stuffing import EOI, RST0, Scan, past_marker
@@ -50,7 +49,7 @@ SCAN_FIELDS = [
 
 
 @inline
-def _note_block_end(state: Record, cursor: int, place: int, entry: Any, bits: int, bit: int) -> None:
+def _note_block_end(state: Record, cursor: int, place: int, value: int, bit: int) -> None:
     state.block_ends[np.uint64(cursor * SLOTS + place)] = bit
 
 
@@ -91,7 +90,9 @@ def write_index(state: Record, file: Bytes, scan: Scan, record: Record) -> bool:
                 if mcu == points * record.span:
                     while scan.dropped[dropped] - dropped <= bit >> 3:
                         dropped += 1
-                    index[points], fits = new_point(bit + 8 * (record.scan_start + dropped), (luma, blue, red))
+                    index[points], fits = new_point(
+                        bit + 8 * (record.scan_start + dropped), (luma, blue, red)
+                    )
                     points += 1
                     if not fits:
                         return False
@@ -160,12 +161,9 @@ def _finish_stretch(state: Record, scan: Scan, cursor: int, mcus: int, blocks: i
             if end == 0:
                 return _past_break(state, scan, cursor)
             component = state.component_of[block]
-            table = np.int64(state.table_of[2 * component]) << BITS
             bits = peek(scan.data, bit)
-            entry = np.uint64(table + top_bits(bits, BITS))
-            if unlikely(state.lengths[entry] == 0):
-                entry = long_entry(state, table, bits)
-            listed[_DC + component] += value_of(state, entry, bits)
+            entry, length = look_up(state, np.int64(state.table_of[2 * component]) << BITS, bits)
+            listed[_DC + component] += value_of(state, entry, length, bits)
             bit = end
         listed[_END] = bit
         state.listed[cursor] += 1
