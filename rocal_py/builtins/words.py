@@ -31,6 +31,30 @@ def dot_pairs(words: Value, first: int, second: int) -> Value:
     return even * first + odd * second
 
 
+def multiply_rounded(words: Value, weight: int) -> Value:
+    """Returns 16 int16 times a weight that has 15 bits of fraction, rounded half up."""
+    if cpu_has_avx2():
+        weights = words.ir.type([weight] * 16)
+        return words.like(call_function("llvm.x86.avx2.pmul.hr.sw", words.ir.type, words.ir, weights))
+    return (words.convert(np.int32) * weight + 16384 >> 15).convert(np.int16)
+
+
+def zip_halves(a: Value, b: Value) -> tuple[Value, Value]:
+    """Interleaves two vectors, so that `pack_halves` of what the two results give is in order again."""
+    lanes = a.lanes or 1
+    quarter = lanes // 4
+    low, high = (
+        [
+            start + half + lane + side
+            for half in (0, 2 * quarter)
+            for lane in range(quarter)
+            for side in (0, lanes)
+        ]
+        for start in (0, quarter)
+    )
+    return a.shuffle(low, b), a.shuffle(high, b)
+
+
 def pack_halves(a: Value, b: Value, dtype: DTypeLike) -> Value:
     """Narrows two int32 vectors to one of int16, or two of int16 to one of uint8, and clamps the values.
 

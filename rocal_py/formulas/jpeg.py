@@ -55,13 +55,21 @@ def upsample(nearest: Any, beside: Any, above: Any, diagonal: Any, bias: Any) ->
     return (nearest * 3 + above) * 3 + (beside * 3 + diagonal) + bias >> 4
 
 
-def to_rgb(luma: Any, blue: Any, red: Any) -> tuple[Any, Any, Any]:
-    """Returns the red, green and blue of Y, Cb and Cr, as int32 that must still be clamped to a byte."""
+def weigh_chroma(blue: Any, red: Any, blue_weight: int, red_weight: int) -> Any:
+    """Returns a rounded sum of Cb and Cr, in int32. The weights have 15 bits of fraction."""
+    return blue * blue_weight + red * red_weight + 16384 >> 15
+
+
+def to_rgb(luma: Any, blue: Any, red: Any, weigh: Callable[..., Any] = weigh_chroma) -> tuple[Any, Any, Any]:
+    """Returns the red, green and blue of Y, Cb and Cr, which must still be clamped to a byte.
+
+    The whole parts of the weights are split off, so that a `weigh` on int16 can stand in for `weigh_chroma`.
+    """
     blue, red = blue - 128, red - 128
     return (
-        luma + (red * 91881 + 32768 >> 16),
-        luma + (blue * -22554 + red * -46802 + 32768 >> 16),
-        luma + (blue * 116130 + 32768 >> 16),
+        luma + red + weigh(blue, red, 0, 13173),
+        luma + weigh(blue, red, -11277, -23401),
+        luma + blue + blue + weigh(blue, red, -7471, 0),
     )
 
 

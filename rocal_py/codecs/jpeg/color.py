@@ -4,13 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rocal_py.builtins.casts import convert_sat
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.value import Value
 from rocal_py.builtins.vector import load, vstore
-from rocal_py.builtins.words import regroup
+from rocal_py.builtins.words import dot_pairs, multiply_rounded, pack_halves, regroup, zip_halves
 from rocal_py.codecs.image import Bytes
 from rocal_py.codecs.jpeg.planes import Cut
 from rocal_py.codecs.record import GRAY, YCBCR
@@ -148,8 +147,22 @@ def _load_levels(rows: tuple[Any, ...], x: Value) -> tuple[Value, ...]:
 @llvm_builtin
 def _load_colors(rows: tuple[Any, ...], x: Value) -> tuple[Value, ...]:
     """Returns the red, green and blue bytes of `PIXELS` pixels, from rows of Y, Cb and Cr."""
-    colors = to_rgb(*(levels.convert(np.int32) for levels in _load_levels(rows, x)))
-    return tuple(convert_sat(color, np.uint8) for color in colors)
+    words = (_widen(levels) for levels in _load_levels(rows, x))
+    low, high = (to_rgb(*half, _weigh_chroma) for half in zip(*words, strict=True))
+    return tuple(pack_halves(*halves, np.uint8) for halves in zip(low, high, strict=True))
+
+
+def _widen(levels: Value) -> list[Value]:
+    """Returns 32 bytes as two vectors of int16, in the order that `pack_halves` undoes."""
+    return [regroup(half, np.int16) for half in zip_halves(levels, levels * 0)]
+
+
+def _weigh_chroma(blue: Value, red: Value, blue_weight: int, red_weight: int) -> Value:
+    """As `weigh_chroma`, in int16."""
+    if not (blue_weight and red_weight):
+        return multiply_rounded(blue if blue_weight else red, blue_weight or red_weight)
+    low, high = (dot_pairs(pairs, blue_weight, red_weight) + 16384 >> 15 for pairs in zip_halves(blue, red))
+    return pack_halves(low, high, np.int16)
 
 
 @llvm_builtin
