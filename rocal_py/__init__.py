@@ -12,6 +12,7 @@ from rocal_py.errors import (
     RocalError,
     SourceError,
     StateError,
+    WorkerError,
 )
 from rocal_py.samples import sample_annotations, sample_data, sample_masks
 from rocal_py.types import Status
@@ -51,6 +52,7 @@ __all__ = [
     "SourceError",
     "StateError",
     "Status",
+    "WorkerError",
     "builtins",
     "create_float_parameter",
     "create_float_rand",

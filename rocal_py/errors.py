@@ -49,6 +49,10 @@ class OpError(RocalError):
     """A function of the user's own failed on a sample. `on_error` does not pass over it."""
 
 
+class WorkerError(RocalError):
+    """Worker processes or Ray actors cannot be started, or keep dying."""
+
+
 class DataError(RocalError):
     """Something is wrong with the data, not with the pipeline."""
 

@@ -65,13 +65,15 @@ class Pipeline(RocalPipelineApi):
 
     Args:
         batch_size: Samples in a batch.
-        num_threads: Worker threads. 0 is this rank's share of the cores.
+        num_threads: The cores to use on this machine, whatever the executor. 0 is this rank's share of the
+            cores.
         device_id: The GPU for rocAL's `rocal_cpu=False`, which means `device="cuda"`.
         seed: Decides the shuffling and every draw. By default it is the registry's; see `set_seed`.
         *as_in_rocal: The further arguments of rocAL's `Pipeline`, in its order.
         **settings: Any of these:
 
             - `device`: "cpu", "cuda" or "cuda:N".
+            - `executor`: "auto", "threads", "processes" or "ray". `num_workers` counts Ray's actors.
             - `prefetch_queue_depth`: batches to make ahead. By default, enough to keep the threads busy.
             - `output_dtype`: "float16" or "bfloat16", in place of float32.
             - `channels_last`: gives NCHW outputs the strides of `torch.channels_last`.

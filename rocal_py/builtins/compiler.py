@@ -50,10 +50,21 @@ def callback(function: Callable[..., Any], signature: Any, *, cache: bool = True
     Returns:
         A Numba `CFunc`, whose `address` is the entry point.
     """
+    compiled = _new_callback(function, signature, cache, uses)
+    compiled.compile()
+    return compiled
+
+
+def would_be_cached(function: Callable[..., Any], signature: Any) -> bool:
+    """Whether compiling a `callback` now would add it to the disk cache: it is not there yet, and can be."""
+    compiled = _new_callback(function, signature, True, None)
+    return bool(compiled._cache.would_save(compiled._sig, compiled._targetctx.codegen()))
+
+
+def _new_callback(function: Callable[..., Any], signature: Any, cache: bool, uses: Any) -> Any:
     compiled = CFunc(function, sigutils.normalize_signature(signature), {}, _OPTIONS)
     if cache:
         compiled._cache = KernelCache(function, function.__module__, (uses or function).__module__)
-    compiled.compile()
     return compiled
 
 

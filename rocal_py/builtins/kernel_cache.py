@@ -9,6 +9,7 @@ unindented `from rocal_py... import` statements are followed.
 import contextlib
 import functools
 import hashlib
+import os
 import pickle
 import re
 import sys
@@ -61,6 +62,13 @@ class KernelCache(NullCache):  # type: ignore[misc]
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, xxhash.xxh3_128_digest(payload) + payload)
+
+    def would_save(self, signature: Any, codegen: Any) -> bool:
+        """Whether the cache lacks a signature, and can be written."""
+        path = self._path(signature, codegen)
+        with contextlib.suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        return os.access(path.parent, os.W_OK) and not path.exists()
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         """Returns the cache file, named by a hash of the function, closure, signature, compiler and CPU."""

@@ -14,9 +14,8 @@ from rocal_py.codecs.image import upright
 from rocal_py.codecs.pillow import LoadedImage, as_pillow
 from rocal_py.engine.batch import Batch
 from rocal_py.engine.batch_maker import BatchMaker
-from rocal_py.engine.cpu_backend import CpuBackend
+from rocal_py.engine.cpu_backend import CpuBackend, fetcher_for
 from rocal_py.engine.sampler import Sampler
-from rocal_py.engine.session import fetcher_for
 from rocal_py.engine.spec import BatchSpec
 from rocal_py.engine.stats import Stats
 from rocal_py.errors import SourceError

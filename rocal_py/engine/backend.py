@@ -2,7 +2,7 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,16 @@ from rocal_py.lowering.chunk import Chunk
 from rocal_py.parameters.stream import Ids
 from rocal_py.plan.plan import Plan
 from rocal_py.system.buffers import Allocate
+
+RunGroups = Callable[[int, int], None]
+"""Runs a scheduled plan's groups, from the first number up to the second."""
+Share = Callable[[RunGroups, int], None]
+"""Has so many groups run, perhaps in parts on several threads, and returns once all have."""
+
+
+def unshared(run_groups: RunGroups, groups: int) -> None:
+    """The `Share` that runs all groups on the calling thread."""
+    run_groups(0, groups)
 
 
 class UnsupportedBatchError(Exception):
@@ -66,7 +76,7 @@ class Backend(ABC):
         """Runs a plan whose outputs are in host memory, and returns once they are written."""
 
     @abstractmethod
-    def execute(self, chunk: Chunk, collator: Collator) -> None:
+    def execute(self, chunk: Chunk, collator: Collator, share: Share = unshared) -> None:
         """Runs a chunk's plan, or leaves it with the collator, ready to launch.
 
         Raises:

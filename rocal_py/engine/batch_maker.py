@@ -1,23 +1,27 @@
 """Makes the batch that a `BatchSpec` describes, by lowering it in chunks for a back end to run."""
 
+import contextlib
+import copy
 import functools
 import itertools
-import time
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.engine.backend import Backend, UnsupportedBatchError
+from rocal_py.engine.backend import Backend, Share, UnsupportedBatchError, unshared
 from rocal_py.engine.batch import new_batch
-from rocal_py.engine.collate import Collator, Positions
+from rocal_py.engine.collate import Collator, Contents, JoinedCollator, Positions
+from rocal_py.engine.costs import ChunkTimer, Costs
 from rocal_py.engine.cpu_backend import CpuBackend
-from rocal_py.engine.error_policy import check_error_rate, replace_bad_ids, replace_bad_samples
+from rocal_py.engine.error_policy import BadFiles, replace_bad_ids, replace_bad_samples
 from rocal_py.engine.info import Info
 from rocal_py.engine.sampler import Sampler
 from rocal_py.engine.spec import BatchResult, BatchSpec
+from rocal_py.engine.split import Split
 from rocal_py.engine.stats import Stats
 from rocal_py.errors import DataError, StorageError
 from rocal_py.graph.lowering import Lowering
@@ -29,8 +33,14 @@ from rocal_py.plan.plan import Plan
 from rocal_py.sources.base import Source
 from rocal_py.system.buffers import Allocate, BufferPool
 
-_CHUNK_SIZE = 32
-"""Of a batch that is made on one thread."""
+PLANNING_SECONDS = 0.025
+"""The longest that a thread should spend on a chunk before others can help, or the chunk can be dropped."""
+
+_FIRST_CHUNK = 8  # samples, until some have been timed
+_SECONDS_FOR_A_THREAD = 0.008  # the more threads share the GIL, the longer their chunks must be
+_AMORTIZING_SAMPLES = 64  # lowering so many costs little more than lowering one
+_LONGEST_SECONDS = 0.2
+_BYTES_FOR_A_THREAD = 2**25  # of the batches that are joined
 
 
 class ChunkRows(NamedTuple):
@@ -49,17 +59,17 @@ class Job:
     backend: Backend
     collator: Collator
     allocate: Allocate
-    bad_in_epoch: dict[int, str]
-    """The bad files that this and other batches have met so far. They decide only when to give up."""
     bad_files: dict[int, str] = field(default_factory=dict)
     parameter_draws: dict[str, Any] = field(default_factory=dict)
+    error: Exception | None = None
+    """What kept `run_whole`, or a worker, from making it."""
 
 
 class BatchMaker:
     """Makes batches of one graph. A batch depends on its spec alone, and not on what was made before.
 
     `make_batch` does it all on one thread. An executor that shares a batch between threads calls `start`,
-    then `run` for each of the `chunks` on any thread, and then `finish`.
+    then `run` for each of the `chunks` on any thread or else `run_whole`, and then `finish`.
     """
 
     def __init__(self, graph: Graph, source: Source, sampler: Sampler, backend: Backend) -> None:
@@ -71,8 +81,7 @@ class BatchMaker:
         """The memory of batches that the caller has dropped."""
         self.fuse = True
         """See `Plan.fuse`."""
-        self.seconds_per_sample: float | None = None
-        """The CPU time that a sample took in the latest chunk."""
+        self.costs = Costs()
 
     def make_batch(self, spec: BatchSpec) -> BatchResult:
         """Makes a whole batch on the calling thread.
@@ -82,17 +91,36 @@ class BatchMaker:
             OpError: A user's function has raised.
         """
         job = self.start(spec)
-        for rows in self.chunks(job, _CHUNK_SIZE):
-            self.run(job, rows)
+        self._run_chunks(job, unshared)
         return self.finish(job)
 
-    def start(
-        self, spec: BatchSpec, allocate: Allocate | None = None, bad_in_epoch: dict[int, str] | None = None
-    ) -> Job:
-        """Begins a batch. `allocate` gives its memory in place of `buffers`. `Job` has `bad_in_epoch`."""
+    def chunk_size(self, threads: int) -> int:
+        """Returns how many samples to lower in one call, where so many threads share the work."""
+        costs = self.costs
+        if not costs.seconds:
+            return _FIRST_CHUNK
+        seconds = max(PLANNING_SECONDS, threads * _SECONDS_FOR_A_THREAD)
+        size = max(seconds / costs.seconds, min(_AMORTIZING_SAMPLES, _LONGEST_SECONDS / costs.seconds))
+        size = min(size, seconds / (costs.planning_seconds or costs.seconds))
+        joinable = max(threads, 4) * _BYTES_FOR_A_THREAD / max(costs.output_bytes, 1)
+        return math.ceil(min(size, max(joinable, self.backend.settings.batch_size)))
+
+    def batches_together(self, samples: int) -> int:
+        """Returns how many batches `run_whole` should get at a time, for a chunk of about so many samples."""
+        backend = self.backend
+        # A bad file has its chunk made again, so once there are any, chunks stay small.
+        if (
+            backend.takes_whole_batches
+            or backend.stats.bad_files
+            or self.graph.depends_on_batch(self.graph.snapshot())
+        ):
+            return 1
+        return max(samples // backend.settings.batch_size, 1)
+
+    def start(self, spec: BatchSpec, allocate: Allocate | None = None) -> Job:
+        """Begins a batch. `allocate` gives its memory in place of `buffers`."""
         allocate = allocate or self.buffers.allocate
-        collator = self.backend.new_collator(len(spec.samples), allocate)
-        return Job(spec, self.backend, collator, allocate, {} if bad_in_epoch is None else bad_in_epoch)
+        return Job(spec, self.backend, self.backend.new_collator(len(spec.samples), allocate), allocate)
 
     def chunks(self, job: Job, size: int) -> Iterator[ChunkRows]:
         """Cuts a batch into chunks of about `size` samples, or into one if it must stay whole."""
@@ -110,24 +138,43 @@ class BatchMaker:
         for start, end in itertools.pairwise([*starts, count]):
             yield ChunkRows(positions[start:end], groups[start:end] - groups[start])
 
-    def run(self, job: Job, rows: ChunkRows) -> None:
+    def run(self, job: Job, rows: ChunkRows, share: Share = unshared) -> None:
         """Makes one chunk. After a bad sample it starts again, with another in that one's place."""
-        bad_files: dict[int, str] = {}
+        bad_files = BadFiles(job.spec.samples[rows.positions], job.backend.settings.max_error_rate)
         while True:
             try:
-                self.run_once(job, rows, bad_files)
+                self.run_once(job, rows, bad_files.messages, share)
                 break
             except DataError as error:
                 if job.spec.on_error == "raise" or error.sample is None or isinstance(error, StorageError):
                     raise
-                bad_files[error.sample] = job.bad_in_epoch[error.sample] = str(error)
-                self._check_error_rate(job, error)
+                try:
+                    bad_files.add(error, self.epoch_ids(job.spec))
+                except DataError:  # no batch will deliver their names now
+                    job.backend.stats.note_bad_files(bad_files.messages)
+                    raise
             except UnsupportedBatchError:
                 self._fall_back(job)
+                self._run_chunks(job, share)
                 return
-        job.bad_files |= bad_files
+        job.bad_files |= bad_files.messages
 
-    def run_once(self, job: Job, rows: ChunkRows, bad_files: dict[int, str]) -> Lowering:
+    def run_whole(self, jobs: Sequence[Job], share: Share = unshared) -> None:
+        """Makes batches of one epoch, as one chunk if they can be. Each job gets its own `error`, if any."""
+        if len(jobs) > 1 and not self.graph.depends_on_batch(jobs[0].spec.parameters):
+            with contextlib.suppress(Exception):  # making each alone then tells which has failed
+                self._run_joined(jobs, share)
+                return
+        for job in jobs:
+            job.collator = job.backend.new_collator(len(job.spec.samples), job.allocate)
+            try:
+                self._run_chunks(job, share)
+            except Exception as error:
+                job.error = error
+
+    def run_once(
+        self, job: Job, rows: ChunkRows, bad_files: dict[int, str], share: Share = unshared
+    ) -> Lowering:
         """Lowers and executes a chunk, with these bad samples replaced."""
         spec, backend = job.spec, job.backend
         samples = spec.samples[rows.positions]
@@ -135,17 +182,44 @@ class BatchMaker:
         if bad_files:
             samples = replace_bad_samples(samples, bad_files, self.epoch_ids(spec))
             draw_ids = functools.partial(self._draw_good_ids, bad_files, self.epoch_ids(spec))
-        cpu_start = time.thread_time()
+        timer = ChunkTimer(share)
         with backend.stats.timing("plan"), backend.planning(rows.groups) as plan:
             plan.fuse = self.fuse
             chunk = Chunk(samples, self.source, plan)
             lowering = Lowering(self.graph, chunk, spec.parameters, backend, draw_ids).lower(self.graph.live)
             self._collate(lowering, job.collator, rows.positions)
-            backend.execute(chunk, job.collator)
-        self.seconds_per_sample = (time.thread_time() - cpu_start) / len(samples)
+            backend.execute(chunk, job.collator, timer.share)
+        self.costs.add(len(samples), *timer.stop())
+        self.costs.output_bytes = sum(job.collator.sample_bytes.values())
         if rows.positions[-1] == len(spec.samples) - 1:
             job.parameter_draws = lowering.parameter_draws
         return lowering
+
+    def run_tail(self, job: Job, split: Split, contents: Contents) -> None:
+        """Makes a batch from what a worker has made of the split graph's head."""
+        spec, backend = job.spec, job.backend
+        slots = dict(contents.slots)
+        made = {name: slots.pop(slot) for slot, name in enumerate(split.head.results)}
+        (rows,) = self.chunks(job, len(spec.samples))
+        samples = replace(spec.samples, ids=slots["ids"], occurrences=slots["occurrences"])[rows.positions]
+        try:
+            with backend.stats.timing("plan"), backend.planning(rows.groups) as plan:
+                chunk = Chunk(samples, self.source, plan)
+                lowering = Lowering(split.tail, chunk, spec.parameters, backend, self.sampler.draw_ids)
+                split.lower_tail(lowering, made, rows.positions)
+                for slot, name in enumerate(self.graph.results):
+                    if name in lowering.values:
+                        job.collator.place(slot, lowering.values[name], rows.positions)
+                    else:
+                        slots[slot] = made[name]
+                backend.execute(chunk, job.collator)
+        except UnsupportedBatchError:
+            self._fall_back(job)
+            self.run_tail(job, split, contents)
+            return
+        for key, value in slots.items():  # a worker's arrays may be read-only, and are not pinned
+            job.collator.contents.slots[key] = _copied(value, job.allocate)
+        job.parameter_draws = {**job.parameter_draws, **lowering.parameter_draws}
 
     def finish(self, job: Job) -> BatchResult:
         """Returns a batch whose chunks have all run. Call it on the thread that will use the batch."""
@@ -201,14 +275,20 @@ class BatchMaker:
         place = epoch.place_of(int(samples.ids[0]), int(samples.occurrences[0]))
         return (place or 0) // self.backend.settings.batch_size
 
-    def _check_error_rate(self, job: Job, latest: DataError) -> None:
-        """Gives up if too many files are bad. No batch will deliver their names then, so it logs them."""
-        bad_files = job.bad_in_epoch.copy()  # other threads add to it
-        try:
-            check_error_rate(bad_files, self.epoch_ids(job.spec), job.backend.settings.max_error_rate)
-        except DataError as error:
-            job.backend.stats.note_bad_files(bad_files)
-            raise error from latest
+    def _run_chunks(self, job: Job, share: Share) -> None:
+        for rows in self.chunks(job, self.chunk_size(1)):
+            self.run(job, rows, share)
+
+    def _run_joined(self, jobs: Sequence[Job], share: Share) -> None:
+        """Makes batches as one chunk. No sample of theirs may depend on its batch."""
+        spec = BatchSpec.joined([job.spec for job in jobs])
+        joined = replace(jobs[0], spec=spec, collator=JoinedCollator([job.collator for job in jobs]))
+        (rows,) = self.chunks(joined, len(spec.samples))
+        draws = self.run_once(joined, rows, {}, share).parameter_draws
+        for job, end in zip(jobs, itertools.accumulate(len(job.spec.samples) for job in jobs), strict=True):
+            job.parameter_draws = {
+                name: drawn[end - 1] if np.ndim(drawn) else drawn for name, drawn in draws.items()
+            }
 
     def _collate(self, lowering: Lowering, collator: Collator, positions: Positions) -> None:
         graph, values, samples = self.graph, lowering.values, lowering.chunk.samples
@@ -225,9 +305,15 @@ class BatchMaker:
         return replace_bad_ids(self.sampler.draw_ids(stream), stream, bad_files, epoch_ids)
 
     def _fall_back(self, job: Job) -> None:
-        """Makes the batch again on the back end's fallback. It was one chunk, so no other thread has it."""
+        """Moves a batch to the back end's fallback. It was one chunk, so no other thread has it."""
         assert job.backend.fallback
         job.backend = job.backend.fallback
         job.collator = job.backend.new_collator(len(job.spec.samples), job.allocate)
-        for rows in self.chunks(job, _CHUNK_SIZE):
-            self.run(job, rows)
+
+
+def _copied(value: Any, allocate: Allocate) -> Any:
+    if not isinstance(value, np.ndarray):
+        return copy.deepcopy(value)
+    array = allocate(value.shape, value.dtype.name)
+    array[...] = value
+    return array

@@ -1,9 +1,9 @@
 """Collation: each chunk writes its samples straight into their rows of the batch."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,14 @@ _UNCACHED_VALUES = 2**22
 """Several batches of this many numbers are in flight, and together they outgrow a core's share of cache."""
 
 
+class Contents(NamedTuple):
+    """What a `Collator` has been given so far. It is plain data."""
+
+    slots: dict[Slot, Any]
+    channels_last: set[Slot]
+    """The slots whose images are stored as NHWC, and are to be seen as NCHW."""
+
+
 class Collator:
     """A batch while it is being filled. Several threads may `place` different rows at once."""
 
@@ -40,8 +48,9 @@ class Collator:
         self._size = size
         self._allocate = allocate
         self._settings = settings
-        self._slots: dict[Slot, Any] = {}
-        self._channels_last: set[Slot] = set()
+        self.contents = Contents({}, set())
+        self.sample_bytes: dict[Slot, float] = {}
+        """By slot: the mean size of the images that were placed last."""
         self._lock = Lock()
 
     def place(self, slot: Slot, value: Image | Column, positions: Positions) -> None:
@@ -56,17 +65,17 @@ class Collator:
         elif isinstance(rows, list):
             self._place_list(slot, rows, positions)
         else:
-            self._slot(slot, lambda: np.empty((self._size, *rows.shape[1:]), rows.dtype))[positions] = rows
+            self._place_array(slot, rows, positions)
 
     def launch(self) -> None:
         """Starts any work that waits for a device. Call it on the caller's thread, once all is placed."""
 
     def take(self, slot: Slot, kept: Positions | None = None) -> Any:
         """Removes a slot's finished value and returns it: all its rows, or those that are `kept`."""
-        rows = self._slots.pop(slot)
+        rows = self.contents.slots.pop(slot)
         if kept is not None:
             rows = [rows[position] for position in kept] if isinstance(rows, list) else rows[kept]
-        if slot in self._channels_last:
+        if slot in self.contents.channels_last:
             return map_arrays(lambda pixels: pixels.swapaxes(-1, -3).swapaxes(-1, -2), rows)
         return rows
 
@@ -83,9 +92,13 @@ class Collator:
         format, height, width = image.format, image.height, image.width
         if self._settings.channels_last and format.layout is Layout.NCHW and not is_mask:
             format = replace(format, layout=Layout.NHWC)
-            self._channels_last.add(slot)
+            self.contents.channels_last.add(slot)
         shape_of = (lambda *size: size) if is_mask else format.shape
         stride_c, stride_x = (height * width, 1) if format.layout is Layout.NCHW else (1, format.channels)
+        values = height * width * format.channels
+        self.sample_bytes[slot] = np.dtype(format.dtype).itemsize * (
+            values if image.has_uniform_size else values.mean()
+        )
         image.then(
             memory.output,
             exact=True,
@@ -93,7 +106,7 @@ class Collator:
             stride_c=stride_c,
             stride_x=stride_x,
             stride_y=stride_x * width,
-            streams=self._size * height * width * format.channels >= _UNCACHED_VALUES,
+            streams=self._size * values >= _UNCACHED_VALUES,
         )
 
     def _addresses(self, slot: Slot, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:
@@ -110,6 +123,9 @@ class Collator:
         self._place_list(slot, samples, positions)
         return np.array([sample.ctypes.data for sample in samples])
 
+    def _place_array(self, slot: Slot, rows: NDArray[Any], positions: Positions) -> None:
+        self._slot(slot, lambda: np.empty((self._size, *rows.shape[1:]), rows.dtype))[positions] = rows
+
     def _place_list(self, slot: Slot, samples: list[Any], positions: Positions) -> None:
         rows = self._slot(slot, lambda: [None] * self._size)
         for position, sample in zip(positions.tolist(), samples, strict=True):
@@ -118,6 +134,40 @@ class Collator:
     def _slot(self, slot: Slot, make: Callable[[], Any]) -> Any:
         """Returns a slot's value, which the first chunk to come makes."""
         with self._lock:
-            if slot not in self._slots:
-                self._slots[slot] = make()
-            return self._slots[slot]
+            if slot not in self.contents.slots:
+                self.contents.slots[slot] = make()
+            return self.contents.slots[slot]
+
+
+class JoinedCollator(Collator):
+    """Fills several batches, end to end, as if they were one. It takes all their samples as one chunk."""
+
+    def __init__(self, parts: Sequence[Collator]) -> None:
+        ends = [*itertools.accumulate(part._size for part in parts)]
+        super().__init__(ends[-1], parts[0]._allocate, parts[0]._settings)
+        self._parts = [
+            (part, slice(end - part._size, end), np.arange(part._size))
+            for part, end in zip(parts, ends, strict=True)
+        ]
+        for part in parts:
+            part.contents = Contents({}, self.contents.channels_last)
+
+    def _addresses(self, slot: Slot, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:
+        def rows_of(rows: slice) -> Image:
+            if image.has_uniform_size:
+                return image
+            height, width = np.broadcast_arrays(image.height, image.width)
+            return replace(image, height=height[rows], width=width[rows])
+
+        return np.concatenate(
+            [part._addresses(slot, rows_of(rows), shape_of, own) for part, rows, own in self._parts]
+        )
+
+    def _place_array(self, slot: Slot, rows: NDArray[Any], positions: Positions) -> None:
+        rows = np.broadcast_to(rows, (self._size, *rows.shape[1:]))
+        for part, span, _ in self._parts:
+            part.contents.slots[slot] = rows[span].copy()
+
+    def _place_list(self, slot: Slot, samples: list[Any], positions: Positions) -> None:
+        for part, span, _ in self._parts:
+            part.contents.slots[slot] = samples[span]

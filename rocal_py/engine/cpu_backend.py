@@ -6,16 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.codecs.jpeg.decoder import scratch_bytes, scratch_memory
-from rocal_py.engine.backend import Backend
+from rocal_py.codecs.jpeg.decoder import decode_window, scratch_bytes, scratch_memory
+from rocal_py.engine.backend import Backend, Share, unshared
 from rocal_py.engine.collate import Collator
-from rocal_py.engine.decoding import decode_in_loop, decode_refused, decode_sources
+from rocal_py.engine.decoding import decode_in_loop, decode_pending, decode_refused, pending_steps
 from rocal_py.errors import OpError
+from rocal_py.fetch.fetcher import Fetcher
+from rocal_py.graph.settings import Settings
 from rocal_py.kernels.cpu.kernel import ADDRESSES, KERNEL_ARGS, compile_missing, kernel_count
 from rocal_py.kernels.cpu.run import run_passes
 from rocal_py.kernels.cpu.strategy import choose_strategies, finishers
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.plan.plan import Steps
+from rocal_py.sources.base import Source
+from rocal_py.sources.encoded import FileField
+from rocal_py.sources.memory import BytesSource
 from rocal_py.system.buffers import Allocate, ThreadMemory
 
 _DECODE_AHEAD = 2**20
@@ -25,15 +30,15 @@ _SLACK = 2**12  # bytes; kernels read and write whole vectors
 
 
 class CpuBackend(Backend):
-    """Runs each chunk on the thread that lowered it, straight into the batch."""
+    """Runs each chunk straight into the batch. Its groups may be shared among threads."""
 
     def new_collator(self, size: int, allocate: Allocate) -> Collator:
         return Collator(size, allocate, self.settings)
 
-    def execute(self, chunk: Chunk, collator: Collator) -> None:
-        self.evaluate(chunk)
+    def execute(self, chunk: Chunk, collator: Collator, share: Share = unshared) -> None:
+        self.evaluate(chunk, share)
 
-    def evaluate(self, chunk: Chunk) -> None:
+    def evaluate(self, chunk: Chunk, share: Share = unshared) -> None:
         plan = chunk.plan
         table = plan.table
         decode_in_loop(table, chunk.decodes)
@@ -42,31 +47,39 @@ class CpuBackend(Backend):
         working_bytes = choose_strategies(table.ctypes.data, order, *finishers(), needed)
         compile_missing(needed)
         params = plan.params()
-        memory = _thread_memory.get(working_bytes + arena_bytes + 2 * _SLACK)
-        memory[: len(_BLANK_ARGS)] = _BLANK_ARGS
-        addresses = params.ctypes.data, memory.ctypes.data, memory.ctypes.data + working_bytes + _SLACK
-
-        done = 0
         with self.stats.timing("decode"):
-            for groups, patches in decode_sources(table, chunk.decodes, _DECODE_AHEAD):
-                self._run_steps(chunk, order[done : starts[groups]], addresses)
-                done = starts[groups]
-                patches.clear()  # so that the next ones can reuse their memory
-            self._run_steps(chunk, order[done:], addresses)
+            pending = pending_steps(table, chunk.decodes)
+        if chunk.decodes and table["encoded"].any():
+            decode_window.compile()
+        decoder_bytes = max((scratch_bytes(decode.images.records) for decode in chunk.decodes), default=0)
+
+        def run_groups(first: int, end: int) -> None:
+            memory = _thread_memory.get(working_bytes + arena_bytes + 2 * _SLACK)
+            memory[: len(_BLANK_ARGS)] = _BLANK_ARGS
+            scratch = scratch_memory.get(decoder_bytes)
+            start = memory.ctypes.data
+            addresses = params.ctypes.data, start, start + working_bytes + _SLACK, scratch.ctypes.data
+            with self.stats.timing("decode"):
+                for ready, patches in decode_pending(
+                    table, [one for one in pending if first <= one.group < end], _DECODE_AHEAD
+                ):
+                    self._run_steps(chunk, order[starts[first] : starts[ready]], addresses)
+                    first = ready
+                    patches.clear()  # so that the next ones can reuse their memory
+                self._run_steps(chunk, order[starts[first] : starts[end]], addresses)
+
+        with self.stats.timing("sharing"):  # waiting for other threads is no stage
+            share(run_groups, len(starts) - 1)
+        with self.stats.timing("decode"):
             for decode in chunk.decodes:
                 decode.images.save_indexes()
         _check_custom_steps(chunk, params)
 
-    def _run_steps(self, chunk: Chunk, order: Steps, addresses: tuple[int, int, int]) -> None:
-        """Runs whole groups of steps. `addresses` are those of the params, the thread's memory and its arena."""
-        if not len(order):
-            return
+    def _run_steps(self, chunk: Chunk, order: Steps, addresses: tuple[int, ...]) -> None:
+        """Runs whole groups of steps, and has a library decode what the compiled decoder refuses."""
         table = chunk.plan.table
-        scratch = scratch_memory.get(
-            max((scratch_bytes(one.images.records) for one in chunk.decodes), default=0)
-        )
         patches = []
-        while (done := self._run_passes(table, order, *addresses, scratch.ctypes.data)) < len(order):
+        while len(order) and (done := self._run_passes(table, order, *addresses)) < len(order):
             patches.append(decode_refused(table, chunk.decodes, order[done]))
             order = order[done + 1 :]
 
@@ -75,8 +88,8 @@ class CpuBackend(Backend):
         with self.stats.timing("kernels"):
             start = time.perf_counter()
             done, decoding_share = run_passes(table.ctypes.data, order, ADDRESSES, *addresses)
-            seconds = decoding_share * (time.perf_counter() - start)
-        self.stats.add(decode=seconds, kernels=-seconds)
+            seconds = time.perf_counter() - start
+        self.stats.add(decode=seconds * decoding_share, kernels=-seconds * decoding_share, compiled=seconds)
         return done
 
 
@@ -102,3 +115,11 @@ def _blank_args() -> NDArray[np.uint8]:
 _BLANK_ARGS = _blank_args()
 _thread_memory = ThreadMemory()
 """For tiles, and for images between passes."""
+
+
+def fetcher_for(source: Source, settings: Settings) -> Fetcher:
+    """Returns the fetcher of a source's `image` field. It has nothing to fetch unless those are files."""
+    field = source.field("image", FileField)
+    return Fetcher(
+        field.files if field else BytesSource([]), settings.cache, settings.cache_size, settings.cache_dir
+    )

@@ -1,7 +1,7 @@
 """Gives a plan's source steps their pixels, on the CPU.
 
-A baseline JPEG is decoded by its own step, in the compiled loop. Any other image must be in memory by the time
-that loop reaches its step: in the decoded cache, or decoded here by a library.
+A baseline JPEG is decoded by its own step, in the compiled loop. Any other image must be in memory by the
+time that loop reaches its step: in the decoded cache, or decoded here by a library.
 """
 
 import math
@@ -20,7 +20,7 @@ from rocal_py.plan.step import DEAD, NONE
 Table = NDArray[Any]
 
 
-class _PendingStep(NamedTuple):
+class PendingStep(NamedTuple):
     """A source step that is waiting for its pixels."""
 
     group: int
@@ -36,22 +36,28 @@ def decode_in_loop(table: Table, decodes: Sequence[Decode]) -> None:
         table["encoded"][steps] = addresses * (records["baseline"] | images.held)  # it may yet be read
 
 
-def decode_sources(
-    table: Table, decodes: Sequence[Decode], pixels_at_once: float = math.inf
-) -> Iterator[tuple[int, list[Patch]]]:
-    """Points the live source steps that do not decode themselves at their pixels, a few whole groups at a time.
+def pending_steps(table: Table, decodes: Sequence[Decode]) -> list[PendingStep]:
+    """Points a scheduled plan's source steps at what the decoded cache has or can take.
 
-    Args:
-        table: A scheduled plan's table.
-        decodes: Its source steps that are images to decode.
-        pixels_at_once: It yields at the end of the group that reaches so many pixels.
-
-    Yields:
-        How many groups have all their sources by now, and the new pixels. Keep those until they are read.
+    Returns:
+        The live ones that are then left, and do not decode themselves, in the order of their groups.
     """
     pending = [step for decode in decodes for step in _pending_steps(table, decode)]
-    if len(decodes) > 1:
-        pending.sort(key=operator.attrgetter("group"))
+    return sorted(pending, key=operator.attrgetter("group"))
+
+
+def decode_pending(
+    table: Table, pending: Sequence[PendingStep], pixels_at_once: float = math.inf
+) -> Iterator[tuple[int, list[Patch]]]:
+    """Decodes the windows of pending steps, a few whole groups at a time, and points the steps at them.
+
+    It pauses at the end of the group that reaches `pixels_at_once`.
+
+    Yields:
+        The first group that may still lack a source, and the new pixels. Keep those until they are read.
+    """
+    if not pending:
+        return
     rows = _Rows(table)
     patches: list[Patch] = []
     pixel_count = 0
@@ -97,8 +103,8 @@ class _Rows:
         return patch
 
 
-def _pending_steps(table: Table, decode: Decode) -> list[_PendingStep]:
-    """Serves what the decoded cache can, and returns the live steps that are then left to `decode_sources`."""
+def _pending_steps(table: Table, decode: Decode) -> list[PendingStep]:
+    """Does the work of `pending_steps` for one decoder op."""
     steps, images, _ = decode
     positions = np.flatnonzero((steps != NONE) & (table["place"][steps] != DEAD))
     if images.caches.decoded:
@@ -107,11 +113,11 @@ def _pending_steps(table: Table, decode: Decode) -> list[_PendingStep]:
     positions = positions[~images.records["baseline"][positions] | (table["encoded"][steps[positions]] == 0)]
     table["encoded"][steps[positions]] = 0
     groups = table["group"][steps[positions]].tolist()
-    return [_PendingStep(group, decode, at) for group, at in zip(groups, positions.tolist(), strict=True)]
+    return [PendingStep(group, decode, at) for group, at in zip(groups, positions.tolist(), strict=True)]
 
 
 def _take_from_cache(table: Table, decode: Decode, positions: Integers) -> Integers:
-    """Points steps at whole images in the decoded cache, and returns the positions that it has no room for."""
+    """Points steps at whole images in the decoded cache. Returns the positions that it has no room for."""
     downscales = table["downscale"][decode.steps[positions]]
     addresses = np.zeros(len(positions), np.int64)
     for downscale in sorted(set(downscales.tolist())):
@@ -125,4 +131,4 @@ def _take_from_cache(table: Table, decode: Decode, positions: Integers) -> Integ
         addresses[found] + table["top"][steps] * strides + table["left"][steps] * channels
     )
     table["encoded"][steps] = 0
-    return positions[~found]
+    return np.asarray(positions[~found])

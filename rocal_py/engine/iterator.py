@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from rocal_py.engine.batch import Batch
 from rocal_py.engine.epochs import Progress
 from rocal_py.engine.error_policy import check_error_rate
-from rocal_py.engine.executor import Executor, PendingBatch
+from rocal_py.engine.executors.base import Executor, PendingBatch
 from rocal_py.engine.sampler import Sampler
 from rocal_py.engine.spec import BatchResult, BatchSpec
 from rocal_py.engine.stats import Stats
-from rocal_py.graph.nodes import Graph
+from rocal_py.graph.nodes import Graph, Snapshot
 from rocal_py.graph.settings import Settings
 from rocal_py.sources.base import Source
 from rocal_py.system.forking import Lock
@@ -152,7 +152,7 @@ class EpochIterator(Iterator[Batch]):
     def _take_next(self) -> tuple[BatchSpec, BatchResult]:
         """Waits for the next batch, made with the parameters as they are now."""
         pending = self._wait()
-        if self._is_stale(pending[0]):  # only once more, or steady updates would starve the caller
+        if self._is_stale(pending):  # only once more, or steady updates would starve the caller
             pending = self._wait()
         spec = pending[0].spec
         result = pending.popleft().result()
@@ -165,18 +165,19 @@ class EpochIterator(Iterator[Batch]):
         return spec, result
 
     def _wait(self) -> deque[PendingBatch]:
-        """Returns the pending batches once the first is made. If any is stale, all are submitted again."""
+        """Returns the pending batches once the first is made. If that is stale, all are submitted again."""
         if self._prefetcher and self._prefetcher.executor.is_inherited:
             self._prefetcher = None
-        if self._prefetcher and any(map(self._is_stale, self._prefetcher.pending)):
+        if self._prefetcher and self._is_stale(self._prefetcher.pending):
             self._prefetcher.cancel()
         self._prefetch()
         assert self._prefetcher
         self._prefetcher.pending[0].wait()
         return self._prefetcher.pending
 
-    def _is_stale(self, batch: PendingBatch) -> bool:
-        return batch.spec.parameters != self._graph.snapshot()
+    def _is_stale(self, pending: deque[PendingBatch]) -> bool:
+        """Whether the next batch has other parameter values than the current ones."""
+        return bool(pending) and pending[0].spec.parameters != self._graph.snapshot()
 
     def _prefetch(self) -> None:
         """Submits batches until the executor has as many as it wants."""
@@ -187,19 +188,19 @@ class EpochIterator(Iterator[Batch]):
             self._prefetcher = _Prefetcher(self._new_executor())
             self._stop_prefetcher = weakref.finalize(self, self._prefetcher.stop)
         executor, pending = self._prefetcher.executor, self._prefetcher.pending
+        depth, together = executor.window()
+        while (ahead := len(pending)) < len(self._todo):
+            indices = self._todo[ahead : ahead + (together if ahead else 1)]  # the first is needed soonest
+            if ahead + len(indices) > depth:
+                break
+            parameters = self._graph.snapshot()
+            pending += executor.submit([self._spec(index, parameters) for index in indices])
         batch_size = self._settings.batch_size
-        depth = executor.prefetch_depth()
-        for ahead in range(len(pending), min(depth, len(self._todo))):
-            # The first batch gets all the workers, and so does what is left at the epoch's end.
-            alongside = 1 if ahead == 0 else min(depth, len(self._todo) - ahead)
-            pending.append(executor.submit(self._spec(self._todo[ahead]), alongside))
         if later := self._todo[depth : depth + 1 + _READ_AHEAD // batch_size]:
             # This window moves on by one batch at a time, so only its last is new.
             executor.read_ahead(self._epoch.samples(later[-1], batch_size).ids)
 
-    def _spec(self, index: int) -> BatchSpec:
+    def _spec(self, index: int, parameters: Snapshot) -> BatchSpec:
         size = self._settings.batch_size
         padded = self._epoch.padded[index * size :][:size]
-        return BatchSpec(
-            self._epoch.samples(index, size), padded, self._graph.snapshot(), self._settings.on_error
-        )
+        return BatchSpec(self._epoch.samples(index, size), padded, parameters, self._settings.on_error)

@@ -134,6 +134,11 @@ class Sampler:
             or self.sampling.indices is not None
         )
 
+    @property
+    def version(self) -> object:
+        """A value that changes whenever the samples of some epoch do, so that a copy is out of date."""
+        return self.shard, self.gatherable, self.resumed_epoch, self.sampling.split_by
+
     def is_gatherable(self, epoch: int) -> bool:
         """Whether an epoch is `gatherable`. A resumed epoch stays as it was begun."""
         resumed, then = self.resumed_epoch or (None, False)

@@ -10,9 +10,13 @@ import numpy as np
 from rocal_py.engine.backend import Backend
 from rocal_py.engine.batch import Batch, joined, on_host
 from rocal_py.engine.batch_maker import BatchMaker
-from rocal_py.engine.cpu_backend import CpuBackend
+from rocal_py.engine.cpu_backend import CpuBackend, fetcher_for
 from rocal_py.engine.epochs import EpochTracker, Progress, checked_uint32
-from rocal_py.engine.executor import ThreadExecutor
+from rocal_py.engine.executors.auto import AutoExecutor, Choice
+from rocal_py.engine.executors.base import Executor
+from rocal_py.engine.executors.remote import RemoteExecutor
+from rocal_py.engine.executors.threads import ThreadExecutor
+from rocal_py.engine.executors.workers import Workers
 from rocal_py.engine.holdout import Holdout
 from rocal_py.engine.iterator import EpochIterator
 from rocal_py.engine.sampler import Sampler
@@ -20,16 +24,16 @@ from rocal_py.engine.spec import BatchSpec
 from rocal_py.engine.state import StateFormat
 from rocal_py.engine.stats import Stats
 from rocal_py.errors import GraphError, located
-from rocal_py.fetch.fetcher import Fetcher
 from rocal_py.graph.nodes import Graph
 from rocal_py.graph.settings import OnError, Settings
 from rocal_py.parameters.guards import Guards
 from rocal_py.parameters.stream import Samples
 from rocal_py.sources.base import Source
-from rocal_py.sources.encoded import FileField
-from rocal_py.sources.memory import BytesSource
 from rocal_py.system.buffers import Allocate
-from rocal_py.system.machine import agree_across_ranks, loader_workers, rank_cores
+from rocal_py.system.child_process import CAN_START
+from rocal_py.system.machine import agree_across_ranks, in_loader_worker, loader_workers, rank_cores
+
+_PER_PROCESS = "stats", "maker", "workers", "_choice", "_cpu"
 
 
 class Session:
@@ -63,8 +67,8 @@ class Session:
         self._attach_to_process()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Caches, devices and statistics stay behind."""
-        return {name: value for name, value in vars(self).items() if name not in ("stats", "maker", "_cpu")}
+        """Caches, devices, workers and statistics stay behind."""
+        return {name: value for name, value in vars(self).items() if name not in _PER_PROCESS}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -81,6 +85,8 @@ class Session:
 
             backend = gpu_backend(self.graph, self.source, self._cpu)
         self.maker = BatchMaker(self.graph, self.source, self.sampler, backend)
+        self.workers = Workers(self.maker)
+        self._choice = Choice(self.maker, self.workers)
 
     @property
     def seed(self) -> int:
@@ -101,8 +107,7 @@ class Session:
     def open(self, progress: Progress, allocate: Allocate | None = None, stride: int = 1) -> EpochIterator:
         """Returns an iterator from a given position, which `epochs` need not know of."""
         self._check_split()
-        threads = self.settings.num_threads or max(rank_cores() // loader_workers(), 1)
-        new_executor = functools.partial(ThreadExecutor, self.maker, threads, allocate)
+        new_executor = functools.partial(self._new_executor, allocate)
         return EpochIterator(
             self.graph, self.source, self.sampler, self.settings, self.stats, new_executor, progress, stride
         )
@@ -156,7 +161,7 @@ class Session:
         sampler, size = self.sampler, self.settings.batch_size
         ranks_share_repeats = occurrence is None and sampler.repeats_samples and sampler.shard[1] > 1
         place = None  # it stays so if the sample is another rank's, or is left out of this epoch
-        if self.graph.depends_on_batch or ranks_share_repeats:
+        if self.graph.depends_on_batch(self.graph.snapshot()) or ranks_share_repeats:
             place = sampler.epoch(epoch, self.seed).place_of(sample, occurrence)
         if place is None:
             samples = Samples.single(self.seed, sample, epoch, occurrence or 0, epoch * sampler.steps)
@@ -173,7 +178,13 @@ class Session:
 
     def report(self) -> dict[str, Any]:
         """See `Pipeline.stats`."""
-        return self.stats.report(self.source) | self.maker.backend.report()
+        name = self.settings.executor
+        executor = {
+            "executor": ("processes" if self._choice.uses_processes else "threads")
+            if name == "auto"
+            else name
+        }
+        return self.stats.report(self.source) | self.maker.backend.report() | executor
 
     def state(self) -> dict[str, Any]:
         """Returns the state to save: the position after the last batch that was delivered."""
@@ -204,15 +215,19 @@ class Session:
             self._seed = seed
             self._seed_is_settled = True
 
+    def _new_executor(self, allocate: Allocate | None) -> Executor:
+        settings = self.settings
+        threads = settings.num_threads or max(rank_cores() // loader_workers(), 1)
+        if settings.executor in ("processes", "ray"):
+            return RemoteExecutor(
+                self.maker, self.workers.assignment(threads, allocate is not None), threads, allocate
+            )
+        may_start_processes = CAN_START and not (self.source.sequential or in_loader_worker())
+        if settings.executor == "auto" and may_start_processes and threads > 1 and settings.device == "cpu":
+            return AutoExecutor(self._choice, threads, allocate)
+        return ThreadExecutor(self.maker, threads, allocate)
+
     def _check_split(self) -> None:
         if self._holdout:
             with located(self.graph.reader.where):
                 self._holdout.check()
-
-
-def fetcher_for(source: Source, settings: Settings) -> Fetcher:
-    """Returns the fetcher of a source's `image` field. It has nothing to fetch unless those are files."""
-    field = source.field("image", FileField)
-    return Fetcher(
-        field.files if field else BytesSource([]), settings.cache, settings.cache_size, settings.cache_dir
-    )

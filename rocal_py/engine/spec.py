@@ -1,6 +1,7 @@
 """A batch's specification, and the result of making it. Both are plain data, and so can go to any process."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,14 @@ class BatchSpec:
     """Which samples only even out the shards, or fill the batch."""
     parameters: Snapshot
     on_error: OnError = "raise"
+
+    @staticmethod
+    def joined(specs: Sequence["BatchSpec"]) -> "BatchSpec":
+        """Returns the first spec with the samples of all, end to end."""
+        ids = np.concatenate([spec.samples.ids for spec in specs])
+        occurrences = np.concatenate([spec.samples.occurrences for spec in specs])
+        samples = replace(specs[0].samples, ids=ids, occurrences=occurrences)
+        return replace(specs[0], samples=samples, padded=np.concatenate([spec.padded for spec in specs]))
 
 
 class BatchResult(NamedTuple):

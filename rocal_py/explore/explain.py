@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.engine.backend import Share, unshared
 from rocal_py.engine.batch_maker import BatchMaker
 from rocal_py.engine.collate import Collator
-from rocal_py.engine.cpu_backend import CpuBackend
-from rocal_py.engine.session import fetcher_for
+from rocal_py.engine.cpu_backend import CpuBackend, fetcher_for
 from rocal_py.engine.spec import BatchSpec
 from rocal_py.engine.stats import STAGES, Stats
 from rocal_py.explore.diagram import COPY_INDEX
@@ -81,10 +81,10 @@ class _TimingBackend(CpuBackend):
         super().__init__(fetcher, settings, Stats())
         self.pass_seconds: dict[int, float] = {}
 
-    def execute(self, chunk: Chunk, collator: Collator) -> None:
+    def execute(self, chunk: Chunk, collator: Collator, share: Share = unshared) -> None:
         """Runs the chunk, and leaves the time of each of its passes in `pass_seconds`."""
         self.pass_seconds.clear()  # forget the passes that ran while ops were lowered
-        super().execute(chunk, collator)
+        super().execute(chunk, collator, share)
 
     def _run_passes(self, table: NDArray[Any], order: Steps, *addresses: int) -> int:
         for index, step in enumerate(order.tolist()):

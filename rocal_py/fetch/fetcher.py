@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.codecs import Color
+from rocal_py.codecs.jpeg import decoder
 from rocal_py.codecs.record import Records
 from rocal_py.fetch.bulk_read import AllocateBytes, Integers
 from rocal_py.fetch.caches.selection import CacheMode, Caches, open_caches
@@ -18,6 +19,9 @@ from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.parameters.stream import Ids
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.system.forking import Lock
+
+_OTHER_FORMATS = (".png", ".webp", ".bmp", ".tif", ".tiff", ".npy")
+"""A data set that starts with such a file is unlikely to need the JPEG decoder."""
 
 
 class HeldImages(Protocol):
@@ -53,7 +57,7 @@ class Fetcher:
         Raises:
             DataError: A file cannot be read, or is no image. The error names the sample.
         """
-        caches = self._open_caches(color)
+        caches = self.open_caches(color)
         return self._fetch(ids, caches, caches.decoded, self.reader.allocate)
 
     def fetch_for_gpu(
@@ -67,7 +71,7 @@ class Fetcher:
             allocate: Gives pinned memory for the files.
             held: The files that are on the GPU already, and so need not be read.
         """
-        images = self._fetch(ids, self._open_caches(color), held, allocate)
+        images = self._fetch(ids, self.open_caches(color), held, allocate)
         images.build_indexes()
         return images
 
@@ -83,10 +87,19 @@ class Fetcher:
             images.add_files(missing, images.files)
         return images
 
-    def _open_caches(self, color: Color) -> Caches:
+    def use_caches(self, caches: Caches) -> None:
+        """Takes these caches, in place of opening its own."""
+        self.caches = caches
+        self._has_caches = True
+
+    def open_caches(self, color: Color) -> Caches:
+        """Returns the caches. The first call chooses them, for images of this colour."""
         if not self._has_caches:
             with self._lock:
                 if not self._has_caches:
-                    self.caches = open_caches(self.reader.source, color, *self._cache_settings)
+                    source = self.reader.source
+                    if len(source) and not source.name(0).lower().endswith(_OTHER_FORMATS):
+                        decoder.compile_ahead()
+                    self.caches = open_caches(source, color, *self._cache_settings)
                     self._has_caches = True
         return self.caches

@@ -59,7 +59,7 @@ class FileReader:
             SourceError: A file cannot be read. The error names the sample.
         """
         allocate = allocate or self.allocate
-        if self._bulk and not self._is_slow and len(ids):
+        if self._bulk and not self.is_slow and len(ids):
             files = self._read_in_bulk(self._bulk, ids, allocate)
             if not (failed := files.records["errno"]).any():
                 return files
@@ -82,7 +82,7 @@ class FileReader:
 
     def read_ahead(self, ids: Ids, threads: ThreadPool) -> None:
         """Starts reading files that will be needed soon, if reads have been slow."""
-        if self._is_slow:
+        if self.is_slow:
             for sample in ids.tolist():
                 if sample not in self._ahead:
                     self._ahead[sample] = threads.submit(self._read_one, sample)
@@ -106,7 +106,8 @@ class FileReader:
                 logging.getLogger("rocal_py").warning(message, waited, self.source.name(sample()))
 
     @property
-    def _is_slow(self) -> bool:
+    def is_slow(self) -> bool:
+        """Whether reads are slow enough to be made ahead of time."""
         return self.reads_ahead and self.latency > SLOW_SECONDS
 
     def _take(self, sample: int) -> bytes:
@@ -140,7 +141,7 @@ class FileReader:
                 return self.source.read(sample)
         finally:
             del self._under_way[thread]
-            if not self._is_slow:  # once reads count as slow, they do until `reset`
+            if not self.is_slow:  # once reads count as slow, they do until `reset`
                 self.latency += (
                     _without_gil_waits(time.monotonic() - start, 4) - self.latency
                 ) / _AVERAGED_READS

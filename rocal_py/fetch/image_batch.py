@@ -127,7 +127,7 @@ class ImageBatch:
         return addresses
 
     def decode(self, position: int, window: Window, downscale: int, color: Color) -> Patch:
-        """Returns pixels that cover a window of an image that is not `held`. They may be shared, so only read.
+        """Returns pixels that cover a window of an image that is not `held`. Others may read them too.
 
         The window is in the image as it is stored, at 1 / `downscale` of its size.
 
@@ -147,7 +147,7 @@ class ImageBatch:
         return patch
 
     def refuse(self, position: int) -> None:
-        """Leaves a JPEG that the compiled decoder has refused to the libraries, which tell damage from quirks."""
+        """Leaves a JPEG that the compiled decoder has refused to the libraries, which judge its faults."""
         record = self.records[position]
         record["baseline"] = record["on_gpu"] = record["indexed"] = False
         image = self._open(position, ctypes.string_at(int(record["address"]), int(record["size"])))

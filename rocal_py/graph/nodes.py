@@ -132,11 +132,14 @@ class Graph:
         """Whether some node must see a whole batch at once."""
         return any(node.op.whole_batch for node in self.live)
 
-    @property
-    def depends_on_batch(self) -> bool:
-        """Whether, under today's parameters, a sample depends on the batch that it is in."""
+    def depends_on_batch(self, parameters: Snapshot) -> bool:
+        """Whether, under these values of the parameters, a sample depends on the batch that it is in."""
+        return self._always_depends_on_batch or any(one.depends_on_batch for one in parameters.values())
+
+    @functools.cached_property
+    def _always_depends_on_batch(self) -> bool:
         numbers = (number for node in self.live for number in numbers_in(tuple(node.drawn.values())))
-        drawn = (n.source.distribution if isinstance(n.source, Parameter) else n.source for n in numbers)
+        drawn = (number.source for number in numbers if not isinstance(number.source, Parameter))
         chooses = any(node.constants.get("per") == "batch" for node in self.live)
         return self.pairs or self.whole_batch or chooses or any(one.depends_on_batch for one in drawn)
 

@@ -11,6 +11,7 @@ from rocal_py.fetch.caches.selection import CacheMode
 from rocal_py.types import DType, LastBatchPolicy
 
 OnError = Literal["raise", "skip", "replace"]
+ExecutorName = Literal["auto", "threads", "processes", "ray"]
 
 
 class Settings(NamedTuple):
@@ -20,6 +21,9 @@ class Settings(NamedTuple):
     seed: Annotated[int, Within(0, 2**32 - 1)] | None = None
     num_threads: Annotated[int, Within(0, 1024)] = 0
     """0 is this rank's share of the cores."""
+    executor: ExecutorName = "auto"
+    num_workers: Annotated[int, Within(1, 4096)] | None = None
+    """Ray's actors. None is this rank's share of the cluster's free CPUs, up to 16."""
     prefetch_queue_depth: Annotated[int, Within(1, 1024)] | None = None
     """None is as many batches as keep the threads busy."""
     device: str = "cpu"
@@ -63,6 +67,10 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
     rank, world = settings.rank, settings.world_size
     if (rank is None) != (world is None) or (rank or 0) >= (world or 1):
         raise GraphError("`rank` and `world_size` go together, and `rank` counts from 0 to one less")
+    if settings.num_workers and settings.executor != "ray":
+        raise GraphError(
+            "`num_workers` counts Ray's actors; for the cores of this machine, give `num_threads`"
+        )
     return settings
 
 

@@ -13,7 +13,7 @@ from rocal_py.errors import GraphError, located, without_secrets
 from rocal_py.graph.document import FLOAT
 from rocal_py.graph.nodes import Graph, Missing, Node
 from rocal_py.graph.settings import Settings
-from rocal_py.graph.versions import LATER_SETTINGS, VERSION
+from rocal_py.graph.versions import VERSION
 from rocal_py.parameters.notation import write_distribution
 from rocal_py.parameters.registry import Parameter
 
@@ -39,7 +39,7 @@ def write_pipeline(graph: Graph, settings: Settings) -> str:
     changed = {
         name: value for name, value in settings._asdict().items() if value != Settings._field_defaults[name]
     }
-    for name in LATER_SETTINGS:  # these are each rank's own
+    for name in ("rank", "world_size"):  # these are each rank's own
         changed.pop(name, None)
     sections = {
         "vars": writer.variables,

@@ -10,7 +10,7 @@ VERSION = 2
 VERSIONS = (1, VERSION)
 """A file that states none is of version 1."""
 
-LATER_SETTINGS = ("rank", "world_size")
+LATER_SETTINGS = ("rank", "world_size", "executor", "num_workers")
 """In a file of version 1 these may be the names of vars."""
 
 

@@ -186,7 +186,7 @@ def _make_op(definition: Definition) -> CustomOp:
     vars(lower).update(__signature__=signature)
     lower.__doc__ = function.__doc__
     lower.__module__ = function.__module__
-    return CustomOp(definition.name, lower, definition=definition)
+    return CustomOp(definition.name, lower, runs_users_code=True, definition=definition)
 
 
 def _typed_keywords(function: Any, kind: "Kind") -> list[inspect.Parameter]:

@@ -84,6 +84,8 @@ class Op:
     """Whether the op reads each sample's partner in the batch (`Chunk.partners`)."""
     whole_batch: bool = False
     """Whether the op must see all samples of a batch in one chunk."""
+    runs_users_code: bool = False
+    """Whether the op calls a function of the user's."""
 
     def called_with(self, arguments: Mapping[str, Any]) -> "Op":
         """Returns the op as these arguments make it: itself, or for a reader that has boxes, that variant."""

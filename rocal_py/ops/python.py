@@ -33,7 +33,7 @@ def _unpickle(function: bytes) -> PicklableCallable:
     return PicklableCallable(cloudpickle.loads(function))
 
 
-@op
+@op(runs_users_code=True)
 def python_function(
     image: Image,
     *,

@@ -56,6 +56,8 @@ class ArraySource(PixelSource):
         normalized: Whether floats have no bounds; see `PixelType.of`.
     """
 
+    is_mutable = True
+
     def __init__(
         self,
         images: NDArray[Any],

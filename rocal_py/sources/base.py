@@ -32,6 +32,8 @@ class Source(ABC):
     """The objects and masks, if any. `classes` then names their labels, and the samples have no labels."""
     sequential = False
     """Whether the data set can be read only once an epoch, and in order."""
+    is_mutable = False
+    """Whether it reads objects of the user's, which their program may change at any time."""
     selected: NDArray[np.int64] | None = None
     """The ids in the split that the reader was asked for, if one file holds several splits."""
 

@@ -45,6 +45,8 @@ class DatasetSource(ItemSource):
         thread_safe: Whether several threads may index the data set at once.
     """
 
+    is_mutable = True
+
     def __init__(
         self,
         dataset: Any,

@@ -17,7 +17,8 @@ _OWN_CGROUPS = Path("/proc/self/cgroup")
 
 # Set by Open MPI, MPICH and Intel MPI, and MVAPICH.
 _MPI_SIZE_VARIABLES = ("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_LOCAL_SIZE")
-_LOCAL_SIZE_VARIABLES = ("LOCAL_WORLD_SIZE", *_MPI_SIZE_VARIABLES)  # the first by torchrun and Accelerate
+LOCAL_SIZE_VARIABLE = "LOCAL_WORLD_SIZE"  # set by torchrun and Accelerate
+_LOCAL_SIZE_VARIABLES = (LOCAL_SIZE_VARIABLE, *_MPI_SIZE_VARIABLES)
 
 
 def usable_cores() -> int:
@@ -64,6 +65,11 @@ def _within_quota(cores: int) -> int:
             case [quota, period] if quota > 0:
                 cores = min(cores, math.ceil(quota / period))
     return cores
+
+
+def total_memory() -> int:
+    """Returns the bytes of memory that the machine has."""
+    return int(psutil.virtual_memory().total)
 
 
 def available_memory() -> int:

@@ -3,11 +3,13 @@
 Unlike a thread of `ThreadPoolExecutor`, one that is stuck in a read cannot keep the process alive.
 """
 
+import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -44,6 +46,20 @@ class ThreadPool:
                 self._threads.append(thread)
         return future
 
+    def share(self, parts: Sequence[Callable[[], None]]) -> None:
+        """Runs some functions on the calling thread, and on any of the pool's that come free meanwhile.
+
+        It returns once all have ended, and raises the exception of the first that has raised one.
+        """
+        futures: list[Future[None]] = [Future() for _ in parts]
+        untaken = deque(zip(futures, parts, strict=True))
+        for _ in range(min(len(parts), self._max_threads) - 1):
+            self.submit(self._run_parts, untaken)
+        self._run_parts(untaken)
+        wait(futures)
+        for future in futures:
+            future.result()
+
     def stop(self, deadline: float) -> None:
         """Cancels the tasks that have not begun, and waits for the others until `deadline`.
 
@@ -58,21 +74,31 @@ class ThreadPool:
             if thread is not threading.current_thread():  # the garbage collector runs on any thread
                 thread.join(max(deadline - time.monotonic(), 0))
 
+    @staticmethod
+    def run(future: Future[Result], function: Callable[..., Result], *arguments: Any) -> None:
+        """Calls a function unless the future is cancelled, and gives the future its result or error."""
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function(*arguments))
+            except BaseException as error:
+                future.set_exception(error)
+
     def _work(self) -> None:
         """Runs queued tasks on this thread, until the None that `stop` queues."""
         while task := self._tasks.get():
-            self._run(*task)
-            del task  # or an idle thread would hold on to a batch
+            future, function, arguments = task
+            if self._stopped:
+                future.cancel()
+            with delaying_forks():
+                self.run(future, function, *arguments)
+            del task, future, function, arguments  # or an idle thread would hold on to a batch
         self._tasks.put(None)  # passes the signal to stop on to the next thread
 
-    def _run(self, future: Future[Any], function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        """Runs one task unless it is cancelled, and gives its future the result or the exception."""
-        if self._stopped:
-            future.cancel()
-        if future.set_running_or_notify_cancel():
-            try:
-                with delaying_forks():
-                    result = function(*arguments)
-                future.set_result(result)
-            except BaseException as error:
-                future.set_exception(error)
+    def _run_parts(self, parts: deque[tuple[Future[None], Callable[[], None]]]) -> None:
+        """Runs the parts that no other thread has taken."""
+        with contextlib.suppress(IndexError):
+            while True:
+                future, part = parts.popleft()
+                if self._stopped:
+                    future.cancel()
+                self.run(future, part)

@@ -108,25 +108,25 @@ def forge(index, random):
 
 
 def fuzz_once(data, random):
-    """Damages a file before or after it is indexed, or damages its index. Returns the attack and its outcome."""
-    attack = str(random.choice(["file", "file", "indexed file", "index"]))
+    """Damages a file before or after it is indexed, or its index. Returns the fault and its outcome."""
+    fault = str(random.choice(["file", "file", "indexed file", "index"]))
     at_end = random.random() < 0.7
-    data = mutated(data, random) if attack == "file" else data
+    data = mutated(data, random) if fault == "file" else data
     records, index = guarded_record(data, at_end)
     if not records["baseline"][0] or int(records["width"][0]) * int(records["height"][0]) > 10**6:
-        return attack, "not tried"
-    if attack != "file":
+        return fault, "not tried"
+    if fault != "file":
         assert decode_a_window(records, random, at_end)
-    if attack == "index":
+    if fault == "index":
         forge(index[: records["points"][0]], random)
-    elif attack == "indexed file":  # the header stays, since the record is read from the same bytes
+    elif fault == "indexed file":  # the header stays, since the record is read from the same bytes
         start = records["scan_start"][0]
         scan = mutated(data, random)[start : len(data)].ljust(len(data) - start, b"\0")
         FILE.take(len(data), at_end)[start:] = np.frombuffer(scan, np.uint8)
     decoded = decode_a_window(records, random, at_end)
-    if decoded and attack == "file":
+    if decoded and fault == "file":
         assert_libjpeg_agrees(data)
-    return attack, "decoded" if decoded else "refused"
+    return fault, "decoded" if decoded else "refused"
 
 
 def assert_libjpeg_agrees(data):
@@ -170,9 +170,7 @@ def main(rounds, seed=0):
         if turn % 4 == 0:
             outcomes["progressive", tidy(mutated(progressive[turn // 4 % 2], random))] += 1
     print(outcomes)
-    reached = [
-        (attack, end) for attack in ("file", "indexed file", "index") for end in ("decoded", "refused")
-    ]
+    reached = [(fault, end) for fault in ("file", "indexed file", "index") for end in ("decoded", "refused")]
     assert all(outcomes[outcome] > rounds / 100 for outcome in [*reached, ("progressive", "untidy")])
 
 

@@ -60,7 +60,7 @@ def assert_windows_as_pillows(data, color="rgb"):
 
 
 def reduced(data, downscale, mode):
-    """Returns Pillow's draft at a scale. Pillow picks another scale for a tiny image, so then libjpeg-turbo's."""
+    """Returns Pillow's draft at a scale. For a tiny image it picks another, so simplejpeg stands in."""
     image = Image.open(io.BytesIO(data))
     if min(image.size) >= downscale**2:
         image.draft(image.mode, (image.width // downscale, image.height // downscale))

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import rocal_py as rp
-from rocal_py.engine import executor
+from rocal_py.engine.executors import threads as executor
 from rocal_py.sources import storage
 from tests.helpers import fingerprints, ids, our_threads, read_through, train, write_photos
 

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from rocal_py.engine.executor import Executor, PendingBatch
+from rocal_py.engine.executors.base import Executor, PendingBatch, Window
 from rocal_py.engine.iterator import EpochIterator
 from rocal_py.errors import GraphError
 from tests.helpers import fingerprint, fingerprints, train, write_photos
@@ -18,11 +18,15 @@ class Remote(Executor):
         super().__init__()
         self.maker = pickle.loads(pickle.dumps(pipe)).session.maker
 
-    def prefetch_depth(self):
-        return 3
+    def window(self):
+        return Window(3)
 
-    def submit(self, spec, alongside):
-        return Made(spec, pickle.dumps(self.maker.make_batch(pickle.loads(pickle.dumps(spec)))))
+    def submit(self, specs):
+        copies = pickle.loads(pickle.dumps(specs))
+        return [
+            Made(spec, pickle.dumps(self.maker.make_batch(copy)))
+            for spec, copy in zip(specs, copies, strict=True)
+        ]
 
     def close(self, timeout):
         pass

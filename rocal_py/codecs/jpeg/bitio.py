@@ -1,4 +1,4 @@
-"""Numba intrinsics with which the JPEG kernels read bits and bytes, many at a time.
+"""Built-ins with which the JPEG kernels read bits and bytes, many at a time.
 
 Offsets need no alignment. The accesses are checked if `NUMBA_BOUNDSCHECK` is set.
 """
@@ -16,6 +16,12 @@ RUN = 64
 """The bytes that `copy_run` moves."""
 
 _WORD = ir.IntType(64)
+
+
+@llvm_builtin
+def wide(number: Value | int) -> Value:
+    """Returns a number as int64. Numba's `int` leaves it unsigned, and compiles a callee for each type."""
+    return as_value(number).convert(np.int64)
 
 
 @llvm_builtin

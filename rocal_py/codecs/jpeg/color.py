@@ -11,6 +11,7 @@ from rocal_py.builtins.value import Value
 from rocal_py.builtins.vector import load, vstore
 from rocal_py.builtins.words import dot_pairs, multiply_rounded, pack_halves, regroup, zip_halves
 from rocal_py.codecs.image import Bytes
+from rocal_py.codecs.jpeg.bitio import wide
 from rocal_py.codecs.jpeg.planes import Cut
 from rocal_py.codecs.record import GRAY, YCBCR
 from rocal_py.formulas.jpeg import to_gray, to_rgb, upsample
@@ -100,8 +101,8 @@ def _chroma_row(
         even_bias, odd_bias = (8, 7) if chroma.smooth_y else (4, 8)
         for x in range(0, stride, PIXELS // 2):
             _upsample_across(planes, (near + x, far + x), (even_bias, odd_bias), room + 2 * x)
-        for x, odd in ((np.int64(0), np.int64(0)), (min(last_x, stride - 1), np.int64(1))):
-            nearest, above = np.int64(planes[near + x]), np.int64(planes[far + x])
+        for x, odd in ((0, 0), (min(last_x, stride - 1), 1)):
+            nearest, above = wide(planes[near + x]), wide(planes[far + x])
             planes[room + 2 * x + odd] = _upsample(
                 nearest, nearest, above, above, odd_bias if odd else even_bias
             )
@@ -147,8 +148,8 @@ def _load_levels(rows: tuple[Any, ...], x: Value) -> tuple[Value, ...]:
 @llvm_builtin
 def _load_colors(rows: tuple[Any, ...], x: Value) -> tuple[Value, ...]:
     """Returns the red, green and blue bytes of `PIXELS` pixels, from rows of Y, Cb and Cr."""
-    words = (_widen(levels) for levels in _load_levels(rows, x))
-    low, high = (to_rgb(*half, _weigh_chroma) for half in zip(*words, strict=True))
+    luma, blue, red = map(_widen, _load_levels(rows, x))
+    low, high = (to_rgb(luma[half], blue[half], red[half], _weigh_chroma) for half in (0, 1))
     return tuple(pack_halves(*halves, np.uint8) for halves in zip(low, high, strict=True))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.tensor import Record
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.bitio import byte_at, peek, unlikely
+from rocal_py.codecs.jpeg.bitio import byte_at, peek, unlikely, wide
 from rocal_py.codecs.jpeg.huffman import BITS, GROUP_STEPS, MAX_CODE_BITS, groups_of, look_up, value_of
 from rocal_py.codecs.jpeg.segments import mcu_blocks
 
@@ -74,11 +74,11 @@ def interleaved(note: Note) -> Callable[[Record, Bytes], None]:
 
     @inline
     def read_code(state: Record, cursor: int, bits: int, bit: int, coefficient: int) -> tuple[int, int, int]:
-        entry, length = look_up(state, np.int64(state.table_after[np.uint64(coefficient)]), bits)
+        entry, length = look_up(state, wide(state.table_after[np.uint64(coefficient)]), bits)
         if unlikely(length == 0):
             return bits, bit, coefficient | STOPPED
         coefficient = (coefficient + byte_at(state.steps, entry)) | byte_at(state.masks, entry)
-        place = np.int64(state.place_of[np.uint64(coefficient)])
+        place = wide(state.place_of[np.uint64(coefficient)])
         note(state, cursor, place, value_of(state, entry, length, bits), bit + length)
         return bits << length, bit + length, coefficient
 
@@ -90,14 +90,14 @@ def interleaved(note: Note) -> Callable[[Record, Bytes], None]:
         at0, at1, at2, at3 = coefficients[0], coefficients[1], coefficients[2], coefficients[3]
         while at0 | at1 | at2 | at3 < STOPPED:
             # One load has the bits of two codes. Taking turns keeps dependent instructions far apart.
-            rest0, bit0, at0 = read_code(state, np.int64(0), peek(data, bit0), bit0, at0)
-            rest1, bit1, at1 = read_code(state, np.int64(1), peek(data, bit1), bit1, at1)
-            rest2, bit2, at2 = read_code(state, np.int64(2), peek(data, bit2), bit2, at2)
-            rest3, bit3, at3 = read_code(state, np.int64(3), peek(data, bit3), bit3, at3)
-            _, bit0, at0 = read_code(state, np.int64(0), rest0, bit0, at0)
-            _, bit1, at1 = read_code(state, np.int64(1), rest1, bit1, at1)
-            _, bit2, at2 = read_code(state, np.int64(2), rest2, bit2, at2)
-            _, bit3, at3 = read_code(state, np.int64(3), rest3, bit3, at3)
+            rest0, bit0, at0 = read_code(state, 0, peek(data, bit0), bit0, at0)
+            rest1, bit1, at1 = read_code(state, 1, peek(data, bit1), bit1, at1)
+            rest2, bit2, at2 = read_code(state, 2, peek(data, bit2), bit2, at2)
+            rest3, bit3, at3 = read_code(state, 3, peek(data, bit3), bit3, at3)
+            _, bit0, at0 = read_code(state, 0, rest0, bit0, at0)
+            _, bit1, at1 = read_code(state, 1, rest1, bit1, at1)
+            _, bit2, at2 = read_code(state, 2, rest2, bit2, at2)
+            _, bit3, at3 = read_code(state, 3, rest3, bit3, at3)
         bits[0], bits[1], bits[2], bits[3] = bit0, bit1, bit2, bit3
         coefficients[0], coefficients[1], coefficients[2], coefficients[3] = at0, at1, at2, at3
 

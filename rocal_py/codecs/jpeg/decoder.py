@@ -13,6 +13,7 @@ from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import array_at, call, pointer
 from rocal_py.builtins.tensor import Record
 from rocal_py.codecs.image import Patch, Window
+from rocal_py.codecs.jpeg.bitio import wide
 from rocal_py.codecs.jpeg.color import PIXELS, choose_upsampling, write_pixels
 from rocal_py.codecs.jpeg.cursors import CURSOR_FIELDS, SPARE_BYTES
 from rocal_py.codecs.jpeg.huffman import CODE_TABLES, build_tables
@@ -41,6 +42,15 @@ def _decode_window(args: Record) -> None:
 
 decode_window = CpuKernel(_decode_window, args=DECODE_ARGS)
 """Decodes the window of a `baseline` record that its arguments name. For an empty one it only indexes."""
+
+
+def compile_ahead() -> None:
+    """On a machine's first run, starts compiling the decoder, which takes as long as all other kernels."""
+    decode_window.compile_ahead(_compile)
+
+
+def _compile() -> None:
+    decode_window.compile()
 
 
 def scratch_bytes(records: Records) -> int:
@@ -93,7 +103,7 @@ def _decode(args: Record, record: Record) -> bool:
     dropped = array_at(start + size, size, np.int32)
     restarts = array_at(start + 5 * size, size // 2, np.int32)
     file = array_at(record.address, record.size, np.uint8)
-    scan = unstuff(file, np.int64(record.scan_start), array_at(start, size, np.uint8), dropped, restarts)
+    scan = unstuff(file, wide(record.scan_start), array_at(start, size, np.uint8), dropped, restarts)
     mcus = record.mcu_columns * record.mcu_rows
     if scan.restart_count != ((mcus - 1) // record.restart if record.restart else 0):
         return False

@@ -7,8 +7,8 @@ DC codes, AC codes and the ends of blocks all have entries of one form, so readi
   that ends a block has a mask of 63.
 - `offsets`: what to subtract from those bits to get the signed value.
 
-A table is indexed by the next `BITS` bits, which hold a short code and its value's sign. The rare longer codes
-have a second table. In a table of groups, an entry stands for all the AC codes that lie in those bits.
+A table is indexed by the next `BITS` bits, which hold a short code and its value's sign. The rare longer
+codes have a second table. In a table of groups, an entry stands for all the AC codes that lie in those bits.
 """
 
 from typing import Any
@@ -18,7 +18,7 @@ import numpy as np
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.tensor import Record
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.bitio import byte_at, top_bits, unlikely
+from rocal_py.codecs.jpeg.bitio import byte_at, top_bits, unlikely, wide
 
 BITS = 11
 GROUP_STEPS = 10
@@ -52,7 +52,7 @@ CODE_TABLES = [
 @inline
 def build_tables(state: Record, file: Bytes, record: Record) -> None:
     """Fills the tables of single codes."""
-    _clear(state, np.int64(0), np.int64(1 << BITS))
+    _clear(state, 0, 1 << BITS)
     state.first_long_code[0] = state.last_long_entry[0] = 0
     state.first_long_entry[0] = 1
     for slot in range(6):
@@ -60,7 +60,7 @@ def build_tables(state: Record, file: Bytes, record: Record) -> None:
             state.table_of[slot] = state.table_of[slot - 2]
         else:
             state.table_of[slot] = SINGLE + slot
-            _build_table(state, file, np.int64(record.huffman[slot]), slot)
+            _build_table(state, file, wide(record.huffman[slot]), slot)
 
 
 @inline
@@ -69,7 +69,7 @@ def build_groups(state: Record, file: Bytes, record: Record) -> None:
     for slot in range(1, 6, 2):
         single, groups = SINGLE + slot, groups_of(SINGLE + slot)
         if state.table_of[slot] == single:
-            _build_groups(state, file, np.int64(record.huffman[slot]), groups)
+            _build_groups(state, file, wide(record.huffman[slot]), groups)
             state.first_long_code[groups] = state.first_long_code[single]
             state.first_long_entry[groups] = state.first_long_entry[single]
             state.last_long_entry[groups] = state.last_long_entry[single]
@@ -100,12 +100,12 @@ def look_up(state: Record, table: int, bits: int) -> tuple[int, int]:
 @inline
 def value_of(state: Record, entry: int, length: int, bits: int) -> Any:
     """Returns the value that follows the code at the high end of `bits`."""
-    return np.int16(top_bits(bits, length) - np.int64(state.offsets[np.uint64(entry)]))
+    return np.int16(top_bits(bits, length) - wide(state.offsets[np.uint64(entry)]))
 
 
 @inline
 def _build_table(state: Record, file: Bytes, counts: int, slot: int) -> None:
-    """Fills a table and its second table. `counts` is where the file has the number of codes of each length."""
+    """Fills a table and its second table. `counts` is where the file lists its codes by length."""
     table = SINGLE + slot
     at = table << BITS
     symbol_at = counts + 16
@@ -125,7 +125,7 @@ def _build_table(state: Record, file: Bytes, counts: int, slot: int) -> None:
             half = 1 << index_bits - length - 1  # a value whose first bit is 0 is negative
             for entry in range(np.uint64(at), np.uint64(at + 2 * half)):
                 state.lengths[entry], state.steps[entry], state.masks[entry] = total, step, mask
-                state.offsets[entry] = (code << size) + ((1 << size) - 1) * (np.int64(entry) < at + half)
+                state.offsets[entry] = (code << size) + ((1 << size) - 1) * (wide(entry) < at + half)
             at += 2 * half
             symbol_at += 1
             code += 1
@@ -148,7 +148,7 @@ def _build_groups(state: Record, file: Bytes, counts: int, table: int) -> None:
         symbol_at = counts + 16
         for length in range(1, min(width + 1, BITS)):
             for _ in range(byte_at(file, counts + length - 1)):
-                total, step, mask = _meaning(byte_at(file, symbol_at), length, np.int64(1))
+                total, step, mask = _meaning(byte_at(file, symbol_at), length, 1)
                 first = np.int32(mask << 16 | step << 8 | total if total else 0)
                 has_rest = 0 < total <= width and not mask
                 rests = 1 << width - total if has_rest else 1
@@ -162,8 +162,9 @@ def _build_groups(state: Record, file: Bytes, counts: int, table: int) -> None:
         for entry in range(np.uint64(at), np.uint64(2 << width)):
             groups[entry] = 0
     for index in range(1 << BITS):
-        entry, group = np.uint64((table << BITS) + index), groups[(1 << BITS) + index]
-        state.lengths[entry], state.steps[entry], state.masks[entry] = group, group >> 8, group >> 16
+        to = np.uint64((table << BITS) + index)
+        group = groups[(1 << BITS) + index]
+        state.lengths[to], state.steps[to], state.masks[to] = group, group >> 8, group >> 16
 
 
 @inline

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from rocal_py.builtins.compiler import inline
 from rocal_py.codecs.image import Bytes
 from rocal_py.codecs.jpeg.bitio import byte_at, load_word
@@ -26,15 +24,15 @@ def exif_orientation(exif: Bytes, size: int) -> Any:
         return -1
     start = 6 * (load_word(exif, 0) >> 16 == EXIF)  # some writers repeat it
     little = byte_at(exif, start) == byte_at(exif, start + 1) == ord("I")
-    directory = start + _number(exif, start + 4, np.int64(4), little)
+    directory = start + _number(exif, start + 4, 4, little)
     if directory + 2 > size:
         return -1
-    for entry in range(_number(exif, directory, np.int64(2), little)):
+    for entry in range(_number(exif, directory, 2, little)):
         at = directory + 2 + _ENTRY_BYTES * entry
         if at + 10 > size:
             break
-        if _number(exif, at, np.int64(2), little) == _ORIENTATION_TAG:
-            kind = _number(exif, at + 2, np.int64(2), little)
+        if _number(exif, at, 2, little) == _ORIENTATION_TAG:
+            kind = _number(exif, at + 2, 2, little)
             length = 2 * (kind in _SHORTS) + 4 * (kind in _LONGS)
             return _number(exif, at + 8, length, little) if length and at + 8 + length <= size else -1
     return -1

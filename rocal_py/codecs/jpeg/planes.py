@@ -1,4 +1,4 @@
-"""Decodes the MCUs around a window to planes of Y, Cb and Cr, with a cursor on each of four rows at a time."""
+"""Decodes the MCUs around a window to planes of Y, Cb and Cr, with a cursor on each of four rows."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.tensor import Record
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.bitio import byte_at
+from rocal_py.codecs.jpeg.bitio import byte_at, wide
 from rocal_py.codecs.jpeg.cursors import (
     CURSORS,
     END,
@@ -95,7 +95,7 @@ _decode_codes = interleaved(_note_value)
 
 @inline
 def decode_planes(state: Record, file: Bytes, scan: Scan, record: Record, cut: Cut, planes: Bytes) -> bool:
-    """Fills the planes of an indexed file. Returns False if the scan is damaged, or does not fit the index."""
+    """Fills the planes of an indexed file. Returns False if the scan is damaged or the index is wrong."""
     _prepare(state, file, record)
     blocks = mcu_blocks(record)
     width = cut.right - cut.left
@@ -114,7 +114,7 @@ def decode_planes(state: Record, file: Bytes, scan: Scan, record: Record, cut: C
                     state.mcu[cursor] = _IDLE
             if state.mcu[cursor] == _IDLE and unassigned:
                 # The last runs are shorter, so that the cursors finish together.
-                wanted = max(unassigned // CURSORS, _MIN_RUN_SPANS * np.int64(record.span))
+                wanted = max(unassigned // CURSORS, _MIN_RUN_SPANS * wide(record.span))
                 count = _begin_run(state, scan, record, cursor, row, column, cut.right - column, wanted)
                 unassigned -= count
                 column += count
@@ -134,7 +134,7 @@ def decode_planes(state: Record, file: Bytes, scan: Scan, record: Record, cut: C
 
 @inline
 def _prepare(state: Record, file: Bytes, record: Record) -> None:
-    choose_tables(state, record, np.bool_(False))
+    choose_tables(state, record, False)
     for slot in range(SLOTS):
         for coefficient in range(64):
             state.place_of[64 * slot + coefficient] = 64 * slot + PLACES[coefficient]
@@ -153,8 +153,8 @@ def _prepare(state: Record, file: Bytes, record: Record) -> None:
 def _begin_run(
     state: Record, scan: Scan, record: Record, cursor: int, row: int, column: int, most: int, wanted: int
 ) -> Any:
-    """Moves a cursor to the index's point before an MCU. Returns how many MCUs from that on it will decode."""
-    span = np.int64(record.span)
+    """Moves a cursor to the index's point before an MCU. Returns how many MCUs from there it will decode."""
+    span = wide(record.span)
     first = row * record.mcu_columns + column
     count = min((first + wanted) // span * span - first, most)
     point = index_of(record)[first // span]
@@ -178,7 +178,7 @@ def _begin(state: Record, scan: Scan, record: Record, cursor: int, blocks: int) 
     if record.restart:
         count = min(count, record.restart - mcu % record.restart)
         if mcu and mcu % record.restart == 0:
-            bit = np.int64(scan.restarts[mcu // record.restart - 1])
+            bit = wide(scan.restarts[mcu // record.restart - 1])
             state.dc[cursor, 0] = state.dc[cursor, 1] = state.dc[cursor, 2] = 0
     state.stretch_mcus[cursor] = count
     begin_stretch(state, cursor, bit, count * blocks)
@@ -202,7 +202,7 @@ def _finish_stretch(state: Record, record: Record, cut: Cut, cursor: int, blocks
                     block
                 ]
                 to = planes, state.block_start[block] + offset, state.plane_stride[component]
-                steps = state.quantization, 64 * np.int64(component)
+                steps = state.quantization, 64 * wide(component)
                 side = state.block_side[component]
                 if side == 8:
                     transform_block(8, (state.coefficients, at, dc), steps, to)

@@ -1,9 +1,9 @@
 """Reads a baseline JPEG's whole scan, to check it and to write its seek index. It decodes only DC values.
 
 With no index, only the first cursor knows where to start. The others start at a guess, and read nonsense
-until they chance on the start of an MCU, which takes a few hundred bytes. From there on they are right. So each
-cursor lists the MCUs that it sees, and the lists are then joined: an MCU is real if it starts at the bit where
-the real one before it ended.
+until they chance on the start of an MCU, which takes a few hundred bytes. From there on they are right. So
+each cursor lists the MCUs that it sees, and the lists are then joined: an MCU is real if it starts at the bit
+where the real one before it ended.
 """
 
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.tensor import Record
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.bitio import peek
+from rocal_py.codecs.jpeg.bitio import peek, wide
 from rocal_py.codecs.jpeg.cursors import (
     CURSORS,
     END,
@@ -78,15 +78,15 @@ def write_index(state: Record, file: Bytes, scan: Scan, record: Record) -> bool:
                 if state.mcus[cursor, listed, _START] != bit:
                     continue
                 if mcu == 0:
-                    index[0] = new_point(8 * np.int64(record.scan_start), (luma, blue, red))[0]
+                    index[0] = new_point(8 * wide(record.scan_start), (luma, blue, red))[0]
                     points = 1
                 mcu += 1
-                bit = np.int64(state.mcus[cursor, listed, _END])
+                bit = wide(state.mcus[cursor, listed, _END])
                 luma += state.mcus[cursor, listed, _DC]
                 blue += state.mcus[cursor, listed, _DC + 1]
                 red += state.mcus[cursor, listed, _DC + 2]
                 if mcu == total or bit > scan.end:
-                    return bool(past_marker(scan, bit, np.int64(EOI)) == scan.end)
+                    return bool(past_marker(scan, bit, EOI) == scan.end)
                 if mcu == points * record.span:
                     while scan.dropped[dropped] - dropped <= bit >> 3:
                         dropped += 1
@@ -134,7 +134,7 @@ def _list_mcus(state: Record, scan: Scan, blocks: int, start: int, restart: int,
                 following = _finish_stretch(state, scan, cursor, mcus, blocks)
                 if state.listed[cursor] + mcus > _LISTED_MCUS:
                     return
-                behind &= ~(np.int64(following >= state.goal[cursor]) << cursor)
+                behind &= ~(wide(following >= state.goal[cursor]) << cursor)
                 bit = following if following < scan.end else start
                 state.stretch_start[cursor] = following if following < scan.end else _IDLE
             _begin(state, cursor, bit, mcus * blocks)
@@ -157,12 +157,12 @@ def _finish_stretch(state: Record, scan: Scan, cursor: int, mcus: int, blocks: i
         listed[_START] = bit
         listed[_DC] = listed[_DC + 1] = listed[_DC + 2] = 0
         for block in range(blocks):
-            end = np.int64(state.block_ends[np.uint64(slot + block)])
+            end = wide(state.block_ends[np.uint64(slot + block)])
             if end == 0:
                 return _past_break(state, scan, cursor)
             component = state.component_of[block]
             bits = peek(scan.data, bit)
-            entry, length = look_up(state, np.int64(state.table_of[2 * component]) << BITS, bits)
+            entry, length = look_up(state, wide(state.table_of[2 * component]) << BITS, bits)
             listed[_DC + component] += value_of(state, entry, length, bits)
             bit = end
         listed[_END] = bit
@@ -180,8 +180,8 @@ def _past_break(state: Record, scan: Scan, cursor: int) -> Any:
 
 @inline
 def _past_restart(state: Record, scan: Scan, cursor: int, bit: int) -> Any:
-    """Returns `bit`, or the bit after the cursor's next restart marker if `bit` lies past that marker's start."""
-    after_marker = np.int64(scan.restarts[state.next_restart[cursor]])
+    """Returns `bit`, or if that is past the start of the cursor's next restart marker, the bit after it."""
+    after_marker = wide(scan.restarts[state.next_restart[cursor]])
     if bit <= after_marker - 16:
         return bit
     state.next_restart[cursor] += 1

@@ -8,7 +8,7 @@ from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import array_at
 from rocal_py.builtins.tensor import Record
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.bitio import byte_at, load_word
+from rocal_py.codecs.jpeg.bitio import byte_at, load_word, wide
 from rocal_py.codecs.jpeg.index import MAX_FILE_BYTES, lay_out_index
 from rocal_py.codecs.jpeg.orientation import EXIF, XMP, exif_orientation, xmp_orientation
 from rocal_py.codecs.record import GRAY, RGB, YCBCR, Records
@@ -79,7 +79,7 @@ def _read_header(file: Bytes, record: Record, tables: Any, exif: Bytes) -> None:
     frame = exif_size = xmp_start = xmp_end = record.restart = 0
     has_jfif = False
     adobe_transform = -1
-    marker, at, end = next_segment(record.address, len(file), np.int64(2))
+    marker, at, end = next_segment(record.address, len(file), wide(2))
     while marker and marker != SOS:
         name = load_word(file, at + 4) if end - at >= 12 else 0
         if marker in (DHT, DQT):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.codecs.image import Bytes
-from rocal_py.codecs.jpeg.bitio import peek, top_bits
+from rocal_py.codecs.jpeg.bitio import peek, top_bits, wide
 
 Lookup = NDArray[np.uint16]
 """By the next 16 bits: the code's length << 8 | its symbol, or 0 where no code starts so."""
@@ -73,7 +73,7 @@ def walk(
 @inline
 def _next_symbol(data: Bytes, bit: int, lookup: Lookup) -> tuple[int, int, int]:
     """Returns the next code's length, and its symbol's halves: a run of zeros, and the bits of a value."""
-    entry = lookup[top_bits(peek(data, bit), 16)] + 0
+    entry = wide(lookup[top_bits(peek(data, bit), 16)])
     return entry >> 8, entry >> 4 & 15, entry & 15
 
 

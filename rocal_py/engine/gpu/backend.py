@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from rocal_py.codecs import Color
-from rocal_py.engine.backend import Backend, UnsupportedBatchError
+from rocal_py.engine.backend import Backend, Share, UnsupportedBatchError, unshared
 from rocal_py.engine.collate import Collator
 from rocal_py.engine.cpu_backend import CpuBackend
 from rocal_py.engine.gpu.collate import GpuCollator, UploadingCollator
@@ -171,7 +171,7 @@ class GpuBackend(Backend):
             replace(chunk, decodes=[through_cache(decode, self.fetcher) for decode in chunk.decodes])
         )
 
-    def execute(self, chunk: Chunk, collator: Collator) -> None:
+    def execute(self, chunk: Chunk, collator: Collator, share: Share = unshared) -> None:
         assert isinstance(collator, GpuCollator)
         try:
             programs = self._programs_for(chunk.plan)

@@ -75,7 +75,7 @@ class GpuCollator(UploadingCollator):
             buffers = []
             for slot, (dtype, shape, sample_shapes) in self._buffers.items():
                 buffers.append(buffer := torch.empty(shape, dtype=dtype, device=self._stream.device))
-                self._slots[slot] = _split(buffer, sample_shapes) if sample_shapes else buffer
+                self.contents.slots[slot] = _split(buffer, sample_shapes) if sample_shapes else buffer
             work(buffers)
 
     def _addresses(self, slot: Slot, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:

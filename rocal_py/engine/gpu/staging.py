@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rocal_py.codecs.jpeg.gpu.decoder import GpuDecode
 from rocal_py.codecs.record import SIZE_FIELDS
 from rocal_py.engine.backend import UnsupportedBatchError
-from rocal_py.engine.decoding import decode_sources
+from rocal_py.engine.decoding import decode_pending, pending_steps
 from rocal_py.engine.gpu.file_cache import GpuFileCache
 from rocal_py.fetch.fetcher import Fetcher
 from rocal_py.fetch.image_batch import ImageBatch
@@ -74,7 +74,11 @@ class StagedBatch:
         decodes = [
             through_cache(decode, fetcher) for decode in self._left_to_cpu if (decode.steps != NONE).any()
         ]
-        self._pixels = decodes, [*decode_sources(self._plan.table, decodes)]  # kept until they are staged
+        table = self._plan.table
+        self._pixels = (
+            decodes,
+            [*decode_pending(table, pending_steps(table, decodes))],
+        )  # kept until they are staged
         self.cpu_decodes = sum(int(np.count_nonzero(decode.steps != NONE)) for decode in decodes)
 
     def stage(self) -> None:
@@ -133,7 +137,7 @@ class StagedBatch:
 
 
 def through_cache(decode: Decode, fetcher: Fetcher) -> Decode:
-    """Fetches images again as the CPU would, if its cache may have their pixels or only the GPU has their files."""
+    """Fetches images again as the CPU would, if its cache may have them or only the GPU has their files."""
     positions = np.flatnonzero(decode.steps != NONE)
     if not (fetcher.caches.decoded or decode.images.held[positions].any()):
         return decode

@@ -100,7 +100,7 @@ class BlobFile:
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
 
     def put(self, blobs: NDArray[np.void], claim: Claim) -> bool:
-        """Adds an array of `BLOB`, but for the keys that have one. Returns False if `claim` refused any space."""
+        """Adds an array of `BLOB`, but for the keys that have one. Returns False if `claim` refused."""
         blobs = blobs[np.unique(blobs["tag"], return_index=True)[1]]
         records = np.empty(int(blobs["size"].sum()) + _PAIR_BYTES * len(blobs), np.uint8)
         slots = np.empty((len(blobs), 2), np.int64)

@@ -1,6 +1,8 @@
 """The cache of whole decoded images, in this process's memory. It serves a whole chunk in each call."""
 
 import weakref
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,18 +37,21 @@ class DecodedCache:
     def __init__(self, samples: int, limit: Limit, leaving: int) -> None:
         self.account = Account()
         self._limit = limit
-        self._leaving = leaving
-        self._stamps = np.zeros(samples, np.int64)
-        self._sizes = np.zeros((len(SIZE_FIELDS), samples), np.int32)
+        self.leaving = leaving
+        self._stamps = self._new_table((samples,), np.int64)
+        self._sizes = self._new_table((len(SIZE_FIELDS), samples), np.int32)
         self._variants: dict[Variant, _Pixels] = {}
-        self._lock = Lock()
+        self._base = 0
+        """Is added to the addresses in its tables."""
+        lock = Lock()
+        self._locked: Callable[[], AbstractContextManager[None]] = lambda: lock
 
     def find(self, ids: Ids, stamps: Integers, records: Records) -> NDArray[np.bool_]:
         """Fills in the sizes of the images that it has in some variant, and returns which they are.
 
         It forgets an image if its file's stamp has changed.
         """
-        with self._lock:
+        with self._locked():
             found = self._forget_changed(ids, stamps)
             for name, values in zip(SIZE_FIELDS, self._sizes[:, ids], strict=True):
                 records[name] = values
@@ -54,26 +59,25 @@ class DecodedCache:
 
     def look_up(self, ids: Ids, stamps: Integers, variant: Variant) -> tuple[Integers, object]:
         """Returns the address of each image's packed pixels, or 0, and an object that keeps them alive."""
-        with self._lock:
+        with self._locked():
             if not (pixels := self._variants.get(variant)):
                 return np.zeros(len(ids), np.int64), None
-            return pixels.addresses[ids] * (self._stamps[ids] == stamps), pixels.blocks[ids]
+            addresses = pixels.addresses[ids] * (self._stamps[ids] == stamps)
+            return np.where(addresses, addresses + self._base, 0), pixels.blocks[ids]
 
     def allocate(self, sizes: Integers, slack: int) -> tuple[Bytes, Integers]:
         """Returns memory for as many images as the budget allows, and each one's offset in it, or -1.
 
         A size of 0 stands for an image that is not to be kept. The memory has `slack` bytes to spare.
         """
-        room = self._limit.room() - self._leaving
+        room = self._limit.room() - self.leaving
         costs = (sizes + ENTRY_OVERHEAD) * (sizes > 0) * (sizes + ENTRY_OVERHEAD <= room)
         fits = (costs > 0) & (np.cumsum(costs) <= room)
         cost = int(costs[fits].sum())
-        if not (cost and self.account.take(cost, self._limit, self._leaving)):
+        if not (cost and self.account.take(cost, self._limit, self.leaving)):
             return np.empty(0, np.uint8), np.full(len(sizes), -1)
         ends = np.cumsum(sizes * fits)
-        block = np.empty(ends[-1] + slack, np.uint8)
-        weakref.finalize(block, self.account.give_back, cost).atexit = False
-        return block, np.where(fits, ends - sizes, -1)
+        return self._new_block(int(ends[-1]) + slack, cost), np.where(fits, ends - sizes, -1)
 
     def keep(
         self,
@@ -89,16 +93,28 @@ class DecodedCache:
             return
         owner: Any = np.empty(1, object)
         owner[0] = block
-        with self._lock:
+        with self._locked():
             self._forget_changed(ids, stamps)
             if variant not in self._variants:
-                count = len(self._stamps)
-                self._variants[variant] = _Pixels(np.zeros(count, np.int64), np.empty(count, object))
+                self._add_variant(variant, np.empty(len(self._stamps), object))
             pixels = self._variants[variant]
-            pixels.addresses[ids] = addresses
+            pixels.addresses[ids] = addresses - self._base
             pixels.blocks[ids] = owner
             self._sizes[:, ids] = [records[name] for name in SIZE_FIELDS]
             self._stamps[ids] = stamps
+
+    def _add_variant(self, variant: Variant, blocks: NDArray[np.object_]) -> None:
+        self._variants[variant] = _Pixels(self._new_table(blocks.shape, np.int64), blocks)
+
+    def _new_table(self, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+        """Returns an array of zeros."""
+        return np.zeros(shape, dtype)
+
+    def _new_block(self, size: int, cost: int) -> Bytes:
+        """Returns memory for pixels, for which `cost` has been taken from the account."""
+        block = np.empty(size, np.uint8)
+        weakref.finalize(block, self.account.give_back, cost).atexit = False
+        return block
 
     def _forget_changed(self, ids: Ids, stamps: Integers) -> NDArray[np.bool_]:
         """Drops the images that have other stamps than these, and returns which are left."""

@@ -61,8 +61,8 @@ def look_up(file: BlobFile, records: Records) -> None:
 class PrivateIndexes:
     """Seek indexes in this process's memory."""
 
-    def __init__(self, limit: Limit) -> None:
-        self.account = Account()
+    def __init__(self, limit: Limit, account: Account | None = None) -> None:
+        self.account = account or Account()
         self._limit = limit
         self._indexes: dict[tuple[int, int], bytes] = {}
 
@@ -100,11 +100,11 @@ class _Writer:
 class SharedIndexes:
     """Seek indexes in a mapped file. A process pays for what it adds, and reads what any other has added."""
 
-    def __init__(self, folder: Path | ScratchFolder, limit: Limit) -> None:
+    def __init__(self, folder: Path | ScratchFolder, limit: Limit, account: Account | None = None) -> None:
         self._folder = folder  # a scratch folder lasts for as long as it is referenced
         self._path = (folder if isinstance(folder, Path) else folder.path) / FILE_NAME
         self._limit = limit
-        self.account = _accounts.setdefault(self._path, Account())
+        self.account = account or _accounts.setdefault(self._path, Account())
         is_new = not self._path.exists()
         self._writer = _Writer(self._path)
         if is_new:
@@ -143,18 +143,22 @@ class SharedIndexes:
 IndexCache = SharedIndexes | PrivateIndexes
 
 
-def open_indexes(source: EncodedSource, cache_dir: Path | None, limit: Limit) -> IndexCache:
+def open_indexes(
+    source: EncodedSource, cache_dir: Path | None, limit: Limit, account: Account | None = None
+) -> IndexCache:
     """Returns the index cache. With no `cache_dir`, readers of one data set meet in a temporary folder."""
     if cache_dir is None and limit.room() < EMPTY_SIZE:
-        return PrivateIndexes(limit)
+        return PrivateIndexes(limit, account)
     try:
         if cache_dir is not None:
-            return SharedIndexes(prepare_cache_dir(cache_dir), limit)
+            return SharedIndexes(prepare_cache_dir(cache_dir), limit, account)
         if sys.platform != "win32":
-            return SharedIndexes(ScratchFolder(xxhash.xxh3_64_hexdigest(source.digest().encode())), limit)
+            return SharedIndexes(
+                ScratchFolder(xxhash.xxh3_64_hexdigest(source.digest().encode())), limit, account
+            )
     except OSError as error:
         _log.warning("rocal_py: the seek index stays in this process's memory (%s)", error)
-    return PrivateIndexes(limit)
+    return PrivateIndexes(limit, account)
 
 
 def prepare_cache_dir(cache_dir: Path) -> Path:

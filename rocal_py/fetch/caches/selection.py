@@ -9,7 +9,7 @@ from rocal_py.codecs import Color, open_image
 from rocal_py.codecs.image import CHANNELS
 from rocal_py.codecs.jpeg.index import index_room
 from rocal_py.errors import RocalError
-from rocal_py.fetch.caches.budget import Limit
+from rocal_py.fetch.caches.budget import Account, Limit
 from rocal_py.fetch.caches.decoded import ENTRY_OVERHEAD, DecodedCache
 from rocal_py.fetch.caches.indexes import IndexCache, open_indexes
 from rocal_py.sources.encoded import EncodedSource
@@ -27,19 +27,35 @@ class Caches:
 
     indexes: IndexCache | None = None
     decoded: DecodedCache | None = None
+    limit: Limit | None = None
+    shared_account: Account | None = None
+    """What worker processes hold, if there are any."""
     hits: int = 0
     decoded_hits: int = 0
     """The hits that needed no decoding at all."""
     misses: int = 0
 
+    def take_counts(self) -> tuple[int, int, int]:
+        """Returns the three counts and clears them, for a worker to report."""
+        counts = self.hits, self.decoded_hits, self.misses
+        self.hits = self.decoded_hits = self.misses = 0
+        return counts
+
+    def add_counts(self, counts: tuple[int, int, int]) -> None:
+        """Adds what a worker has reported."""
+        self.hits += counts[0]
+        self.decoded_hits += counts[1]
+        self.misses += counts[2]
+
     def stats(self) -> dict[str, int | str]:
         """Returns the `cache` part of `Pipeline.stats`."""
+        accounts = {self.shared_account, *(cache.account for cache in (self.decoded, self.indexes) if cache)}
         return {
             "mode": "decoded" if self.decoded else "index" if self.indexes else "none",
             "hits": self.hits,
             "decoded_hits": self.decoded_hits,
             "misses": self.misses,
-            "bytes": sum(cache.account.held for cache in (self.decoded, self.indexes) if cache),
+            "bytes": sum(account.held for account in accounts if account),
         }
 
 
@@ -58,7 +74,7 @@ def open_caches(
         # With no index to fall back on, even a few decoded images are the best use of the budget.
         if mode == "decoded" or needs.pixels <= 2 * room or not needs.indexes:
             decoded = DecodedCache(len(source), limit, leaving=min(needs.indexes, max(room, 0) // 2))
-    return Caches(open_indexes(source, folder, limit), decoded)
+    return Caches(open_indexes(source, folder, limit), decoded, limit)
 
 
 class _Needs(NamedTuple):

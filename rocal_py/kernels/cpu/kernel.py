@@ -1,5 +1,7 @@
 """A CPU kernel: a compiled function of one `KERNEL_ARGS` record, which the run loop calls by its number."""
 
+import contextlib
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -7,9 +9,11 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.builtins.compiler import COMPILER_LOCK, callback
+from rocal_py.builtins.compiler import COMPILER_LOCK, callback, would_be_cached
 from rocal_py.builtins.tensor import TENSOR, Record
+from rocal_py.system.child_process import CAN_START, start_child
 from rocal_py.system.forking import Lock
+from rocal_py.system.machine import usable_cores
 
 KERNEL_ARGS = np.dtype(
     [
@@ -86,17 +90,47 @@ class CpuKernel:
         self._cache = cache
         self._args = args
         self._compiled: Any = None
+        self._was_asked_ahead = False
+        self._helper: threading.Thread | None = None
         with _numbering:
             self.number = len(_kernels)
             _kernels.append(self)
 
     def compile(self) -> None:
         """Compiles the kernel, or loads it from disk, and enters it in `ADDRESSES`."""
+        if ADDRESSES[self.number]:
+            return
+        if self._helper and self._helper.is_alive():
+            self._helper.join()
         with COMPILER_LOCK:
             if self._compiled is None:
-                signature = numba.void(numba.from_dtype(self._args))
-                self._compiled = callback(self._function, signature, cache=self._cache, uses=self.formula)
+                self._compiled = callback(
+                    self._function, self._signature, cache=self._cache, uses=self.formula
+                )
                 ADDRESSES[self.number] = self._compiled.address
+
+    def compile_ahead(self, main: Callable[[], None]) -> None:
+        """Has another process fill the disk cache with this kernel, while this one compiles others.
+
+        `main` is a top-level function that calls `compile`. Only the first call does anything.
+        """
+        with _numbering:
+            is_first, self._was_asked_ahead = not self._was_asked_ahead, True
+        can_help = is_first and CAN_START and not ADDRESSES[self.number] and usable_cores() > 1
+        if can_help and would_be_cached(self._function, self._signature):
+            self._helper = threading.Thread(
+                target=_run_child, args=[main], name="rocal_py compile", daemon=True
+            )
+            self._helper.start()
+
+    @property
+    def _signature(self) -> Any:
+        return numba.void(numba.from_dtype(self._args))
+
+
+def _run_child(main: Callable[[], None]) -> None:
+    with contextlib.suppress(OSError):  # this process then compiles the kernel itself
+        start_child(main).wait()
 
 
 def compile_missing(needed: NDArray[np.uint8]) -> None:

@@ -53,8 +53,6 @@ def choose_strategies(table: int, order: Any, copy: int, pad: int, tone_curve: i
     working_bytes = 0
     for last in order:
         end = steps[last]
-        if end.kind == SOURCE:
-            flags[end.kernel] = True
         if end.kind == SOURCE or end.place == ALIAS:
             continue
         first, channels = first_step(steps, last)

@@ -1,0 +1,1 @@
+"""Executors make batches from their specs, ahead of the caller: on threads, in processes or on Ray."""

@@ -1,0 +1,220 @@
+"""`executor: auto`, which starts on threads, and moves to processes if the GIL keeps the caller waiting.
+
+A process has only a copy of the user's functions and data. So it is trusted only while it makes the same
+bytes as this process does, and whatever keeps processes from working just leaves the pipeline on threads.
+"""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+
+from rocal_py.engine.batch import map_arrays
+from rocal_py.engine.batch_maker import BatchMaker
+from rocal_py.engine.executors.base import Executor, PendingBatch, Window
+from rocal_py.engine.executors.remote import RemoteExecutor
+from rocal_py.engine.executors.threads import ThreadExecutor
+from rocal_py.engine.executors.workers import Workers
+from rocal_py.engine.spec import BatchSpec
+from rocal_py.engine.stats import STAGES
+from rocal_py.errors import RocalError, WorkerError
+from rocal_py.parameters.stream import Ids
+from rocal_py.system.buffers import Allocate
+
+PATIENCE_SECONDS = 2.0
+"""The caller must have waited so long in all before processes start, unless an epoch is long."""
+CHECK_SECONDS = 5.0
+"""How often the bytes of a pipeline with the user's own objects are compared."""
+
+_SHORT_SECONDS, _LONG_SECONDS = 0.25, 5.0  # of an epoch
+_MIN_USED_SHARE = 0.85
+_WATCH_SECONDS = 0.3
+_MIN_WAITING_SHARE = 0.1
+_MIN_GIL_DEMAND = 0.3
+"""Threads lose little while, together, they want the GIL for less than this share of the time."""
+_FEW_THREADS, _BUSY_SHARE = 4, 0.93
+_CHECKED_SAMPLES = 32
+
+
+class _Totals(NamedTuple):
+    """Running totals at one moment, in seconds."""
+
+    waiting: float
+    caller: float
+    stages: float
+    compiled: float
+    cpu: float
+    samples: float
+
+
+class Choice:
+    """What `auto` has found out about a pipeline. It lasts from epoch to epoch."""
+
+    def __init__(self, maker: BatchMaker, workers: Workers) -> None:
+        self.maker = maker
+        self.workers = workers
+        self.obstacle = ""
+        """Why the pipeline stays on threads for good, if it does."""
+        self.is_verified = False
+        self.uses_processes = False
+        """Whether the latest batch went to them."""
+        self._has_started = False
+        self._since: _Totals | None = None
+        self._starved_seconds = 0.0
+
+    def processes_are_ready(self, threads: int, copies: bool, spec: BatchSpec) -> bool:
+        """Watches the threads, and starts processes in the background once those would be faster."""
+        if not self._has_started and self._threads_fall_short(threads):
+            self._has_started = True
+            arguments = threads, copies, [_first_samples(spec)]
+            threading.Thread(target=self._start, args=arguments, name="rocal_py start", daemon=True).start()
+        if (pool := self.workers.pool) and pool.failure and not self.obstacle:
+            self.give_up(pool.failure)
+        return bool(pool and not self.obstacle and (self.is_verified or pool.ready == pool.count))
+
+    def give_up(self, cause: object) -> None:
+        """Keeps the pipeline on threads from now on."""
+        self.obstacle = str(cause)
+        logging.getLogger("rocal_py").warning(
+            "rocal_py: worker processes would be faster, but the pipeline stays on threads: %s", cause
+        )
+        if self.workers.pool:
+            self.workers.pool.close()
+
+    def _start(self, threads: int, copies: bool, rehearsal: Sequence[BatchSpec]) -> None:
+        try:
+            self.workers.assignment(threads, copies, rehearsal)
+        except (RocalError, OSError) as error:
+            self.give_up(error)
+
+    def _threads_fall_short(self, threads: int) -> bool:
+        """Whether the caller has long been waiting for threads that Python holds back."""
+        totals = self.maker.backend.stats.totals
+        stages = sum(totals[stage] for stage in STAGES)
+        now = _Totals(
+            totals["waiting"],
+            totals["caller"],
+            stages,
+            totals["compiled"],
+            time.process_time(),
+            totals["samples"],
+        )
+        if not self._since:
+            self._since = now if totals["batches"] > 1 else None  # the first may have compiled kernels
+            return False
+        lately = _Totals(*np.subtract(now, self._since))
+        if (seconds := lately.waiting + lately.caller) < _WATCH_SECONDS or not lately.stages:
+            return False
+        self._since = now
+        sampler = self.maker.sampler
+        epoch_seconds = sampler.sample_count(0) * seconds / max(lately.samples, 1)
+        gil_demand = threads * (1 - lately.compiled / lately.stages)
+        cores_are_busy = threads <= _FEW_THREADS and lately.cpu > _BUSY_SHARE * threads * seconds
+        # A process makes whole batches, so some are idle at the end of a short epoch.
+        used_share = sampler.steps / (threads * math.ceil(sampler.steps / threads))
+        if (
+            lately.waiting < _MIN_WAITING_SHARE * seconds
+            or gil_demand < _MIN_GIL_DEMAND
+            or cores_are_busy
+            or used_share * max(gil_demand, 1) < _MIN_USED_SHARE
+            or epoch_seconds < _SHORT_SECONDS
+            or self.maker.backend.fetcher.reader.is_slow
+        ):
+            return False
+        self._starved_seconds += min(lately.waiting, _WATCH_SECONDS)  # one long stall is no sign
+        return self._starved_seconds >= (
+            2 * _WATCH_SECONDS if epoch_seconds > _LONG_SECONDS else PATIENCE_SECONDS
+        )
+
+
+class AutoExecutor(Executor):
+    """Gives each batch to threads or to processes. The arguments are those of `ThreadExecutor`."""
+
+    def __init__(self, choice: Choice, threads: int, allocate: Allocate | None = None) -> None:
+        super().__init__()
+        self._choice = choice
+        self._threads = threads
+        self._allocate = allocate
+        self._local = ThreadExecutor(choice.maker, threads, allocate)
+        self._remote: RemoteExecutor | None = None
+        self._current: Executor = self._local
+        self._next_check = 0.0
+        self._parameters: Any = None
+        self._calm_batches = math.inf
+        """Submitted since the parameters last changed."""
+
+    def window(self) -> Window:
+        return self._current.window()
+
+    def submit(self, specs: Sequence[BatchSpec]) -> Sequence[PendingBatch]:
+        if self._parameters not in (None, specs[0].parameters):
+            self._calm_batches = 0
+        self._parameters = specs[0].parameters
+        self._calm_batches += len(specs)
+        # Threads redo a batch together, where one process would do it alone, so they follow updates faster.
+        is_calm = self._calm_batches > 8 * self._threads
+        remote = self._trusted_remote(specs[0]) if is_calm else None
+        self._choice.uses_processes = remote is not None
+        self._current = remote or self._local
+        return self._current.submit(specs)
+
+    def read_ahead(self, ids: Ids) -> None:
+        self._current.read_ahead(ids)
+
+    def close(self, timeout: float) -> None:
+        self._local.close(timeout)
+        if self._remote:
+            self._remote.close(timeout)
+
+    def _trusted_remote(self, spec: BatchSpec) -> RemoteExecutor | None:
+        choice, copies = self._choice, self._allocate is not None
+        if not choice.processes_are_ready(self._threads, copies, spec):
+            return None
+        try:
+            if not self._remote:
+                assignment = choice.workers.assignment(self._threads, copies)
+                self._remote = RemoteExecutor(choice.maker, assignment, self._threads, self._allocate)
+            if not choice.is_verified or (
+                choice.workers.has_users_objects and time.monotonic() >= self._next_check
+            ):
+                self._verify(self._remote, _first_samples(spec))
+        except WorkerError as error:
+            choice.give_up(error)
+            return None
+        return self._remote if choice.is_verified else None
+
+    def _verify(self, remote: RemoteExecutor, spec: BatchSpec) -> None:
+        """Makes a few samples here and in a worker. Raises `WorkerError` unless they are the same."""
+        (pending,) = remote.submit([spec])
+        try:
+            expected = self._choice.maker.make_batch(spec).batch
+        except Exception:  # the batch itself will raise that, and the next one is compared instead
+            return
+        try:
+            pending.wait()
+        except Exception as error:
+            raise WorkerError(f"a worker fails where this process does not: {error}") from error
+        if _contents(pending.result().batch) != _contents(expected):
+            raise WorkerError(
+                "a worker makes other bytes, so your function or data set has its own state or randomness; "
+                "give `executor: processes` if copies of it will do"
+            )
+        self._choice.is_verified = True
+        self._next_check = time.monotonic() + CHECK_SECONDS
+
+
+def _first_samples(spec: BatchSpec) -> BatchSpec:
+    return replace(spec, samples=spec.samples[:_CHECKED_SAMPLES], padded=spec.padded[:_CHECKED_SAMPLES])
+
+
+def _contents(batch: Any) -> Any:
+    """Returns a batch's outputs in a form that `==` compares."""
+    return map_arrays(
+        lambda array: (np.shape(array), xxhash.xxh3_128_digest(np.asarray(array).tobytes())), [*batch]
+    )

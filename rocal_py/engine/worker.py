@@ -1,0 +1,187 @@
+"""What runs in a worker process or a Ray actor: it is sent a pipeline, and then makes its batches."""
+
+import io
+import pickle
+import time
+import traceback
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+import xxhash
+
+from rocal_py.engine.batch_maker import BatchMaker, Job
+from rocal_py.engine.collate import Contents
+from rocal_py.engine.cpu_backend import CpuBackend, fetcher_for
+from rocal_py.engine.sampler import Sampler
+from rocal_py.engine.spec import BatchSpec
+from rocal_py.engine.stats import Stats
+from rocal_py.errors import WorkerError
+from rocal_py.fetch.caches.selection import Caches
+from rocal_py.fetch.caches.sharing import SharedCaches
+from rocal_py.graph.nodes import Graph
+from rocal_py.graph.settings import Settings
+from rocal_py.sources.base import Source
+from rocal_py.system.buffers import Allocate
+from rocal_py.system.thread_pool import ThreadPool
+
+_READ_THREADS = 8
+_SHARED_BUFFER_BYTES = 2**16
+
+
+class PickledPipeline(NamedTuple):
+    """All that a worker needs to make batches."""
+
+    data: bytes
+    buffers: list[memoryview]
+    """The large arrays, which workers on one machine share."""
+    digest: bytes
+
+    @classmethod
+    def of(
+        cls, graph: Graph, source: Source, sampler: Sampler, settings: Settings, max_bytes: float
+    ) -> "PickledPipeline":
+        """Pickles a pipeline, with any function of the main module or of a notebook by value.
+
+        Raises:
+            WorkerError: Some part cannot be pickled, or its arrays and tensors have over `max_bytes`.
+        """
+        buffers: list[memoryview] = []
+
+        def set_aside(buffer: pickle.PickleBuffer) -> bool:
+            if is_large := buffer.raw().nbytes >= _SHARED_BUFFER_BYTES:
+                buffers.append(buffer.raw())
+            return not is_large
+
+        file = io.BytesIO()
+        pickler = _BoundedPickler(file, protocol=5, buffer_callback=set_aside)
+        pickler.bytes_left = max_bytes
+        try:
+            pickler.dump((graph, source, sampler, settings))
+        except Exception as error:  # users' objects can raise anything
+            raise WorkerError(
+                f"the pipeline cannot be sent to workers: {error}; use `executor: threads`"
+            ) from error
+        digest = xxhash.xxh3_128(data := file.getvalue())
+        for buffer in buffers:
+            digest.update(buffer)
+        return cls(data, buffers, digest.digest())
+
+
+class _BoundedPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """A pickler that stops before it copies more arrays and tensors than it may."""
+
+    bytes_left: float
+
+    def reducer_override(self, value: Any) -> Any:
+        """Counts the value's bytes, and then does as cloudpickle does."""
+        if hasattr(type(value), "__array__") and hasattr(type(value), "nbytes"):
+            self.bytes_left -= value.nbytes
+            if self.bytes_left < 0:
+                raise MemoryError("a copy of its arrays would not fit in memory")
+        return super().reducer_override(value)
+
+
+class MadeBatch(NamedTuple):
+    """A batch as a worker has left it, before `BatchMaker.finish`."""
+
+    contents: Contents
+    bad_files: dict[int, str]
+    parameter_draws: dict[str, Any]
+
+
+class Failure(NamedTuple):
+    """An exception on its way from a worker, which would otherwise lose its traceback and its cause."""
+
+    pickled: bytes
+    traceback: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        """Returns the failure for an exception."""
+        text = "".join(traceback.format_exception(error))
+        try:
+            pickle.loads(pickled := cloudpickle.dumps(error))
+        except Exception:  # a user's own exception may take other arguments than it keeps
+            pickled = pickle.dumps(WorkerError(f"{type(error).__name__}: {error}"))
+        return cls(pickled, text)
+
+    def error(self) -> Exception:
+        """Returns the exception, with the worker's traceback as its cause."""
+        error: Exception = pickle.loads(self.pickled)
+        error.__cause__ = WorkerError(f"in a worker:\n{self.traceback}")
+        return error
+
+
+class Reply(NamedTuple):
+    """A worker's answer to some specs."""
+
+    batches: list[MadeBatch | Failure]
+    seconds: float
+    """Of CPU time."""
+    output_bytes: float
+    """For each sample."""
+    stats: dict[str, float]
+    """To add to the pipeline's, as are the next two."""
+    cache_counts: tuple[int, int, int]
+    bad_files: dict[int, str]
+
+
+class Worker:
+    """Makes batches on one thread.
+
+    Args:
+        shared: The caches that it shares with others. Without them it has its own.
+        allocate: Gives the memory of batches.
+    """
+
+    def __init__(self, shared: SharedCaches | None = None, allocate: Allocate | None = None) -> None:
+        self._shared = shared
+        self._allocate = allocate
+        self._maker: BatchMaker | None = None
+        self._read_threads = ThreadPool(_READ_THREADS, "reader")
+
+    def load(self, data: bytes | memoryview, buffers: Iterable[Any]) -> None:
+        """Takes a `PickledPipeline`. A later one has the same data set, so the caches stay."""
+        graph, source, sampler, settings = pickle.loads(data, buffers=buffers)
+        fetcher = fetcher_for(source, settings)
+        caches: Caches | None = self._maker.backend.fetcher.open_caches("rgb") if self._maker else None
+        if self._shared and not caches:
+            folder = Path(settings.cache_dir).expanduser() if settings.cache_dir else None
+            caches = self._shared.for_worker(fetcher.reader.source, folder)
+        if caches:
+            fetcher.use_caches(caches)
+        self._maker = BatchMaker(graph, source, sampler, CpuBackend(fetcher, settings, Stats()))
+
+    def make(self, specs: Sequence[BatchSpec]) -> Reply:
+        """Makes batches of the pipeline that was last loaded."""
+        maker = self._maker
+        assert maker
+        start = time.process_time()
+        fetcher = maker.backend.fetcher
+        stats = maker.backend.stats = Stats()
+        jobs = [maker.start(spec, self._allocate) for spec in specs]
+        for spec in specs:
+            fetcher.reader.read_ahead(spec.samples.ids, self._read_threads)
+        maker.run_whole(jobs)
+        for spec in specs:
+            fetcher.reader.forget(spec.samples.ids)
+        seconds = time.process_time() - start
+        counts = fetcher.caches.take_counts()
+        return Reply(
+            [*map(_outcome, jobs)],
+            seconds,
+            maker.costs.output_bytes,
+            dict(stats.totals),
+            counts,
+            stats.bad_files,
+        )
+
+
+def _outcome(job: Job) -> MadeBatch | Failure:
+    return (
+        Failure.of(job.error)
+        if job.error
+        else MadeBatch(job.collator.contents, job.bad_files, job.parameter_draws)
+    )

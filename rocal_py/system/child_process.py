@@ -1,0 +1,58 @@
+"""Starts Python processes that run one function of ours, and that end when this process does.
+
+Unlike `multiprocessing`, it neither forks, which is unsafe beside threads and CUDA, nor runs the main module
+again, which would need `if __name__ == "__main__"`.
+"""
+
+import ctypes
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+CAN_START = sys.platform != "win32" and bool(sys.executable) and not hasattr(sys, "frozen")
+"""Whether this Python can start such processes."""
+
+_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+_PR_SET_PDEATHSIG = 1
+_PARENT_CHECK_SECONDS = 0.5
+
+
+def start_child(function: Callable[..., None], descriptors: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+    """Starts a process that calls a top-level function with these descriptors, which it inherits.
+
+    On Linux the process is killed when the calling thread ends.
+    """
+    code = (
+        f"from {__name__} import run_as_child\n"
+        f"from {function.__module__} import {function.__name__} as main\n"
+        f"run_as_child({os.getpid()}, main, {[*descriptors]})"
+    )
+    path = os.pathsep.join(map(os.path.abspath, sys.path))
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", code],
+        stdin=subprocess.DEVNULL,
+        env={**os.environ, **dict.fromkeys(_ONE_THREAD, "1"), "PYTHONPATH": path},
+        pass_fds=descriptors,
+        start_new_session=True,  # Ctrl-C is for the parent, which may carry on
+    )
+
+
+def run_as_child(parent: int, function: Callable[..., None], arguments: Sequence[Any]) -> None:
+    """The main function of a process from `start_child`."""
+    if sys.platform == "linux":  # this works even while some library keeps the GIL
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+    logging.getLogger("rocal_py").disabled = True  # the parent says all that there is to say, once
+    function(*arguments)
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(_PARENT_CHECK_SECONDS)
+    os._exit(1)

@@ -1,0 +1,114 @@
+"""`executor: auto` moves to processes only where they help, and only while they give the same bytes."""
+
+import itertools
+import os
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import rocal_py as rp
+from rocal_py import fn
+from rocal_py.engine.executors import auto
+from tests.helpers import built, fingerprints, train
+
+OFFSET = 1
+IMAGES = np.arange(64, dtype=np.uint8).repeat(48).reshape(64, 4, 4, 3)
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(auto, "PATIENCE_SECONDS", 0.1)
+
+
+def hold_the_gil():
+    end = time.thread_time() + 0.006
+    while time.thread_time() < end:
+        pass
+
+
+def pipeline_of(function, **settings):
+    def slow(pixels):
+        hold_the_gil()
+        return function(pixels)
+
+    def graph():
+        return fn.python_function(fn.readers.array(IMAGES)[0], function=slow)
+
+    return built(graph, batch_size=2, num_threads=2, **settings)
+
+
+def run_until(pipe, condition, offset):
+    """Checks every batch of whole epochs until the condition holds."""
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline
+        assert np.array_equal(np.concatenate([batch[0] for batch in pipe.batches()]), IMAGES + offset)
+
+
+def uses_processes(pipe):
+    return lambda: pipe.stats()["executor"] == "processes"
+
+
+def has_given_up(caplog):
+    return lambda: "stays on threads" in caplog.text
+
+
+def add_offset(pixels):
+    return pixels + np.uint8(OFFSET)
+
+
+def test_a_small_job_starts_no_processes(photos, monkeypatch):
+    monkeypatch.undo()
+    pipe = train(photos, num_threads=16)
+    fingerprints(pipe.batches())
+    assert pipe.session.workers.pool is None
+    assert pipe.stats()["executor"] == "threads"
+
+
+def test_a_caller_that_never_waits_starts_no_processes():
+    pipe = pipeline_of(lambda pixels: pixels)
+    for _ in pipe.batches():
+        time.sleep(0.08)
+    assert pipe.session.workers.pool is None
+
+
+def test_it_moves_to_processes_and_back_once_their_copy_is_out_of_date(monkeypatch, caplog):
+    monkeypatch.syspath_prepend(os.getcwd())
+    pipe = pipeline_of(add_offset)
+    run_until(pipe, uses_processes(pipe), 1)
+    monkeypatch.setitem(globals(), "OFFSET", 2)  # a worker imports this module afresh
+    run_until(pipe, has_given_up(caplog), 2)
+    assert "other bytes" in caplog.text
+    assert pipe.stats()["executor"] == "threads"
+
+
+def test_what_cannot_be_pickled_stays_on_threads(caplog):
+    lock = threading.Lock()
+    run_until(pipeline_of(lambda pixels: lock and pixels), has_given_up(caplog), 0)
+    assert "cannot pickle" in caplog.text
+
+
+def test_what_fails_only_in_a_worker_stays_on_threads(caplog):
+    owner = os.getpid()
+    run_until(
+        pipeline_of(lambda pixels: pixels if os.getpid() == owner else os._exit(1)), has_given_up(caplog), 0
+    )
+
+
+def test_frequent_updates_are_followed_on_threads():
+    gain = rp.create_float_parameter(1.0)
+
+    def graph():
+        image = fn.python_function(
+            fn.readers.array(IMAGES)[0], function=lambda pixels: hold_the_gil() or pixels
+        )
+        return image, fn.value(value=gain)
+
+    pipe = built(graph, batch_size=2, num_threads=2)
+    run_until(pipe, uses_processes(pipe), 0)
+    for step, batch in enumerate(itertools.islice(pipe.batches(), 6), 1):
+        assert batch[1].tolist() == [step] * 2
+        rp.update_float_parameter(step + 1.0, gain)
+    assert pipe.stats()["executor"] == "threads"

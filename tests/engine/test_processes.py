@@ -1,0 +1,208 @@
+"""Worker processes give the bytes that threads give, share their caches, and never outlive the program."""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import threading
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+import rocal_py as rp
+from rocal_py import fn
+from rocal_py.system.buffers import BufferPool
+from rocal_py.system.shared_memory import SharedFile, SharedHeap
+from tests.engine import executors
+from tests.helpers import built, fingerprint, fingerprints, train
+
+PROCESSES = {"executor": "processes", "num_threads": 2}
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_batches_and_resuming(photos, count):
+    executors.check_batches_and_resuming(photos, executor="processes", num_threads=count)
+
+
+def test_live_updates(photos):
+    executors.check_live_updates(photos, **PROCESSES)
+
+
+def test_bad_files(tmp_path):
+    executors.check_bad_files(tmp_path, executor="processes", num_threads=1)
+
+
+@pytest.mark.parametrize("pinned", [None, BufferPool().allocate], ids=["in place", "through a tail"])
+def test_recipes(pinned):
+    executors.check_recipes(pinned, executor="processes", num_threads=1)
+
+
+def test_images_of_any_size(photos):
+    executors.check_images_of_any_size(photos, **PROCESSES)
+
+
+def test_a_killed_worker_is_replaced(photos):
+    executors.check_survives(photos, lambda process: os.kill(process, signal.SIGKILL), **PROCESSES)
+
+
+def test_a_sample_that_kills_every_worker_is_an_error(photos):
+    executors.check_a_crash_is_an_error(photos, **PROCESSES)
+
+
+def test_batches_that_are_kept_are_never_overwritten_and_outlive_their_workers(photos):
+    pipe = train(photos, size=96, **PROCESSES)
+    kept = [batch for _ in range(8) for batch in pipe.batches()]
+    images = [batch.images for batch in kept]
+    assert [*map(fingerprint, kept)] == [
+        one for pipe in [train(photos, size=96)] * 8 for one in fingerprints(pipe.batches())
+    ]
+    sums = [float(array.sum()) for array in images]
+    workers = [*pipe.session.workers.pool._links]
+    del pipe, kept
+    gc.collect()
+    assert [link._child.poll() for link in workers] == [-signal.SIGKILL] * 2
+    assert [float(array.sum()) for array in images] == sums
+
+
+def test_dropped_batches_give_their_memory_back(photos):
+    pipe = train(photos, size=96, executor="processes", num_threads=1)
+    for _ in range(30):
+        fingerprints(pipe.batches())
+    (link,) = pipe.session.workers.pool._links
+    assert os.fstat(link._heap.descriptor).st_blocks * 512 < 40 * 4 * 96 * 96 * 3 * 4
+
+
+@pytest.mark.parametrize(("cache", "counter"), [("index", "hits"), ("decoded", "decoded_hits")])
+def test_workers_share_their_caches(photos, cache, counter):
+    pipe = train(photos, size=64, cache=cache, batch_size=1, executor="processes", num_threads=3)
+    fingerprints(pipe.batches())
+    before = pipe.stats()["cache"][counter]
+    fingerprints(pipe.batches())
+    assert pipe.stats()["cache"][counter] - before == 21
+
+
+def test_workers_share_one_budget(photos, monkeypatch):
+    monkeypatch.setattr("rocal_py.fetch.caches.budget._accounts", [])
+    pipe = train(
+        photos,
+        size=64,
+        cache="decoded",
+        cache_size=200_000,
+        batch_size=1,
+        executor="processes",
+        num_threads=3,
+    )
+    reference = train(photos, size=64, batch_size=1, cache="none")
+    for _ in range(3):
+        assert fingerprints(pipe.batches()) == fingerprints(reference.batches())
+    cache = pipe.stats()["cache"]
+    assert 150_000 < cache["bytes"] <= 200_000
+    assert 0 < cache["decoded_hits"] < 2 * 21
+
+
+def test_changes_to_the_users_objects_count_from_the_next_epoch():
+    images, state = np.zeros((6, 128, 128, 3), np.uint8), {"offset": 1}
+
+    def graph():
+        return fn.python_function(
+            fn.readers.array(images)[0], function=lambda pixels: pixels + np.uint8(state["offset"])
+        )
+
+    pipe = built(graph, batch_size=2, **PROCESSES)
+    assert {int(batch[0].max()) for batch in pipe.batches()} == {1}
+    images += 10
+    state["offset"] = 2
+    assert {int(batch[0].min()) for batch in pipe.batches()} == {12}
+
+
+def test_an_error_in_the_users_function_keeps_its_traceback(photos):
+    def faulty(pixels):
+        return {}["missing"]
+
+    pipe = built(
+        lambda: fn.python_function(fn.decoders.image(fn.readers.file(photos)[0]), function=faulty),
+        **PROCESSES,
+    )
+    with pytest.raises(rp.OpError, match=r"000\.jpg: KeyError") as caught:
+        next(pipe.batches())
+    assert "in faulty" in str(caught.value.__cause__)
+
+
+def test_what_cannot_go_to_workers_is_refused_with_the_fix(photos):
+    lock = threading.Lock()
+
+    def graph():
+        return fn.python_function(
+            fn.decoders.image(fn.readers.file(photos)[0]), function=lambda x: lock and x
+        )
+
+    with pytest.raises(rp.WorkerError, match=r"cannot pickle .*lock.*`executor: threads`"):
+        built(graph, **PROCESSES).batches()
+    with pytest.raises(rp.GraphError, match="counts Ray's actors"):
+        train(photos, num_workers=2)
+
+
+SCRIPT = """
+    import os, sys, time
+    import numpy as np
+    import torch
+    import rocal_py as rp
+    from rocal_py import fn
+
+    @rp.custom_op("pixel")
+    def halve(value):
+        return value / 2
+
+    def report(pixels):
+        return np.full((1, 1, 3), [os.getpid(), "torch" in sys.modules, pixels.max()], np.float32)
+
+    print("started", flush=True)
+    with rp.Pipeline(1, num_threads=2, executor="processes") as pipe:
+        image = fn.halve(fn.readers.array(np.full((8, 4, 4, 3), 200, np.uint8))[0])
+        pipe.set_outputs(fn.python_function(image, function=report, size=1, dtype="float32"))
+    print(*next(iter(pipe.loader()))[0].flatten().int().tolist(), flush=True)
+    time.sleep(60)
+"""
+
+
+def test_a_plain_script_needs_no_guard_and_leaves_nothing_behind_when_it_is_killed(tmp_path):
+    (script := tmp_path / "train.py").write_text(textwrap.dedent(SCRIPT))
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, text=True) as program:
+        try:
+            assert program.stdout.readline() == "started\n"
+            process, has_torch, level = map(int, program.stdout.readline().split())
+            workers = psutil.Process(program.pid).children()
+        finally:
+            program.kill()
+    assert (has_torch, level) == (False, 100)
+    assert len(workers) == 2
+    assert process in [worker.pid for worker in workers]
+    deadline = time.monotonic() + 10
+    while any(map(is_alive, workers)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_the_heap_takes_few_maps_and_gives_back_its_pages():
+    file = SharedFile()
+    heap = SharedHeap(file)
+    arrays = [heap.allocate((25_000,), np.int32) for _ in range(200)]
+    for number, array in enumerate(arrays):
+        array[:] = number
+    assert [set(array[[0, -1]]) for array in arrays] == [{number} for number in range(200)]
+    assert len({heap.locate(array)[0] for array in arrays}) < 8
+    del arrays[1:], array
+    heap.trim(0)
+    assert os.fstat(file.descriptor).st_blocks * 512 < 2 * 100_000
+    assert heap.locate(np.zeros(3)) is None
