@@ -8,6 +8,7 @@ import numba
 from numba.core import event, sigutils
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from rocal_py.builtins.kernel_cache import KernelCache
@@ -58,7 +59,7 @@ def callback(function: Callable[..., Any], signature: Any, *, cache: bool = True
 def would_be_cached(function: Callable[..., Any], signature: Any) -> bool:
     """Whether compiling a `callback` now would add it to the disk cache: it is not there yet, and can be."""
     compiled = _new_callback(function, signature, True, None)
-    return bool(compiled._cache.would_save(compiled._sig, compiled._targetctx.codegen()))
+    return bool(compiled._cache.would_save(compiled._sig, cpu_target.target_context.codegen()))
 
 
 def _new_callback(function: Callable[..., Any], signature: Any, cache: bool, uses: Any) -> Any:

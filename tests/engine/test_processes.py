@@ -206,3 +206,18 @@ def test_the_heap_takes_few_maps_and_gives_back_its_pages():
     heap.trim(0)
     assert os.fstat(file.descriptor).st_blocks * 512 < 2 * 100_000
     assert heap.locate(np.zeros(3)) is None
+
+
+def test_on_a_first_run_another_process_compiles_the_decoder(tmp_path):
+    code = """
+        from rocal_py.codecs.jpeg import decoder
+        from rocal_py.kernels.cpu import kernel
+
+        kernel.usable_cores = lambda: 2
+        decoder.compile_ahead()
+        decoder.decode_window.compile()
+        print(decoder.decode_window._compiled.cache_hits)
+    """
+    environment = {**os.environ, "ROCAL_PY_CACHE": str(tmp_path)}
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    assert subprocess.run(command, env=environment, capture_output=True, text=True).stdout == "1\n"
