@@ -18,9 +18,12 @@ def gather(source: Memory, indices: Value) -> Value:
     if indices.dtype.kind not in "iu" or not indices.lanes:
         raise TypingError("the indices must be a vector of integers")
     # Plain loads: most CPUs have no gather instruction, or one that is no faster.
-    offsets = (indices[lane].convert("int64").ir for lane in range(indices.lanes))
-    addresses = (builder().gep(source.ir, [offset]) for offset in offsets)
-    return join([Value(builder().load(address, align=1), source.dtype) for address in addresses])
+    return join([load_one(source, indices[lane]) for lane in range(indices.lanes)])
+
+
+def load_one(source: Memory, index: Value) -> Value:
+    """Returns `source[index]`. For emitters only."""
+    return Value(builder().load(builder().gep(source.ir, [index.convert("int64").ir]), align=1), source.dtype)
 
 
 @llvm_builtin

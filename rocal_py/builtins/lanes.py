@@ -12,6 +12,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from rocal_py.builtins.declare import Builtin, Vector
+from rocal_py.builtins.loops import forbid_unrolling
 
 
 def each_lane(compiled: Any, count: int) -> Builtin:
@@ -62,7 +63,7 @@ def each_lane(compiled: Any, count: int) -> Builtin:
                     builder.store(number, _lane_address(builder, slot, loop.index))
                 builder.store(builder.or_(builder.load(raised), failed), raised)
                 latch = builder.block
-            _forbid_unrolling(latch.terminator)
+            forbid_unrolling(latch.terminator)  # LLVM would unroll so short a loop before vectorising it
             gathered = context.make_tuple(builder, results, [builder.load(slot) for slot in outputs])
             return context.make_tuple(builder, signature.return_type, [gathered, builder.load(raised)])
 
@@ -81,15 +82,6 @@ def _lane_address(builder: Any, slot: Any, index: Any) -> Any:
     if not isinstance(stored, ir.VectorType):
         return slot
     return builder.gep(builder.bitcast(slot, stored.element.as_pointer()), [index])
-
-
-def _forbid_unrolling(branch: Any) -> None:
-    """Marks the loop that this branch closes. LLVM would unroll so short a loop before vectorising it."""
-    module = branch.module
-    hint = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
-    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
-    loop.operands = (loop, hint)  # a loop's metadata starts with itself
-    branch.set_metadata("llvm.loop", loop)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

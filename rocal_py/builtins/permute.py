@@ -1,17 +1,7 @@
 """A built-in that picks lanes by indices that are known only when the kernel runs. It needs AVX-512."""
 
-import functools
-
-from numba.core.registry import cpu_target
-
 from rocal_py.builtins.declare import llvm_builtin
 from rocal_py.builtins.value import Value, call_function
-
-
-@functools.cache
-def cpu_has_avx512() -> bool:
-    """Whether the CPU has AVX-512, so that `permute` may be used."""
-    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 @llvm_builtin

@@ -5,7 +5,7 @@ from numba.core.errors import TypingError
 
 from rocal_py.builtins.declare import MatrixRows, Memory, llvm_builtin, with_python_impl
 from rocal_py.builtins.rgb import vload_rgb, vstore_rgb
-from rocal_py.builtins.value import Value, as_value, promote
+from rocal_py.builtins.value import Value, as_value, concatenate, promote
 from rocal_py.builtins.vector import checked_lanes, load, vload, vstore
 
 _RGB_BYTES = 3, 16, np.dtype(np.uint8)  # left to itself, LLVM shuffles these in many small pieces
@@ -88,6 +88,43 @@ def vload_rows(lanes: int, source: Memory, index: Value | int, stride: Value | i
         stride: How many elements apart the rows start.
     """
     return tuple(vload(lanes, source, _row_start(index, stride, row)) for row in range(checked_lanes(lanes)))
+
+
+@llvm_builtin
+def vload_transposed(
+    lanes: int, source: Memory, index: Value | int, stride: Value | int
+) -> tuple[Value, ...]:
+    """Returns the first four columns of `lanes` rows that start `stride` elements apart.
+
+    The loads put each row in its place, so that the shuffles stay within four lanes, where they are cheap.
+    """
+    rows = [load(4, source, _row_start(index, stride, row)) for row in range(lanes)]
+    return _transpose_fours(*(concatenate(rows[first::4]) for first in range(4)))
+
+
+@llvm_builtin
+def vstore_transposed(rows: Value, target: Memory, index: Value | int, stride: Value | int) -> None:
+    """Writes the columns of four rows, in order and `stride` elements apart. It undoes `vload_transposed`.
+
+    `rows` is one vector that holds the rows end to end, each with a multiple of four lanes.
+    """
+    lanes = (rows.lanes or 1) // 4
+    columns = _transpose_fours(*(rows.shuffle(range(row * lanes, (row + 1) * lanes)) for row in range(4)))
+    for x in range(lanes):
+        vstore(columns[x % 4].shuffle(range(x & -4, (x & -4) + 4)), target, _row_start(index, stride, x))
+
+
+def _transpose_fours(a: Value, b: Value, c: Value, d: Value) -> tuple[Value, ...]:
+    """Transposes each square that four lanes of the four vectors make."""
+    zips = (0, 4, 1, 5), (2, 6, 3, 7)
+    zipped = [(shuffle_fours(a, b, order), shuffle_fours(c, d, order)) for order in zips]
+    return tuple(shuffle_fours(*pair, order) for pair in zipped for order in ((0, 1, 4, 5), (2, 3, 6, 7)))
+
+
+def shuffle_fours(first: Value, second: Value, order: tuple[int, ...]) -> Value:
+    """Shuffles each four lanes alike. In `order`, 0 to 3 are lanes of `first`, and 4 to 7 of `second`."""
+    lanes = first.lanes or 1
+    return first.shuffle([at + k % 4 + k // 4 * lanes for at in range(0, lanes, 4) for k in order], second)
 
 
 @llvm_builtin

@@ -146,6 +146,11 @@ class Value:
         """Returns the same bits as another type of the same size."""
         return Value(builder().bitcast(self.ir, llvm_type(np.dtype(dtype), self.lanes)), dtype)
 
+    def reinterpret(self, dtype: DTypeLike) -> "Value":
+        """Returns the same bits as a vector with lanes of another size."""
+        lanes = (self.lanes or 1) * self.dtype.itemsize // np.dtype(dtype).itemsize
+        return Value(builder().bitcast(self.ir, llvm_type(np.dtype(dtype), lanes)), dtype)
+
     def broadcast(self, lanes: int | None) -> "Value":
         """Returns a vector with this scalar in every lane. A vector, or `lanes=None`, changes nothing."""
         if self.lanes or not lanes:
@@ -185,6 +190,14 @@ def join(scalars: Sequence[Value]) -> Value:
     for lane, scalar in enumerate(scalars):
         vector = builder().insert_element(vector, scalar.ir, ir.IntType(32)(lane))
     return scalars[0].like(vector)
+
+
+def concatenate(vectors: Sequence[Value]) -> Value:
+    """Returns one vector with the lanes of all these. Their number must be a power of two."""
+    if len(vectors) == 1:
+        return vectors[0]
+    front, back = concatenate(vectors[: len(vectors) // 2]), concatenate(vectors[len(vectors) // 2 :])
+    return front.shuffle(range(2 * (front.lanes or 1)), back)
 
 
 def promote(*operands: Operand) -> list[Value]:

@@ -14,6 +14,7 @@ from rocal_py.kernels.cpu.implementation import CpuImplementation
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.pointwise import pointwise
 from rocal_py.kernels.cpu.reductions import band_scratch
+from rocal_py.kernels.cpu.tile import LANES
 from rocal_py.kernels.gpu.codegen import Formula
 from rocal_py.kernels.gpu.kernel import PIXEL, VALUE, Call, GpuKernel
 from rocal_py.plan.primitive import Primitive
@@ -64,7 +65,11 @@ clahe = _declare(
 )
 """Maps luma through the tables that `reductions.clahe_tables` has made for the nearest cells."""
 
-fill = _declare("fill", CpuImplementation(rectangles.fill), lambda: Call(gpu.pointwise.fill))
+fill = _declare(
+    "fill",
+    CpuImplementation(rectangles.fill, sized=lambda input, _: {"scratch": input.width + LANES}),
+    lambda: Call(gpu.pointwise.fill),
+)
 """Fills a rectangle with the step's pad value. The params are its left, top, right and bottom."""
 
 fill_with_noise = _declare(

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rocal_py import fn, types
-from rocal_py.builtins.byte_table import cpu_permutes_bytes
-from rocal_py.builtins.permute import cpu_has_avx512
+from rocal_py.builtins.byte_table import cpu_maps_bytes
+from rocal_py.builtins.cpu import cpu_has
 from rocal_py.kernels.cpu.strategy import TILES, TONE_CURVE
 from rocal_py.plan.step import OUTPUT
 from tests.ops.harness import pictures, pipeline, planned, run
@@ -18,6 +18,7 @@ OPS = {
     "channel_shuffle": fn.channel_shuffle,
     "saturation": fn.saturation,
     "grid_mask": lambda x: fn.grid_mask(x, tile=9, angle=20, fill=(1, 2, 3)),
+    "nearest": lambda x: fn.resize(x, size=(30, 75), interpolation_type="nearest"),
     "blur": fn.blur,
     "gaussian_blur": lambda x: fn.gaussian_blur(x, sigma={"uniform": [0.1, 0.5]}),
     "median 3": fn.median_blur,
@@ -26,6 +27,7 @@ OPS = {
     "erase with noise": lambda x: fn.random_erase(x, noise=True),
     "cutmix": lambda x: fn.cutmix(x, num_classes=2, per="sample"),
 }
+CURVES = {"bitwise": fn.posterize, "shared": fn.gamma_correction, "one for each channel": fn.equalize}
 
 
 def strategies(images, graph):
@@ -51,7 +53,7 @@ def test_a_lone_op_on_rgb_bytes_gives_the_bytes_of_the_tiles(name, size):
     assert np.array_equal(run(images, graph), run(images, planar).transpose(0, 2, 3, 1))
 
 
-@pytest.mark.skipif(not cpu_permutes_bytes(), reason="tone curves need AVX-512 VBMI")
+@pytest.mark.skipif(not cpu_maps_bytes(), reason="tone curves need AVX2")
 @pytest.mark.parametrize("channels", [1, 3, 4])
 def test_a_tone_curve_gives_the_bytes_of_the_tiles(channels):
     images = pictures(21, 70, channels)
@@ -66,7 +68,22 @@ def test_a_tone_curve_gives_the_bytes_of_the_tiles(channels):
     assert np.array_equal(run(images, graph), run(images, floats))
 
 
-@pytest.mark.skipif(not cpu_has_avx512(), reason="without AVX-512, RGB takes the same way as one channel")
+@pytest.mark.skipif(not cpu_maps_bytes(), reason="tone curves need AVX2")
+@pytest.mark.parametrize("name", CURVES)
+@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize("pixels", [24, 70, 131])
+def test_a_tone_curve_on_a_crop_gives_the_bytes_of_the_tiles(name, channels, pixels):
+    """A crop's rows are separate runs, of which the shortest do not fill a vector for each channel."""
+    images = pictures(9, 140, channels)
+
+    def graph(image):
+        return CURVES[name](fn.crop(image, crop=(7, pixels), position="random"))
+
+    floats = run(images, lambda image: fn.copy(graph(image), output_dtype=types.FLOAT))
+    assert np.array_equal(run(images, graph), floats)
+
+
+@pytest.mark.skipif(not cpu_has("avx512f"), reason="without AVX-512, RGB takes the same way as one channel")
 @pytest.mark.parametrize("interpolation", ["bilinear", "bicubic", "lanczos"])
 @pytest.mark.parametrize("width", [3, 17, 45, 47, 50, 53, 56, 60, 95, 97, 110, 120, 171, 400])
 def test_rgb_is_resampled_as_each_channel_is_alone(interpolation, width):

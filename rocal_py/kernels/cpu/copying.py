@@ -30,16 +30,18 @@ def copy_rows(args: Record) -> None:
 
     An input with a negative x stride is mirrored as it is copied, and must be RGB bytes.
     """
-    source = args.input
-    target = args.other
-    band = args.output.held
-    step = step_of(args)
+    copy_band(args.input, args.other, step_of(args), args.output.held.y, args.output.held.height)
+
+
+@inline
+def copy_band(source: Record, target: Record, step: Record, top: int, height: int) -> None:
+    """Copies `height` whole rows between two tensors, from row `top` on."""
     row_bytes = target.stride_y * step.itemsize
     source_stride = source.stride_y * step.itemsize
     forwards = source.stride_x > 0
-    streams = step.streams and band.height * row_bytes >= _MIN_STREAMED_BAND
-    rows = max(band.height, 1) if forwards and source_stride == row_bytes else 1  # contiguous: one copy
-    for y in range(band.y, band.y + band.height, rows):
+    streams = step.streams and height * row_bytes >= _MIN_STREAMED_BAND
+    rows = max(height, 1) if forwards and source_stride == row_bytes else 1  # contiguous: one copy
+    for y in range(top, top + height, rows):
         source_row = source.address + y * source_stride
         target_row = target.address + y * row_bytes
         if forwards:

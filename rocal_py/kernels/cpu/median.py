@@ -11,10 +11,10 @@ import numpy as np
 
 from rocal_py.builtins import common
 from rocal_py.builtins.common import convert
+from rocal_py.builtins.cpu import vector_bytes
 from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import address_of, pointer
-from rocal_py.builtins.permute import cpu_has_avx512
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.value import Value
 from rocal_py.builtins.vector import load, vload, vstore
@@ -22,11 +22,6 @@ from rocal_py.kernels.cpu.copying import PREFETCH_BYTES, copy_bytes
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.line_buffer import SLACK_FLOATS, lay_out_ring, new_rows, read_row, slot_of, tile_row
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, floats_from
-
-
-def _vector_bytes() -> int:
-    """Returns the bytes in one register. A neighbourhood of wider vectors would not fit the registers."""
-    return 64 if cpu_has_avx512() else 32
 
 
 @functools.cache
@@ -40,7 +35,7 @@ def median(radius: int, of_bytes: bool) -> CpuKernel:
     """
     element = np.uint8 if of_bytes else np.float32
     size = 2 * radius + 1
-    lanes = _vector_bytes() // np.dtype(element).itemsize
+    lanes = vector_bytes() // np.dtype(element).itemsize
 
     def medians(args: Record) -> None:
         tile = args.output
@@ -72,7 +67,7 @@ def _rgb_median(radius: int) -> CpuKernel:
     """
     size = 2 * radius + 1
     margin = 3 * radius
-    lanes = _vector_bytes()
+    lanes = vector_bytes()
 
     def rgb_medians(args: Record) -> None:
         tensor = args.input
@@ -106,7 +101,7 @@ def _store_medians(
     Each lane's is the median of the `size` × `size` square that starts at that lane's index in the first of
     the `rows`.
     """
-    lanes = _vector_bytes() // rows.dtype.itemsize
+    lanes = vector_bytes() // rows.dtype.itemsize
     values = [
         load(lanes, rows, index + stride_y * y + stride_x * x) for y in range(size) for x in range(size)
     ]

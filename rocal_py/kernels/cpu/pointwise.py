@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.common import clamp, convert, select
+from rocal_py.builtins.common import convert, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.index_space import get_index_space_offset, get_index_space_size
@@ -20,6 +20,7 @@ from rocal_py.kernels.cpu.tile import (
     LANES,
     block_count,
     block_start,
+    clamp_to_limits,
     pixel_count,
     plane,
     round_and_clamp,
@@ -107,7 +108,7 @@ def _to_float(values: Any) -> Any:
 def _to_byte(values: Any, limits: Any) -> Any:
     """Rounds and clamps values to bytes. Converting drops the fraction, so no `floor` is needed."""
     lowest, highest = limits
-    return convert(values if lowest == highest else clamp(values, lowest, highest) + 0.5, np.uint8)
+    return convert(values if lowest == highest else clamp_to_limits(values, lowest, highest) + 0.5, np.uint8)
 
 
 @inline

@@ -11,9 +11,11 @@ from rocal_py.builtins.common import mad, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.index_space import get_index_space_offset, get_index_space_size
 from rocal_py.builtins.memory import call, pointer
+from rocal_py.builtins.rgb import vstore_rgb
 from rocal_py.builtins.tensor import Record, element_index, set_window
 from rocal_py.builtins.vector import iota, splat, vload, vstore
 from rocal_py.formulas.noise import normal, uniforms
+from rocal_py.kernels.cpu.copying import copy_band, copy_bytes
 from rocal_py.kernels.cpu.kernel import KERNEL_ARGS, CpuKernel
 from rocal_py.kernels.cpu.tile import LANES, params_of, plane, step_of
 
@@ -31,7 +33,39 @@ def _overlap(args: Record) -> tuple[int, int, int, int]:
     return left, top, right - left, bottom - top
 
 
-@_confined_kernel
+@inline
+def _copy_with_patch(args: Record, patch: int, patch_stride: int) -> None:
+    """Copies RGB bytes to the batch, with the rectangle's rows taken from the address `patch` on."""
+    tensor = args.input
+    batch = args.output
+    left, top, width, height = _overlap(args)
+    if width <= 0 or height <= 0:
+        top = height = 0
+    for start, end in ((0, top), (top + height, batch.height)):
+        copy_band(tensor, batch, step_of(args), start, end - start)
+    for y in range(top, top + height):
+        target = batch.address + y * batch.stride_y
+        copy_bytes(tensor.address + y * tensor.stride_y, target, batch.stride_y, False)
+        copy_bytes(patch + (y - top) * patch_stride, target + 3 * left, 3 * width, False)
+
+
+@CpuKernel
+def fill_rgb(args: Record) -> None:
+    """The shortcut of `fill`. The scratch memory holds one row of the rectangle."""
+    pad = step_of(args).pad
+    pixel = splat(LANES, np.uint32(int(pad[0]) | int(pad[1]) << 8 | int(pad[2]) << 16))
+    for x in range(0, _overlap(args)[2], LANES):
+        vstore_rgb(pixel, pointer(args.scratch, np.uint8), 3 * x)
+    _copy_with_patch(args, args.scratch, 0)
+
+
+@CpuKernel
+def paste_rgb(args: Record) -> None:
+    """The shortcut of `paste`."""
+    _copy_with_patch(args, args.other.address, args.other.stride_y)
+
+
+@functools.partial(_confined_kernel, shortcut=fill_rgb)
 def fill(args: Record) -> None:
     """Fills the rectangle with the step's pad value."""
     tile = args.output
@@ -63,7 +97,7 @@ def fill_with_noise(args: Record) -> None:
                     vstore(select(x < left + width, noise, vload(LANES, values, i)), values, i)
 
 
-@_confined_kernel
+@functools.partial(_confined_kernel, shortcut=paste_rgb)
 def paste(args: Record) -> None:
     """Fills the rectangle with `other`, an image of the same size, by loading it straight into the tile."""
     tile = args.output

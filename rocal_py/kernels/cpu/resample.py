@@ -1,30 +1,44 @@
-"""The kernel that resizes an image with a separable filter, sixteen output rows at a time.
+"""The kernel that resizes an image with a separable filter, a strip of output rows at a time.
 
-Summing rows vectorises by itself, but summing columns does not. So the summed rows are transposed: each
-column becomes one vector, and the horizontal filter is again a sum of whole vectors. Transposing back then
-gives planes, for any number of channels.
+Summing rows vectorises by itself, but summing columns does not. So the summed rows are stored transposed:
+each column becomes one vector, and the horizontal filter is again a sum of whole vectors. Storing those sums
+transposed too gives planes, for any number of channels.
 """
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from rocal_py.builtins import common
 from rocal_py.builtins.common import mad
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.declare import Memory, llvm_builtin
+from rocal_py.builtins.gather import load_one, prefetch
+from rocal_py.builtins.loops import fold
 from rocal_py.builtins.memory import pointer
-from rocal_py.builtins.shuffle import transpose, vload_rows, vstore_rows
+from rocal_py.builtins.shuffle import vstore_transposed
 from rocal_py.builtins.tensor import Record, element_index
-from rocal_py.builtins.vector import splat, vload
+from rocal_py.builtins.value import Value, concatenate, constant
+from rocal_py.builtins.vector import load
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.load_store import HALVES, storage_type, widen
 from rocal_py.kernels.cpu.resample_rows import MAX_SPAN, can_resample_rows, fits_registers, resample_rows
 from rocal_py.kernels.cpu.taps import axis_taps
-from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane, round_and_clamp, step_of
+from rocal_py.kernels.cpu.tile import (
+    REGISTER_LANES,
+    block_count,
+    block_start,
+    plane,
+    round_and_clamp,
+    step_of,
+)
 
-_UNROLLED = 4 * LANES  # values summed at once: four independent vectors hide each other's latency
-_SEGMENT = 4 * _UNROLLED  # the part of each row that is summed before transposing
-_STAGING_SIZE = LANES * (_SEGMENT + LANES)  # floats, for a segment of each of `LANES` rows
+_STRIP = REGISTER_LANES  # rows: one for each lane
+# Either pass sums three vectors for each of four outputs at once. The twelve sums hide each other's latency,
+# and fit in sixteen registers.
+_SPAN = 3 * _STRIP
 
 
 def resample_scratch(channels: int, input_width: Any, taps: Any, outputs: Any) -> Any:
@@ -36,16 +50,16 @@ def resample_scratch(channels: int, input_width: Any, taps: Any, outputs: Any) -
         taps: The number of weights, over both axes.
         outputs: The number of output rows plus the number of output columns.
     """
-    return LANES * (channels * input_width + _UNROLLED) + 2 * (taps + outputs) + _STAGING_SIZE + 128
+    return _STRIP * (channels * input_width + _SPAN) + 2 * (taps + outputs) + 128
 
 
 def resample_row_multiple(dtype: str, channels: int, scale: Any, margin: Any) -> Any:
-    """Returns how many rows the kernel computes at once: 1 if it uses `resample_rows`, else `LANES`.
+    """Returns how many rows the kernel computes at once: 1 if it uses `resample_rows`, else `_STRIP`.
 
     `scale` and `margin` are the step's, along x. Each may be an array with a value for each sample.
     """
     by_rows = can_resample_rows(dtype) and channels == 3 and fits_registers(scale, 2 * margin + 1, MAX_SPAN)
-    return LANES - (LANES - 1) * by_rows
+    return _STRIP - (_STRIP - 1) * by_rows
 
 
 @functools.cache
@@ -56,6 +70,7 @@ def resampler(dtype: str) -> CpuKernel:
     """
     element = storage_type(dtype)
     half = HALVES.get(dtype, 0)
+    itemsize = np.dtype(element).itemsize
     by_rows = can_resample_rows(dtype)
 
     def resample(args: Record) -> None:
@@ -69,76 +84,95 @@ def resampler(dtype: str) -> CpuKernel:
                 return
         starts = pointer(y_taps.starts, np.int32)
         weights = pointer(y_taps.weights, np.float32)
-        staging = pointer(y_taps.after, np.float32)
-        columns = pointer(y_taps.after + 4 * _STAGING_SIZE, np.float32)
-        source = pointer(tensor.address, element)
+        columns = pointer(y_taps.after, np.float32)
+        origin = tensor.address + element_index(tensor, 0, x_taps.first, 0) * itemsize
+        source = pointer(origin, element)
         stride = tensor.stride_y
-        tap_count = y_taps.count
+        count = y_taps.count
         length = (x_taps.end - x_taps.first) * tensor.channels
-        segment = min(length, _SEGMENT)
-        for strip in range(0, window.height, LANES):
+        last = step.bottom - step.top - 1
+        for strip in range(0, window.height, _STRIP):
             top = window.y + strip - step.top
-            for begin in range(0, length, segment):
-                begin = min(begin, max(length - _UNROLLED, 0))
-                span = min(segment, length - begin)
-                for row in range(min(LANES, window.height - strip)):
-                    at = element_index(tensor, 0, x_taps.first, starts[top + row]) + begin
-                    first_weight = (top + row) * tap_count
-                    to = row * (_SEGMENT + LANES)
-                    if span < _UNROLLED:
-                        for x in range(span):
-                            total = np.float32(0)
-                            for k in range(tap_count):
-                                value = widen(source[at + k * stride + x], half)
-                                total = mad(value, weights[first_weight + k], total)
-                            staging[to + x] = total
-                        continue
-                    for block in range(block_count(span, _UNROLLED)):
-                        x = block_start(block, span, _UNROLLED)
-                        a = b = c = d = splat(LANES, np.float32(0))
-                        for k in range(tap_count):
-                            i = at + k * stride + x
-                            weight = weights[first_weight + k]
-                            a = mad(widen(vload(LANES, source, i), half), weight, a)
-                            b = mad(widen(vload(LANES, source, i + LANES), half), weight, b)
-                            c = mad(widen(vload(LANES, source, i + 2 * LANES), half), weight, c)
-                            d = mad(widen(vload(LANES, source, i + 3 * LANES), half), weight, d)
-                        vstore_rows((a, b, c, d), staging, to + x, LANES)
-                for x in range(0, span, LANES):
-                    square = transpose(vload_rows(LANES, staging, x, _SEGMENT + LANES))
-                    vstore_rows(square, columns, (begin + x) * LANES, LANES)
-            _sum_columns(args.output, step, strip, x_taps, columns, staging)
+            if length < _SPAN:
+                for i in range(length * _STRIP):
+                    y = min(top + i % _STRIP, last)
+                    total = np.float32(0)
+                    for k in range(count):
+                        value = widen(source[(starts[y] + k) * stride + i // _STRIP], half)
+                        total = mad(value, weights[y * count + k], total)
+                    columns[i] = total
+            else:
+                # The rows that only the next strip reads. The CPU cannot foresee so many short runs.
+                coming = starts[min(top + _STRIP - 1, last)], starts[min(top + 2 * _STRIP - 1, last)]
+                for block in range(block_count(length, _SPAN)):
+                    x = block_start(block, length, _SPAN)
+                    for row in range(coming[0] + count, coming[1] + count):
+                        prefetch(origin + (row * stride + x) * itemsize)
+                    for row in range(0, _STRIP, 4):
+                        a, b, c = _sum_taps(source, x, stride, starts, weights, count, top + row, last, half)
+                        vstore_transposed(a, columns, x * _STRIP + row, _STRIP)
+                        vstore_transposed(b, columns, (x + _STRIP) * _STRIP + row, _STRIP)
+                        vstore_transposed(c, columns, (x + 2 * _STRIP) * _STRIP + row, _STRIP)
+            _sum_columns(args.output, step, strip, x_taps, columns)
 
-    return CpuKernel(resample, dtype, rows=LANES, clamps_itself=True)
+    return CpuKernel(resample, dtype, rows=_STRIP, clamps_itself=True)
 
 
 @inline
-def _sum_columns(tile: Record, step: Record, strip: int, x_taps: Record, columns: Any, staging: Any) -> None:
+def _sum_columns(tile: Record, step: Record, strip: int, x_taps: Record, columns: Any) -> None:
     """Filters the transposed `columns` horizontally, into the tile's rows from row `strip` on.
 
     It takes three channels at a time, which share their weights. Sums past the last channel are dropped.
     """
     starts = pointer(x_taps.starts, np.int32)
     weights = pointer(x_taps.weights, np.float32)
-    width = tile.held.width
-    tap_count = x_taps.count
-    pitch = tile.channels * LANES
+    count = x_taps.count
+    width, channels = tile.held.width, tile.channels
+    pitch = channels * _STRIP
+    plane_stride = tile.stride_c
     limits = step.lowest, step.highest, step.rounds
-    for block in range(block_count(width, LANES)):
-        left = max(block_start(block, width, LANES), 0)
-        for channel in range(0, tile.channels, 3):
-            for x in range(left, min(left + LANES, width)):
-                at = (starts[x] - x_taps.first) * pitch + channel * LANES
-                a = b = c = splat(LANES, np.float32(0))
-                for k in range(tap_count):
-                    i = at + k * pitch
-                    weight = weights[x * tap_count + k]
-                    a = mad(vload(LANES, columns, i), weight, a)
-                    b = mad(vload(LANES, columns, i + LANES), weight, b)
-                    c = mad(vload(LANES, columns, i + 2 * LANES), weight, c)
-                sums = round_and_clamp(a, *limits), round_and_clamp(b, *limits), round_and_clamp(c, *limits)
-                vstore_rows(sums, staging, (x - left) * LANES, LANES * LANES)
-            for offset in range(min(3, tile.channels - channel)):
-                square = transpose(vload_rows(LANES, staging, offset * LANES * LANES, LANES))
-                # In a narrow tile each row runs into the next, which is written after it.
-                vstore_rows(square, plane(tile, channel + offset), strip * width + left, width)
+    for channel in range(0, channels, 3):
+        values = plane(tile, channel)
+        at = channel * _STRIP - x_taps.first * pitch
+        for block in range(block_count(width, 4)):
+            x = max(block_start(block, width, 4), 0)
+            a, b, c = _sum_taps(columns, at, pitch, starts, weights, count, x, width - 1, 0)
+            to = strip * width + x  # in a narrow tile each row runs into the next, which is written after it
+            vstore_transposed(round_and_clamp(a, *limits), values, to, width)
+            if channel + 1 < channels:
+                vstore_transposed(round_and_clamp(b, *limits), values, to + plane_stride, width)
+            if channel + 2 < channels:
+                vstore_transposed(round_and_clamp(c, *limits), values, to + 2 * plane_stride, width)
+
+
+@llvm_builtin
+def _sum_taps(
+    source: Memory,
+    at: Value,
+    stride: Value,
+    starts: Memory,
+    weights: Memory,
+    count: Value,
+    first: Value,
+    last: Value,
+    half: int,
+) -> tuple[Value, ...]:
+    """Applies the taps of the four outputs from `first` on. Those past `last` repeat that one.
+
+    Input i is the `_SPAN` values from `source[at + i * stride]` on. Each of the three results is a third of
+    that span, for all four outputs, as `vstore_transposed` takes it.
+    """
+    outputs = [common.min(first + i, last) for i in range(4)]
+    inputs = [at + load_one(starts, output) * stride for output in outputs]
+
+    def add_tap(k: Value, sums: Sequence[Value]) -> list[Value]:
+        added: list[Value] = []
+        for output, start in zip(outputs, inputs, strict=True):
+            weight = load_one(weights, output * count + k)
+            for x in range(0, _SPAN, _STRIP):
+                values = widen(load(_STRIP, source, start + k * stride + x), half)
+                added.append(mad(values, weight, sums[len(added)]))
+        return added
+
+    sums = fold(count, [constant(0, np.float32).broadcast(_STRIP)] * 12, add_tap)
+    return tuple(concatenate(sums[third::3]) for third in range(3))

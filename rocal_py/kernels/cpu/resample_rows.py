@@ -11,9 +11,10 @@ import numpy as np
 
 from rocal_py.builtins.common import convert, mad, select
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.cpu import cpu_has
 from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import pointer
-from rocal_py.builtins.permute import cpu_has_avx512, permute
+from rocal_py.builtins.permute import permute
 from rocal_py.builtins.shuffle import vload_planes, vstore_rows
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.builtins.vector import splat, vload
@@ -35,7 +36,7 @@ MAX_SPAN = 4 * LANES
 
 def can_resample_rows(dtype: str) -> bool:
     """Whether `resample_rows` can run on this CPU for images of this dtype."""
-    return dtype == "uint8" and cpu_has_avx512()
+    return dtype == "uint8" and cpu_has("avx512f")
 
 
 @inline

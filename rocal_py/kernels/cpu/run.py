@@ -89,6 +89,8 @@ def _run_pass(steps: Any, last: int, code: Any, params: Any, memory: int) -> Non
         _describe(args.output, end, code)
         _select(steps, head, args, code, params)
         args.scratch = scratch
+        if head.setup:
+            call(code[head.setup], args)
         call(code[end.finisher], args)
     elif end.strategy == TONE_CURVE:
         fill_with_levels(args.output, channels)

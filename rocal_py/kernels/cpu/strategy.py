@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rocal_py.builtins.byte_table import cpu_permutes_bytes
+from rocal_py.builtins.byte_table import cpu_maps_bytes
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, pointer
 from rocal_py.builtins.tensor import Record
@@ -39,7 +39,7 @@ class Finishers(NamedTuple):
 @functools.cache
 def finishers() -> Finishers:
     """Returns this CPU's `Finishers`."""
-    return Finishers(copy_rows.number, copy_padded.number, apply_curves.number * cpu_permutes_bytes())
+    return Finishers(copy_rows.number, copy_padded.number, apply_curves.number * cpu_maps_bytes())
 
 
 @kernel
@@ -111,7 +111,8 @@ def _flag_kernels(steps: Any, first: int, last: int, flags: Any) -> Any:
 def _can_copy(steps: Any, first: int, last: int) -> Any:
     """Whether the pass writes interleaved pixels to the batch, and changes at most a rectangle of them."""
     head, end, parent = steps[first], steps[last], steps[steps[first].input]
-    changes_little = end.kind == OUTPUT and (first == last or (head.confined and end.input == first))
+    confined = head.confined and end.input == first and not _has_shortcut(steps, first, last)
+    changes_little = end.kind == OUTPUT and (first == last or confined)
     interleaved = end.stride_x == end.channels and parent.stride_c == 1
     mirrored_rgb = parent.stride_x == -3 and end.channels == 3 and end.itemsize == 1
     return (
@@ -149,7 +150,8 @@ def _has_shortcut(steps: Any, first: int, last: int) -> Any:
     head, end, parent = steps[first], steps[last], steps[steps[first].input]
     alone = end.kind == OUTPUT and end.input == first
     fits = end.stride_x == end.channels and end.width >= _SHORTCUT_WIDTH
-    return head.shortcut != 0 and alone and fits and parent.channels == 3 and _has_packed_bytes(parent)
+    packed = _has_packed_bytes(parent) and (not head.inset or _has_packed_bytes(steps[head.other]))
+    return head.shortcut != 0 and alone and fits and parent.channels == 3 and packed
 
 
 @inline

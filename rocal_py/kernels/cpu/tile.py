@@ -8,15 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.common import clamp, floor
+from rocal_py.builtins import common
+from rocal_py.builtins.common import floor
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.cpu import vector_bytes
+from rocal_py.builtins.declare import llvm_builtin
 from rocal_py.builtins.memory import address_of, call, pointer
 from rocal_py.builtins.tensor import Record, set_window
+from rocal_py.builtins.value import Value
 from rocal_py.kernels.cpu.kernel import KERNEL_ARGS
 from rocal_py.plan.step import STEP
 
 LANES = 16
-"""The vector width that kernels are written for. LLVM splits it where registers are narrower."""
+"""The vector width that most kernels are written for, on every CPU.
+
+LLVM splits it where registers are narrower, and the parts then hide each other's latency.
+"""
+
+REGISTER_LANES = vector_bytes() // 4
+"""The width for kernels that hold too many vectors to split them: 16 with AVX-512, and else 8.
+
+No result may depend on it.
+"""
 
 TILE_PIXELS = 2048
 """The number of pixels that a tile aims for."""
@@ -83,8 +96,18 @@ def round_and_clamp(values: Any, lowest: Any, highest: Any, rounds: bool) -> Any
     """
     if lowest == highest:
         return values
-    clamped = clamp(values, lowest, highest)
+    clamped = clamp_to_limits(values, lowest, highest)
     return floor(clamped + 0.5) if rounds else clamped
+
+
+@llvm_builtin
+def clamp_to_limits(values: Value, lowest: Value, highest: Value) -> Any:
+    """Returns `clamp(values, lowest, highest)` for float32, where `highest` is positive.
+
+    A float compares with a positive one as their bits do, and more of the CPU's units compare integers.
+    """
+    raised = common.max(values, lowest).view(np.int32)
+    return common.min(raised, highest.convert(np.float32).view(np.int32)).view(np.float32)
 
 
 @inline

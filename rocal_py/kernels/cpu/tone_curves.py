@@ -4,26 +4,29 @@ Such a pass is a tone curve for each channel. Its steps run on one tile of the 2
 results are the tables for the image. The bytes are the same as from running the steps on every pixel.
 """
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from rocal_py.builtins.byte_table import map_bytes
 from rocal_py.builtins.common import convert
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.gather import prefetch
-from rocal_py.builtins.memory import address_of, pointer
+from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.streaming import LINE
 from rocal_py.builtins.tensor import Record, element_index
-from rocal_py.builtins.vector import iota, vload, vstore
+from rocal_py.builtins.value import Value, as_value, builder, concatenate
+from rocal_py.builtins.vector import iota, load, vload, vstore
 from rocal_py.formulas.color import LEVELS
-from rocal_py.kernels.cpu.copying import BLOCK_BYTES, PREFETCH_BYTES, load_block, store_block
+from rocal_py.kernels.cpu.copying import PREFETCH_BYTES, store_block
 from rocal_py.kernels.cpu.kernel import CpuKernel
-from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, plane, step_of
+from rocal_py.kernels.cpu.tile import LANES, REGISTER_LANES, block_count, block_start, plane, step_of
 
 MAX_CURVE_CHANNELS = 4
-# Row n - 1 is a mask of every nth byte, which selects one of n interleaved channels.
-_EVERY_NTH = np.array(
-    [255 * (np.arange(2 * BLOCK_BYTES) % n == 0) for n in range(1, MAX_CURVE_CHANNELS + 1)], np.uint8
-)
+_VECTOR_BYTES = 4 * REGISTER_LANES
+_EACH_BYTE = 0x01010101  # a byte times this fills a word
 
 
 @inline
@@ -39,8 +42,12 @@ def apply_curves(args: Record) -> None:
     """Maps the input's bytes through the tables that the tile holds, and writes them to `other`."""
     source = args.input
     target = args.other
-    tables = args.output.address
+    tables = pointer(args.output.address, np.uint8)
     curves = _pack_tables(args.output, target.channels)
+    flipped, kept = tables[0], tables[0] ^ tables[LEVELS - 1]
+    is_bitwise = curves == 1  # as inverting and posterising are
+    for level in range(LEVELS):
+        is_bitwise &= tables[level] == (level & kept) ^ flipped
     window = target.held
     length = window.width * target.channels
     rows = window.height
@@ -48,24 +55,57 @@ def apply_curves(args: Record) -> None:
         length = length * rows
         rows = 1
     streams = step_of(args).streams and (target.address | length) % LINE == 0
-    masks = address_of(_EVERY_NTH) + (curves - 1) * 2 * BLOCK_BYTES
+    size = curves * _VECTOR_BYTES
     for y in range(rows):
         start = source.address + element_index(source, 0, window.x, window.y + y)
         to = target.address + y * length
-        phase = 0  # the channel of the block's first byte
-        phase_advance = BLOCK_BYTES % curves
-        for block in range(block_count(length, BLOCK_BYTES)):
-            at = block_start(block, length, BLOCK_BYTES)
-            prefetch(start + at + PREFETCH_BYTES)
-            words = load_block(start + at)
-            mapped = map_bytes(pointer(tables, np.uint8), words)
-            if curves > 1:
-                phase = phase if at == block * BLOCK_BYTES else at % curves  # the last block overlaps
-                for channel in range(1, curves):
-                    channel_mapped = map_bytes(pointer(tables + channel * LEVELS, np.uint8), words)
-                    mapped ^= (mapped ^ channel_mapped) & load_block(masks + phase + curves - channel)
-                phase += phase_advance if phase + phase_advance < curves else phase_advance - curves
-            store_block(mapped, to + at, streams)
+        if length < size:
+            for i in range(length):
+                pointer(to, np.uint8)[i] = tables[i % curves * LEVELS + pointer(start, np.uint8)[i]]
+            continue
+        for group in range(block_count(length, size)):
+            at = block_start(group, length, size)
+            pixels = pointer(start + at, np.uint8)
+            if is_bitwise:
+                words = vload(REGISTER_LANES, pointer(start + at, np.uint32), 0)
+                mapped = (words & (kept * _EACH_BYTE)) ^ (flipped * _EACH_BYTE)
+                _store_blocks((mapped,), start + at, to + at, streams)
+            elif curves == 1:  # `_map_channels` needs the number as a constant
+                _store_blocks(_map_channels(1, tables, pixels), start + at, to + at, streams)
+            elif curves == 2:
+                _store_blocks(_map_channels(2, tables, pixels), start + at, to + at, streams)
+            elif curves == 3:
+                _store_blocks(_map_channels(3, tables, pixels), start + at, to + at, streams)
+            else:
+                _store_blocks(_map_channels(4, tables, pixels), start + at, to + at, streams)
+
+
+@llvm_builtin
+def _map_channels(channels: int, tables: Memory, pixels: Memory) -> tuple[Value, ...]:
+    """Maps `channels` blocks of interleaved bytes, each channel by its own table, and returns the blocks.
+
+    The bytes are first sorted into a block for each channel. Their order within that block is free, so each
+    stays as near to its lane as it can.
+    """
+    size = channels * _VECTOR_BYTES
+    order = sorted(range(size), key=lambda i: (i % channels, i % _VECTOR_BYTES, i))
+    loaded = load(size, pixels, 0)
+    mapped = []
+    for channel in range(channels):
+        block = loaded.shuffle(order[channel * _VECTOR_BYTES :][:_VECTOR_BYTES])
+        table = replace(tables, ir=builder().gep(tables.ir, [as_value(channel * LEVELS).ir]))
+        mapped.append(map_bytes(table, block))
+    joined = concatenate((mapped * 4)[:4])  # repeats stand in for missing channels
+    places = np.argsort(order).reshape(channels, _VECTOR_BYTES).tolist()
+    return tuple(joined.shuffle(block).reinterpret(np.uint32) for block in places)
+
+
+@inline
+def _store_blocks(blocks: Any, source: int, target: int, streams: bool) -> None:
+    """Writes consecutive blocks at `target`, and prefetches as many ahead of `source`."""
+    for k in range(len(blocks)):
+        prefetch(source + k * _VECTOR_BYTES + PREFETCH_BYTES)
+        store_block(blocks[k], target + k * _VECTOR_BYTES, streams)
 
 
 @inline

@@ -3,7 +3,7 @@
 import functools
 
 from rocal_py.builtins.gather import prefetch
-from rocal_py.builtins.shuffle import transpose, vload_rows, vstore_rows
+from rocal_py.builtins.shuffle import vload_transposed, vstore_rows
 from rocal_py.builtins.tensor import Record, element_index
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, load_window, plane, plane_size, step_of
@@ -35,6 +35,8 @@ def transposed(args: Record) -> None:
             for channel in range(tile.channels):
                 for square in range(block_count(strip, LANES)):
                     x = max(block_start(square, strip, LANES), 0)
-                    rows = transpose(vload_rows(LANES, plane(loaded, channel), x * columns, columns))
-                    # In a narrow tile each row runs into the next, which is written later.
-                    vstore_rows(rows, plane(tile, channel), top * window.width + left + x, window.width)
+                    for y in range(0, LANES, 4):
+                        rows = vload_transposed(LANES, plane(loaded, channel), x * columns + y, columns)
+                        # In a narrow tile each row runs into the next, which is written later.
+                        to = (top + y) * window.width + left + x
+                        vstore_rows(rows, plane(tile, channel), to, window.width)

@@ -13,27 +13,39 @@ from typing import Any
 import numpy as np
 
 from rocal_py.builtins import common
+from rocal_py.builtins.casts import bitcast
 from rocal_py.builtins.common import clamp, convert, floor, mad, select
 from rocal_py.builtins.compiler import inline
-from rocal_py.builtins.gather import gather, prefetch
+from rocal_py.builtins.declare import Memory, llvm_builtin
+from rocal_py.builtins.gather import gather, load_one, prefetch
 from rocal_py.builtins.index_space import get_index_space_offset, get_index_space_size
 from rocal_py.builtins.memory import pointer
-from rocal_py.builtins.shuffle import vstore_rows
+from rocal_py.builtins.shuffle import shuffle_fours, vstore_rows
 from rocal_py.builtins.tensor import Record, pad_values
-from rocal_py.builtins.vector import iota, splat, vload, vstore
+from rocal_py.builtins.value import Value, call_function, join
+from rocal_py.builtins.vector import iota, load, splat, vload, vstore
 from rocal_py.formulas import maps
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.load_store import HALVES, storage_type, widen
-from rocal_py.kernels.cpu.tile import LANES, TILE_PIXELS, params_of, pixel_count, plane, plane_size
+from rocal_py.kernels.cpu.tile import (
+    LANES,
+    REGISTER_LANES,
+    TILE_PIXELS,
+    params_of,
+    pixel_count,
+    plane,
+    plane_size,
+)
 
 _WORD = 8  # bytes in one read: two neighbouring pixels
 _ROWS_AHEAD = 8  # for prefetching: the CPU predicts reads along a row, but not along a slant
-_BLOCK_PIXELS = 8 * LANES
-# Where the byte sampler's arrays for one block start, in bytes. Its words come first, at 0.
-# A cubic pixel has 8 words, 2 offsets, 2 shifts and 8 weights.
-_OFFSETS, _SHIFTS, _WEIGHTS, _ARRAYS_END = itertools.accumulate(
-    _BLOCK_PIXELS * size for size in (64, 16, 8, 32)
-)
+_BLOCK_PIXELS = 128
+_LANES = REGISTER_LANES  # of the byte sampler
+# Words fill two vectors. With these pixels in each, no later shuffle moves a word out of its 128 bits.
+_WORD_LANES = [[lane for lane in range(_LANES) if lane & 2 == side] for side in (0, 2)]
+# Where the byte sampler's arrays for one block start, in bytes. Its offsets come first, at 0.
+# A cubic pixel has 2 offsets, 2 shifts and 8 weights.
+_SHIFTS, _WEIGHTS, _ARRAYS_END = itertools.accumulate(_BLOCK_PIXELS * size for size in (16, 8, 32))
 
 
 def coordinate_map(formula: Callable[[Any, Any, Any], maps.Point], cache: bool = True) -> CpuKernel:
@@ -158,7 +170,8 @@ def _byte_sampler(channels: int, taps: int) -> CpuKernel:
     """Returns the sampler for uint8 pixels of up to four channels, which rounds its own results.
 
     It reads all channels of two neighbouring taps as one word. For a block of pixels it finds the words,
-    copies them, and then blends them: three short loops keep more reads in flight than one long loop.
+    and then blends them: two short loops keep more reads in flight than one long loop. With one or two taps,
+    a vector that is clear of the input's edges skips the work that those need.
     """
     pairs = (taps + 1) // 2
 
@@ -168,60 +181,60 @@ def _byte_sampler(channels: int, taps: int) -> CpuKernel:
         held = args.input.held
         x, y, width, height = held.x, held.y, held.width, held.height
         memory = args.scratch + 4 * tile.stride_c
-        words = pointer(memory, np.uint64)
-        offsets = pointer(memory + _OFFSETS, np.int64)
+        offsets = pointer(memory, np.int64)
         shifts = pointer(memory + _SHIFTS, np.int32)
         weights = pointer(memory + _WEIGHTS, np.float32)
         source, stride = _word_wide_rows(tensor, memory + _ARRAYS_END)
         last_start = np.int32(max(width * channels - _WORD, 0))  # no read runs over the end of a row
+        inner_width = min(width - 1, last_start // channels)  # the columns whose words need no shift
         values = plane(tile, 0)
         plane_stride = tile.stride_c
         pad = pad_values(tensor)
         count = pixel_count(tile)
         fill = np.float32(pad[0]), np.float32(pad[1]), np.float32(pad[2]), np.float32(pad[3])
+        half = splat(_LANES, np.float32(0.5))  # the sums start at 0.5, so that `floor` rounds them
         for block in range(0, count, _BLOCK_PIXELS):
             length = min(count - block, _BLOCK_PIXELS)
+            at_edge = 0  # a bit for each vector
             # Find each word, and how far to shift it if it starts early to stay inside its row.
-            for i in range(0, length, LANES):
-                left, x_weights = _axis_taps(vload(LANES, values, block + i), x, width, taps)
-                top, y_weights = _axis_taps(vload(LANES, values, block + i + plane_stride), y, height, taps)
-                vstore_rows(x_weights[:taps], weights, i, _BLOCK_PIXELS)
-                vstore_rows(y_weights[:taps], weights, i + taps * _BLOCK_PIXELS, _BLOCK_PIXELS)
+            for i in range(0, length, _LANES):
+                u, v = vload(_LANES, values, block + i), vload(_LANES, values, block + i + plane_stride)
+                if taps <= 2:  # noqa: SIM102 (Numba drops a branch only if its whole condition is a constant)
+                    if _all_true(_is_inner(u, x, inner_width, taps) & _is_inner(v, y, height - 1, taps)):
+                        left, x_weights = _inner_taps(u, x, taps)
+                        top, y_weights = _inner_taps(v, y, taps)
+                        vstore_rows(x_weights[:taps] + y_weights[:taps], weights, i, _BLOCK_PIXELS)
+                        vstore(_widened(top) * stride + _widened(left * channels), offsets, i)
+                        continue
+                at_edge |= 1 << (i // _LANES)
+                left, x_weights = _axis_taps(u, x, width, taps)
+                top, y_weights = _axis_taps(v, y, height, taps)
+                vstore_rows(x_weights[:taps] + y_weights[:taps], weights, i, _BLOCK_PIXELS)
                 for pair in range(pairs):
                     wanted = (left + 2 * pair) * channels
                     start = common.min(wanted, last_start)
-                    offset = convert(top, np.int64) * stride + convert(start, np.int64)
-                    vstore(offset, offsets, pair * _BLOCK_PIXELS + i)
+                    vstore(_widened(top) * stride + _widened(start), offsets, pair * _BLOCK_PIXELS + i)
                     vstore((wanted - start) * 8, shifts, pair * _BLOCK_PIXELS + i)
-            # Copy the words.
-            for pair in range(pairs):
-                for i in range(0, length, 4):
-                    prefetch(source + offsets[i] + _ROWS_AHEAD * stride)
-                    for at in range(pair * _BLOCK_PIXELS + i, pair * _BLOCK_PIXELS + i + 4):
-                        address = source + offsets[at]
-                        for row in range(taps):
-                            word = pointer(address + min(row, height - 1) * stride, np.uint64)
-                            words[row * pairs * _BLOCK_PIXELS + at] = word[0]
-            # Blend them. The sums start at 0.5, so that `floor` rounds them.
-            for i in range(0, length, LANES):
+            # Blend them.
+            for i in range(0, length, _LANES):
+                for lane in range(0, _LANES, 4):
+                    prefetch(source + offsets[i + lane] + _ROWS_AHEAD * stride)
                 x_weights = _load_weights(weights, i)
                 y_weights = _load_weights(weights, i + taps * _BLOCK_PIXELS)
-                pad_weight = 1 - _total_weight(x_weights, taps) * _total_weight(y_weights, taps)
-                sums = (
-                    mad(pad_weight, fill[0], 0.5),
-                    mad(pad_weight, fill[1], 0.5),
-                    mad(pad_weight, fill[2], 0.5),
-                    mad(pad_weight, fill[3], 0.5),
-                )
+                is_edge = taps > 2 or (at_edge >> (i // _LANES)) & 1 == 1
+                sums = half, half, half, half
+                if is_edge:
+                    pad_weight = 1 - _total_weight(x_weights, taps) * _total_weight(y_weights, taps)
+                    sums = _add_pixel(sums, fill, 0, pad_weight)
                 for pair in range(pairs):
-                    bits = vload(LANES, shifts, pair * _BLOCK_PIXELS + i)
-                    shift = convert(convert(bits, np.uint32), np.uint64)
+                    at = pair * _BLOCK_PIXELS + i
                     for row in range(taps):
-                        two_pixels = vload(LANES, words, (row * pairs + pair) * _BLOCK_PIXELS + i) >> shift
-                        sums = _add_pixel(sums, two_pixels, y_weights[row] * x_weights[2 * pair])
+                        origin = pointer(source + min(row, height - 1) * stride, np.uint8)
+                        words = _read_words(origin, offsets, at)
+                        word = _bytes_of(_shift_words(words, shifts, at) if is_edge else words)
+                        sums = _add_pixel(sums, word, 0, y_weights[row] * x_weights[2 * pair])
                         if taps > 1:
-                            second_pixel = two_pixels >> (8 * channels)
-                            sums = _add_pixel(sums, second_pixel, y_weights[row] * x_weights[2 * pair + 1])
+                            sums = _add_pixel(sums, word, channels, y_weights[row] * x_weights[2 * pair + 1])
                 for channel in range(channels):
                     value = clamp(sums[channel], 0.0, 255.0) if taps > 2 else sums[channel]
                     vstore(floor(value), values, block + i + channel * plane_stride)
@@ -230,13 +243,35 @@ def _byte_sampler(channels: int, taps: int) -> CpuKernel:
 
 
 @inline
+def _is_inner(point: Any, start: int, count: Any, taps: int) -> Any:
+    """Whether each point's first tap is one of the `count` pixels from `start` on."""
+    distance = point - np.float32(start + (taps - 1) / 2)
+    return bitcast(distance, np.uint32) < bitcast(np.float32(count), np.uint32)  # false if negative or NaN
+
+
+@inline
+def _inner_taps(point: Any, start: int, taps: int) -> tuple[Any, Any]:
+    """Returns exactly what `_axis_taps` does for one or two taps, if all lie inside the window."""
+    distance = point - np.float32(start + (taps - 1) / 2)
+    first = convert(distance, np.int32)
+    fraction = select(taps == 2, distance - convert(first, np.float32), 0.0)
+    return first, (1 - fraction, fraction, fraction, fraction)
+
+
+@llvm_builtin
+def _all_true(conditions: Value) -> Value:
+    name = f"llvm.vector.reduce.and.v{conditions.lanes}i1"
+    return conditions.like(call_function(name, conditions.ir.type.element, conditions.ir))
+
+
+@inline
 def _load_weights(stored: Any, i: int) -> Any:
     """Returns the vectors of four taps' weights, from a block's array of weights."""
     return (
-        vload(LANES, stored, i),
-        vload(LANES, stored, i + _BLOCK_PIXELS),
-        vload(LANES, stored, i + 2 * _BLOCK_PIXELS),
-        vload(LANES, stored, i + 3 * _BLOCK_PIXELS),
+        vload(_LANES, stored, i),
+        vload(_LANES, stored, i + _BLOCK_PIXELS),
+        vload(_LANES, stored, i + 2 * _BLOCK_PIXELS),
+        vload(_LANES, stored, i + 3 * _BLOCK_PIXELS),
     )
 
 
@@ -257,15 +292,44 @@ def _word_wide_rows(tensor: Record, spare: int) -> tuple[int, int]:
 
 
 @inline
-def _add_pixel(sums: Any, words: Any, weight: Any) -> Any:
-    """Returns `sums` plus `weight` times the pixel in the low bytes of each word.
+def _widened(indices: Any) -> Any:
+    """Returns int32 that are not negative as int64. With no sign to extend, a product is cheaper."""
+    return convert(convert(indices, np.uint32), np.int64)
+
+
+@llvm_builtin
+def _read_words(source: Memory, offsets: Memory, index: Value) -> tuple[Value, ...]:
+    """Reads the word at each of the offsets from `index` on, as the two vectors of `_WORD_LANES`."""
+    starts = [[load_one(offsets, index + lane) for lane in lanes] for lanes in _WORD_LANES]
+    return tuple(join([load(_WORD, source, at).reinterpret(np.uint64)[0] for at in half]) for half in starts)
+
+
+@llvm_builtin
+def _shift_words(words: tuple[Value, ...], shifts: Memory, index: Value) -> tuple[Value, ...]:
+    """Shifts the result of `_read_words` right, by the shifts from `index` on."""
+    bits = load(_LANES, shifts, index).view(np.uint32)
+    return tuple(
+        half >> bits.shuffle(lanes).convert(np.uint64) for half, lanes in zip(words, _WORD_LANES, strict=True)
+    )
+
+
+@llvm_builtin
+def _bytes_of(words: tuple[Value, ...]) -> tuple[Value, ...]:
+    """Returns a float32 vector for each of the words' eight bytes. The compiler drops those not used."""
+    first, second = (half.reinterpret(np.int32) for half in words)
+    parts = shuffle_fours(first, second, (0, 2, 4, 6)), shuffle_fours(first, second, (1, 3, 5, 7))
+    return tuple((part >> shift & 255).convert(np.float32) for part in parts for shift in (0, 8, 16, 24))
+
+
+@inline
+def _add_pixel(sums: Any, word: Any, first: int, weight: Any) -> Any:
+    """Returns `sums` plus `weight` times the pixel that starts at byte `first` of a word.
 
     The compiler drops the channels that are not stored.
     """
-    pixel = convert(words, np.int32)
     return (
-        mad(convert(pixel & 255, np.float32), weight, sums[0]),
-        mad(convert((pixel >> 8) & 255, np.float32), weight, sums[1]),
-        mad(convert((pixel >> 16) & 255, np.float32), weight, sums[2]),
-        mad(convert((pixel >> 24) & 255, np.float32), weight, sums[3]),
+        mad(word[first], weight, sums[0]),
+        mad(word[first + 1], weight, sums[1]),
+        mad(word[first + 2], weight, sums[2]),
+        mad(word[first + 3], weight, sums[3]),
     )
