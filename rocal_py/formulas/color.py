@@ -46,6 +46,13 @@ def mix_with_luma(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
 
 
 @inline
+def to_gray(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
+    """Returns the pixel's luma in every channel. It takes no params."""
+    level = luma(r, g, b)
+    return level, level, level
+
+
+@inline
 def warm(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
     """Changes the colour temperature.
 

@@ -43,7 +43,7 @@ def per_pixel(image: Image, formula: PixelFormula, *params: PerSample, exact: bo
         exact: Whether the results need no rounding or clamping.
     """
     color_channels(image)
-    return image.then(pointwise.each_pixel(formula), params=stack(*params), exact=exact)
+    return image.then(pointwise.each_pixel(formula), params=stack(*params) if params else None, exact=exact)
 
 
 def per_value(image: Image, primitive: Primitive, format: Format | None = None, **step: Any) -> Image:
@@ -84,14 +84,15 @@ def scale_colors(image: Image, gain: PerSample, offset: PerSample) -> Image:
     return scale_channels(image, [gain] * colors + [1] * alphas, [offset] * colors + [0] * alphas)
 
 
-def mix_channels(image: Image, rows: Sequence[Sequence[PerSample]]) -> Image:
+def mix_channels(image: Image, rows: Sequence[Sequence[PerSample]], exact: bool = False) -> Image:
     """Multiplies each pixel by a colour matrix.
 
     `rows` has a row for each channel of the result: a weight for each channel of the image, then an offset.
+    `exact` is as for `per_pixel`.
     """
     primitive = pointwise.color_matrix(image.format.channels, len(rows))
     params = stack(*(param for row in rows for param in row))
-    return image.then(primitive, replace(image.format, channels=len(rows)), params=params)
+    return image.then(primitive, replace(image.format, channels=len(rows)), params=params, exact=exact)
 
 
 def luma_channel(image: Image) -> Image:

@@ -245,7 +245,7 @@ def grayscale(image: Image, *, channels: Literal[1, 3] | None = None) -> Image:
     The result has as many channels as the input, unless `channels` says 1 or 3.
     """
     if channels in (None, image.format.channels):
-        return mix_with_luma(image, 0)
+        return per_pixel(image, formulas.to_gray)
     gray = luma_channel(image)
     return gray if channels == 1 else mix_channels(gray, [(1, 0)] * 3)
 
@@ -256,7 +256,8 @@ def channel_shuffle(image: Image, *, random: Stream) -> Image:
     colors = color_channels(image)
     channels = image.format.channels
     sources = [*random.uniforms(colors).argsort(axis=1).T, *range(colors, channels)]
-    return mix_channels(image, [[source == k for k in range(channels + 1)] for source in sources])
+    rows = [[source == k for k in range(channels + 1)] for source in sources]
+    return mix_channels(image, rows, exact=image.format.integer)
 
 
 @op
