@@ -81,7 +81,9 @@ def ids(batches):
 
 
 def our_threads():
-    return [thread for thread in threading.enumerate() if thread.name.startswith("rocal_py")]
+    """The threads that should end with an epoch. Those that look after workers last as long as those."""
+    names = "rocal_py worker", "rocal_py reader"
+    return [thread for thread in threading.enumerate() if thread.name in names]
 
 
 def python(*arguments, **options):

@@ -3,27 +3,19 @@
 Each is one instruction with AVX2, and plain vector code on any other CPU.
 """
 
-import functools
-
 import numpy as np
-from numba.core.registry import cpu_target
 from numpy.typing import DTypeLike
 
 from rocal_py.builtins.casts import convert_sat
-from rocal_py.builtins.value import Value, builder, call_function, llvm_type
+from rocal_py.builtins.cpu import cpu_has
+from rocal_py.builtins.value import Value, call_function, llvm_type
 
 _PACKS = {"int16": "packssdw", "uint8": "packuswb"}
 
 
-@functools.cache
-def cpu_has_avx2() -> bool:
-    """Whether the CPU has AVX2."""
-    return "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-
-
 def dot_pairs(words: Value, first: int, second: int) -> Value:
     """Returns 8 int32 from 16 int16: `first` times each even lane, plus `second` times the lane after it."""
-    if cpu_has_avx2():
+    if cpu_has("avx2"):
         weights = words.ir.type([first, second] * 8)
         result = llvm_type(np.dtype(np.int32), 8)
         return Value(call_function("llvm.x86.avx2.pmadd.wd", result, words.ir, weights), np.int32)
@@ -33,7 +25,7 @@ def dot_pairs(words: Value, first: int, second: int) -> Value:
 
 def multiply_rounded(words: Value, weight: int) -> Value:
     """Returns 16 int16 times a weight that has 15 bits of fraction, rounded half up."""
-    if cpu_has_avx2():
+    if cpu_has("avx2"):
         weights = words.ir.type([weight] * 16)
         return words.like(call_function("llvm.x86.avx2.pmul.hr.sw", words.ir.type, words.ir, weights))
     return (words.convert(np.int32) * weight + 16384 >> 15).convert(np.int16)
@@ -62,16 +54,10 @@ def pack_halves(a: Value, b: Value, dtype: DTypeLike) -> Value:
     """
     narrow = np.dtype(dtype)
     lanes = a.lanes or 1
-    if cpu_has_avx2():
+    if cpu_has("avx2"):
         name = f"llvm.x86.avx2.{_PACKS[narrow.name]}"
         return Value(call_function(name, llvm_type(narrow, 2 * lanes), a.ir, b.ir), narrow)
     half = lanes // 2
     order = [start + lane for start in (0, lanes, half, lanes + half) for lane in range(half)]
     packed: Value = convert_sat(a.shuffle(order, b), narrow)
     return packed
-
-
-def regroup(vector: Value, dtype: DTypeLike) -> Value:
-    """Returns the same bits as a vector whose lanes have another size."""
-    lanes = (vector.lanes or 1) * vector.dtype.itemsize // np.dtype(dtype).itemsize
-    return Value(builder().bitcast(vector.ir, llvm_type(np.dtype(dtype), lanes)), dtype)

@@ -1,6 +1,7 @@
 """The interface of a back end, which turns a lowered chunk into pixels on some device."""
 
 import contextlib
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,6 +20,7 @@ from rocal_py.lowering.chunk import Chunk
 from rocal_py.parameters.stream import Ids
 from rocal_py.plan.plan import Plan
 from rocal_py.system.buffers import Allocate
+from rocal_py.system.forking import Lock
 
 RunGroups = Callable[[int, int], None]
 """Runs a scheduled plan's groups, from the first number up to the second."""
@@ -33,6 +35,30 @@ def unshared(run_groups: RunGroups, groups: int) -> None:
 
 class UnsupportedBatchError(Exception):
     """A back end cannot run this batch, so its `fallback` must. The message says why."""
+
+
+class _PlanningLock(threading.local):
+    """Lets one thread at a time plan a chunk. Taking or releasing it twice does no harm.
+
+    Planning is dozens of short calls that give up the GIL, and each costs more the more threads wait for it.
+    A thread releases the lock before it does anything slow.
+    """
+
+    def __init__(self, lock: Lock) -> None:
+        self._lock = lock
+        self._is_held = False
+
+    def take(self) -> None:
+        """Waits for the lock, unless this thread has it."""
+        if not self._is_held:
+            self._lock.__enter__()
+            self._is_held = True
+
+    def release(self) -> None:
+        """Releases the lock, if this thread has it."""
+        if self._is_held:
+            self._is_held = False
+            self._lock.__exit__()
 
 
 class Backend(ABC):
@@ -51,23 +77,35 @@ class Backend(ABC):
         self.fetcher = fetcher
         self.settings = settings
         self.stats = stats
+        self._planning_lock = _PlanningLock(Lock())
+        # Planning reads and draws masks, which is slow, and mostly needs no GIL.
+        self._plans_alone = not fetcher.reader.source.fields.keys() & {"mask", "instance_masks"}
 
     @abstractmethod
     def new_collator(self, size: int, allocate: Allocate) -> Collator:
         """Returns an empty batch of `size` samples. `allocate` gives memory on the host."""
 
     @contextlib.contextmanager
-    def planning(self, groups: NDArray[np.int32]) -> Iterator[Plan]:
-        """Gives an empty plan for one chunk, to be lowered and executed within the block."""
-        yield Plan(groups)
+    def planning(self, groups: NDArray[np.int32], memory: NDArray[np.uint8] | None = None) -> Iterator[Plan]:
+        """Gives an empty `Plan` for one chunk, to be lowered and executed within the block."""
+        try:
+            yield Plan(groups, memory)
+        finally:
+            self._planning_lock.release()
 
     def fetch(self, ids: Ids, color: Color) -> ImageBatch:
         """Opens images in the way that this device decodes them."""
+        self._planning_lock.release()
         with self.stats.timing("read"):
-            return self.fetcher.fetch(ids, color)
+            images = self._fetch(ids, color)
+        if self._plans_alone:
+            with self.stats.timing("queuing"):  # which is no stage
+                self._planning_lock.take()
+        return images
 
     def read(self, ids: Ids) -> Files:
         """Reads files for an op that decodes them itself."""
+        self._planning_lock.release()
         with self.stats.timing("read"):
             return self.fetcher.reader.read(ids)
 
@@ -91,3 +129,6 @@ class Backend(ABC):
     def report(self) -> dict[str, Any]:
         """Returns this back end's part of `Pipeline.stats`."""
         return {"cache": self.fetcher.caches.stats()}
+
+    def _fetch(self, ids: Ids, color: Color) -> ImageBatch:
+        return self.fetcher.fetch(ids, color)

@@ -276,7 +276,7 @@ class BatchMaker:
         return (place or 0) // self.backend.settings.batch_size
 
     def _run_chunks(self, job: Job, share: Share) -> None:
-        for rows in self.chunks(job, self.chunk_size(1)):
+        for rows in self.chunks(job, 2 * self.chunk_size(1)):
             self.run(job, rows, share)
 
     def _run_joined(self, jobs: Sequence[Job], share: Share) -> None:

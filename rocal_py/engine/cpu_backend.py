@@ -45,8 +45,9 @@ class CpuBackend(Backend):
         order, starts, arena_bytes = plan.schedule(packs_inputs=True)
         needed = np.zeros(kernel_count(), np.uint8)
         working_bytes = choose_strategies(table.ctypes.data, order, *finishers(), needed)
-        compile_missing(needed)
         params = plan.params()
+        self._planning_lock.release()
+        compile_missing(needed)
         with self.stats.timing("decode"):
             pending = pending_steps(table, chunk.decodes)
         if chunk.decodes and table["encoded"].any():

@@ -1,5 +1,6 @@
 """The iterator over one epoch. It submits batch specs to an executor, and delivers the batches in order."""
 
+import math
 import time
 import weakref
 from collections import deque
@@ -190,7 +191,9 @@ class EpochIterator(Iterator[Batch]):
         executor, pending = self._prefetcher.executor, self._prefetcher.pending
         depth, together = executor.window()
         while (ahead := len(pending)) < len(self._todo):
-            indices = self._todo[ahead : ahead + (together if ahead else 1)]  # the first is needed soonest
+            # The first batch is needed soonest. The last ones go in smaller lots, so that all end together.
+            count = min(together, math.ceil(together * (len(self._todo) - ahead) / depth)) if ahead else 1
+            indices = self._todo[ahead : ahead + count]
             if ahead + len(indices) > depth:
                 break
             parameters = self._graph.snapshot()

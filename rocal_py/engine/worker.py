@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import time
 import traceback
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ import xxhash
 
 from rocal_py.engine.batch_maker import BatchMaker, Job
 from rocal_py.engine.collate import Contents
+from rocal_py.engine.costs import Costs
 from rocal_py.engine.cpu_backend import CpuBackend, fetcher_for
 from rocal_py.engine.sampler import Sampler
 from rocal_py.engine.spec import BatchSpec
@@ -118,10 +118,7 @@ class Reply(NamedTuple):
     """A worker's answer to some specs."""
 
     batches: list[MadeBatch | Failure]
-    seconds: float
-    """Of CPU time."""
-    output_bytes: float
-    """For each sample."""
+    costs: Costs
     stats: dict[str, float]
     """To add to the pipeline's, as are the next two."""
     cache_counts: tuple[int, int, int]
@@ -158,7 +155,6 @@ class Worker:
         """Makes batches of the pipeline that was last loaded."""
         maker = self._maker
         assert maker
-        start = time.process_time()
         fetcher = maker.backend.fetcher
         stats = maker.backend.stats = Stats()
         jobs = [maker.start(spec, self._allocate) for spec in specs]
@@ -167,12 +163,10 @@ class Worker:
         maker.run_whole(jobs)
         for spec in specs:
             fetcher.reader.forget(spec.samples.ids)
-        seconds = time.process_time() - start
         counts = fetcher.caches.take_counts()
         return Reply(
             [*map(_outcome, jobs)],
-            seconds,
-            maker.costs.output_bytes,
+            maker.costs,
             dict(stats.totals),
             counts,
             stats.bad_files,

@@ -222,3 +222,7 @@ The colours are float32 in the image's own units, x and y are the pixel's int32 
 `params[k]` is a float32 param. A grey pixel goes in as three equal colours, and takes the red that
 comes out. Alpha is left alone.
 """
+
+
+SMOOTH = frozenset({mix_with_luma, to_gray, warm, turn_hue, saturate, twist, scale_hsv, gamma})
+"""The formulas that ignore x and y and have no jump, so that averaging pixels first changes little."""

@@ -201,6 +201,7 @@ def _template(primitive: Primitive, format: Format, exact: bool) -> NDArray[np.u
         "primitive": primitive.number,
         "kind": primitive.kind,
         "computes_whole": primitive.computes_whole,
+        "scale_free": primitive.scale_free,
         "xx": 1,
         "yy": 1,
         "input": NONE,

@@ -108,9 +108,9 @@ def _mark_inputs(steps: Any, number: int, fuse: bool, packs_inputs: bool) -> Non
     if step.kind == SOURCE:
         return
     parent = steps[step.input]
-    # Only crops and flips may stand between a reduced decode and the resample that shrinks it.
-    if step.kind == VIEW:
-        shrink = step.shrink
+    # Only views and scale-free steps may stand between a reduced decode and the resample that shrinks it.
+    if step.kind == VIEW or step.scale_free:
+        shrink = EVERYWHERE if step.kind == REDUCE else step.shrink
     elif step.antialiases:
         shrink = min(step.xx, step.yy)
     else:
@@ -129,20 +129,20 @@ def _mark_inputs(steps: Any, number: int, fuse: bool, packs_inputs: bool) -> Non
 
 @inline
 def _plan_reduced_decode(steps: Any, step: Record) -> None:
-    """Moves a source, its views and the resample after them to the coordinates of a reduced decode.
+    """Moves a source, and the steps up to the resample that shrinks it, to a reduced decode's coordinates.
 
     A JPEG can be decoded at a fraction of its size. Each reduced pixel then covers `downscale` full-size
-    pixels a side, and a view starts `phase_x` and `phase_y` full-size pixels into its first reduced pixel.
+    pixels a side, and an image starts `phase_x` and `phase_y` full-size pixels into its first reduced pixel.
     """
     step.downscale = 1
     if step.kind == SOURCE:
         while step.downscale < step.max_downscale and step.shrink >= 2 * step.downscale * MIN_SHRINK:
             step.downscale *= 2
-    elif steps[step.input].downscale > 1:
+    elif steps[step.input].downscale > 1 and step.kind != REDUCE:
         parent = steps[step.input]
         factor = parent.downscale
         x0, y0 = step.x0 + parent.phase_x, step.y0 + parent.phase_y
-        if step.kind == VIEW:
+        if not step.antialiases:
             step.downscale = factor
             step.phase_x = int(step.xx * x0 + step.yx * y0) % factor
             step.phase_y = int(step.xy * x0 + step.yy * y0) % factor

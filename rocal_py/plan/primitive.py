@@ -46,6 +46,8 @@ class Primitive:
         gpu: Returns its GPU kernel. It is a function so that Triton is imported only where a GPU is used.
             None means that there is no GPU kernel, and a graph that uses the primitive runs on the CPU.
         computes_whole: Whether it computes its whole image even if only a window of that is read.
+        scale_free: Whether it gives nearly the same on a reduced image, so that a decoder's `downscale` can
+            work through it. A gather that has this only shifts pixels.
     """
 
     def __init__(
@@ -56,11 +58,13 @@ class Primitive:
         cpu: CpuFields,
         gpu: Callable[[], Any] | None,
         computes_whole: bool = False,
+        scale_free: bool = False,
     ) -> None:
         self.name = name
         self.kind = kind
         self.cpu = cpu
         self.computes_whole = computes_whole
+        self.scale_free = scale_free
         self._gpu = gpu
         with _numbering:
             self.number = len(_primitives)

@@ -53,6 +53,7 @@ _MEANING = [
     ("nonlinear", np.int8),  # the true map is no matrix: it is anywhere within the margins of this one
     ("tone_curve", np.int8),  # each result depends on nothing but one value and its channel
     ("computes_whole", np.int8),  # the whole image is computed and stored, whatever is read of it
+    ("scale_free", np.int8),  # see `Primitive`
     ("streams", np.int8),  # an output whose batch is too large to stay in the CPU's cache
 ]
 """What lowering says of a step."""

@@ -33,6 +33,7 @@ pad = Primitive(
     GATHER,
     cpu=CpuImplementation(flip_pad.pad, pads=True),
     gpu=lambda: GpuKernel(gather=Call(gpu.gathers.pad)),
+    scale_free=True,
 )
 """A window that may reach outside its input, where the step's pad value shows."""
 

@@ -25,7 +25,7 @@ decode = Primitive("decode", SOURCE, cpu=CpuImplementation(decode_window), gpu=G
 output = Primitive("output", OUTPUT, cpu=CpuImplementation(), gpu=GpuKernel)
 """Writes its input to the step's address."""
 
-convert = Primitive("convert", POINTWISE, cpu=CpuImplementation(), gpu=GpuKernel)
+convert = Primitive("convert", POINTWISE, cpu=CpuImplementation(), gpu=GpuKernel, scale_free=True)
 """The same values in another dtype."""
 
 
@@ -39,4 +39,5 @@ def round_to_half(dtype: str) -> Primitive:
         POINTWISE,
         cpu=CpuImplementation(load_store.rounder(dtype)),
         gpu=lambda: GpuKernel(pointwise=Call(gpu.pointwise.each_value, (formula,))),
+        scale_free=True,
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from rocal_py.builtins.common import mad
 from rocal_py.builtins.math import log
-from rocal_py.formulas.color import LEVELS, PixelFormula, luma
+from rocal_py.formulas.color import LEVELS, SMOOTH, PixelFormula, luma
 from rocal_py.formulas.noise import normal, uniforms
 from rocal_py.kernels import gpu
 from rocal_py.kernels.cpu import color, lookup_tables, masking, rectangles
@@ -21,8 +21,10 @@ from rocal_py.plan.primitive import Primitive
 from rocal_py.plan.step import POINTWISE
 
 
-def _declare(name: str, cpu: CpuImplementation, call: Callable[[], Call]) -> Primitive:
-    return Primitive(name, POINTWISE, cpu=cpu, gpu=lambda: GpuKernel(pointwise=call()))
+def _declare(
+    name: str, cpu: CpuImplementation, call: Callable[[], Call], scale_free: bool = False
+) -> Primitive:
+    return Primitive(name, POINTWISE, cpu=cpu, gpu=lambda: GpuKernel(pointwise=call()), scale_free=scale_free)
 
 
 def _with_band(kernel: CpuKernel) -> CpuImplementation:
@@ -42,7 +44,9 @@ def _normal_noise(like: Any, x: Any, y: Any, params: Any) -> tuple[Any, ...]:
     return tuple(mad(normal(draw), params[3], params[2]) for draw in draws)
 
 
-linear = _declare("linear", CpuImplementation(color.linear), lambda: Call(gpu.pointwise.linear))
+linear = _declare(
+    "linear", CpuImplementation(color.linear), lambda: Call(gpu.pointwise.linear), scale_free=True
+)
 """`gain * x + offset`. The params, or the results of the reduction `other`, are a pair for each channel."""
 
 blend = _declare("blend", _with_band(color.blend), lambda: Call(gpu.pointwise.blend))
@@ -96,6 +100,7 @@ def color_matrix(inputs: int, outputs: int) -> Primitive:
         f"color_matrix_{inputs}_{outputs}",
         CpuImplementation(color.color_matrix(inputs, outputs)),
         lambda: Call(gpu.pointwise.matrix, (inputs, outputs)),
+        scale_free=True,
     )
 
 
@@ -106,6 +111,7 @@ def each_pixel(formula: PixelFormula) -> Primitive:
         f"each_pixel_{formula.__name__}",
         CpuImplementation(pointwise(formula)),
         lambda: Call(gpu.pointwise.each_pixel, (Formula(formula, PIXEL),)),
+        scale_free=formula in SMOOTH,
     )
 
 
@@ -118,4 +124,5 @@ def tabulated(formula: PixelFormula) -> Primitive:
             lookup_tables.lookup, lookup_tables.tabulated(formula), sized=lambda *_: {"scratch": LEVELS // 4}
         ),
         lambda: Call(gpu.pointwise.tabulate, (Formula(formula, PIXEL),)),
+        scale_free=formula in SMOOTH,
     )

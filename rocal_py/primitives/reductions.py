@@ -15,8 +15,10 @@ from rocal_py.plan.step import REDUCE
 _LUMA = Formula(luma, VALUE * 3)
 
 
-def _declare(name: str, cpu: CpuImplementation, call: Callable[[], Call]) -> Primitive:
-    return Primitive(name, REDUCE, cpu=cpu, gpu=lambda: GpuKernel(setup=call()))
+def _declare(
+    name: str, cpu: CpuImplementation, call: Callable[[], Call], scale_free: bool = False
+) -> Primitive:
+    return Primitive(name, REDUCE, cpu=cpu, gpu=lambda: GpuKernel(setup=call()), scale_free=scale_free)
 
 
 def _band(input: Operand, _: StepFields) -> StepFields:
@@ -31,6 +33,7 @@ contrast = _declare(
     "contrast",
     CpuImplementation(reductions.contrast_params, sized=_band),
     lambda: Call(gpu.reductions.contrast_params, (_LUMA,)),
+    scale_free=True,
 )
 """The params of `linear` that scale the colours about their mean luma. The param is the gain."""
 

@@ -1,6 +1,7 @@
 """Small batches are planned together, and a plan's groups run on several threads. Neither changes a byte."""
 
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -105,8 +106,10 @@ def test_a_batch_that_is_planned_whole_runs_on_several_threads(photos, monkeypat
 def test_shared_parts_all_end_before_the_first_error_is_raised():
     done = []
     parts = [lambda: done.append(0), lambda: 1 / 0, lambda: [][0], lambda: done.append(3)]
+    pool = ThreadPool(2, "test")
     with pytest.raises(ZeroDivisionError):
-        ThreadPool(2, "test").share(parts)
+        pool.share(parts)
+    pool.stop(time.monotonic() + 10)
     assert sorted(done) == [0, 3]
 
 

@@ -9,7 +9,7 @@ from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.value import Value
 from rocal_py.builtins.vector import load, vstore
-from rocal_py.builtins.words import dot_pairs, multiply_rounded, pack_halves, regroup, zip_halves
+from rocal_py.builtins.words import dot_pairs, multiply_rounded, pack_halves, zip_halves
 from rocal_py.codecs.image import Bytes
 from rocal_py.codecs.jpeg.bitio import wide
 from rocal_py.codecs.jpeg.planes import Cut
@@ -128,7 +128,7 @@ def _upsample_across(
     near, far = ([load(PIXELS // 2, planes, row + x).convert(np.uint16) for x in (0, -1, 1)] for row in rows)
     even = upsample(near[0], near[1], far[0], far[1], biases[0])
     odd = upsample(near[0], near[2], far[0], far[2], biases[1])
-    vstore(regroup(even | odd << 8, np.uint8), planes, to)
+    vstore((even | odd << 8).reinterpret(np.uint8), planes, to)
 
 
 @llvm_builtin
@@ -155,7 +155,7 @@ def _load_colors(rows: tuple[Any, ...], x: Value) -> tuple[Value, ...]:
 
 def _widen(levels: Value) -> list[Value]:
     """Returns 32 bytes as two vectors of int16, in the order that `pack_halves` undoes."""
-    return [regroup(half, np.int16) for half in zip_halves(levels, levels * 0)]
+    return [half.reinterpret(np.int16) for half in zip_halves(levels, levels * 0)]
 
 
 def _weigh_chroma(blue: Value, red: Value, blue_weight: int, red_weight: int) -> Value:

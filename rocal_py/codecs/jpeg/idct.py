@@ -13,7 +13,7 @@ import numpy as np
 from rocal_py.builtins.declare import Memory, llvm_builtin
 from rocal_py.builtins.value import Value, as_value, builder, constant
 from rocal_py.builtins.vector import load, vstore
-from rocal_py.builtins.words import dot_pairs, pack_halves, regroup
+from rocal_py.builtins.words import dot_pairs, pack_halves
 from rocal_py.formulas.jpeg import ZIGZAG, inverse_dct
 
 _ORDER = [0, 4, 2, 6, 1, 3, 5, 7]
@@ -75,13 +75,11 @@ def _weighted_sum(pairs: list[Value], frequencies: Sequence[int], weights: Seque
 
 def _pairs_of_columns(rows: list[Value]) -> list[Value]:
     """Transposes rows of int32 to four vectors of int16, each with two columns interleaved."""
-    packed = [regroup(words, np.float32) for words in _in_twos(_to_words, rows * (8 // len(rows)))]
-    even, odd = (
-        _in_twos(lambda a, b: a.shuffle([lane + side for lane in (0, 2, 8, 10, 4, 6, 12, 14)], b), packed)  # noqa: B023
-        for side in (0, 1)
-    )
+    packed = [words.reinterpret(np.float32) for words in _in_twos(_to_words, rows * (8 // len(rows)))]
+    even = _in_twos(functools.partial(_every_other, 0), packed)
+    odd = _in_twos(functools.partial(_every_other, 1), packed)
     halves = (0, 1, 2, 3, 8, 9, 10, 11), (4, 5, 6, 7, 12, 13, 14, 15)
-    return [regroup(top.shuffle(half, bottom), np.int16) for half in halves for top, bottom in (even, odd)]
+    return [top.shuffle(half, bottom).reinterpret(np.int16) for half in halves for top, bottom in (even, odd)]
 
 
 def _rows_of_bytes(columns: list[Value]) -> list[Value]:
@@ -89,10 +87,14 @@ def _rows_of_bytes(columns: list[Value]) -> list[Value]:
     words = _in_twos(_to_words, columns * (8 // len(columns)))
     by_row = [half + byte % 4 * 4 + byte // 4 for half in (0, 16) for byte in range(16)]
     left, right = (
-        regroup(quarter.shuffle(by_row), np.int32)
+        quarter.shuffle(by_row).reinterpret(np.int32)
         for quarter in _in_twos(lambda a, b: pack_halves(a, b, np.uint8), words)
     )
-    return [regroup(left.shuffle([y, 8 + y], right), np.uint8) for y in range(8)]
+    return [left.shuffle([y, 8 + y], right).reinterpret(np.uint8) for y in range(8)]
+
+
+def _every_other(first: int, a: Value, b: Value) -> Value:
+    return a.shuffle([first + lane for lane in (0, 2, 8, 10, 4, 6, 12, 14)], b)
 
 
 def _to_words(a: Value, b: Value) -> Value:

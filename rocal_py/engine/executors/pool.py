@@ -195,7 +195,11 @@ class WorkerPool:
                 self._changed.wait_for(lambda: self._tasks or self.failure, _IDLE_SECONDS)
                 self._idle -= 1
             while self._tasks:
-                if in_flight and (len(self._tasks) <= self._idle or self._tasks[0].pipeline is not pipeline):
+                # A second task may wait here while another worker falls idle, so a short queue gives none.
+                is_spare = (
+                    len(self._tasks) > self._idle + self.count // 4 and self._tasks[0].pipeline is pipeline
+                )
+                if in_flight and not is_spare:
                     break
                 task = self._tasks.popleft()
                 if task.future.running() or task.future.set_running_or_notify_cancel():

@@ -28,7 +28,7 @@ from rocal_py.system.shared_memory import Segment, SharedFile, SharedHeap
 
 _LENT_BYTES = 2**15
 """Smaller arrays are copied through the pickle."""
-_IDLE_BATCHES = 3  # whose memory a busy worker keeps
+_IDLE_REPLIES = 3  # whose memory a busy worker keeps
 
 
 class _Published(NamedTuple):
@@ -154,6 +154,7 @@ def serve(socket_descriptor: int, heap_descriptor: int, caches_descriptor: int) 
     connection = Connection(channel.dup().detach())
     lender = _Lender(SharedHeap(SharedFile(heap_descriptor)))
     worker = Worker(SharedCaches(SharedFile(caches_descriptor)), lender.heap.allocate)
+    largest_reply = 0
     with channel, contextlib.suppress(EOFError, ConnectionError):
         while True:
             verb, argument, returned = connection.recv()
@@ -163,7 +164,8 @@ def serve(socket_descriptor: int, heap_descriptor: int, caches_descriptor: int) 
                 connection.send(_load(worker, _Published(SharedFile(descriptor), argument)))
             elif verb == "make":
                 connection.send(loans := lender.lend(worker.make(argument)))
-                lender.heap.trim(2 * _IDLE_BATCHES * sum(loan.size for loan in loans))
+                largest_reply = max(largest_reply, sum(loan.size for loan in loans))
+                lender.heap.trim(2 * _IDLE_REPLIES * largest_reply)
             else:
                 lender.heap.trim(0)
 

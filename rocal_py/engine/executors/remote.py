@@ -20,9 +20,8 @@ from rocal_py.system.thread_pool import ThreadPool
 
 START_SECONDS = 600.0
 """A wait for a batch fails if the pool has had no worker for so long. A cluster may take minutes to grow."""
-_TASK_SECONDS = 0.05
-"""Small batches go to a worker together, until they take this long."""
-_TASK_BYTES = 2**26
+_CHUNKS_AS_FOR_THREADS = 4
+_SMALL_TASK_BYTES = 2**26
 
 
 class Assignment(NamedTuple):
@@ -56,20 +55,15 @@ class RemoteExecutor(Executor):
         self._replies: set[Future[Reply]] = set()
 
     def window(self) -> Window:
-        maker, costs = self._maker, self._maker.costs
-        samples = (
-            min(_TASK_SECONDS / costs.seconds, _TASK_BYTES / max(costs.output_bytes, 1))
-            if costs.seconds
-            else 1
-        )
-        together = maker.batches_together(int(samples))
-        tasks = self._assignment.pool.count * 3 // 2 + 2
-        depth = maker.backend.settings.prefetch_queue_depth
-        window = (
-            Window(depth, min(together, max(depth // tasks, 1)))
-            if depth
-            else Window(tasks * together, together)
-        )
+        maker, settings, count = self._maker, self._maker.backend.settings, self._assignment.pool.count
+        together = maker.batches_together(maker.chunk_size(_CHUNKS_AS_FOR_THREADS))
+        # A worker that always has its next task at hand gains most where tasks are small.
+        is_small = together * settings.batch_size * maker.costs.output_bytes <= _SMALL_TASK_BYTES
+        tasks = 5 * count // 2 + 1 if is_small else 3 * count // 2 + 1
+        if depth := settings.prefetch_queue_depth:
+            window = Window(depth, min(together, max(depth // tasks, 1)))
+        else:
+            window = Window(tasks * together, together)
         maker.buffers.limit = (window.depth + 2) * len(maker.graph.results)
         return window
 
@@ -101,8 +95,7 @@ class RemoteExecutor(Executor):
 
     def _fill(self, jobs: list[Job], future: Future[Reply]) -> None:
         maker, reply = self._maker, future.result()
-        maker.costs.add(sum(len(job.spec.samples) for job in jobs), 0.0, reply.seconds)
-        maker.costs.output_bytes = reply.output_bytes
+        maker.costs = reply.costs
         maker.backend.stats.add(**reply.stats)
         maker.backend.stats.note_bad_files(reply.bad_files)
         maker.backend.fetcher.caches.add_counts(reply.cache_counts)

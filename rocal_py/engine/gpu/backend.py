@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import logging
-import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -21,7 +20,6 @@ from rocal_py.engine.gpu.device import GpuStream
 from rocal_py.engine.gpu.file_cache import GpuFileCache
 from rocal_py.engine.gpu.staging import StagedBatch, through_cache
 from rocal_py.engine.gpu.support import survey
-from rocal_py.fetch.bulk_read import Files
 from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.graph.nodes import Graph
 from rocal_py.kernels.gpu.kernel import unsupported_reason
@@ -82,28 +80,6 @@ class UploadingBackend(CpuBackend):
         return super().report() | {"gpu": gpu}
 
 
-class _PlanningLock(threading.local):
-    """Lets one thread at a time plan a batch. Taking or releasing it twice does no harm.
-
-    Planning is dozens of short calls that give up the GIL, and each costs more the more threads wait for it.
-    A thread releases the lock before it does anything slow.
-    """
-
-    def __init__(self, lock: threading.Lock) -> None:
-        self._lock = lock
-        self._is_held = False
-
-    def take(self) -> None:
-        """Waits for the lock, unless this thread has it."""
-        self._is_held = self._is_held or self._lock.acquire()
-
-    def release(self) -> None:
-        """Releases the lock, if this thread has it."""
-        if self._is_held:
-            self._is_held = False
-            self._lock.release()
-
-
 class GpuBackend(Backend):
     """Decodes JPEGs and runs plans on the GPU.
 
@@ -127,7 +103,6 @@ class GpuBackend(Backend):
         self._spare_tables: list[NDArray[np.uint8]] = []
         self._host_bytes = PINNED_BYTES
         """What the latest batch held while it was staged."""
-        self._planning_lock = _PlanningLock(threading.Lock())
         self._lock = Lock()
         # Where the GIL is the limit, waiting for it looks like a slow disk, and more threads make it worse.
         self.fetcher.reader.reads_ahead = "://" in source.name(0)
@@ -137,29 +112,17 @@ class GpuBackend(Backend):
         return GpuCollator(size, self.settings, self.fallback.stream)
 
     @contextlib.contextmanager
-    def planning(self, groups: NDArray[np.int32]) -> Iterator[Plan]:
-        memory = None
+    def planning(self, groups: NDArray[np.int32], memory: NDArray[np.uint8] | None = None) -> Iterator[Plan]:
         with contextlib.suppress(IndexError):
             memory = self._spare_tables.pop()
-        plan = Plan(groups, memory)
-        try:
+        with super().planning(groups, memory) as plan:
             yield plan
-        finally:
-            self._planning_lock.release()
         self._spare_tables.append(plan.memory)
 
-    def fetch(self, ids: Ids, color: Color) -> ImageBatch:
-        self._planning_lock.release()
-        with self.stats.timing("read"):
-            images = self.fetcher.fetch_for_gpu(ids, color, staging_buffer, self._file_cache)
+    def _fetch(self, ids: Ids, color: Color) -> ImageBatch:
+        images = self.fetcher.fetch_for_gpu(ids, color, staging_buffer, self._file_cache)
         self.stats.add(resident_hits=int(np.count_nonzero(images.held)))
-        if not self._has_annotations:  # or else planning reads masks
-            self._planning_lock.take()
         return images
-
-    def read(self, ids: Ids) -> Files:
-        self._planning_lock.release()
-        return super().read(ids)
 
     def evaluate(self, chunk: Chunk) -> None:
         if chunk.decodes or not self._has_annotations:  # or else these are only instance masks
