@@ -1,16 +1,17 @@
 """The interface of a back end, which turns a lowered chunk into pixels on some device."""
 
 import contextlib
+import logging
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.codecs import Color
-from rocal_py.engine.collate import Collator
+from rocal_py.engine.collate import Collator, JoinedCollator
 from rocal_py.engine.stats import Stats
 from rocal_py.fetch.bulk_read import Files
 from rocal_py.fetch.fetcher import Fetcher
@@ -31,6 +32,15 @@ Share = Callable[[RunGroups, int], None]
 def unshared(run_groups: RunGroups, groups: int) -> None:
     """The `Share` that runs all groups on the calling thread."""
     run_groups(0, groups)
+
+
+class Appetite(NamedTuple):
+    """How much work a back end wants."""
+
+    samples: int
+    """In one chunk, where batches are small enough to be joined."""
+    chunks: int
+    """Made ahead."""
 
 
 class UnsupportedBatchError(Exception):
@@ -70,6 +80,8 @@ class Backend(ABC):
 
     takes_whole_batches = False
     """Whether a batch must come as one chunk."""
+    cpu_nodes: Mapping[str, bool] = {}
+    """See `Runtime`."""
     fallback: "Backend | None" = None
     """Runs a batch after `execute` has raised `UnsupportedBatchError`."""
 
@@ -77,6 +89,8 @@ class Backend(ABC):
         self.fetcher = fetcher
         self.settings = settings
         self.stats = stats
+        self.reasons: list[str] = []
+        """Why work that was meant for another device has come to this one."""
         self._planning_lock = _PlanningLock(Lock())
         # Planning reads and draws masks, which is slow, and mostly needs no GIL.
         self._plans_alone = not fetcher.reader.source.fields.keys() & {"mask", "instance_masks"}
@@ -84,6 +98,10 @@ class Backend(ABC):
     @abstractmethod
     def new_collator(self, size: int, allocate: Allocate) -> Collator:
         """Returns an empty batch of `size` samples. `allocate` gives memory on the host."""
+
+    def join(self, collators: Sequence[Collator]) -> Collator:
+        """Returns a collator that fills several empty ones of this back end, as one chunk."""
+        return JoinedCollator(collators)
 
     @contextlib.contextmanager
     def planning(self, groups: NDArray[np.int32], memory: NDArray[np.uint8] | None = None) -> Iterator[Plan]:
@@ -122,9 +140,18 @@ class Backend(ABC):
             UnsupportedBatchError: The `fallback` must run this batch.
         """
 
-    def prefetch_depth(self, threads: int) -> int | None:
-        """Returns how many batches to make ahead, or None for as many as keep the threads busy."""
+    def appetite(self, threads: int, output_bytes: float) -> Appetite | None:
+        """Returns how much work this back end wants, or None for what keeps the threads busy.
+
+        `output_bytes` are those of one sample, or 0 if they are not known yet.
+        """
         return None
+
+    def explain(self, reason: str) -> None:
+        """Adds to the `reasons`, with a warning if this one is new."""
+        if reason not in self.reasons:
+            self.reasons.append(reason)
+            logging.getLogger("rocal_py").warning("rocal_py: %s", reason)
 
     def report(self) -> dict[str, Any]:
         """Returns this back end's part of `Pipeline.stats`."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from rocal_py.engine.backend import Backend, Share, UnsupportedBatchError, unshared
 from rocal_py.engine.batch import new_batch
-from rocal_py.engine.collate import Collator, Contents, JoinedCollator, Positions
+from rocal_py.engine.collate import Collator, Contents, Positions
 from rocal_py.engine.costs import ChunkTimer, Costs
 from rocal_py.engine.cpu_backend import CpuBackend
 from rocal_py.engine.error_policy import BadFiles, replace_bad_ids, replace_bad_samples
@@ -109,11 +109,7 @@ class BatchMaker:
         """Returns how many batches `run_whole` should get at a time, for a chunk of about so many samples."""
         backend = self.backend
         # A bad file has its chunk made again, so once there are any, chunks stay small.
-        if (
-            backend.takes_whole_batches
-            or backend.stats.bad_files
-            or self.graph.depends_on_batch(self.graph.snapshot())
-        ):
+        if backend.stats.bad_files or self.graph.depends_on_batch(self.graph.snapshot()):
             return 1
         return max(samples // backend.settings.batch_size, 1)
 
@@ -153,8 +149,8 @@ class BatchMaker:
                 except DataError:  # no batch will deliver their names now
                     job.backend.stats.note_bad_files(bad_files.messages)
                     raise
-            except UnsupportedBatchError:
-                self._fall_back(job)
+            except UnsupportedBatchError as error:
+                self._fall_back(job, error)
                 self._run_chunks(job, share)
                 return
         job.bad_files |= bad_files.messages
@@ -213,8 +209,8 @@ class BatchMaker:
                     else:
                         slots[slot] = made[name]
                 backend.execute(chunk, job.collator)
-        except UnsupportedBatchError:
-            self._fall_back(job)
+        except UnsupportedBatchError as error:
+            self._fall_back(job, error)
             self.run_tail(job, split, contents)
             return
         for key, value in slots.items():  # a worker's arrays may be read-only, and are not pinned
@@ -282,7 +278,7 @@ class BatchMaker:
     def _run_joined(self, jobs: Sequence[Job], share: Share) -> None:
         """Makes batches as one chunk. No sample of theirs may depend on its batch."""
         spec = BatchSpec.joined([job.spec for job in jobs])
-        joined = replace(jobs[0], spec=spec, collator=JoinedCollator([job.collator for job in jobs]))
+        joined = replace(jobs[0], spec=spec, collator=self.backend.join([job.collator for job in jobs]))
         (rows,) = self.chunks(joined, len(spec.samples))
         draws = self.run_once(joined, rows, {}, share).parameter_draws
         for job, end in zip(jobs, itertools.accumulate(len(job.spec.samples) for job in jobs), strict=True):
@@ -304,10 +300,11 @@ class BatchMaker:
     def _draw_good_ids(self, bad_files: dict[int, str], epoch_ids: Ids, stream: Stream) -> Ids:
         return replace_bad_ids(self.sampler.draw_ids(stream), stream, bad_files, epoch_ids)
 
-    def _fall_back(self, job: Job) -> None:
+    def _fall_back(self, job: Job, cause: UnsupportedBatchError) -> None:
         """Moves a batch to the back end's fallback. It was one chunk, so no other thread has it."""
         assert job.backend.fallback
         job.backend = job.backend.fallback
+        job.backend.explain(f"a batch ran on the CPU, and was uploaded: {cause}")
         job.collator = job.backend.new_collator(len(job.spec.samples), job.allocate)
 
 

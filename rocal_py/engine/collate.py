@@ -143,6 +143,7 @@ class JoinedCollator(Collator):
     """Fills several batches, end to end, as if they were one. It takes all their samples as one chunk."""
 
     def __init__(self, parts: Sequence[Collator]) -> None:
+        self.first = parts[0]
         ends = [*itertools.accumulate(part._size for part in parts)]
         super().__init__(ends[-1], parts[0]._allocate, parts[0]._settings)
         self._parts = [
@@ -150,7 +151,7 @@ class JoinedCollator(Collator):
             for part, end in zip(parts, ends, strict=True)
         ]
         for part in parts:
-            part.contents = Contents({}, self.contents.channels_last)
+            part.contents = part.contents._replace(channels_last=self.contents.channels_last)
 
     def _addresses(self, slot: Slot, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:
         def rows_of(rows: slice) -> Image:

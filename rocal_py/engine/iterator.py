@@ -75,6 +75,8 @@ class EpochIterator(Iterator[Batch]):
         self._stride = stride
         self._prefetcher: _Prefetcher | None = None
         self._last_delivery: float | None = None
+        self._together = 1
+        """How many batches the executor lately took at a time."""
         self._lock = Lock()
         weakref.finalize(self, progress.drop)
         self._start()
@@ -162,7 +164,7 @@ class EpochIterator(Iterator[Batch]):
             self._bad_files |= result.bad_files
             check_error_rate(self._bad_files, self._epoch.ids, self._settings.max_error_rate)
         if pending:
-            pending[0].expect()
+            pending[min(self._together, len(pending)) - 1].expect()
         return spec, result
 
     def _wait(self) -> deque[PendingBatch]:
@@ -190,6 +192,7 @@ class EpochIterator(Iterator[Batch]):
             self._stop_prefetcher = weakref.finalize(self, self._prefetcher.stop)
         executor, pending = self._prefetcher.executor, self._prefetcher.pending
         depth, together = executor.window()
+        self._together = together
         while (ahead := len(pending)) < len(self._todo):
             # The first batch is needed soonest. The last ones go in smaller lots, so that all end together.
             count = min(together, math.ceil(together * (len(self._todo) - ahead) / depth)) if ahead else 1

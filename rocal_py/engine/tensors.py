@@ -1,7 +1,7 @@
 """Turns batches into torch tensors. It is imported, and torch with it, only when those are asked for."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -22,14 +22,19 @@ def allocate_pinned(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
     return block.numpy().view(dtype).reshape(shape)
 
 
+def is_from_torch(array: Any) -> bool:
+    """Whether an array starts a block of `allocate_pinned`'s."""
+    owner = getattr(array.base, "base", None)
+    return isinstance(owner, torch.Tensor) and owner.data_ptr() == array.ctypes.data and owner.ndim == 1
+
+
 def to_tensor(array: Any) -> torch.Tensor:
     """Returns a tensor that shares an array's memory."""
     if not isinstance(array, np.ndarray):
         return torch.as_tensor(array)
     dtype = getattr(torch, array.dtype.name)
-    owner = getattr(array.base, "base", None)
-    if isinstance(owner, torch.Tensor) and owner.data_ptr() == array.ctypes.data and owner.ndim == 1:
-        # The allocator hears of copies only through its own tensor.
+    if is_from_torch(array):  # the allocator hears of copies only through its own tensor
+        owner: torch.Tensor = cast(Any, array).base.base
         return owner.view(dtype).as_strided(array.shape, [step // array.itemsize for step in array.strides])
     if dtype is torch.bfloat16:
         return torch.as_tensor(array.view(np.int16)).view(dtype)

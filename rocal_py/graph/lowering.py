@@ -1,6 +1,6 @@
 """Lowers a graph: calls its ops on a chunk. They touch no pixel, and only add steps to the plan."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -17,6 +17,7 @@ from rocal_py.lowering.annotations.masks import fitted
 from rocal_py.lowering.chunk import Chosen, Chunk, Column, Encoded, Evaluator, ImageLoader, Others
 from rocal_py.lowering.color import cast, swap_red_and_blue
 from rocal_py.lowering.image import Image
+from rocal_py.lowering.materialize import computed
 from rocal_py.lowering.reader import read
 from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Ids, Samples, Stream
@@ -30,6 +31,9 @@ _SHARED = ("p", "output_layout", "output_dtype")
 
 class Runtime(ImageLoader, Evaluator, Protocol):
     """What ops may ask of a back end while they are lowered."""
+
+    cpu_nodes: Mapping[str, bool]
+    """The nodes that its device cannot run, each with whether that reads the node's result."""
 
 
 class Lowering:
@@ -73,7 +77,7 @@ class Lowering:
         """
         for node in nodes:
             try:
-                results = self._read(node) if node.op.role == "reader" else self._apply(node)
+                results = self._on_cpu(node) if node.name in self._runtime.cpu_nodes else self._results(node)
             except RowError as error:
                 sample = int(self.chunk.samples.ids[error.row])
                 raise blamed(
@@ -99,6 +103,19 @@ class Lowering:
                 shared = node.given.get("per") == "batch"
                 report[node.name] = np.tile(value.rows, (count, 1)) if shared else value.rows
         return report
+
+    def _results(self, node: Node) -> tuple[Any, ...]:
+        return self._read(node) if node.op.role == "reader" else self._apply(node)
+
+    def _on_cpu(self, node: Node) -> tuple[Any, ...]:
+        """Lowers a node that the device cannot run. If it reads the image, the CPU computes that now."""
+        plan = self.chunk.plan
+        uses = {*plan.uses}
+        first, *rest = self._results(node)
+        plan.uses = uses
+        if self._runtime.cpu_nodes[node.name]:
+            first = computed(first, self.chunk, self._runtime)
+        return first, *rest
 
     def _read(self, node: Node) -> tuple[Any, ...]:
         first = read(
@@ -206,6 +223,8 @@ def dry_run(graph: Graph, source: Source | None) -> Lowering:
 
 class _NoSamples:
     """The `Runtime` of a chunk that has no samples."""
+
+    cpu_nodes: Mapping[str, bool] = {}
 
     def fetch(self, ids: Ids, color: Color) -> ImageBatch:
         return ImageBatch.of(ids, [], str)

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from rocal_py.errors import GraphError
 from rocal_py.lowering.chunk import Chunk, Evaluator
 from rocal_py.lowering.image import MAP_ENTRIES, Image
+from rocal_py.lowering.memory import in_memory
 from rocal_py.primitives import memory
+from rocal_py.sources.pixels import PixelAddresses
 
 
 def materialize(
@@ -47,6 +49,16 @@ def materialize(
     plan.discard(outputs.steps[~wanted])
     evaluator.evaluate(replace(chunk, plan=plan))
     return pixels
+
+
+def computed(image: Image, chunk: Chunk, evaluator: Evaluator) -> Image:
+    """Computes an image now, and returns the same image as source steps."""
+    format = image.format
+    pixels = materialize(image, np.ones(len(image.steps), bool), chunk, evaluator)
+    stored = PixelAddresses.of([*pixels.values()], format.channels, format.dtype, (image.height, image.width))
+    result = replace(in_memory(chunk, stored, format, image.annotations), min_size=image.min_size)
+    inherit_maps(result, image)
+    return result
 
 
 def inherit_maps(source: Image, earlier: Image | None) -> None:

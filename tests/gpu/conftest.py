@@ -21,7 +21,11 @@ class HostStream:
     def working(self):
         return contextlib.nullcontext()
 
-    def hand_over(self, tensors):
+    def end_of_work(self):
+        return "ended"
+
+    def hand_over(self, end, tensors):
+        assert end == "ended"
         assert all(isinstance(tensor, torch.Tensor) for tensor in tensors)
 
 

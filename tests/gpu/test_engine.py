@@ -222,3 +222,37 @@ def test_saved_state_and_previews(pngs):
     assert "random_resized_crop" in pipe.explain()
     pipe.show(2).save(pngs / "preview.png")
     assert "device: cuda" in pipe.to_yaml()
+
+
+def test_small_batches_are_planned_and_launched_together(pngs, monkeypatch):
+    launches, launch = [], staging.StagedBatch.launch
+    monkeypatch.setattr(staging.StagedBatch, "launch", lambda *arguments: launches.append(launch(*arguments)))
+    pipe = train(pngs, device="cuda", batch_size=2, channels_last=True)
+    maker = pipe.session.maker
+    epoch = pipe.session.sampler.epoch(0, pipe.session.seed)
+    specs = [pipe.session.spec_of(epoch.samples(index, 2)) for index in range(3)]
+    jobs = [maker.start(spec) for spec in specs]
+    maker.run_whole(jobs)
+    batches = [maker.finish(job).batch for job in jobs]
+    assert len(launches) == 1
+    assert len({batch.images.untyped_storage().data_ptr() for batch in batches}) == 3
+    for batch, spec in zip(batches, specs, strict=True):
+        assert_alike(batch, pipe.session.make_batch(spec), worst=0)
+    assert_all_on_gpu(pipe)
+
+
+@rp.custom_op("pixel")
+def gpu_engine_picky(value, *, limit=1000.0):
+    if value > limit:
+        raise ValueError
+    return 255 - value
+
+
+def test_a_node_with_no_gpu_kernel_takes_only_its_inputs_to_the_cpu():
+    def graph(image):
+        inverted = fn.gpu_engine_picky(fn.brightness(image, brightness=0.8), p=0.5)
+        return fn.normalize(fn.resize(inverted, size=(6, 8)), stats="imagenet")
+
+    stats = compare(pictures(9, 21, count=4), graph, falls_back=True).stats()["gpu"]
+    assert stats["on_cpu"][0].startswith("gpu_engine_picky#0 and the ops before it run on the CPU")
+    assert not stats["cpu_batches"]

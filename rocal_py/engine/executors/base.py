@@ -36,7 +36,7 @@ class PendingBatch(ABC):
         """Drops the work that has not begun, also for the batches that were submitted with this one."""
 
     def expect(self) -> None:  # noqa: B027
-        """Says that this batch will be asked for next, so that a GPU can work on it meanwhile."""
+        """Says that this batch will be asked for soon, so that a GPU can work on it meanwhile."""
 
 
 class Executor(ABC):

@@ -48,13 +48,14 @@ class ThreadExecutor(Executor):
 
     def window(self) -> Window:
         maker, threads, batch_size = self._maker, self._threads, self._settings.batch_size
-        size = maker.chunk_size(threads)
+        # The CPU wants a chunk for each thread that plans, one that the others run, and one for the caller.
+        planners = min(math.ceil(1.5 * threads * maker.costs.planning_share), threads)
+        appetite = maker.backend.appetite(threads, maker.costs.output_bytes)
+        size, chunks = appetite or (maker.chunk_size(threads), planners + 2)
         together = maker.batches_together(size)
-        if depth := self._settings.prefetch_queue_depth or maker.backend.prefetch_depth(threads):
+        if depth := self._settings.prefetch_queue_depth:
             together = min(together, max(depth // 3, 1))
         else:
-            # A chunk for each thread that is planning, one that the others run, and one for the caller.
-            chunks = min(math.ceil(1.5 * threads * maker.costs.planning_share), threads) + 2
             depth = max(math.ceil(chunks * min(size / batch_size, together)), 2)
         maker.buffers.limit = (depth + 2) * len(maker.graph.results)
         return Window(depth, together)

@@ -2,8 +2,7 @@
 
 import contextlib
 import functools
-import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,14 +11,14 @@ import torch
 from numpy.typing import NDArray
 
 from rocal_py.codecs import Color
-from rocal_py.engine.backend import Backend, Share, UnsupportedBatchError, unshared
-from rocal_py.engine.collate import Collator
+from rocal_py.engine.backend import Appetite, Backend, Share, UnsupportedBatchError, unshared
+from rocal_py.engine.collate import Collator, JoinedCollator
 from rocal_py.engine.cpu_backend import CpuBackend
-from rocal_py.engine.gpu.collate import GpuCollator, UploadingCollator
+from rocal_py.engine.gpu.collate import GpuCollator, Launch, UploadingCollator
 from rocal_py.engine.gpu.device import GpuStream
 from rocal_py.engine.gpu.file_cache import GpuFileCache
 from rocal_py.engine.gpu.staging import StagedBatch, through_cache
-from rocal_py.engine.gpu.support import survey
+from rocal_py.engine.gpu.support import Survey, survey
 from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.graph.nodes import Graph
 from rocal_py.kernels.gpu.kernel import unsupported_reason
@@ -27,7 +26,7 @@ from rocal_py.kernels.gpu.launcher import staging_buffer
 from rocal_py.kernels.gpu.programs import Programs
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.parameters.stream import Ids
-from rocal_py.plan.plan import Plan, Use
+from rocal_py.plan.plan import Plan
 from rocal_py.sources.base import Source
 from rocal_py.system.buffers import Allocate
 from rocal_py.system.forking import Lock
@@ -36,14 +35,23 @@ MAX_PREFETCH = 16
 PINNED_BYTES = 2**31
 """About what the batches that are staged ahead may hold, unless two of them are more."""
 
+_JOINED_SAMPLES = 256  # the host's cost for a chunk hardly depends on its size up to here
+_JOINED_OUTPUT_BYTES = 5 * 2**27
+_JOINED_HOST_BYTES = 2**27
+
 
 def gpu_backend(graph: Graph, source: Source, cpu: CpuBackend) -> Backend:
-    """Returns the back end for `device: cuda`. If the GPU cannot run some node, the CPU runs the graph."""
+    """Returns the back end for `device: cuda`. If the GPU cannot write the outputs, the CPU runs it all."""
     uploading = UploadingBackend(cpu)
-    uses, obstacles = survey(graph, source)
-    for reason in obstacles:
-        uploading.explain(f"the pipeline runs on the CPU, and its batches are uploaded, because of {reason}")
-    return uploading if obstacles else GpuBackend(source, uses, uploading)
+    found = survey(graph, source)
+    for node, reason in found.obstacles.items():
+        if found.gives_outputs:
+            uploading.explain(f"{node} and the ops before it run on the CPU, because {reason}")
+        else:
+            uploading.explain(
+                f"the pipeline runs on the CPU, and its batches are uploaded, because of {node}: {reason}"
+            )
+    return GpuBackend(source, found, uploading) if found.gives_outputs else uploading
 
 
 class UploadingBackend(CpuBackend):
@@ -51,7 +59,6 @@ class UploadingBackend(CpuBackend):
 
     def __init__(self, cpu: CpuBackend) -> None:
         super().__init__(cpu.fetcher, cpu.settings, cpu.stats)
-        self._reasons: list[str] = []
         self._stream: GpuStream | None = None
 
     @property
@@ -63,19 +70,13 @@ class UploadingBackend(CpuBackend):
     def new_collator(self, size: int, allocate: Allocate) -> Collator:
         return UploadingCollator(size, self.settings, self.stream)
 
-    def explain(self, reason: str) -> None:
-        """Warns, once, of a reason why work runs on the CPU."""
-        if reason not in self._reasons:
-            self._reasons.append(reason)
-            logging.getLogger("rocal_py").warning("rocal_py: %s", reason)
-
     def report(self) -> dict[str, Any]:
         counts = "gpu_decodes", "cpu_decodes", "cpu_batches", "resident_hits"
         gpu = {
             "device": str(self._stream.device) if self._stream else self.settings.device,
             **{name: self.stats.totals[name] for name in counts},
             "resident_bytes": 0,
-            "on_cpu": [*self._reasons],
+            "on_cpu": [*self.reasons],
         }
         return super().report() | {"gpu": gpu}
 
@@ -85,24 +86,25 @@ class GpuBackend(Backend):
 
     Args:
         source: The data set.
-        uses: What the graph's plans are known to use.
+        found: What the graph's plans are known to use, and what the CPU must do of them.
         fallback: Runs what the GPU cannot.
     """
 
     takes_whole_batches = True
     fallback: UploadingBackend
 
-    def __init__(self, source: Source, uses: set[Use], fallback: UploadingBackend) -> None:
+    def __init__(self, source: Source, found: Survey, fallback: UploadingBackend) -> None:
         super().__init__(fallback.fetcher, fallback.settings, fallback.stats)
         self.fallback = fallback
         self._has_annotations = source.annotations is not None
-        self._uses = uses
-        self._programs = Programs(uses)
+        self.cpu_nodes = found.cpu_nodes
+        self._uses = found.uses
+        self._programs = Programs(found.uses)
         budget = self.settings.gpu_cache_size
         self._file_cache = GpuFileCache(len(self.fetcher.reader.source), budget) if budget else None
         self._spare_tables: list[NDArray[np.uint8]] = []
-        self._host_bytes = PINNED_BYTES
-        """What the latest batch held while it was staged."""
+        self._host_bytes = PINNED_BYTES / self.settings.batch_size
+        """What each sample of the latest chunk held while it was staged."""
         self._lock = Lock()
         # Where the GIL is the limit, waiting for it looks like a slow disk, and more threads make it worse.
         self.fetcher.reader.reads_ahead = "://" in source.name(0)
@@ -110,6 +112,13 @@ class GpuBackend(Backend):
     def new_collator(self, size: int, allocate: Allocate) -> Collator:
         # The stream comes first: a thread that pinned memory before that would start CUDA on GPU 0.
         return GpuCollator(size, self.settings, self.fallback.stream)
+
+    def join(self, collators: Sequence[Collator]) -> Collator:
+        launch = Launch(self.fallback.stream)
+        for collator in collators:
+            assert isinstance(collator, GpuCollator)
+            collator.join(launch)
+        return super().join(collators)
 
     @contextlib.contextmanager
     def planning(self, groups: NDArray[np.int32], memory: NDArray[np.uint8] | None = None) -> Iterator[Plan]:
@@ -125,7 +134,8 @@ class GpuBackend(Backend):
         return images
 
     def evaluate(self, chunk: Chunk) -> None:
-        if chunk.decodes or not self._has_annotations:  # or else these are only instance masks
+        # Nodes that have no GPU kernel have been explained, and instance masks need no explaining.
+        if not self.cpu_nodes and (chunk.decodes or not self._has_annotations):
             self.fallback.explain(
                 "an op needs its pixels in Python, so it and the ops before it run on the CPU"
             )
@@ -135,24 +145,28 @@ class GpuBackend(Backend):
         )
 
     def execute(self, chunk: Chunk, collator: Collator, share: Share = unshared) -> None:
-        assert isinstance(collator, GpuCollator)
-        try:
-            programs = self._programs_for(chunk.plan)
-            staged = StagedBatch(chunk, programs, self.fallback.stream.device, collator.next_buffer)
-            self._planning_lock.release()
-            with self.stats.timing("decode"):
-                staged.decode_on_cpu(self.fetcher)
-            staged.stage()
-        except UnsupportedBatchError as error:
-            self.fallback.explain(f"a batch ran on the CPU, and was uploaded: {error}")
-            raise
-        collator.work = functools.partial(self._launch, staged)
-        self._host_bytes = staged.host_bytes * self.settings.batch_size // len(chunk.samples)
+        first = collator.first if isinstance(collator, JoinedCollator) else collator
+        assert isinstance(first, GpuCollator)
+        launch = first.pending
+        staged = StagedBatch(chunk, self._programs_for(chunk.plan), launch.stream.device, launch.next_buffer)
+        launch.stage()
+        self._planning_lock.release()
+        with self.stats.timing("decode"):
+            staged.decode_on_cpu(self.fetcher)
+        staged.stage()
+        launch.work = functools.partial(self._launch, staged)
+        self._host_bytes = max(staged.host_bytes / len(chunk.samples), 1)
         self.stats.add(gpu_decodes=staged.gpu_decodes, cpu_decodes=staged.cpu_decodes)
 
-    def prefetch_depth(self, threads: int) -> int:
-        affordable = PINNED_BYTES // max(self._host_bytes, 1)
-        return max(min(threads + 2, MAX_PREFETCH, affordable), 2)
+    def appetite(self, threads: int, output_bytes: float) -> Appetite:
+        joined = min(
+            _JOINED_SAMPLES,
+            _JOINED_HOST_BYTES / self._host_bytes,
+            _JOINED_OUTPUT_BYTES / max(output_bytes, 1),
+        )
+        samples = max(int(joined), self.settings.batch_size)
+        affordable = int(PINNED_BYTES / (samples * self._host_bytes))
+        return Appetite(samples, max(min(threads + 2, MAX_PREFETCH, affordable), 2))
 
     def report(self) -> dict[str, Any]:
         report = self.fallback.report()

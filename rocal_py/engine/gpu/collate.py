@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from rocal_py.engine.batch import map_arrays
 from rocal_py.engine.collate import Collator, Positions, ShapeOf, Slot
 from rocal_py.engine.gpu.device import GpuStream
-from rocal_py.engine.tensors import allocate_pinned, to_tensor
+from rocal_py.engine.tensors import allocate_pinned, is_from_torch, to_tensor
 from rocal_py.graph.nodes import Output
 from rocal_py.graph.settings import Settings
 from rocal_py.kernels.gpu.linking import ARENA, BUFFER_SHIFT
@@ -18,34 +18,119 @@ from rocal_py.lowering.image import Image
 
 _FIRST_BUFFER = ARENA + 1
 
-
-class UploadingCollator(Collator):
-    """A batch that the CPU fills in pinned memory. Its outputs are uploaded as they are taken."""
-
-    counts: Mapping[str, int] = {"cpu_batches": 1}
-
-    def __init__(self, size: int, settings: Settings, stream: GpuStream) -> None:
-        super().__init__(size, allocate_pinned, settings)
-        self._stream = stream
-
-    def take_outputs(self, outputs: Mapping[str, Output], kept: Positions | None) -> dict[str, Any]:
-        self.launch()
-        with self._stream.working():
-            values = super().take_outputs(outputs, kept)
-            uploaded = {name: _upload(value, self._stream.device) for name, value in values.items()}
-        tensors: list[torch.Tensor] = []
-        map_arrays(tensors.append, uploaded)
-        self._stream.hand_over(tensors)
-        return uploaded
+Shapes = list[tuple[int, ...]]
+_Staged = Callable[[Callable[[torch.Tensor], torch.Tensor]], Any]
+"""An output in pinned memory. Given a function that uploads a tensor, it returns the output on the GPU."""
 
 
 class _Buffer(NamedTuple):
     """An output that has no memory yet."""
 
+    slot: Slot
     dtype: torch.dtype
     shape: tuple[int, ...]
-    sample_shapes: list[tuple[int, ...]] | None
+    sample_shapes: Shapes | None
     """In the batch's order, if they may differ. The samples then lie end to end."""
+
+
+class _Part(NamedTuple):
+    """One batch's share of a `Launch`."""
+
+    slots: dict[Slot, Any]
+    """Those of its collator."""
+    uploads: dict[Slot, _Staged]
+    memory: list[torch.Tensor]
+    """The tensors that its outputs are, or are views of."""
+
+    def stage(self) -> None:
+        """Moves the outputs that are on the host to `uploads`."""
+        for slot in [slot for slot in self.slots if isinstance(slot, int)]:
+            self.uploads[slot] = _staged(self.slots.pop(slot))
+
+
+class Launch:
+    """What the GPU does for one batch, or for several that were planned together. It starts on one thread."""
+
+    def __init__(self, stream: GpuStream) -> None:
+        self.stream = stream
+        self.parts: list[_Part] = []
+        self.work: Callable[[list[torch.Tensor]], None] | None = None
+        """Starts the kernels that write the images, given their buffers."""
+        self.end: Any = None
+        """Once it has started: the event that follows it on the stream."""
+        self._buffers: dict[tuple[int, Slot], tuple[int, _Part, _Buffer]] = {}
+
+    @property
+    def next_buffer(self) -> int:
+        """The first buffer number that no output has."""
+        return _FIRST_BUFFER + len(self._buffers)
+
+    def add_buffer(self, part: _Part, buffer: _Buffer) -> int:
+        """Adds an output that the kernels will write, and returns its buffer's number."""
+        key = id(part), buffer.slot  # after a bad file, a chunk is lowered again
+        number = self._buffers[key][0] if key in self._buffers else self.next_buffer
+        self._buffers[key] = number, part, buffer
+        return number
+
+    def stage(self) -> None:
+        """Pins the outputs that are on the host. A worker thread may do that, to spare the caller's."""
+        for part in self.parts:
+            part.stage()
+
+    def start(self) -> None:
+        """Allocates the outputs, and starts the uploads and the kernels, unless it has already."""
+        if self.end:
+            return
+        self.stage()
+        with self.stream.working():
+            for part in self.parts:
+                self._upload(part)
+            buffers = [self._allocate(part, buffer) for _, part, buffer in self._buffers.values()]
+            if self.work:
+                self.work(buffers)
+        self.end = self.stream.end_of_work()
+        self.parts.clear()  # a batch that is kept must not keep the others
+        self._buffers.clear()
+        self.work = None
+
+    def _upload(self, part: _Part) -> None:
+        def upload(pinned: torch.Tensor) -> torch.Tensor:
+            part.memory.append(tensor := pinned.to(self.stream.device, non_blocking=True))
+            return tensor
+
+        while part.uploads:
+            slot, staged = part.uploads.popitem()
+            part.slots[slot] = staged(upload)
+
+    def _allocate(self, part: _Part, buffer: _Buffer) -> torch.Tensor:
+        part.memory.append(tensor := torch.empty(buffer.shape, dtype=buffer.dtype, device=self.stream.device))
+        part.slots[buffer.slot] = _split(tensor, buffer.sample_shapes) if buffer.sample_shapes else tensor
+        return tensor
+
+
+class UploadingCollator(Collator):
+    """A batch that the CPU fills in pinned memory, and that is then uploaded."""
+
+    counts: Mapping[str, int] = {"cpu_batches": 1}
+
+    def __init__(self, size: int, settings: Settings, stream: GpuStream) -> None:
+        super().__init__(size, allocate_pinned, settings)
+        self._part = _Part(self.contents.slots, {}, [])
+        self.join(Launch(stream))
+
+    def join(self, launch: Launch) -> None:
+        """Makes the batch a part of this launch. Call it before anything is placed."""
+        self.pending = launch
+        launch.parts.append(self._part)
+
+    def launch(self) -> None:
+        self.pending.start()
+
+    def take_outputs(self, outputs: Mapping[str, Output], kept: Positions | None) -> dict[str, Any]:
+        self.launch()
+        self.pending.stream.hand_over(self.pending.end, self._part.memory)
+        self._part.memory.clear()
+        return super().take_outputs(outputs, kept)
 
 
 class GpuCollator(UploadingCollator):
@@ -56,60 +141,52 @@ class GpuCollator(UploadingCollator):
 
     counts: Mapping[str, int] = {}
 
-    def __init__(self, size: int, settings: Settings, stream: GpuStream) -> None:
-        super().__init__(size, settings, stream)
-        self.work: Callable[[list[torch.Tensor]], None] | None = None
-        """Starts the kernels that write the images, given their buffers."""
-        self._buffers: dict[Slot, _Buffer] = {}
-
-    @property
-    def next_buffer(self) -> int:
-        """The first buffer number that no output has."""
-        return _FIRST_BUFFER + len(self._buffers)
-
-    def launch(self) -> None:
-        work, self.work = self.work, None
-        if work is None:
-            return
-        with self._stream.working():
-            buffers = []
-            for slot, (dtype, shape, sample_shapes) in self._buffers.items():
-                buffers.append(buffer := torch.empty(shape, dtype=dtype, device=self._stream.device))
-                self.contents.slots[slot] = _split(buffer, sample_shapes) if sample_shapes else buffer
-            work(buffers)
-
     def _addresses(self, slot: Slot, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:
         dtype = getattr(torch, image.format.dtype)
         if image.has_uniform_size:
             shape = shape_of(int(image.height), int(image.width))
-            self._buffers[slot] = _Buffer(dtype, (self._size, *shape), None)
+            buffer = _Buffer(slot, dtype, (self._size, *shape), None)
             offsets = positions * math.prod(shape)
         else:
             sides = np.empty((2, self._size), np.int64)
             sides[0, positions], sides[1, positions] = image.height, image.width
             sizes = sides[0] * sides[1] * image.format.channels
-            self._buffers[slot] = _Buffer(dtype, (int(sizes.sum()),), [*map(shape_of, *sides.tolist())])
+            buffer = _Buffer(slot, dtype, (int(sizes.sum()),), [*map(shape_of, *sides.tolist())])
             offsets = (sizes.cumsum() - sizes)[positions]
-        number = _FIRST_BUFFER + [*self._buffers].index(slot)
-        return (number << BUFFER_SHIFT) + offsets * dtype.itemsize
+        return (self.pending.add_buffer(self._part, buffer) << BUFFER_SHIFT) + offsets * dtype.itemsize
 
 
-def _upload(value: Any, device: torch.device) -> Any:
-    """Returns an output with tensors for its arrays. Those in a list of samples are copied together."""
+def _staged(value: Any) -> _Staged:
+    """Copies an output to pinned memory. The arrays in a list of samples go together."""
     if isinstance(value, np.ndarray | np.generic):
-        return to_tensor(value).to(device, non_blocking=True)
+        pinned = to_tensor(value if is_from_torch(value) else _joined([value]).reshape(value.shape))
+        return lambda upload: upload(pinned)
     if not isinstance(value, list):
-        return value
+        return lambda _: value
     if value and isinstance(value[0], dict):
-        columns = [_upload([row[key] for row in value], device) for key in value[0]]
-        return [dict(zip(value[0], row, strict=True)) for row in zip(*columns, strict=True)]
+        columns = {key: _staged([row[key] for row in value]) for key in value[0]}
+        return lambda upload: _rows({key: column(upload) for key, column in columns.items()})
     if value and all(isinstance(row, np.ndarray) and row.dtype == value[0].dtype for row in value):
-        flat = allocate_pinned((sum(row.size for row in value),), value[0].dtype.name)
-        np.concatenate(value, axis=None, out=flat)
-        return _split(_upload(flat, device), [row.shape for row in value])
-    return [_upload(item, device) for item in value]
+        flat, shapes = to_tensor(_joined(value)), [row.shape for row in value]
+        return lambda upload: _split(upload(flat), shapes)
+    items = [*map(_staged, value)]
+    return lambda upload: [item(upload) for item in items]
 
 
-def _split(flat: torch.Tensor, shapes: list[tuple[int, ...]]) -> list[torch.Tensor]:
+def _joined(arrays: list[Any]) -> NDArray[Any]:
+    """Returns the numbers of some arrays of one dtype, end to end in pinned memory."""
+    flat = allocate_pinned((sum(array.size for array in arrays),), arrays[0].dtype.name)
+    return np.concatenate(arrays, axis=None, out=flat)
+
+
+def _rows(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _split(flat: torch.Tensor, shapes: Shapes) -> list[torch.Tensor]:
+    """Returns views of these shapes that lie end to end in a flat tensor."""
+    if all(shape and shape[1:] == shapes[0][1:] for shape in shapes):  # as boxes do: one call makes all
+        lengths = [shape[0] for shape in shapes]
+        return list(flat.view(sum(lengths), *shapes[0][1:]).split_with_sizes(lengths))
     parts = flat.split_with_sizes([math.prod(shape) for shape in shapes])
     return [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]

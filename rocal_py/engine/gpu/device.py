@@ -14,7 +14,7 @@ from rocal_py.system.machine import in_loader_worker
 
 _OLDEST_TRITON = (3, 4)
 _UNFINISHED = 3
-"""Batches that may wait on the stream. Each holds its memory, so the host must not run far ahead."""
+"""Launches that may wait on the stream. Each holds its memory, so the host must not run far ahead."""
 
 
 def check_device(name: str) -> None:
@@ -60,13 +60,16 @@ class GpuStream:
         """Returns a context in which this is the current stream, on the current device."""
         return torch.cuda.stream(self._stream)
 
-    def hand_over(self, tensors: list[torch.Tensor]) -> None:
-        """Makes the caller's stream wait for the work so far, and the tensors' memory for that stream."""
+    def end_of_work(self) -> Any:
+        """Returns an event that follows the work so far. It waits if the stream has too much to do."""
+        self._ends.append(end := self._stream.record_event())
+        if len(self._ends) > _UNFINISHED:
+            self._ends.popleft().synchronize()
+        return end
+
+    def hand_over(self, end: Any, tensors: list[torch.Tensor]) -> None:
+        """Makes the caller's stream wait for an `end_of_work`, and the tensors' memory for that stream."""
         caller = torch.cuda.current_stream(self.device)
-        end = self._stream.record_event()
         caller.wait_event(end)
         for tensor in tensors:
             tensor.record_stream(caller)
-        self._ends.append(end)
-        if len(self._ends) > _UNFINISHED:
-            self._ends.popleft().synchronize()
