@@ -381,7 +381,7 @@ class Pipeline(RocalPipelineApi):
         return diagram(self) if self._outputs[0] else None
 
     def stats(self) -> dict[str, Any]:
-        """Returns the totals so far: seconds in each stage, cache hits, bad files, boxes, and waiting."""
+        """Returns the executor, and totals: seconds in each stage, cache hits, bad files, boxes, waiting."""
         return self.session.report()
 
     def to_yaml(self, path: Location | None = None) -> str:

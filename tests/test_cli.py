@@ -137,7 +137,11 @@ def test_bench_tells_the_stages_the_cache_and_the_wait(rocal, photos):
         "bench", "imagenet_train", "--set", f"data={photos}", "--seconds", "0", "--step-ms", "1"
     )
     assert status == 0
-    assert re.search(r"images/s\n.*read \d.*kernels \d.*\n  cache: decoded, \d+% hits\n  the loop waits", out)
+    assert re.search(
+        r"images/s\n.*read \d.*kernels \d.*\n  cache: decoded, \d+% hits\n.*threads\n  the loop waits",
+        out,
+    )
+    assert re.search(r"Python\n  [\d,]+ µs for each image: threads can give at most [\d,]+ images", out)
 
 
 @pytest.mark.parametrize("recipe", shipped("pipelines"))

@@ -3,12 +3,15 @@
 import time
 from typing import Any
 
-from rocal_py.engine.stats import STAGES
+from rocal_py.engine.batch_maker import BatchMaker
+from rocal_py.engine.cpu_backend import CpuBackend
+from rocal_py.engine.stats import STAGES, Stats
 from rocal_py.errors import GraphError
 from rocal_py.pipeline import Pipeline
 
 _MAX_WAITING_SHARE = 0.05
 """The loader keeps up if the training loop waits for no more than this share of its time."""
+_MANY_THREADS, _MAX_SAMPLES, _TRIALS = 16, 256, 3
 
 
 def benchmark(pipe: Pipeline, seconds: float, training_step_seconds: float) -> str:
@@ -43,7 +46,32 @@ def benchmark(pipe: Pipeline, seconds: float, training_step_seconds: float) -> s
         reports.append(f"{title}\n{report}")
         if time.perf_counter() > deadline:
             break
-    return "\n".join(reports)
+    seconds = _python_seconds(pipe)
+    ceiling = (
+        f"threads can give at most {1 / seconds:,.0f} images/s, however many; processes have no such limit"
+    )
+    return "\n".join([*reports, f"Python\n  {seconds * 1e6:,.0f} µs for each image: {ceiling}"])
+
+
+def _python_seconds(pipe: Pipeline) -> float:
+    """Returns a sample's time outside the compiled loop and the reading of files, which can hold the GIL.
+
+    It is measured on one thread, so that no wait for the GIL counts, in chunks that suit many.
+    """
+    session = pipe.session
+    fetcher, settings = session.maker.backend.fetcher, pipe.settings
+    backend = CpuBackend(fetcher, settings, Stats())
+    maker = BatchMaker(session.graph, session.source, session.sampler, backend)
+    spec = session.spec_of(session.upcoming(min(session.maker.chunk_size(_MANY_THREADS), _MAX_SAMPLES)))
+    trials = []
+    for _ in range(_TRIALS):
+        totals = (stats := Stats()).totals
+        backend.stats = stats
+        job = maker.start(spec)
+        for rows in maker.chunks(job, len(spec.samples)):
+            maker.run(job, rows)
+        trials.append(totals["plan"] + totals["decode"] + totals["kernels"] - totals["compiled"])
+    return min(trials) / len(spec.samples)
 
 
 def _report(
@@ -62,6 +90,7 @@ def _report(
         f"{samples / elapsed:,.0f} images/s",
         f"µs of a thread for each image: {stages}",
         f"cache: {after['cache']['mode']}, {hit_rate:.0%} hits",
+        f"executor: {after['executor']}",
     ]
     if training_step_seconds:
         verdict = "the loader holds it back" if waiting > _MAX_WAITING_SHARE else "the loader keeps up"

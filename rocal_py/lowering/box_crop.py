@@ -1,9 +1,11 @@
 """The search for a random crop that overlaps an image's boxes enough, as SSD's training uses."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rocal_py.arguments import Areas, Ratios, Size
 from rocal_py.errors import GraphError
@@ -56,20 +58,21 @@ class BoxCropSearch:
         boxes = np.ascontiguousarray(instances.rows.boxes)
         offsets = instances.offsets
         chosen = np.hstack([0 * self._sides, self._sides])  # the whole image, until a window is found
-        searching = offsets[1:] > offsets[:-1]  # an image with no boxes stays whole
+        searching = np.flatnonzero(np.diff(offsets))  # an image with no boxes stays whole
         for round_number in range(_MAX_ROUNDS):
-            if not searching.any():
+            if not len(searching):
                 break
-            draws = random.child(round_number).uniforms(1 + 4 * self._attempts)
-            thresholds = threshold(draws[:, 0])
-            searching &= ~np.isnan(thresholds)
-            windows, usable = self._windows(draws[:, 1:].reshape(len(draws), -1, 4))
+            stream = random.child(round_number)
+            thresholds = threshold(stream.uniform())
+            searching = searching[~np.isnan(thresholds[searching])]
+            draws = replace(stream, samples=stream.samples[searching]).uniforms(1 + 4 * self._attempts)
+            windows, usable = self._windows(draws[:, 1:].reshape(len(draws), self._attempts, 4), searching)
             found = np.full(len(draws), -1)
             first_good_windows(
-                windows, usable & searching[:, None], boxes, offsets, thresholds, every_box, use_iou, found
+                windows, usable, searching, boxes, offsets, thresholds, every_box, use_iou, found
             )
-            chosen[found >= 0] = windows[found >= 0, found[found >= 0]]
-            searching &= found < 0
+            chosen[searching[found >= 0]] = windows[found >= 0, found[found >= 0]]
+            searching = searching[found < 0]
         centers = (boxes[:, :2] + boxes[:, 2:]) / 2
         window = instances.per_object(chosen)
         inside = ((window[:, :2] < centers) & (centers < window[:, 2:])).all(axis=1)
@@ -77,17 +80,25 @@ class BoxCropSearch:
         image = with_instances(self._image, instances.filtered(inside))
         return crop_to(image, left, top, bottom - top, right - left)
 
-    def _windows(self, draws: Floats) -> tuple[Floats, Any]:
-        """Returns x1, y1, x2, y2 of each sample's attempts, and whether each has an allowed shape."""
-        whole = self._sides[:, None]
+    def _windows(self, draws: Floats, samples: NDArray[np.intp]) -> tuple[Floats, Any]:
+        """Returns x1, y1, x2, y2 of these samples' attempts, and whether each has an allowed shape."""
+
+        def column(value: Any) -> Any:
+            return value[samples, None] if isinstance(value, np.ndarray) else value
+
+        whole_width, whole_height = self._sides[samples].T[..., None]
+        across, down, left, top = np.moveaxis(draws, -1, 0)
         if self._shape:
-            sides = np.minimum(whole, np.stack(np.broadcast_arrays(*self._shape), axis=-1).reshape(-1, 1, 2))
+            width, height = (
+                np.minimum(whole_width, column(self._shape[0])),
+                np.minimum(whole_height, column(self._shape[1])),
+            )
             usable = np.ones(draws.shape[:2], bool)
         else:
-            min_scale, max_scale = (np.reshape(end, (-1, 1, 1)) for end in self._scaling)
-            sides = np.maximum(np.floor(whole * (min_scale + (max_scale - min_scale) * draws[..., :2])), 1)
-            ratios = (sides[..., 0] / sides[..., 1]).T
-            narrowest, widest = self._ratios
-            usable = np.ascontiguousarray(((narrowest <= ratios) & (ratios <= widest)).T)
-        corners = np.floor((whole - sides + 1) * draws[..., 2:])
-        return np.concatenate([corners, corners + sides], axis=2), usable
+            min_scale, max_scale = map(column, self._scaling)
+            width = np.maximum(np.floor(whole_width * (min_scale + (max_scale - min_scale) * across)), 1)
+            height = np.maximum(np.floor(whole_height * (min_scale + (max_scale - min_scale) * down)), 1)
+            narrowest, widest = map(column, self._ratios)
+            usable = (narrowest <= width / height) & (width / height <= widest)
+        left, top = np.floor((whole_width - width + 1) * left), np.floor((whole_height - height + 1) * top)
+        return np.stack([left, top, left + width, top + height], axis=2), np.ascontiguousarray(usable)

@@ -190,7 +190,7 @@ class Image:
 
     def step_maps(self) -> NDArray[np.float64]:
         """Returns, for each sample, the 3×3 matrix from a point of this image to its last step's input."""
-        return _matrices(self.plan.table[self.steps])
+        return _matrices(self.plan.table.take(self.steps))  # far faster than indexing
 
     def source_maps(self) -> NDArray[np.float64]:
         """Returns, for each sample, the 3×3 matrix from a point of this image to the stored image.

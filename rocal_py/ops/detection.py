@@ -172,7 +172,8 @@ def filter_boxes(
     per_object = instances.per_object
     if min_keypoints and not rows.keypoints.shape[1]:
         raise GraphError("`min_keypoints` would drop every box, since the reader gives no keypoints")
-    shorter, longer = np.sort(rows.boxes[:, 2:] - rows.boxes[:, :2]).T
+    sides = (rows.boxes[:, 2:] - rows.boxes[:, :2]).T
+    shorter, longer = np.minimum(*sides), np.maximum(*sides)
     kept = (shorter >= per_object(min_size)) & (rows.visibility >= per_object(min_visibility) - 1e-9)
     kept &= crowd | ~rows.crowd
     kept &= np.count_nonzero(rows.keypoints[..., 2], axis=1) >= min_keypoints

@@ -25,8 +25,8 @@ def image(
     before that orientation.
 
     `downscale` saves time: it lets a large JPEG decode at a half, a quarter or an eighth of its size, where
-    at least 2× of shrinking remains. An image beyond `max_decoded_width` or `max_decoded_height` is shrunk to
-    fit, with its aspect ratio kept.
+    at least 2× of antialiased shrinking remains. Crops, flips, padding and smooth colour ops may come first.
+    An image beyond `max_decoded_width` or `max_decoded_height` is shrunk to fit, with its aspect ratio kept.
 
     `output_type` chooses the channels. `unchanged` gives the files' own numbers, with all their bits and
     bands; `normalized` then says whether floats are unbounded, or pixels from 0 to 1. `output_dtype: uint16`

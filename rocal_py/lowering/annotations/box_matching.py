@@ -21,25 +21,34 @@ def _intersection_area(box: Any, left: Any, top: Any, right: Any, bottom: Any) -
 
 @kernel
 def first_good_windows(
-    windows: Any, usable: Any, boxes: Any, offsets: Any, thresholds: Any, every: bool, union: bool, found: Any
+    windows: Any,
+    usable: Any,
+    samples: Any,
+    boxes: Any,
+    offsets: Any,
+    thresholds: Any,
+    every: bool,
+    union: bool,
+    found: Any,
 ) -> None:
     """Finds each sample's first window that holds a box's centre and overlaps that box enough.
 
     Args:
         windows: The candidates' corners, as (samples, attempts, 4).
         usable: Which candidates to consider, as (samples, attempts).
-        boxes: The boxes of all samples.
-        offsets: Where each sample's boxes start.
-        thresholds: The least overlap, for each sample.
+        samples: The position in the chunk of each of those samples.
+        boxes: The boxes of all the chunk's samples.
+        offsets: Where each one's boxes start.
+        thresholds: The least overlap, for each of them.
         every: Whether the window must also overlap every other box enough.
         union: Whether the overlap is the IoU. Otherwise it is the share of the box inside the window.
         found: Receives each sample's attempt number. It is left as it is if no window is good.
     """
-    for sample in range(len(windows)):
+    for searched, sample in enumerate(samples):
         for attempt in range(windows.shape[1]):
-            if not usable[sample, attempt]:
+            if not usable[searched, attempt]:
                 continue
-            left, top, right, bottom = windows[sample, attempt]
+            left, top, right, bottom = windows[searched, attempt]
             has_good_box = False
             all_enough = True
             for row in range(offsets[sample], offsets[sample + 1]):
@@ -55,7 +64,7 @@ def first_good_windows(
                 )
                 all_enough &= enough
             if has_good_box and (all_enough or not every):
-                found[sample] = attempt
+                found[searched] = attempt
                 break
 
 

@@ -49,7 +49,10 @@ class ObjectRows(NamedTuple):
     areas: Floats
     """The area that the data set states, scaled and cut as the box has been; NaN if it states none."""
     outlines: Floats
-    """Points along the box as it was before its first rotation or warp, moved since; until then NaN."""
+    """Points along the box as it was before its first rotation or warp, moved since; until then NaN.
+
+    While that holds for all objects, it has no points, since copying NaNs would be most of the work.
+    """
     moved: NDArray[np.bool_]
     """Whether any op has moved the object."""
 
@@ -69,13 +72,20 @@ class ObjectRows(NamedTuple):
             keypoints,
             visibility=np.ones(count),
             areas=areas,
-            outlines=np.full((count, *OUTLINE.shape), np.nan),
+            outlines=np.empty((count, 0, 2)),
             moved=np.zeros(count, bool),
         )
 
     def take(self, which: NDArray[Any]) -> "ObjectRows":
         """Returns the rows that an array of indices or of booleans selects."""
-        return ObjectRows(*(column[which] for column in self))
+        rows = np.flatnonzero(which) if which.dtype == bool else which
+        return ObjectRows(*(column.take(rows, axis=0) for column in self))
+
+    def with_outlines(self) -> "ObjectRows":
+        """Returns the rows with points in `outlines`, if only NaN."""
+        if self.outlines.shape[1]:
+            return self
+        return self._replace(outlines=np.full((len(self.keys), *OUTLINE.shape), np.nan))
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,8 +158,10 @@ class Instances:
 
     def joined(self, others: Sequence["Instances"]) -> Self:
         """Returns each sample's objects, followed by that sample's objects in `others`."""
-        columns = zip(self.rows, *(other.rows for other in others), strict=True)
-        rows = ObjectRows(*map(np.concatenate, columns))
+        tables = [self.rows, *(other.rows for other in others)]
+        if any(table.outlines.shape[1] for table in tables):
+            tables = [table.with_outlines() for table in tables]
+        rows = ObjectRows(*map(np.concatenate, zip(*tables, strict=True)))
         read_counts = sum((other.read_counts for other in others), self.read_counts)
         return replace(self, rows=rows.take(rows.owners.argsort(kind="stable")), read_counts=read_counts)
 
@@ -214,6 +226,9 @@ def _tighten_to_outlines(
 
     The box around a rotated box is larger than the object, and each further rotation would widen it again.
     """
+    if not (rows.outlines.shape[1] or mapper.distorts.any()):
+        return boxes, rows.outlines
+    rows = rows.with_outlines()
     owners = rows.owners
     has_outline = ~np.isnan(rows.outlines[:, 0, 0])
     needs_outline = has_outline | mapper.distorts[owners]
@@ -252,7 +267,7 @@ def with_instances(image: Image, instances: Instances) -> Image:
 
 def has_area(boxes: Floats) -> NDArray[np.bool_]:
     """Returns whether each box has an area, with no side below `_MIN_SIDE`."""
-    return np.asarray((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _MIN_SIDE)
+    return np.asarray(np.minimum(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]) >= _MIN_SIDE)
 
 
 def _drop_invisible(rows: ObjectRows, sides: Floats) -> ObjectRows:

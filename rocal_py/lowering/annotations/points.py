@@ -86,7 +86,8 @@ class ProjectiveMapper:
             to_depth = self._inverses[owners, :, 2]
             depths = ((boxes[:, :2] + boxes[:, 2:]) / 2 * to_depth[:, :2]).sum(axis=1) + to_depth[:, 2]
             area_scales = area_scales / np.where(self.distorts[owners], np.abs(depths) ** 3, 1)
-        return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1), 1.0, area_scales
+        by_corner = np.ascontiguousarray(corners.swapaxes(0, 1))  # NumPy is slow to reduce short rows
+        return np.concatenate([by_corner.min(axis=0), by_corner.max(axis=0)], axis=1), 1.0, area_scales
 
 
 class NonlinearMapper:
