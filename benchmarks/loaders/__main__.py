@@ -5,18 +5,25 @@ import contextlib
 import os
 import platform
 import sys
-import tempfile
-from collections.abc import Iterator
+import time
+import traceback
 from pathlib import Path
 
-from benchmarks.loaders.checks import DifferentWorkError
 from benchmarks.loaders.contenders import CONTENDERS, Contender
-from benchmarks.loaders.data import THUMBNAILS, VARIANTS, list_pictures
+from benchmarks.loaders.data import VARIANTS, list_pictures
 from benchmarks.loaders.jobs import JOBS
+from benchmarks.loaders.preparing import Findings, check_all, prepared
 from benchmarks.loaders.report import Result, comparison_table, scaling_table
 from benchmarks.loaders.timing import RemoteTrial
 from benchmarks.loaders.work import Work
 from rocal_py.samples import sample_data
+
+
+def batches_option(text: str) -> tuple[str, int]:
+    job, _, count = text.rpartition("=")
+    if (job and job not in JOBS) or int(count) < 1:
+        raise ValueError(text)
+    return job, int(count)
 
 
 def parse_options() -> argparse.Namespace:
@@ -29,7 +36,29 @@ def parse_options() -> argparse.Namespace:
         help="JPEGs or PNGs, in class folders or not (default: the sample set)",
     )
     add("--jobs", nargs="+", choices=JOBS, default=["train", "val"], help="default: train val")
-    add("--contenders", nargs="+", choices=CONTENDERS, help="default: all; with --scaling, index torchvision")
+    add(
+        "--contenders",
+        nargs="+",
+        choices=[*CONTENDERS, "fastest"],
+        help="`fastest` is a job's best installed peer (default: all; with --scaling, index torchvision)",
+    )
+    add(
+        "--first-epoch",
+        nargs="+",
+        choices=JOBS,
+        default=[],
+        metavar="JOB",
+        help="in these jobs, also time each loader's first epoch",
+    )
+    add(
+        "--batches",
+        nargs="+",
+        type=batches_option,
+        default=[],
+        metavar="[JOB=]N",
+        help="the batches that a thread gets in an epoch (default: 10 for photos)",
+    )
+    add("--coco", type=Path, help="the pictures for the jobs with boxes or masks (default: the same folder)")
     add("--data", nargs="+", choices=VARIANTS, default=["photos"], help="the files as they are, or remade")
     add("--threads", type=int, default=2, help="threads or workers of each contender (default: 2)")
     add("--scaling", action="store_true", help="run on 1, 2, 4, ... threads, up to --threads")
@@ -40,50 +69,67 @@ def parse_options() -> argparse.Namespace:
     options.contenders = options.contenders or (
         ["index", "torchvision"] if options.scaling else [*CONTENDERS]
     )
-    if not list_pictures(options.folder):
-        parser.error(f"there is no JPEG or PNG under {options.folder}")
+    options.coco = (options.coco or options.folder).expanduser()
+    options.batches = dict(options.batches)
+    for folder in (options.folder, options.coco):
+        if not list_pictures(folder):
+            parser.error(f"there is no JPEG or PNG under {folder}")
     if min(options.threads, options.runs) < 1:
         parser.error("--threads and --runs must be at least 1")
     return options
 
 
-def installed(names: list[str]) -> list[Contender]:
-    """Those of the contenders that can run here. Prints their versions, and what is skipped."""
-    found, versions = [], {}
-    for contender in (CONTENDERS[name] for name in names):
-        if contender.is_installed():
-            found.append(contender)
-            versions[contender.package] = contender.version()
-        else:
-            print(f"Skipped {contender.title}: {contender.package} is not installed.\n")
-    print(f"{platform.machine()}, {os.cpu_count()} CPUs;", ", ".join(f"{k} {v}" for k, v in versions.items()))
-    return found
+def chosen(job: str, variant: str, options: argparse.Namespace) -> list[Contender]:
+    """The rows of a job's table."""
+    fastest = [name for name in JOBS[job].peers if CONTENDERS[name].is_installed()][:1]
+    names = [name for given in options.contenders for name in (fastest if given == "fastest" else [given])]
+    rows = [
+        contender
+        for contender in (CONTENDERS[name] for name in names)
+        if contender.is_installed()
+        and contender.does(job)
+        and (contender.uncached or not VARIANTS[variant].uncached)
+    ]
+    if job in options.first_epoch:
+        rows += [row.from_cold(1) for row in rows if not row.independent]
+    return list(dict.fromkeys(rows))
 
 
-@contextlib.contextmanager
-def prepared(source: Path, variant_name: str, job: str, threads: int) -> Iterator[Work]:
-    variant = THUMBNAILS if JOBS[job].in_memory else VARIANTS[variant_name]
-    batch_size = variant.batch_size or JOBS[job].batch_size
-    count = batch_size * variant.batches_per_thread * max(threads, 2)
-    with tempfile.TemporaryDirectory(prefix="rocal_py-bench-") as scratch:
-        yield Work(job, variant.make(source, count, Path(scratch)), batch_size, threads, Path(scratch))
+def print_versions(contenders: set[Contender], names: list[str]) -> None:
+    versions = sorted({f"{contender.package} {contender.version()}" for contender in contenders})
+    print(f"{platform.machine()}, {os.cpu_count()} CPUs;", ", ".join(versions), flush=True)
+    for name, contender in CONTENDERS.items():
+        if name in names and not contender.is_installed():
+            print(f"\nSkipped {contender.title}: {contender.package} is not installed.")
 
 
-def compare(contenders: list[Contender], work: Work, runs: int, seconds: float) -> list[Result]:
-    """Check every contender, then time them in turns, so that a drift in speed hits all alike."""
+def compare(
+    rows: list[Contender], findings: Findings, work: Work, options: argparse.Namespace
+) -> list[Result]:
+    """Time the contenders in turns, so that a drift in speed hits all alike."""
+    results = [Result(row, findings[row.checked].result(), []) for row in rows]
     with contextlib.ExitStack() as stack:
-        trials = [stack.enter_context(contextlib.closing(RemoteTrial(each, work))) for each in contenders]
-        results = []
-        for contender, trial in zip(contenders, trials, strict=True):
-            try:
-                results.append(Result(contender, trial.finding.result(), []))
-            except DifferentWorkError as error:
-                sys.exit(f"{contender.title} does not do the job '{work.job}': {error}")
-        for number in range(runs):
-            print(f"{work.job}, {work.threads} threads: run {number + 1} of {runs}", file=sys.stderr)
-            for result, trial in zip(results, trials, strict=True):
-                result.runs.append(trial.run(seconds))
+        trials = {
+            loader: stack.enter_context(contextlib.closing(RemoteTrial(loader, work)))
+            for loader in dict.fromkeys(row.steady for row in rows)
+        }
+        for opening in [opening for trial in trials.values() for opening in trial.opening]:
+            opening.result()
+        for (
+            loader,
+            trial,
+        ) in trials.items():  # One at a time, since `executor: auto` goes by what it measures.
+            progress(f"{work.job}: warming up {loader.title}")
+            trial.warm_up()
+        for number in range(options.runs):
+            progress(f"{work.job}, {work.threads} threads: run {number + 1} of {options.runs}")
+            for row, result in zip(rows, results, strict=True):
+                result.runs.append(trials[row.steady].run(options.seconds, row.first_epochs))
     return results
+
+
+def progress(message: str) -> None:
+    print(time.strftime("%X"), message, file=sys.stderr)
 
 
 def describe(work: Work) -> str:
@@ -91,34 +137,43 @@ def describe(work: Work) -> str:
     return f"{len(sizes):,} files of {sum(sizes) / len(sizes) / 1000:,.0f} KB, batch {work.batch_size}"
 
 
-def benchmark(contenders: list[Contender], variant: str, job: str, options: argparse.Namespace) -> None:
-    print(f"\n### {job} on {variant}: {JOBS[job].summary}\n")
-    if VARIANTS[variant].uncached:
-        contenders = [contender for contender in contenders if contender.uncached]
-    for contender in contenders:
-        if not contender.does(job):
-            print(f"Skipped {contender.title}: it has no form of this job.\n")
-    contenders = [contender for contender in contenders if contender.does(job)]
-    if not contenders:
-        return
-
+def benchmark(
+    job: str, variant: str, rows: list[Contender], findings: Findings, options: argparse.Namespace
+) -> str:
+    if not rows:
+        return "None of the contenders has a form of this job."
+    for loader, finding in findings.items():
+        if error := finding.exception():
+            error.add_note(f"in the check that {loader.title} does the job '{job}'")
+            raise error
     fewer = [2**power for power in range((options.threads - 1).bit_length())] if options.scaling else []
     by_threads = {}
     for threads in [*fewer, options.threads]:
-        with prepared(options.folder, variant, job, threads) as work:
-            by_threads[threads] = compare(contenders, work, options.runs, options.seconds)
+        with prepared(job, variant, threads, options) as work:
+            by_threads[threads] = compare(rows, findings, work, options)
             files = describe(work)
-    print(f"Images per second, median of {options.runs}. On {options.threads} threads: {files}.\n")
     table = scaling_table(by_threads) if options.scaling else comparison_table(by_threads[options.threads])
-    print(table, flush=True)
+    return f"Images per second, median of {options.runs}. On {options.threads} threads: {files}.\n\n{table}"
 
 
 def main() -> None:
     options = parse_options()
-    contenders = installed(options.contenders)
-    for variant in options.data:
-        for job in options.jobs:
-            benchmark(contenders, variant, job, options)
+    tables = {
+        (job, variant): chosen(job, variant, options) for variant in options.data for job in options.jobs
+    }
+    print_versions({row for rows in tables.values() for row in rows}, options.contenders)
+    progress("checking that each contender does its jobs")
+    findings, failed = check_all(tables, options), []
+    for (job, variant), rows in tables.items():
+        try:
+            report = benchmark(job, variant, rows, findings[job, variant], options)
+        except Exception as error:  # The other jobs' figures still stand.
+            traceback.print_exc()
+            report = "Failed: " + " ".join(map(str.strip, traceback.format_exception_only(error)))
+            failed.append(job)
+        print(f"\n### {job} on {variant}: {JOBS[job].summary}\n\n{report}", flush=True)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -32,7 +32,13 @@ def grey_levels(images: torch.Tensor, mean: np.ndarray = MEAN, std: np.ndarray =
 
 
 def check_epoch(
-    loader: Loader, work: Work, sides: Sequence[int], shuffled: bool, repeats: int = 1, labelled: bool = True
+    loader: Loader,
+    work: Work,
+    sides: Sequence[int],
+    shuffled: bool,
+    repeats: int = 1,
+    labelled: bool = True,
+    normalised: bool = True,
 ) -> None:
     """One epoch has the right shapes, type and layout, and each file's label once, in the job's order.
 
@@ -41,12 +47,13 @@ def check_epoch(
     labels = []
     for batch in loader:
         shapes = [tuple(images.shape) for images in views_of(batch)]
-        require(
-            shapes == [(work.batch_size, 3, side, side) for side in sides], f"a batch has shapes {shapes}"
-        )
+        wanted = [(work.batch_size, *((3, side, side) if normalised else (side, side, 3))) for side in sides]
+        require(shapes == wanted, f"a batch has shapes {shapes}")
         for images in views_of(batch):
-            require(images.dtype == torch.float32, f"a batch is {images.dtype}")
-            require(images.is_contiguous(), "a batch is not NCHW in memory")
+            require(
+                images.dtype == (torch.float32 if normalised else torch.uint8), f"a batch is {images.dtype}"
+            )
+            require(images.is_contiguous(), f"a batch is not {'NCHW' if normalised else 'NHWC'} in memory")
         if labelled:
             labels += (batch[-1].flatten() if repeats == 1 else batch[-1]).tolist()
         else:

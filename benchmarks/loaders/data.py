@@ -1,5 +1,7 @@
 """The files that every contender reads: a working copy made from the user's folder, or a variant of it."""
 
+import functools
+import io
 import itertools
 import random
 import uuid
@@ -7,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 Labelled = list[tuple[Path, int]]
@@ -14,9 +17,18 @@ Labelled = list[tuple[Path, int]]
 
 def list_pictures(folder: Path) -> Labelled:
     """The JPEGs and PNGs under a folder, in order. A label numbers the top-level folder that a file is in."""
-    paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in {".jpg", ".jpeg", ".png"})
-    classes = itertools.groupby(paths, key=lambda path: path.parent.relative_to(folder).parts[:1])
+    paths = [path for path in folder.rglob("*") if path.suffix.lower() in {".jpg", ".jpeg", ".png"}]
+    paths.sort(key=lambda path: path.parts)
+    depth = len(folder.parts)
+    classes = itertools.groupby(paths, key=lambda path: path.parts[depth:-1][:1])
     return [(path, label) for label, (_, members) in enumerate(classes) for path in members]
+
+
+def read_arrays(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels and labels of a folder of pictures of one size. Copies are decoded once."""
+    decode = functools.cache(lambda data: np.asarray(Image.open(io.BytesIO(data))))
+    paths, labels = zip(*list_pictures(folder), strict=True)
+    return np.stack([decode(path.read_bytes()) for path in paths]), np.array(labels)
 
 
 def replicate(pictures: Labelled, count: int, folder: Path) -> Path:
@@ -76,7 +88,7 @@ def _as_12_megapixels(pictures: Labelled, scratch: Path) -> Labelled:
 @dataclass(frozen=True)
 class Variant:
     convert: Callable[[Labelled, Path], Labelled]
-    batches_per_thread: int  # In an epoch. Half of them must be more than anyone prefetches.
+    batches_per_thread: int  # In an epoch. With few, its restarts weigh more than they do in training.
     batch_size: int | None = None  # In place of the job's, where that would make a run last minutes.
     uncached: bool = False  # Leave out the contenders that cache or rewrite the files.
 

@@ -1,16 +1,16 @@
 """Times one contender in a process of its own, so that it shares no threads, caches or lock with another."""
 
-import collections
+import contextlib
 import dataclasses
-import functools
+import gc
 import itertools
 import multiprocessing
 import tempfile
 import time
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 import torch
@@ -19,99 +19,134 @@ from benchmarks.loaders.checks import check_epoch
 from benchmarks.loaders.contenders import Contender
 from benchmarks.loaders.data import list_pictures, replicate
 from benchmarks.loaders.jobs import JOBS
-from benchmarks.loaders.work import Work
+from benchmarks.loaders.work import Loader, Work
+from rocal_py.engine.executors.auto import PATIENCE_SECONDS
 
-_IDLE_WINDOW = 0.1  # seconds
-_IDLE_TIMEOUT = 30
+_IDLE_WINDOW = 0.05  # seconds
+_TIMEOUT = 30
+_DRAINING_SECONDS = 0.2  # Far longer than it takes to hand over batches that are ready.
+_SETTLING_SECONDS = 1.5 * PATIENCE_SECONDS
 _WARMING_EPOCHS = 4  # For each further repeat: an epoch of repeats sees only a part of the files.
+_PRELOADED = [__name__, "rocal_py.pipeline", "albumentations", "timm.data"]  # If they are installed.
 
 
 class Run(NamedTuple):
     images_per_second: float
     cores_busy: float
+    executor: str = ""  # The one that rocal_py ended on.
 
 
-def _cpu_seconds() -> float:
-    """Used by this process and its workers."""
-    workers = psutil.Process().children(recursive=True)
-    return time.process_time() + sum(sum(worker.cpu_times()[:2]) for worker in workers)
+def cpu_seconds() -> float:
+    """Used by this process and its descendants, living or not."""
+    seconds = 0.0
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            seconds += sum(process.cpu_times()[:4])
+    return seconds + sum(psutil.Process().cpu_times()[2:4]) + time.process_time()
 
 
-class _Stopwatch:
-    def __init__(self) -> None:
-        self._cpu_start = _cpu_seconds()
-        self._start = time.perf_counter()
+class _CpuMeter:
+    def __init__(self, clock: Callable[[], float] = cpu_seconds) -> None:
+        self._clock = clock
+        self._used, self._start = clock(), time.perf_counter()
 
-    @property
-    def seconds(self) -> float:
-        return time.perf_counter() - self._start
-
-    def stop(self, images: int) -> Run:
-        seconds = self.seconds
-        return Run(images / seconds, (_cpu_seconds() - self._cpu_start) / seconds)
+    def cores_busy(self) -> float:
+        return (self._clock() - self._used) / (time.perf_counter() - self._start)
 
 
 def _wait_until_idle() -> None:
     """Let prefetching end, so that it takes nothing from the next contender."""
-    for _ in range(round(_IDLE_TIMEOUT / _IDLE_WINDOW)):
-        watch = _Stopwatch()
+    for _ in range(round(_TIMEOUT / _IDLE_WINDOW)):
+        meter = _CpuMeter(lambda: cpu_seconds() - time.thread_time())  # Watching many workers is work too.
         time.sleep(_IDLE_WINDOW)
-        if watch.stop(0).cores_busy < 0.05:
+        if meter.cores_busy() < 0.1:
             return
     raise TimeoutError("it keeps using the CPU while nobody takes its batches")
 
 
-class Trial:
-    """A contender at one piece of work: checked once, then timed any number of times."""
+def _copy_of(work: Work, scratch: str, share: slice = slice(None)) -> Work:
+    """The work on new copies of its files, which no cache of any contender has seen."""
+    pictures = list_pictures(work.folder)[share]
+    return dataclasses.replace(work, folder=replicate(pictures, len(pictures), Path(scratch, "pictures")))
 
-    def __init__(self, contender: Contender, work: Work) -> None:
+
+class Trial:
+    """A contender at one piece of work: warmed up once, then timed any number of times."""
+
+    def __init__(self, contender: Contender, work: Work, number: int = 0) -> None:
+        """`number` says which of an independent contender's processes this is."""
+        if contender.independent:
+            work = _copy_of(work, tempfile.mkdtemp(dir=work.scratch), slice(number, None, work.threads))
+            work = dataclasses.replace(work, threads=1)
         self._contender = contender
         self._work = work
-        self._images = len(list_pictures(work.folder))
-        job = JOBS[work.job]
-        self.finding = job.check(contender.open_loader, work)
+        self._epoch = len(list_pictures(work.folder)) // work.batch_size
         self._loader = contender.open_loader(work)
-        check_epoch(
-            self._loader, work, job.sides, job.shuffled, job.repeats, job.labelled
-        )  # It also compiles, and fills caches.
-        for _ in range(_WARMING_EPOCHS * (job.repeats - 1) * (contender.mode in ("index", "decoded"))):
-            collections.deque(self._loader, 0)
         self._batches: Iterator[object] = itertools.chain.from_iterable(itertools.repeat(self._loader))
+
+    def warm_up(self) -> None:
+        """Check an epoch, fill the caches, and let `executor: auto` make its choice."""
+        job = JOBS[self._work.job]
+        check_epoch(
+            self._loader, self._work, job.sides, job.shuffled, job.repeats, job.labelled, job.normalised
+        )
+        start = time.perf_counter()
+        if not (self._contender.is_peer or self._contender.uncached):
+            self._take(self._epoch * _WARMING_EPOCHS * (job.repeats - 1))
+        if self._contender.executor == "auto" and not self._contender.is_peer:
+            self._settle(start)
         _wait_until_idle()
 
-    def run(self, seconds: float) -> Run:
-        epochs = self._contender.first_epochs
-        run = self._run_from_cold(epochs) if epochs else self._run_steadily(seconds)
+    def _settle(self, start: float) -> None:
+        """Take batches until processes make them, or until `auto` has had its time and is starting none."""
+        while self._executor(self._loader) == "threads":
+            seconds = time.perf_counter() - start
+            if seconds > _SETTLING_SECONDS and not psutil.Process().children():
+                return
+            if seconds > _SETTLING_SECONDS + _TIMEOUT:
+                raise TimeoutError("its worker processes have not taken over")
+            self._take(self._epoch)
+        self._take(self._epoch)  # Each new worker has yet to touch its memory.
+
+    def run_steadily(self, seconds: float) -> Run:
+        """Drain what was prefetched while idle, then time whole epochs of batches, restarts included.
+
+        Independent processes stop at any batch, so that none has the machine to itself at the end.
+        """
+        meter = _CpuMeter()
+        self._take(self._epoch // 2)
+        self._take_for(_DRAINING_SECONDS, 1)
+        rate = self._take_for(seconds, 1 if self._contender.independent else self._epoch)
+        run = Run(rate, meter.cores_busy(), self._executor(self._loader))
         _wait_until_idle()
         return run
 
-    def _run_steadily(self, seconds: float) -> Run:
-        """Drain what was prefetched while idle, then time whole epochs of batches, restarts included."""
-        batches = self._images // self._work.batch_size
-        self._take(batches // 2)
-        watch, epochs = _Stopwatch(), 0
-        while not epochs or watch.seconds < seconds:
-            self._take(batches)
-            epochs += 1
-        return watch.stop(epochs * self._images)
+    def run_from_cold(self, epochs: int) -> Run:
+        """A new loader over new files. The start of its threads or workers is timed too."""
+        with tempfile.TemporaryDirectory(dir=self._work.scratch) as scratch:
+            loader = self._contender.open_loader(_copy_of(self._work, scratch))
+            meter, start = _CpuMeter(), time.perf_counter()
+            images = sum(len(batch[-1]) for _ in range(epochs) for batch in loader)
+            run = Run(images / (time.perf_counter() - start), meter.cores_busy(), self._executor(loader))
+            _wait_until_idle()
+            del loader
+            gc.collect()  # Its workers end now, and not during another's run.
+        return run
 
     def _take(self, batches: int) -> None:
         for _ in range(batches):
             next(self._batches)
 
-    def _run_from_cold(self, epochs: int) -> Run:
-        """A new loader over a new copy of the files, which no cache of any contender has seen."""
-        with tempfile.TemporaryDirectory(dir=self._work.scratch) as scratch:
-            folder = replicate(list_pictures(self._work.folder), self._images, Path(scratch))
-            loader = self._contender.open_loader(dataclasses.replace(self._work, folder=folder))
-            watch = _Stopwatch()
-            images = sum(len(batch[-1]) for _ in range(epochs) for batch in loader)
-            run = watch.stop(images)
-            _wait_until_idle()
-        return run
+    def _take_for(self, seconds: float, stride: int) -> float:
+        """Take `stride` batches at a time until the time is up. Returns the images per second."""
+        start, batches, elapsed = time.perf_counter(), 0, 0.0
+        while not batches or elapsed < seconds:
+            self._take(stride)
+            batches, elapsed = batches + stride, time.perf_counter() - start
+        return batches * self._work.batch_size / elapsed
 
-
-_trial = functools.cache(Trial)  # The one trial of a contender's process.
+    def _executor(self, loader: Loader) -> str:
+        return "" if self._contender.is_peer else loader.pipe.stats()["executor"]
 
 
 def _prepare_process() -> None:
@@ -119,31 +154,54 @@ def _prepare_process() -> None:
     torch.set_num_threads(1)
 
 
-def _finding(contender: Contender, work: Work) -> str:
-    return _trial(contender, work).finding
+def new_process() -> ProcessPoolExecutor:
+    """One that has the libraries imported, and has run nothing."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(_PRELOADED)
+    return ProcessPoolExecutor(1, context, _prepare_process)
 
 
-def _run(contender: Contender, work: Work, seconds: float) -> Run:
-    return _trial(contender, work).run(seconds)
+_trials: list[Trial] = []  # The one trial of a contender's process.
+
+
+def _begin_trial(*arguments: Any) -> None:
+    _trials.append(Trial(*arguments))
+
+
+def _call(method: Callable, *arguments: Any) -> Any:
+    return method(_trials[0], *arguments)
 
 
 def _end_trial() -> None:
-    _trial.cache_clear()
+    _trials.clear()
+    gc.collect()
 
 
 class RemoteTrial:
-    """A `Trial` in its own process. It starts setting up at once."""
+    """A `Trial` in its own process, or one in each of several. It starts opening its loader at once."""
 
     def __init__(self, contender: Contender, work: Work) -> None:
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([__name__])
-        self._process = ProcessPoolExecutor(1, context, _prepare_process)
-        self._arguments = contender, work
-        self.finding = self._process.submit(_finding, *self._arguments)
+        self._processes = [new_process() for _ in range(work.threads if contender.independent else 1)]
+        self.opening: list[Future[None]] = [
+            process.submit(_begin_trial, contender, work, number)
+            for number, process in enumerate(self._processes)
+        ]
 
-    def run(self, seconds: float) -> Run:
-        return self._process.submit(_run, *self._arguments, seconds).result()
+    def warm_up(self) -> None:
+        self._everywhere(Trial.warm_up)
+
+    def run(self, seconds: float, first_epochs: int | None) -> Run:
+        call = (Trial.run_from_cold, first_epochs) if first_epochs else (Trial.run_steadily, seconds)
+        rates, cores, executors = zip(*self._everywhere(*call), strict=True)
+        return Run(sum(rates), sum(cores), executors[0])
 
     def close(self) -> None:
-        self._process.submit(_end_trial)
-        self._process.shutdown()
+        for process in self._processes:
+            with contextlib.suppress(RuntimeError):  # It has died.
+                process.submit(_end_trial)
+        # Side by side, since each takes a while to exit.
+        with ThreadPoolExecutor(len(self._processes)) as threads:
+            threads.map(ProcessPoolExecutor.shutdown, self._processes)
+
+    def _everywhere(self, *call: Any) -> list[Any]:
+        return [done.result() for done in [process.submit(_call, *call) for process in self._processes]]

@@ -55,13 +55,14 @@ def _flat(open_loader: OpenLoader, work: Work, batches: int = 8) -> tuple[list[t
     return _run(open_loader, work, np.full((375, 500, 3), _COLOUR), batches)
 
 
-def _saw(open_loader: OpenLoader, work: Work, batches: int = 8) -> list[torch.Tensor]:
+def _saw(
+    open_loader: OpenLoader, work: Work, batches: int = 8, planes: Callable = grey_levels
+) -> list[torch.Tensor]:
     """The middle row of each view of a grey picture that rises and drops `_TEETH` times along x."""
     teeth = 30 + 70 * (np.arange(500) * _TEETH / 500 % 1)
     pixels = np.broadcast_to(teeth[:, None], (375, 500, 3))
-    return _run(open_loader, work, pixels, batches, lambda x: grey_levels(x)[:, 1, x.shape[2] // 2].clone())[
-        0
-    ]
+    views, _ = _run(open_loader, work, pixels, batches, lambda x: planes(x)[:, 1, x.shape[2] // 2].clone())
+    return views
 
 
 def _share(flags: torch.Tensor) -> torch.Tensor:
@@ -91,6 +92,10 @@ def _colours(images: torch.Tensor) -> torch.Tensor:
 
 def _recoloured(images: torch.Tensor) -> torch.Tensor:
     return _share((_colours(images) - torch.tensor(_COLOUR)).abs().amax(1) > 3)
+
+
+def _speckled(images: torch.Tensor) -> torch.Tensor:
+    return (images[:, 0].diff().diff(dim=1).abs() > 10).flatten(1).float().mean(1) > 0.012
 
 
 def _mixed(labels: torch.Tensor) -> Trace:
@@ -134,14 +139,49 @@ def check_resnet50_v2(open_loader: OpenLoader, work: Work) -> str:
 
 def check_deit(open_loader: OpenLoader, work: Work) -> str:
     (rows,), ((images,), labels) = _saw(open_loader, work), _flat(open_loader, work)
-    speckled = (images[:, 0].diff().diff(dim=1).abs() > 10).flatten(1).float().mean(1) > 0.012
     return _judge(
         _crops(rows, 0.55)
         | {
             "recoloured": Trace(_recoloured(images), 0.25, 0.75),
-            "erased": Trace(_share(speckled), 0.18, 0.52),
+            "erased": Trace(_share(_speckled(images)), 0.18, 0.52),
             "mixed": _mixed(labels),
             "smoothing": Trace(labels.min() * _CLASSES, 0.099, 0.101),
+        }
+    )
+
+
+def _grey(colours: torch.Tensor) -> Trace:
+    return Trace(_share(colours.amax(1) - colours.amin(1) < 1), 0.16, 0.26)
+
+
+def check_simclr(open_loader: OpenLoader, work: Work) -> str:
+    rows, (views, _) = torch.cat(_saw(open_loader, work)), _flat(open_loader, work)
+    first, second = map(_colours, views)
+    return _judge(
+        _crops(rows, 0.55)
+        | {
+            "recoloured": Trace(_recoloured(torch.cat(views)), 0.78, 0.9),
+            "grey": _grey(torch.cat([first, second])),
+            "blurred edge": Trace(_steepness(rows), 0.55, 0.77),
+            "views differ": Trace(_share((first - second).abs().amax(1) > 1), 0.9, 1),
+        }
+    )
+
+
+def check_rocal_effects(open_loader: OpenLoader, work: Work) -> str:
+    """Libraries differ in each effect, so this asks only that each kind of effect has about its share."""
+
+    def planes(images: torch.Tensor) -> torch.Tensor:
+        return images.permute(0, 3, 1, 2).float()
+
+    (rows,) = _saw(open_loader, work, 4, planes)
+    (images,), _ = _run(open_loader, work, np.full((375, 500, 3), _COLOUR), 12, planes)
+    return _judge(
+        {
+            "crop width": _crops(rows, 0.75)["crop width"],
+            "recoloured": Trace(_recoloured(images), 0.4, 0.7),
+            "speckled": Trace(_share(_speckled(images)), 0.05, 0.25),
+            "black corners": Trace(_share(images[:, :, 0, 0].amax(1) < 1), 0.03, 0.16),
         }
     )
 
@@ -155,7 +195,7 @@ def check_dino(open_loader: OpenLoader, work: Work) -> str:
         | {
             "local width": _crops(torch.cat(small), 0.37)["crop width"],
             "recoloured": Trace(_recoloured(torch.cat(views[2:])), 0.78, 0.9),
-            "grey": Trace(_share(colours.amax(1) - colours.amin(1) < 1), 0.16, 0.26),
+            "grey": _grey(colours),
             "blurred edge": Trace(_steepness(first) / _steepness(second), 0.5, 0.8),
             "solarised": Trace(dark[1] - dark[0], 0.03, 0.33),
         }

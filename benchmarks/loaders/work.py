@@ -11,6 +11,7 @@ MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 STD = np.array([0.229, 0.224, 0.225], np.float32)
 CIFAR_MEAN = np.array([0.4914, 0.4822, 0.4465], np.float32)
 CIFAR_STD = np.array([0.2023, 0.1994, 0.2010], np.float32)
+CIFAR_FILL = tuple(round(255 * mean) for mean in CIFAR_MEAN)
 
 
 @dataclass(frozen=True)

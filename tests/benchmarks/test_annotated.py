@@ -9,7 +9,12 @@ from benchmarks.loaders.work import Work
 
 
 @pytest.mark.parametrize(
-    ("job", "problem"), [("coco_ssd", "do not lie on their objects"), ("voc_segmentation", "masks agree")]
+    ("job", "problem"),
+    [
+        ("coco_ssd", "do not lie on their objects"),
+        ("coco_pose", "do not lie on their objects"),
+        ("voc_segmentation", "masks agree"),
+    ],
 )
 def test_only_annotations_in_step_pass(tmp_path, job, problem):
     work, open_loader = Work(job, tmp_path, 16, 1, tmp_path), CONTENDERS["none"].open_loader

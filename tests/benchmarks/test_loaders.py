@@ -1,5 +1,8 @@
 """The benchmark must refuse a contender that does other work."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -83,7 +86,40 @@ def test_ratios_are_of_medians_and_the_fastest_peer_reads_the_same_files():
         Result(CONTENDERS[name], "ok", [Run(rate, 2) for rate in runs]) for name, runs in rates.items()
     ]
     ours = comparison_table(results).splitlines()[2]
-    assert ours == "| rocal_py, index, warm | 900 | 100–1,200 | 2.00 | 3.00 | 0.50 | 2.0 | ok |"
+    assert ours == "| rocal_py, index, warm | 900 | 100–1,200 | 2.00 | 3.00 | 0.50 | 2.0 |  | ok |"
+
+
+def test_a_first_epoch_stands_beside_the_peers_and_names_its_executor():
+    ours, peer = CONTENDERS["index"], CONTENDERS["timm"]
+    runs = {
+        ours.from_cold(1): [Run(600, 2, "threads"), Run(600, 2, "processes")],
+        peer: [Run(300, 2)],
+        peer.from_cold(1): [Run(200, 2)],
+    }
+    row = comparison_table([Result(contender, "ok", own) for contender, own in runs.items()]).splitlines()[2]
+    assert row.endswith("first epoch | 600 | 600–600 | 2.00 | 3.00 | 2.0 | threads, then processes | ok |")
+
+
+def test_every_recipe_has_a_job_and_every_job_its_peers():
+    assert {path.stem for path in (ROOT / "pipelines").glob("*.yaml")} <= set(with_rocal_py.JOBS.values())
+    for name, job in JOBS.items():
+        peers = [CONTENDERS[peer] for peer in job.peers if CONTENDERS[peer].is_installed()]
+        assert peers
+        assert all(peer.does(name) for peer in peers)
+
+
+def test_a_job_that_fails_does_not_end_the_others(tmp_path):
+    (tmp_path / "damaged.jpg").write_bytes(b"no picture")
+    options = (
+        "--jobs voc_segmentation train --contenders processes independent torchvision --first-epoch train "
+        "--batches 1 train=2 --runs 1 --seconds 0.1"
+    )
+    command = sys.executable, "-m", "benchmarks.loaders", "--coco", tmp_path, *options.split()
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
+    assert done.stderr.endswith("Failed: voc_segmentation\n")
+    assert "200 files" in done.stdout
+    for row in ("| processes |", "| independent processes, index, warm |", "| torchvision v2, first epoch |"):
+        assert row in done.stdout
 
 
 def test_a_missing_peer_is_noticed():
@@ -101,6 +137,7 @@ def recipe_without(job, op, folder):
     ("job", "op", "trace"),
     [
         ("heavy", "gaussian_blur", "soft edges"),
+        ("simclr", "gaussian_blur", "blurred edge"),
         ("deit", "flip", "flipped"),
         ("cifar10", "random_erase", "filled"),
     ],

@@ -3,7 +3,7 @@
 import importlib.metadata
 import importlib.util
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 
 from benchmarks.loaders.jobs import JOBS
@@ -14,11 +14,36 @@ os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # Else importing it asks the netwo
 
 @dataclass(frozen=True)
 class Contender:
-    title: str
+    name: str
     package: str  # What must be installed.
     mode: str | None = None  # The cache setting, or FFCV's file format.
+    executor: str = "auto"  # rocal_py's setting.
+    independent: bool = (
+        False  # In place of each thread, a process with its own loader and share of the files.
+    )
     first_epochs: int | None = None  # Time this many epochs from a cold cache, not the steady state.
     yardstick: bool = False  # The table has a column of ratios to it.
+
+    @property
+    def title(self) -> str:
+        if self.first_epochs:
+            return (
+                f"{self.name}, first {'epoch' if self.first_epochs == 1 else f'{self.first_epochs} epochs'}"
+            )
+        return self.name if self.is_peer or self.uncached else f"{self.name}, warm"
+
+    def from_cold(self, epochs: int) -> "Contender":
+        return replace(self, first_epochs=epochs)
+
+    @property
+    def steady(self) -> "Contender":
+        """The row whose process this one shares."""
+        return replace(self, first_epochs=None)
+
+    @property
+    def checked(self) -> "Contender":
+        """The row whose check holds for this one too."""
+        return CONTENDERS["index"] if self.independent else self.steady
 
     @property
     def is_peer(self) -> bool:
@@ -42,22 +67,33 @@ class Contender:
             return getattr(importlib.import_module(self.package), "__version__", "from source")
 
     def does(self, job: str) -> bool:
-        return job in self._adapter().JOBS and (not JOBS[job].in_memory or self.mode in ("decoded", "raw"))
+        needs_files = self.first_epochs or self.mode == "jpg"
+        return job in self._adapter().JOBS and not (JOBS[job].in_memory and needs_files)
 
     def open_loader(self, work: Work) -> Loader:
         open_loader = self._adapter().open_loader
+        if not self.is_peer:
+            return open_loader(work, self.mode, self.executor)
         return open_loader(work, self.mode) if self.mode else open_loader(work)
 
     def _adapter(self) -> ModuleType:
         return importlib.import_module(f"{__name__}.with_{self.package.rpartition('.')[2]}")
 
 
+_INDEX = Contender("rocal_py, index", "rocal_py", "index")
+
 CONTENDERS = {
     "none": Contender("rocal_py, no cache", "rocal_py", "none", yardstick=True),
-    "index-first": Contender("rocal_py, index, first epoch", "rocal_py", "index", first_epochs=1),
-    "index-three": Contender("rocal_py, index, first three epochs", "rocal_py", "index", first_epochs=3),
-    "index": Contender("rocal_py, index, warm", "rocal_py", "index"),
-    "decoded": Contender("rocal_py, decoded, warm", "rocal_py", "decoded"),
+    "index-first": _INDEX.from_cold(1),
+    "index-three": _INDEX.from_cold(3),
+    "index": _INDEX,
+    "threads": Contender("rocal_py, index, threads", "rocal_py", "index", "threads"),
+    "processes": Contender("rocal_py, index, processes", "rocal_py", "index", "processes"),
+    "independent": Contender(
+        "independent processes, index", "rocal_py", "index", "threads", independent=True, yardstick=True
+    ),
+    "decoded": Contender("rocal_py, decoded", "rocal_py", "decoded"),
+    "default": Contender("rocal_py, default settings", "rocal_py", "auto"),
     "dali": Contender("DALI, CPU", "nvidia.dali", yardstick=True),
     "albumentations": Contender("Albumentations", "albumentations"),
     "torchvision": Contender("torchvision v2", "torchvision"),

@@ -1,4 +1,7 @@
-"""Albumentations on boxes and masks. It lacks SSD's crop and YOLO's mosaic, so NumPy and OpenCV do those."""
+"""Albumentations on boxes and masks. It lacks SSD's crop and YOLO's mosaic, so NumPy and OpenCV do those.
+
+They also move the keypoints, whose left and right its flip does not swap.
+"""
 
 import random
 from collections.abc import Callable
@@ -10,7 +13,7 @@ import torch
 from albumentations.pytorch import ToTensorV2
 from PIL import Image
 
-from benchmarks.loaders.annotated import IGNORED
+from benchmarks.loaders.annotated import IGNORED, MIRRORED, keypoints_in
 from benchmarks.loaders.contenders.annotated_dataloader import Boxed, box_loader, mask_loader
 
 _BOXES = alb.BboxParams("pascal_voc", check_each_transform=False)
@@ -20,7 +23,8 @@ _PHOTOMETRIC = alb.Compose(
     [*(alb.ColorJitter(**_NEUTRAL | {name: span}) for name, span in _SSD_SPANS.items()), alb.ChannelShuffle()]
 )
 _SSD_END = alb.Compose([alb.Resize(300, 300), alb.HorizontalFlip(), ToTensorV2()], _BOXES)
-_YOLO_END = alb.Compose([alb.HueSaturationValue(3, 70, 40, p=1), alb.HorizontalFlip(), ToTensorV2()], _BOXES)
+_HSV = alb.HueSaturationValue(3, 70, 40, p=1)
+_YOLO_END = alb.Compose([_HSV, alb.HorizontalFlip(), ToTensorV2()], _BOXES)
 _SEGMENTATION = alb.Compose(
     [
         alb.SmallestMaxSize(list(range(260, 1041))),
@@ -33,6 +37,12 @@ _SEGMENTATION = alb.Compose(
 
 def _read(path: str) -> np.ndarray:
     return cv2.imread(path, cv2.IMREAD_COLOR_RGB)
+
+
+def _read_at_640(path: str) -> tuple[np.ndarray, float]:
+    image = _read(path)
+    gain = 640 / max(image.shape)
+    return (image if gain == 1 else cv2.resize(image, None, fx=gain, fy=gain)), gain
 
 
 def _areas(boxes: np.ndarray) -> np.ndarray:
@@ -75,9 +85,7 @@ def _yolo(sample: Boxed, other: Callable[[], Boxed]) -> tuple[torch.Tensor, np.n
     for (path, boxes), before in zip(
         [sample, other(), other(), other()], [(1, 1), (0, 1), (1, 0), (0, 0)], strict=True
     ):
-        image = _read(path)
-        if (gain := 640 / max(image.shape)) != 1:
-            image = cv2.resize(image, None, fx=gain, fy=gain)
+        image, gain = _read_at_640(path)
         corner = centre - np.multiply(before, image.shape[1::-1])
         (x1, y1), (x2, y2) = corner.clip(0), (corner + image.shape[1::-1]).clip(max=1280)
         canvas[y1:y2, x1:x2] = image[y1 - corner[1] : y2 - corner[1], x1 - corner[0] : x2 - corner[0]]
@@ -94,6 +102,24 @@ def _yolo(sample: Boxed, other: Callable[[], Boxed]) -> tuple[torch.Tensor, np.n
     return done["image"], done["bboxes"]
 
 
+def _pose(sample: Boxed, _: Callable[[], Boxed]) -> tuple[torch.Tensor, np.ndarray, np.ndarray]:
+    """The flip is a part of the warp, where it costs nothing."""
+    image, gain = _read_at_640(sample[0])
+    centre, boxes = np.array(image.shape[1::-1]) / 2, sample[1] * gain
+    matrix = cv2.getRotationMatrix2D(centre, random.uniform(-30, 30), random.uniform(0.75, 1.5))
+    matrix[:, 2] += 640 * np.random.uniform(0.4, 0.6, 2) - centre
+    points = keypoints_in(boxes)
+    if random.random() < 0.5:
+        matrix[0], points = [0, 0, 640] - matrix[0], points[:, MIRRORED]
+    image = _HSV(image=cv2.warpAffine(image, matrix, (640, 640), borderValue=(114,) * 3))["image"]
+    corners = cv2.transform(boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]].copy(), matrix)
+    boxes = np.hstack([corners.min(axis=1), corners.max(axis=1)]).clip(0, 640)
+    points[..., :2] = points[..., :2] @ matrix[:, :2].T + matrix[:, 2]
+    points[((points < 0) | (points > 640)).any(axis=2)] = 0
+    kept = ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= 2) & points[..., 2].any(axis=1)
+    return torch.from_numpy(image).permute(2, 0, 1), boxes[kept], points[kept].astype(np.float32)
+
+
 def _segmentation(path: str, mask: str) -> tuple[torch.Tensor, torch.Tensor]:
     done = _SEGMENTATION(
         image=_read(path), mask=np.asarray(Image.open(mask))
@@ -104,5 +130,6 @@ def _segmentation(path: str, mask: str) -> tuple[torch.Tensor, torch.Tensor]:
 LOADERS = {
     "coco_ssd": lambda work: box_loader(work, _ssd),
     "coco_yolo": lambda work: box_loader(work, _yolo),
+    "coco_pose": lambda work: box_loader(work, _pose),
     "voc_segmentation": lambda work: mask_loader(work, _segmentation),
 }

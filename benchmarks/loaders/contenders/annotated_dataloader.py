@@ -6,31 +6,32 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader
 
 from benchmarks.loaders.annotated import boxes_in, mask_path, sizes_of, write_voc
-from benchmarks.loaders.contenders.dataloader import shared_batch, stack_normalised
+from benchmarks.loaders.contenders.dataloader import shared_batch, stack_normalised, torch_loader
 from benchmarks.loaders.data import list_pictures
 from benchmarks.loaders.work import Loader, Work
 
 Boxed = tuple[str, np.ndarray]
 
 
-def box_loader(
-    work: Work, load: Callable[[Boxed, Callable[[], Boxed]], tuple[torch.Tensor, np.ndarray]]
-) -> Loader:
-    """`load` takes a path with its boxes, and a way to draw others. It gives a uint8 CHW tensor and boxes."""
+def box_loader(work: Work, load: Callable[[Boxed, Callable[[], Boxed]], tuple]) -> Loader:
+    """`load` takes a path with its boxes, and a way to draw others.
+
+    It gives a uint8 CHW tensor, boxes, and any keypoints.
+    """
     samples = [(str(path), boxes_in(size)) for path, size in sizes_of(work).items()]
 
     def collate(chosen: list[Boxed]) -> Any:
-        images, boxes = zip(*(load(sample, lambda: random.choice(samples)) for sample in chosen), strict=True)
+        loaded = [load(sample, lambda: random.choice(samples)) for sample in chosen]
+        images, boxes, *keypoints = zip(*loaded, strict=True)
         batch = shared_batch(images)
         for slot, image in zip(batch, images, strict=True):
             slot.copy_(image).mul_(1 / 255)
         # Arrays, since each small tensor would cost a piece of shared memory.
-        return batch, boxes, [np.ones(len(own), np.int64) for own in boxes]
+        return batch, boxes, [np.ones(len(own), np.int64) for own in boxes], *keypoints
 
-    return _loader(work, samples, collate)
+    return torch_loader(work, samples, collate)
 
 
 def mask_loader(work: Work, load: Callable[[str, str], tuple[torch.Tensor, torch.Tensor]]) -> Loader:
@@ -48,9 +49,4 @@ def mask_loader(work: Work, load: Callable[[str, str], tuple[torch.Tensor, torch
             slot.copy_(mask)
         return stack_normalised(images), batch
 
-    return _loader(work, samples, collate)
-
-
-def _loader(work: Work, samples: list[Any], collate: Callable) -> Loader:
-    options = {"num_workers": work.threads, "collate_fn": collate, "persistent_workers": True}
-    return DataLoader(samples, work.batch_size, shuffle=True, **options)
+    return torch_loader(work, samples, collate)

@@ -1,10 +1,10 @@
 """torch's DataLoader, as torchvision and Albumentations both use it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, RandomSampler
+from torch.utils.data import DataLoader, Dataset, RandomSampler
 from torchvision.datasets import ImageFolder
 
 from benchmarks.loaders.jobs import JOBS
@@ -20,18 +20,22 @@ def shared_batch(samples: Sequence[torch.Tensor], dtype: torch.dtype = torch.flo
     return torch.empty(0, dtype=dtype).set_(memory).view(len(samples), *samples[0].shape)
 
 
-def stack_normalised(images: Sequence[torch.Tensor]) -> torch.Tensor:
-    """Normalise straight into the shared batch: faster than either library's `Normalize`, then stacking."""
-    batch = shared_batch(images)
+def normalise_into(batch: torch.Tensor, images: Iterable[torch.Tensor]) -> torch.Tensor:
+    """An image at a time, which stays in the processor's cache for all three passes."""
     for slot, image in zip(batch, images, strict=True):
         slot.copy_(image).mul_(_SCALE).add_(_OFFSET)
     return batch
 
 
+def stack_normalised(images: Sequence[torch.Tensor]) -> torch.Tensor:
+    """Normalise straight into the shared batch: faster than either library's `Normalize`, then stacking."""
+    return normalise_into(shared_batch(images), images)
+
+
 class _Repeating(RandomSampler):
     """Repeated augmentation: the epoch keeps its length."""
 
-    def __init__(self, dataset: ImageFolder, repeats: int) -> None:
+    def __init__(self, dataset: Dataset, repeats: int) -> None:
         super().__init__(dataset)
         self._repeats = repeats
 
@@ -43,6 +47,8 @@ class _Repeating(RandomSampler):
 def folder_loader(work: Work, load: Callable[[str], Any], finish: Callable = lambda *batch: batch) -> Loader:
     """`load` turns a path into an augmented uint8 CHW tensor, or a list of them.
 
+    For a job that does not normalise, it gives the HWC array.
+
     `finish` gets the normalised images and their labels, in the worker.
     """
 
@@ -52,7 +58,13 @@ def folder_loader(work: Work, load: Callable[[str], Any], finish: Callable = lam
             return [*map(stack_normalised, zip(*images, strict=True))], torch.tensor(labels)
         return finish(stack_normalised(images), torch.tensor(labels))
 
-    dataset, job = ImageFolder(work.folder, loader=load), JOBS[work.job]
+    return torch_loader(
+        work, ImageFolder(work.folder, loader=load), collate if JOBS[work.job].normalised else None
+    )
+
+
+def torch_loader(work: Work, dataset: Dataset, collate: Callable | None) -> Loader:
+    job = JOBS[work.job]
     return DataLoader(
         dataset,
         work.batch_size,

@@ -18,7 +18,7 @@ from ffcv.pipeline.state import State
 from torchvision.datasets import ImageFolder
 
 from benchmarks.loaders import jobs
-from benchmarks.loaders.work import CIFAR_MEAN, CIFAR_STD, MEAN, STD, Loader, Work
+from benchmarks.loaders.work import CIFAR_FILL, CIFAR_MEAN, CIFAR_STD, MEAN, STD, Loader, Work
 
 
 class _NormalisePlanes(Operation):
@@ -55,8 +55,6 @@ class _NormalisePlanes(Operation):
         return normalise
 
 
-_CIFAR_FILL = tuple(round(255 * mean) for mean in CIFAR_MEAN)
-
 JOBS = {
     "train": lambda: [
         decoders.RandomResizedCropRGBImageDecoder((224, 224)),
@@ -66,8 +64,8 @@ JOBS = {
     "cifar10": lambda: [
         decoders.SimpleRGBImageDecoder(),
         transforms.RandomHorizontalFlip(),
-        transforms.RandomTranslate(4, _CIFAR_FILL),
-        transforms.Cutout(8, _CIFAR_FILL),
+        transforms.RandomTranslate(4, CIFAR_FILL),
+        transforms.Cutout(8, CIFAR_FILL),
     ],
 }
 

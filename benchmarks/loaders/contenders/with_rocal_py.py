@@ -1,26 +1,15 @@
 """rocal_py: a shipped recipe through `pipe.loader()`, as a user runs it."""
 
-import numpy as np
-from PIL import Image
+import os
 
 import rocal_py as rp
+from benchmarks.loaders import jobs
 from benchmarks.loaders.annotated import write_coco, write_voc
-from benchmarks.loaders.data import list_pictures
+from benchmarks.loaders.data import read_arrays
 from benchmarks.loaders.work import Loader, Work
+from rocal_py import fn
 
-JOBS = {"train": "imagenet_train", "val": "imagenet_val"} | {
-    recipe: recipe
-    for recipe in (
-        "heavy",
-        "resnet50_v2",
-        "deit",
-        "dino",
-        "cifar10",
-        "coco_ssd",
-        "coco_yolo",
-        "voc_segmentation",
-    )
-}
+JOBS = {job: job for job in jobs.JOBS} | {"train": "imagenet_train", "val": "imagenet_val"}
 
 
 def _data(work: Work) -> dict[str, object]:
@@ -30,10 +19,30 @@ def _data(work: Work) -> dict[str, object]:
         return {"data": str(write_voc(work))}
     if work.job != "cifar10":
         return {"data": str(work.folder)}
-    paths, labels = zip(*list_pictures(work.folder), strict=True)
-    return {"images": np.stack([np.asarray(Image.open(path)) for path in paths]), "labels": np.array(labels)}
+    images, labels = read_arrays(work.folder)
+    return {"images": images, "labels": labels}
 
 
-def open_loader(work: Work, cache: str) -> Loader:
-    settings = {"batch_size": work.batch_size, "num_threads": work.threads, "cache": cache, "seed": 0}
+def _wrapped(work: Work, **settings: object) -> rp.Pipeline:
+    """Imports here, since the other jobs need no Albumentations."""
+    import albumentations as alb
+    import cv2
+
+    from benchmarks.loaders.contenders.with_albumentations import HEAVY
+
+    # OpenCV starts no threads of its own, here or in a worker, as in the peer's.
+    cv2.setNumThreads(0)
+    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
+    with rp.Pipeline(**settings) as pipe:
+        files, labels = fn.readers.file(str(work.folder), random_shuffle=True)
+        images = fn.python_function(fn.decoders.image(files), function=alb.Compose(HEAVY), size=224)
+        pipe.set_outputs(fn.normalize(images, stats="imagenet"), labels)
+    return pipe
+
+
+def open_loader(work: Work, cache: str, executor: str) -> Loader:
+    settings = {"batch_size": work.batch_size, "num_threads": work.threads, "seed": 0}
+    settings |= {"cache": cache, "executor": executor}
+    if work.job == "wrapped":
+        return _wrapped(work, **settings).loader()
     return rp.load(JOBS[work.job], **_data(work), **settings).loader()

@@ -38,6 +38,16 @@ def _dino_view(size: int, area: tuple[float, float], blur: float, solarize: floa
 _DINO = [_dino_view(224, (0.32, 1), 1), _dino_view(224, (0.32, 1), 0.1, 0.2)]
 _DINO += [_dino_view(96, (0.05, 0.32), 0.5)] * 8
 _TRAIN = [v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()]
+_SIMCLR = v2.Compose(
+    [
+        *_TRAIN,
+        v2.ToPILImage(),
+        v2.RandomApply([v2.ColorJitter(0.8, 0.8, 0.8, 0.2)], 0.8),
+        v2.RandomGrayscale(0.2),
+        v2.RandomApply([_pillow_blur], 0.5),
+        v2.PILToTensor(),
+    ]
+)
 
 JOBS = {
     "train": _TRAIN,
@@ -54,6 +64,7 @@ JOBS = {
         v2.TrivialAugmentWide(interpolation=_LINEAR),
     ],
     "dino": [lambda image: [view(image) for view in _DINO]],
+    "simclr": [lambda image: [_SIMCLR(image), _SIMCLR(image)]],
     **LOADERS,
 }
 
