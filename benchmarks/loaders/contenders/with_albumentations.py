@@ -44,7 +44,7 @@ _EFFECTS = [
     alb.SaltAndPepper((0.01, 0.1)),
     alb.RandomSnow(),  # bleaches, and draws no flakes
     alb.RandomRain(blur_value=1),
-    alb.RandomFog(fog_coef_range=(0.1, 0.5)),  # draws and blends discs, which is far more work
+    alb.PlasmaBrightnessContrast((0.1, 0.5), (-0.5, -0.1)),  # pale banks; RandomFog is far more work
     alb.Rotate((0, 180)),
     alb.OpticalDistortion(mode="fisheye"),  # a milder lens
 ]
