@@ -4,7 +4,7 @@ import functools
 import inspect
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -234,17 +234,32 @@ class Pipeline(RocalPipelineApi):
     def __bool__(self) -> bool:
         return True
 
-    def loader(self, *, pin_memory: bool = False, as_dict: bool = False) -> "Loader":
+    def loader(
+        self,
+        *,
+        sampler: Iterable[int] | None = None,
+        batch_sampler: Iterable[Iterable[int]] | None = None,
+        pin_memory: bool = False,
+        as_dict: bool = False,
+    ) -> "Loader":
         """Returns a `torch.utils.data.DataLoader`. Each iteration over it is the next epoch.
 
         Args:
+            sampler: Gives indices of `loader.dataset`, in place of the reader's shuffling and sharding.
+            batch_sampler: Likewise, but gives a list of them for each batch, of any length.
             pin_memory: Whether batches are made in pinned memory, which a GPU copies faster.
             as_dict: Whether batches are dicts, and not named tuples.
+
+        Raises:
+            GraphError: Both samplers are given, or one is and the reader weights or groups its samples.
         """
         with IMPORT_LOCK:
-            from rocal_py.plugin import loader
+            from rocal_py.plugin import loader, sampled_loader
 
-        return loader.Loader(loader.SampleDataset(self, as_dict), pin_memory)
+        dataset = loader.SampleDataset(self, as_dict)
+        if sampler is None and batch_sampler is None:
+            return loader.Loader(dataset, pin_memory)
+        return sampled_loader.SampledLoader.of(dataset, pin_memory, sampler, batch_sampler)
 
     def dataset(self) -> "Batches":
         """Returns whole batches for a `DataLoader(batch_size=None)` of your own, with or without workers."""

@@ -27,7 +27,7 @@ _ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), 
 """The sub-images of an interlaced PNG: the x and y of the first pixel, and the strides across and down."""
 _MAX_INFLATION = 1032  # bytes from one byte of a zlib stream
 _SUB, _UP, _AVERAGE, _PAETH = 1, 2, 3, 4
-_ORIENTATION_KEYS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")
+ORIENTATION_KEYS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")
 _chunk_start = struct.Struct(">I4s").unpack_from
 
 
@@ -55,7 +55,7 @@ class PngImage(EncodedImage):
                 self._critical.append((name, at, end))
             elif not name.isalpha():
                 raise DecodeError(f"the PNG is damaged: there is no chunk at byte {at}")
-            elif name == b"eXIf" or (name.endswith(b"Xt") and data.startswith(_ORIENTATION_KEYS, at + 8)):
+            elif name == b"eXIf" or (name.endswith(b"Xt") and data.startswith(ORIENTATION_KEYS, at + 8)):
                 metadata.append(data[at:end])
         if not data.startswith(b"\0\0\0\rIHDR", len(SIGNATURE)):
             raise DecodeError("the PNG is damaged: it does not start with its header")

@@ -26,7 +26,7 @@ IGNORED_ARGUMENTS: dict[str, tuple[str, ...]] = {
     **{f"readers.{name}": _SHARD_PADDING for name in _PLAIN_READERS},
     "readers.coco": (
         *_SHARD_PADDING,
-        *("is_box_encoder", "is_box_iou_matcher", "aspect_ratio_grouping"),
+        *("is_box_encoder", "is_box_iou_matcher"),
         *("is_foreground", "value", "is_threshold"),
     ),
     "readers.numpy": (*_SHARD_PADDING, "seed"),

@@ -157,7 +157,9 @@ class BatchMaker:
 
     def run_whole(self, jobs: Sequence[Job], share: Share = unshared) -> None:
         """Makes batches of one epoch, as one chunk if they can be. Each job gets its own `error`, if any."""
-        if len(jobs) > 1 and not self.graph.depends_on_batch(jobs[0].spec.parameters):
+        spec = jobs[0].spec
+        has_own_candidates = self.graph.pulls_others and spec.samples.candidates is not None
+        if len(jobs) > 1 and not (has_own_candidates or self.graph.depends_on_batch(spec.parameters)):
             with contextlib.suppress(Exception):  # making each alone then tells which has failed
                 self._run_joined(jobs, share)
                 return
@@ -254,6 +256,8 @@ class BatchMaker:
 
     def epoch_ids(self, spec: BatchSpec) -> Ids:
         """Returns this rank's samples in the spec's epoch, from which a bad one's replacement is drawn."""
+        if spec.samples.candidates is not None:
+            return spec.samples.candidates
         ids = self.sampler.epoch(spec.samples.epoch, spec.samples.seed).ids
         return ids if len(ids) else self.sampler.pool
 
@@ -269,7 +273,7 @@ class BatchMaker:
         """Returns the place in its epoch of the batch that holds the first sample; 0 if none does."""
         epoch = self.sampler.epoch(samples.epoch, samples.seed)
         place = epoch.place_of(int(samples.ids[0]), int(samples.occurrences[0]))
-        return (place or 0) // self.backend.settings.batch_size
+        return place[0] if place else 0
 
     def _run_chunks(self, job: Job, share: Share) -> None:
         for rows in self.chunks(job, 2 * self.chunk_size(1)):

@@ -10,7 +10,7 @@ from rocal_py.engine.batch import Batch
 from rocal_py.engine.epochs import Progress
 from rocal_py.engine.error_policy import check_error_rate
 from rocal_py.engine.executors.base import Executor, PendingBatch
-from rocal_py.engine.sampler import Sampler
+from rocal_py.engine.sampler.epoch import Order
 from rocal_py.engine.spec import BatchResult, BatchSpec
 from rocal_py.engine.stats import Stats
 from rocal_py.graph.nodes import Graph, Snapshot
@@ -46,7 +46,7 @@ class EpochIterator(Iterator[Batch]):
     Args:
         graph: Its parameters go into each spec.
         source: The data set.
-        sampler: Says which samples each batch has.
+        order_of: Takes an epoch's number and the seed, and says which samples each batch has.
         settings: The pipeline's.
         stats: Gets the counts and the caller's waiting time.
         new_executor: Starts an executor. The iterator closes it at the epoch's end, and after an error.
@@ -58,7 +58,7 @@ class EpochIterator(Iterator[Batch]):
         self,
         graph: Graph,
         source: Source,
-        sampler: Sampler,
+        order_of: Callable[[int, int], Order],
         settings: Settings,
         stats: Stats,
         new_executor: Callable[[], Executor],
@@ -67,7 +67,7 @@ class EpochIterator(Iterator[Batch]):
     ) -> None:
         self._graph = graph
         self._source = source
-        self._sampler = sampler
+        self._order_of = order_of
         self._settings = settings
         self._stats = stats
         self._new_executor = new_executor
@@ -84,7 +84,7 @@ class EpochIterator(Iterator[Batch]):
     @property
     def remaining(self) -> int:
         """How many samples are still to come."""
-        return len(self._epoch.ids[self._todo.start * self._settings.batch_size :]) if self._todo else 0
+        return self._epoch.samples_from(self._todo.start) if self._todo else 0
 
     @property
     def started(self) -> bool:
@@ -109,11 +109,14 @@ class EpochIterator(Iterator[Batch]):
 
     def _start(self) -> None:
         progress = self._progress
-        self._epoch = self._sampler.epoch(progress.epoch, progress.seed)
-        self._todo = range(progress.batch, self._sampler.batch_count(progress.epoch), self._stride)
+        self._epoch = self._order_of(progress.epoch, progress.seed)
+        self._move_to(progress.batch)
         self._bad_files: dict[int, str] = {}
         self._source.release(progress.epoch, progress.batch * self._settings.batch_size)
         self._prefetch()
+
+    def _move_to(self, batch: int) -> None:
+        self._todo = range(batch, self._epoch.batch_count(batch), self._stride)
 
     def _deliver(self) -> Batch:
         if self._progress.epoch_changed and not self._progress.finished:
@@ -131,11 +134,11 @@ class EpochIterator(Iterator[Batch]):
                 self._prefetcher.timeout = 0.5  # Ctrl-C does not wait for a stuck read
             self.close()
             if isinstance(error, Exception):  # as in torch, a caller who carries on gets the next batch
-                self._todo = self._todo[1:]  # but a run that resumes from here tries this one again
+                self._move_to(self._todo[0] + self._stride)  # but a run that resumes tries this one again
             raise
         self._progress.batch = self._todo[0] + 1
         self._progress.delivered += 1
-        self._todo = self._todo[1:]
+        self._move_to(self._todo[0] + self._stride)
         self._source.release(spec.samples.epoch, int(spec.samples.ids[0]))
         for name, values in result.parameter_draws.items():
             self._graph.parameters[name].record(values)
@@ -204,9 +207,7 @@ class EpochIterator(Iterator[Batch]):
         batch_size = self._settings.batch_size
         if later := self._todo[depth : depth + 1 + _READ_AHEAD // batch_size]:
             # This window moves on by one batch at a time, so only its last is new.
-            executor.read_ahead(self._epoch.samples(later[-1], batch_size).ids)
+            executor.read_ahead(self._epoch.batch(later[-1])[0].ids)
 
     def _spec(self, index: int, parameters: Snapshot) -> BatchSpec:
-        size = self._settings.batch_size
-        padded = self._epoch.padded[index * size :][:size]
-        return BatchSpec(self._epoch.samples(index, size), padded, parameters, self._settings.on_error)
+        return BatchSpec(*self._epoch.batch(index), parameters, self._settings.on_error)

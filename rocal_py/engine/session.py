@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,10 @@ from rocal_py.engine.executors.workers import Workers
 from rocal_py.engine.holdout import Holdout
 from rocal_py.engine.iterator import EpochIterator
 from rocal_py.engine.sampler import Sampler
+from rocal_py.engine.sampler.epoch import Order, Rows
+from rocal_py.engine.sizes import input_sizes
 from rocal_py.engine.spec import BatchSpec
-from rocal_py.engine.state import StateFormat
+from rocal_py.engine.state import Saved, StateFormat
 from rocal_py.engine.stats import Stats
 from rocal_py.errors import GraphError, located
 from rocal_py.graph.nodes import Graph
@@ -34,6 +36,16 @@ from rocal_py.system.child_process import CAN_START
 from rocal_py.system.machine import agree_across_ranks, in_loader_worker, loader_workers, rank_cores
 
 _PER_PROCESS = "stats", "maker", "workers", "_choice", "_cpu"
+
+
+@dataclass
+class _Seed:
+    """The seed of a run, which all the sessions of a pipeline share."""
+
+    value: int
+    is_chosen: bool
+    """False if it came from the operating system, so that another may replace it."""
+    is_settled: bool
 
 
 class Session:
@@ -52,8 +64,9 @@ class Session:
         self.settings = settings
         job = (settings.rank or 0, settings.world_size) if settings.world_size else None
         with located(graph.reader.where):
+            sizes_of = functools.partial(input_sizes, graph, source)
             self.sampler = Sampler(
-                source, graph.sampling, settings.batch_size, settings.last_batch_policy, job
+                source, graph.sampling, settings.batch_size, settings.last_batch_policy, job, sizes_of
             )
             if settings.on_error == "replace" and not graph.sampling.random_shuffle:
                 raise GraphError("`on_error: replace` needs a shuffled reader, or a sample would count twice")
@@ -61,9 +74,7 @@ class Session:
         self.epochs = EpochTracker()
         self.states = StateFormat(graph, source, self.sampler, settings.batch_size)
         self.guards = Guards()
-        self._seed = settings.seed or 0
-        self._seed_is_chosen = seed_is_chosen
-        self._seed_is_settled = seed_is_chosen
+        self._seed = _Seed(settings.seed or 0, seed_is_chosen, is_settled=seed_is_chosen)
         self._attach_to_process()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -84,17 +95,34 @@ class Session:
             from rocal_py.engine.gpu.backend import gpu_backend
 
             backend = gpu_backend(self.graph, self.source, self._cpu)
+        self._attach_to_backend(backend)
+
+    def _attach_to_backend(self, backend: Backend) -> None:
         self.maker = BatchMaker(self.graph, self.source, self.sampler, backend)
         self.workers = Workers(self.maker)
         self._choice = Choice(self.maker, self.workers)
 
+    def for_given_order(self) -> "Session":
+        """Returns a session for a loader that has a sampler of the user's.
+
+        It has a position of its own, and shares this one's seed, caches and statistics.
+        """
+        other = object.__new__(Session)
+        vars(other).update(vars(self))
+        with located(self.graph.reader.where):
+            other.sampler = self.sampler.overruled(self.source)
+        other.epochs = EpochTracker()
+        other.states = StateFormat(self.graph, self.source, other.sampler, self.settings.batch_size)
+        other._attach_to_backend(self.maker.backend)
+        return other
+
     @property
     def seed(self) -> int:
         """The run's seed. Ranks that were given none share one, so any rank's state can restore them all."""
-        if not self._seed_is_settled and (shared := agree_across_ranks("seed", self._seed)) is not None:
-            self._seed = shared
-            self._seed_is_settled = True
-        return self._seed
+        seed = self._seed
+        if not seed.is_settled and (shared := agree_across_ranks("seed", seed.value)) is not None:
+            seed.value, seed.is_settled = shared, True
+        return seed.value
 
     def __len__(self) -> int:
         return self.sampler.batch_count(self.epochs.position[0])
@@ -104,20 +132,29 @@ class Session:
         self._check_split()
         return self.open(self.epochs.begin(self.seed), allocate)
 
-    def open(self, progress: Progress, allocate: Allocate | None = None, stride: int = 1) -> EpochIterator:
-        """Returns an iterator from a given position, which `epochs` need not know of."""
+    def open(
+        self,
+        progress: Progress,
+        allocate: Allocate | None = None,
+        stride: int = 1,
+        order: Order | None = None,
+    ) -> EpochIterator:
+        """Returns an iterator from a position that `epochs` need not know of. `order` beats the sampler's."""
         self._check_split()
+        order_of = (lambda *_: order) if order else self.sampler.epoch
         new_executor = functools.partial(self._new_executor, allocate)
         return EpochIterator(
-            self.graph, self.source, self.sampler, self.settings, self.stats, new_executor, progress, stride
+            self.graph, self.source, order_of, self.settings, self.stats, new_executor, progress, stride
         )
 
     def upcoming(self, count: int) -> Samples:
         """Returns the first samples of the coming epoch."""
         epoch = self.sampler.epoch(self.epochs.upcoming[0], self.seed)
         if not len(epoch.ids):  # an empty shard, or one batch that is dropped
-            epoch = replace(epoch, ids=self.sampler.pool, occurrences=np.zeros_like(self.sampler.pool))
-        return epoch.samples(0, count)
+            ids = self.sampler.pool[:count]
+            rows = Rows(ids, np.zeros_like(ids), np.zeros(len(ids), bool), np.array([0, len(ids)]))
+            return replace(replace(epoch, rows=rows).first(count), bucket=self.sampler.bucket_of(ids[0]))
+        return epoch.first(count)
 
     def spec_of(self, samples: Samples, on_error: OnError | None = None) -> BatchSpec:
         """Returns the spec of any samples under the current parameters. None of them counts as padding."""
@@ -134,15 +171,14 @@ class Session:
     def peek(self, count: int) -> Batch:
         """Returns the first samples that the next iterator gives, each made in the batch that holds it."""
         number, first = self.epochs.upcoming
-        size = self.settings.batch_size
         epoch = self.sampler.epoch(number, self.seed)
         needs_whole = self.graph.pairs or self.graph.whole_batch or self.settings.on_error == "skip"
         batches = []
         found = 0
         for index in range(first, self.sampler.batch_count(number)):
-            samples = epoch.samples(index, size)[: size if needs_whole else count - found]
-            padded = epoch.padded[index * size :][: len(samples)]
-            batches.append(self.make_batch(replace(self.spec_of(samples), padded=padded)))
+            samples, padded = epoch.batch(index)
+            rows = slice(None if needs_whole else count - found)
+            batches.append(self.make_batch(replace(self.spec_of(samples[rows]), padded=padded[rows])))
             if (found := found + len(batches[-1].info.ids)) >= count:
                 break
         if not batches:
@@ -158,17 +194,17 @@ class Session:
         epoch = checked_uint32(epoch, "an epoch")
         if sample >= len(self.source):
             raise GraphError(f"there is no sample {sample}; ids run from 0 to {len(self.source) - 1}")
-        sampler, size = self.sampler, self.settings.batch_size
+        sampler = self.sampler
         ranks_share_repeats = occurrence is None and sampler.repeats_samples and sampler.shard[1] > 1
         place = None  # it stays so if the sample is another rank's, or is left out of this epoch
         if self.graph.depends_on_batch(self.graph.snapshot()) or ranks_share_repeats:
             place = sampler.epoch(epoch, self.seed).place_of(sample, occurrence)
         if place is None:
             samples = Samples.single(self.seed, sample, epoch, occurrence or 0, epoch * sampler.steps)
-            row = 0
+            samples, row = replace(samples, bucket=sampler.bucket_of(sample)), 0
         else:
-            index, row = divmod(place, size)
-            samples = sampler.epoch(epoch, self.seed).samples(index, size)
+            index, row = place
+            samples, _ = sampler.epoch(epoch, self.seed).batch(index)
             if not (self.graph.pairs or self.graph.whole_batch):
                 samples = samples[row : row + 1]
                 row = 0
@@ -199,21 +235,23 @@ class Session:
             self.graph.parameters[name].update(distribution)
         if saved.splits_by_position and self._holdout:
             self._holdout.resume_by_position()
-        self.adopt_seed(saved.seed, saved.is_own_rank)
+        self.adopt_seed(self.seed_after(saved))
         self.sampler.resumed_epoch = (saved.epoch, saved.gatherable) if saved.batch else None
         complete = 0 < self.sampler.batch_count(saved.epoch) <= saved.batch
         self.epochs.restore(saved.epoch, saved.batch, complete)
 
     def default_seed_to(self, seed: int) -> None:
         """Replaces a seed from the operating system, if nothing has depended on that yet."""
-        if not self._seed_is_settled and self.epochs.position == (0, 0):
-            self._seed = seed
+        if not self._seed.is_settled and self.epochs.position == (0, 0):
+            self._seed.value = seed
 
-    def adopt_seed(self, seed: int, is_own_rank: bool = True) -> None:
-        """Takes a saved seed, unless it is another rank's and the ranks may have seeds of their own."""
-        if is_own_rank or not self._seed_is_chosen:
-            self._seed = seed
-            self._seed_is_settled = True
+    def seed_after(self, saved: Saved) -> int:
+        """Returns a saved seed, unless it is another rank's and the ranks may have seeds of their own."""
+        return saved.seed if saved.is_own_rank or not self._seed.is_chosen else self._seed.value
+
+    def adopt_seed(self, seed: int) -> None:
+        """Goes on with the seed of a saved run."""
+        self._seed.value, self._seed.is_settled = seed, True
 
     def _new_executor(self, allocate: Allocate | None) -> Executor:
         settings = self.settings

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from rocal_py.engine.sampler import Sampler, pool_of
+from rocal_py.engine.sampler import Sampler
+from rocal_py.engine.sampler.pool import pool_of
+from rocal_py.engine.sampler.sampler import GIVEN_ORDER
 from rocal_py.errors import GraphError, RocalError, StateError
 from rocal_py.graph.document import parse_document
 from rocal_py.graph.nodes import Graph, Snapshot
@@ -27,7 +29,7 @@ class Saved(NamedTuple):
     epoch: int
     batch: int
     restarts: bool
-    """Whether it had another batch size or world size, so that its epoch starts again."""
+    """Whether it had another batch size, world size or grouping, so that its epoch starts again."""
     is_own_rank: bool
     parameters: Snapshot
     splits_by_position: bool
@@ -69,12 +71,14 @@ class StateFormat:
                 for name, parameter in self._graph.parameters.items()
             },
             **({"gatherable": True} if sampler.is_gatherable(epoch) else {}),
+            **({"order": sampler.order} if sampler.order else {}),
         }
 
     def read(self, state: Mapping[str, Any]) -> Saved:
         """Returns a state's contents, and changes nothing. Raises `StateError` unless all of it fits."""
         own = self.write(0, 0, 0)
         own.pop("gatherable", None)
+        order = own.pop("order", "")
         _check_form(state, own)
         by_position = state["data"] != own["data"] and self._is_split_by_position(state["data"])
         if state["graph"] != own["graph"] and state["graph"] != digest(self._graph, with_nulls=True):
@@ -83,14 +87,15 @@ class StateFormat:
             )
         parameters = self._parameters(state["parameters"])
         epoch, batch = state["epoch"], state["batch"]
-        sizes = ("world_size", "batch_size") if by_position else ("world_size", "batch_size", "batches")
-        changed = [name for name in sizes if state[name] != own[name]]
+        sizes = "world_size", "batch_size", *["batches"] * (not by_position and order != GIVEN_ORDER)
+        changed = [f"{name} {state[name]}, not {own[name]}" for name in sizes if state[name] != own[name]]
+        if state.get("order", "") != order:
+            changed.append("another sampler, grouping or mix")
         if changed and batch:
             epoch += batch >= state["batches"]
             batch = 0
             logging.getLogger("rocal_py").warning(
-                "rocal_py: the state was saved with %s %s, not %s; resuming at the start of epoch %s",
-                *(changed[0], state[changed[0]], own[changed[0]], epoch),
+                "rocal_py: the state was saved with %s; resuming at the start of epoch %s", changed[0], epoch
             )
         is_own_rank = state["rank"] == own["rank"]
         gatherable = bool(state.get("gatherable"))

@@ -91,7 +91,8 @@ def _batch_starting_with(pipe: Pipeline, first: Samples, sample: int | None, dra
     others = np.array([*dict.fromkeys(first.ids[first.ids != sample].tolist())] or [sample])
     partners = np.roll(others, -draw)[: int(pipe.graph.pairs)]
     ids = np.array([sample, *partners], np.int64)
-    return replace(first, ids=ids, occurrences=np.full_like(ids, draw), batch_first=(sample, draw))
+    first = replace(first, batch_first=(sample, draw), bucket=pipe.session.sampler.bucket_of(sample))
+    return replace(first, ids=ids, occurrences=np.full_like(ids, draw))
 
 
 def _outputs_sheet(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:

@@ -19,6 +19,7 @@ from rocal_py.lowering.color import cast, swap_red_and_blue
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.materialize import computed
 from rocal_py.lowering.reader import read
+from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Ids, Samples, Stream
 from rocal_py.plan.plan import Plan
@@ -140,6 +141,7 @@ class Lowering:
             Chunk: self.chunk,
             Evaluator: self._runtime,
             Chosen: chosen,
+            Sampling: self.graph.sampling,
         }
         for name, kind in op.injected.items():
             arguments[name] = self._others(node) if kind is Others else offered[kind]
@@ -214,10 +216,11 @@ def probe(graph: Graph, source: Source | None) -> dict[str, Any]:
     return dry_run(graph, source).lower(graph.nodes).values
 
 
-def dry_run(graph: Graph, source: Source | None) -> Lowering:
-    """Returns a lowering of no samples, which needs no back end and reads no file."""
+def dry_run(graph: Graph, source: Source | None, samples: Samples | None = None) -> Lowering:
+    """Returns a lowering that has no back end, and so opens no image file. By default it has no samples."""
     none = np.zeros(0, np.int64)
-    chunk = Chunk(Samples(0, none, none), source, Plan(none.astype(np.int32)))
+    samples = samples or Samples(0, none, none)
+    chunk = Chunk(samples, source, Plan(np.arange(len(samples), dtype=np.int32)))
     return Lowering(graph, chunk, graph.snapshot(), _NoSamples(), lambda _: none)
 
 

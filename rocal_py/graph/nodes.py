@@ -1,12 +1,13 @@
 """The graph of a pipeline, and its nodes. Both are frozen, and refer to values by name."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from rocal_py.arguments import Number, Repeated, numbers_in
 from rocal_py.errors import GraphError, ParameterError
+from rocal_py.lowering.chunk import Others
 from rocal_py.ops.declare import SAMPLING_ARGUMENTS, Op
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.distributions import Distribution, Fixed
@@ -132,6 +133,11 @@ class Graph:
         """Whether some node must see a whole batch at once."""
         return any(node.op.whole_batch for node in self.live)
 
+    @functools.cached_property
+    def pulls_others(self) -> bool:
+        """Whether some node draws further samples from the data set, as a mosaic does."""
+        return any(Others in node.op.injected.values() for node in self.live)
+
     def depends_on_batch(self, parameters: Snapshot) -> bool:
         """Whether, under these values of the parameters, a sample depends on the batch that it is in."""
         return self._always_depends_on_batch or any(one.depends_on_batch for one in parameters.values())
@@ -140,7 +146,10 @@ class Graph:
     def _always_depends_on_batch(self) -> bool:
         numbers = (number for node in self.live for number in numbers_in(tuple(node.drawn.values())))
         drawn = (number.source for number in numbers if not isinstance(number.source, Parameter))
-        chooses = any(node.constants.get("per") == "batch" for node in self.live)
+        chooses = any(
+            node.constants.get("per") == "batch" or Sampling in node.op.injected.values()
+            for node in self.live
+        )
         return self.pairs or self.whole_batch or chooses or any(one.depends_on_batch for one in drawn)
 
     def needed_for(self, values: Iterable[str]) -> tuple[Node, ...]:
@@ -181,7 +190,7 @@ class Graph:
     @property
     def missing(self) -> Missing | None:
         """A var that the reader still lacks, if there is one."""
-        return next((value for value in self.reader.given.values() if isinstance(value, Missing)), None)
+        return next(_missing_in(self.reader.given), None)
 
     def open_source(self, strict: bool) -> Source:
         """Calls the reader, which lists the data set. See `Strict`."""
@@ -189,6 +198,15 @@ class Graph:
         arguments = {name: reader.constants[name] for name in reader.op.own_arguments}
         source: Source = reader.op.function(**arguments, **dict.fromkeys(reader.op.injected, strict))
         return source
+
+
+def _missing_in(value: Any) -> Iterator[Missing]:
+    """Yields the missing vars in an argument, which for a mix holds other readers' arguments."""
+    if isinstance(value, Missing):
+        yield value
+    elif type(value) in (dict, tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _missing_in(item)
 
 
 def flatten(output: Output) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import enum
 import hashlib
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -140,8 +141,8 @@ class _Writer:
                 return [self.value(item) for item in value]
             case np.ndarray() | np.generic():
                 return value.tolist()
-            case str():
-                return value.replace("$", "$$")
+            case str() | os.PathLike():
+                return os.fspath(value).replace("$", "$$")
             case int() | float() | None:
                 return value
         if self._strict:

@@ -10,6 +10,7 @@ The exceptions are injected values, which it asks for by annotating a keyword-on
 - `Others`: a way to pull further samples.
 - `Chosen`: the samples that `p` picks.
 - `Evaluator`: a way to compute pixels at once.
+- `Sampling`: the reader's sampling arguments. Such an op depends on the batch that a sample is in.
 - `Strict`, for a reader: whether an unusable annotation is an error on opening.
 """
 
@@ -113,7 +114,7 @@ class Op:
     @functools.cached_property
     def injected(self) -> dict[str, type]:
         """The keyword parameters that the library supplies rather than the user, with their types."""
-        kinds = Stream, Chunk, Evaluator, Others, Chosen, Strict
+        kinds = Stream, Chunk, Evaluator, Others, Chosen, Strict, Sampling
         return {p.name: p.annotation for p in self._signature_items if p.annotation in kinds}
 
     @functools.cached_property

@@ -218,13 +218,20 @@ class PerBatch(Distribution):
     """A wrapper that draws once from another distribution, and gives that value to the whole batch."""
 
     inner: Distribution
+    hold: int | None = None
+    """If given, a draw lasts for so many training steps, and is equal on all ranks whatever their seeds."""
+
+    def __post_init__(self) -> None:
+        if self.hold is not None and (not isinstance(self.hold, int) or self.hold < 1):
+            raise ParameterError(f"'hold' is a whole number of steps, from 1 up, not {self.hold}")
 
     @property
     def depends_on_batch(self) -> bool:
         return True
 
     def draw(self, stream: Stream, integer: bool) -> Any:
-        return np.asarray(self.inner.draw(stream.of_batch(), integer)).item()
+        shared = stream.held_for(self.hold) if self.hold else stream.of_batch()
+        return np.asarray(self.inner.draw(shared, integer)).item()
 
     def bounds(self) -> Bounds:
         return self.inner.bounds()

@@ -24,9 +24,9 @@ _PAIRS: dict[str, Any] = {"uniform": Uniform, "log_uniform": LogUniform, "normal
 SCHEDULES = ("piecewise", "linear", "cosine")
 OPTIONS = {
     "value": (),
-    "values": ("frequencies", "per"),
-    **dict.fromkeys(_PAIRS, ("per",)),
-    "normal": ("clip", "per"),
+    "values": ("frequencies", "per", "hold"),
+    **dict.fromkeys(_PAIRS, ("per", "hold")),
+    "normal": ("clip", "per", "hold"),
     **dict.fromkeys(SCHEDULES, ("by", "multiple_of")),
 }
 """The key that names each kind of distribution, and the other keys that the kind takes."""
@@ -50,7 +50,10 @@ def parse_distribution(written: object) -> Distribution:
         raise ParameterError(f"'{kind}' takes no '{key}'{suggest(key, OPTIONS[kind])}")
     distribution = _parse_kind(kind, written)
     per = _choice(written, "per", "sample", "batch")
-    return PerBatch(distribution) if per == "batch" else distribution
+    hold: Any = None if written.get("hold") is None else finite(written["hold"], "'hold'")
+    if hold is not None and per != "batch":
+        raise ParameterError("'hold' keeps a batch's draw for later batches, so it needs `per: batch`")
+    return PerBatch(distribution, hold) if per == "batch" else distribution
 
 
 def write_distribution(distribution: Distribution) -> Any:
@@ -62,8 +65,8 @@ def write_distribution(distribution: Distribution) -> Any:
     match distribution:
         case Fixed(value):
             return value
-        case PerBatch(inner):
-            return {**write_distribution(inner), "per": "batch"}
+        case PerBatch(inner, hold):
+            return {**write_distribution(inner), "per": "batch", **({"hold": hold} if hold else {})}
         case Discrete(values, frequencies):
             return {"values": list(values), "frequencies": list(frequencies)}
         case Schedule(shape, times, values, by, multiple_of):
@@ -79,7 +82,7 @@ def write_distribution(distribution: Distribution) -> Any:
 
 
 def _parse_kind(kind: Any, written: Mapping[str, Any]) -> Distribution:
-    """Returns a distribution of a known kind, with every option applied but `per`."""
+    """Returns a distribution of a known kind, with every option applied but `per` and `hold`."""
     argument = written[kind]
     if kind == "value":
         return Fixed(finite(argument, "the value"))

@@ -31,6 +31,10 @@ class Samples:
     """The training step: the number of batches since the start of epoch 0."""
     batch_first: tuple[int, int] = (0, 0)
     """The id and occurrence of the batch's first sample, which draws for the whole batch."""
+    bucket: tuple[int, int] | None = None
+    """The height and width of the batch, if the reader has `buckets`."""
+    candidates: Ids | None = None
+    """Under a user's sampler: some of its samples, from which mosaics and bad files draw others."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -58,7 +62,7 @@ class Stream:
 
     def child(self, purpose: object) -> "Stream":
         """Returns an independent stream for the same samples, with `purpose` added to the name."""
-        return Stream(self.samples, f"{self.name}.{purpose}")
+        return type(self)(self.samples, f"{self.name}.{purpose}")
 
     def of_batch(self) -> "Stream":
         """Returns a stream of one row for the whole batch, which is the same for every chunk of it."""
@@ -66,6 +70,12 @@ class Stream:
         sample, occurrence = samples.batch_first
         batch_first = Samples.single(samples.seed, sample, samples.epoch, occurrence, samples.step)
         return Stream(batch_first, f"{self.name}@batch")
+
+    def held_for(self, steps: int) -> "Stream":
+        """Returns a stream of one row that changes every so many training steps, and ignores the seed."""
+        period = self.samples.step // steps
+        samples = Samples.single(0, period, self.samples.epoch, step=period * steps)
+        return _HeldStream(samples, f"{self.name}@held")
 
     def uniform(self) -> NDArray[np.float64]:
         """Returns a number strictly between 0 and 1 for each sample."""
@@ -78,8 +88,20 @@ class Stream:
         if out.size:
             ids = np.ascontiguousarray(samples.ids)
             occurrences = np.ascontiguousarray(samples.occurrences)
-            fill_uniform(out, ids, occurrences, samples.epoch, *_key(samples.seed, self.name))
+            fill_uniform(out, ids, occurrences, self._epoch, *_key(samples.seed, self.name))
         return out
+
+    @property
+    def _epoch(self) -> int:
+        return self.samples.epoch
+
+
+class _HeldStream(Stream):
+    """A stream whose numbers last past the end of an epoch. Only schedules see its samples' epoch."""
+
+    @property
+    def _epoch(self) -> int:
+        return 0
 
 
 @functools.lru_cache(maxsize=2**14)

@@ -110,7 +110,7 @@ class _WorkerIterator(Iterator[Batch]):
             raise StateError(
                 "workers resume only with the world size, batch size and parameters that they saved"
             )
-        session.adopt_seed(saved.seed, saved.is_own_rank)
+        session.adopt_seed(session.seed_after(saved))
         self._epoch = saved.epoch
         self._batches = None
         self._batch_indices = range(saved.batch, self._batch_indices.stop, self._batch_indices.step)

@@ -29,7 +29,8 @@ class AccelerateIteration:
         batch_size = session.settings.batch_size
         _, world_size = sampler.shard
         processes = sys.modules["accelerate"].PartialState().num_processes
-        can_trim = world_size == processes and (world_size == 1 or sampler.is_gatherable(epoch))
+        is_gatherable = sampler.cuts_evenly if world_size == 1 else sampler.is_gatherable(epoch)
+        can_trim = world_size == processes and is_gatherable
         self.remainder = len(sampler.pool) - (sampler.steps - 1) * world_size * batch_size if can_trim else 0
         """How many samples in all ranks' last batches together are not padding; 0 to trim nothing."""
         self.end_of_dataloader = False

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch.utils.data import DataLoader, Dataset, DistributedSampler, SequentialSampler
+from torch.utils.data import BatchSampler, DataLoader, Dataset, DistributedSampler, SequentialSampler
 
 from rocal_py.engine.batch import Batch, BatchDict
 from rocal_py.engine.epochs import Progress
+from rocal_py.engine.iterator import EpochIterator
 from rocal_py.engine.session import Session
 from rocal_py.engine.tensors import allocate_pinned, to_tensors
 from rocal_py.errors import GraphError
-from rocal_py.parameters.stream import Ids
 from rocal_py.plugin.frameworks import AccelerateIteration, called_from
+from rocal_py.system.buffers import Allocate
 from rocal_py.types import LastBatchPolicy
 
 if TYPE_CHECKING:
@@ -31,15 +32,23 @@ class _BatchProvider:
     accelerate_device: torch.device | None = None
     """The device that batches are moved to, once Accelerate has prepared the loader."""
 
+    @property
+    def allocate(self) -> Allocate | None:
+        """Gives the memory of batches, if that is not the pipeline's own."""
+        return allocate_pinned if self.pin_memory and torch.cuda.is_available() else None
+
     def begin(self, progress: Progress | None = None) -> Iterator[Batch]:
         """Returns an iterator of converted batches: over the next epoch, or from `progress` if given."""
         session = self.session
-        epoch = progress.epoch if progress else self.session.epochs.upcoming[0]
-        allocate = allocate_pinned if self.pin_memory and torch.cuda.is_available() else None
-        iterator = session.open(progress, allocate) if progress else session.begin(allocate)
+        epoch = progress.epoch if progress else session.epochs.upcoming[0]
+        iterator = session.open(progress, self.allocate) if progress else session.begin(self.allocate)
+        return self.converted(iterator, epoch)
+
+    def converted(self, iterator: EpochIterator, epoch: int) -> Iterator[Batch]:
+        """Returns the batches of an epoch as the caller gets them."""
         if self.accelerate_device is None:
             return map(self.convert, iterator)
-        tracked = AccelerateIteration(session, epoch).track(iterator)
+        tracked = AccelerateIteration(self.session, epoch).track(iterator)
         return (self.convert(batch).to(self.accelerate_device) for batch in tracked)
 
     def convert(self, batch: Batch) -> Batch:
@@ -51,8 +60,8 @@ class _BatchProvider:
 class _SkippingIteration:
     """One iteration of the DataLoader that Accelerate's `skip_first_batches` builds around our sampler.
 
-    That DataLoader takes ids from the sampler, drops the first batches of them, and asks the data set for the
-    rest. The ids are tagged, so that the first request tells where in the epoch to start.
+    That DataLoader takes batches of ids from the batch sampler, drops the first, and asks the data set for
+    the rest. The batches are tagged, so that the first request tells where in the epoch to start.
     """
 
     def __init__(self, provider: _BatchProvider) -> None:
@@ -61,31 +70,31 @@ class _SkippingIteration:
         self._progress.skips = True
         self._batches: Iterator[Batch] | None = None
 
-    def tagged_ids(self, ids: Ids) -> Iterator[int]:
-        """Yields the epoch's ids, each tagged with this iteration and its index in the epoch."""
-        for index_in_epoch, sample in enumerate(map(_TaggedId, ids)):
-            sample.iteration = self
-            sample.index_in_epoch = index_in_epoch
-            yield sample
-        if not self._batches:  # every batch was skipped, unless the last one is fetched after this
+    def tagged(self, batches: Iterator[list[int]]) -> Iterator[list[int]]:
+        """Yields the epoch's batches of ids, each tagged with this iteration and its number."""
+        for number, ids in enumerate(map(_TaggedIds, batches)):
+            ids.iteration = self
+            ids.number = number
+            yield ids
+        if not self._batches:  # every batch was skipped
             self._progress.batch = self._provider.session.sampler.batch_count(self._progress.epoch)
 
-    def next_batch(self, first: "_TaggedId") -> Batch:
-        """Returns the next batch. The first call starts the epoch at the batch that holds `first`."""
+    def next_batch(self, ids: "_TaggedIds") -> Batch:
+        """Returns the next batch. The first call starts the epoch at the batch that has these ids."""
         if not self._batches:
-            self._progress.batch = first.index_in_epoch // self._provider.session.settings.batch_size
+            self._progress.batch = ids.number
             self._batches = self._provider.begin(self._progress)
         return next(self._batches)
 
 
-class _TaggedId(int):
-    """A sample's id that also holds its iteration and its index in the epoch. It pickles as a plain int."""
+class _TaggedIds(list[int]):
+    """A batch's ids, with its iteration and its number in the epoch. It pickles as a plain list."""
 
     iteration: _SkippingIteration
-    index_in_epoch: int
+    number: int
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return int, (int(self),)
+        return list, (list(self),)
 
 
 def _identity(batch: Batch) -> Batch:
@@ -104,17 +113,17 @@ class SampleDataset(Dataset[Batch]):
         return len(self.pipe.session.sampler.pool)
 
     def __getitem__(self, index: int) -> Batch:
-        session = self.pipe.session
-        sample = self.pipe.sample(int(session.sampler.pool[index]), session.epochs.position[0])
+        epoch, _ = self.provider.session.epochs.position
+        sample = self.pipe.sample(int(self.pipe.session.sampler.pool[index]), epoch)
         return self.provider.convert(sample)
 
     def __getitems__(self, indices: list[int]) -> Batch:
         """Returns the next batch of a `_SkippingIteration`, and refuses any other DataLoader's request."""
-        if isinstance(first := indices[0], _TaggedId):
-            return first.iteration.next_batch(first)
+        if isinstance(indices, _TaggedIds):
+            return indices.iteration.next_batch(indices)
         raise GraphError(
             "a DataLoader rebuilt from `loader.dataset` would repeat one epoch's draws and shard twice; "
-            "use pipe.loader() as it is, or put pipe.dataset() in a DataLoader(batch_size=None)"
+            "use pipe.loader(sampler=...), or put pipe.dataset() in a DataLoader(batch_size=None)"
         )
 
 
@@ -151,9 +160,37 @@ class EpochSampler(DistributedSampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         """Returns an iterator over this rank's ids in the coming epoch, in order."""
-        ids = self._session.sampler.epoch(self._session.epochs.upcoming[0], self._session.seed).ids
-        skips = called_from("accelerate.data_loader", depth=2)  # through torch's BatchSampler
-        return _SkippingIteration(self._provider).tagged_ids(ids) if skips else map(int, ids)
+        return map(int, self._session.sampler.epoch(self._session.epochs.upcoming[0], self._session.seed).ids)
+
+    def batches(self, tagged: bool) -> Iterator[list[int]]:
+        """Returns an iterator over the ids of each batch in the coming epoch.
+
+        Args:
+            tagged: Whether that begins the epoch, with ids for which the data set gives their batch.
+        """
+        epoch = self._session.sampler.epoch(self._session.epochs.upcoming[0], self._session.seed)
+        batches = (epoch.batch(index)[0].ids.tolist() for index in range(epoch.batch_count()))
+        return _SkippingIteration(self._provider).tagged(batches) if tagged else batches
+
+    def batch_count(self) -> int:
+        """Returns this rank's batches in the current epoch."""
+        return len(self._session)
+
+
+class _EpochBatchSampler(BatchSampler):
+    """A loader's `batch_sampler`. It cuts where the pipeline does, whose batches need not all be full."""
+
+    sampler: EpochSampler
+
+    def __len__(self) -> int:
+        return self.sampler.batch_count()
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return self.sampler.batches(tagged=called_from("accelerate.data_loader", depth=1))
+
+    def set_epoch(self, epoch: int) -> None:
+        """The Hugging Face Trainer sets a resumed epoch on the batch sampler only."""
+        self.sampler.set_epoch(epoch)
 
 
 class Loader(DataLoader[Batch]):
@@ -185,18 +222,14 @@ class Loader(DataLoader[Batch]):
         session = dataset.pipe.session
         self._provider = dataset.provider
         self._provider.pin_memory = pin_memory
-        self._repeats_first_epoch = isinstance(rebuilt_with.get("sampler"), SequentialSampler)
+        given = getattr(rebuilt_with.get("batch_sampler"), "sampler", rebuilt_with.get("sampler"))
+        self._repeats_first_epoch = isinstance(given, SequentialSampler)
         sampler = EpochSampler(self._provider)
+        size, drops = session.settings.batch_size, session.sampler.policy is LastBatchPolicy.DROP
         super().__init__(
-            dataset,
-            session.settings.batch_size,
-            sampler=sampler,
-            collate_fn=_identity,
-            pin_memory=pin_memory,
-            drop_last=session.sampler.policy is LastBatchPolicy.DROP,
+            dataset, size, sampler=sampler, collate_fn=_identity, pin_memory=pin_memory, drop_last=drops
         )
-        # The Hugging Face Trainer sets a resumed epoch on the batch sampler only.
-        self.batch_sampler.set_epoch = sampler.set_epoch  # type: ignore[union-attr]
+        vars(self)["batch_sampler"] = _EpochBatchSampler(sampler, size, drops)
 
     def __len__(self) -> int:
         """Returns the number of batches that this rank gets in an epoch."""
@@ -258,7 +291,7 @@ class Loader(DataLoader[Batch]):
     def _is_accelerate_prepared(self, prepared: bool) -> None:
         """Adapts the loader to Accelerate, whose users expect batches on its device and may gather them."""
         state = sys.modules["accelerate"].PartialState()
-        session = self.pipe.session
+        session = self._provider.session
         self._provider.accelerate_device = state.device
         session.sampler.gatherable = session.sampler.sampling.num_shards in (None, state.num_processes)
         # The Hugging Face Trainer saves no loader's state. It resumes by seeding torch, and skipping batches.

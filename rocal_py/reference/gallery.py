@@ -21,6 +21,7 @@ _SAMPLE_IDS = (120, 3, 62)
 _NOT_ILLUSTRATED = {
     "control.select",
     "copy",
+    "resize_to_bucket",
     "crop_mirror_normalize",
     "log1p",
     "nop",

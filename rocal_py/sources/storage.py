@@ -221,14 +221,15 @@ def decode_text(data: bytes, path: str) -> str:
 
 
 @contextlib.contextmanager
-def open_file(path: str) -> Iterator[BinaryIO]:
-    """Opens a local or remote file, with a large buffer that suits reading it from start to end.
+def open_file(path: str, buffer_size: int | None = None) -> Iterator[BinaryIO]:
+    """Opens a local or remote file, by default with a large buffer that suits reading it from start to end.
 
     An `OSError` in the `with` block becomes a `read_error`.
     """
     with wrap_read_errors(path):
         stream: Any = _RemoteFile(path) if is_url(path) else io.FileIO(path)
-        with io.BufferedReader(stream, _REMOTE_BLOCK if is_url(path) else _STREAM_BUFFER) as file:
+        buffer_size = buffer_size or (_REMOTE_BLOCK if is_url(path) else _STREAM_BUFFER)
+        with io.BufferedReader(stream, buffer_size) as file:
             yield file
 
 

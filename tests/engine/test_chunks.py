@@ -16,9 +16,9 @@ from tests.helpers import built, fingerprint, fingerprints, train, write_photos
 
 
 def specs_of(pipe, count):
-    session, size = pipe.session, pipe.settings.batch_size
+    session = pipe.session
     epoch = session.sampler.epoch(0, session.seed)
-    return [session.spec_of(epoch.samples(index, size)) for index in range(count)]
+    return [session.spec_of(epoch.batch(index)[0]) for index in range(count)]
 
 
 def made_together(pipe, specs):

@@ -230,7 +230,7 @@ def test_small_batches_are_planned_and_launched_together(pngs, monkeypatch):
     pipe = train(pngs, device="cuda", batch_size=2, channels_last=True)
     maker = pipe.session.maker
     epoch = pipe.session.sampler.epoch(0, pipe.session.seed)
-    specs = [pipe.session.spec_of(epoch.samples(index, 2)) for index in range(3)]
+    specs = [pipe.session.spec_of(epoch.batch(index)[0]) for index in range(3)]
     jobs = [maker.start(spec) for spec in specs]
     maker.run_whole(jobs)
     batches = [maker.finish(job).batch for job in jobs]

@@ -4,13 +4,15 @@ from typing import Annotated
 
 import numpy as np
 
-from rocal_py.arguments import Areas, Attempts, Int, Ratios, ScalarOrList, Size, Within
+from rocal_py.arguments import Areas, Attempts, Fraction, Int, Ratios, ScalarOrList, Size, Within
 from rocal_py.errors import GraphError
+from rocal_py.lowering.chunk import Chunk
 from rocal_py.lowering.geometry import resample
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.sizes import fit_within, resized_size
-from rocal_py.lowering.windows import random_window
+from rocal_py.lowering.windows import place_window, random_window
 from rocal_py.ops.declare import op
+from rocal_py.ops.sampling import Sampling, nearest_buckets
 from rocal_py.parameters.stream import Stream
 from rocal_py.plan.plan import PerSample
 from rocal_py.types import Interpolation, ScalingMode
@@ -82,6 +84,32 @@ def resize(
     elif max_size:
         height, width = fit_within(height, width, max_size[-1], max_size[0])
     return resample(image, height, width, interpolation_type, antialias, (1, 1) if max_size else min_size)
+
+
+@op
+def resize_to_bucket(
+    image: Image,
+    *,
+    chunk: Chunk,
+    sampling: Sampling,
+    crop_pos_x: Fraction = 0.5,
+    crop_pos_y: Fraction = 0.5,
+    interpolation_type: Interpolation = Interpolation.LINEAR,
+) -> Image:
+    """Resizes the image to cover its batch's bucket, with its aspect ratio kept, and crops it to that size.
+
+    The reader must have `buckets`. `crop_pos_x` and `crop_pos_y` place the crop, from 0 at the left or top to
+    1 at the right or bottom. An image that comes from no loader gets the bucket that is nearest to it.
+    """
+    if not sampling.buckets:
+        raise GraphError("give the reader `buckets`, as in `buckets: [[512, 512], [448, 576], [576, 448]]`")
+    size: Size = chunk.samples.bucket or sampling.buckets[0]
+    if not chunk.samples.bucket and (count := len(chunk.samples)):
+        heights, widths = (np.broadcast_to(side, count) for side in (image.height, image.width))
+        size = tuple(np.array(sampling.buckets)[nearest_buckets(heights, widths, sampling.buckets)].T)
+    mode = ScalingMode.NOT_SMALLER
+    covering = resize(image, size=size, scaling_mode=mode, interpolation_type=interpolation_type)
+    return place_window(covering, size, crop_pos_x, crop_pos_y)
 
 
 @op

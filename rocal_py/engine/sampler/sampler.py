@@ -1,56 +1,33 @@
 """The sampler: which samples a rank gets in each epoch, and in what order."""
 
-import functools
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import xxhash
-from numpy.typing import NDArray
 
+from rocal_py.engine.sampler.checks import check_sampling, ordering_arguments
+from rocal_py.engine.sampler.class_batches import ClassBatches
+from rocal_py.engine.sampler.epoch import (
+    Epoch,
+    Rows,
+    even_starts,
+    generator,
+    occurrences_in,
+    padding_occurrences,
+)
+from rocal_py.engine.sampler.pool import chances_of, mix_weights, pool_of, shuffled
+from rocal_py.engine.sampler.shapes import ShapeBatches, groups_of
 from rocal_py.errors import GraphError
 from rocal_py.ops.sampling import Sampling
-from rocal_py.parameters.stream import Ids, Samples, Stream
+from rocal_py.parameters.stream import Ids, Stream
 from rocal_py.sources.base import Source
 from rocal_py.system.machine import job_rank
 from rocal_py.types import LastBatchPolicy
 
-_FIRST_PADDING_OCCURRENCE = 2**30
-"""Above any real occurrence, so that a sample repeated as padding gets draws of its own."""
-
-
-@dataclass(frozen=True)
-class Epoch:
-    """A rank's samples in one epoch, in order."""
-
-    ids: Ids
-    occurrences: Ids
-    padded: NDArray[np.bool_]
-    """Repeats that only even out the shards, or fill the last batch."""
-    number: int
-    first_training_step: int
-    seed: int
-
-    def samples(self, index: int, size: int) -> Samples:
-        """Returns the samples of batch number `index`, for batches of `size`."""
-        rows = slice(index * size, (index + 1) * size)
-        ids, occurrences = self.ids[rows], self.occurrences[rows]
-        batch_first = int(ids[0]), int(occurrences[0])
-        return Samples(
-            self.seed, ids, occurrences, self.number, self.first_training_step + index, batch_first
-        )
-
-    def place_of(self, sample: int, occurrence: int | None) -> int | None:
-        """Returns where in the epoch a sample first comes, or comes with this occurrence; None if nowhere."""
-        order, ids = self._by_id
-        places = order[slice(*ids.searchsorted([sample, sample + 1]))]
-        places = places if occurrence is None else places[self.occurrences[places] == occurrence]
-        return int(places[0]) if len(places) else None
-
-    @functools.cached_property
-    def _by_id(self) -> tuple[Ids, Ids]:
-        order = self.ids.argsort(kind="stable")
-        return order, self.ids[order]
+GIVEN_ORDER = "sampler"
+"""The `Sampler.order` of a loader that has a sampler of the user's."""
 
 
 class Sampler:
@@ -62,6 +39,7 @@ class Sampler:
         batch_size: The setting of that name.
         policy: The setting `last_batch_policy`.
         rank_and_world: A rank and a world size to use in place of those of the distributed job.
+        sizes_of: Returns the (height, width) of some samples' images. Only grouping by shape needs it.
     """
 
     def __init__(
@@ -71,39 +49,72 @@ class Sampler:
         batch_size: int,
         policy: LastBatchPolicy | None,
         rank_and_world: tuple[int, int] | None = None,
+        sizes_of: Callable[[Ids], Ids] | None = None,
     ) -> None:
-        _check(sampling, policy, rank_and_world)
-        if source.sequential:
-            selects = sampling.indices is not None or sampling.split is not None
-            if selects or sampling.random_shuffle or sampling.shard or (sampling.num_shards or 1) > 1:
-                raise GraphError("it is read in its own order, so it must shuffle and shard by itself")
-            sampling = sampling._replace(shard=False)
-        self.sampling = sampling
+        check_sampling(source, sampling, policy, bool(rank_and_world))
         self.policy = next(
             p for p in (policy, sampling.last_batch_policy, LastBatchPolicy.PARTIAL) if p is not None
         )
-        self.pool = pool_of(source, sampling)
-        """The ids in use, of all ranks."""
         self.gatherable = False
         """Whether ranks' batches suit `all_gather`: all of one size, with any padding last once joined."""
         self.resumed_epoch: tuple[int, bool] | None = None
         """An epoch that was begun before, and whether it was `gatherable` then."""
         self._batch_size = batch_size
-        self._chances = _chances(source, sampling.weights, self.pool)
+        self._sizes_of = sizes_of
         self._given_shard = rank_and_world
         self._job_shard = 0, 1
         self._sequential = source.sequential
-        self._latest: tuple[object, Epoch] | None = None
+        self.resplit(source, sampling._replace(shard=False) if source.sequential else sampling)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_latest": None}
 
     def resplit(self, source: Source, sampling: Sampling) -> None:
-        """Switches to the samples that another `split_by` gives."""
-        self.pool = pool_of(source, sampling)
+        """Takes the samples that these arguments give: at first, and again for another `split_by`."""
         self.sampling = sampling
-        self._chances = _chances(source, sampling.weights, self.pool)
-        self._latest = None
+        self.pool = pool = pool_of(source, sampling)
+        """The ids in use, of all ranks."""
+        self._chances = chances_of(source, sampling.weights, pool)
+        self._latest: tuple[object, Epoch] | None = None
+        self._batcher: ShapeBatches | ClassBatches | None = None
+        facts: list[object] = [mix_weights(source)]
+        if sampling.groups_by_shape:
+            assert self._sizes_of
+            groups = groups_of(self._sizes_of(pool), sampling)
+            self._batcher = ShapeBatches(pool, groups, self._chances, sampling, self._batch_size, self.policy)
+            facts += [sampling.buckets, xxhash.xxh3_64_hexdigest(groups.tobytes())]
+        elif sampling.classes_per_batch or sampling.samples_per_class:
+            self._batcher = ClassBatches(source, pool, sampling, self._batch_size, self.policy)
+            facts += [sampling.samples_per_class or self._batch_size // (sampling.classes_per_batch or 1)]
+        self.order = xxhash.xxh3_64_hexdigest(repr(facts).encode()) if any(facts) else ""
+        """For saved state: a digest of how batches are grouped or readers mixed, if they are."""
+
+    def overruled(self, source: Source) -> "Sampler":
+        """Returns a copy for a loader whose order is the user's. Only its pool and its rank count.
+
+        Raises:
+            GraphError: The reader, or its source, has an order of its own.
+        """
+        if source.sequential:
+            raise GraphError("it is read in its own order, so the loader can take no sampler")
+        for name in ordering_arguments(source, self.sampling):
+            raise GraphError(f"its `{name}` and the loader's sampler would both decide the order; give one")
+        other = copy.copy(self)
+        other.sampling = self.sampling._replace(shard=self.sampling.shard is not False)
+        other.policy = LastBatchPolicy.PARTIAL
+        other.order = GIVEN_ORDER
+        return other
+
+    @property
+    def cuts_evenly(self) -> bool:
+        """Whether an epoch is the pool in some order, cut into batches that are full but for the last."""
+        return not self._batcher and self.order != GIVEN_ORDER
+
+    def bucket_of(self, sample: int) -> tuple[int, int] | None:
+        """Returns the height and width of a sample's batches; None if the reader has no `buckets`."""
+        if not (self.sampling.buckets and self._sizes_of):
+            return None
+        return self.sampling.buckets[groups_of(self._sizes_of(np.array([sample])), self.sampling)[0]]
 
     @property
     def shard(self) -> tuple[int, int]:
@@ -130,7 +141,8 @@ class Sampler:
         """Whether a sample may come up more than once in an epoch, padding aside."""
         return (
             self.sampling.repeats > 1
-            or self.sampling.weights is not None
+            or self._chances is not None
+            or isinstance(self._batcher, ClassBatches)
             or self.sampling.indices is not None
         )
 
@@ -143,21 +155,25 @@ class Sampler:
         """Whether an epoch is `gatherable`. A resumed epoch stays as it was begun."""
         resumed, then = self.resumed_epoch or (None, False)
         wanted = then if epoch == resumed else self.gatherable
-        return wanted and self.shard[1] > 1
+        return wanted and self.shard[1] > 1 and self.cuts_evenly
 
     def sample_count(self, epoch: int) -> int:
         """Returns this rank's samples in an epoch, before the last batch is dropped or filled."""
+        if self._batcher:
+            return self._batcher.sample_count(*self.shard)
         start, end = self._span(epoch)
         return self._longest if self.sampling.random_shuffle or self.is_gatherable(epoch) else end - start
 
     def batch_count(self, epoch: int) -> int:
         """Returns this rank's batches in an epoch."""
-        partial = self.policy is LastBatchPolicy.PARTIAL
+        partial = self.policy is LastBatchPolicy.PARTIAL and not self._batcher
         return self._batches(self.sample_count(epoch)) if partial else self.steps
 
     @property
     def steps(self) -> int:
         """The training steps in an epoch, alike for all ranks: the longest shard's, or what all can fill."""
+        if self._batcher:
+            return self._batcher.steps(self.shard[1])
         uneven = self.policy is LastBatchPolicy.DROP and not self.sampling.random_shuffle
         return self._batches(len(self.pool) // self.shard[1] if uneven else self._longest)
 
@@ -170,9 +186,17 @@ class Sampler:
         return latest[1]
 
     def _new_epoch(self, epoch: int, seed: int) -> Epoch:
+        rank, world = self.shard
+        own = generator(epoch, seed)
+        if self._batcher:  # ranks may have seeds of their own, and must still agree on who gets what
+            rows = self._batcher.rows(rank, world, generator(epoch) if world > 1 else own, own)
+        else:
+            rows = self._even_rows(epoch, own)
+        return Epoch(rows, epoch, epoch * self.steps, seed)
+
+    def _even_rows(self, epoch: int, shuffler: np.random.RandomState) -> Rows:
         """Returns this rank's share of an epoch, cut or padded to the length that its batches need."""
         rank, world = self.shard
-        shuffler = _generator(epoch, seed)
         length = self.batch_count(epoch) * self._batch_size
         if self.policy is LastBatchPolicy.PARTIAL:
             length = self.sample_count(epoch)
@@ -184,10 +208,9 @@ class Sampler:
         if (extra := length - len(ids)) > 0:
             # A rank that has no sample of its own pads with those of others, from a place of its own.
             padding = np.resize(ids if len(ids) else np.roll(self.pool, -rank), extra)
-            padding_occurrences = _FIRST_PADDING_OCCURRENCE + rank + world * np.arange(extra)
             ids = np.concatenate([ids, padding])
-            occurrences = np.concatenate([occurrences, padding_occurrences])
-        return Epoch(ids[:length], occurrences[:length], padded, epoch, epoch * self.steps, seed)
+            occurrences = np.concatenate([occurrences, padding_occurrences(extra, rank, world)])
+        return Rows(ids[:length], occurrences[:length], padded, even_starts(length, self._batch_size))
 
     def _share(self, epoch: int, shuffler: np.random.RandomState) -> tuple[Ids, Ids]:
         """Returns this rank's ids, and their occurrences."""
@@ -195,7 +218,7 @@ class Sampler:
         rank, world = self.shard
         if sampling.random_shuffle and (not sampling.num_shards or self._chances is not None):
             # Ranks may have seeds of their own, and must still agree on who gets what.
-            ids, occurrences = self._shuffle(self.pool, _generator(epoch) if world > 1 else shuffler)
+            ids, occurrences = self._shuffle(self.pool, generator(epoch) if world > 1 else shuffler)
             ids, occurrences = ids[rank::world], occurrences[rank::world]
             if world == 1:
                 return ids, occurrences
@@ -211,7 +234,7 @@ class Sampler:
         size = self._batch_size
         whole = len(self.pool) // (world * size) * size
         if self.sampling.random_shuffle:
-            ids, occurrences = self._shuffle(self.pool, _generator(epoch))
+            ids, occurrences = self._shuffle(self.pool, generator(epoch))
             places = rank + world * shuffler.permutation(whole)
         else:
             ids, occurrences = self.pool, self._occurrences(self.pool)
@@ -224,7 +247,8 @@ class Sampler:
         """Returns a random one of the samples in use for each sample of a stream."""
         if self._sequential:
             raise GraphError("it draws other samples, which a source that is read in order cannot give")
-        return self.pool[(stream.uniform() * len(self.pool)).astype(np.int64)]
+        ids = self.pool if stream.samples.candidates is None else stream.samples.candidates
+        return ids[(stream.uniform() * len(ids)).astype(np.int64)]
 
     def _batches(self, samples: int) -> int:
         whole, rest = divmod(samples, self._batch_size)
@@ -240,83 +264,11 @@ class Sampler:
         part = rank if self.sampling.stick_to_shard else (rank + epoch) % world
         return part * len(self.pool) // world, (part + 1) * len(self.pool) // world
 
-    def _shuffle(self, ids: Ids, generator: np.random.RandomState) -> tuple[Ids, Ids]:
-        """Shuffles ids, or draws as many by weight, and repeats them if asked. Returns occurrences too."""
-        if self._chances is None:
-            shuffled = generator.permutation(ids)
-        else:
-            shuffled = generator.choice(self.pool, len(ids), p=self._chances)
-        if (repeats := self.sampling.repeats) > 1:
-            shuffled = shuffled[np.arange(len(ids)) // repeats]
-        return shuffled, self._occurrences(shuffled)
+    def _shuffle(self, ids: Ids, random: np.random.RandomState) -> tuple[Ids, Ids]:
+        """Shuffles ids, or draws as many of the pool by weight, and repeats them. Returns occurrences too."""
+        among = ids if self._chances is None else self.pool
+        order = shuffled(among, len(ids), self._chances, self.sampling.repeats, random)
+        return order, self._occurrences(order)
 
     def _occurrences(self, ids: Ids) -> Ids:
-        """Returns how often each id has come up before."""
-        if not self.repeats_samples:
-            return np.broadcast_to(np.int64(0), ids.shape)
-        by_id = ids.argsort(kind="stable")
-        counts = np.empty_like(ids)
-        counts[by_id] = np.arange(len(ids)) - ids[by_id].searchsorted(ids[by_id])
-        return counts
-
-
-def _generator(*key: int) -> np.random.RandomState:
-    """Returns a seeded generator whose numbers NumPy never changes, so saved state outlives an upgrade."""
-    return np.random.RandomState([len(key), *key])
-
-
-def _check(
-    sampling: Sampling, policy: LastBatchPolicy | None, rank_and_world: tuple[int, int] | None
-) -> None:
-    if rank_and_world and sampling.num_shards:
-        raise GraphError("give `num_shards`, or the pipeline a `world_size`, but not both")
-    if sampling.shard_id is not None and sampling.shard_id >= (sampling.num_shards or 1):
-        raise GraphError(f"`shard_id` {sampling.shard_id} needs a `num_shards` above it")
-    if (sampling.num_shards or 1) > 1 and (sampling.shard_id is None or sampling.shard is False):
-        raise GraphError("`num_shards` needs a `shard_id`, and cannot go with `shard: false`")
-    if (sampling.weights is not None or sampling.repeats > 1) and not sampling.random_shuffle:
-        raise GraphError("`weights` and `repeats` need `random_shuffle: true`")
-    if sampling.val_fraction != Sampling().val_fraction and not sampling.split:
-        raise GraphError("`val_fraction` holds nothing out unless `split` is `train` or `val`")
-    if None not in (policy, sampling.last_batch_policy) and policy != sampling.last_batch_policy:
-        raise GraphError("`last_batch_policy` differs between the reader and the settings; give it once")
-
-
-def pool_of(source: Source, sampling: Sampling) -> Ids:
-    """Returns the ids that a reader uses, after its `indices`, `subset` and `split`."""
-    ids: NDArray[Any] = np.arange(len(source)) if sampling.indices is None else np.asarray(sampling.indices)
-    if ids.ndim != 1 or (
-        len(ids) and (ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() >= len(source))
-    ):
-        raise GraphError(f"`indices` must list whole numbers from 0 to {len(source) - 1:,}")
-    if source.selected is not None:
-        ids = ids[np.isin(ids, source.selected)]
-    if sampling.split:
-        key = source.key if sampling.split_by == "key" else str
-        shares = np.fromiter((_hash_fraction(key(sample)) for sample in ids.tolist()), np.float64)
-        held_out = shares < sampling.val_fraction
-        ids = ids[held_out == (sampling.split == "val")]
-    if not len(ids):
-        raise GraphError(f"`indices`, `subset` or `split` leaves none of the {len(source):,} samples")
-    return ids.astype(np.int64, copy=False)
-
-
-def _hash_fraction(key: str) -> float:
-    """Returns a fixed number from 0 to 1 for a sample's key, which decides its split."""
-    return xxhash.xxh3_64_intdigest(key.encode(errors="surrogateescape")) / 2**64
-
-
-def _chances(source: Source, weights: Any, pool: Ids) -> NDArray[np.float64] | None:
-    """Returns the probability of drawing each sample of the pool, or None if there are no `weights`."""
-    if weights is None:
-        return None
-    if isinstance(weights, str) and weights == "balanced":
-        _, classes, counts = np.unique(source.labels[pool], return_inverse=True, return_counts=True, axis=0)
-        return np.asarray(1 / (counts[classes] * len(counts)))
-    given = np.asarray(weights)
-    if given.shape != (len(source),) or given.dtype.kind not in "iuf":
-        raise GraphError(f"`weights` is `balanced`, or a number for each of the {len(source):,} samples")
-    chances: NDArray[np.float64] = given[pool].astype(np.float64)
-    if not (np.isfinite(chances).all() and chances.min() >= 0 and chances.any()):
-        raise GraphError("`weights` must be finite, not negative, and not all zero")
-    return chances / float(chances.sum())
+        return occurrences_in(ids) if self.repeats_samples else np.broadcast_to(np.int64(0), ids.shape)
