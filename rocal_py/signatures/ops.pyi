@@ -17,8 +17,11 @@ def external_source(
     shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
     stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
     repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
-    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
-    name: str | Sequence[str] | None = None
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads images from `source`, an iterable of `(items, labels)` batches. Each epoch calls `iter(source)`.
 
@@ -51,6 +54,18 @@ def resize(
 
     `interpolation_type` is the filter. `antialias` widens it when shrinking, as Pillow does, so that no pixel
     is skipped.
+    """
+
+def resize_to_bucket(
+    image: DataNode, /, *, crop_pos_x: Float = 0.5, crop_pos_y: Float = 0.5,
+    interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR, p: Float = 1.0,
+    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    name: str | None = None
+) -> DataNode:
+    """Resizes the image to cover its batch's bucket, with its aspect ratio kept, and crops it to that size.
+
+    The reader must have `buckets`. `crop_pos_x` and `crop_pos_y` place the crop, from 0 at the left or top to
+    1 at the right or bottom. An image that comes from no loader gets the bucket that is nearest to it.
     """
 
 def random_resized_crop(

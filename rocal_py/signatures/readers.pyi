@@ -17,7 +17,11 @@ def file(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads image files: from class folders, from a flat folder, or as `file_list` names them.
 
@@ -37,7 +41,11 @@ def array(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads images from one array, in memory or memory-mapped. No decoder follows it.
 
@@ -56,7 +64,11 @@ def manifest(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads the images that a CSV or TSV file with a header names. Labels are whole numbers or class names.
 
@@ -73,7 +85,11 @@ def webdataset(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads WebDataset tar files, in which the files that share a name are the parts of one sample.
 
@@ -92,7 +108,11 @@ def tfrecord(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> dict[str, DataNode]:
     """Reads TFRecord files of images with a label each, or with boxes if `reader_type` is 1.
 
@@ -106,7 +126,11 @@ def mxnet(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
 
@@ -116,7 +140,11 @@ def caffe(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
     """Reads a Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records with boxes."""
 
@@ -126,7 +154,11 @@ def caffe2(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
     """Reads a Caffe2 LMDB of images with a label each, or, if `bbox` is on, with boxes."""
 
@@ -136,8 +168,11 @@ def parquet(
     shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
     stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
     repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
-    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
-    name: str | Sequence[str] | None = None
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads Parquet files with a column of encoded images, as on the Hugging Face Hub.
 
@@ -153,7 +188,11 @@ def coco(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode, DataNode]:
     """Reads the images in `file_root` that the COCO file `annotations_file` lists, with their boxes.
 
@@ -175,8 +214,11 @@ def voc(
     shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
     stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
     repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
-    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
-    name: str | Sequence[str] | None = None
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
     """Reads a Pascal VOC folder, with its boxes or masks.
 
@@ -195,7 +237,11 @@ def yolo(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode, DataNode]:
     """Reads images that have a YOLO text file each, with their boxes.
 
@@ -213,7 +259,11 @@ def paired(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads images with their class masks, or with further images such as depth, from parallel folders.
 
@@ -232,7 +282,11 @@ def cifar10(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads CIFAR-10 or CIFAR-100, from the binary or the Python batches. No pickled code runs.
 
@@ -248,7 +302,11 @@ def numpy(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads one .npy file for each image, found and labelled as in `readers.file`, or named in `files`.
 
@@ -263,7 +321,11 @@ def tiff(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads TIFF files with all their bands and bits, found and labelled as in `readers.file`.
 
@@ -278,7 +340,11 @@ def dataset(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads a map-style torch data set, or a sequence.
 
@@ -288,4 +354,25 @@ def dataset(
     Pillow images, paths and files' bytes are decoded to `output_type`. Arrays and tensors are taken as they
     are: an array with its channels last and a tensor with its channels first, unless `layout` says otherwise.
     Items are fetched one at a time, unless the data set is `thread_safe`.
+    """
+
+def mix(
+    readers: Many[Any], classes: Many[Text] | None = None, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+) -> tuple[DataNode, ...]:
+    """Reads several data sets as one. Any readers that a decoder follows can be mixed.
+
+    Each of `readers` is a mapping of an `op` and its arguments, as in `{op: readers.file, file_root: cats}`.
+    If each has a `weight` too, that is its share of an epoch, to any scale, and the epoch is drawn with
+    replacement. Otherwise every sample comes once.
+
+    Classes are merged by name: the first reader's keep their labels and new ones follow, unless `classes`
+    lists them all. The samples have the boxes, masks, keypoints and other fields that all the readers give.
     """

@@ -256,3 +256,20 @@ def test_a_node_with_no_gpu_kernel_takes_only_its_inputs_to_the_cpu():
     stats = compare(pictures(9, 21, count=4), graph, falls_back=True).stats()["gpu"]
     assert stats["on_cpu"][0].startswith("gpu_engine_picky#0 and the ops before it run on the CPU")
     assert not stats["cpu_batches"]
+
+
+def test_a_users_batches_and_size_buckets(pngs):
+    order = [[5], [1, 1, 2], [0, 4]]
+    pipe = train(pngs, device="cuda")
+    for ours, theirs in zip(*(one.loader(batch_sampler=order) for one in (pipe, train(pngs))), strict=True):
+        assert_alike(ours, theirs, grey_level(pipe))
+    assert_all_on_gpu(pipe)
+
+    def bucketed(device):
+        with Pipeline(batch_size=4, seed=0, device=device) as pipe:
+            files, _ = fn.readers.file(pngs, buckets=[[8, 9], [6, 10]])
+            pipe.set_outputs(fn.resize_to_bucket(fn.decoders.image(files)))
+        return pipe
+
+    for ours, theirs in zip(bucketed("cuda").loader(), bucketed("cpu").batches(), strict=True):
+        assert_alike(ours, theirs, 1)

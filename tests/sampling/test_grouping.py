@@ -234,7 +234,10 @@ def test_a_held_size_is_equal_on_ranks_with_their_own_seeds():
         images = np.zeros((21, 8, 8, 3), np.uint8)
         return built(
             lambda: fn.resize(fn.readers.array(images=images, random_shuffle=True)[0], size=size),
-            batch_size=2, seed=rank, rank=rank, world_size=2,
+            batch_size=2,
+            seed=rank,
+            rank=rank,
+            world_size=2,
         )
 
     first, second = ([x.shape[1] for _ in range(4) for (x,) in one.batches()] for one in map(pipe, (0, 1)))

@@ -76,7 +76,8 @@ def test_weights_are_shares_of_an_epoch(two, tmp_path):
 
 def test_a_file_waits_for_the_vars_of_its_readers(photos, tmp_path):
     (tmp_path / "mix.yaml").write_text(
-        "version: 2\nvars: {a: null}\nnodes:\n  - {op: readers.mix, readers: [{op: readers.file, file_root: $a}]}\n"
+        "version: 2\nvars: {a: null}\nnodes:\n"
+        "  - {op: readers.mix, readers: [{op: readers.file, file_root: $a}]}\n"
         "  - {op: decoders.image, name: x}\noutputs: [x]"
     )
     assert len(rp.load(tmp_path / "mix.yaml", a=photos).source) == 21
@@ -90,7 +91,7 @@ def test_a_split_is_that_of_each_reader(two, photos):
     assert sorted(sample for sample in ids(train.batches()) + ids(val.batches()) if sample < 21) == [
         *range(21)
     ]
-    with pytest.raises(GraphError, match="`val_fraction` is 0.5, but 0.4"):
+    with pytest.raises(GraphError, match=r"`val_fraction` is 0\.5, but 0\.4"):
         built(lambda: fn.readers.file(photos, split="val", val_fraction=0.5)[1])
 
 

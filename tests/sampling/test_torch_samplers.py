@@ -9,7 +9,7 @@ import lightning
 import numpy as np
 import pytest
 import torch
-from lightning.pytorch.overrides.distributed import DistributedSamplerWrapper
+from lightning.fabric.utilities.distributed import DistributedSamplerWrapper
 from lightning.pytorch.utilities.data import _update_dataloader
 from torch.utils import data
 from torchdata.stateful_dataloader.sampler import StatefulDistributedSampler
@@ -17,7 +17,7 @@ from torchdata.stateful_dataloader.sampler import StatefulDistributedSampler
 import rocal_py as rp
 from rocal_py import fn
 from rocal_py.errors import GraphError, StateError
-from tests.helpers import built, fingerprint, fingerprints, ids, train
+from tests.helpers import built, fingerprint, fingerprints, ids, read_through, train
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 ALL = range(21)
@@ -216,7 +216,7 @@ def test_last_batch_policy(photos, policy, sizes):
     assert sum(batch.info.padded.sum() for batch in batches) == max(sum(sizes) - 5, 0)
 
 
-def test_replacements_and_mosaics_stay_within_the_sampler(photos, tmp_path):
+def test_replacements_stay_within_the_sampler(photos, tmp_path):
     shutil.copytree(photos, tmp_path / "data")
     (tmp_path / "data/class0/002.jpg").write_bytes(b"damaged")
     order = [2, 0, 1, 2, 2, 2, 3, 2]
@@ -232,17 +232,16 @@ def test_replacements_and_mosaics_stay_within_the_sampler(photos, tmp_path):
     assert fingerprints(seen["threads"]) == fingerprints(seen["processes"])
     assert ids(train(tmp_path / "data", on_error="skip").loader(sampler=order)) == [0, 1, 3]
 
-    flat = np.arange(21, dtype=np.uint8)[:, None, None, None] * np.ones((8, 8, 3), np.uint8)
-    pipe = built(lambda: fn.mosaic(fn.readers.array(images=flat)[0], size=16), batch_size=2)
-    values = np.unique([batch.images for batch in pipe.loader(sampler=[3, 4, 5, 6] * 4)])
-    assert {*values[values < 21]} == {3, 4, 5, 6}
 
+def test_mosaics_stay_within_the_sampler():
+    def graph():
+        files, *_ = fn.readers.coco(rp.sample_annotations(), rp.sample_data())
+        return fn.mosaic(fn.decoders.image(files), size=32)
 
-def test_the_gpu_gives_the_same_samples():
-    flat = np.arange(9, dtype=np.uint8)[:, None, None, None] * np.ones((8, 8, 3), np.uint8)
-    pipe = built(lambda: fn.flip(fn.readers.array(images=flat)[0], horizontal=1), device="cuda")
-    order = [[8], [1, 1, 2], [0, 5]]
-    assert [batch.images[:, 0, 0, 0].tolist() for batch in pipe.loader(batch_sampler=order)] == order
+    pipe, seen = built(graph, batch_size=2, cache="none"), set()
+    read_through(pipe, lambda sample, read=pipe.source.read: seen.add(sample) or read(sample))
+    list(pipe.loader(sampler=[3, 40, 50, 160] * 4))
+    assert seen == {3, 40, 50, 160}
 
 
 @pytest.mark.parametrize(

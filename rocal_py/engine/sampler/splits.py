@@ -4,7 +4,6 @@ No seed takes part. Hashes of the samples' keys stand in for a shuffle, so every
 it lists the samples or numbers the classes.
 """
 
-import itertools
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
@@ -88,28 +87,34 @@ def _numbered(values: Hashes, hashes: Hashes) -> Ids:
 def _folds_of_groups(groups: Ids, classes: Ids, shares: Sequence[float]) -> Ids:
     """Returns each group's fold. From the largest down, each goes where it upsets the `shares` least.
 
-    The measure is chi-squared, over the classes and the folds' sizes. It is summed in plain Python, whose
+    The measure is the squared error in each fold's share of each class. It is summed in plain Python, whose
     floats are the same on every machine.
     """
-    totals = [*np.bincount(classes).tolist(), len(classes)]  # the last entry counts all classes together
+    totals = np.bincount(classes).tolist()
     pairs, counts = np.unique(groups * len(totals) + classes, return_counts=True)
+    owners, kinds = np.divmod(pairs, len(totals))
     sizes = np.bincount(groups)
-    starts = (pairs // len(totals)).searchsorted(np.arange(len(sizes) + 1))
-    entries = [*zip((pairs % len(totals)).tolist(), counts.tolist(), strict=True)]
-    contents = [entries[start:end] for start, end in itertools.pairwise(starts.tolist())]
+    starts = owners.searchsorted(np.arange(len(sizes) + 1)).tolist()
+    entries = [*zip(kinds.tolist(), counts.tolist(), strict=True)]
     held = [[0] * len(totals) for _ in shares]
+    filled = [0] * len(shares)
 
-    def cost(fold: int, content: list[tuple[int, int]]) -> float:
-        growth = sum(count * (2 * held[fold][kind] + count) / totals[kind] for kind, count in content)
-        return growth / shares[fold] if shares[fold] else np.inf
+    def cost(fold: int, content: list[tuple[int, int]], size: int) -> tuple[float, float, int]:
+        """Returns how much a group adds to the error. The folds' sizes break ties."""
+        if not (share := shares[fold]):
+            return np.inf, 0, fold
+        growth = sum(count * (2 * held[fold][kind] + count) / totals[kind] ** 2 for kind, count in content)
+        return growth / share, (2 * filled[fold] + size) / share, fold
 
+    weights = np.bincount(owners, np.square(counts / np.take(totals, kinds)))
     folds = np.empty(len(sizes), np.int64)
-    for placed, group in enumerate((-sizes).argsort(kind="stable").tolist()):
-        content = [*contents[group], (-1, int(sizes[group]))]
-        empty = [fold for fold in range(len(shares)) if not held[fold][-1]]
+    for placed, group in enumerate((-weights).argsort(kind="stable").tolist()):
+        content, size = entries[starts[group] : starts[group + 1]], int(sizes[group])
+        empty = [fold for fold, count in enumerate(filled) if not count]
         choices = empty if len(empty) >= len(sizes) - placed else range(len(shares))
-        _, fold = min((cost(fold, content), fold) for fold in choices)
+        *_, fold = min(cost(fold, content, size) for fold in choices)
         folds[group] = fold
+        filled[fold] += size
         for kind, count in content:
             held[fold][kind] += count
     return folds
