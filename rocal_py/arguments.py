@@ -173,6 +173,8 @@ def parse(annotation: Any, value: Any) -> Any:
         return None if value is None else parse(members[0], value)
     if origin is tuple:
         return _parse_sequence(members, value, ScalarOrList in marks)
+    if origin is dict:
+        return _parse_mapping(members[1], value)
     if origin is Literal:
         return _parse_choice({str(member): member for member in members}, value)
     if base in (int, float):
@@ -244,6 +246,12 @@ def _parse_sequence(members: tuple[Any, ...], value: Any, spread: bool) -> Any:
     return tuple(parse(member, item) for member, item in zip(members, value, strict=True))
 
 
+def _parse_mapping(member: Any, value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise GraphError(f"must be a mapping of names to values, not {value!r}")
+    return {str(name): parse(member, item) for name, item in value.items()}
+
+
 def _parse_array(value: Any) -> Any:
     try:
         array = np.array(np.asarray(value), np.float64)
@@ -262,6 +270,8 @@ def _parse_record(record: Any, value: Any) -> Any:
     fields = value if isinstance(value, Mapping) else {record._fields[0]: value}
     for name in fields.keys() - hints.keys():
         raise GraphError(f"has no '{name}'{suggest(name, hints)}")
+    for name in hints.keys() - fields.keys() - record._field_defaults.keys():
+        raise GraphError(f"needs `{name}`")
     return record(**{name: parse(hints[name], item) for name, item in fields.items()})
 
 

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rocal_py.compat.builder import RocalBuilder
 from rocal_py.compat.pipeline_api import RocalPipelineApi, rocal_settings
-from rocal_py.engine.apply import ApplyCounter, ImageLike, apply_graph
 from rocal_py.engine.batch import Batch, map_arrays, on_host, row_of
-from rocal_py.engine.epochs import checked_uint32
 from rocal_py.engine.session import Session
+from rocal_py.engine.transform import Request, Transform
 from rocal_py.errors import GraphError, located, warn_ignored
 from rocal_py.graph import tracing
 from rocal_py.graph.builder import CallSite
@@ -26,9 +25,9 @@ from rocal_py.graph.to_yaml import write_pipeline
 from rocal_py.graph.tracing import DataNode
 from rocal_py.lowering.image import Image
 from rocal_py.parameters import registry
-from rocal_py.parameters.stream import Samples
 from rocal_py.plan.format import Format
 from rocal_py.sources.base import Source
+from rocal_py.sources.item_objects import BoxFormat, ObjectOptions
 from rocal_py.system.extras import requires_extra
 from rocal_py.system.forking import IMPORT_LOCK
 
@@ -47,6 +46,7 @@ class _Built(NamedTuple):
     """The format of every value that is an image."""
     session: Session | None
     """None while the reader lacks a var."""
+    transform: Transform
 
 
 class Pipeline(RocalPipelineApi):
@@ -107,7 +107,6 @@ class Pipeline(RocalPipelineApi):
         self._builder = RocalBuilder()
         self._outputs: tuple[Mapping[str, Output], CallSite] = {}, tracing.caller()
         self._built: _Built | None = None
-        self._apply_counter = ApplyCounter(self.settings.rank)
 
     def __enter__(self) -> Self:
         tracing.open_builders.set((*tracing.open_builders.get(), self._builder))
@@ -168,13 +167,13 @@ class Pipeline(RocalPipelineApi):
                 check_device(self.settings.device)
             graph = self._builder.finish(*self._outputs)
             source = None if graph.missing else graph.open_source(strict=self.settings.on_error == "raise")
-            values = probe(graph, source)
+            values = {} if graph.is_transform else probe(graph, source)  # only items can show their formats
             self._builder.check_placeholders(graph, values)
             graph = fitting_boxes(graph, source, values)
             _report_oversights(graph, source)
             formats = {name: value.format for name, value in values.items() if isinstance(value, Image)}
             session = None if source is None else Session(graph, source, self.settings, self._seed_is_chosen)
-            self._built = _Built(graph, formats, session)
+            self._built = _Built(graph, formats, session, Transform(graph, self.settings, source))
             self._builder.finished = True
         return self
 
@@ -186,7 +185,7 @@ class Pipeline(RocalPipelineApi):
     @property
     def session(self) -> Session:
         """The running state: the position in the run, the caches and the statistics."""
-        graph, _, session = self._parts
+        graph, _, session, _ = self._parts
         with located(graph.reader.where):
             if graph.missing:
                 raise graph.missing.error()
@@ -291,7 +290,7 @@ class Pipeline(RocalPipelineApi):
         batch, row = self.session.replay(id, epoch, occurrence)
         return row_of(batch, self.graph.outputs, row)
 
-    def apply(self, picture: ImageLike, draw: int | None = None) -> Any:
+    def apply(self, picture: Any, draw: int | None = None) -> Any:
         """Runs one image of your own through the ops. The pipeline needs no data set for this.
 
         >>> import numpy as np, rocal_py as rp
@@ -310,34 +309,102 @@ class Pipeline(RocalPipelineApi):
             GraphError: No output is an image.
             DataError: The image cannot be read or decoded.
         """
-        with IMPORT_LOCK:
-            from rocal_py.engine.tensors import to_tensors
-
-        graph, formats, session = self._parts
-        images = {
-            field: output
-            for field, output in graph.outputs.items()
-            if all(name in formats for name in flatten(output))
-            and not any(node.op.role == "accessor" for node in graph.needed_for(flatten(output)))
-        }
-        if not images:
-            raise GraphError("none of the pipeline's outputs is an image")
-        seed = self.settings.seed or 0
-        data = session.source if session else None
-        samples = (
-            self._apply_counter.next(seed)
-            if draw is None
-            else Samples.single(seed, 0, 0, checked_uint32(draw, "`draw`"))
-        )
-        batch = apply_graph(
-            replace(graph.giving(images), fitted=frozenset()), self.settings, data, picture, samples
-        )
-        tensors = to_tensors(row_of(batch, images, 0))
+        batch, _ = self._parts.transform.run([picture], Request(images_only=True), draw)
+        tensors = _to_tensors(row_of(batch, self.graph.main_images, 0))
         if self.settings.device != "cpu":
             from rocal_py.engine.gpu.device import rank_device
 
             tensors = map_arrays(lambda tensor: tensor.to(rank_device(self.settings.device)), tensors)
         return tensors[0] if len(tensors) == 1 else tensors
+
+    def __call__(
+        self,
+        item: Any = None,
+        /,
+        *,
+        fields: Any = None,
+        box_format: BoxFormat | None = None,
+        normalized_boxes: bool | None = None,
+        flip_pairs: Any = None,
+        inverse_transform: bool = False,
+        outputs: bool = False,
+        draw: int | None = None,
+        **values: Any,
+    ) -> Any:
+        """Transforms one image of your own, with its annotations. The pipeline needs no data set for this.
+
+        >>> import numpy as np, rocal_py as rp
+        >>> pipe = rp.load("imagenet_val")
+        >>> out = pipe(image=np.zeros((256, 256, 3), np.uint8), boxes=[[20, 30, 60, 90]], labels=[7])
+        >>> out["image"].shape, out["boxes"].tolist()
+        (torch.Size([3, 224, 224]), [[4.0, 14.0, 44.0, 74.0]])
+
+        Args:
+            item: An image, or a tuple or a dict of fields, in place of `values`.
+            fields: The kinds of the values whose names or types do not tell them. With the next three, it
+                is as in `readers.dataset`, and by default that reader's if the pipeline has one.
+            box_format: How boxes are given and returned.
+            normalized_boxes: Whether they are in fractions of the image.
+            flip_pairs: The keypoints that trade places in a mirror.
+            inverse_transform: Whether to add the matrix that takes points of the result back to the image.
+            outputs: Whether to return a dict of the pipeline's own outputs.
+            draw: As in `apply`.
+            **values: The `image`, and others such as `mask`, `boxes`, `labels`, `keypoints` and `depth`.
+
+        Returns:
+            The item with the same keys or positions. Its values are tensors if the image was one or comes out
+                with its channels first, and else NumPy arrays. Data stays as it is.
+
+        Raises:
+            GraphError: An op cannot take the item.
+            DataError: The image cannot be read, or an annotation does not fit it.
+        """
+        if (item is None) == (not values):
+            raise GraphError("give one item, or its fields by name, as in pipe(image=..., mask=...)")
+        item = values or item
+        objects = ObjectOptions(box_format, normalized_boxes, flip_pairs)
+        request = Request(fields, objects, outputs, inverse_transform)
+        batch, form = self._parts.transform.run([item], request, draw)
+        if form:
+            return form.item(batch, item, _to_tensors if form.wants_tensors else None)
+        return _to_tensors(row_of(batch, self.graph.outputs, 0)._asdict())
+
+    def collate(
+        self,
+        items: Sequence[Any],
+        *,
+        fields: Any = None,
+        box_format: BoxFormat | None = None,
+        normalized_boxes: bool | None = None,
+        flip_pairs: Any = None,
+        inverse_transform: bool = False,
+        outputs: bool = False,
+        draw: int | None = None,
+    ) -> Any:
+        """Transforms items into a batch. Give it to a `DataLoader` as its `collate_fn`.
+
+        Args:
+            items: The samples, each as for a call of the pipeline, which explains the other arguments.
+            fields: The kinds of their values.
+            box_format: How boxes are given and returned.
+            normalized_boxes: Whether they are in fractions of the image.
+            flip_pairs: The keypoints that trade places in a mirror.
+            inverse_transform: Whether to add the matrices that take points of the results back to the images.
+            outputs: Whether to return a dict of the pipeline's own outputs.
+            draw: As in `apply`.
+
+        Returns:
+            A dict or a tuple like an item's, of tensors. Values that differ in size come as lists.
+
+        Raises:
+            GraphError: An op cannot take the items.
+            DataError: An item is bad.
+        """
+        objects = ObjectOptions(box_format, normalized_boxes, flip_pairs)
+        batch, form = self._parts.transform.run(
+            items, Request(fields, objects, outputs, inverse_transform), draw
+        )
+        return form.batch(batch, items, _to_tensors) if form else _to_tensors(batch._asdict())
 
     def show(
         self, count: int = 8, *, sample: int | None = None, nodes: bool = False, epoch: int | None = None
@@ -417,6 +484,8 @@ class Pipeline(RocalPipelineApi):
 
     def _field_name(self, name: str) -> str:
         """Returns the name of a batch's field for a value that the user has not named."""
+        node = next(node for node in self._builder.nodes if name in node.outputs)
+        name = re.sub(r"^field#\d+$", lambda _: f"field_{node.given['key']}".replace("_", ".", 1), name)
         if match := re.search(r"(^|\.)([^\W\d_]\w*)$", name):
             return match[2]
         return "images" if self._builder.kinds[name] is Image else re.sub(r"\W+|#\d+$", "_", name).strip("_")
@@ -450,6 +519,13 @@ def load(source: Location, config: Location | None = None, **overrides: Any) -> 
     return pipe.build()
 
 
+def _to_tensors(value: Any) -> Any:
+    with IMPORT_LOCK:
+        from rocal_py.engine.tensors import to_tensors
+
+    return to_tensors(value)
+
+
 def _with_group(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the settings with the `rank` and `world_size` of a `process_group` in its place."""
     others = {name: value for name, value in settings.items() if name != "process_group"}
@@ -468,7 +544,7 @@ def _report_oversights(graph: Graph, source: Source | None) -> None:
     if unread := [node for node in graph.nodes if node not in live and node.op.role != "accessor"]:
         warn_ignored(f"{unread[-1].where} no output reads it, so it")
     gives_labels = any(name.rpartition(".")[2] == "labels" for name in graph.results)
-    if gives_labels and source and not source.labelled and not source.annotations:
+    if gives_labels and source and not source.labelled and not source.is_annotated:
         logging.getLogger("rocal_py").warning("rocal_py: the data set has no labels, so each label is -1")
 
 

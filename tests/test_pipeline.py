@@ -140,7 +140,7 @@ def test_apply_gives_the_loaders_preprocessing_with_no_data_set(turned):
     for given in (path, str(path), path.read_bytes(), Image.open(path), np.array(opened(path))):
         assert torch.equal(pipe.apply(given), batch.images[5])
     with pytest.raises(rp.SourceError, match="must be uint8"):
-        pipe.apply(np.zeros((3, 9, 9)))
+        pipe.apply(np.zeros((9, 9, 3)))
 
 
 def test_a_side_past_the_limit_is_refused(tmp_path):

@@ -124,6 +124,7 @@ class LoadedImage(EncodedImage):
             image.load()  # which turns a TIFF upright
             self.orientation = orientation_of(image)
         self.width, self.height = image.size
+        self.white = 65535 if image.mode.startswith("I;16") else 255
 
     def decode(self, window: Window | None, color: Color, downscale: int = 1) -> Patch:
         return Patch(from_pillow(self._image, color), 0, 0)

@@ -72,11 +72,11 @@ class RocalBuilder(Builder):
     def check_placeholders(self, graph: Graph, values: Mapping[str, Any]) -> None:
         """Refuses labels or boxes that no longer match an output image. `values` are those of `probe`."""
         used = {*graph.results, *(name for node in graph.live for name in node.inputs)}
-        images = [name for name in graph.results if isinstance(values[name], Image)]
+        images = [name for name in graph.results if isinstance(values.get(name), Image)]
         for owner in (owner for name, owner in self._owners.items() if name in used):
             for image in images:
                 now, then = values[image].annotations, values[owner].annotations
-                if any(now[key] is not then.get(key) for key in now.keys() - {"upright"}):
+                if any(now[key] is not then.get(key) for key in now.keys() - {"upright", "unpadded"}):
                     raise GraphError(
                         f"{graph.reader.where} its labels or boxes were taken from '{owner}', but the output "
                         f"'{image}' is transformed differently, so they do not match; "

@@ -52,6 +52,9 @@ def _function(op: Op) -> Callable[..., Any]:
         if op.role == "reader":  # its arguments may be positional
             arguments = by_name([*op.own_arguments], inputs, arguments)
             inputs = ()
+        if op.name == "field":
+            arguments = by_name(["key"], inputs[1:], arguments)
+            inputs = inputs[:1]
         if "crop" in op.arguments:
             _flatten_crop(arguments)
         if op.name == "decoders.image_slice" and inputs and isinstance(crop := inputs[-1], _PendingCrop):

@@ -28,6 +28,9 @@ RunGroups = Callable[[int, int], None]
 Share = Callable[[RunGroups, int], None]
 """Has so many groups run, perhaps in parts on several threads, and returns once all have."""
 
+_SLOW_KINDS = "mask", "instance_masks", "depth", "flow"
+"""Planning reads these fields, which is slow, and mostly needs no GIL."""
+
 
 def unshared(run_groups: RunGroups, groups: int) -> None:
     """The `Share` that runs all groups on the calling thread."""
@@ -92,8 +95,9 @@ class Backend(ABC):
         self.reasons: list[str] = []
         """Why work that was meant for another device has come to this one."""
         self._planning_lock = _PlanningLock(Lock())
-        # Planning reads and draws masks, which is slow, and mostly needs no GIL.
-        self._plans_alone = not fetcher.reader.source.fields.keys() & {"mask", "instance_masks"}
+        self._plans_alone = {field.kind for field in fetcher.reader.source.fields.values()}.isdisjoint(
+            _SLOW_KINDS
+        )
 
     @abstractmethod
     def new_collator(self, size: int, allocate: Allocate) -> Collator:

@@ -5,7 +5,7 @@ import weakref
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self, cast
 
 from rocal_py.engine.info import Info, joined_columns, joined_rows
 from rocal_py.errors import GraphError
@@ -106,10 +106,21 @@ def new_batch(outputs: Mapping[str, Any], info: Info | None = None) -> Batch:
     return _batch_type(tuple(outputs))._make(outputs.values())._attach_info(outputs.values(), info)
 
 
+def rows_at(rows: Any, index: Any) -> Any:
+    """Indexes an output's rows as NumPy would, also where they are a list, or a dict of arrays."""
+    if isinstance(rows, dict):
+        return {key: rows_at(column, index) for key, column in rows.items()}
+    return (
+        [rows[row] for row in index] if isinstance(rows, list) and hasattr(index, "__len__") else rows[index]
+    )
+
+
 def row_of(batch: Batch, outputs: Mapping[str, Output], row: int) -> Batch:
     """Returns one sample's outputs, with no batch axis."""
     rows = {
-        name: value[row] if isinstance(outputs[name], str) else [item[row] for item in value]
+        name: rows_at(value, row)
+        if isinstance(outputs[name], str)
+        else [rows_at(item, row) for item in value]
         for name, value in batch._asdict().items()
     }
     return new_batch(rows, batch.info)
@@ -119,7 +130,7 @@ def joined(batches: Sequence[Batch], outputs: Mapping[str, Output], count: int) 
     """Returns the first `count` samples of some batches of arrays, as one batch."""
 
     def first_rows(parts: Sequence[Any]) -> Any:
-        return joined_rows(parts)[:count]
+        return rows_at(joined_rows(parts), slice(count))
 
     values = {
         name: first_rows(parts) if isinstance(output, str) else [*map(first_rows, zip(*parts, strict=True))]
@@ -152,15 +163,16 @@ def on_host(value: Any) -> Any:
 
 
 def map_arrays(function: Callable[[Any], Any], value: Any) -> Any:
-    """Returns the same batch, list or dict with a function applied to each array in it."""
+    """Returns the same batch, list or dict with a function applied to each array of numbers in it."""
     if isinstance(value, list):
         return [map_arrays(function, item) for item in value]
     if isinstance(value, dict):
         changed = {name: map_arrays(function, item) for name, item in value.items()}
         return BatchDict(changed, value.info) if isinstance(value, BatchDict) else changed
-    if hasattr(value, "_asdict"):
-        return new_batch(map_arrays(function, value._asdict()), value.info)
-    return function(value)
+    if isinstance(value, _ByName):
+        return new_batch(map_arrays(function, cast(Batch, value)._asdict()), value.info)
+    is_numeric = hasattr(value, "dtype") and getattr(value.dtype, "kind", "f") not in "OSUMmT"
+    return function(value) if is_numeric else value
 
 
 @functools.cache

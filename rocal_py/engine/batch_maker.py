@@ -142,6 +142,7 @@ class BatchMaker:
                 self.run_once(job, rows, bad_files.messages, share)
                 break
             except DataError as error:
+                error.sample = error.sample and error.sample % len(self.source)  # see `SampleFiles`
                 if job.spec.on_error == "raise" or error.sample is None or isinstance(error, StorageError):
                     raise
                 try:

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.engine.batch import map_arrays
+from rocal_py.engine.batch import map_arrays, rows_at
 from rocal_py.graph.nodes import Output
 from rocal_py.graph.settings import Settings
 from rocal_py.lowering.chunk import Column
 from rocal_py.lowering.color import cast
+from rocal_py.lowering.data import settled
 from rocal_py.lowering.image import Image
 from rocal_py.primitives import memory
 from rocal_py.system.buffers import Allocate
@@ -72,9 +73,9 @@ class Collator:
 
     def take(self, slot: Slot, kept: Positions | None = None) -> Any:
         """Removes a slot's finished value and returns it: all its rows, or those that are `kept`."""
-        rows = self.contents.slots.pop(slot)
+        rows = settled(self.contents.slots.pop(slot))
         if kept is not None:
-            rows = [rows[position] for position in kept] if isinstance(rows, list) else rows[kept]
+            rows = rows_at(rows, kept)
         if slot in self.contents.channels_last:
             return map_arrays(lambda pixels: pixels.swapaxes(-1, -3).swapaxes(-1, -2), rows)
         return rows
@@ -88,12 +89,12 @@ class Collator:
         }
 
     def _place_image(self, slot: Slot, image: Image, positions: Positions, is_mask: bool = False) -> None:
-        """A mask has no axis for its one channel."""
+        """A single mask has no axis for its one channel."""
         format, height, width = image.format, image.height, image.width
         if self._settings.channels_last and format.layout is Layout.NCHW and not is_mask:
             format = replace(format, layout=Layout.NHWC)
             self.contents.channels_last.add(slot)
-        shape_of = (lambda *size: size) if is_mask else format.shape
+        shape_of = (lambda *size: size) if is_mask and format.channels == 1 else format.shape
         stride_c, stride_x = (height * width, 1) if format.layout is Layout.NCHW else (1, format.channels)
         values = height * width * format.channels
         self.sample_bytes[slot] = np.dtype(format.dtype).itemsize * (

@@ -20,6 +20,7 @@ from rocal_py.lowering.chunk import Chunk
 from rocal_py.plan.plan import Steps
 from rocal_py.sources.base import Source
 from rocal_py.sources.encoded import FileField
+from rocal_py.sources.layers import SampleFiles, fetched_layers
 from rocal_py.sources.memory import BytesSource
 from rocal_py.system.buffers import Allocate, ThreadMemory
 
@@ -121,6 +122,6 @@ _thread_memory = ThreadMemory()
 def fetcher_for(source: Source, settings: Settings) -> Fetcher:
     """Returns the fetcher of a source's `image` field. It has nothing to fetch unless those are files."""
     field = source.field("image", FileField)
-    return Fetcher(
-        field.files if field else BytesSource([]), settings.cache, settings.cache_size, settings.cache_dir
-    )
+    files = field.files if field else BytesSource([])
+    files = SampleFiles(files) if fetched_layers(source.fields) else files
+    return Fetcher(files, settings.cache, settings.cache_size, settings.cache_dir)

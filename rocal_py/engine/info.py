@@ -86,6 +86,8 @@ class Info:
 
 def joined_rows(parts: Sequence[Any]) -> Any:
     """Returns the rows of some arrays or lists as one array, or as a list if their shapes differ."""
+    if isinstance(parts[0], dict):
+        return joined_columns(parts)
     if all(isinstance(part, np.ndarray) and part.shape[1:] == parts[0].shape[1:] for part in parts):
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
     return [row for part in parts for row in part]

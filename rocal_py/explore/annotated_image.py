@@ -3,7 +3,6 @@
 Previews and export are built on this.
 """
 
-import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,18 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.engine.batch import Batch
+from rocal_py.engine.batch import Batch, rows_at
 from rocal_py.errors import GraphError
 from rocal_py.graph.lowering import probe
-from rocal_py.graph.nodes import Graph, Node, flatten
+from rocal_py.graph.nodes import Output, flatten
+from rocal_py.lowering.annotations.instances import instances_of
 from rocal_py.lowering.image import Image
-from rocal_py.ops.declare import OPS
 from rocal_py.pipeline import Pipeline
 from rocal_py.plan.format import Format
-from rocal_py.sources.annotations import Annotations
+from rocal_py.sources.base import Source
+from rocal_py.sources.fields import names_of_kind
 from rocal_py.types import Layout
 
-_BOXES_IN_PIXELS = {"format": "xyxy", "normalized": False}
+_BOXES_IN_PIXELS: dict[str, Any] = {"format": "xyxy", "normalized": False}
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class AnnotatedImage:
     boxes: NDArray[np.float32] | None = None
     crowd: NDArray[np.bool_] | None = None
     keypoints: NDArray[np.float32] | None = None
+    points: NDArray[np.float32] | None = None
+    """Keypoints that belong to no box."""
     mask: NDArray[Any] | None = None
     instance_masks: NDArray[np.uint8] | None = None
 
@@ -76,17 +78,25 @@ class ImageExtractor:
         self._names = list(names)
         graph = pipe.graph
         self._values = probe(graph, pipe.source)
-        self._accessors = {
-            name: _accessors_of(self._values[name], pipe.source.annotations) for name in self._names
+        self._accessors = {name: _accessors_of(self._values[name], pipe.source) for name in self._names}
+        outputs: dict[str, Output] = {}
+        for k, name in enumerate(self._names):
+            results = [name]
+            for accessor, arguments in self._accessors[name].values():
+                graph, result = graph.with_accessor(name, accessor, **arguments)
+                results.append(result)
+            outputs[f"scene{k}"] = tuple(results)
+        columns = {
+            node.name for node in graph.live if node.op.name == "field" and not pipe.format_of(node.name)
         }
-        added = {
-            name: [_accessor_node(name, accessor, graph) for accessor in accessors]
-            for name, accessors in self._accessors.items()
-        }
-        outputs = {
-            f"scene{k}": (name, *(node.name for node in added[name])) for k, name in enumerate(self._names)
-        }
-        self.graph = replace(graph, nodes=(*graph.nodes, *itertools.chain(*added.values()))).giving(outputs)
+        self._fields = {field: name for field, name in graph.outputs.items() if name in columns}
+        outputs |= {f"field{k}": name for k, name in enumerate(self._fields.values())}
+        self.graph = graph.giving(outputs)
+
+    def fields(self, batch: Batch, row: int) -> dict[str, Any]:
+        """Returns one sample's values of the pipeline's outputs that are fields and no images, by output."""
+        columns = batch[len(self._names) :]
+        return {field: rows_at(rows, row) for field, rows in zip(self._fields, columns, strict=True)}
 
     def extract(self, batch: Batch, row: int) -> list[AnnotatedImage]:
         """Returns an annotated image for each name, from one row of a batch of `graph`."""
@@ -99,7 +109,7 @@ class ImageExtractor:
                     for accessor, rows in zip(self._accessors[name], annotations, strict=True)
                 },
             )
-            for name, (images, *annotations) in zip(self._names, batch, strict=True)
+            for name, (images, *annotations) in zip(self._names, batch, strict=False)
         ]
 
 
@@ -113,22 +123,19 @@ def holds_pixels(format: Format) -> bool:
     return not (is_unknown_scale or is_measurement)
 
 
-def _accessors_of(image: Image, annotations: Annotations | None) -> list[str]:
-    """Returns the names of the accessor ops, such as "boxes", that work on this image."""
-    accessors = ["labels"]
-    if annotations and annotations.objects and "instances" in image.annotations:
-        accessors += ["boxes", "crowd"]
-        accessors += ["keypoints"] * (annotations.objects.keypoints is not None)
-        accessors += ["instance_masks"] * (annotations.instance_masks is not None)
-    if annotations and annotations.semantic_mask and "history" in image.annotations:
-        accessors.append("mask")
+def _accessors_of(image: Image, source: Source) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Returns the accessor op, with its arguments, for each part of an `AnnotatedImage` that there is."""
+    names = ["labels"]
+    if "instances" in image.annotations:
+        names += ["crowd", "boxes"]
+        names += ["keypoints"] * bool(instances_of(image).rows.keypoints.shape[1])
+        names += ["instance_masks"] * bool(names_of_kind(source.fields, "instance_masks"))
+    accessors = {name: (name, _BOXES_IN_PIXELS if name == "boxes" else {}) for name in names}
+    if "points" in image.annotations:
+        accessors["points"] = "keypoints", {}
+    if "history" in image.annotations and (masks := names_of_kind(source.fields, "mask")):
+        accessors["mask"] = "field", {"key": "mask" if "mask" in masks else masks[0]}
     return accessors
-
-
-def _accessor_node(image: str, accessor: str, graph: Graph) -> Node:
-    """Returns a node that applies the accessor op to the value named `image`."""
-    arguments = _BOXES_IN_PIXELS if accessor == "boxes" else {}
-    return Node(OPS[accessor], (image,), (f"{image}'s {accessor}",), arguments, {}, graph.reader.origin)
 
 
 def output_images(pipe: Pipeline) -> dict[str, str]:

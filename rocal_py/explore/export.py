@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -17,6 +17,8 @@ from rocal_py.errors import GraphError, RocalError
 from rocal_py.explore.annotated_image import AnnotatedImage, ImageExtractor, holds_pixels, output_images
 from rocal_py.explore.coco_file import Record, coco_file, coco_objects
 from rocal_py.graph.lowering import fitting_boxes, probe
+from rocal_py.lowering import image as lowered
+from rocal_py.lowering.annotations.instances import instances_of
 from rocal_py.pipeline import Pipeline
 from rocal_py.sources.class_folders import CLASSES_FILE
 from rocal_py.system.machine import usable_cores
@@ -55,7 +57,7 @@ def export(pipe: Pipeline, folder: Path, epochs: int, suffix: str, advance: Call
         for _ in range(epochs):
             for batch in session.begin():
                 tasks = [
-                    (int(batch.info.ids[row]), ending, annotated)
+                    (int(batch.info.ids[row]), ending, annotated, extractor.fields(batch, row))
                     for row in np.flatnonzero(~batch.info.padded).tolist()
                     for ending, annotated in zip(name_endings, extractor.extract(batch, row), strict=True)
                 ]
@@ -71,12 +73,19 @@ class _Writer:
 
     def __init__(self, pipe: Pipeline, folder: Path, suffix: str) -> None:
         self._source = pipe.source
+        images = (
+            value for value in probe(pipe.graph, pipe.source).values() if isinstance(value, lowered.Image)
+        )
+        boxed = next((image for image in images if "instances" in image.annotations), None)
+        self._annotations = boxed and instances_of(boxed).annotations
         self._folder = folder
         self._suffix = suffix
         self._class_folders = _class_folders(pipe.classes)
         self._used_folders: dict[str, int] = {}
 
-    def write(self, number: int, sample: int, name_ending: str, annotated: AnnotatedImage) -> Record:
+    def write(
+        self, number: int, sample: int, name_ending: str, annotated: AnnotatedImage, fields: Mapping[str, Any]
+    ) -> Record:
         """Writes an image and any mask that it has, and returns its record for annotations.json.
 
         Args:
@@ -84,30 +93,46 @@ class _Writer:
             sample: The id of the sample that the image was made from.
             name_ending: The end of the file's stem, which tells a sample's several outputs apart.
             annotated: The image and its annotations.
+            fields: The sample's other outputs. Those with several axes get files, and the rest go in the
+                record.
         """
         key = self._source.key(sample)
         source_name = _safe_name(PurePosixPath(key).stem)
         stem = f"{self._class_folder(annotated.labels)}{number:06}_{source_name}{name_ending}"
         width, height = annotated.size
-        record = {"file_name": f"{stem}.{self._suffix}", "source": key, "width": width, "height": height}
+        record: Record = {
+            "file_name": f"{stem}.{self._suffix}",
+            "source": key,
+            "width": width,
+            "height": height,
+        }
         array = annotated.image if self._suffix == "npy" else annotated.pixels()
         self._save(f"images/{record['file_name']}", array)
         if annotated.mask is not None:
-            self._save(f"masks/{stem}.png", _narrowed(annotated.mask))
+            self._save_mask(f"masks/{stem}", annotated.mask)
+        if annotated.points is not None:
+            record["points"] = annotated.points.tolist()
+        for name, value in fields.items():
+            is_picture = np.ndim(value) > 1 if isinstance(value, np.ndarray) else False
+            written = self._save_mask(f"fields/{name}/{stem}", value) if is_picture else value
+            record.setdefault("fields", {})[name] = written
         if annotated.boxes is not None:
             return record | {"objects": coco_objects(annotated)}
-        return record if self._source.annotations else record | {"label": annotated.labels.tolist()}
+        return (
+            record
+            if self._source.is_annotated and not self._source.labelled
+            else record | {"label": annotated.labels.tolist()}
+        )
 
     def finish(self, records: list[Record]) -> None:
         """Writes annotations.json, and the file that gives readers the label of each class folder."""
-        annotations = self._source.annotations
         classes = self._source.classes
         index: Record = {"classes": classes, "images": records}
-        if annotations and annotations.objects:
-            index = coco_file(records, classes, annotations)
+        if self._annotations:
+            index = coco_file(records, classes, self._annotations)
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / "annotations.json").open("x", encoding="utf-8") as file:
-            file.write(json.dumps(index))
+            file.write(json.dumps(index, default=_plain))
         if self._used_folders:
             class_index = {"classes": classes, "folders": dict(sorted(self._used_folders.items()))}
             (self._folder / "images" / CLASSES_FILE).write_text(json.dumps(class_index), encoding="utf-8")
@@ -123,6 +148,12 @@ class _Writer:
         name = self._class_folders.get(int(label), unnamed)
         self._used_folders[name] = int(label)
         return f"{name}/"
+
+    def _save_mask(self, stem: str, mask: NDArray[Any]) -> str:
+        """Writes a mask of whole numbers as a PNG, and any other array as a .npy. Returns the file's name."""
+        is_png = mask.ndim == 2 and mask.dtype.kind in "iu" and mask.size and stem.startswith("masks/")
+        self._save(name := stem + (".png" if is_png else ".npy"), _narrowed(mask) if is_png else mask)
+        return name
 
     def _save(self, name: str, array: NDArray[Any]) -> None:
         """Writes an array to a new file, in the format that the name's suffix says."""
@@ -146,6 +177,11 @@ def _check_formats(pipe: Pipeline, images: dict[str, str], suffix: str) -> None:
             raise GraphError(
                 f"the output '{title}' is {format}, which a .{suffix} cannot hold; use --format npy"
             )
+
+
+def _plain(value: Any) -> Any:
+    """Returns what JSON holds in place of an array, or of any other object."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _safe_name(text: str) -> str:

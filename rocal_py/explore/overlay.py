@@ -1,6 +1,7 @@
 """Renders an image for a preview, with its masks, boxes and keypoints drawn over it."""
 
 import colorsys
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from rocal_py.explore.annotated_image import AnnotatedImage
 from rocal_py.explore.sheet import font_of
 from rocal_py.markup import printable
 from rocal_py.sources.annotations import IGNORED
+from rocal_py.types import Layout
 
 Color = tuple[int, int, int]
 
@@ -23,10 +25,12 @@ _FONT_SIZE = 11
 def render(annotated: AnnotatedImage, zoom: float, classes: Sequence[str]) -> Image.Image:
     """Returns an RGB Pillow image of the pixels, scaled by `zoom`, with the annotations drawn over them.
 
-    The first three channels show as colour. With fewer than three, the first shows as grey.
+    The first three channels show as colour. Two unbounded ones are vectors, and else the first is grey.
     """
     pixels = annotated.pixels()
     image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
+    if pixels.shape[2] == 2 and annotated.format.max_value is None:
+        image = _vectors_as_colors(annotated)
     size = max(1, round(image.width * zoom)), max(1, round(image.height * zoom))
     image = image.resize(size, Image.Resampling.NEAREST if zoom >= 1 else Image.Resampling.BICUBIC)
     image = image.convert("RGB")
@@ -34,7 +38,7 @@ def render(annotated: AnnotatedImage, zoom: float, classes: Sequence[str]) -> Im
         for mask, label in zip(annotated.instance_masks, annotated.labels.tolist(), strict=True):
             _tint(image, _resized(mask, size) != 0, color_of(label))
     if annotated.mask is not None:
-        ids = _resized(annotated.mask, size)
+        ids = _resized(_as_ids(annotated.mask), size)
         for label in np.unique(ids[ids != 0]).tolist():
             if label == IGNORED or annotated.instance_masks is None:
                 _tint(image, ids == label, (160, 160, 160) if label == IGNORED else color_of(label))
@@ -42,8 +46,11 @@ def render(annotated: AnnotatedImage, zoom: float, classes: Sequence[str]) -> Im
     if annotated.boxes is not None:
         for box, label in zip((annotated.boxes * zoom).tolist(), annotated.labels.tolist(), strict=True):
             _draw_box(draw, box, class_name(label, classes), color_of(label), image.width)
-    for points in () if annotated.keypoints is None else annotated.keypoints.tolist():
-        for number, (x, y, visibility) in enumerate(points):
+    groups = [] if annotated.keypoints is None else annotated.keypoints.tolist()
+    if (loose := annotated.points) is not None:
+        groups += loose.reshape(math.prod(loose.shape[:-2]), *loose.shape[-2:]).tolist()
+    for points in groups:
+        for number, (x, y, visibility, *_) in enumerate([*point, 2] for point in points):
             if visibility:  # 0 is unlabelled; 1 is hidden, and drawn as a ring
                 fill, outline = (color_of(number), "white") if visibility > 1 else (None, color_of(number))
                 draw.circle((x * zoom, y * zoom), 3, fill, outline)
@@ -60,6 +67,22 @@ def color_of(number: int) -> Color:
     levels = colorsys.hsv_to_rgb(number * _GOLDEN_ANGLE_TURNS % 1, 0.75, 1)
     red, green, blue = (round(255 * level) for level in levels)
     return red, green, blue
+
+
+def _vectors_as_colors(flow: AnnotatedImage) -> Image.Image:
+    """Returns an image whose hue is each vector's direction, and whose saturation is its length."""
+    x, y = np.nan_to_num(flow.image if flow.format.layout is Layout.NCHW else np.moveaxis(flow.image, 2, 0))
+    length = np.hypot(x, y)
+    channels = np.arctan2(y, x) / (2 * np.pi) % 1, length / (length.max() or 1), np.ones_like(length)
+    return Image.merge("HSV", [Image.fromarray((255 * one).astype(np.uint8)) for one in channels]).convert(
+        "RGB"
+    )
+
+
+def _as_ids(mask: NDArray[Any]) -> NDArray[Any]:
+    """Returns a mask as whole numbers. A stack of masks gives the number of the strongest one, from 1."""
+    ids = np.rint(np.nan_to_num(mask)).astype(np.int64)
+    return ids if ids.ndim == 2 else np.where(ids.any(axis=0), mask.argmax(axis=0) + 1, 0)
 
 
 def _resized(mask: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """`pipe.show()`: previews of a pipeline's first samples, of many draws of one sample, or of each node."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
@@ -23,6 +24,7 @@ _SMALLEST_SIDE = 96
 _LARGEST_SIDE = 320
 _NODE_SIDE = 200
 _MAX_CLASSES_IN_CAPTION = 3
+_MAX_FIELD_LENGTH = 80
 
 
 def show(pipe: Pipeline, count: int, sample: int | None, nodes: bool, epoch: int | None) -> Sheet:
@@ -105,19 +107,22 @@ def _outputs_sheet(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
     for samples, rows in batches:
         batch = pipe.session.make_batch(pipe.session.spec_of(samples), extractor.graph)
         shown += [
-            (sample, extractor.extract(batch, row))
+            (sample, extractor.extract(batch, row), extractor.fields(batch, row))
             for row, sample in enumerate(batch.info.ids[:rows].tolist())
         ]
-    zoom = _zoom(max(max(annotated.size) for _, annotated_images in shown for annotated in annotated_images))
+    zoom = _zoom(
+        max(max(annotated.size) for _, annotated_images, _ in shown for annotated in annotated_images)
+    )
     titles = list(images) if len(images) > 1 else [""]
     cards = []
-    for sample, annotated_images in shown:
+    for sample, annotated_images, fields in shown:
         rendered = [
             TitledImage(render(annotated, zoom, pipe.classes), title)
             for annotated, title in zip(annotated_images, titles, strict=True)
         ]
         tooltip = f"sample {sample}: {pipe.source.name(sample)}"
-        cards.append(Card(rendered, _caption(pipe, sample, annotated_images[0]), tooltip=tooltip))
+        details = tuple(f"{name} = {_brief(value)}" for name, value in fields.items())
+        cards.append(Card(rendered, _caption(pipe, sample, annotated_images[0]), details, tooltip))
     return Sheet(cards)
 
 
@@ -182,6 +187,13 @@ def _format_numbers(values: Any) -> str:
     return ", ".join(
         f"{value:.0f}" if abs(value) >= 100 else f"{value + 0:.3g}" for value in np.ravel(values).tolist()
     )
+
+
+def _brief(value: Any) -> str:
+    """Returns a field's value in a few words."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+        return _format_numbers(value) if value.size <= 4 else f"{value.dtype} {value.shape}"
+    return textwrap.shorten(str(value), _MAX_FIELD_LENGTH, placeholder="…")
 
 
 def _caption(pipe: Pipeline, sample: int, annotated: AnnotatedImage) -> str:

@@ -53,6 +53,10 @@ def arg_type_of(annotation: Any) -> ArgType:
         return _or_none(arg_type_of(members[0]))
     if origin is tuple:
         return _sequence(members, ScalarOrList in marks)
+    if origin is dict:
+        value = arg_type_of(members[1])
+        schema = {"type": "object", "additionalProperties": value.schema}
+        return ArgType(f"mapping to {value.words}", f"Mapping[str, {value.hint}]", [schema])
     if origin is Literal:
         return ArgType(_listed(members), f"Literal[{', '.join(map(repr, members))}]", [{"enum": [*members]}])
     if base in _PLAIN:

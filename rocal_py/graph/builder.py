@@ -9,14 +9,11 @@ from typing import Any, NamedTuple
 
 from rocal_py.arguments import numbers_in, parse
 from rocal_py.errors import GraphError, located, suggest
-from rocal_py.graph.nodes import Graph, Missing, Node, Output, flatten
+from rocal_py.graph.nodes import Graph, Missing, Node, Output, check_input, flatten
 from rocal_py.limits import MAX_NODES
-from rocal_py.lowering.chunk import Column, Encoded
-from rocal_py.lowering.image import Image
+from rocal_py.lowering.chunk import Encoded
 from rocal_py.ops.declare import OPS, REQUIRED, Op, find_op
 from rocal_py.parameters.registry import Parameter
-
-VALUE_KINDS = {Encoded: "a reader's files", Image: "an image", Column: "a table of numbers"}
 
 
 class CallSite(NamedTuple):
@@ -39,7 +36,7 @@ class Builder:
         self.nodes: list[Node] = []
         self.parameters: dict[str, Parameter] = {}
         self.kinds: dict[str, type] = {}
-        """The type of each value: `Encoded`, `Image` or `Column`."""
+        """The type of each value; see `Op.outputs`."""
         self.finished = False
         """Whether its pipeline has been built, so that it takes no more nodes."""
         self._scope = ""
@@ -105,6 +102,8 @@ class Builder:
         """Returns the name of `image.accessor`, such as an image's boxes, and adds the node if it is new."""
         if (name := f"{image}.{accessor}") in self.kinds:
             return name
+        if (key := accessor.removeprefix("fields.")) != accessor:
+            return self.add(OPS["field"], [image], {"key": key}, [name], origin)[0]
         accessors = [op.name for op in OPS.values() if op.role == "accessor"]
         if accessor not in accessors:
             raise GraphError(f"{origin.of()}: an image has no '{accessor}'{suggest(accessor, accessors)}")
@@ -144,9 +143,7 @@ class Builder:
         if len(inputs) != len(wanted):
             raise GraphError(f"it takes {len(wanted)} input(s) ({', '.join(op.inputs)}), not {len(inputs)}")
         for name, kind in zip(inputs, wanted, strict=True):
-            if (found := self.kinds[name]) is not kind:
-                hint = "; put `decoders.image` between them" * (found is Encoded and kind is Image)
-                raise GraphError(f"it takes {VALUE_KINDS[kind]}, but '{name}' is {VALUE_KINDS[found]}{hint}")
+            check_input(name, self.kinds[name], kind)
 
     def _arguments(self, op: Op, arguments: Mapping[str, Any], origin: CallSite) -> dict[str, Any]:
         given = {}

@@ -218,7 +218,8 @@ class GraphReader:
         name = str(reference)
         if name in scope.values:
             return scope.values[name]
-        owner, _, accessor = name.rpartition(".")
+        owner, is_field, key = name.partition(".fields.")
+        owner, accessor = (owner, f"fields.{key}") if is_field else name.rpartition(".")[::2]
         if owner not in scope.values:
             nodes = (node for node in self._document["nodes"] if isinstance(node, Map))
             if any(name in _listed(node.get("name")) for node in nodes):

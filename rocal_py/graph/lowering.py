@@ -1,5 +1,6 @@
 """Lowers a graph: calls its ops on a chunk. They touch no pixel, and only add steps to the plan."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Protocol
@@ -11,18 +12,20 @@ from rocal_py.codecs import Color
 from rocal_py.errors import DecodeError, GraphError, ParameterError, RowError, blamed, located
 from rocal_py.fetch.bulk_read import Files
 from rocal_py.fetch.image_batch import ImageBatch
-from rocal_py.graph.nodes import Graph, Node, Snapshot
+from rocal_py.graph.nodes import Graph, Node, Snapshot, check_input
 from rocal_py.lowering.annotations.history import history_of
 from rocal_py.lowering.annotations.masks import fitted
-from rocal_py.lowering.chunk import Chosen, Chunk, Column, Encoded, Evaluator, ImageLoader, Others
+from rocal_py.lowering.chunk import Again, Chosen, Chunk, Column, Encoded, Evaluator, ImageLoader, Others
 from rocal_py.lowering.color import cast, swap_red_and_blue
 from rocal_py.lowering.image import Image
+from rocal_py.lowering.layers import in_place_of
 from rocal_py.lowering.materialize import computed
 from rocal_py.lowering.reader import read
 from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Ids, Samples, Stream
 from rocal_py.plan.plan import Plan
 from rocal_py.sources.base import Source
+from rocal_py.sources.fields import names_of_kind
 from rocal_py.system.buffers import aligned_bytes
 
 _SHARED = ("p", "output_layout", "output_dtype")
@@ -67,6 +70,8 @@ class Lowering:
         self._parameters = parameters
         self._runtime = runtime
         self._draw_ids = draw_ids
+        self._image_field = ""
+        """The field whose pixels stand in for those of the samples' main images, if any."""
 
     def lower(self, nodes: Iterable[Node]) -> "Lowering":
         """Lowers the nodes in turn, and returns this object.
@@ -105,7 +110,10 @@ class Lowering:
         return report
 
     def _results(self, node: Node) -> tuple[Any, ...]:
-        return self._read(node) if node.op.role == "reader" else self._apply(node)
+        first, *rest = self._read(node) if node.op.role == "reader" else self._apply(node)
+        if self._image_field and node.starts_image:
+            first = in_place_of(first, self._image_field, self._runtime)
+        return first, *rest
 
     def _on_cpu(self, node: Node) -> tuple[Any, ...]:
         """Lowers a node that the device cannot run. If it reads the image, the CPU computes that now."""
@@ -139,11 +147,16 @@ class Lowering:
             Stream: stream,
             Chunk: self.chunk,
             Evaluator: self._runtime,
+            ImageLoader: self._runtime,
             Chosen: chosen,
         }
         for name, kind in op.injected.items():
-            arguments[name] = self._others(node) if kind is Others else offered[kind]
+            ask = self._pull if kind is Others else self._again
+            arguments[name] = functools.partial(ask, node) if kind in (Others, Again) else offered[kind]
         inputs = [self.values[name] for name in node.inputs]
+        if self.chunk.source and not len(stream.samples):  # only now is it known what each field is
+            for name, value, kind in zip(node.inputs, inputs, op.inputs.values(), strict=False):
+                check_input(name, Column if isinstance(value, Column) else type(value), kind)
         if chosen is False and Others in op.injected.values() and len(stream.samples):
             result = inputs[0]  # spares opening the other samples' files
         elif op.needs_rgb and inputs[0].format.bgr:
@@ -189,24 +202,31 @@ class Lowering:
             return drawn
         return int(drawn) if value.integer else drawn * 1.0
 
-    def _others(self, node: Node) -> Others:
-        """Returns the `Others` of a node, which lowers the nodes before it for other samples."""
+    def _pull(self, node: Node, number: int) -> Image:
+        """Lowers the nodes before a node for other samples. See `Others`."""
+        stream = Stream(self.chunk.samples, f"{node.name}.other{number}")
+        occurrences = (stream.child("occurrence").uniform() * 2**32).astype(np.int64)
+        samples = replace(stream.samples, ids=self._draw_ids(stream), occurrences=occurrences)
+        return self._input_of(node, replace(self.chunk, samples=samples), self._image_field, {})
 
-        def pull(number: int) -> Image:
-            stream = Stream(self.chunk.samples, f"{node.name}.other{number}")
-            occurrences = (stream.child("occurrence").uniform() * 2**32).astype(np.int64)
-            samples = replace(stream.samples, ids=self._draw_ids(stream), occurrences=occurrences)
-            lowering = Lowering(
-                self.graph,
-                replace(self.chunk, samples=samples),
-                self._parameters,
-                self._runtime,
-                self._draw_ids,
-            )
-            image: Image = lowering.lower(self.graph.needed_for(node.inputs[:1])).values[node.inputs[0]]
-            return image
+    def _again(self, node: Node, field: str) -> Image:
+        """Lowers the nodes before a node for another of the samples' images. See `Again`."""
+        read: dict[str, Any] = {}
+        for earlier in self.graph.needed_for(node.inputs[:1]):
+            if earlier is self.graph.reader or earlier.starts_image:
+                read |= {name: self.values[name] for name in earlier.outputs}
+            if earlier.starts_image:
+                read[earlier.name] = in_place_of(read[earlier.name], field, self._runtime)
+        return self._input_of(node, self.chunk, field, read)
 
-        return pull
+    def _input_of(self, node: Node, chunk: Chunk, image_field: str, values: dict[str, Any]) -> Image:
+        """Returns a node's first input from a lowering of its own, which starts with these values."""
+        lowering = Lowering(self.graph, chunk, self._parameters, self._runtime, self._draw_ids)
+        lowering._image_field = image_field
+        lowering.values = values
+        nodes = [earlier for earlier in self.graph.needed_for(node.inputs[:1]) if earlier.name not in values]
+        image: Image = lowering.lower(nodes).values[node.inputs[0]]
+        return image
 
 
 def probe(graph: Graph, source: Source | None) -> dict[str, Any]:
@@ -241,9 +261,13 @@ def fitting_boxes(graph: Graph, source: Source | None, values: dict[str, Any]) -
 
     That happens straight after their last move, so that all later nodes see the same objects.
     """
-    if not (source and "instance_masks" in source.fields):
+    if not (source and (names := names_of_kind(source.fields, "instance_masks"))):
         return graph
-    masked = (node.inputs[0] for node in graph.live if node.op.name in ("instance_masks", "targets"))
+    keys = names[0], names[0].rpartition(".")[2]
+    giving = "instance_masks", "targets", "detr_targets"
+    masked = (
+        node.inputs[0] for node in graph.live if node.op.name in giving or node.given.get("key") in keys
+    )
     histories = {name: history_of(value) for name, value in values.items() if isinstance(value, Image)}
     wanted = {histories[name] for name in masked}
     moved = (node for node in graph.live if histories.get(node.name) not in map(histories.get, node.inputs))

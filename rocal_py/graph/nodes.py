@@ -7,7 +7,9 @@ from typing import Any, NamedTuple, Self
 
 from rocal_py.arguments import Number, Repeated, numbers_in
 from rocal_py.errors import GraphError, ParameterError
-from rocal_py.ops.declare import SAMPLING_ARGUMENTS, Op
+from rocal_py.lowering.chunk import Column, Encoded
+from rocal_py.lowering.image import Image
+from rocal_py.ops.declare import OPS, SAMPLING_ARGUMENTS, Op
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.distributions import Distribution, Fixed
 from rocal_py.parameters.registry import Parameter
@@ -18,6 +20,14 @@ Output = str | tuple[str, ...]
 
 Snapshot = Mapping[str, Distribution]
 """The value of each of a graph's parameters at one moment, by name."""
+
+
+VALUE_KINDS: dict[Any, str] = {
+    Encoded: "a reader's files",
+    Image: "an image",
+    Column: "a table of numbers",
+    Image | Column: "a field's images or values",
+}
 
 
 class Missing(NamedTuple):
@@ -56,6 +66,13 @@ class Node:
     def where(self) -> str:
         """The start of an error message about this node."""
         return f"{self.origin}: {self.name}:"
+
+    @property
+    def starts_image(self) -> bool:
+        """Whether it gives the samples' images as they are read: it is a decoder, or a reader of pixels."""
+        return self.op.outputs[0] is Image and (
+            self.op.role == "reader" or Encoded in self.op.inputs.values()
+        )
 
     @functools.cached_property
     def drawn(self) -> dict[str, Any]:
@@ -113,6 +130,22 @@ class Graph:
         return [name for output in self.outputs.values() for name in flatten(output)]
 
     @functools.cached_property
+    def main_images(self) -> dict[str, Output]:
+        """The outputs that are the samples' own images after some ops, and no other field or annotation."""
+        images = {
+            name
+            for node in self.nodes
+            for name, kind in zip(node.outputs, node.op.outputs, strict=True)
+            if kind is Image
+        }
+        return {
+            field: output
+            for field, output in self.outputs.items()
+            if images.issuperset(flatten(output))
+            and not any(node.op.role == "accessor" for node in self.needed_for(flatten(output)))
+        }
+
+    @functools.cached_property
     def live(self) -> tuple[Node, ...]:
         """The nodes that some output needs."""
         return self.needed_for([*self.results, *self.side_outputs.values()])
@@ -130,7 +163,7 @@ class Graph:
     @functools.cached_property
     def whole_batch(self) -> bool:
         """Whether some node must see a whole batch at once."""
-        return any(node.op.whole_batch for node in self.live)
+        return any(node.op.whole_batch or node.constants.get("batched") for node in self.live)
 
     def depends_on_batch(self, parameters: Snapshot) -> bool:
         """Whether, under these values of the parameters, a sample depends on the batch that it is in."""
@@ -157,6 +190,16 @@ class Graph:
         """Returns the same nodes with other outputs. No draw changes."""
         return replace(self, outputs=outputs, side_outputs={})
 
+    def pruned(self) -> Self:
+        """Returns the graph without the nodes that no output needs."""
+        return replace(self, nodes=self.live)
+
+    def with_accessor(self, image: str, accessor: str, **arguments: Any) -> tuple[Self, str]:
+        """Returns the graph with a new node that applies an accessor op to an image, and its name."""
+        name = f"{image}'s {arguments.get('key', accessor)}"
+        node = Node(OPS[accessor], (image,), (name,), arguments, {}, self.reader.origin)
+        return replace(self, nodes=(*self.nodes, node)), name
+
     def snapshot(self) -> Snapshot:
         """Returns the parameters' current values."""
         return {name: parameter.distribution for name, parameter in self.parameters.items()}
@@ -179,8 +222,15 @@ class Graph:
             parameter.guards.add(self)
 
     @property
+    def is_transform(self) -> bool:
+        """Whether its reader only describes the items that callers will bring."""
+        return self.reader.op.name == "readers.dataset" and self.reader.given.get("dataset") is None
+
+    @property
     def missing(self) -> Missing | None:
         """A var that the reader still lacks, if there is one."""
+        if self.is_transform:
+            return Missing("dataset")
         return next((value for value in self.reader.given.values() if isinstance(value, Missing)), None)
 
     def open_source(self, strict: bool) -> Source:
@@ -189,6 +239,13 @@ class Graph:
         arguments = {name: reader.constants[name] for name in reader.op.own_arguments}
         source: Source = reader.op.function(**arguments, **dict.fromkeys(reader.op.injected, strict))
         return source
+
+
+def check_input(name: str, found: Any, wanted: type) -> None:
+    """Raises `GraphError` if a value is known to be of another type than an op takes."""
+    if not issubclass(wanted, found):
+        hint = "; put `decoders.image` between them" * (found is Encoded and wanted is Image)
+        raise GraphError(f"it takes {VALUE_KINDS[wanted]}, but '{name}' is {VALUE_KINDS[found]}{hint}")
 
 
 def flatten(output: Output) -> tuple[str, ...]:

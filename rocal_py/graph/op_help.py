@@ -3,7 +3,7 @@
 import inspect
 
 from rocal_py.graph.arg_types import arg_type_of
-from rocal_py.graph.builder import VALUE_KINDS
+from rocal_py.graph.nodes import VALUE_KINDS
 from rocal_py.ops.declare import Op
 
 _SHARED = {

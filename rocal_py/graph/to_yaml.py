@@ -112,7 +112,11 @@ class _Writer:
         if node.inputs:
             written["input"] = _one_or_list(node.inputs)
         for name, value in node.given.items():
-            if node.op.role == "reader" and not isinstance(value, str | int | float | tuple | list | None):
+            if (
+                node.op.role == "reader"
+                and not isinstance(value, str | int | float | tuple | list | None)
+                and name != "fields"
+            ):
                 value = Missing(name)  # the data itself: the caller gives it again
             with located(f"{node.where} `{name}`"):
                 written[name] = self.value(value)
@@ -153,7 +157,8 @@ class _Writer:
 
 def _is_named(accessor: Node) -> bool:
     """Whether an accessor needs a node of its own. If not, `image.accessor` is written where it is used."""
-    return accessor.name != f"{accessor.inputs[0]}.{accessor.op.name}"
+    short = f"fields.{accessor.given['key']}" if accessor.op.name == "field" else accessor.op.name
+    return accessor.name != f"{accessor.inputs[0]}.{short}"
 
 
 def _parameter(parameter: Parameter) -> dict[str, Any]:

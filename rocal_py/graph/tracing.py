@@ -29,6 +29,11 @@ class DataNode(PerSampleValue):
     builder: Builder
     name: str
 
+    @property
+    def fields(self) -> "FieldNodes":
+        """The samples' fields, as `fn.field` gives them: `image.fields.caption`, or `image.fields[1]`."""
+        return FieldNodes(self)
+
     def __getattr__(self, accessor: str) -> "DataNode":
         if accessor not in OPS or OPS[accessor].role != "accessor":
             raise AttributeError(f"a node has no '{accessor}'")
@@ -36,6 +41,24 @@ class DataNode(PerSampleValue):
 
     def __repr__(self) -> str:
         return f"DataNode({self.name!r})"
+
+
+class FieldNodes:
+    """The fields of an image's samples, by attribute or by key."""
+
+    __iter__ = None
+
+    def __init__(self, image: DataNode) -> None:
+        self._image = image
+
+    def __getitem__(self, key: str | int) -> DataNode:
+        builder = self._image.builder
+        return DataNode(builder, builder.access(self._image.name, f"fields.{key}", caller()))
+
+    def __getattr__(self, key: str) -> DataNode:
+        if key.startswith("_"):
+            raise AttributeError(key)
+        return self[key]
 
 
 @contextlib.contextmanager

@@ -1,19 +1,20 @@
 """What an op sees of the samples that it is lowering, and the values besides images that a node can give."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NewType, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.codecs import Color
+from rocal_py.codecs import Color, EncodedImage
 from rocal_py.fetch.bulk_read import Files
 from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.lowering.image import Annotation, Image
 from rocal_py.parameters.stream import Ids, Samples
 from rocal_py.plan.plan import Plan, Steps
 from rocal_py.sources.base import Source
+from rocal_py.sources.fields import SampleFields
 
 
 class Decode(NamedTuple):
@@ -48,6 +49,8 @@ class Chunk:
     """What owns the memory that source steps point into."""
     moved_masks: dict[object, Any] = field(default_factory=dict)
     """Instance masks that have been computed, by the `History` of their image."""
+    fields: SampleFields = field(default_factory=SampleFields)
+    """Set once the reader is lowered."""
 
     def name_of(self, sample: int) -> str:
         """Returns what messages call a sample."""
@@ -82,6 +85,12 @@ class Encoded:
     chunk: Chunk
     annotations: Mapping[str, Annotation]
     loader: ImageLoader
+    given: Sequence[EncodedImage] | None = None
+    """The images, if the reader has opened them itself."""
+    size: tuple[int, int] | None = None
+    """The height and width of all those, if the reader knows that they are alike."""
+    first_id: int = 0
+    """What the loader calls the file of sample 0. See `SampleFiles`."""
     images: ImageBatch | None = None
     """Set once a decoder has opened them."""
     decoded: dict[object, Image] = field(default_factory=dict)
@@ -89,7 +98,10 @@ class Encoded:
 
     def open(self, color: Color) -> ImageBatch:
         """Returns the images, with their headers read."""
-        self.images = self.images or self.loader.fetch(self.chunk.samples.ids, color)
+        ids = self.chunk.samples.ids
+        if not self.images and self.given is not None:
+            self.images = ImageBatch.of(ids, self.given, self.chunk.name_of)
+        self.images = self.images or self.loader.fetch(ids + self.first_id, color)
         return self.images
 
 
@@ -97,7 +109,7 @@ class Encoded:
 class Column:
     """A value that is no image, such as labels, boxes or a mask: a row for each sample.
 
-    `rows` is an array, or a list if the rows may differ in shape. A mask's is an `Image` of one channel.
+    `rows` is an array, or a list if the rows may differ in shape. A mask's is an `Image`.
     """
 
     rows: Any
@@ -118,6 +130,13 @@ class Others(Protocol):
 
     def __call__(self, number: int) -> Image:
         """Returns the node's input for other samples, drawn at random. Each `number` draws its own."""
+
+
+class Again(Protocol):
+    """Gives an op its input as it would be for another image of the same samples, with the same draws."""
+
+    def __call__(self, field: str) -> Image:
+        """Returns the node's input, made from the image in this field."""
 
 
 Chosen = NewType("Chosen", NDArray[np.bool_])

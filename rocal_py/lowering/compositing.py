@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations.history import History, history_of
 from rocal_py.lowering.annotations.instances import Instances, has_area, instances_of
 from rocal_py.lowering.annotations.masks import instance_masks_of
 from rocal_py.lowering.annotations.points import Floats, areas
 from rocal_py.lowering.chunk import Chunk, Evaluator
-from rocal_py.lowering.image import Image
+from rocal_py.lowering.image import Following, Image
 from rocal_py.lowering.materialize import materialize
 from rocal_py.plan.plan import PerSample
 
@@ -21,10 +22,16 @@ def compose_with_masks(compose: Callable[..., Image], parts: Sequence[Image]) ->
 
     The result's other annotations, such as its boxes, are those of the first part.
     """
+
+    def compose_layers(how: Following, *layers: Image) -> Image:
+        if how.scale > 1:
+            raise GraphError("a field that is larger than its image cannot follow images that are pasted")
+        return compose(*layers)
+
     result = compose(*(replace(part, annotations={}) for part in parts))
-    annotations = dict(parts[0].annotations)
+    annotations = {name: one for name, one in parts[0].annotations.items() if name != "unpadded"}
     if histories := [history for history in map(history_of, parts) if history]:
-        annotations["history"] = History.joining(histories, lambda _, *masks: compose(*masks))
+        annotations["history"] = History.joining(histories, compose_layers)
     return replace(result, annotations=annotations)
 
 

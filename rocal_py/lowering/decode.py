@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from rocal_py.codecs import Color
+from rocal_py.codecs.array import ArrayImage
 from rocal_py.codecs.image import CHANNELS, ORIENTATIONS
 from rocal_py.codecs.record import SIZE_FIELDS
 from rocal_py.lowering import decode_deep
@@ -16,9 +17,11 @@ from rocal_py.lowering.color import swap_red_and_blue
 from rocal_py.lowering.decode_deep import Decoded
 from rocal_py.lowering.geometry import flip_axes, swap_axes
 from rocal_py.lowering.image import Image
+from rocal_py.lowering.memory import in_memory
 from rocal_py.plan.format import Format
 from rocal_py.plan.plan import PerSample
 from rocal_py.primitives import memory
+from rocal_py.sources.pixels import PixelAddresses
 from rocal_py.types import ColorFormat, Layout
 
 Frame = Literal["decoded", "stored"]
@@ -47,7 +50,7 @@ def decode(
     elif deep:
         lower, arguments = decode_deep.sixteen_bits, (color,)
     else:
-        lower, arguments = _decode_later, (color, downscale)
+        lower, arguments = decode_later, (color, downscale)
     key = lower, arguments, apply_orientation, annotation_frame
     if key not in files.decoded:
         files.decoded[key] = _oriented(
@@ -65,14 +68,19 @@ def arranged(image: Image, output_type: ColorFormat) -> Image:
     return image
 
 
-def _decode_later(files: Encoded, color: Color, downscale: bool) -> Decoded:
+def decode_later(files: Encoded, color: Color, downscale: bool) -> Decoded:
     """Reads only the headers. The back end decodes the windows that the planner asks for."""
     chunk = files.chunk
+    format = Format(CHANNELS[color])
+    arrays = [image.stored_values() for image in files.given or () if isinstance(image, ArrayImage)]
+    are_decoded = all(array.dtype == np.uint8 and array.shape[2] == format.channels for array in arrays)
+    if arrays and len(arrays) == len(chunk.samples) and are_decoded:
+        pixels = PixelAddresses.of(arrays, format.channels, format.dtype, files.size)
+        return in_memory(chunk, pixels, format, files.annotations), np.ones(len(arrays), np.int64)
     images = files.open(color)
     width, height, orientation, max_downscale = np.array(
         [images.records[name] for name in SIZE_FIELDS], np.int64
     )
-    format = Format(CHANNELS[color])
     steps = chunk.plan.add(
         memory.decode,
         format,
@@ -92,10 +100,11 @@ def _oriented(image: Image, orientation: PerSample, chunk: Chunk, apply: bool, f
     if not apply or orientation.max(initial=1) == 1:
         return annotated(image, chunk, upright=apply and frame == "decoded")
     if frame == "stored":
-        return _upright(annotated(image, chunk), orientation)
-    return annotated(_upright(image, orientation), chunk, upright=True)
+        return turned_upright(annotated(image, chunk), orientation)
+    return annotated(turned_upright(image, orientation), chunk, upright=True)
 
 
-def _upright(image: Image, orientation: PerSample) -> Image:
+def turned_upright(image: Image, orientation: PerSample) -> Image:
+    """Applies an EXIF orientation to each sample."""
     transposes, flips_x, flips_y = ORIENTATIONS[orientation].T
     return flip_axes(swap_axes(image).where(transposes, image), flips_x, flips_y)

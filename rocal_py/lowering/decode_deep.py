@@ -5,7 +5,7 @@ Unlike other images, these are decoded whole, during lowering.
 
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from rocal_py.lowering.memory import in_memory
 from rocal_py.plan.format import Format
 from rocal_py.sources.base import Source
 from rocal_py.sources.encoded import EncodedSource
+from rocal_py.sources.items import ItemSource
 from rocal_py.sources.masks import prefix_errors
 from rocal_py.sources.pixel_types import PixelType, probe_images, to_kernel_dtype
 from rocal_py.sources.pixels import PixelAddresses
@@ -37,12 +38,9 @@ def unchanged(files: Encoded, normalized: bool | None) -> Decoded:
     """
     if (source := files.chunk.source) is None:  # check the graph against ordinary photographs
         return _decode_chunk(files, Format(3), _stored_values)
-    assert isinstance(source, EncodedSource)
     known = _pixel_types.setdefault(source, {})
     if normalized not in known:
-        probes = probe_images(
-            lambda sample: _decode_file(source.read(sample), sample, source, _stored_values)[0], len(source)
-        )
+        probes = probe_images(lambda sample: _stored_values(_open(source, sample)), len(source))
         with prefix_errors(f"the data set of {source.name(0)}"):
             known[normalized] = PixelType.of(probes, normalized)
 
@@ -69,23 +67,27 @@ def _stored_values(image: EncodedImage) -> NDArray[Any]:
     return to_kernel_dtype(image.stored_values())
 
 
-def _decode_file(
-    data: bytes, sample: int, source: Source, decode: Callable[[EncodedImage], NDArray[Any]]
-) -> tuple[NDArray[Any], int]:
-    """Returns a file's values and its EXIF orientation."""
+def _open(source: Source, sample: int) -> EncodedImage:
     with blaming(sample, source.name):
-        image = npy.NpyImage(data) if data.startswith(npy.SIGNATURE) else open_image(data)
-        return decode(image), image.orientation
+        if isinstance(source, EncodedSource):
+            return _open_file(source.read(sample))
+        return cast(EncodedImage, cast(ItemSource, source).read_items([sample], [None]).images[0])
+
+
+def _open_file(data: bytes) -> EncodedImage:
+    return npy.NpyImage(data) if data.startswith(npy.SIGNATURE) else open_image(data)
 
 
 def _decode_chunk(files: Encoded, format: Format, decode: Callable[[EncodedImage], NDArray[Any]]) -> Decoded:
     """Reads each file of the chunk, decodes it with `decode`, and adds source steps for the results."""
     chunk = files.chunk
-    decoded = []
-    if chunk.source:
-        contents = files.loader.read(chunk.samples.ids)
-        for position, sample in enumerate(chunk.samples.ids.tolist()):
-            decoded.append(_decode_file(contents.content(position), sample, chunk.source, decode))
-    pixels = PixelAddresses.of([values for values, _ in decoded], format.channels, format.dtype)
-    orientations = np.array([orientation for _, orientation in decoded], np.int64)
+    contents = None if files.given else files.loader.read(chunk.samples.ids)
+    arrays = []
+    orientations = np.empty(len(chunk.samples), np.int64)
+    for position, sample in enumerate(chunk.samples.ids.tolist()):
+        with blaming(sample, chunk.name_of):
+            image = _open_file(contents.content(position)) if contents else (files.given or ())[position]
+            arrays.append(decode(image))
+        orientations[position] = image.orientation
+    pixels = PixelAddresses.of(arrays, format.channels, format.dtype)
     return in_memory(chunk, pixels, format, files.annotations), orientations

@@ -6,7 +6,7 @@ import numpy as np
 
 from rocal_py.arguments import Fill
 from rocal_py.errors import GraphError
-from rocal_py.lowering.image import Image
+from rocal_py.lowering.image import AS_IMAGE, Following, Image
 from rocal_py.plan.plan import PerSample
 from rocal_py.primitives import geometry as primitives
 from rocal_py.types import Interpolation
@@ -35,21 +35,20 @@ def crop_or_pad(
     `min_size` becomes the `Image.min_size` of the result.
     """
 
-    def move(target: Image, as_mask: bool) -> Image:
-        pad = pad_value(target, fill, as_mask)
+    def move(target: Image, how: Following) -> Image:
         return target.moved(
             primitives.pad,
-            height,
-            width,
+            height * how.scale,
+            width * how.scale,
             min_size,
             repeat=move,
-            x0=left,
-            y0=top,
-            pad=pad,
+            x0=left * how.scale,
+            y0=top * how.scale,
+            pad=pad_value(target, fill, how.as_mask),
             exact=True,
         )
 
-    return move(image, False)
+    return move(image, AS_IMAGE)
 
 
 def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
@@ -150,8 +149,13 @@ def resample(
         height,
         width,
         min_size,
-        repeat=lambda other, as_mask: resample(
-            other, height, width, Interpolation.NEAREST if as_mask else interpolation, antialias, min_size
+        repeat=lambda layer, how: resample(
+            layer,
+            height * how.scale,
+            width * how.scale,
+            Interpolation.NEAREST if how.as_mask else interpolation,
+            antialias,
+            min_size,
         ),
         xx=scale_x,
         yy=scale_y,

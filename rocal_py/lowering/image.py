@@ -15,8 +15,22 @@ from rocal_py.plan.primitive import Primitive
 from rocal_py.plan.step import GATHER, SOURCE
 from rocal_py.primitives import memory
 
-Repeat = Callable[["Image", bool], "Image"]
-"""Applies a geometric step to another image. See `Move.repeat`."""
+
+class Following(NamedTuple):
+    """How a layer, which lines up with an image, follows that image's geometric steps."""
+
+    as_mask: bool = False
+    """Whether it is sampled at the nearest pixel, and filled with `Fill.mask`."""
+    scale: int = 1
+    """Its sides over the image's."""
+    has_vectors: bool = False
+    """Whether its first two channels are a vector in pixels, which turns and stretches with the image."""
+
+
+AS_IMAGE = Following()
+AS_MASK = Following(as_mask=True)
+
+Repeat = Callable[["Image", Following], "Image"]
 Curve = tuple[Callable[..., Any], NDArray[np.float32]]
 """A nonlinear warp's formula and its params: one row, or a row for each sample."""
 MAP_ENTRIES = ("xx", "xy", "x0", "yx", "yy", "y0", "wx", "wy")
@@ -30,10 +44,7 @@ class Move(NamedTuple):
     after: "Image"
     """The step's result, which has no annotations yet."""
     repeat: Repeat
-    """`repeat(other, as_mask)` moves another image of `before`'s size in the same way.
-
-    A mask is sampled at the nearest pixel, and filled with `Fill.mask`.
-    """
+    """Moves a layer of `before` in the same way."""
     curve: Curve | None
     """The map of a nonlinear warp. None if the map is projective: `after.step_maps()` then gives it."""
 
@@ -79,7 +90,7 @@ class Image:
     min_size: tuple[int, int] = (1, 1)
     """Lower bounds on the height and the width, which hold for every chunk of this batch."""
     annotations: Mapping[str, Annotation] = field(default_factory=dict)
-    """By name: "labels", "instances", "history" and "upright". See `lowering.annotations`."""
+    """By name, such as "labels", "instances" and "history". See `lowering.annotations`."""
 
     @property
     def has_uniform_size(self) -> bool:
@@ -146,8 +157,12 @@ class Image:
             raise RowError(message, int(pixels.argmax())) if pixels.ndim else GraphError(message)
         steps = self.plan.add(primitive, self.format, self, height=height, width=width, **step)
         after = Image(self.plan, steps, self.format, height, width, min_size)
-        repeat = repeat or (lambda other, _: other.moved(primitive, height, width, min_size, **step))
-        move = Move(self, after, repeat, curve)
+
+        def repeat_view(layer: Image, how: Following) -> Image:
+            origin = {name: step[name] * how.scale for name in ("x0", "y0") if name in step}
+            return layer.moved(primitive, height * how.scale, width * how.scale, min_size, **step | origin)
+
+        move = Move(self, after, repeat or repeat_view, curve)
         annotations = {name: annotation.follow(move) for name, annotation in self.annotations.items()}
         after = Image(self.plan, steps, self.format, height, width, min_size, annotations)
         return after._rounded() if gathers else after

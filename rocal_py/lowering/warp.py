@@ -10,7 +10,7 @@ from rocal_py.arguments import Fill
 from rocal_py.errors import GraphError
 from rocal_py.formulas import maps
 from rocal_py.lowering.geometry import BLACK, pad_value
-from rocal_py.lowering.image import MAP_ENTRIES, Image
+from rocal_py.lowering.image import AS_IMAGE, MAP_ENTRIES, Following, Image
 from rocal_py.plan.plan import PerSample, stack
 from rocal_py.plan.step import EVERYWHERE
 from rocal_py.primitives import geometry as primitives
@@ -22,6 +22,8 @@ Matrix = tuple[PerSample, ...]
 
 _TAPS = {Interpolation.NEAREST: 1, Interpolation.LINEAR: 2, Interpolation.CUBIC: 4}
 """How many pixels each interpolation reads along an axis."""
+_POWERS = 0, 0, 1, 0, 0, 1, -1, -1
+"""Where pixels are s times as many along each axis, a matrix's entries grow by these powers of s."""
 
 
 def project(
@@ -97,8 +99,16 @@ def _warp(
         )
     height, width = size or (image.height, image.width)
 
-    def move(target: Image, as_mask: bool) -> Image:
-        taps = 1 if as_mask else _TAPS[interpolation]
+    def move(target: Image, how: Following) -> Image:
+        if how.scale > 1:
+            if "nonlinear" in step:
+                raise GraphError("a field that is larger than its image cannot follow a curved warp")
+            matrix = tuple(
+                entry * how.scale**power for entry, power in zip(step.values(), _POWERS, strict=False)
+            )
+            sampling = Interpolation.NEAREST if how.as_mask else interpolation
+            return project(target, matrix, sampling, fill, (height * how.scale, width * how.scale))
+        taps = 1 if how.as_mask else _TAPS[interpolation]
         margin = reach + taps / 2 + 1  # the kernel's float32 points are not quite the planner's
         return target.moved(
             primitives.warp(point_map, taps, target.format.dtype, target.format.channels),
@@ -108,11 +118,11 @@ def _warp(
             repeat=move,
             curve=(point_map.formula, params) if "nonlinear" in step else None,
             params=params,
-            pad=pad_value(target, fill, as_mask),
+            pad=pad_value(target, fill, how.as_mask),
             margin_x=margin,
             margin_y=margin,
             exact=taps == 1,
             **step,
         )
 
-    return move(image, False)
+    return move(image, AS_IMAGE)

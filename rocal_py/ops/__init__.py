@@ -11,6 +11,7 @@ from rocal_py.ops import (  # noqa: F401
     detection,
     effects,
     erase,
+    fields,
     labels,
     mixing,
     mosaic,

@@ -4,27 +4,25 @@ Each can be written as an attribute of the image, as in `x.boxes`. Asking for an
 does not give is an error.
 """
 
-from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.arguments import Within
 from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations import masks
-from rocal_py.lowering.annotations.attach import Upright
-from rocal_py.lowering.annotations.box_formats import Boxes, BoxFormat, convert_boxes
-from rocal_py.lowering.annotations.history import history_of
+from rocal_py.lowering.annotations.attach import Earlier
+from rocal_py.lowering.annotations.box_formats import Boxes, convert_boxes
+from rocal_py.lowering.annotations.content import content_boxes, content_mask
+from rocal_py.lowering.annotations.history import origins_of
 from rocal_py.lowering.annotations.instances import instances_of
+from rocal_py.lowering.annotations.loose_points import LoosePoints
 from rocal_py.lowering.annotations.points import areas, sizes_xy
 from rocal_py.lowering.chunk import Chunk, Column, Evaluator
 from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import op
-from rocal_py.primitives import memory
-from rocal_py.sources.base import Source
-from rocal_py.sources.encoded import FileField
-from rocal_py.sources.fields import ArrayField, MaskField
+from rocal_py.sources.fields import names_of_kind
+from rocal_py.sources.item_objects import BoxFormat
 
 
 @op(role="accessor")
@@ -55,8 +53,11 @@ def crowd(image: Image) -> Column:
 def keypoints(image: Image) -> Column:
     """Gives each image's keypoints, as float32 (objects, points, 3): x, y and COCO's visibility.
 
-    A point that has left the image gets the visibility 0.
+    A point that has left the image gets the visibility 0. Keypoints that belong to no box keep their shape,
+    and their true coordinates even outside the image.
     """
+    if isinstance(loose := image.annotations.get("points"), LoosePoints):
+        return Column([points.astype(np.float32) for points in loose.points])
     instances = instances_of(image)
     if not instances.rows.keypoints.shape[1]:
         raise GraphError(
@@ -67,15 +68,31 @@ def keypoints(image: Image) -> Column:
 
 @op(role="accessor")
 def mask(image: Image, *, chunk: Chunk) -> Column:
-    """Gives the class of each pixel, as int64 (height, width). Padding gets the `mask` of each op's fill."""
+    """Gives the class of each pixel, as int64 (height, width). Padding gets the `mask` of each op's fill.
+
+    A stack of masks comes as (masks, height, width), and a mask of floats as float32.
+    """
     if chunk.source is None:
         return Column([])
-    if (field := _annotated_source(image, chunk).field("mask", MaskField)) is None:
+    origins_of(image)
+    if not (names := names_of_kind(chunk.fields.by_name, "mask")):
         raise GraphError(
             "there are no class masks; give the reader `masks: true`, `mask_root` or `task: segmentation`"
         )
-    ids = masks.class_ids(image, chunk.source, field)
-    return Column(ids.then(memory.convert, replace(ids.format, dtype="int64"), exact=True))
+    if len(names) > 1 and "mask" not in names:
+        raise GraphError(
+            f"a sample has the masks {', '.join(names)}; name one, as in `image.fields.{names[0]}`"
+        )
+    return Column(masks.class_ids(image, "mask" if "mask" in names else names[0]))
+
+
+@op(role="accessor")
+def pixel_mask(image: Image, *, chunk: Chunk) -> Column:
+    """Gives int64 (height, width) that is 1 on the image, and 0 on the border that was put around it.
+
+    That border is from `pad`, `pad_batch` or `letterbox`. Transformers take this as their attention mask.
+    """
+    return Column(content_mask(image, chunk))
 
 
 @op(role="accessor")
@@ -85,28 +102,15 @@ def instance_masks(image: Image, *, chunk: Chunk, evaluator: Evaluator) -> Colum
 
 
 @op(role="accessor")
-def paired(
-    image: Image, *, chunk: Chunk, index: Annotated[int, Within(0)] = 0, nearest: bool | None = None
-) -> Image:
-    """Gives an image from the reader's `paired_roots`, moved as this one has been, with its stored values.
-
-    `index` says which of the `paired_roots`, counting from 0. `nearest` samples it at the nearest pixel and
-    pads it with 0. That is the default for an image of a single channel, such as depth.
-    """
-    if chunk.source is None:
-        return image
-    if (field := _annotated_source(image, chunk).field(f"paired{index}", FileField)) is None:
-        count = sum(name.startswith("paired") for name in chunk.source.fields)
-        raise GraphError(f"`index` is {index}, but the reader has {count} `paired_roots`")
-    paired_image = masks.paired_image(image, chunk.source, field.files, nearest)
-    return replace(paired_image, annotations={"labels": image.annotations["labels"]})
-
-
-@op(role="accessor")
 def image_ids(image: Image, *, chunk: Chunk) -> Column:
     """Gives the data set's own id of each image, as evaluation wants it, or else the sample's number."""
-    field = chunk.source.field("image_ids", ArrayField) if chunk.source else None
-    return Column(field.values[chunk.samples.ids] if field else chunk.samples.ids)
+    fields, rows = chunk.fields
+    for name in names_of_kind(fields, "data"):
+        if name.rpartition(".")[2] in ("image_ids", "image_id"):
+            ids = np.asarray(fields[name].values(rows))
+            if ids.dtype.kind in "iu" and ids.size == len(rows):
+                return Column(ids.astype(np.int64).reshape(-1))
+    return Column(chunk.samples.ids)
 
 
 @op(role="accessor")
@@ -123,8 +127,8 @@ def inverse_transform(image: Image) -> Column:
     annotations are. It is an error wherever `transform` is.
     """
     maps = image.exact_source_maps()
-    if isinstance(upright := image.annotations.get("upright"), Upright):
-        maps = np.linalg.inv(upright.images.source_maps()) @ maps
+    if isinstance(upright := image.annotations.get("upright"), Earlier):
+        maps = upright.maps_from(maps)
     return Column(maps.astype(np.float32))
 
 
@@ -154,6 +158,36 @@ def targets(image: Image, *, chunk: Chunk, evaluator: Evaluator) -> Column:
 
 
 @op(role="accessor")
+def detr_targets(image: Image, *, chunk: Chunk, evaluator: Evaluator) -> Column:
+    """Gives, for each image, the dict that Hugging Face's DETR models take as `labels`.
+
+    Its `boxes` are the centre and the size, as shares of the image without its border; see `pixel_mask`. It
+    also has `class_labels`, `area`, `iscrowd`, `image_id`, the unpadded `size`, the `orig_size` as decoded,
+    and `masks` if the reader gives those.
+    """
+    shift = instances_of(image).annotations.background_shift
+    content = content_boxes(image)
+    decoded = cast(Earlier, image.annotations["upright"]).sizes_xy()
+    rows = []
+    for target, box, size in zip(
+        targets(image, chunk=chunk, evaluator=evaluator).rows, content, decoded, strict=True
+    ):
+        sides = box[2:] - box[:2]
+        shares = (target.pop("boxes") - np.tile(box[:2], 2)) / np.tile(sides, 2)
+        rows.append(
+            {
+                "class_labels": target.pop("labels") - shift,
+                "boxes": convert_boxes(shares, "cxcywh").astype(np.float32),
+                "size": sides[::-1].astype(np.int64),
+                "orig_size": size[::-1].astype(np.int64),
+                "image_id": target.pop("image_id").reshape(1),
+                **target,
+            }
+        )
+    return Column(rows)
+
+
+@op(role="accessor")
 def transform(image: Image) -> Column:
     """Gives the 3×3 matrix that takes a point (x, y, 1) of the image, as it is stored, into this image.
 
@@ -161,10 +195,3 @@ def transform(image: Image) -> Column:
     yours that may move pixels.
     """
     return Column(np.linalg.inv(image.exact_source_maps()).astype(np.float32))
-
-
-def _annotated_source(image: Image, chunk: Chunk) -> Source:
-    """Returns the image's data set, or raises `GraphError` if the image carries no annotations from it."""
-    if not (history_of(image) and chunk.source and chunk.source.annotations):
-        raise GraphError("this image has no annotations; they come from a reader such as coco, voc or paired")
-    return chunk.source

@@ -8,6 +8,8 @@ The exceptions are injected values, which it asks for by annotating a keyword-on
 - `Stream`: the node's own random numbers.
 - `Chunk`: the chunk that is being lowered.
 - `Others`: a way to pull further samples.
+- `Again`: a way to get its input for another of the samples' images.
+- `ImageLoader`: a way to open files.
 - `Chosen`: the samples that `p` picks.
 - `Evaluator`: a way to compute pixels at once.
 - `Strict`, for a reader: whether an unusable annotation is an error on opening.
@@ -23,7 +25,17 @@ from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from rocal_py.arguments import Fraction, Random, mark
 from rocal_py.errors import GraphError, suggest
-from rocal_py.lowering.chunk import Chosen, Chunk, Column, Encoded, Evaluator, Others, Strict
+from rocal_py.lowering.chunk import (
+    Again,
+    Chosen,
+    Chunk,
+    Column,
+    Encoded,
+    Evaluator,
+    ImageLoader,
+    Others,
+    Strict,
+)
 from rocal_py.lowering.image import Image
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.stream import Stream
@@ -103,7 +115,7 @@ class Op:
 
     @functools.cached_property
     def outputs(self) -> tuple[type, ...]:
-        """The type of each output: `Image`, `Encoded` or `Column`."""
+        """The type of each output: `Image`, `Encoded` or `Column`. A field's is `Image | Column`."""
         returned = inspect.signature(self.function, eval_str=True).return_annotation
         if self.role == "reader":
             first = Image if issubclass(returned, PixelSource) else Encoded
@@ -113,7 +125,7 @@ class Op:
     @functools.cached_property
     def injected(self) -> dict[str, type]:
         """The keyword parameters that the library supplies rather than the user, with their types."""
-        kinds = Stream, Chunk, Evaluator, Others, Chosen, Strict
+        kinds = Stream, Chunk, Evaluator, ImageLoader, Others, Again, Chosen, Strict
         return {p.name: p.annotation for p in self._signature_items if p.annotation in kinds}
 
     @functools.cached_property

@@ -21,6 +21,7 @@ from rocal_py.arguments import (
     Within,
 )
 from rocal_py.errors import GraphError
+from rocal_py.lowering.annotations.attach import before_padding
 from rocal_py.lowering.annotations.instances import instances_of, with_instances
 from rocal_py.lowering.box_crop import BoxCropSearch
 from rocal_py.lowering.geometry import BLACK, crop_or_pad, resample
@@ -135,7 +136,9 @@ def letterbox(
     fitted = resample(image, height, width, interpolation_type, antialias)
     if stride:
         size = _rounded_up(height, stride), _rounded_up(width, stride)
-    return crop_or_pad(fitted, -((size[1] - width) // 2), -((size[0] - height) // 2), *size, fill_value)
+    return crop_or_pad(
+        before_padding(fitted), -((size[1] - width) // 2), -((size[0] - height) // 2), *size, fill_value
+    )
 
 
 @op(whole_batch=True)
@@ -147,7 +150,7 @@ def pad_batch(image: Image, *, multiple_of: Multiple = 1, fill_value: Fill = BLA
     height, width = (
         _rounded_up(int(np.max(side, initial=1)), multiple_of) for side in (image.height, image.width)
     )
-    return crop_or_pad(image, 0, 0, height, width, fill_value)
+    return crop_or_pad(before_padding(image), 0, 0, height, width, fill_value)
 
 
 @op(needs_argument=True)

@@ -79,7 +79,7 @@ def cutmix(
 
 def _partner_images(image: Image, chunk: Chunk) -> tuple[Image, PerSample]:
     """Returns each sample's partner, and whether that is another sample rather than a repeat of itself."""
-    if image.has_spatial_annotations or (chunk.source is not None and chunk.source.annotations):
+    if image.has_spatial_annotations or (chunk.source is not None and chunk.source.is_annotated):
         raise GraphError("it mixes class labels, and cannot mix the boxes or masks that these images carry")
     if not image.has_uniform_size:
         raise GraphError("the images of a batch may differ in size here; resize or crop them first")

@@ -4,6 +4,7 @@ The other samples are drawn at random. They pass through the nodes before the op
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -63,9 +64,12 @@ def mosaic(
         return canvas
 
     result = compose_with_masks(compose, [placed[0], *parts[1:]])
-    if "instances" not in image.annotations:
-        return result
-    return with_instances(result, instances_of(placed[0]).joined([*map(instances_of, placed[1:])]))
+    tables: dict[str, list[Any]] = {
+        name: [part.annotations[name] for part in placed]
+        for name in {"instances", "points"} & {*image.annotations}
+    }
+    joined = {name: first.joined(rest) for name, (first, *rest) in tables.items()}
+    return replace(result, annotations={**result.annotations, **joined})
 
 
 @op

@@ -975,29 +975,30 @@ def keypoints(
 ) -> DataNode:
     """Gives each image's keypoints, as float32 (objects, points, 3): x, y and COCO's visibility.
 
-    A point that has left the image gets the visibility 0.
+    A point that has left the image gets the visibility 0. Keypoints that belong to no box keep their shape,
+    and their true coordinates even outside the image.
     """
 
 def mask(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
-    """Gives the class of each pixel, as int64 (height, width). Padding gets the `mask` of each op's fill."""
+    """Gives the class of each pixel, as int64 (height, width). Padding gets the `mask` of each op's fill.
+
+    A stack of masks comes as (masks, height, width), and a mask of floats as float32.
+    """
+
+def pixel_mask(
+    image: DataNode, /, *, name: str | None = None
+) -> DataNode:
+    """Gives int64 (height, width) that is 1 on the image, and 0 on the border that was put around it.
+
+    That border is from `pad`, `pad_batch` or `letterbox`. Transformers take this as their attention mask.
+    """
 
 def instance_masks(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
     """Gives a mask for each box, as uint8 (objects, height, width): 1 on the object, and 0 elsewhere."""
-
-def paired(
-    image: DataNode, /, *, index: int = 0, nearest: bool | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
-) -> DataNode:
-    """Gives an image from the reader's `paired_roots`, moved as this one has been, with its stored values.
-
-    `index` says which of the `paired_roots`, counting from 0. `nearest` samples it at the nearest pixel and
-    pads it with 0. That is the default for an image of a single channel, such as depth.
-    """
 
 def image_ids(
     image: DataNode, /, *, name: str | None = None
@@ -1027,6 +1028,16 @@ def targets(
     reader gives those.
     """
 
+def detr_targets(
+    image: DataNode, /, *, name: str | None = None
+) -> DataNode:
+    """Gives, for each image, the dict that Hugging Face's DETR models take as `labels`.
+
+    Its `boxes` are the centre and the size, as shares of the image without its border; see `pixel_mask`. It
+    also has `class_labels`, `area`, `iscrowd`, `image_id`, the unpadded `size`, the `orig_size` as decoded,
+    and `masks` if the reader gives those.
+    """
+
 def transform(
     image: DataNode, /, *, name: str | None = None
 ) -> DataNode:
@@ -1052,6 +1063,34 @@ def copy(
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Gives the image as it is. Use it to change `output_layout` or `output_dtype` alone."""
+
+def field(
+    image: DataNode, /, *, key: Text, map: Callable[..., Any] | None = None, batched: bool = False,
+    stack: bool | None = None, share_color: bool = False, nearest: bool | None = None, name: str | None = None
+) -> DataNode:
+    """Gives the field `key` of each sample, moved as this image has been. `image.fields.KEY` is short for it.
+
+    A second image, depth and flow are images, with this one's layout. `nearest` samples them at the nearest
+    pixel and pads them with 0, which is the default for depth and flow. With `share_color`, a second image
+    passes through all the ops that this one has, with the same draws. Flow has x and y in pixels, and
+    `KEY.valid` is 1 where those are known. Masks, boxes and keypoints come as their own ops give them.
+
+    Data passes through untouched. A key such as `json.score` picks a part of it. `map` is a function to call
+    on each value, or if `batched`, on the list of a batch's values. Numbers are stacked, and so are arrays
+    and the results of `map` if a few samples from all over the data set agree in shape. Anything else comes
+    as a list. `stack` decides that in their place.
+    """
+
+def paired(
+    image: DataNode, /, *, index: int = 0, nearest: bool | None = None, p: Float = 1.0,
+    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    name: str | None = None
+) -> DataNode:
+    """Gives an image from the reader's `paired_roots`, moved as this one has been, with its stored values.
+
+    `index` says which of the `paired_roots`, counting from 0. `nearest` samples it at the nearest pixel and
+    pads it with 0. That is the default for an image of a single channel, such as depth.
+    """
 
 def python_function(
     image: DataNode, /, *, function: Callable[..., Any], pillow: bool = False,

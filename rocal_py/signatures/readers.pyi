@@ -208,18 +208,23 @@ def yolo(
 def paired(
     file_root: Text, mask_root: Text | None = None, paired_roots: Text | Many[Text] = (),
     image_suffix: Text = '', mask_suffix: Text = '', paired_suffixes: Text | Many[Text] = (),
-    classes: Many[Text] | None = None, color_map: Any = None, subset: Text | None = None, *,
-    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
-    num_shards: int | None = None, stick_to_shard: bool = True,
-    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
-    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    classes: Many[Text] | None = None, color_map: Any = None, subset: Text | None = None,
+    fields: Mapping[str, Text | Mapping[str, Any]] | None = None, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
+    name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
-    """Reads images with their class masks, or with further images such as depth, from parallel folders.
+    """Reads images with their masks, further images, depth or optical flow, from parallel folders.
 
-    The masks are in `mask_root`, and the further images in `paired_roots`. Files are matched by their stems:
-    their paths below those folders, without the extension. A file with no partner is an error. A suffix is
-    the end of a stem that only one kind of file has, such as `_mask` in `7_mask.png`.
+    The class masks are in `mask_root`. `fields` gives the folder of each other field, as in `{depth: PATH}`,
+    or more, as in `{right: {root: PATH, kind: image, suffix: _r}}`. A field's kind is `image`, unless it says
+    or is named `mask`, `depth` or `flow`. Images in `paired_roots` keep their stored values; see `paired`.
+
+    Files are matched by their stems: their paths below those folders, without the extension. A file with no
+    partner is an error. A suffix is the end of a stem that only one kind of file has, such as `_mask` in
+    `7_mask.png`.
 
     For masks in colour, `color_map` lists each class's red, green and blue, or is a text file of those and
     the names.
@@ -271,21 +276,30 @@ def tiff(
     """
 
 def dataset(
-    dataset: Any, keys: Text | Many[Text] | None = None, classes: Many[Text] | None = None,
+    dataset: Any = None, keys: Text | Many[Text] | None = None, classes: Many[Text] | None = None,
     output_type: types.ColorFormat | str = types.ColorFormat.RGB, layout: types.Layout | str | None = None,
-    size: int | Many[int] | None = None, normalized: bool | None = None, thread_safe: bool = False, *,
-    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
-    num_shards: int | None = None, stick_to_shard: bool = True,
-    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
-    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    size: int | Many[int] | None = None, normalized: bool | None = None, thread_safe: bool = False,
+    fields: Any = None, box_format: Literal['xyxy', 'xywh', 'cxcywh'] | None = None,
+    normalized_boxes: bool | None = None, flip_pairs: Any = None, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
+    name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
-    """Reads a map-style torch data set, or a sequence.
+    """Reads a map-style torch data set, a Hugging Face data set, or a sequence.
 
-    An item is an image, `(image, label)`, or a dict. `keys` names a dict's image and label: by default
-    `image` and `label`.
+    `fields` gives the kind of each part of an item, by its key or its position, as in `{image: image, seg:
+    mask, caption: data}`. A part of a part has a name such as `1.boxes`. Items with torchvision's
+    `tv_tensors` need no `fields`. Nor does an image, `(image, label)`, or a dict whose image and label `keys`
+    names: by default `image` and `label`.
 
     Pillow images, paths and files' bytes are decoded to `output_type`. Arrays and tensors are taken as they
     are: an array with its channels last and a tensor with its channels first, unless `layout` says otherwise.
     Items are fetched one at a time, unless the data set is `thread_safe`.
+
+    Boxes are `xyxy` in pixels, unless `box_format` or `normalized_boxes` says otherwise, and come out as they
+    went in. `flip_pairs` lists the keypoints that trade places in a mirror, as in `[[1, 2], [3, 4]]`.
+
+    With no `dataset`, the pipeline is a transform to call, and the other arguments describe what it is given.
     """

@@ -163,8 +163,8 @@ class Annotations:
     keypoint_flips: Integers | None = None
     """(labels, points): in a mirrored object, point k is what was point `keypoint_flips[label, k]`.
 
-    If the data set has keypoints but does not pair them, mirroring would be a guess. This is then None, or
-    holds `keypoints.UNKNOWN` for the labels concerned.
+    A single row serves all labels. If the data set has keypoints but does not pair them, mirroring would be a
+    guess. This is then None, or holds `keypoints.UNKNOWN` for the labels concerned.
     """
     semantic_mask: MaskReader | None = None
     """Returns a sample's (height, width) class ids: uint8, or a wider integer type if the ids need one."""
@@ -175,7 +175,7 @@ class Annotations:
     background_shift: int = 0
     """What to add to a label where 0 must mean the background."""
     box_format: str = "xyxy"
-    """How the reader was asked to output boxes: "xyxy" or "xywh". `objects` always has corners."""
+    """How the reader was asked to output boxes: "xyxy", "xywh" or "cxcywh". `objects` always has corners."""
     normalized_boxes: bool = False
     """Whether the reader was asked to output boxes in fractions of the image. `objects` is not affected."""
     faults: Mapping[int, str] = field(default_factory=dict)

@@ -38,7 +38,7 @@ class ArrayFileSource(ItemSource):
 
     def pixels_of(self, file: bytes) -> NDArray[Any]:
         """Reads a file from outside the data set in the same way, and returns (height, width, channels)."""
-        return np.asarray(self._open(self._parse(file)))
+        return np.asarray(self.open(self._parse(file)))
 
     def name(self, sample: int) -> str:
         return self._files.name(sample)

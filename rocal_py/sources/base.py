@@ -3,15 +3,15 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.errors import SourceError
+from rocal_py.errors import SourceError, suggest
 from rocal_py.sources.annotations import Annotations
 from rocal_py.sources.classes import NO_LABEL, align_with_training, remap_labels
-from rocal_py.sources.fields import ArrayField, Field, annotation_fields
+from rocal_py.sources.fields import SPATIAL_KINDS, ArrayField, Field, annotation_fields
 
 AnyField = TypeVar("AnyField", bound=Field)
 
@@ -50,6 +50,18 @@ class Source(ABC):
         """Returns the field of this name, or None if there is none or it is no instance of `stored_as`."""
         field = self.fields.get(name)
         return field if isinstance(field, stored_as) else None
+
+    @functools.cached_property
+    def is_annotated(self) -> bool:
+        """Whether a sample has anything that must move with its image, such as boxes or a second image."""
+        others = (field for name, field in self.fields.items() if name != "image")
+        return self.annotations is not None or any(field.kind in SPATIAL_KINDS for field in others)
+
+    def values(self, name: str, ids: NDArray[np.int64]) -> NDArray[Any] | list[Any]:
+        """Returns these samples' values of a field that no op moves. See `Field.values`."""
+        if name not in self.fields:
+            raise SourceError(f"the data set has no field '{name}'{suggest(name, self.fields)}")
+        return self.fields[name].values(ids)
 
     @abstractmethod
     def _own_fields(self) -> dict[str, Field]:

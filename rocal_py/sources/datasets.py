@@ -2,21 +2,52 @@
 
 import contextlib
 import copy
-import re
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from rocal_py.errors import SourceError, blaming, suggest
+from rocal_py.errors import DataError, SourceError, blaming, suggest
+from rocal_py.sources import hugging_face
 from rocal_py.sources.arrays import as_labels
-from rocal_py.sources.classes import class_names, labels_of, remap_labels
-from rocal_py.sources.items import Item, ItemOptions, ItemSource
+from rocal_py.sources.classes import LABEL_HEADING, class_names, labels_of, remap_labels
+from rocal_py.sources.fields import look_up
+from rocal_py.sources.item_kinds import (
+    SPATIAL_NAME,
+    Kinds,
+    guessed_kinds,
+    has_typed_annotations,
+    looks_spatial,
+)
+from rocal_py.sources.item_objects import class_field
+from rocal_py.sources.item_values import is_stored_image
+from rocal_py.sources.items import MAX_TRIES, Item, ItemOptions, ItemSource
 
-_SPATIAL_KEY = re.compile(r"mask|box|keypoint|landmark|polygon|segmentation", re.IGNORECASE)
-"""Words in a label's key which suggest that the label is tied to places in the image."""
+
+class ItemLayout(NamedTuple):
+    """Which of an item's fields are its image and its label, and the kinds of the others."""
+
+    image: str
+    label: str | None
+    others: Kinds
+
+    @classmethod
+    def of(cls, kinds: Kinds) -> "ItemLayout":
+        """Returns the layout of these fields. With boxes, the labels are the boxes', and not the image's."""
+        images = [name for name, kind in kinds.items() if kind == "image"]
+        if not images or kinds.get("image", "image") != "image":
+            raise SourceError(f"one of the fields must be of the kind `image`, but they are {kinds}")
+        image = "image" if "image" in images else images[0]
+        others = {name: kind for name, kind in kinds.items() if name != image}
+        if {"boxes", "instance_masks"} & {*kinds.values()}:
+            return cls(image, None, others)
+        label = next((name for name, kind in kinds.items() if kind == "labels"), None)
+        others = {
+            name: "data" if kind == "labels" else kind for name, kind in others.items() if name != label
+        }
+        return cls(image, label, others)
 
 
 def own_copy(value: Any) -> Any:
@@ -35,12 +66,13 @@ class DatasetSource(ItemSource):
     """A source that takes its items from the user's own data set, by index.
 
     Args:
-        dataset: Anything with a length and items by index. An item is an image, a pair of an image and a
-            label, or a mapping.
-        options: How to read the images.
-        keys: The keys of the image, and then of any label, in an item that is a mapping. By default they are
-            "image" and "label".
-        classes: The name of each label. If the data set has its own `classes` and shares a name with these,
+        dataset: Anything with a length and items by index.
+        options: How to read the items.
+        kinds: The kind of each field of an item. By default torchvision's `tv_tensors` tell those, or else an
+            item is an image, a pair of an image and a label, or a mapping whose other values are data.
+        keys: The keys of the image, and then of any label, in such a mapping. By default they are "image"
+            and "label".
+        classes: The name of each label. If the data set has its own classes and shares a name with these,
             its labels are renumbered to match.
         thread_safe: Whether several threads may index the data set at once.
     """
@@ -51,9 +83,10 @@ class DatasetSource(ItemSource):
         self,
         dataset: Any,
         options: ItemOptions,
-        keys: Sequence[str] | None,
-        classes: Sequence[str],
-        thread_safe: bool,
+        kinds: Kinds | None = None,
+        keys: Sequence[str] | None = None,
+        classes: Sequence[str] = (),
+        thread_safe: bool = False,
     ) -> None:
         indexable = hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")
         if not indexable or isinstance(dataset, str | bytes):
@@ -62,27 +95,41 @@ class DatasetSource(ItemSource):
             )
         if keys is not None and len(keys) not in (1, 2):
             raise SourceError(f"`keys` names the image, and then the label if there is one, not {list(keys)}")
+        if keys and kinds:
+            raise SourceError("give `fields` or `keys`, but not both")
         super().__init__(options)
-        self._dataset = dataset
-        self._keys = keys
+        features = hugging_face.features_of(dataset)
+        as_data = [name for name, kind in (kinds or {}).items() if kind == "data"]
+        self._dataset = hugging_face.without_decoding(dataset, as_data)
+        self._keys = keys or _keys_in(features)
         self._thread_safe = thread_safe
-        self.labels = cast(NDArray[np.int64], _LabelsOnDemand(self, len(dataset)))
+        self._first_items: dict[int, Any] = {}
+        self.labels = cast(NDArray[np.int64], LabelsOnDemand(self, len(dataset)))
         self.labelled = False  # until an item has a label
-        self._own_classes = tuple(map(str, getattr(dataset, "classes", None) or ()))
+        self.item_layout = ItemLayout.of(kinds) if kinds else self._layout_by_types()
+        """None unless the kinds are given or typed."""
+        if self.item_layout:
+            self.kinds = self.item_layout.others
+            self._class_field = self.item_layout.label or class_field(self.kinds)
+        else:
+            self._class_field = (self._keys or ("image", "label"))[-1]
+        own_classes = hugging_face.class_names_of(features, self._class_field or "")
+        self._own_classes = own_classes or tuple(map(str, getattr(dataset, "classes", None) or ()))
         self.classes = class_names(classes) or self._own_classes
         shares_names = not {*self.classes}.isdisjoint(self._own_classes)
         self._renumbers = shares_names and self.classes != self._own_classes
         self._infer_format()
+        self._first_items = {}
 
     def item(self, sample: int, epoch: int | None) -> Item:
         # Data sets are written for worker processes, and often share one open file, so threads take turns.
         with blaming(sample, self.name), contextlib.nullcontext() if self._thread_safe else self._lock:
-            try:
-                given = self._dataset[sample]
-            except Exception as error:
-                raise SourceError(f"{type(error).__name__}: {error}") from error
+            given = self._first_items[sample] if sample in self._first_items else self._fetch(sample)
+            if self.item_layout:
+                return self._item_of(given, self.item_layout)
             image, *label = map(own_copy, self._image_and_label(given))
-            return Item(image, *map(self._label_of, label))
+            extra = {name: own_copy(given[name]) for name in self.kinds if name in given}
+            return Item(image, *map(self._label_of, label))._replace(others=extra)
 
     def name(self, sample: int) -> str:
         return f"item {sample}"
@@ -90,18 +137,54 @@ class DatasetSource(ItemSource):
     def digest(self) -> str:
         return xxhash.xxh3_128_hexdigest(f"{type(self._dataset).__qualname__} {len(self)}".encode())
 
+    def _owned(self, value: Any) -> Any:
+        return own_copy(value)
+
+    def _fetch(self, sample: int) -> Any:
+        try:
+            return self._dataset[sample]
+        except Exception as error:
+            raise SourceError(f"{type(error).__name__}: {error}") from error
+
+    def _layout_by_types(self) -> ItemLayout | None:
+        """Returns the layout that the first item's `tv_tensors` show. Without any, it sets plain `kinds`."""
+        for sample in range(min(len(self), MAX_TRIES)):
+            try:
+                given = self._fetch(sample)
+            except DataError:  # `_infer_format` reports it, if all are bad
+                continue
+            self._first_items = {sample: given}
+            if not self._keys and has_typed_annotations(given):
+                return ItemLayout.of(guessed_kinds(given, {}))
+            if isinstance(given, Mapping) and not is_stored_image(given):
+                taken = "image", "labels", *(self._keys or ("label",))
+                names = (name for name in given if isinstance(name, str) and name not in taken)
+                still = (name for name in names if not SPATIAL_NAME.search(name))
+                self.kinds = {name: "data" for name in still if not looks_spatial(name, given[name])}
+            break
+        return None
+
+    def _item_of(self, given: Any, layout: ItemLayout) -> Item:
+        others = {name: self._owned(look_up(given, name)) for name in layout.others}
+        if self._renumbers and (name := self._class_field) in others:
+            others[name] = remap_labels(
+                as_labels(others[name]).astype(int), self._own_classes, self.classes, name
+            )
+        label = [self._label_of(self._owned(look_up(given, layout.label)))] if layout.label else []
+        return Item(self._owned(look_up(given, layout.image)), *label)._replace(others=others)
+
     def _image_and_label(self, given: Any) -> Sequence[Any]:
         """Returns an item's image, followed by its label if it has one. It may set `spatial_label_hint`."""
-        if isinstance(given, Mapping):
+        if isinstance(given, Mapping) and not is_stored_image(given):
             keys = self._keys or (("image",) if [*given] == ["image"] else ("image", "label"))
             for key in (key for key in keys if key not in given):
-                raise SourceError(f"it has no '{key}', which `keys` names{suggest(key, map(str, given))}")
-            if len(keys) == 2 and _SPATIAL_KEY.search(keys[1]):
+                raise SourceError(f"it has no '{key}', so give `fields`{suggest(key, map(str, given))}")
+            if len(keys) == 2 and SPATIAL_NAME.search(keys[1]):
                 self.spatial_label_hint = f"'{keys[1]}'"
             return [given[key] for key in keys]
         parts = given if isinstance(given, tuple | list) else [given]
         if len(parts) not in (1, 2):
-            raise SourceError(f"it has {len(parts)} parts; an item is an image, alone or with a label")
+            raise SourceError(f"it has {len(parts)} parts; give their kinds as `fields`")
         if len(parts) == 2 and not self.labelled and _may_be_box(parts[1]):
             self.spatial_label_hint = "of four numbers"
         return parts
@@ -118,6 +201,15 @@ class DatasetSource(ItemSource):
         return given
 
 
+def _keys_in(features: Mapping[str, Any]) -> tuple[str, ...] | None:
+    """Returns the columns of the image and of any label, where a Hugging Face data set leaves no doubt."""
+    images = hugging_face.columns_of(features, "Image")
+    labels = hugging_face.columns_of(features, "ClassLabel") or [
+        name for name in features if LABEL_HEADING.search(name)
+    ]
+    return (*images, *labels) if len(images) == 1 and len(labels) < 2 else None
+
+
 def _may_be_box(label: Any) -> bool:
     """Whether a label is four numbers that could be a box, and are not class flags or probabilities.
 
@@ -130,7 +222,7 @@ def _may_be_box(label: Any) -> bool:
     return bool(values.min() >= 0 and values[2:].all() and not are_classes)
 
 
-class _LabelsOnDemand:
+class LabelsOnDemand:
     """A stand-in for `Source.labels` that reads items only when their labels are asked for.
 
     Batches get their labels with their images. Only `weights: balanced` needs the labels ahead of that.

@@ -1,19 +1,23 @@
 """The named parts of a sample, such as its image, its label and its boxes.
 
-A field's `kind` says what its values mean, and its class says how they are stored. The classes for images
-are beside their sources: `FileField`, `PixelField`, `ItemField` and `OpenImageField`.
+A field's `kind` says what its values mean, and its class says how they are stored. The classes for a sample's
+main image are beside their sources: `FileField`, `PixelField` and `ItemField`. `LayerField` has further ones.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, get_args
 
+import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.sources.annotations import IGNORED, Annotations, CutoutReader, MaskReader
+from rocal_py.errors import SourceError, suggest
+from rocal_py.sources.annotations import IGNORED, Annotations, CutoutReader, Integers, MaskReader
 
-Kind = Literal["image", "mask", "instance_masks", "boxes", "keypoints", "labels", "data"]
-"""Geometric ops move every kind but `labels` and `data`."""
+Kind = Literal["image", "mask", "instance_masks", "boxes", "keypoints", "depth", "flow", "labels", "data"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+SPATIAL_KINDS = frozenset(KINDS) - {"labels", "data"}
+"""The kinds that geometric ops move."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +26,34 @@ class Field:
 
     kind: Kind
 
+    def values(self, rows: Integers) -> NDArray[Any] | list[Any]:
+        """Returns the values of these samples, if the field is one that no op moves.
+
+        Raises:
+            DataError: A sample lacks the field, or it cannot be read. The error blames that sample.
+        """
+        raise SourceError(f"a field of the kind `{self.kind}` holds no plain values")
+
 
 @dataclass(frozen=True, eq=False)
 class ArrayField(Field):
     """A value for each sample that is known without reading a file, such as its label."""
 
-    values: NDArray[Any]
-    """An array with a row for each sample."""
+    array: NDArray[Any]
+    """Numbers, with a row for each sample."""
+
+    def values(self, rows: Integers) -> NDArray[Any]:
+        return self.array[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class DataField(Field):
+    """Any value for each sample, such as its caption. With the kind `labels`, one for each of its objects."""
+
+    read: Callable[[Integers], list[Any]]
+
+    def values(self, rows: Integers) -> list[Any]:
+        return self.read(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +65,25 @@ class ObjectField(Field):
 
 
 @dataclass(frozen=True, eq=False)
+class PointField(Field):
+    """Keypoints that belong to no box, such as a face's landmarks."""
+
+    points: list[NDArray[np.float64]]
+    """For each sample, an array that ends in (points, 2), or in (points, 3) with visibilities."""
+    flip_pairs: Any
+    """The pairs of points that trade places in a mirror; None if that is unknown."""
+
+
+@dataclass(frozen=True, eq=False)
 class MaskField(Field):
     """A class id for each pixel."""
 
     read: MaskReader
     find_padding: Callable[[], int]
     """Returns the id for pixels that lie outside the image."""
+    channels: int = 1
+    """More than one for a stack of masks, as of classes that overlap."""
+    holds_floats: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +91,48 @@ class InstanceMaskField(Field):
     """A mask for each object in the image."""
 
     read: CutoutReader
+
+
+class SampleFields(NamedTuple):
+    """The fields of a chunk's samples."""
+
+    by_name: Mapping[str, Field] = {}
+    rows: Integers = np.zeros(0, np.int64)
+    """Each sample's row in the fields: its id, or its position if they were read for this chunk alone."""
+
+
+def names_of_kind(fields: Mapping[str, Field], kind: Kind) -> list[str]:
+    """Returns the names of the fields of one kind."""
+    return [name for name, field in fields.items() if field.kind == kind]
+
+
+def look_up(value: Any, path: str) -> Any:
+    """Returns the part of a value that a key or a position names, or several of those joined by dots.
+
+    A key of a list of dicts gives a list.
+
+    Raises:
+        SourceError: The value has no such part.
+    """
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    parts = path.split(".") if path else []
+    while parts:
+        if isinstance(value, Mapping):
+            keys = {str(key): key for key in value}
+            ends = range(len(parts), 0, -1)  # a key may hold dots of its own
+            if not (end := next((end for end in ends if ".".join(parts[:end]) in keys), 0)):
+                raise SourceError(f"it has no field '{path}'{suggest(parts[0], keys)}")
+            value, parts = value[keys[".".join(parts[:end])]], parts[end:]
+        elif parts[0] in getattr(value, "_fields", ()):
+            value = getattr(value, parts.pop(0))
+        elif isinstance(value, tuple | list) and parts[0].isdecimal() and int(parts[0]) < len(value):
+            value = value[int(parts.pop(0))]
+        elif isinstance(value, list) and not parts[0].isdecimal() and all(map(_is_mapping, value)):
+            return [look_up(entry, ".".join(parts)) for entry in value]
+        else:
+            raise SourceError(f"it has no field '{path}'")
+    return value
 
 
 def annotation_fields(annotations: Annotations) -> dict[str, Field]:
@@ -69,6 +149,10 @@ def annotation_fields(annotations: Annotations) -> dict[str, Field]:
     if annotations.cutouts:
         fields["instance_masks"] = InstanceMaskField("instance_masks", annotations.cutouts)
     return fields
+
+
+def _is_mapping(value: Any) -> bool:
+    return isinstance(value, Mapping)
 
 
 def _default_padding() -> int:

@@ -1,29 +1,33 @@
-"""The base of data sets that give one item at a time: an array or an image in any form, with its label."""
+"""The base of data sets that give one item at a time: an image in any form, and what goes with it."""
 
 import contextlib
-import os
+import functools
 from abc import abstractmethod
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from rocal_py.codecs import EncodedImage, open_image
-from rocal_py.codecs.image import check_size, upright
-from rocal_py.codecs.pillow import LoadedImage
+from rocal_py.codecs import EncodedImage
+from rocal_py.codecs.array import ArrayImage
+from rocal_py.codecs.image import upright
 from rocal_py.errors import DataError, SourceError, blaming
+from rocal_py.sources.annotations import Integers, Size
 from rocal_py.sources.arrays import as_labels
 from rocal_py.sources.classes import NO_LABEL
-from rocal_py.sources.fields import Field
+from rocal_py.sources.fields import DataField, Field
+from rocal_py.sources.item_fields import FieldOptions, ItemFields, SizedValues
+from rocal_py.sources.item_kinds import Kinds
+from rocal_py.sources.item_objects import ObjectOptions
+from rocal_py.sources.item_values import channels_last, is_tensor, opened
 from rocal_py.sources.pixel_types import PixelType, image_dtype, probe_ids, to_kernel_dtype
 from rocal_py.sources.pixels import PixelSource
-from rocal_py.sources.storage import locate, read_image_file
 from rocal_py.system.forking import Lock
 from rocal_py.types import ColorFormat, Layout
 
-_MAX_TRIES = 16
+MAX_TRIES = 16
 """How many items are tried for a good one that shows the format. If all are bad, the data set is refused."""
 
 
@@ -33,6 +37,8 @@ class Item(NamedTuple):
     image: Any
     """An array or a tensor of pixels; or an image: a Pillow image, a path, or a file's bytes."""
     label: Any = NO_LABEL
+    others: Mapping[str, Any] = {}
+    """The values of the fields that `ItemSource.kinds` names."""
 
 
 class ItemOptions(NamedTuple):
@@ -46,10 +52,25 @@ class ItemOptions(NamedTuple):
     """Whether floats have no bounds (True) or are pixels from 0 to 1 (False). None lets the values decide."""
     color_format: ColorFormat = ColorFormat.RGB
     """What encoded images and Pillow images are decoded to."""
+    objects: ObjectOptions = ObjectOptions()
+    mask_padding: int | None = None
+    """See `FieldOptions`."""
+    as_files: bool = False
+    """Whether even arrays are given as `EncodedImage`s, for a graph that has a decoder."""
+
+
+class Items(NamedTuple):
+    """The items of a chunk, opened and checked."""
+
+    images: list[Any]
+    """Arrays of (height, width, channels), or `EncodedImage`s."""
+    labels: NDArray[Any]
+    fields: dict[str, Field]
+    """The others, with a row for each item."""
 
 
 class ItemSource(PixelSource):
-    """A source that gets each sample's image and label together, as an `Item`.
+    """A source that gets each sample's fields together, as an `Item`.
 
     A subclass implements `item`, and calls `_infer_format` as soon as that works.
     """
@@ -58,6 +79,8 @@ class ItemSource(PixelSource):
     """Whether the items are encoded images or Pillow images, which need decoding, and not arrays."""
     spatial_label_hint = ""
     """For messages, why the labels seem to be boxes, masks or points, such as their key; or else empty."""
+    kinds: Kinds = {}  # noqa: RUF012
+    """The kind of each field that an item has besides its image and its label."""
 
     def __init__(self, options: ItemOptions) -> None:
         self.options = options
@@ -73,47 +96,60 @@ class ItemSource(PixelSource):
                 is. Only a sequential source needs this.
         """
 
-    def read_items(self, ids: list[int], epochs: list[int | None]) -> dict[str, Any]:
-        """Asks for each item once, and returns the values of all the source's `ItemField`s, by name.
+    def read_items(self, ids: list[int], epochs: list[int | None]) -> Items:
+        """Asks for each item once, and returns all their fields.
 
         Args:
             ids: The samples to read.
             epochs: The epoch for each sample, as `item` takes it.
-
-        Returns:
-            Under "image", a list of (height, width, channels) arrays or of `EncodedImage`s. Under "labels",
-                an array with a row for each sample.
 
         Raises:
             DataError: An item cannot be read, or its format is unlike the first item's. The error blames the
                 sample.
         """
         images = []
+        others = []
         labels = np.empty((len(ids), *self._first_label.shape), self._first_label.dtype)
         for row, (sample, epoch) in enumerate(zip(ids, epochs, strict=True)):
             item = self.item(sample, epoch)
             with blaming(sample, self.name):
-                images.append(image := self._open(item.image))
+                images.append(image := self.open(item.image))
                 labels[row] = self._checked_label(item.label)
                 self._check_image(image)
-        return {"image": images, "labels": labels}
+            others.append(SizedValues(item.others, size_of(image)))
+        return Items(images, labels, self._further.read(others, lambda row: blaming(ids[row], self.name)))
 
     def _own_fields(self) -> dict[str, Field]:
-        return {"image": ItemField("image", self), "labels": ItemField("labels", self)}
+        others = {
+            name: DataField(kind, functools.partial(self._plain_values, name))
+            if kind == "data"
+            else Field(kind)
+            for name, kind in self.kinds.items()
+        }
+        return {"image": ItemField("image"), "labels": DataField("labels", self._labels_of), **others}
+
+    def _labels_of(self, ids: Integers) -> list[Any]:
+        return [self.item(sample, None).label for sample in ids.tolist()]
+
+    def _plain_values(self, name: str, ids: Integers) -> list[Any]:
+        return [*self.read_items(ids.tolist(), [None] * len(ids)).fields[name].values(np.arange(len(ids)))]
 
     def _infer_format(self) -> int:
         """Takes the format of images and labels from the first good item, and returns that item's id."""
         errors = []
-        for sample in range(min(len(self), _MAX_TRIES)):
+        for sample in range(min(len(self), MAX_TRIES)):
             try:
                 item = self.item(sample, 0)
                 with blaming(sample, self.name):
-                    image = self._open(item.image)
+                    image = self.open(item.image)
                     self._first_label = as_labels([item.label])[0]
             except DataError as error:
                 errors.append(error)
             else:
                 self._set_pixel_type(image, sample)
+                layout, _, normalized, _, objects, mask_padding, _ = self.options
+                options = FieldOptions(objects, mask_padding, layout, normalized, self.classes)
+                self._further = ItemFields(self.kinds, options, functools.partial(self._probe, sample))
                 return sample
         raise errors[0] if errors else SourceError("the data set is empty")
 
@@ -130,33 +166,26 @@ class ItemSource(PixelSource):
             # One image cannot show the range of the values, since it may be all dark.
             for other in (other for other in probe_ids(len(self)) if other > sample):
                 with contextlib.suppress(DataError):  # a bad item is reported when a batch needs it
-                    images.append(self._open(self.item(other, 0).image))
+                    images.append(self.open(self.item(other, 0).image))
         arrays = [opened for opened in images if isinstance(opened, np.ndarray)]
         self.pixel_type = PixelType.of(arrays, self.options.normalized)
 
-    def _open(self, image: Any) -> EncodedImage | NDArray[Any]:
-        """Returns an item's image as an `EncodedImage`, or as an array of (height, width, channels)."""
-        if isinstance(image, Image.Image):
-            return self._decode_if_unchanged(LoadedImage(image))
-        if isinstance(image, str | os.PathLike):
-            image = read_image_file(locate(image))
-        if isinstance(image, bytes | bytearray | memoryview):
-            return self._decode_if_unchanged(open_image(bytes(image)))
-        if not hasattr(image, "__array__"):
-            raise SourceError(
-                f"it is {type(image).__name__}, not a Pillow image, an array, a tensor, bytes or a path"
-            )
-        array = np.asarray(image)
-        if array.ndim == 1 and array.dtype == np.uint8:  # a file's bytes
-            return self._decode_if_unchanged(open_image(array.tobytes()))
-        is_tensor = hasattr(image, "requires_grad")
-        return _channels_last(array, self.options.layout, planar=is_tensor)
+    def _probe(self, first: int) -> Iterator[SizedValues]:
+        """Yields the first good item, and then a few others."""
+        for sample in first, *(other for other in probe_ids(len(self)) if other > first):
+            with contextlib.suppress(DataError):  # a bad item is reported when a batch needs it
+                item = self.item(sample, 0)
+                yield SizedValues(item.others, size_of(self.open(item.image)))
 
-    def _decode_if_unchanged(self, image: EncodedImage) -> EncodedImage | NDArray[Any]:
-        """Returns the image's stored numbers if the colour format is `UNCHANGED`, or else the image."""
-        if self.options.color_format is ColorFormat.UNCHANGED:
-            return unchanged_pixels(image)
-        return image
+    def open(self, value: Any) -> EncodedImage | NDArray[Any]:
+        """Returns an item's image as an `EncodedImage`, or as an array of (height, width, channels)."""
+        options = self.options
+        image = opened(value)
+        if isinstance(image, EncodedImage):
+            return unchanged_pixels(image) if options.color_format is ColorFormat.UNCHANGED else image
+        pixels = channels_last(image, options.layout, planar=is_tensor(value))
+        pixels = pixels.astype(image_dtype(pixels.dtype), copy=False)
+        return ArrayImage(pixels) if options.as_files else pixels
 
     def _checked_label(self, given: Any) -> NDArray[Any]:
         """Returns a label as an array, or raises `SourceError` if it is unlike the first item's label."""
@@ -174,21 +203,15 @@ class ItemSource(PixelSource):
         """Raises `SourceError` if an image is unlike the first item's, or is not of the stated `size`."""
         if isinstance(image, EncodedImage) != self.encoded:
             raise SourceError("a data set holds arrays or images, but this one has both")
-        if isinstance(image, EncodedImage):
-            # EXIF orientations from 5 on swap the sides.
-            size = (image.width, image.height) if image.orientation >= 5 else (image.height, image.width)
-        else:
-            size = image.shape[:2]
+        if not isinstance(image, EncodedImage):
             self.pixel_type.check(image, self.options.normalized)
-        if self.options.size not in (None, size):
+        if self.options.size not in (None, size := size_of(image)):
             raise SourceError(f"its height and width are {size}, but `size` is {self.options.size}")
 
 
 @dataclass(frozen=True, eq=False)
 class ItemField(Field):
-    """A part of an item. `ItemSource.read_items` gives all such fields of a sample together."""
-
-    items: ItemSource
+    """An item's image. `ItemSource.read_items` gives it together with the item's other fields."""
 
 
 def unchanged_pixels(image: EncodedImage) -> NDArray[Any]:
@@ -196,17 +219,8 @@ def unchanged_pixels(image: EncodedImage) -> NDArray[Any]:
     return upright(to_kernel_dtype(image.stored_values()), image.orientation)
 
 
-def _channels_last(array: NDArray[Any], layout: Layout | None, planar: bool) -> NDArray[Any]:
-    """Returns an array as (height, width, channels), in a type that kernels read.
-
-    `planar` says whether the channels are taken to come first if no `layout` is given.
-    """
-    if array.ndim not in (2, 3):
-        raise SourceError(f"an image has two or three axes, but this has the shape {array.shape}")
-    if array.ndim == 3 and (planar if layout is None else layout is Layout.NCHW):
-        array = array.transpose(1, 2, 0)
-    array = np.atleast_3d(array)
-    if layout is None and array.shape[2] > 4 and array.shape[1 if planar else 0] <= 4:
-        raise SourceError(f"it would have {array.shape[2]} channels; say where they are: `nchw` or `nhwc`")
-    check_size(array.shape[1], array.shape[0] if array.size else 0)  # an array with no channels is empty too
-    return array.astype(image_dtype(array.dtype), copy=False)
+def size_of(image: EncodedImage | NDArray[Any]) -> Size:
+    """Returns an image's height and width once it is upright."""
+    if not isinstance(image, EncodedImage):
+        return image.shape[0], image.shape[1]
+    return (image.width, image.height) if image.orientation >= 5 else (image.height, image.width)

@@ -98,54 +98,20 @@ class MaskFiles:
         count = len(self._masks)
         if len(classes) > 2 or self._always_colors:
             return IGNORED
-        probes = list(self._summaries(probe_ids(count)))
-        if any(highest > IGNORED for highest, _ in probes):
-            raise GraphError(f"the masks have ids above {IGNORED}, so that may be one too; {PADDING_ADVICE}")
         # Unless the classes are known to be two, a third may be in any one file.
-        object_ids: set[int] = set()
-        for highest, is_binary in itertools.chain(probes, () if classes else self._summaries(range(count))):
-            object_ids |= {highest} - {0}
-            if not is_binary or not (object_ids <= {1} or object_ids <= {255}):
-                return IGNORED
-        return 0
-
-    def _summaries(self, samples: Iterable[int]) -> Iterator[tuple[int, bool]]:
-        """Yields each readable mask's highest id, and whether the mask has no other id except 0."""
-        for ids in self._skipping_bad(self._read, samples):
-            highest = int(ids.max())
-            yield highest, bool(np.count_nonzero(ids) == np.count_nonzero(ids == (highest or 1)))
+        others = self._skipping_bad(self._read, () if classes else range(count))
+        return padding_for(self._skipping_bad(self._read, probe_ids(count)), others)
 
     def _read(self, sample: int) -> NDArray[Any]:
         """Reads a mask file, works out how it holds its ids, and returns them."""
-        name = self._masks.name(sample)
         with opened(self._masks, sample) as image:
-            if image.lossy:
-                raise SourceError(
-                    "it has the lossy compression of a JPEG, which invents ids; save masks as PNG"
-                )
-            values = (
-                image.decode(None, "rgb").pixels
-                if self._always_colors
-                else to_kernel_dtype(image.stored_values())
+            return ids_in(
+                image,
+                self._colors,
+                self._always_colors,
+                lambda: self._are_colored,
+                lambda: self._are_in_alpha,
             )
-        if values.shape[2] > 4 or (values.shape[2] in (2, 4) and image.bands_lack_alpha):
-            raise SourceError(f"{name} has {values.shape[2]} bands, but a mask has one id for each pixel")
-        colors, alpha = _colors_and_alpha(values)
-        is_rgb = colors.shape[2] == 3 and colors.dtype == np.uint8
-        if self._colors and is_rgb and (self._always_colors or _is_colored(colors) or self._are_colored):
-            return self._colors.ids_of(colors, name)
-        in_alpha = (
-            alpha is not None and _is_one_color(colors) and (_has_transparency(alpha) or self._are_in_alpha)
-        )
-        if not in_alpha and _is_colored(colors):
-            raise SourceError(f"{name} holds colours, not ids; give the reader their `color_map`")
-        ids = np.ascontiguousarray(alpha if in_alpha else colors[..., 0])
-        if ids.dtype.kind == "f":
-            if not np.isfinite(ids).all() or (ids != np.rint(ids)).any():
-                raise SourceError(f"{name} holds fractions or NaN, not ids")
-            with prefix_errors(name):
-                ids = to_kernel_dtype(ids.clip(-(2.0**62), 2.0**62).astype(np.int64))
-        return self._colors.renumbered(ids) if self._colors else ids
 
     @functools.cached_property
     def _are_colored(self) -> bool:
@@ -184,6 +150,65 @@ class MaskFiles:
                 raise
             except DataError:  # a bad file is reported when a batch needs it
                 continue
+
+
+def ids_in(
+    mask: EncodedImage,
+    color_map: ColorMap | None = None,
+    always_colors: bool = False,
+    others_are_colored: Callable[[], bool] = bool,
+    others_are_in_alpha: Callable[[], bool] = bool,
+) -> NDArray[Any]:
+    """Works out how a mask file holds its ids, and returns them as (height, width).
+
+    `MaskFiles` explains the colours. The last two arguments settle what this file alone leaves open.
+
+    Raises:
+        DataError: The file is damaged, or holds no ids. The message does not name it.
+    """
+    if mask.lossy:
+        raise SourceError("it has the lossy compression of a JPEG, which invents ids; save masks as PNG")
+    values = mask.decode(None, "rgb").pixels if always_colors else to_kernel_dtype(mask.stored_values())
+    if values.shape[2] > 4 or (values.shape[2] in (2, 4) and mask.bands_lack_alpha):
+        raise SourceError(f"it has {values.shape[2]} bands, but a mask has one id for each pixel")
+    colors, alpha = _colors_and_alpha(values)
+    is_rgb = colors.shape[2] == 3 and colors.dtype == np.uint8
+    if color_map and is_rgb and (always_colors or _is_colored(colors) or others_are_colored()):
+        return color_map.ids_of(colors, "it")
+    in_alpha = (
+        alpha is not None and _is_one_color(colors) and (_has_transparency(alpha) or others_are_in_alpha())
+    )
+    if not in_alpha and _is_colored(colors):
+        raise SourceError("it holds colours, not ids; give the reader their `color_map`")
+    ids = np.ascontiguousarray(alpha if in_alpha else colors[..., 0])
+    if ids.dtype.kind == "f":
+        if not np.isfinite(ids).all() or (ids != np.rint(ids)).any():
+            raise SourceError("it holds fractions or NaN, not ids")
+        ids = to_kernel_dtype(ids.clip(-(2.0**62), 2.0**62).astype(np.int64))
+    return color_map.renumbered(ids) if color_map else ids
+
+
+def padding_for(probes: Iterable[NDArray[Any]], others: Iterable[NDArray[Any]] = ()) -> int:
+    """Returns the id for pixels outside the image: 0 if all these masks are binary, and else `IGNORED`.
+
+    Raises:
+        GraphError: The `probes` have ids above `IGNORED`, so that `IGNORED` may be a class too.
+    """
+    summaries = [*map(_summary, probes)]
+    if any(highest > IGNORED for highest, _ in summaries):
+        raise GraphError(f"the masks have ids above {IGNORED}, so that may be one too; {PADDING_ADVICE}")
+    object_ids: set[int] = set()
+    for highest, is_binary in itertools.chain(summaries, map(_summary, others)):
+        object_ids |= {highest} - {0}
+        if not is_binary or not (object_ids <= {1} or object_ids <= {255}):
+            return IGNORED
+    return 0
+
+
+def _summary(ids: NDArray[Any]) -> tuple[int, bool]:
+    """Returns a mask's highest id, and whether it has no other id except 0."""
+    highest = int(ids.max())
+    return highest, bool(np.count_nonzero(ids) == np.count_nonzero(ids == (highest or 1)))
 
 
 def _colors_and_alpha(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:

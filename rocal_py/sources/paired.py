@@ -7,8 +7,9 @@ extension.
 import os
 import posixpath
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,23 @@ from rocal_py.sources.annotations import Annotations
 from rocal_py.sources.class_folders import list_tree
 from rocal_py.sources.classes import class_names
 from rocal_py.sources.color_maps import color_map_in, read_color_map
-from rocal_py.sources.encoded import FileField
-from rocal_py.sources.fields import Field
+from rocal_py.sources.fields import Field, MaskField
 from rocal_py.sources.files import ListedSource
-from rocal_py.sources.listing import Listing
+from rocal_py.sources.item_kinds import kind_by_name
+from rocal_py.sources.layers import FILE_PATTERNS, LayerFiles
+from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing
 from rocal_py.sources.masks import MaskFiles
 from rocal_py.sources.storage import PathLike, existing_folder, join
+
+
+class FieldFolder(NamedTuple):
+    """The folder that has a field's file for each image."""
+
+    root: str
+    kind: Literal["image", "mask", "depth", "flow"] | None = None
+    """By default a name such as `depth` tells it, and any other field is an image."""
+    suffix: str = ""
+    normalized: bool | None = None
 
 
 def stem_key(stem: str) -> str:
@@ -98,10 +110,11 @@ class FilesByStem:
 
 
 class PairedSource(ListedSource):
-    """A data set whose images each have a mask, further images, or both.
+    """A data set whose images each have a file in some other folders: masks, further images, depth or flow.
 
-    Every image must have exactly one file in `mask_root` and in each of `paired_roots`, and the reverse. The
-    further images are the fields `paired0`, `paired1` and so on. The arguments are those of `readers.paired`.
+    Every image must have exactly one file in each folder, and the reverse. Those of `mask_root` are the field
+    `mask`, and those of `paired_roots` the fields `paired0`, `paired1` and so on. The arguments are those of
+    `readers.paired`.
     """
 
     def __init__(
@@ -110,6 +123,7 @@ class PairedSource(ListedSource):
         mask_root: PathLike | None = None,
         paired_roots: Sequence[PathLike] = (),
         *,
+        fields: Mapping[str, FieldFolder] = {},
         image_suffix: str = "",
         mask_suffix: str = "",
         paired_suffixes: Sequence[str] = (),
@@ -117,48 +131,82 @@ class PairedSource(ListedSource):
         color_map: Any = None,
         subset: str | None = None,
     ) -> None:
-        if not file_root or not (mask_root or paired_roots):
-            raise SourceError("give `file_root`, and `mask_root` or `paired_roots`")
+        if not file_root or not (mask_root or paired_roots or fields):
+            raise SourceError("give `file_root`, and `mask_root` or `fields`")
         if paired_suffixes and len(paired_suffixes) != len(paired_roots):
             raise SourceError("give one of `paired_suffixes` for each of `paired_roots`")
-        images = FilesByStem(existing_folder(file_root, "file_root"), "image", image_suffix, subset=subset)
-        masks = (
-            [FilesByStem(existing_folder(mask_root, "mask_root"), "mask", mask_suffix, subset=subset)]
+        folders = (
+            {"mask": FieldFolder(existing_folder(mask_root, "mask_root"), "mask", mask_suffix)}
             if mask_root
-            else []
+            else {}
         )
-        further = [
-            FilesByStem(existing_folder(root, "paired_roots"), "paired image", suffix, subset=subset)
-            for root, suffix in zip(paired_roots, paired_suffixes or [""] * len(paired_roots), strict=True)
-        ]
-        # Where the images share a folder with their partners, those were listed as images too.
-        partner_paths = {partner.path(stem) for partner in masks + further for stem in partner.names}
-        images.names = {
-            stem: name for stem, name in images.names.items() if images.path(stem) not in partner_paths
-        }
-        if not images.names:
-            raise SourceError(f"{images.root} is paired with itself; tell its files apart with a suffix")
-        for partner in masks + further:
-            partner.require(images)
-            images.require(partner)
+        suffixes = paired_suffixes or [""] * len(paired_roots)
+        for index, (root, suffix) in enumerate(zip(paired_roots, suffixes, strict=True)):
+            folders[f"paired{index}"] = FieldFolder(
+                existing_folder(root, "paired_roots"), "image", suffix, True
+            )
+        for name, folder in fields.items():
+            if name in (*folders, "image", "labels"):
+                raise SourceError(f"`fields` cannot have '{name}', since the reader has such a field already")
+            folders[name] = folder._replace(root=existing_folder(folder.root, name), kind=_kind(name, folder))
+        images = FilesByStem(existing_folder(file_root, "file_root"), "image", image_suffix, subset=subset)
+        partners = _partners(images, folders, subset)
         names = class_names(classes)
-        mask_files = None
-        if masks:
-            map_folders = masks[0].root, os.path.dirname(masks[0].root.rstrip("/"))
+        colors = None
+        if "mask" in folders:
+            map_folders = (root := folders["mask"].root), os.path.dirname(root.rstrip("/"))
             colors = color_map_in(*map_folders) if color_map is None else read_color_map(color_map)
             names = names or (colors.names if colors else ())
             colors = colors and colors.numbered_as(names)
-            mask_files = MaskFiles(
-                masks[0].source(images.names), self, colors, always_colors=color_map is not None
-            )
         super().__init__(images.root, images.listing(images.names), names)
-        self.annotations = Annotations(
-            image_ids=np.arange(len(self)),
-            semantic_mask=mask_files.ids if mask_files else None,
-            mask_padding=mask_files.padding if mask_files else None,
-        )
-        self._further = [partner.source(images.names) for partner in further]
+        self.annotations = Annotations(image_ids=np.arange(len(self)))
+        self._further: dict[str, Field] = {}
+        for name, folder in folders.items():
+            files = partners[name].source(images.names)
+            if folder.kind != "mask":
+                layers = LayerFiles(
+                    folder.kind or "image", files, self, folder.normalized, name not in fields
+                )
+                self._further[name] = layers.field
+            elif name == "mask":
+                masks = MaskFiles(files, self, colors, always_colors=color_map is not None)
+                self.annotations = replace(
+                    self.annotations, semantic_mask=masks.ids, mask_padding=masks.padding
+                )
+            else:  # the classes and their colours are not its own
+                masks = MaskFiles(files, images.source(images.names), None)
+                self._further[name] = MaskField("mask", masks.ids, masks.padding)
 
     def _own_fields(self) -> dict[str, Field]:
-        further = {f"paired{index}": FileField("image", files) for index, files in enumerate(self._further)}
-        return super()._own_fields() | further
+        return super()._own_fields() | self._further
+
+
+def _kind(name: str, folder: FieldFolder) -> Any:
+    usual = kind_by_name(name)
+    return folder.kind or (usual if usual in ("mask", "depth", "flow") else "image")
+
+
+def _partners(
+    images: FilesByStem, folders: Mapping[str, FieldFolder], subset: str | None
+) -> dict[str, FilesByStem]:
+    """Lists each field's files, and checks that they pair with the images, from which it removes them."""
+    any_file = [*(f"*{suffix}" for suffix in IMAGE_SUFFIXES), *FILE_PATTERNS]
+    partners = {
+        name: FilesByStem(root, "mask", suffix, subset=subset)
+        if kind == "mask"
+        else FilesByStem(
+            root, "paired image" if kind == "image" else f"{kind} file", suffix, any_file, subset
+        )
+        for name, (root, kind, suffix, _) in folders.items()
+    }
+    # Where the images share a folder with their partners, those were listed as images too.
+    partner_paths = {partner.path(stem) for partner in partners.values() for stem in partner.names}
+    images.names = {
+        stem: name for stem, name in images.names.items() if images.path(stem) not in partner_paths
+    }
+    if not images.names:
+        raise SourceError(f"{images.root} is paired with itself; tell its files apart with a suffix")
+    for partner in partners.values():
+        partner.require(images)
+        images.require(partner)
+    return partners

@@ -1,12 +1,14 @@
 """Works out the type of a data set's pixels: their channels, their dtype and the value of white."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.errors import DataError, SourceError
+
+Result = TypeVar("Result")
 
 IMAGE_DTYPES = ("uint8", "uint16", "int16", "float16", "float32")
 LARGEST_EXACT = 2**24
@@ -120,6 +122,17 @@ def probe_images(read: Callable[[int], NDArray[Any]], count: int) -> list[NDArra
     if not images:
         raise errors[0]
     return images
+
+
+def first_readable(read: Callable[[int], Result], count: int) -> Result:
+    """Returns what `read` gives for the first good sample of `probe_ids`, or raises its first error."""
+    errors = []
+    for sample in probe_ids(count):
+        try:
+            return read(sample)
+        except DataError as error:  # a bad file is reported when a batch needs it
+            errors.append(error)
+    raise errors[0]
 
 
 def image_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:

@@ -10,7 +10,6 @@ from PIL import Image
 from rocal_py.errors import DecodeError, SourceError
 from rocal_py.ops.readers.annotated import paired, voc, yolo
 from rocal_py.samples import sample_data, sample_masks
-from rocal_py.sources.masks import read_values
 from tests.helpers import write_files
 
 XML = """<?xml version="1.0" encoding="UTF-8"?>
@@ -225,7 +224,7 @@ def test_suffixes_accents_and_depth(tmp_path):
     )
     assert (len(source), source.read(0)) == (1, b"photo")
     assert source.annotations.semantic_mask(0, (1, 1)).tolist() == [[4]]
-    assert read_values(source.fields["paired0"].files, 0).tolist() == [[1.5]]
+    assert source.fields["paired0"].open(0).stored_values().tolist() == [[[1.5]]]
 
 
 @pytest.mark.parametrize(

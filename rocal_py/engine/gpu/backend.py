@@ -96,7 +96,7 @@ class GpuBackend(Backend):
     def __init__(self, source: Source, found: Survey, fallback: UploadingBackend) -> None:
         super().__init__(fallback.fetcher, fallback.settings, fallback.stats)
         self.fallback = fallback
-        self._has_annotations = source.annotations is not None
+        self._has_annotations = source.is_annotated
         self.cpu_nodes = found.cpu_nodes
         self._uses = found.uses
         self._programs = Programs(found.uses)

@@ -14,6 +14,7 @@ from rocal_py.engine.tensors import allocate_pinned, is_from_torch, to_tensor
 from rocal_py.graph.nodes import Output
 from rocal_py.graph.settings import Settings
 from rocal_py.kernels.gpu.linking import ARENA, BUFFER_SHIFT
+from rocal_py.lowering.data import settled
 from rocal_py.lowering.image import Image
 
 _FIRST_BUFFER = ARENA + 1
@@ -45,7 +46,7 @@ class _Part(NamedTuple):
     def stage(self) -> None:
         """Moves the outputs that are on the host to `uploads`."""
         for slot in [slot for slot in self.slots if isinstance(slot, int)]:
-            self.uploads[slot] = _staged(self.slots.pop(slot))
+            self.uploads[slot] = _staged(settled(self.slots.pop(slot)))
 
 
 class Launch:
@@ -158,19 +159,26 @@ class GpuCollator(UploadingCollator):
 
 def _staged(value: Any) -> _Staged:
     """Copies an output to pinned memory. The arrays in a list of samples go together."""
-    if isinstance(value, np.ndarray | np.generic):
+    if _is_numeric(value):
         pinned = to_tensor(value if is_from_torch(value) else _joined([value]).reshape(value.shape))
         return lambda upload: upload(pinned)
-    if not isinstance(value, list):
+    if isinstance(value, dict):
+        parts = {key: _staged(part) for key, part in value.items()}
+        return lambda upload: {key: part(upload) for key, part in parts.items()}
+    if not isinstance(value, list) or all(isinstance(row, str | int | float) for row in value):
         return lambda _: value
-    if value and isinstance(value[0], dict):
+    if all(isinstance(row, dict) and row and row.keys() == value[0].keys() for row in value):
         columns = {key: _staged([row[key] for row in value]) for key in value[0]}
         return lambda upload: _rows({key: column(upload) for key, column in columns.items()})
-    if value and all(isinstance(row, np.ndarray) and row.dtype == value[0].dtype for row in value):
+    if all(_is_numeric(row) and row.dtype == value[0].dtype for row in value):
         flat, shapes = to_tensor(_joined(value)), [row.shape for row in value]
         return lambda upload: _split(upload(flat), shapes)
     items = [*map(_staged, value)]
     return lambda upload: [item(upload) for item in items]
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufV"
 
 
 def _joined(arrays: list[Any]) -> NDArray[Any]:

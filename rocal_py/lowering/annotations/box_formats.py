@@ -1,16 +1,12 @@
 """Boxes as an op's output, and the formats that their four numbers can have."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from rocal_py.lowering.annotations.points import Floats
 from rocal_py.lowering.chunk import Column
 from rocal_py.lowering.image import Image
-
-BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
-"""Two corners; the top left corner and the size; or the centre and the size."""
 
 
 @dataclass(frozen=True)

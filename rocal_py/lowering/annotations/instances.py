@@ -17,6 +17,7 @@ from rocal_py.lowering.annotations.points import (
     ProjectiveMapper,
     areas,
     clipped,
+    mapper_of,
     sizes_xy,
 )
 from rocal_py.lowering.image import Image, Move
@@ -79,7 +80,8 @@ class ObjectRows(NamedTuple):
     def take(self, which: NDArray[Any]) -> "ObjectRows":
         """Returns the rows that an array of indices or of booleans selects."""
         rows = np.flatnonzero(which) if which.dtype == bool else which
-        return ObjectRows(*(column.take(rows, axis=0) for column in self))
+        columns: list[Any] = [column.take(rows, axis=0) for column in self]
+        return ObjectRows(*columns)
 
     def with_outlines(self) -> "ObjectRows":
         """Returns the rows with points in `outlines`, if only NaN."""
@@ -184,7 +186,7 @@ class Instances:
         owners = rows.owners
         if not len(owners):
             return replace(self)
-        mapper = NonlinearMapper(move) if move.curve else ProjectiveMapper(move)
+        mapper = mapper_of(move)
         sides = sizes_xy(move.after)[owners]
         unclipped, mapped_share, area_scale = mapper.boxes(rows.boxes, owners)
         unclipped, outlines = _tighten_to_outlines(mapper, rows, unclipped)
@@ -211,6 +213,7 @@ class Instances:
     def _mirrored_order(self, labels: Integers) -> Integers:
         """Returns, for objects of these classes, the order of the keypoints once left and right swap."""
         flips = self.annotations.keypoint_flips
+        labels = labels if flips is None or len(flips) > 1 else np.zeros_like(labels)
         if flips is None or (flips[labels] == UNKNOWN).any():
             raise GraphError(
                 "it mirrors keypoints, but the data set does not say which are left and right; list the "

@@ -31,8 +31,7 @@ class Labels:
             what = self.spatial_hint or f"of shape {self.rows.shape[1:]}"
             raise GraphError(
                 f"it moves the image, but not its label {what}, which may be a mask, boxes or points; "
-                "read those with readers.paired, coco, voc or yolo. Give any other label flat, and in a data "
-                "set as {'image': ..., 'label': ...}"
+                "give its kind in the `fields` of readers.dataset, or use readers.paired, coco, voc or yolo"
             )
         return self
 

@@ -1,49 +1,60 @@
 """Reads class masks, instance masks and paired images, and moves them as their image has been moved."""
 
-import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.codecs.image import upright
-from rocal_py.errors import GraphError, SourceError
-from rocal_py.lowering.annotations.history import history_of, moved_layer
+from rocal_py.errors import GraphError
+from rocal_py.lowering.annotations.history import history_of, moved_layer, origins_of
 from rocal_py.lowering.annotations.instances import Instances, instances_of, with_instances
 from rocal_py.lowering.annotations.mask_codes import add_mask, measure_codes, spread_codes
 from rocal_py.lowering.chunk import Chunk, Evaluator
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.materialize import materialize
 from rocal_py.plan.format import Format
-from rocal_py.sources.annotations import IGNORED, CutoutReader, Integers, Size, check_size
+from rocal_py.primitives import memory
+from rocal_py.sources.annotations import IGNORED, Integers, Size
 from rocal_py.sources.base import Source
-from rocal_py.sources.encoded import EncodedSource
-from rocal_py.sources.fields import InstanceMaskField, MaskField
-from rocal_py.sources.masks import PADDING_ADVICE, opened, read_values
-from rocal_py.sources.pixel_types import PixelType, probe_images, to_kernel_dtype
-
-_formats: weakref.WeakKeyDictionary[EncodedSource, Format] = weakref.WeakKeyDictionary()
-"""The format of each set of paired files. Finding it reads a file, so it is kept."""
+from rocal_py.sources.fields import Field, InstanceMaskField, MaskField, names_of_kind
+from rocal_py.sources.masks import PADDING_ADVICE
+from rocal_py.types import Layout
 
 
-def class_ids(image: Image, source: Source, field: MaskField) -> Image:
-    """Returns the image's class mask: the class id of each pixel, as an image of one channel."""
+def class_ids(image: Image, name: str) -> Image:
+    """Returns one of the image's class masks: each pixel's class id as int64, or a mask's own floats."""
+    chunk = origins_of(image)[0].chunk
+    field = cast(MaskField, chunk.fields.by_name[name])
+    classes = chunk.source.classes if chunk.source else ()
 
     def padding() -> int:
         """Returns the id that pads the mask where an op's fill names none."""
-        if len(source.classes) > IGNORED + 1 and source.classes[IGNORED]:
+        if len(classes) > IGNORED + 1 and classes[IGNORED] and field.find_padding() == IGNORED:
             raise GraphError(
-                f"padding would be the class '{source.classes[IGNORED]}', which has the id {IGNORED}; "
+                f"padding would be the class '{classes[IGNORED]}', which has the id {IGNORED}; "
                 + PADDING_ADVICE
             )
         return field.find_padding()
 
     # Signed, for fills such as -100. A graph is checked with no samples, and then any fill must pass.
-    dtype = "int16" if len(image.steps) else "int32"
-    format = Format(1, dtype, max_value=None, mask_padding=padding)
-    return moved_layer(image, lambda sample, size, _: field.read(sample, size), format)
+    dtype = "float32" if field.holds_floats else "int16" if len(image.steps) else "int32"
+    format = Format(
+        field.channels,
+        dtype,
+        max_value=None,
+        layout=Layout.NCHW if field.channels > 1 else Layout.NHWC,
+        mask_padding=padding,
+    )
+    ids = moved_layer(
+        image, lambda fields, row, size, _: cast(MaskField, fields[name]).read(row, size), format
+    )
+    return (
+        ids
+        if field.holds_floats
+        else ids.then(memory.convert, replace(ids.format, dtype="int64"), exact=True)
+    )
 
 
 class _MovedMasks(NamedTuple):
@@ -104,16 +115,16 @@ def fitted(image: Image, chunk: Chunk, evaluator: Evaluator) -> Image:
 
 def _move_masks(image: Image, wanted: NDArray[np.bool_], chunk: Chunk, evaluator: Evaluator) -> _MovedMasks:
     """Reads the instance masks and moves them now. A result for all samples is kept in the chunk."""
-    read_cutouts = _cutout_reader(chunk.source)
+    name = _cutout_field(chunk.source)
     history = history_of(image)
     if history in chunk.moved_masks:
         return cast(_MovedMasks, chunk.moved_masks[history])
     parents = [0]  # code 0 is the empty set, and adds no object
     keys = [-1]
 
-    def read(sample: int, size: Size, first_key: int) -> NDArray[Any]:
+    def read(fields: Mapping[str, Field], row: int, size: Size, first_key: int) -> NDArray[Any]:
         codes = np.zeros(size, np.int32)
-        for key, cutout in enumerate(read_cutouts(sample, size), first_key):
+        for key, cutout in enumerate(cast(InstanceMaskField, fields[name]).read(row, size), first_key):
             new_parents = add_mask(cutout.mask, codes, cutout.x, cutout.y, len(parents))
             parents.extend(new_parents.tolist())
             keys.extend([key] * len(new_parents))
@@ -130,13 +141,15 @@ def _move_masks(image: Image, wanted: NDArray[np.bool_], chunk: Chunk, evaluator
 
 def union_mask(image: Image, keys: Integers, source: Source | None) -> Image:
     """Returns a mask that is 1 on the objects with these keys, and 0 elsewhere."""
-    read_cutouts = _cutout_reader(source)
+    name = _cutout_field(source)
 
-    def read(sample: int, size: Size, first_key: int) -> NDArray[Any]:
+    def read(fields: Mapping[str, Field], row: int, size: Size, first_key: int) -> NDArray[Any]:
         union = np.zeros(size, np.uint8)
         in_this_image = keys >> 32 == first_key >> 32  # see `first_keys`
         chosen = set(keys[in_this_image].tolist())
-        for key, cutout in enumerate(read_cutouts(sample, size) if chosen else (), first_key):
+        for key, cutout in enumerate(
+            cast(InstanceMaskField, fields[name]).read(row, size) if chosen else (), first_key
+        ):
             if key in chosen:
                 union[cutout.window] |= cutout.mask
         return union
@@ -144,47 +157,10 @@ def union_mask(image: Image, keys: Integers, source: Source | None) -> Image:
     return moved_layer(image, read, Format(1, blank=True))
 
 
-def paired_image(image: Image, source: Source, files: EncodedSource, nearest: bool | None) -> Image:
-    """Returns each sample's paired image, such as a depth map, moved as `image` has been.
-
-    Args:
-        image: The image whose geometry to follow.
-        source: The data set, which names samples in error messages.
-        files: The paired files. Each must have the size of its image, and the first readable file's format.
-        nearest: Whether to sample the nearest pixel and pad with 0. None means only for one channel.
-
-    Raises:
-        DataError: A paired file cannot be read, or has the wrong size or format.
-    """
-    if files not in _formats:
-        _formats[files] = _format_of(probe_images(lambda sample: read_values(files, sample), len(files))[0])
-    format = _formats[files]
-    history = history_of(image)
-    nearest = format.channels == 1 if nearest is None else nearest
-
-    def read(sample: int, size: Size, _: int) -> NDArray[Any]:
-        with opened(files, sample) as encoded:
-            values = to_kernel_dtype(encoded.stored_values())
-        if history and history.origins[0].upright:
-            values = upright(values, encoded.orientation)
-        name = files.name(sample)
-        check_size(source.name(sample), size, f"its partner {name}", (values.shape[0], values.shape[1]))
-        if _format_of(values) != format:
-            raise SourceError(f"{name} is {_format_of(values)}, but {files.name(0)} is {format}")
-        return values
-
-    blank = nearest or format.channels != image.format.channels
-    return replace(moved_layer(image, read, replace(format, blank=blank), nearest), format=format)
-
-
-def _format_of(values: NDArray[Any]) -> Format:
-    return Format(*PixelType.of([np.atleast_3d(values)], normalized=True))
-
-
-def _cutout_reader(source: Source | None) -> CutoutReader:
-    """Returns the function that reads a sample's instance masks, or raises if the data set has none."""
-    if not (field := source and source.field("instance_masks", InstanceMaskField)):
+def _cutout_field(source: Source | None) -> str:
+    """Returns the name of the field of instance masks, or raises if the data set has none."""
+    if not (names := names_of_kind(source.fields if source else {}, "instance_masks")):
         raise GraphError(
             "the data set gives no instance masks; give its reader `masks: true` or `task: instances`"
         )
-    return field.read
+    return names[0]

@@ -164,6 +164,11 @@ class NonlinearMapper:
         return np.asarray(corrections / np.where(determinants == 0, np.inf, determinants)[..., None])
 
 
+def mapper_of(move: Move) -> ProjectiveMapper | NonlinearMapper:
+    """Returns the forward map of a geometric step."""
+    return NonlinearMapper(move) if move.curve else ProjectiveMapper(move)
+
+
 def _unit_grid(side: int) -> Floats:
     """Returns `side` × `side` points that cover the unit square evenly, edges included."""
     return np.indices((side, side)).reshape(2, -1).T / (side - 1)

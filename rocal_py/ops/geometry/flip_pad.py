@@ -7,6 +7,7 @@ import numpy as np
 
 from rocal_py.arguments import Fill, Flag, Fraction, Int, Random, Side, Size, Within
 from rocal_py.errors import GraphError
+from rocal_py.lowering.annotations.attach import before_padding
 from rocal_py.lowering.geometry import BLACK, crop_or_pad, flip_axes, swap_axes
 from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import op
@@ -66,7 +67,7 @@ def pad(
     min_size = image.known_min_size
     if not any(map(np.ndim, wanted)):
         min_size = max(min_size[0], wanted[0]), max(min_size[1], wanted[1])
-    return crop_or_pad(image, x, y, height, width, fill_value, min_size)
+    return crop_or_pad(before_padding(image), x, y, height, width, fill_value, min_size)
 
 
 @op

@@ -13,7 +13,7 @@ from rocal_py.lowering.chunk import STRICT, Strict
 from rocal_py.ops.declare import op
 from rocal_py.ops.readers.files import Classes, Subset
 from rocal_py.sources.base import Source
-from rocal_py.sources.paired import PairedSource
+from rocal_py.sources.paired import FieldFolder, PairedSource
 from rocal_py.sources.voc import Task, VocSource
 from rocal_py.sources.yolo import YoloSource
 
@@ -136,12 +136,17 @@ def paired(
     classes: Classes = None,
     color_map: Any = None,
     subset: Subset = None,
+    fields: dict[str, FieldFolder] | None = None,
 ) -> Source:
-    """Reads images with their class masks, or with further images such as depth, from parallel folders.
+    """Reads images with their masks, further images, depth or optical flow, from parallel folders.
 
-    The masks are in `mask_root`, and the further images in `paired_roots`. Files are matched by their stems:
-    their paths below those folders, without the extension. A file with no partner is an error. A suffix is
-    the end of a stem that only one kind of file has, such as `_mask` in `7_mask.png`.
+    The class masks are in `mask_root`. `fields` gives the folder of each other field, as in `{depth: PATH}`,
+    or more, as in `{right: {root: PATH, kind: image, suffix: _r}}`. A field's kind is `image`, unless it says
+    or is named `mask`, `depth` or `flow`. Images in `paired_roots` keep their stored values; see `paired`.
+
+    Files are matched by their stems: their paths below those folders, without the extension. A file with no
+    partner is an error. A suffix is the end of a stem that only one kind of file has, such as `_mask` in
+    `7_mask.png`.
 
     For masks in colour, `color_map` lists each class's red, green and blue, or is a text file of those and
     the names.
@@ -150,6 +155,7 @@ def paired(
         file_root,
         mask_root,
         paired_roots,
+        fields=fields or {},
         image_suffix=image_suffix,
         mask_suffix=mask_suffix,
         paired_suffixes=paired_suffixes,

@@ -18,6 +18,8 @@ from rocal_py.sources.cifar import open_cifar
 from rocal_py.sources.datasets import DatasetSource
 from rocal_py.sources.external import ExternalSource
 from rocal_py.sources.files import FileSource, ListedSource
+from rocal_py.sources.item_kinds import declared_kinds
+from rocal_py.sources.item_objects import BoxFormat, ObjectOptions
 from rocal_py.sources.items import ItemOptions
 from rocal_py.sources.listing import Listing
 from rocal_py.sources.storage import existing_folder
@@ -97,7 +99,7 @@ def tiff(
 @op("readers.dataset", role="reader")
 def dataset(
     *,
-    dataset: Any,
+    dataset: Any = None,
     keys: Annotated[tuple[str, ...], ScalarOrList] | None = None,
     classes: Classes = None,
     output_type: ColorFormat = ColorFormat.RGB,
@@ -105,19 +107,31 @@ def dataset(
     size: SharedSize | None = None,
     normalized: bool | None = None,
     thread_safe: bool = False,
+    fields: Any = None,
+    box_format: BoxFormat | None = None,
+    normalized_boxes: bool | None = None,
+    flip_pairs: Any = None,
 ) -> DatasetSource:
-    """Reads a map-style torch data set, or a sequence.
+    """Reads a map-style torch data set, a Hugging Face data set, or a sequence.
 
-    An item is an image, `(image, label)`, or a dict. `keys` names a dict's image and label: by default
-    `image` and `label`.
+    `fields` gives the kind of each part of an item, by its key or its position, as in `{image: image, seg:
+    mask, caption: data}`. A part of a part has a name such as `1.boxes`. Items with torchvision's
+    `tv_tensors` need no `fields`. Nor does an image, `(image, label)`, or a dict whose image and label `keys`
+    names: by default `image` and `label`.
 
     Pillow images, paths and files' bytes are decoded to `output_type`. Arrays and tensors are taken as they
     are: an array with its channels last and a tensor with its channels first, unless `layout` says otherwise.
     Items are fetched one at a time, unless the data set is `thread_safe`.
+
+    Boxes are `xyxy` in pixels, unless `box_format` or `normalized_boxes` says otherwise, and come out as they
+    went in. `flip_pairs` lists the keypoints that trade places in a mirror, as in `[[1, 2], [3, 4]]`.
+
+    With no `dataset`, the pipeline is a transform to call, and the other arguments describe what it is given.
     """
-    return DatasetSource(
-        dataset, ItemOptions(layout, size, normalized, output_type), keys, classes or (), thread_safe
-    )
+    objects = ObjectOptions(box_format, normalized_boxes, flip_pairs)
+    options = ItemOptions(layout, size, normalized, output_type, objects)
+    kinds = None if fields is None else declared_kinds(fields)
+    return DatasetSource(dataset, options, kinds, keys, classes or (), thread_safe)
 
 
 @op(role="reader")

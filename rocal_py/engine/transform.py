@@ -1,0 +1,176 @@
+"""Runs a pipeline on items that the caller brings, with no loader: `pipe(...)`, `collate` and `apply`."""
+
+import contextlib
+import copy
+import os
+import secrets
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rocal_py.engine.batch import Batch
+from rocal_py.engine.batch_maker import BatchMaker
+from rocal_py.engine.cpu_backend import CpuBackend, fetcher_for
+from rocal_py.engine.epochs import checked_uint32
+from rocal_py.engine.given_items import GivenItems, reading_options
+from rocal_py.engine.same_form import SameForm
+from rocal_py.engine.sampler import Sampler
+from rocal_py.engine.spec import BatchSpec
+from rocal_py.engine.stats import Stats
+from rocal_py.errors import GraphError, SourceError
+from rocal_py.graph.lowering import fitting_boxes, probe
+from rocal_py.graph.nodes import Graph
+from rocal_py.graph.settings import Settings
+from rocal_py.lowering.decode_deep import share_pixel_types
+from rocal_py.ops.sampling import Sampling
+from rocal_py.parameters.stream import Samples
+from rocal_py.sources.base import Source
+from rocal_py.sources.fields import look_up
+from rocal_py.sources.item_kinds import Kinds, declared_kinds, guessed_kinds
+from rocal_py.sources.item_objects import ObjectOptions, point_shape
+from rocal_py.system.forking import Lock
+from rocal_py.system.machine import job_rank, worker_seed
+
+_MAX_VARIANTS = 64
+
+
+class Request(NamedTuple):
+    """What a call says besides its items. `Pipeline.__call__` explains each."""
+
+    fields: Any = None
+    objects: ObjectOptions = ObjectOptions()
+    outputs: bool = False
+    inverse_transform: bool = False
+    images_only: bool = False
+    """Whether the result is a batch of the outputs that are images."""
+
+
+class _Variant(NamedTuple):
+    """All that is the same for calls whose items have one form."""
+
+    maker: BatchMaker
+    source: GivenItems
+    same_form: SameForm | None
+
+
+class CallCounter:
+    """Numbers a transform's calls, so that no two, in any thread, rank or worker, draw alike."""
+
+    def __init__(self, rank: int | None) -> None:
+        self._rank = rank
+        self._home = os.getpid()
+        self._copy = 0
+        self._count = 0
+        self._lock = Lock()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Makes each copy draw differently: a process pool unpickles the same state for each task."""
+        vars(self).update(state, _copy=secrets.randbits(62) + 1)
+
+    def next(self, seed: int) -> tuple[int, int]:
+        """Returns the seed and the occurrence that decide the next call's draws."""
+        with self._lock:
+            number = self._count
+            self._count += 1
+        # torch seeds each worker anew in each epoch. Any other fork has only its pid.
+        copy = worker_seed() or self._copy + (os.getpid() if os.getpid() != self._home else 0)
+        rank = job_rank()[0] if self._rank is None else self._rank
+        return seed + ((rank + (copy << 32)) << 32), number % 2**32
+
+
+class Transform:
+    """A pipeline's graph as a function of items. Any thread may call it.
+
+    Args:
+        graph: Its reader is bypassed.
+        settings: The pipeline's.
+        data: The pipeline's own data set, if it has one. Items are read as that one's are.
+    """
+
+    def __init__(self, graph: Graph, settings: Settings, data: Source | None) -> None:
+        self._graph = graph
+        self._settings = settings._replace(cache="none", device="cpu", on_error="raise")
+        self._data = data
+        self._counter = CallCounter(settings.rank)
+        self._variants: dict[Hashable, _Variant] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_variants": {}}
+
+    def run(self, items: Sequence[Any], request: Request, draw: int | None) -> tuple[Batch, SameForm | None]:
+        """Returns a batch of the items, and unless it has the pipeline's outputs, what gives it their form.
+
+        Raises:
+            GraphError: An op cannot take these items, or no output is an image.
+            DataError: An item is bad.
+        """
+        if not len(items):
+            raise SourceError("there are no items")
+        kinds = self._kinds(items[0], request)
+        key = _signature(items, kinds), repr(request)
+        if variant := self._variants.get(key):
+            with contextlib.suppress(SourceError):  # these items may only be of another form, such as grey
+                return self._run(variant, items, draw)
+        if len(self._variants) >= _MAX_VARIANTS:
+            self._variants = {}
+        variant = self._variants[key] = self._new_variant(items, kinds, request)
+        return self._run(variant, items, draw)
+
+    def _kinds(self, item: Any, request: Request) -> Kinds:
+        if request.images_only:
+            return {"": "image"}
+        reader = self._graph.reader
+        fields = request.fields or (reader.op.name == "readers.dataset" and reader.given.get("fields"))
+        return guessed_kinds(item, declared_kinds(fields) if fields else {})
+
+    def _run(
+        self, variant: _Variant, items: Sequence[Any], draw: int | None
+    ) -> tuple[Batch, SameForm | None]:
+        maker = copy.copy(variant.maker)
+        maker.source = variant.source.holding(items)
+        if self._data and variant.source.options.as_files:
+            share_pixel_types(self._data, maker.source)
+        seed = self._settings.seed or 0
+        seed, number = self._counter.next(seed) if draw is None else (seed, checked_uint32(draw, "`draw`"))
+        ids = np.arange(len(items))
+        samples = Samples(seed, ids, np.full(len(items), number), batch_first=(0, number))
+        spec = BatchSpec(samples, np.zeros(len(items), bool), maker.graph.snapshot())
+        return maker.make_batch(spec).batch, variant.same_form
+
+    def _new_variant(self, items: Sequence[Any], kinds: Kinds, request: Request) -> _Variant:
+        graph, settings = replace(self._graph, fitted=frozenset()), self._settings
+        if not (graph.main_images or request.outputs):
+            raise GraphError("none of the pipeline's outputs is an image")
+        options, classes = reading_options(graph, self._data, request.objects)
+        needs_labels = graph.pairs or request.outputs
+        source = GivenItems(items, options, kinds, classes, self._data, needs_labels)
+        if self._data:
+            share_pixel_types(self._data, source)
+        same_form = None
+        if request.images_only:
+            graph = graph.giving(graph.main_images)
+        elif not request.outputs:
+            same_form = SameForm(graph, source, items[0], request.inverse_transform)
+            graph = same_form.graph
+        graph = graph.giving(graph.outputs).pruned()
+        if "instance_masks" in kinds.values():
+            graph = fitting_boxes(graph, source, probe(graph, source))
+        sampler = Sampler(source, Sampling(shard=False), len(items), None)
+        maker = BatchMaker(
+            graph, source, sampler, CpuBackend(fetcher_for(source, settings), settings, Stats())
+        )
+        maker.source = empty = source.holding([])  # or these items would live on
+        return _Variant(maker, empty, same_form)
+
+
+def _signature(items: Sequence[Any], kinds: Kinds) -> Hashable:
+    """Returns what two calls must share to use one variant, since no check would notice a change."""
+    parts: list[Any] = [len(items)]
+    for name, kind in kinds.items():
+        value = None if kind == "data" else look_up(items[0], name)
+        parts += name, kind, type(value), getattr(value, "dtype", None), getattr(value, "ndim", None)
+        if kind == "keypoints":
+            parts.append(point_shape(name, [{name: look_up(item, name)} for item in items])[1:])
+    return tuple(parts)
