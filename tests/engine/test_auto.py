@@ -97,6 +97,58 @@ def test_what_fails_only_in_a_worker_stays_on_threads(caplog):
     )
 
 
+class Fragile:
+    """A data set whose item 41 is bad in every process but its own, once `failure` says how."""
+
+    def __init__(self):
+        self.owner = os.getpid()
+        self.failure = None
+        self.bad_everywhere = None
+
+    def __len__(self):
+        return len(IMAGES)
+
+    def __getitem__(self, item):
+        hold_the_gil()
+        fails = item == 41 and self.failure and os.getpid() != self.owner
+        if fails and self.failure == "crash":
+            os._exit(1)
+        if fails or item == self.bad_everywhere:
+            raise OSError("image file is truncated")
+        return IMAGES[item], 0
+
+
+def fragile_pipeline_on_processes(monkeypatch, on_error):
+    monkeypatch.syspath_prepend(os.getcwd())
+    data = Fragile()
+    pipe = built(
+        lambda: fn.readers.dataset(data, size=(4, 4))[0], batch_size=2, num_threads=2, on_error=on_error
+    )
+    run_until(pipe, uses_processes(pipe), 0)
+    return data, pipe
+
+
+@pytest.mark.parametrize(("failure", "on_error"), [("error", "raise"), ("error", "skip"), ("crash", "raise")])
+def test_a_sample_that_fails_only_in_a_worker_is_made_on_threads(monkeypatch, caplog, failure, on_error):
+    data, pipe = fragile_pipeline_on_processes(monkeypatch, on_error)
+    data.failure = failure
+    assert np.array_equal(np.concatenate([batch[0] for batch in pipe.batches()]), IMAGES)
+    assert caplog.text.count("stays on threads: a worker fails where this process does not") == 1
+    assert not pipe.stats()["bad_files"]
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+def test_a_sample_that_is_bad_everywhere_does_not_stop_the_processes(monkeypatch, caplog, on_error):
+    data, pipe = fragile_pipeline_on_processes(monkeypatch, on_error)
+    data.bad_everywhere = 41
+    if on_error == "raise":
+        with pytest.raises(rp.SourceError, match="item 41"):
+            fingerprints(pipe.batches())
+    else:
+        assert sum(len(batch[0]) for batch in pipe.batches()) == 63
+    assert "stays on threads" not in caplog.text
+
+
 def test_frequent_updates_are_followed_on_threads():
     gain = rp.create_float_parameter(1.0)
 

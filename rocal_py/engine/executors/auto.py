@@ -8,7 +8,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,10 +21,10 @@ from rocal_py.engine.executors.base import Executor, PendingBatch, Window
 from rocal_py.engine.executors.remote import RemoteExecutor
 from rocal_py.engine.executors.threads import ThreadExecutor
 from rocal_py.engine.executors.workers import Workers
-from rocal_py.engine.spec import BatchSpec
+from rocal_py.engine.spec import BatchResult, BatchSpec
 from rocal_py.engine.stats import STAGES
 from rocal_py.errors import RocalError, WorkerError
-from rocal_py.parameters.stream import Ids
+from rocal_py.parameters.stream import Ids, Samples
 from rocal_py.system.buffers import Allocate
 
 PATIENCE_SECONDS = 2.0
@@ -40,6 +40,7 @@ _MIN_GIL_DEMAND = 0.3
 """Threads lose little while, together, they want the GIL for less than this share of the time."""
 _FEW_THREADS, _BUSY_SHARE = 4, 0.93
 _CHECKED_SAMPLES = 32
+_FAILS_ONLY_THERE = "a worker fails where this process does not"
 
 
 class _Totals(NamedTuple):
@@ -64,6 +65,8 @@ class Choice:
         self.is_verified = False
         self.uses_processes = False
         """Whether the latest batch went to them."""
+        self._bad_here: set[int] = set()
+        """The samples that workers have passed over, and that have proved bad in this process too."""
         self._has_started = False
         self._since: _Totals | None = None
         self._starved_seconds = 0.0
@@ -74,18 +77,35 @@ class Choice:
             self._has_started = True
             arguments = threads, copies, [_first_samples(spec)]
             threading.Thread(target=self._start, args=arguments, name="rocal_py start", daemon=True).start()
-        if (pool := self.workers.pool) and pool.failure and not self.obstacle:
+        if (pool := self.workers.pool) and pool.failure:
             self.give_up(pool.failure)
         return bool(pool and not self.obstacle and (self.is_verified or pool.ready == pool.count))
 
     def give_up(self, cause: object) -> None:
         """Keeps the pipeline on threads from now on."""
-        self.obstacle = str(cause)
+        if self.obstacle:
+            return
+        self.obstacle = str(cause) or repr(cause)
         logging.getLogger("rocal_py").warning(
             "rocal_py: worker processes would be faster, but the pipeline stays on threads: %s", cause
         )
         if self.workers.pool:
             self.workers.pool.close()
+
+    def confirm_bad(self, bad_files: Mapping[int, str], spec: BatchSpec) -> None:
+        """Gives up if a sample that a worker's copy of the user's objects has failed on is good here."""
+        if not (bad_files and self.workers.has_users_objects):
+            return
+        batch = spec.samples
+        for sample in bad_files.keys() - self._bad_here:
+            alone = Samples.single(batch.seed, sample, batch.epoch, 0, batch.step)
+            try:
+                self.maker.make_batch(BatchSpec(alone, np.zeros(1, bool), spec.parameters))
+            except Exception:
+                self._bad_here.add(sample)
+            else:
+                self.give_up(f"{_FAILS_ONLY_THERE}: {bad_files[sample]}")
+                return
 
     def _start(self, threads: int, copies: bool, rehearsal: Sequence[BatchSpec]) -> None:
         try:
@@ -162,7 +182,8 @@ class AutoExecutor(Executor):
         remote = self._trusted_remote(specs[0]) if is_calm else None
         self._choice.uses_processes = remote is not None
         self._current = remote or self._local
-        return self._current.submit(specs)
+        batches = self._current.submit(specs)
+        return [_RedoableBatch(batch, self._choice, self._local) for batch in batches] if remote else batches
 
     def read_ahead(self, ids: Ids) -> None:
         self._current.read_ahead(ids)
@@ -184,7 +205,7 @@ class AutoExecutor(Executor):
                 choice.workers.has_users_objects and time.monotonic() >= self._next_check
             ):
                 self._verify(self._remote, _first_samples(spec))
-        except WorkerError as error:
+        except (WorkerError, OSError) as error:
             choice.give_up(error)
             return None
         return self._remote if choice.is_verified else None
@@ -199,7 +220,7 @@ class AutoExecutor(Executor):
         try:
             pending.wait()
         except Exception as error:
-            raise WorkerError(f"a worker fails where this process does not: {error}") from error
+            raise WorkerError(f"{_FAILS_ONLY_THERE}: {error}") from error
         if _contents(pending.result().batch) != _contents(expected):
             raise WorkerError(
                 "a worker makes other bytes, so your function or data set has its own state or randomness; "
@@ -207,6 +228,45 @@ class AutoExecutor(Executor):
             )
         self._choice.is_verified = True
         self._next_check = time.monotonic() + CHECK_SECONDS
+
+
+class _RedoableBatch(PendingBatch):
+    """A batch that is with a worker. Threads make it again if the worker fails, or is no longer trusted."""
+
+    def __init__(self, remote: PendingBatch, choice: Choice, local: ThreadExecutor) -> None:
+        self.spec = remote.spec
+        self._pending = remote
+        self._choice = choice
+        self._local = local
+        self._result: BatchResult | None = None
+
+    def wait(self) -> None:
+        if self._result:
+            return
+        failure = ""
+        try:
+            if not self._choice.obstacle:
+                self._choice.confirm_bad(self._receive().bad_files, self.spec)
+        except Exception as error:
+            failure = f"{_FAILS_ONLY_THERE}: {error}"
+        if failure or self._choice.obstacle:
+            self._result = None
+            (self._pending,) = self._local.submit([self.spec])
+            self._receive()  # an error that is not the worker's own is raised here
+            self._choice.give_up(failure)
+
+    def result(self) -> BatchResult:
+        assert self._result
+        result, self._result = self._result, None
+        return result
+
+    def cancel(self) -> None:
+        self._pending.cancel()
+
+    def _receive(self) -> BatchResult:
+        self._pending.wait()
+        self._result = self._pending.result()
+        return self._result
 
 
 def _first_samples(spec: BatchSpec) -> BatchSpec:
