@@ -35,7 +35,7 @@ def start_child(function: Callable[..., None], descriptors: Sequence[int] = ()) 
     )
     path = os.pathsep.join(map(os.path.abspath, sys.path))
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", code],
+        [sys.executable, "-P", "-u", "-c", code],  # a process that is killed flushes nothing
         stdin=subprocess.DEVNULL,
         env={**os.environ, **dict.fromkeys(_ONE_THREAD, "1"), "PYTHONPATH": path},
         pass_fds=descriptors,

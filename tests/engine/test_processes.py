@@ -187,6 +187,17 @@ def test_a_plain_script_needs_no_guard_and_leaves_nothing_behind_when_it_is_kill
         time.sleep(0.05)
 
 
+def test_what_the_users_function_prints_reaches_a_redirected_output(capfd, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+
+    def graph():
+        image = fn.readers.array(np.zeros((1, 4, 4, 3), np.uint8))[0]
+        return fn.python_function(image, function=lambda pixels: print("seen") or pixels)
+
+    fingerprints(built(graph, executor="processes", num_threads=1).batches())
+    assert capfd.readouterr().out == "seen\n"
+
+
 def is_alive(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE
