@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
 import xxhash
 
 from rocal_py.engine.batch_maker import BatchMaker, Job
@@ -24,6 +25,7 @@ from rocal_py.graph.nodes import Graph
 from rocal_py.graph.settings import Settings
 from rocal_py.sources.base import Source
 from rocal_py.system.buffers import Allocate
+from rocal_py.system.mapped_arrays import MappedArrays
 from rocal_py.system.thread_pool import ThreadPool
 
 _READ_THREADS = 8
@@ -44,6 +46,8 @@ class PickledPipeline(NamedTuple):
     ) -> "PickledPipeline":
         """Pickles a pipeline, with any function of the main module or of a notebook by value.
 
+        For workers on this machine, a memory-mapped array is pickled as its place in its file.
+
         Raises:
             WorkerError: Some part cannot be pickled, or its arrays and tensors have over `max_bytes`.
         """
@@ -57,6 +61,7 @@ class PickledPipeline(NamedTuple):
         file = io.BytesIO()
         pickler = _BoundedPickler(file, protocol=5, buffer_callback=set_aside)
         pickler.bytes_left = max_bytes
+        pickler.mapped_arrays = None if settings.executor == "ray" else MappedArrays()
         try:
             pickler.dump((graph, source, sampler, settings))
         except Exception as error:  # users' objects can raise anything
@@ -73,9 +78,15 @@ class _BoundedPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """A pickler that stops before it copies more arrays and tensors than it may."""
 
     bytes_left: float
+    mapped_arrays: MappedArrays | None
 
     def reducer_override(self, value: Any) -> Any:
         """Counts the value's bytes, and then does as cloudpickle does."""
+        if type(value) in (np.ndarray, np.memmap):
+            if self.mapped_arrays and (reduced := self.mapped_arrays.reduce(value)):
+                return reduced
+            if type(value) is np.memmap:  # NumPy leaves only a plain array's bytes out of band
+                return np.ndarray.view, (np.asarray(value), np.memmap)
         if hasattr(type(value), "__array__") and hasattr(type(value), "nbytes"):
             self.bytes_left -= value.nbytes
             if self.bytes_left < 0:

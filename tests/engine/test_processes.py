@@ -119,6 +119,34 @@ def test_changes_to_the_users_objects_count_from_the_next_epoch():
     assert {int(batch[0].min()) for batch in pipe.batches()} == {12}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it is copied")
+def test_a_memory_mapped_array_is_not_copied(tmp_path):
+    stored = np.lib.format.open_memmap(tmp_path / "my images.npy", "w+", np.uint8, (40, 128, 128, 3))
+    stored[:] = np.random.default_rng(0).integers(100, size=stored.shape)
+    for given in (stored.filename, stored[30:4:-2, 7:]):
+        pipe = built(lambda given=given: fn.readers.array(given)[0], batch_size=4, **PROCESSES)
+        for _ in range(2):
+            expected = stored if given is stored.filename else given
+            assert np.array_equal(np.concatenate([batch[0] for batch in pipe.batches()]), expected)
+            stored += 1
+        assert pipe.session.workers.pool._latest_pipeline.file.size < 100_000
+
+
+@pytest.mark.parametrize("change", ["deleted", "replaced", "copied on write"])
+def test_a_memory_mapped_array_that_its_file_no_longer_holds_is_copied(tmp_path, change):
+    np.save(path := tmp_path / "images.npy", np.ones((8, 128, 128, 3), np.uint8))
+    images = np.load(path, mmap_mode="c" if change == "copied on write" else "r")
+    if change == "copied on write":
+        images += 1
+    else:
+        path.unlink()
+    if change == "replaced":
+        np.save(path, np.zeros_like(images))
+    data = [(image, 0) for image in images[:2]]
+    pipe = built(lambda: fn.readers.dataset(data, size=(128, 128))[0], executor="processes", num_threads=1)
+    assert np.array_equal(next(pipe.batches())[0], images[:2])
+
+
 def test_an_error_in_the_users_function_keeps_its_traceback(photos):
     def faulty(pixels):
         return {}["missing"]
