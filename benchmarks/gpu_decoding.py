@@ -1,12 +1,14 @@
 """Times JPEG decoding alone on the GPU, in the windows of a random resized crop, beside nvJPEG.
 
 python -m benchmarks.gpu_decoding FOLDER_OF_JPEGS
+python -m benchmarks.gpu_decoding FOLDER_OF_JPEGS --kernels  # only each kernel's time, in a few seconds
 
 Give it thousands of files, so that they do not fit the processor's cache. The peers start from bytes in
 memory, each in a process of its own, where a fault spoils no other row. Files that need the CPU are
 counted, and left out for all.
 """
 
+import collections
 import functools
 import multiprocessing
 import os
@@ -22,10 +24,13 @@ import torch
 import typer
 from rich.console import Console
 from rich.table import Table
+from torch.autograd import DeviceType
+from torch.profiler import ProfilerActivity, profile
 from torchvision.io import ImageReadMode, decode_jpeg
 from torchvision.transforms import RandomResizedCrop
 
 from rocal_py.codecs.jpeg.gpu.decoder import GpuDecode
+from rocal_py.codecs.jpeg.gpu.indexer import index_on_gpu
 from rocal_py.fetch.fetcher import Fetcher
 from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.kernels.gpu.launcher import staging_buffer
@@ -51,9 +56,9 @@ def fetch(fetcher: Fetcher, samples: np.ndarray) -> ImageBatch:
     return fetcher.fetch_for_gpu(samples, "rgb", staging_buffer, None)
 
 
-def work_of(folder: Path) -> tuple[Work, Fetcher]:
+def work_of(folder: Path, most_files: int = MOST_FILES) -> tuple[Work, Fetcher]:
     paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))[
-        :MOST_FILES
+        :most_files
     ]
     samples = np.arange(len(paths))
     names = [str(path.relative_to(folder)) for path in paths]
@@ -190,8 +195,56 @@ class Peers:
         return rates
 
 
-def main(folder: Path, rounds: int = 5) -> None:
+def time_kernels(name: str, step: Callable[[], object], repeats: int = 10) -> None:
+    """Prints the wall time of a step, its thread's CPU time, and the GPU time of each kernel and copy."""
+    step()
+    torch.cuda.synchronize()
+    wall, host = time.perf_counter(), time.thread_time()
+    for _ in range(repeats):
+        step()
+    host = time.thread_time() - host
+    torch.cuda.synchronize()
+    wall = time.perf_counter() - wall
+    print(f"{name}: {1e3 * wall / repeats:.2f} ms, with {1e3 * host / repeats:.2f} ms of CPU time")
+    with profile(activities=[ProfilerActivity.CUDA]) as profiler:
+        step()
+        torch.cuda.synchronize()
+    launches = collections.defaultdict(list)
+    for event in sorted(profiler.events(), key=lambda event: event.time_range.start):
+        if event.device_type == DeviceType.CUDA:
+            launches[event.name].append(event.time_range.elapsed_us())
+    for kernel, times in launches.items():
+        each = " + ".join(f"{one:.0f}" for one in times) if len(times) > 1 else ""
+        print(f"  {kernel:40.40} {sum(times):7.0f} µs  {each}")
+
+
+def report_kernels(work: Work, fetcher: Fetcher) -> None:
+    """Times the indexing of one batch, and its decoding at each downscale."""
+    samples = np.resize(work.batches[0], BATCH)
+    images = fetch(fetcher, samples)
+    records = images.records
+    unindexed = records.copy()
+
+    def index() -> None:
+        unindexed["indexed"] = False
+        index_on_gpu(images.files.buffer, unindexed, GPU)
+
+    def decode(edges: np.ndarray, downscale: int) -> None:
+        GpuDecode(records, edges, "rgb", GPU, downscales=downscale).decode(data)
+
+    time_kernels(f"indexing {BATCH} files of {records['size'].mean() / 1e3:.0f} KB", index)
+    print(f"  left to the CPU: {np.count_nonzero(~unindexed['indexed'])}")
+    data = images.files.buffer.to(GPU)
+    for downscale in (1, 2, 4, 8):
+        edges = work.windows[:, samples] // downscale
+        time_kernels(f"decoding at downscale {downscale}", functools.partial(decode, edges, downscale))
+
+
+def main(folder: Path, rounds: int = 5, kernels: bool = False) -> None:
     torch.manual_seed(0)
+    if kernels:
+        report_kernels(*work_of(folder, BATCH))
+        return
     peers = Peers()
     work, fetcher = work_of(folder)
     peers.start(work)

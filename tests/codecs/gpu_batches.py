@@ -1,4 +1,4 @@
-"""Decodes a list of files on the GPU, or in Triton's interpreter where there is none."""
+"""Indexes and decodes a list of files on the GPU, or in Triton's interpreter where there is none."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from tests.codecs.pictures import window_of
 pytest.importorskip("triton")
 
 from rocal_py.codecs.jpeg.gpu.decoder import GpuDecode
+from rocal_py.codecs.jpeg.gpu.indexer import index_on_gpu
 from rocal_py.kernels.gpu.launcher import staging_buffer
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -39,19 +40,25 @@ def opens(data):
         return False
 
 
-def whole(records):
+def index(buffer, records):
+    """Has the GPU index those files of a buffer that lack an index."""
+    index_on_gpu(buffer, records, torch.device(DEVICE))
+
+
+def whole(records, downscales=1):
     """Returns the windows that cover each whole image, as rows of left, top, right and bottom."""
-    return np.stack([0 * records["width"], 0 * records["height"], records["width"], records["height"]])
+    width, height = -(-records["width"] // downscales), -(-records["height"] // downscales)
+    return np.stack([0 * width, 0 * height, width, height])
 
 
-def random_windows(records, random):
+def random_windows(records, random, downscales=1):
     """Returns a random window in each image, none of them empty, laid out as in `whole`."""
 
     def ends(size):
         one, other = random.integers(np.maximum(size, 1), size=(2, len(size)))
         return np.minimum(one, other), np.maximum(one, other) + 1
 
-    (left, right), (top, bottom) = ends(records["width"]), ends(records["height"])
+    (left, right), (top, bottom) = map(ends, whole(records, downscales)[2:])
     return np.stack([left, top, right, bottom])
 
 
@@ -64,9 +71,9 @@ class Decoded(NamedTuple):
     taken: np.ndarray
 
 
-def decode(files, records, edges, color="rgb"):
+def decode(files, records, edges, color="rgb", downscales=1):
     """Decodes these windows of the files that `described` has returned."""
-    windows = GpuDecode(records, edges, color, torch.device(DEVICE))
+    windows = GpuDecode(records, edges, color, torch.device(DEVICE), downscales=downscales)
     return Decoded(
         windows.decode(files.buffer.to(DEVICE, non_blocking=True)),
         windows.offsets,
@@ -75,11 +82,12 @@ def decode(files, records, edges, color="rgb"):
     )
 
 
-def assert_as_on_cpu(decoded, contents, windows, color="rgb"):
+def assert_as_on_cpu(decoded, contents, windows, color="rgb", downscales=1):
     """Checks that each window that was taken equals the CPU decoder's, byte for byte."""
     pixels = decoded.pixels.cpu().numpy()
     for at in np.flatnonzero(decoded.taken):
         window = tuple(windows[:, at])
-        expected = window_of(open_image(contents[at]).decode(window, color), window)
+        downscale = int(np.broadcast_to(downscales, len(contents))[at])
+        expected = window_of(open_image(contents[at]).decode(window, color, downscale), window)
         rows = pixels[decoded.offsets[at] :][: len(expected) * decoded.strides[at]]
         assert_array_equal(rows.reshape(expected.shape), expected, f"sample {at}, window {window}")

@@ -52,6 +52,28 @@ def test_gray_output_and_the_edges_of_narrow_images():
     assert_as_on_cpu(decoded, contents, whole(records), "gray")
 
 
+def test_downscales_of_every_sampling():
+    kinds = [(37, 21, sampling) for sampling in ("444", "422", "420", "440", "411", "gray")] + [(8, 9, "422")]
+    contents = [small_jpeg(*kind, quality=30) for kind in kinds for _ in range(3)] + [small_jpeg(20, 20)]
+    downscales = np.array([2, 4, 8] * len(kinds) + [1])
+    files, records = described(contents)
+    windows = whole(records, downscales)
+    windows[:2, :18:3] = [[8], [4]]  # chroma from the MCUs before
+    decoded = decode(files, records, windows, downscales=downscales)
+    assert decoded.taken.all()
+    assert_as_on_cpu(decoded, contents, windows, downscales=downscales)
+
+
+@pytest.mark.parametrize(
+    ("downscale", "message"),
+    [(0, "no downscale 0"), (3, "no downscale 3"), (16, "no downscale"), (2, "5 × 5")],
+)
+def test_a_wrong_downscale_is_refused(downscale, message):
+    files, records = described([small_jpeg(9, 9)])
+    with pytest.raises(ValueError, match=message):
+        decode(files, records, whole(records), downscales=downscale)
+
+
 def test_garbage_in_a_file_and_its_index_stays_within_its_window():
     """The fetcher lets no garbage through, so it is written afterwards. compute-sanitizer checks the rest."""
     size, copies = (24, 2) if DEVICE == "cpu" else (300, 60)
@@ -88,12 +110,15 @@ def test_nothing_to_decode():
 
 
 def check_at_full_size(contents, rounds=2):
-    """Compares whole images and random windows with the CPU's. Returns which files the GPU can decode."""
+    """Compares whole images and random windows with the CPU's, at all scales. Returns each `on_gpu`."""
     files, records = described(contents)
     random = np.random.default_rng(0)
-    for windows in [whole(records), *(random_windows(records, random) for _ in range(rounds))]:
-        for color in ("rgb", "gray"):
-            assert_as_on_cpu(decode(files, records, windows, color), contents, windows, color)
+    largest = np.maximum(records["max_downscale"], 1)
+    for downscales in (1, np.minimum(1 << random.integers(4, size=len(records)), largest)):
+        crops = (random_windows(records, random, downscales) for _ in range(rounds))
+        for windows, color in itertools.product([whole(records, downscales), *crops], ("rgb", "gray")):
+            decoded = decode(files, records, windows, color, downscales)
+            assert_as_on_cpu(decoded, contents, windows, color, downscales)
     return records["on_gpu"]
 
 

@@ -8,6 +8,7 @@ import triton.language as tl
 
 from rocal_py.codecs.jpeg.gpu.jobs import (
     ACROSS,
+    CHROMA_BITS,
     CUT_COLUMNS,
     CUT_LEFT,
     CUT_TOP,
@@ -19,7 +20,12 @@ from rocal_py.codecs.jpeg.gpu.jobs import (
     HEIGHT,
     JOB_WORDS,
     LEFT,
+    LUMA_BITS,
     MCU_BLOCKS,
+    SHIFT_X,
+    SHIFT_Y,
+    SMOOTH_X,
+    SMOOTH_Y,
     SPACE,
     TOP,
     WIDTH,
@@ -39,9 +45,11 @@ _to_gray = triton_function(Formula(jpeg.to_gray, ("int32",) * 3))
 
 
 @triton.jit
-def _offset(at: tl.tensor, first_mcu: tl.tensor, mcu_stride: tl.tensor, stride: tl.tensor) -> tl.tensor:
+def _offset(
+    at: tl.tensor, side_bits: tl.tensor, first_mcu: tl.tensor, mcu_stride: tl.tensor, stride: tl.tensor
+) -> tl.tensor:
     """Returns one axis's part of a chroma level's offset in the cut's blocks."""
-    return ((at >> 3) - first_mcu) * mcu_stride + (at & 7) * stride
+    return ((at >> side_bits) - first_mcu) * mcu_stride + (at & (1 << side_bits) - 1) * stride
 
 
 @triton.jit
@@ -95,22 +103,23 @@ def write_pixels(
     cut_left, cut_top = field(job, CUT_LEFT), field(job, CUT_TOP)
     mcu_size = 64 * field(job, MCU_BLOCKS)
     row_size = mcu_size * field(job, CUT_COLUMNS)
+    side_bits = field(job, LUMA_BITS)
+    block_x, block_y, last = x >> side_bits, y >> side_bits, (1 << side_bits) - 1
     x_shift, y_shift = across >> 1, down >> 1  # the logarithms of 1, 2 and 4
-    luma_x = ((x >> 3 + x_shift) - cut_left) * mcu_size + (x >> 3 & across - 1) * 64 + (x & 7)
-    luma_y = ((y >> 3 + y_shift) - cut_top) * row_size + (y >> 3 & down - 1) * 64 * across + (y & 7) * 8
+    luma_x = ((block_x >> x_shift) - cut_left) * mcu_size + (block_x & across - 1) * 64 + (x & last)
+    luma_y = ((block_y >> y_shift) - cut_top) * row_size + (block_y & down - 1) * 64 * across + (y & last) * 8
     first = tl.load(levels + (luma_y + luma_x)).to(tl.int32)
 
     second, third = first, first
     if space != GRAY:
         chroma = levels + 64 * across * down
-        near_x = _offset(x >> x_shift, cut_left, mcu_size, 1)
-        near_y = _offset(y >> y_shift, cut_top, row_size, 8)
-        # Only halved axes are interpolated, and neither if that leaves a row of two levels or fewer.
-        smooth_x = (across == 2) & (field(job, WIDTH) > 4)
-        smooth_y = (down == 2) & (smooth_x | (across == 1))
+        chroma_bits = field(job, CHROMA_BITS)
+        near_x = _offset(x >> field(job, SHIFT_X), chroma_bits, cut_left, mcu_size, 1)
+        near_y = _offset(y >> field(job, SHIFT_Y), chroma_bits, cut_top, row_size, 8)
+        smooth_x, smooth_y = field(job, SMOOTH_X) != 0, field(job, SMOOTH_Y) != 0
         if smooth_x | smooth_y:
-            far_x = _offset(_neighbor(x, field(job, WIDTH)), cut_left, mcu_size, 1)
-            far_y = _offset(_neighbor(y, field(job, HEIGHT)), cut_top, row_size, 8)
+            far_x = _offset(_neighbor(x, field(job, WIDTH)), chroma_bits, cut_left, mcu_size, 1)
+            far_y = _offset(_neighbor(y, field(job, HEIGHT)), chroma_bits, cut_top, row_size, 8)
             far_x, far_y = tl.where(smooth_x, far_x, near_x), tl.where(smooth_y, far_y, near_y)
             bias = tl.where(smooth_x & smooth_y, 8 - (x & 1), 4 + 4 * tl.where(smooth_x, x & 1, y & 1))
             second = _blend(chroma, near_x, far_x, near_y, far_y, bias)

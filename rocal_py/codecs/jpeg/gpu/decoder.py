@@ -8,20 +8,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.codecs.image import Color
+from rocal_py.codecs.jpeg.color import choose_upsampling
 from rocal_py.codecs.jpeg.gpu import color as coloring
-from rocal_py.codecs.jpeg.gpu import huffman, idct, jobs
+from rocal_py.codecs.jpeg.gpu import huffman, idct
+from rocal_py.codecs.jpeg.gpu.jobs import JOB, ceil_div, fill_job
 from rocal_py.codecs.jpeg.planes import cover
-from rocal_py.codecs.jpeg.segments import mcu_blocks
 from rocal_py.codecs.record import Records
 from rocal_py.kernels.gpu.launcher import Launcher, staging_buffer
 
 Integers = NDArray[np.int64]
 
 _ALIGNMENT = 16
-_JOB = jobs.JOB
-_LOOKUP_WORDS = huffman.TABLES.value * huffman.LOOKUP_SIZE.value
 
-_build_lookups = Launcher(huffman.build_lookups, num_warps=16)
 _decode_spans = Launcher(huffman.decode_spans, num_warps=1)
 _inverse_dct = Launcher(idct.inverse_dct, num_warps=1)
 _write_pixels = Launcher(coloring.write_pixels, num_warps=1)
@@ -55,9 +53,10 @@ class GpuDecode:
     Args:
         records: The files' image records.
         windows: Four rows, with a column for each record: left, top, right and bottom, in the image as
-            stored.
+            stored, at 1 / `downscales` of its size.
         color: "rgb" or "gray".
         device: The GPU, or the CPU for Triton's interpreter.
+        downscales: 1, 2, 4 or 8, for all windows or for each.
 
     Attributes:
         taken: Whether each window will be decoded, which it is if it is indexed, `on_gpu` and not empty.
@@ -65,24 +64,38 @@ class GpuDecode:
         strides: The bytes from one row of each window to the next.
 
     Raises:
-        ValueError: A window is not within its image.
+        ValueError: A window is not within its image, or the image does not allow its downscale.
     """
 
-    def __init__(self, records: Records, windows: ArrayLike, color: Color, device: torch.device) -> None:
+    def __init__(
+        self,
+        records: Records,
+        windows: ArrayLike,
+        color: Color,
+        device: torch.device,
+        *,
+        downscales: ArrayLike = 1,
+    ) -> None:
         self._shapes = _SHAPES[device.type]
         self._channels = 1 if color == "gray" else 3
         edges = np.ascontiguousarray(windows, np.int64).reshape(4, len(records))
+        factors = np.full(len(records), downscales, np.int64)
         self.taken = np.zeros(len(records), bool)
         self.offsets, self.strides = np.zeros((2, len(records)), np.int64)
-        self._table = staging_buffer(_JOB.itemsize * len(records)).view(torch.int64)
-        results = self._table.numpy().view(_JOB), self.taken, self.offsets, self.strides
+        self._table = staging_buffer(JOB.itemsize * len(records)).view(torch.int64)
+        results = self._table.numpy().view(JOB), self.taken, self.offsets, self.strides
         _, _, program_blocks, width, height = self._shapes
         self._totals = _Totals(
-            *_plan(records, edges, self._channels, program_blocks, width, height, *results)
+            *_plan(records, edges, factors, self._channels, program_blocks, width, height, *results)
         )
         # The kernels trust the table, so the caller's bugs must stop here.
         if (position := self._totals.bad_position) >= 0:
-            size = f"{records['width'][position]} × {records['height'][position]}"
+            record, factor = records[position], int(factors[position])
+            if not _allows(record, factor):
+                raise ValueError(
+                    f"an image of {record['width']} × {record['height']} has no downscale {factor}"
+                )
+            size = f"{ceil_div(record['width'], factor)} × {ceil_div(record['height'], factor)}"
             raise ValueError(f"the window {tuple(edges[:, position].tolist())} is not within {size}")
 
     def decode(self, data: torch.Tensor) -> torch.Tensor:
@@ -95,23 +108,21 @@ class GpuDecode:
             ValueError: `data` is too short for the records.
         """
         shapes = self._shapes
-        count, lanes, blocks, tiles, pixel_bytes, data_bytes, _ = self._totals
+        count, lanes, blocks, tiles, pixel_bytes, data_bytes, reduced, _ = self._totals
         if data_bytes > data.shape[0]:
             raise ValueError("the records describe other bytes than those given")
         pixels = data.new_empty(pixel_bytes)
         if not count:
             return pixels
         table = self._table.to(data.device, non_blocking=True)
-        lookups = data.new_empty(count * _LOOKUP_WORDS, dtype=torch.int16)
+        lookups = huffman.new_lookups(data, table, count)
         coefficients = data.new_zeros(blocks * 64, dtype=torch.int16)
         levels = data.new_empty(blocks * 64)
 
-        _build_lookups(count, (data, table, lookups))
         spans = data, table, count, lanes, lookups, coefficients
-        _decode_spans(_ceil_div(lanes, shapes.lanes), spans, shapes.lanes, shapes.unroll)
-        _inverse_dct(
-            blocks // shapes.program_blocks, (data, table, count, coefficients, levels), shapes.program_blocks
-        )
+        _decode_spans(ceil_div(lanes, shapes.lanes), spans, shapes.lanes, shapes.unroll)
+        transform = data, table, count, coefficients, levels
+        _inverse_dct(blocks // shapes.program_blocks, transform, shapes.program_blocks, reduced > 0)
         _write_pixels(
             tiles, (table, count, levels, pixels), self._channels, shapes.tile_width, shapes.tile_height
         )
@@ -128,14 +139,16 @@ class _Totals(NamedTuple):
     pixel_bytes: int
     data_bytes: int
     """How far into the batch's bytes the kernels read."""
+    reduced_jobs: int
     bad_position: int
-    """The position of a window that is outside its image, or -1."""
+    """The position of a window that is outside its image or has a wrong downscale, or -1."""
 
 
 @kernel
 def _plan(
     records: Records,
     edges: Integers,
+    downscales: Integers,
     channels: int,
     program_blocks: int,
     tile_width: int,
@@ -149,7 +162,7 @@ def _plan(
 
     It also fills `taken`, `offsets` and `strides`, which `GpuDecode` explains.
     """
-    count = lanes = blocks = tiles = pixel_bytes = data_bytes = 0
+    count = lanes = blocks = tiles = pixel_bytes = data_bytes = reduced = 0
     for position in range(len(records)):
         record = records[position]
         left, top, right, bottom = (
@@ -160,17 +173,22 @@ def _plan(
         )
         if not (record["on_gpu"] and record["indexed"]) or left == right or top == bottom:
             continue
-        if not (0 <= left < right <= record["width"] and 0 <= top < bottom <= record["height"]):
-            return 0, 0, 0, 0, 0, 0, position
         job = table[count]
-        _fill_job(job, record)
+        fill_job(job, record)
+        if not _allows(record, downscales[position]):
+            return 0, 0, 0, 0, 0, 0, 0, position
+        side = 8 // downscales[position]
+        _set_scale(job, record, side)
+        if not (0 <= left < right <= job.width and 0 <= top < bottom <= job.height):
+            return 0, 0, 0, 0, 0, 0, 0, position
+        job.first_point = record["start"] + record["index_address"] - record["address"]
         job.left, job.top = left, top
         job.window_width, job.window_height = right - left, bottom - top
-        job.cut_left, cut_right = cover(left, right, 8 * job.across, job.mcu_columns, job.across == 2)
-        job.cut_top, cut_bottom = cover(top, bottom, 8 * job.down, record["mcu_rows"], job.down == 2)
+        job.cut_left, cut_right = cover(left, right, side * job.across, job.mcu_columns, job.smooth_x)
+        job.cut_top, cut_bottom = cover(top, bottom, side * job.down, job.mcu_rows, job.smooth_y)
         job.cut_columns = cut_right - job.cut_left
         cut_rows = cut_bottom - job.cut_top
-        job.row_lanes = _ceil_div(job.cut_columns - 1, job.span) + 1
+        job.row_lanes = ceil_div(job.cut_columns - 1, job.span) + 1
         job.first_lane = lanes
         job.first_block = blocks
         job.first_tile = tiles
@@ -179,33 +197,31 @@ def _plan(
         offsets[position] = pixel_bytes
         strides[position] = (right - left) * channels
         count += 1
+        reduced += side < 8
         lanes += job.row_lanes * cut_rows
-        blocks += _ceil_div(job.cut_columns * cut_rows * job.mcu_blocks, program_blocks) * program_blocks
-        tiles += _ceil_div(right - left, tile_width) * _ceil_div(bottom - top, tile_height)
-        pixel_bytes += _ceil_div(strides[position] * (bottom - top), _ALIGNMENT) * _ALIGNMENT
+        blocks += ceil_div(job.cut_columns * cut_rows * job.mcu_blocks, program_blocks) * program_blocks
+        tiles += ceil_div(right - left, tile_width) * ceil_div(bottom - top, tile_height)
+        pixel_bytes += ceil_div(strides[position] * (bottom - top), _ALIGNMENT) * _ALIGNMENT
         data_bytes = max(data_bytes, job.first_point + 8 * record["points"])
-    return count, lanes, blocks, tiles, pixel_bytes, data_bytes, -1
+    return count, lanes, blocks, tiles, pixel_bytes, data_bytes, reduced, -1
 
 
 @inline
-def _fill_job(job: Any, record: Any) -> None:
-    """Copies what the kernels need of an image record to a job."""
-    job.file_start = record["start"]
-    job.file_size = record["size"]
-    job.first_point = record["start"] + record["index_address"] - record["address"]
-    job.span = record["span"]
-    job.restart = record["restart"]
-    job.width, job.height = record["width"], record["height"]
-    job.space = record["color_space"]
-    job.across, job.down = record["across"][0], record["down"][0]
-    job.mcu_blocks = mcu_blocks(record)
-    job.mcu_columns = record["mcu_columns"]
-    for table in range(4):
-        job.huffman[table] = record["huffman"][table]
-    for table in range(3):
-        job.quantization[table] = record["quantization"][table]
+def _allows(record: Any, downscale: int) -> bool:
+    return bool(1 <= downscale <= record["max_downscale"] and downscale & downscale - 1 == 0)
 
 
 @inline
-def _ceil_div(number: int, divisor: int) -> int:
-    return (number + divisor - 1) // divisor
+def _set_scale(job: Any, record: Any, side: int) -> None:
+    """Describes the image to a job at the size that it has where luma blocks are decoded to this side."""
+    chroma = choose_upsampling(record, side)
+    job.width, job.height = ceil_div(record["width"] * side, 8), ceil_div(record["height"] * side, 8)
+    job.luma_bits, job.chroma_bits = _side_bits(side), _side_bits(chroma.block_side)
+    job.shift_x, job.shift_y = chroma.shift_x, chroma.shift_y
+    job.smooth_x, job.smooth_y = chroma.smooth_x, chroma.smooth_y
+
+
+@inline
+def _side_bits(side: int) -> int:
+    """Returns the logarithm of 1, 2, 4 or 8."""
+    return min(side >> 1, 3)

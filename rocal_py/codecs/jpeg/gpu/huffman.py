@@ -1,8 +1,11 @@
 """The GPU decoder's first stage: it decodes a scan's Huffman codes to coefficients.
 
 The seek index makes that parallel: each lane (one element of a Triton block) decodes one span of MCUs.
+The functions that read one code serve `scan` too. A lane's `in_mcu` is the number of the block that it is in,
+and its `in_block` that of the next coefficient.
 """
 
+import torch
 import triton
 import triton.language as tl
 
@@ -29,6 +32,7 @@ from rocal_py.codecs.jpeg.gpu.jobs import (
     job_of,
 )
 from rocal_py.codecs.jpeg.stuffing import RST0
+from rocal_py.kernels.gpu.launcher import Launcher
 
 # `segments` explains the look-up table. An entry is symbol << 8 | bits of the code and its value.
 _SHORT_BITS = tl.constexpr(segments.GPU_SHORT_CODE_BITS)
@@ -47,7 +51,7 @@ _NEVER = tl.constexpr(2**30)
 
 
 @triton.jit
-def build_lookups(data: tl.tensor, jobs: tl.tensor, lookups: tl.tensor) -> None:
+def _build_lookups(data: tl.tensor, jobs: tl.tensor, lookups: tl.tensor) -> None:
     """Expands a job's four Huffman tables into look-up tables. A program does one job."""
     job = jobs + tl.program_id(0) * JOB_WORDS
     file = data + tl.load(job + FILE_START)
@@ -57,7 +61,8 @@ def build_lookups(data: tl.tensor, jobs: tl.tensor, lookups: tl.tensor) -> None:
     counts = tl.load(job + HUFFMAN + table).to(tl.int32)
     ahead = tl.minimum(lookup_index << _DROPPED_BITS, lookup_index + _LONG_SHIFT)
 
-    # Bits that are no code get the longest length, so that even they move a lane on.
+    # Bits that are no code get the longest length, so that even they move a lane on. Their symbol is the
+    # file's first byte, 0xFF, which stands for a longer value than any real code has.
     lengths = tl.full((TABLES, LOOKUP_SIZE), 16, tl.int32)
     symbol_at = tl.zeros((TABLES, LOOKUP_SIZE), tl.int32)
     first_code = counts * 0
@@ -75,20 +80,91 @@ def build_lookups(data: tl.tensor, jobs: tl.tensor, lookups: tl.tensor) -> None:
     tl.store(targets, symbol << 8 | lengths + (symbol & 15))
 
 
-@triton.jit
-def _dc_of(point: tl.tensor, component: tl.constexpr) -> tl.tensor:
-    """Returns a component's DC value from a point of the seek index."""
-    biased = (point >> (_OFFSET_BITS + _DC_BITS * component)).to(tl.int32) & _DC_BIAS * 2 - 1
-    return biased - _DC_BIAS
+_launch_build = Launcher(_build_lookups, num_warps=16)
+
+
+def new_lookups(data: torch.Tensor, jobs: torch.Tensor, job_count: int) -> torch.Tensor:
+    """Launches the building of every job's look-up tables, and returns the tensor that they will be in."""
+    lookups = data.new_empty(job_count * TABLES.value * LOOKUP_SIZE.value, dtype=torch.int16)
+    _launch_build(job_count, (data, jobs, lookups))
+    return lookups
 
 
 @triton.jit
-def _append(
+def append_byte(
     bits: tl.tensor, bit_count: tl.tensor, byte: tl.tensor, previous_byte: tl.tensor, wanted: tl.tensor
 ) -> tuple[tl.tensor, tl.tensor]:
     """Returns a lane's bits and their count with a byte added at the low end, unless it is a stuffed zero."""
     added = tl.where(wanted & ((previous_byte != 0xFF) | (byte != 0)), 8, 0)
     return bits << added | byte, bit_count + added
+
+
+@triton.jit
+def read_code(
+    lookups: tl.tensor, ahead: tl.tensor, is_luma: tl.tensor, is_dc: tl.tensor, wanted: tl.tensor
+) -> tuple[tl.tensor, tl.tensor, tl.tensor, tl.tensor]:
+    """Reads the code at the high end of `ahead`, which is uint32.
+
+    Returns:
+        The bits that the code and its value take, the bits of the value alone, the run of zeros before the
+        value, and the value. All are 0 for a lane that is not `wanted`.
+    """
+    top = (ahead >> 16).to(tl.int32)
+    table = tl.where(is_luma, 0, 2 * LOOKUP_SIZE) + tl.where(is_dc, 0, LOOKUP_SIZE)
+    lookup_index = table + tl.maximum(top >> _DROPPED_BITS, top - _LONG_SHIFT)
+    code = tl.load(lookups + lookup_index, wanted, 0).to(tl.int32)
+    used = code & 31
+    size = code >> 8 & 15
+    ones = (1 << size) - 1
+    value = (ahead >> (32 - used & 31).to(tl.uint32)).to(tl.int32) & ones
+    return used, size, code >> 12 & 15, tl.where(value > ones >> 1, value, value - ones)
+
+
+@triton.jit
+def add_to_dc(
+    dc0: tl.tensor, dc1: tl.tensor, dc2: tl.tensor, value: tl.tensor, is_dc: tl.tensor, chroma: tl.tensor
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    """Returns the three DC values after a code. `chroma` is 0 for Cb, 1 for Cr and negative for luma."""
+    return (
+        dc0 + tl.where(is_dc & (chroma < 0), value, 0),
+        dc1 + tl.where(is_dc & (chroma == 0), value, 0),
+        dc2 + tl.where(is_dc & (chroma > 0), value, 0),
+    )
+
+
+@triton.jit
+def step_past(
+    in_mcu: tl.tensor,
+    in_block: tl.tensor,
+    is_last: tl.tensor,
+    size: tl.tensor,
+    run: tl.tensor,
+    decodes: tl.tensor,
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    """Returns `in_mcu` and `in_block` after a code, and whether that code ends its block.
+
+    `is_last` is whether the block is the last of its MCU.
+    """
+    ends_block = decodes & ((in_block + run >= 63) | ((in_block != 0) & (size == 0) & (run != 15)))
+    in_block = tl.where(ends_block, 0, in_block + run + decodes.to(tl.int32))
+    return tl.where(ends_block, tl.where(is_last, 0, in_mcu + 1), in_mcu), in_block, ends_block
+
+
+@triton.jit
+def new_point(
+    offset: tl.tensor, dc0: tl.tensor, dc1: tl.tensor, dc2: tl.tensor
+) -> tuple[tl.tensor, tl.tensor]:
+    """Returns a point of the seek index, and whether the DC values fit in it."""
+    dc0, dc1, dc2 = dc0 + _DC_BIAS, dc1 + _DC_BIAS, dc2 + _DC_BIAS
+    values = (dc0 | dc1 << _DC_BITS).to(tl.int64) | dc2.to(tl.int64) << 2 * _DC_BITS
+    return offset.to(tl.int64) | values << _OFFSET_BITS, (dc0 | dc1 | dc2) >> _DC_BITS == 0
+
+
+@triton.jit
+def _dc_of(point: tl.tensor, component: tl.constexpr) -> tl.tensor:
+    """Returns a component's DC value from a point of the seek index."""
+    biased = (point >> (_OFFSET_BITS + _DC_BITS * component)).to(tl.int32) & _DC_BIAS * 2 - 1
+    return biased - _DC_BIAS
 
 
 @triton.jit(do_not_specialize=["job_count", "lane_count"])
@@ -161,27 +237,14 @@ def decode_spans(
             is_dc = in_block == 0
             is_luma = in_mcu < luma_blocks
             is_last = in_mcu == mcu_blocks - 1
-            table = tl.where(is_luma, 0, 2 * LOOKUP_SIZE) + tl.where(is_dc, 0, LOOKUP_SIZE)
-            lookup_index = table + tl.maximum(top >> _DROPPED_BITS, top - _LONG_SHIFT)
-            code = tl.load(lookups + lookup_index, decodes, 0).to(tl.int32)
-            used = code & 31
-            size = code >> 8 & 15
-            run = code >> 12 & 15
+            used, size, run, value = read_code(lookups, ahead, is_luma, is_dc, decodes)
 
-            ones = (1 << size) - 1
-            value = (ahead >> (32 - used & 31).to(tl.uint32)).to(tl.int32) & ones
-            value = tl.where(value > ones >> 1, value, value - ones)
-            dc0 += tl.where(is_dc & is_luma, value, 0)
-            dc1 += tl.where(is_dc & (in_mcu == luma_blocks), value, 0)
-            dc2 += tl.where(is_dc & (in_mcu > luma_blocks), value, 0)
+            dc0, dc1, dc2 = add_to_dc(dc0, dc1, dc2, value, is_dc, in_mcu - luma_blocks)
             value = tl.where(is_dc, tl.where(is_luma, dc0, tl.where(is_last, dc2, dc1)), value)
-            in_block += run
-            writes = decodes & (value != 0) & (block >= 0) & (in_block < 64)
-            tl.store(coefficients + (block * 64 + in_block), value, writes)
+            writes = decodes & (value != 0) & (block >= 0) & (in_block + run < 64)
+            tl.store(coefficients + (block * 64 + (in_block + run)), value, writes)
 
-            ends_block = decodes & ((in_block >= 63) | (~is_dc & (size == 0) & (run != 15)))
-            in_block = tl.where(ends_block, 0, in_block + decodes.to(tl.int32))
-            in_mcu = tl.where(ends_block, tl.where(is_last, 0, in_mcu + 1), in_mcu)
+            in_mcu, in_block, ends_block = step_past(in_mcu, in_block, is_last, size, run, decodes)
             block += ends_block.to(tl.int32)
             until_marker -= (ends_block & is_last).to(tl.int32)
 
@@ -193,8 +256,8 @@ def decode_spans(
             marker += found.to(tl.int32)
             dc0, dc1, dc2 = tl.where(found, 0, dc0), tl.where(found, 0, dc1), tl.where(found, 0, dc2)
 
-            bits, bit_count = _append(bits, bit_count, pair & 0xFF, previous_byte, wanted)
-            bits, bit_count = _append(bits, bit_count, pair >> 8, pair & 0xFF, wanted)
+            bits, bit_count = append_byte(bits, bit_count, pair & 0xFF, previous_byte, wanted)
+            bits, bit_count = append_byte(bits, bit_count, pair >> 8, pair & 0xFF, wanted)
             previous_byte = tl.where(wanted, pair >> 8, previous_byte)
             pair_at += wanted.to(tl.int32)
             live = live & (block < stop) & (pair_at < pair_count + 8)

@@ -6,12 +6,15 @@ from typing import Any
 import triton
 import triton.language as tl
 
+from rocal_py.builtins.common import select
 from rocal_py.codecs.jpeg.gpu.jobs import (
     ACROSS,
+    CHROMA_BITS,
     DOWN,
     FILE_START,
     FIRST_BLOCK,
     JOB_WORDS,
+    LUMA_BITS,
     MCU_BLOCKS,
     QUANTIZATION,
     field,
@@ -22,20 +25,29 @@ from rocal_py.kernels.gpu.codegen import Formula
 from rocal_py.kernels.gpu.generated import triton_function
 
 
-def _transform(second_axis: bool) -> Any:
-    """Returns the inverse DCT along one axis, as a Triton function of eight tensors."""
+def _transform(second_axis: bool, reduces: bool) -> Any:
+    """Returns the inverse DCT along one axis, as a Triton function of eight tensors.
 
-    def formula(*coefficients: Any) -> tuple[Any, ...]:
+    If it `reduces`, a ninth has the logarithm of each block's side, and only so many results mean anything.
+    """
+
+    def formula(*arguments: Any) -> tuple[Any, ...]:
         def weighted_sum(frequencies: Any, weights: Any) -> Any:
-            return sum(map(operator.mul, (coefficients[frequency] for frequency in frequencies), weights))
+            return sum(map(operator.mul, (arguments[frequency] for frequency in frequencies), weights))
 
-        return tuple(jpeg.inverse_dct(weighted_sum, 8, second_axis))
+        results = jpeg.inverse_dct(weighted_sum, 8, second_axis)
+        for side_bits in range(3 if reduces else 0):
+            for at, reduced in enumerate(jpeg.inverse_dct(weighted_sum, 1 << side_bits, second_axis)):
+                results[at] = select(arguments[8] == side_bits, reduced, results[at])
+        return tuple(results)
 
-    return triton_function(Formula(formula, ("int32",) * 8))
+    return triton_function(Formula(formula, ("int32",) * (8 + reduces)))
 
 
-_along_columns = _transform(second_axis=False)
-_along_rows = _transform(second_axis=True)
+_along_columns = _transform(second_axis=False, reduces=False)
+_along_rows = _transform(second_axis=True, reduces=False)
+_reduce_columns = _transform(second_axis=False, reduces=True)
+_reduce_rows = _transform(second_axis=True, reduces=True)
 
 
 @triton.jit
@@ -77,6 +89,12 @@ def _unstack(stacked: tl.tensor) -> tl.tuple:
     return x0, x1, x2, x3, x4, x5, x6, x7
 
 
+@triton.jit
+def _transposed(rows: tl.tuple) -> tl.tuple:
+    """Returns the eight columns of blocks that are given as eight rows."""
+    return _unstack(tl.permute(_stack(rows), (0, 2, 1)))
+
+
 @triton.jit(do_not_specialize=["job_count"])
 def inverse_dct(
     data: tl.tensor,
@@ -85,11 +103,12 @@ def inverse_dct(
     coefficients: tl.tensor,
     levels: tl.tensor,
     program_blocks: tl.constexpr,
+    reduces: tl.constexpr,
 ) -> None:
     """Turns each block of coefficients into 8 rows of 8 levels.
 
     A program does `program_blocks` blocks. Each job's blocks are padded to a multiple of that, so these all
-    belong to one job.
+    belong to one job. `reduces` must be set if any job has smaller blocks, which fill the top left corners.
     """
     first = tl.program_id(0).to(tl.int64) * program_blocks
     job = jobs + job_of(first, jobs, job_count, FIRST_BLOCK) * JOB_WORDS
@@ -102,8 +121,13 @@ def inverse_dct(
     flat = tl.arange(0, program_blocks * 64)  # so that neighbouring threads read the same block
     quantized = tl.load(coefficients + first * 64 + (flat // 64 * 64 + _zigzag(flat % 64)))
     rows = _unstack(tl.reshape(quantized, (program_blocks, 8, 8)).to(tl.int32) * quantizers)
-    between = _stack(_along_columns(*rows))
-    columns = _unstack(tl.permute(between, (0, 2, 1)))
-    result = _stack(_along_rows(*columns))
+    if reduces:
+        side_bits = tl.where(chroma < 0, field(job, LUMA_BITS), field(job, CHROMA_BITS))
+        side_bits = tl.broadcast_to(tl.reshape(side_bits, (program_blocks, 1)), (program_blocks, 8))
+        columns = _transposed(_reduce_columns(*rows, side_bits))
+        result = _stack(_reduce_rows(*columns, side_bits))
+    else:
+        columns = _transposed(_along_columns(*rows))
+        result = _stack(_along_rows(*columns))
     result = tl.minimum(tl.maximum(result, 0), 255)
     tl.store(levels + first * 64 + flat, tl.reshape(result, (program_blocks * 64,)))
