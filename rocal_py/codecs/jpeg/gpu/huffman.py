@@ -52,19 +52,18 @@ _NEVER = tl.constexpr(2**30)
 
 @triton.jit
 def _build_lookups(data: tl.tensor, jobs: tl.tensor, lookups: tl.tensor) -> None:
-    """Expands a job's four Huffman tables into look-up tables. A program does one job."""
-    job = jobs + tl.program_id(0) * JOB_WORDS
+    """Expands each job's four Huffman tables into look-up tables. A program does one table."""
+    job = jobs + tl.program_id(0) // TABLES * JOB_WORDS
     file = data + tl.load(job + FILE_START)
     last = field(job, FILE_SIZE) - 1
-    table = tl.arange(0, TABLES)[:, None]
-    lookup_index = tl.arange(0, LOOKUP_SIZE)[None, :]
-    counts = tl.load(job + HUFFMAN + table).to(tl.int32)
+    lookup_index = tl.arange(0, LOOKUP_SIZE)
+    counts = field(job + tl.program_id(0) % TABLES, HUFFMAN)
     ahead = tl.minimum(lookup_index << _DROPPED_BITS, lookup_index + _LONG_SHIFT)
 
     # Bits that are no code get the longest length, so that even they move a lane on. Their symbol is the
     # file's first byte, 0xFF, which stands for a longer value than any real code has.
-    lengths = tl.full((TABLES, LOOKUP_SIZE), 16, tl.int32)
-    symbol_at = tl.zeros((TABLES, LOOKUP_SIZE), tl.int32)
+    lengths = tl.full((LOOKUP_SIZE,), 16, tl.int32)
+    symbol_at = tl.zeros((LOOKUP_SIZE,), tl.int32)
     first_code = counts * 0
     first_symbol = counts + 16
     for length in range(1, 17):
@@ -76,17 +75,17 @@ def _build_lookups(data: tl.tensor, jobs: tl.tensor, lookups: tl.tensor) -> None
         first_code += count << (16 - length)
         first_symbol += count
     symbol = tl.load(file + tl.minimum(symbol_at, last)).to(tl.int32)
-    targets = lookups + (tl.program_id(0) * TABLES + table) * LOOKUP_SIZE + lookup_index
+    targets = lookups + tl.program_id(0) * LOOKUP_SIZE + lookup_index
     tl.store(targets, symbol << 8 | lengths + (symbol & 15))
 
 
-_launch_build = Launcher(_build_lookups, num_warps=16)
+_launch_build = Launcher(_build_lookups, num_warps=8)
 
 
 def new_lookups(data: torch.Tensor, jobs: torch.Tensor, job_count: int) -> torch.Tensor:
     """Launches the building of every job's look-up tables, and returns the tensor that they will be in."""
     lookups = data.new_empty(job_count * TABLES.value * LOOKUP_SIZE.value, dtype=torch.int16)
-    _launch_build(job_count, (data, jobs, lookups))
+    _launch_build(job_count * TABLES.value, (data, jobs, lookups))
     return lookups
 
 

@@ -76,7 +76,8 @@ def index_on_gpu(data: torch.Tensor, records: Records, device: torch.device) -> 
     on_device = _launch(files, table.to(device, non_blocking=True), count, lanes, words, shapes)
     results = staging_buffer(8 * words).view(torch.int64).copy_(on_device, non_blocking=True)
     if device.type == "cuda":
-        copied = torch.cuda.Event(blocking=True)  # or the wait would keep a core busy
+        # A stream's own wait would keep a core busy.
+        copied = torch.cuda.Event(blocking=True)  # type: ignore[no-untyped-call]
         copied.record(torch.cuda.current_stream(device))
         copied.synchronize()
     _hand_out(records, jobs, results.numpy())

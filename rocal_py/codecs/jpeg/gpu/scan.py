@@ -197,13 +197,13 @@ def _read(
     stop: tl.tensor,
     passed: tl.tuple,
     live: tl.tensor,
-    results: tl.tensor | None,
+    results: tl.tensor,
     unroll: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tuple]:
     """Has the `live` lanes read codes from the state `start` until they are at or past the bit `stop`.
 
-    With `results`, it also checks the codes and the markers, and writes the points. Whatever the bytes hold,
-    each turn moves a lane on, and a lane reads only its own file and writes only its own job's results.
+    Unless `results` is None, it also checks the codes and the markers, and writes the points. Whatever the
+    bytes hold, each turn moves a lane on, and a lane reads only its file and writes only its job's results.
 
     Returns:
         The state in which each lane ends, and the sums `passed` with those of the segment added.
