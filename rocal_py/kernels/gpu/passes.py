@@ -24,7 +24,6 @@ from rocal_py.kernels.gpu.rows import (
     Block,
     Constant,
     Pixels,
-    pointer_at,
     read,
     store_pixels_any,
 )
@@ -59,9 +58,11 @@ def run_pass(
         row = flat // width
         column = flat - row * width
         r, g, b, a = gather(head, column + tl.load(head + LEFT), row + tl.load(head + TOP))
-        step = head
+        # The loop carries an integer, because AMD's compiler fails on a pointer that is loaded in a loop.
+        address = head.to(tl.int64)
         more = start >= 0
         while more:
+            step = address.to(tl.pointer_type(tl.int32))
             # Every step of a pass has a window of one size, so a flip only changes the coordinates.
             if tl.load(step + FLIPS_X) != 0:
                 column = width - 1 - column
@@ -71,9 +72,10 @@ def run_pass(
             r, g, b, a = _round_and_clamp_tile(step, r, g, b, a)
             more = tl.load(step + LAST) == 0
             if more:
-                step = pointer_at(step + NEXT, tl.int32)
-        offset = row * tl.load(step + STRIDE_Y) + column * tl.load(step + STRIDE_X)
-        store_pixels_any(step, offset, unclamped == flat, (r, g, b, a), max_channels)
+                address = read(step + NEXT, tl.int64)
+        last = address.to(tl.pointer_type(tl.int32))
+        offset = row * tl.load(last + STRIDE_Y) + column * tl.load(last + STRIDE_X)
+        store_pixels_any(last, offset, unclamped == flat, (r, g, b, a), max_channels)
         start += programs * size
 
 
