@@ -1,6 +1,7 @@
 """Decorators that compile kernels with Numba: on first use, without the GIL, and once per machine."""
 
 import logging
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -69,16 +70,22 @@ def _new_callback(function: Callable[..., Any], signature: Any, cache: bool, use
     return compiled
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """A Numba listener that logs one warning, to explain the pause before a new machine's first batch."""
+_announced = threading.Lock()
 
-    announced = False
+
+def announce_compiling() -> None:
+    """Logs a warning, once in a process, to explain the pause before a new machine's first batch."""
+    if _announced.acquire(blocking=False):
+        logging.getLogger("rocal_py").warning("rocal_py: compiling kernels; later runs reuse them")
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """A Numba listener that announces the compiling of rocal_py's own functions."""
 
     def on_start(self, started: Any) -> None:
-        """Logs the warning when the first of rocal_py's own functions starts to compile."""
-        if not self.announced and str(started.data["dispatcher"].py_func.__module__).startswith("rocal_py."):
-            self.announced = True
-            logging.getLogger("rocal_py").warning("rocal_py: compiling kernels; later runs reuse them")
+        """Numba calls this when a function starts to compile."""
+        if str(started.data["dispatcher"].py_func.__module__).startswith("rocal_py."):
+            announce_compiling()
 
     def on_end(self, ended: Any) -> None:
         """Does nothing; Numba requires the method."""

@@ -4,7 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from rocal_py.builtins.common import mad
+import numpy as np
+
+from rocal_py.builtins.common import convert, mad, select
 from rocal_py.builtins.math import log
 from rocal_py.formulas.color import LEVELS, SMOOTH, PixelFormula, luma
 from rocal_py.formulas.noise import normal, uniforms
@@ -15,8 +17,8 @@ from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.pointwise import pointwise
 from rocal_py.kernels.cpu.reductions import band_scratch
 from rocal_py.kernels.cpu.tile import LANES
-from rocal_py.kernels.gpu.codegen import Formula
-from rocal_py.kernels.gpu.kernel import PIXEL, VALUE, Call, GpuKernel
+from rocal_py.kernels.gpu.codegen import PARAMS, Formula
+from rocal_py.kernels.gpu.kernel import PIXEL, STORED_TYPES, VALUE, Call, GpuKernel
 from rocal_py.plan.primitive import Primitive
 from rocal_py.plan.step import POINTWISE
 
@@ -38,18 +40,21 @@ def _log1p(value: Any) -> Any:
     return log(value + 1)
 
 
-def _normal_noise(like: Any, x: Any, y: Any, params: Any) -> tuple[Any, ...]:
-    """Returns noise for four channels. The params are a key, the mean and the deviation."""
-    draws = (*uniforms(x, y, params, 0), uniforms(x, y, params, 1)[0])
-    return tuple(mad(normal(draw), params[3], params[2]) for draw in draws)
+def _normal_noise(like: Any, x: Any, y: Any, channel: Any, params: Any) -> Any:
+    """Returns noise for one of four channels. The params are a key, the mean and the deviation."""
+    first, second, third = uniforms(x, y, params, convert(channel == 3, np.uint32))
+    draw = select(channel == 1, second, select(channel == 2, third, first))
+    return mad(normal(draw), params[3], params[2])
 
+
+_NORMAL_NOISE = Formula(_normal_noise, ("float32", "int32", "int32", "int32", PARAMS))
 
 linear = _declare(
     "linear", CpuImplementation(color.linear), lambda: Call(gpu.pointwise.linear), scale_free=True
 )
 """`gain * x + offset`. The params, or the results of the reduction `other`, are a pair for each channel."""
 
-blend = _declare("blend", _with_band(color.blend), lambda: Call(gpu.pointwise.blend))
+blend = _declare("blend", _with_band(color.blend), lambda: Call(gpu.pointwise.blend, (STORED_TYPES,)))
 """Mixes in `other`. The param is the input's share."""
 
 log1p = _declare(
@@ -79,17 +84,21 @@ fill = _declare(
 fill_with_noise = _declare(
     "fill_with_noise",
     CpuImplementation(rectangles.fill_with_noise),
-    lambda: Call(gpu.pointwise.fill_with_noise, (Formula(_normal_noise, PIXEL[2:]),)),
+    lambda: Call(gpu.pointwise.fill_with_noise, (_NORMAL_NOISE,)),
 )
 """Fills a rectangle with normal noise. After its edges come a key, the mean and the deviation."""
 
-paste = _declare("paste", CpuImplementation(rectangles.paste), lambda: Call(gpu.pointwise.paste))
+paste = _declare(
+    "paste", CpuImplementation(rectangles.paste), lambda: Call(gpu.pointwise.paste, (STORED_TYPES,))
+)
 """Fills a rectangle with `other`, which is as large."""
 
-keep_where = _declare("keep_where", _with_band(masking.keep_where), lambda: Call(gpu.pointwise.keep_where))
+keep_where = _declare(
+    "keep_where", _with_band(masking.keep_where), lambda: Call(gpu.pointwise.keep_where, (STORED_TYPES,))
+)
 """Zeroes the pixels at which the mask `other` does not equal the param."""
 
-add = _declare("add", _with_band(masking.add_other), lambda: Call(gpu.pointwise.add_other))
+add = _declare("add", _with_band(masking.add_other), lambda: Call(gpu.pointwise.add_other, (STORED_TYPES,)))
 """Adds `other`."""
 
 

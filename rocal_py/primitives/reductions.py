@@ -13,12 +13,23 @@ from rocal_py.plan.primitive import Operand, Primitive
 from rocal_py.plan.step import REDUCE
 
 _LUMA = Formula(luma, VALUE * 3)
+_GPU_BLOCK = 4096
+"""The pixels that a GPU's program reads at a time. It waits for memory once for each block."""
 
 
 def _declare(
-    name: str, cpu: CpuImplementation, call: Callable[[], Call], scale_free: bool = False
+    name: str,
+    cpu: CpuImplementation,
+    call: Callable[[], Call],
+    *,
+    programs: int = 1,
+    block: int = _GPU_BLOCK,
+    scale_free: bool = False,
 ) -> Primitive:
-    return Primitive(name, REDUCE, cpu=cpu, gpu=lambda: GpuKernel(setup=call()), scale_free=scale_free)
+    def gpu_kernel() -> GpuKernel:
+        return GpuKernel(setup=call(), setup_programs=programs, setup_size=block)
+
+    return Primitive(name, REDUCE, cpu=cpu, gpu=gpu_kernel, scale_free=scale_free)
 
 
 def _band(input: Operand, _: StepFields) -> StepFields:
@@ -41,6 +52,7 @@ stretch = _declare(
     "stretch",
     CpuImplementation(reductions.stretch_params, sized=_band),
     lambda: Call(gpu.reductions.stretch_params),
+    programs=3,
 )
 """The params of `linear` that stretch each colour from black to white. The param is white."""
 
@@ -55,6 +67,7 @@ equalizing_tables = _declare(
     "equalizing_tables",
     CpuImplementation(lookup_tables.equalizing_tables, sized=_histograms),
     lambda: Call(gpu.reductions.equalizing_tables),
+    programs=3,
 )
 """A table for each colour of a uint8 image, which equalises its histogram as Pillow does."""
 
@@ -62,5 +75,6 @@ clahe_tables = _declare(
     "clahe_tables",
     CpuImplementation(lookup_tables.clahe_tables, sized=_histograms),
     lambda: Call(gpu.reductions.clahe_tables, (Formula(rint, VALUE),)),
+    block=512,  # a cell is small
 )
 """A table for each cell of a uint8 luma image, as OpenCV's CLAHE makes them."""

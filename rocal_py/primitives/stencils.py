@@ -8,7 +8,7 @@ from rocal_py.kernels.cpu import jpeg_artifacts, stencil
 from rocal_py.kernels.cpu.implementation import CpuImplementation, StepFields
 from rocal_py.kernels.cpu.line_buffer import stencil_scratch
 from rocal_py.kernels.cpu.median import median as median_kernel
-from rocal_py.kernels.gpu.kernel import PLANES, Call, GpuKernel
+from rocal_py.kernels.gpu.kernel import PER_TILE, PLANES, Call, GpuKernel
 from rocal_py.plan.primitive import Operand, Primitive
 from rocal_py.plan.step import GATHER
 
@@ -34,7 +34,7 @@ separable = Primitive(
     gpu=lambda: GpuKernel(
         gather=Call(gpu.stencils.separable),
         setup=Call(gpu.stencils.smooth_rows),
-        tiled_setup=True,
+        setup_programs=PER_TILE,
         scratch=PLANES,
     ),
 )

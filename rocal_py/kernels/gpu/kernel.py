@@ -14,6 +14,12 @@ NO_SCRATCH = 0
 TAPS = 1  # the filter taps of each output row and column
 PLANES = 2  # a float32 image of the output's width and the input's height
 
+PER_TILE = 0
+"""As a number of programs: one for each tile of the pass."""
+
+STORED_TYPES = object()
+"""Among a `Call`'s constants, stands for a mask with a bit for each of the `ELEMENTS` that the graph uses."""
+
 # The usual `arguments` of a `Formula`.
 VALUE = ("float32",)
 PIXEL = (*VALUE * 3, "int32", "int32", PARAMS)  # r, g, b, x, y
@@ -36,8 +42,10 @@ class GpuKernel(NamedTuple):
     """Starts a pass by computing its pixels from memory."""
     setup: Call | None = None
     """Runs in a launch of its own, before the gather. A reduction has nothing but this."""
-    tiled_setup: bool = False
-    """Whether many programs share the setup of one pass."""
+    setup_programs: int = 1
+    """How many programs share the setup of one pass, or `PER_TILE`. Unless it is 1, each is told which."""
+    setup_size: int = 0
+    """How many pixels the setup takes at a time, if not a tile's."""
     scratch: int = NO_SCRATCH
     """The kind of scratch memory that the gather needs."""
 

@@ -1,8 +1,14 @@
-"""Launches Triton kernels with little work for the host, whose speed limits the GPU path."""
+"""Compiles Triton kernels, and launches them with little work for the host, which limits the GPU path."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
+import triton
+
+from rocal_py.builtins.compiler import announce_compiling
+from rocal_py.system.machine import usable_cores
 
 
 class Launcher:
@@ -35,7 +41,45 @@ class Launcher:
         else:  # the interpreter compiles nothing, and returns None
             self._compiled[variant] = self._kernel[(programs,)](*arguments, *constants, **self._options)
 
+    def compile(self, arguments: tuple[Any, ...], *constants: Any) -> None:
+        """Compiles, for the current device, what such a call would launch. A dtype may stand for a tensor."""
+        self._kernel.warmup(*arguments, *constants, grid=(1,), **self._options)
+
+
+def compile_together(device: torch.device, calls: Sequence[tuple[Any, ...]]) -> None:
+    """Compiles kernels on several threads, so that their first launches find them ready.
+
+    A kernel that fails to compile here is left to its first launch, which tries again and raises.
+
+    Args:
+        device: The GPU.
+        calls: Each is a `Launcher`, followed by the arguments of its `compile`.
+    """
+    if triton.knobs.runtime.interpret:
+        return
+
+    def compile_one(launcher: Launcher, *arguments: Any) -> None:
+        with torch.cuda.device(device.index):
+            launcher.compile(*arguments)
+
+    _ = triton.runtime.driver.active  # its first use builds a C module, which the threads must not race to do
+    with ThreadPoolExecutor(usable_cores(), "rocal_py-compile") as pool:
+        for call in calls:
+            pool.submit(compile_one, *call)
+
 
 def staging_buffer(size: int) -> torch.Tensor:
     """Returns pinned bytes for an upload. torch reuses them only once the copies from them have run."""
     return torch.empty(size, dtype=torch.uint8, pin_memory=torch.cuda.is_available())
+
+
+def _on_compiled(**event: Any) -> None:
+    """Announces the compiling of our kernels. Triton has room for one listener, so this calls the earlier."""
+    function = getattr(event["src"], "fn", None)
+    if not event["cache_hit"] and function is not None and function.__module__.startswith("rocal_py"):
+        announce_compiling()
+    if _earlier_listener:
+        _earlier_listener(**event)
+
+
+_earlier_listener, triton.knobs.compilation.listener = triton.knobs.compilation.listener, _on_compiled

@@ -38,6 +38,7 @@ def run_pass(
     gather: Constant,
     pointwise: Constant,
     max_channels: Constant,
+    types: Constant,
 ) -> None:
     """Runs one program's share of a pass. The programs of a pass take its tiles in turn.
 
@@ -49,6 +50,7 @@ def run_pass(
         gather: `(step, x, y) -> tile`, which computes the head's pixels.
         pointwise: `(step, x, y, r, g, b, a) -> tile`, which applies a step's pointwise primitive, if any.
         max_channels: The most channels that any stored image has.
+        types: The element types of the stored images. See `kernel.STORED_TYPES`.
     """
     width, height = tl.load(head + COLUMNS), tl.load(head + ROWS)
     start = program * size
@@ -75,7 +77,7 @@ def run_pass(
                 address = read(step + NEXT, tl.int64)
         last = address.to(tl.pointer_type(tl.int32))
         offset = row * tl.load(last + STRIDE_Y) + column * tl.load(last + STRIDE_X)
-        store_pixels_any(last, offset, unclamped == flat, (r, g, b, a), max_channels)
+        store_pixels_any(last, offset, unclamped == flat, (r, g, b, a), max_channels, types)
         start += programs * size
 
 

@@ -80,10 +80,16 @@ def each_value(step: Block, x: Block, y: Block, tile: Pixels, formula: Constant)
 
 
 @triton.jit
-def blend(step: Block, x: Block, y: Block, tile: Pixels) -> Pixels:
+def _load_other(step: Block, x: Block, y: Block, types: Constant) -> Pixels:
+    """Loads a tile of the step's `other` image."""
+    return load_pixels_any(pointer_at(step + OTHER, tl.int32), x, y, types)
+
+
+@triton.jit
+def blend(step: Block, x: Block, y: Block, tile: Pixels, types: Constant) -> Pixels:
     """Mixes the tile with the step's `other` image. The param is the tile's share."""
     share = tl.load(pointer_at(step + PARAMS, tl.float32))
-    r, g, b, a = load_pixels_any(pointer_at(step + OTHER, tl.int32), x, y)
+    r, g, b, a = _load_other(step, x, y, types)
     return (
         tl.fma(tile[0] - r, share, r),
         tl.fma(tile[1] - g, share, g),
@@ -101,31 +107,38 @@ def fill(step: Block, x: Block, y: Block, tile: Pixels) -> Pixels:
 @triton.jit
 def fill_with_noise(step: Block, x: Block, y: Block, tile: Pixels, noise: Constant) -> Pixels:
     """Fills a rectangle with the formula `noise`, whose params follow the rectangle's four edges."""
-    drawn = noise(tile[0], x, y, pointer_at(step + PARAMS, tl.float32) + 4)
-    return select_pixels(_in_rectangle(step, x, y)[0], drawn, tile)
+    r, g, b, a = tile
+    inside = _in_rectangle(step, x, y)[0]
+    # One channel at a time. All at once would double the registers of every kernel that has this case.
+    channel = tl.load(step + CHANNELS)
+    while channel > 0:
+        channel -= 1
+        drawn = noise(r, x, y, channel, pointer_at(step + PARAMS, tl.float32) + 4)
+        filled = tl.where(inside, channel, -1)
+        r, g = tl.where(filled == 0, drawn, r), tl.where(filled == 1, drawn, g)
+        b, a = tl.where(filled == 2, drawn, b), tl.where(filled == 3, drawn, a)
+    return r, g, b, a
 
 
 @triton.jit
-def keep_where(step: Block, x: Block, y: Block, tile: Pixels) -> Pixels:
+def keep_where(step: Block, x: Block, y: Block, tile: Pixels, types: Constant) -> Pixels:
     """Zeroes the pixels at which the mask `other` does not equal the param."""
-    kept = load_pixels_any(pointer_at(step + OTHER, tl.int32), x, y)[0] == tl.load(
-        pointer_at(step + PARAMS, tl.float32)
-    )
+    kept = _load_other(step, x, y, types)[0] == tl.load(pointer_at(step + PARAMS, tl.float32))
     return select_pixels(kept, tile, (0.0, 0.0, 0.0, 0.0))
 
 
 @triton.jit
-def add_other(step: Block, x: Block, y: Block, tile: Pixels) -> Pixels:
+def add_other(step: Block, x: Block, y: Block, tile: Pixels, types: Constant) -> Pixels:
     """Adds the step's `other` image."""
-    r, g, b, a = load_pixels_any(pointer_at(step + OTHER, tl.int32), x, y)
+    r, g, b, a = _load_other(step, x, y, types)
     return tile[0] + r, tile[1] + g, tile[2] + b, tile[3] + a
 
 
 @triton.jit
-def paste(step: Block, x: Block, y: Block, tile: Pixels) -> Pixels:
+def paste(step: Block, x: Block, y: Block, tile: Pixels, types: Constant) -> Pixels:
     """Fills a rectangle with the step's `other` image."""
     inside, column, row = _in_rectangle(step, x, y)
-    return select_pixels(inside, load_pixels_any(pointer_at(step + OTHER, tl.int32), column, row), tile)
+    return select_pixels(inside, _load_other(step, column, row, types), tile)
 
 
 @triton.jit

@@ -1,7 +1,7 @@
 """The GPU's reductions, which compute a later step's params or tables from a whole image.
 
-One program reads the whole image, `size` pixels at a time and in a fixed order, and writes the results to the
-step's address. The declarations in `primitives/reductions.py` say what the params are.
+One program reads the whole image, or one channel of it, `size` pixels at a time and in a fixed order, and
+writes the results to the step's address. `primitives/reductions.py` says what the params are.
 """
 
 import triton
@@ -67,11 +67,14 @@ def contrast_params(
 
 
 @triton.jit
-def stretch_params(step: Block, size: Constant, element: Constant, channels: Constant) -> None:
+def stretch_params(
+    step: Block, program: Block, programs: Block, size: Constant, element: Constant, channels: Constant
+) -> None:
     """Writes the gains and offsets that take each colour's lowest value to 0 and its highest to white."""
     width, height = _input_size(step)
-    for channel in tl.static_range(channels):
-        flat = tl.arange(0, size)
+    flat = tl.arange(0, size)
+    channel = program
+    while channel < channels:
         lows, highs = tl.full((size,), float("inf"), tl.float32), tl.full((size,), float("-inf"), tl.float32)
         done = 0 * width
         while done < width * height:  # past the end, the last row is read again
@@ -84,6 +87,7 @@ def stretch_params(step: Block, size: Constant, element: Constant, channels: Con
         stretches = (high > low) & (channel < 3)
         gain = tl.div_rn(tl.load(pointer_at(step + PARAMS, tl.float32)), tl.where(stretches, high - low, 1.0))
         _set_params(step, channel, tl.where(stretches, gain, 1.0), tl.where(stretches, -low * gain, 0.0))
+        channel += programs
 
 
 @triton.jit
@@ -139,11 +143,13 @@ def _histogram(
 
 
 @triton.jit
-def equalizing_tables(step: Block, size: Constant, element: Constant, channels: Constant) -> None:
+def equalizing_tables(
+    step: Block, program: Block, programs: Block, size: Constant, element: Constant, channels: Constant
+) -> None:
     """Writes a table for each colour of a uint8 image, which equalises its histogram as Pillow does."""
     width, height = _input_size(step)
     levels = tl.arange(0, 256)
-    channel = 0 * width
+    channel = program
     while 256 * channel < tl.load(step + WIDTH):
         counts = _histogram(step, channel, 0 * width, 0 * width, width, height, size)
         brightest = tl.max(tl.where(counts > 0, levels, 0))
@@ -155,7 +161,7 @@ def equalizing_tables(step: Block, size: Constant, element: Constant, channels: 
             pointer_at(step + ADDRESS, tl.uint8) + 256 * channel + levels,
             tl.where(pixels_per_level > 0, table, levels),
         )
-        channel += 1
+        channel += programs
 
 
 @triton.jit

@@ -104,15 +104,16 @@ def load_pixels(pixels: Block, stride_c: Block, channels: Constant) -> Pixels:
 
 
 @triton.jit
-def load_pixels_any(image: Block, x: Block, y: Block) -> Pixels:
-    """Loads a tile from an image whose element type and channels are not known at compile time."""
+def load_pixels_any(image: Block, x: Block, y: Block, types: Constant) -> Pixels:
+    """Loads a tile from an image with any channels, and any of the `types`. See `kernel.STORED_TYPES`."""
     offset = offset_of(image, x, y)
     element = tl.load(image + ELEMENT)
     zero = tl.full(x.shape, 0, tl.float32)
     r, g, b, a = zero, zero, zero, zero
     for code in tl.static_range(_TYPE_COUNT):
-        if element == code:
-            r, g, b, a = _load_as(image, offset, _TYPES[code])
+        if (types >> code) & 1:  # noqa: SIM102 - this one is decided at compile time
+            if element == code:
+                r, g, b, a = _load_as(image, offset, _TYPES[code])
     return r, g, b, a
 
 
@@ -131,7 +132,7 @@ def _load_as(image: Block, offset: Block, element: Constant) -> Pixels:
 
 @triton.jit
 def store_pixels_any(
-    image: Block, offset: Block, mask: Block, pixels: Pixels, max_channels: Constant
+    image: Block, offset: Block, mask: Block, pixels: Pixels, max_channels: Constant, types: Constant
 ) -> None:
     """Stores a tile to an image whose element type and channels are not known at compile time.
 
@@ -141,11 +142,13 @@ def store_pixels_any(
         mask: Which pixels to store.
         pixels: The tile. Its values must already fit the element type.
         max_channels: The most channels that the image can have.
+        types: The element types that it can have. See `kernel.STORED_TYPES`.
     """
     element = tl.load(image + ELEMENT)
     for code in tl.static_range(_TYPE_COUNT):
-        if element == code:
-            _store_as(image, offset, mask, pixels, max_channels, _TYPES[code])
+        if (types >> code) & 1:  # noqa: SIM102 - this one is decided at compile time
+            if element == code:
+                _store_as(image, offset, mask, pixels, max_channels, _TYPES[code])
 
 
 @triton.jit
