@@ -8,7 +8,7 @@ from rocal_py.kernels.cpu import jpeg_artifacts, stencil
 from rocal_py.kernels.cpu.implementation import CpuImplementation, StepFields
 from rocal_py.kernels.cpu.line_buffer import stencil_scratch
 from rocal_py.kernels.cpu.median import median as median_kernel
-from rocal_py.kernels.gpu.kernel import PER_TILE, PLANES, Call, GpuKernel
+from rocal_py.kernels.gpu.kernel import BYTE_PLANES, PER_TILE, PLANES, Call, GpuKernel
 from rocal_py.plan.primitive import Operand, Primitive
 from rocal_py.plan.step import GATHER
 
@@ -66,7 +66,12 @@ jpeg_round_trip = Primitive(
             "scratch": jpeg_artifacts.jpeg_scratch(input.format.channels, input.height, input.width)
         },
     ),
-    gpu=None,
+    gpu=lambda: GpuKernel(
+        gather=Call(gpu.jpeg_artifacts.decompress),
+        setup=Call(gpu.jpeg_artifacts.compress),
+        setup_programs=PER_TILE,
+        scratch=BYTE_PLANES,
+    ),
 )
 """Compresses the whole image as a JPEG and decodes it. The params are the tables' scale and a grey level."""
 

@@ -4,13 +4,9 @@ import numpy as np
 import pytest
 
 from rocal_py import fn, types
-from rocal_py.plan.primitive import Primitive
-from rocal_py.primitives import geometry, memory, pointwise, reductions, stencils
 from tests.gpu.comparing import REAL, compare
 from tests.ops.harness import pictures, pipeline, run
 from tests.ops.test_cases import CASES, call
-
-WITH_NO_GPU_KERNEL = {"jpeg_compression", "python_function"}
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -23,7 +19,7 @@ def test_a_window_of_each_op(case):
         )
 
     images = pictures(*((187, 231) if REAL else (19, 27)), *case.formats[0], count=5 if REAL else 1)
-    compare(images, graph, case.op in WITH_NO_GPU_KERNEL, share=1e-4)  # a nearest pixel may fall on a tie
+    compare(images, graph, case.op == "python_function", share=1e-4)  # a nearest pixel may fall on a tie
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 21)])
@@ -43,6 +39,18 @@ def test_other_formats_and_tiny_images(format, size):
         return tuple(ops)
 
     compare(pictures(*size, *format, count=1), graph)
+
+
+@pytest.mark.parametrize(
+    ("size", "format"),
+    [((1, 1), (3, "uint8")), ((37, 5), (1, "uint8")), ((34, 50), (4, "uint8")), ((99, 131), (3, "float32"))],
+    ids=str,
+)
+def test_jpeg_compression_rounds_every_coefficient_as_the_cpu_does(size, format):
+    def graph(image):
+        return tuple(fn.jpeg_compression(image, quality=quality) for quality in (5, 60, 100))
+
+    compare(pictures(*size, *format, count=1), graph, worst=0)
 
 
 def test_samples_that_chain_ops_differently_share_launches():
@@ -99,11 +107,3 @@ def test_geometry_reads_bfloat16():
     ours = next(compare(images, graph, worst=2).batches())[0]  # it has 8 bits
     exact = run(images, lambda image: fn.rotate(fn.resize(image, resize_shorter=6), angle=30))
     assert np.abs(ours.astype(float) - exact).max() <= 3
-
-
-def test_every_declared_primitive_names_a_gpu_kernel_that_exists():
-    modules = geometry, memory, pointwise, reductions, stencils
-    declared = [
-        value for module in modules for value in vars(module).values() if isinstance(value, Primitive)
-    ]
-    assert [primitive.name for primitive in declared if primitive.gpu is None] == ["jpeg_round_trip"]

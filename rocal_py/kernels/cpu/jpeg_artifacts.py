@@ -12,34 +12,27 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.common import clamp, convert, floor, mad, rint
+from rocal_py.builtins.common import clamp, convert, mad
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.gather import gather
 from rocal_py.builtins.memory import call, pointer
 from rocal_py.builtins.shuffle import vload_planes, vload_rows, vstore_planes
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import iota, vload, vstore
-from rocal_py.formulas.color import LUMA, luma
+from rocal_py.formulas.jpeg_artifacts import (
+    DCT,
+    QUANTIZATION_TABLES,
+    mean_chroma,
+    quantize,
+    scale_quantum,
+    to_level,
+    to_rgb,
+    to_ycbcr,
+)
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.tile import LANES, block_count, load_window, params_of, plane
 
-_QUANTIZATION_TABLES = np.array(  # ITU-T T.81, tables K.1 and K.2, side by side
-    [
-        [16, 11, 10, 16, 24, 40, 51, 61, 17, 18, 24, 47, 99, 99, 99, 99],
-        [12, 12, 14, 19, 26, 58, 60, 55, 18, 21, 26, 66, 99, 99, 99, 99],
-        [14, 13, 16, 24, 40, 57, 69, 56, 24, 26, 56, 99, 99, 99, 99, 99],
-        [14, 17, 22, 29, 51, 87, 80, 62, 47, 66, 99, 99, 99, 99, 99, 99],
-        [18, 22, 37, 56, 68, 109, 103, 77, 99, 99, 99, 99, 99, 99, 99, 99],
-        [24, 35, 55, 64, 81, 104, 113, 92, 99, 99, 99, 99, 99, 99, 99, 99],
-        [49, 64, 78, 87, 103, 121, 120, 101, 99, 99, 99, 99, 99, 99, 99, 99],
-        [72, 92, 95, 98, 112, 100, 103, 99, 99, 99, 99, 99, 99, 99, 99, 99],
-    ],
-    np.float32,
-)
-_BASIS = np.sqrt(2 / 8) * np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8)
-_BASIS[0] = np.sqrt(1 / 8)
-_BASES = np.hstack([_BASIS, _BASIS.T]).astype(np.float32)  # the DCT matrix beside its transpose
-_BLUE_RANGE, _RED_RANGE = 2 * (1 - LUMA[2]), 2 * (1 - LUMA[0])
+_BASES = np.hstack([DCT, DCT.T])  # the DCT matrix beside its transpose
 
 # The work area is rows of 16 floats, so 8×8 matrices lie in pairs.
 # These are the indices at which its parts start, and then its size.
@@ -72,8 +65,7 @@ def compress(args: Record) -> None:
     work = pointer(args.scratch, np.float32)
     for i in range(0, 128, 16):
         vstore(vload(16, _BASES, i), work, _DCT + i)
-        quanta = floor(mad(vload(16, _QUANTIZATION_TABLES, i), params[0], 50.0) / 100)
-        vstore(clamp(quanta, 1.0, 255.0), work, _QUANTA + i)
+        vstore(scale_quantum(vload(16, QUANTIZATION_TABLES, i), params[0]), work, _QUANTA + i)
     y_plane, cb_plane, cr_plane, luma_stride, chroma_stride = _planes(args)
     for top in range(0, tensor.height, 16):
         rows = min(16, tensor.height - top)
@@ -101,7 +93,7 @@ def compress(args: Record) -> None:
 @inline
 def _to_bytes(centered: Any) -> Any:
     """Rounds values that are centred on 0 to bytes that are centred on 128."""
-    return convert(clamp(centered + 128.5, 0.0, 255.0), np.uint8)
+    return convert(to_level(centered), np.uint8)
 
 
 @inline
@@ -120,17 +112,16 @@ def _to_ycbcr(work: Any, strip: Record, channels: int, left: int, scale: float) 
         r = _load_clamped(values, start, count) * scale
         g = _load_clamped(values, start + plane_stride, count) * scale
         b = _load_clamped(values, start + 2 * plane_stride, count) * scale
-        grey = luma(r, g, b)
-        vstore(rint(grey) - 128, work, _LUMA + 16 * y)
-        vstore(rint((b - grey) * (1 / _BLUE_RANGE)), work, _TEMPORARY + y % 2 * 32)
-        vstore(rint((r - grey) * (1 / _RED_RANGE)), work, _TEMPORARY + y % 2 * 32 + 16)
+        luma, cb, cr = to_ycbcr(r, g, b)
+        vstore(luma, work, _LUMA + 16 * y)
+        vstore(cb, work, _TEMPORARY + y % 2 * 32)
+        vstore(cr, work, _TEMPORARY + y % 2 * 32 + 16)
         if y % 2 and y - 1 > last:  # both rows are below the image: repeat the last row of chroma
             vstore(vload(16, work, _CHROMA + 8 * (y - 3)), work, _CHROMA + 8 * (y - 1))
         elif y % 2:
             upper, lower = vload_planes(2, 16, work, _TEMPORARY), vload_planes(2, 16, work, _TEMPORARY + 32)
-            bias = convert((iota(16) & 1) + 1, np.float32)
-            total = upper[0] + upper[1] + lower[0] + lower[1] + bias
-            vstore(floor(total * 0.25), work, _CHROMA + 8 * (y - 1))
+            total = upper[0] + upper[1] + lower[0] + lower[1]
+            vstore(mean_chroma(total, convert(iota(16) & 1, np.float32)), work, _CHROMA + 8 * (y - 1))
 
 
 @inline
@@ -145,9 +136,7 @@ def _quantize(work: Any, block: int, quanta: int) -> None:
     _multiply(work, _DCT, block, _TEMPORARY)
     _multiply(work, _TEMPORARY, _DCT + 8, block)
     for i in range(0, 128, 16):
-        quantum = vload(8, work, quanta + i)
-        # Scaled up very slightly, so that halves round away from zero as they do in libjpeg.
-        vstore(rint(vload(8, work, block + i) * (1 + 2.0**-16) / quantum) * quantum, work, block + i)
+        vstore(quantize(vload(8, work, block + i), vload(8, work, quanta + i)), work, block + i)
     _multiply(work, _DCT + 8, block, _TEMPORARY)
     _multiply(work, _TEMPORARY, _DCT, block)
 
@@ -184,13 +173,11 @@ def decompress(args: Record) -> None:
             vstore_planes(_upsample_chroma(cr_plane, near + x, far + x), chroma_row, cr_start + 2 * x)
         for x in range(window.x, window.x + window.width, LANES):
             grey = convert(vload(LANES, y_plane, y * luma_stride + x), np.float32)
-            blue = vload(LANES, chroma_row, x) * _BLUE_RANGE
-            red = vload(LANES, chroma_row, cr_start + x) * _RED_RANGE
-            green = mad(blue, -LUMA[2] / LUMA[1], red * (-LUMA[0] / LUMA[1]))
+            r, g, b = to_rgb(grey, vload(LANES, chroma_row, x), vload(LANES, chroma_row, cr_start + x))
             i = (y - window.y) * window.width + x - window.x
-            vstore((grey + blue) * unit, values, i + 2 * plane_stride)
-            vstore((grey + green) * unit, values, i + plane_stride)
-            vstore((grey + red) * unit, values, i)
+            vstore(b * unit, values, i + 2 * plane_stride)
+            vstore(g * unit, values, i + plane_stride)
+            vstore(r * unit, values, i)
 
 
 @inline

@@ -13,6 +13,7 @@ MAX_CHANNELS = 4
 NO_SCRATCH = 0
 TAPS = 1  # the filter taps of each output row and column
 PLANES = 2  # a float32 image of the output's width and the input's height
+BYTE_PLANES = 3  # three planes of bytes, each with the size of the whole image
 
 PER_TILE = 0
 """As a number of programs: one for each tile of the pass."""

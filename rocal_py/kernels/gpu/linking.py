@@ -12,7 +12,7 @@ from numba import types
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, pointer
 from rocal_py.builtins.tensor import Record
-from rocal_py.kernels.gpu.kernel import PLANES, TAPS
+from rocal_py.kernels.gpu.kernel import BYTE_PLANES, PLANES, TAPS
 from rocal_py.plan.step import (
     ALIAS,
     DEAD,
@@ -255,6 +255,8 @@ def _scratch_bytes(step: Record, parent: Record, kind: int) -> Any:
     columns, rows = step.right - step.left, step.bottom - step.top
     if kind == TAPS:
         return 16 + 4 * (columns * int(2 * step.margin_x + 3) + rows * int(2 * step.margin_y + 3)) + 15 & -16
+    if kind == BYTE_PLANES:
+        return 3 * step.width * step.height + 15 & -16
     return 4 * step.channels * columns * (parent.bottom - parent.top) + 15 & -16 if kind == PLANES else 0
 
 
