@@ -4,11 +4,52 @@ Any number of masks can then be moved as one image. A code stands for a set of o
 Code 0 is the empty set. Any other code is the set of an earlier code, its parent, and one more object.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import inline, kernel
+
+
+@dataclass(frozen=True)
+class CodedMasks:
+    """One sample's instance masks, packed for a GPU to unpack. They are `members[:, codes]`."""
+
+    codes: NDArray[Any]
+    """A plane of codes, numbered for this sample alone. It is uint8 unless there are too many."""
+    members: NDArray[np.uint8]
+    """(objects, codes): 1 where the object is in the code's set."""
+
+
+def coded_masks(codes: NDArray[np.int32], parents: Any, planes: Any, objects: int) -> CodedMasks:
+    """Returns, still packed, the masks that `spread_codes` would give for so many objects."""
+    for dtype in np.uint8, np.int32:
+        renumbered = np.empty(codes.shape, dtype)
+        present = _renumber(codes, len(parents), renumbered)
+        if len(present) <= 256:
+            break
+    members = np.zeros((objects, 1, len(present)), np.uint8)
+    spread_codes(present[None], parents, planes, members)
+    return CodedMasks(renumbered, members[:, 0])
+
+
+@kernel
+def _renumber(codes: Any, count: int, renumbered: Any) -> Any:
+    """Returns the codes that a plane has, of the `count` that exist, and writes each pixel's index there."""
+    index_of = np.full(count, -1, np.int32)
+    present = np.empty(count, np.int32)
+    found = 0
+    for y in range(codes.shape[0]):
+        for x in range(codes.shape[1]):
+            code = np.uint32(codes[y, x])
+            if index_of[code] < 0:
+                index_of[code] = found
+                present[found] = code
+                found += 1
+            renumbered[y, x] = index_of[code]
+    return present[:found]
 
 
 @kernel

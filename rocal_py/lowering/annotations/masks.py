@@ -12,7 +12,13 @@ from rocal_py.codecs.image import upright
 from rocal_py.errors import GraphError, SourceError
 from rocal_py.lowering.annotations.history import history_of, moved_layer
 from rocal_py.lowering.annotations.instances import Instances, instances_of, with_instances
-from rocal_py.lowering.annotations.mask_codes import add_mask, measure_codes, spread_codes
+from rocal_py.lowering.annotations.mask_codes import (
+    CodedMasks,
+    add_mask,
+    coded_masks,
+    measure_codes,
+    spread_codes,
+)
 from rocal_py.lowering.chunk import Chunk, Evaluator
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.materialize import materialize
@@ -65,6 +71,17 @@ class _MovedMasks(NamedTuple):
 def instance_masks(image: Image, chunk: Chunk, evaluator: Evaluator) -> list[NDArray[np.uint8]]:
     """Computes each sample's instance masks now, and returns them as (objects, height, width)."""
     return [masks for _, masks in instance_masks_of(image, np.ones(len(image.steps), bool), chunk, evaluator)]
+
+
+def coded_instance_masks(image: Image, chunk: Chunk, evaluator: Evaluator) -> list[CodedMasks]:
+    """Computes each sample's instance masks now, and returns them in about one byte for each pixel."""
+    instances = instances_of(image)
+    moved = _move_masks(image, np.ones(instances.count, bool), chunk, evaluator)
+    planes = moved.by_code(instances, instances.places)
+    return [
+        coded_masks(moved.codes[position], moved.parents, planes, count)
+        for position, count in enumerate(np.diff(instances.offsets).tolist())
+    ]
 
 
 def instance_masks_of(
