@@ -3,19 +3,20 @@
 import numpy as np
 
 from rocal_py.errors import DataError, StorageError
-from rocal_py.graph.lowering import dry_run
 from rocal_py.graph.nodes import Graph
 from rocal_py.lowering.chunk import Encoded
-from rocal_py.parameters.stream import Ids, Samples
+from rocal_py.parameters.stream import Ids
 from rocal_py.sources.base import Source
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.image_sizes import image_sizes
+from rocal_py.sources.items import ItemSource, size_of
+from rocal_py.sources.pixels import PixelField
 
 
 def input_sizes(graph: Graph, source: Source, ids: Ids) -> Ids:
     """Returns the (height, width) of each sample's image as it is decoded; (1, 1) for a bad one."""
     if not isinstance(source, EncodedSource):
-        return np.array([_size_of_pixels(graph, source, sample) for sample in ids.tolist()], np.int64)
+        return np.array([_size_of_pixels(source, sample) for sample in ids.tolist()], np.int64)
     decoder = next((node.constants for node in graph.live if Encoded in node.op.inputs.values()), {})
     upright = decoder.get("apply_orientation", True)
     stated = source.annotations.sizes if source.annotations else None
@@ -27,13 +28,16 @@ def input_sizes(graph: Graph, source: Source, ids: Ids) -> Ids:
     return sizes
 
 
-def _size_of_pixels(graph: Graph, source: Source, sample: int) -> tuple[int, int]:
-    """Lowers the reader for one sample. A reader that gives pixels has no header to ask."""
+def _size_of_pixels(source: Source, sample: int) -> tuple[int, int]:
+    """Reads one sample of a source that gives pixels, and so has no header to ask."""
     try:
-        lowering = dry_run(graph, source, Samples.single(0, sample)).lower([graph.reader])
+        if isinstance(source, ItemSource):
+            return size_of(source.read_items([sample], [None]).images[0])
+        field = source.field("image", PixelField)
+        assert field
+        pixels = field.locate(np.array([sample]))
     except StorageError:
         raise
     except DataError:
         return 1, 1
-    image = lowering.values[graph.reader.name]
-    return np.asarray(image.height).item(), np.asarray(image.width).item()
+    return np.asarray(pixels.height).item(), np.asarray(pixels.width).item()

@@ -1,7 +1,7 @@
 """Several data sets as one, with their classes merged by name."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,13 @@ import xxhash
 from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError
-from rocal_py.sources.annotations import IGNORED, Annotations, Cutout, Integers, Objects, Size, offsets_of
+from rocal_py.sources.annotations import Annotations, Cutout, Integers, Objects, Size, offsets_of
 from rocal_py.sources.classes import check_labels_have_names, remap_labels, starts_with_background
 from rocal_py.sources.encoded import EncodedSource
-from rocal_py.sources.fields import ArrayField, Field, InstanceMaskField, MaskField
+from rocal_py.sources.fields import Field, InstanceMaskField, MaskField, annotation_fields
 from rocal_py.sources.image_sizes import image_sizes
 from rocal_py.sources.joined import JoinedFiles
+from rocal_py.sources.joined_fields import check_alike, joined_field, mask_padding
 from rocal_py.sources.keypoints import UNKNOWN
 
 _BACKGROUND = "background"
@@ -39,7 +40,7 @@ class MixedSource(JoinedFiles):
         super().__init__(parts)
         self.weights = tuple(weights) if weights else None
         stated = [part.annotations for part in parts if part.annotations]
-        _check_alike("has annotations", [bool(part.annotations) for part in parts])
+        check_alike("has annotations", [bool(part.annotations) for part in parts])
         self._classes = _Classes(parts, classes)
         self.classes = self._classes.names
         if stated:
@@ -57,16 +58,15 @@ class MixedSource(JoinedFiles):
 
     def _own_fields(self) -> dict[str, Field]:
         fields = super()._own_fields()
+        taken = {"image", "labels", *(annotation_fields(self.annotations) if self.annotations else ())}
         for name in self.parts[0].fields:
-            found = [part.field(name, ArrayField) for part in self.parts]
-            arrays = [field.values for field in found if field and field.kind == "data"]
-            if name != "image_ids" and len(arrays) == len(found):
-                fields[name] = ArrayField("data", np.concatenate(arrays))
+            if name not in taken and all(name in part.fields for part in self.parts):
+                fields[name] = joined_field(self, name)
         return fields
 
     def _labels(self) -> list[Integers]:
         labels = [part.labels for part in self.parts]
-        _check_alike("has the kind of label", [(one.dtype.name, *one.shape[1:]) for one in labels])
+        check_alike("has the kind of label", [(one.dtype.name, *one.shape[1:]) for one in labels])
         return labels
 
     def _joined_annotations(self, stated: Sequence[Annotations]) -> Annotations:
@@ -86,23 +86,25 @@ class MixedSource(JoinedFiles):
         if all(one.objects for one in stated):
             joined = self._with_objects(joined, stated)
         if all(one.semantic_mask for one in stated):
-            padding = functools.partial(_mask_padding, [one.mask_padding for one in stated])
+            padding = functools.partial(mask_padding, [one.mask_padding for one in stated])
             joined = replace(joined, semantic_mask=self._semantic_mask, mask_padding=padding)
-        if not (joined.objects or joined.semantic_mask):
+        if any(one.objects or one.semantic_mask for one in stated) and not (
+            joined.objects or joined.semantic_mask
+        ):
             raise SourceError("the readers cannot be mixed: neither boxes nor masks are given by all of them")
         return joined
 
     def _with_objects(self, joined: Annotations, stated: Sequence[Annotations]) -> Annotations:
-        _check_alike("has the box format", [(one.box_format, one.normalized_boxes) for one in stated])
+        check_alike("has the box format", [(one.box_format, one.normalized_boxes) for one in stated])
         tables = [one.objects for one in stated if one.objects]
         if len({table.fractional for table in tables}) > 1:
             tables = [self._in_pixels(number, table, joined) for number, table in enumerate(tables)]
         points = [table.keypoints for table in tables if table.keypoints is not None]
         has_points = len(points) == len(tables)
         if has_points:
-            _check_alike("has the number of keypoints", [one.shape[1] for one in points])
+            check_alike("has the number of keypoints", [one.shape[1] for one in points])
             if all(one.keypoint_names for one in stated):
-                _check_alike("has the keypoints", [one.keypoint_names for one in stated])
+                check_alike("has the keypoints", [one.keypoint_names for one in stated])
         areas = [np.full(len(one.boxes), np.nan) if one.areas is None else one.areas for one in tables]
         objects = Objects(
             offsets_of(np.concatenate([table.counts for table in tables])),
@@ -177,7 +179,7 @@ class _Classes:
         """The name of each mask id in each part. Empty if the parts name no class, and so keep their own."""
         labelled = [part for part in parts if part.labelled or part.annotations]
         if not any(part.classes for part in labelled):
-            _check_alike("has the first label of a class", [1 - shift for shift in self._shifts])
+            check_alike("has the first label of a class", [1 - shift for shift in self._shifts])
             return
         for part in (part for part in labelled if not part.classes):
             raise SourceError(
@@ -237,17 +239,3 @@ def _new_names(known: Sequence[str], parts: Sequence[Sequence[str]]) -> tuple[st
             seen[name] = None
             new.append(name)
     return tuple(new)
-
-
-def _check_alike(what: str, values: Sequence[object]) -> None:
-    """Raises `SourceError` unless all parts have the same value of some fact."""
-    for number, value in enumerate(values):
-        if value != values[0]:
-            raise SourceError(
-                f"the readers cannot be mixed: reader 1 {what}: {values[0]}, but reader {number + 1}: {value}"
-            )
-
-
-def _mask_padding(paddings: Sequence[Callable[[], int] | None]) -> int:
-    """Returns the id that losses ignore, unless every part pads its masks with 0."""
-    return max(padding() if padding else IGNORED for padding in paddings)

@@ -162,3 +162,9 @@ def test_a_missing_group_is_named():
     source = source_of([0, 0, 0], ["a", " ", "b"])
     with pytest.raises(GraphError, match=r"scan_1\.jpg has no 'patient'"):
         val_of(source, group_by="patient")
+
+
+def test_a_part_of_a_data_sets_field_groups_its_items():
+    items = [{"image": np.zeros((2, 2, 3), np.uint8), "label": 0, "meta": {"who": n // 3}} for n in range(90)]
+    pipe = built(lambda: fn.readers.dataset(items, split="val", group_by="meta.who")[1])
+    assert [*np.unique(np.array(ids(pipe.batches())) // 3, return_counts=True)[1]] == [3, 3, 3]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import tarfile
 
 import numpy as np
@@ -10,7 +11,10 @@ from PIL import Image
 
 import rocal_py as rp
 from rocal_py import fn
-from rocal_py.errors import GraphError, RocalError
+from rocal_py.errors import GraphError, RocalError, SourceError, blamed
+from rocal_py.sources.fields import DataField
+from rocal_py.sources.files import FileSource
+from rocal_py.sources.mixed import MixedSource
 from tests.helpers import built, fingerprints, ids, write_files
 from tests.ops.harness import pictures
 
@@ -187,3 +191,42 @@ def test_what_cannot_be_mixed(two, detection):
     for readers, message in cases:
         with pytest.raises(RocalError, match=message):
             built(lambda readers=readers: fn.decoders.image(fn.readers.mix(readers)[0]))
+
+
+def test_further_images_and_masks(tmp_path):
+    def reader(name, value, scale=2):
+        flat = np.full((4, 6), value, np.uint8)
+        large = np.full((4 * scale, 6 * scale, 3), value, np.uint8)
+        files = {"small/a.png": encoded(flat), "large/a.png": encoded(large), "parts/a.png": encoded(flat)}
+        root = write_files(tmp_path / name, files)
+        fields = {"large": root / "large", "parts": {"root": root / "parts", "kind": "mask"}}
+        return {"op": "readers.paired", "file_root": root / "small", "fields": fields}
+
+    def pipe(*readers):
+        def graph():
+            image = fn.decoders.image(fn.readers.mix(readers)[0])
+            return fn.field(image, "large"), fn.field(image, "parts")
+
+        return built(graph)
+
+    large, parts = next(pickle.loads(pickle.dumps(pipe(reader("a", 3), reader("b", 9)))).batches())
+    assert [(one.shape, one.mean()) for one in large] == [((8, 12, 3), 3), ((8, 12, 3), 9)]
+    assert [one.mean() for one in parts] == [3, 9]
+    with pytest.raises(RocalError, match="has 'large' in the form"):
+        pipe(reader("a", 3), reader("c", 9, scale=3))
+
+
+def test_data_comes_from_the_samples_own_reader(photos):
+    def read(ids):
+        if 2 in ids:
+            raise blamed(SourceError("no caption"), 2)
+        return [f"caption {sample}" for sample in ids]
+
+    parts = [FileSource(photos), FileSource(photos)]
+    for part in parts:
+        part.fields = {**part.fields, "caption": DataField("data", read)}
+    source = MixedSource(parts, None)
+    assert source.values("caption", np.array([22, 5, 21])) == ["caption 1", "caption 5", "caption 0"]
+    with pytest.raises(SourceError) as error:
+        source.values("caption", np.array([23]))
+    assert error.value.sample == 23

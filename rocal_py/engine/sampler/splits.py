@@ -6,7 +6,7 @@ it lists the samples or numbers the classes.
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,15 @@ import xxhash
 from numpy.typing import NDArray
 
 from rocal_py.engine.sampler.epoch import Flags
-from rocal_py.errors import GraphError, suggest
+from rocal_py.errors import GraphError, blaming, suggest
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.stream import Ids
 from rocal_py.sources.base import Source
-from rocal_py.sources.fields import ArrayField
+from rocal_py.sources.fields import look_up
 
 Hashes = NDArray[np.uint64]
+
+_VALUES_AT_ONCE = 64  # a data set's item comes with its image
 
 
 def held_out(source: Source, sampling: Sampling, ids: Ids) -> Flags:
@@ -138,24 +140,33 @@ def _group_names(source: Source, sampling: Sampling, ids: Ids) -> list[str]:
     return names
 
 
-def _texts(source: Source, argument: str, name: str, ids: Ids) -> list[str]:
-    """Returns the samples' values of a field, as text. `argument` is the one that names the field."""
-    known = [key for key, field in source.fields.items() if key == "labels" or isinstance(field, ArrayField)]
-    if name not in known:
-        hint = suggest(name, [*known, *["folder"] * (argument == "group_by")])
-        raise GraphError(f"`{argument}`: the samples have no field '{name}' of plain values{hint}")
+def _texts(source: Source, argument: str, key: str, ids: Ids) -> list[str]:
+    """Returns the samples' values of a field, as text. `argument` is the one that gives the field's `key`."""
+    known = [name for name, field in source.fields.items() if name == "labels" or field.kind == "data"]
+    if not (name := max((name for name in known if f"{key}.".startswith(f"{name}.")), key=len, default="")):
+        hint = suggest(key, [*known, *["folder"] * (argument == "group_by")])
+        raise GraphError(f"`{argument}`: the samples have no field '{key}' of plain values{hint}")
     if name == "labels" and (not source.labelled or source.annotations):
         raise GraphError(f"`{argument}`: this data set does not give each image one label; name a field")
-    field = source.field(name, ArrayField)
-    values: Any = field.values[ids] if field else source.labels[ids]
-    values = values.tolist() if isinstance(values, np.ndarray) else values
-    for sample, value in zip(ids.tolist(), values, strict=True):
+    texts = []
+    for sample, value in zip(ids.tolist(), _values(source, name, key[len(name) + 1 :], ids), strict=True):
         if value is None or value != value or (isinstance(value, str) and not value.strip()):
-            raise GraphError(f"`{argument}`: {source.name(sample)} has no '{name}'; give every sample one")
+            raise GraphError(f"`{argument}`: {source.name(sample)} has no '{key}'; give every sample one")
         if isinstance(value, float) and not value.is_integer():
             raise GraphError(
-                f"`{argument}`: '{name}' is {value} in {source.name(sample)}; it needs names or whole numbers"
+                f"`{argument}`: '{key}' is {value} in {source.name(sample)}; it needs names or whole numbers"
             )
-    if name == "labels" and source.classes and np.ndim(values[0]) == 0:
-        return [source.classes[int(label)] if label >= 0 else "" for label in values]
-    return [str(value).strip() for value in values]
+        is_named = name == "labels" and isinstance(value, int) and 0 <= value < len(source.classes)
+        texts.append(source.classes[value] if is_named else str(value).strip())
+    return texts
+
+
+def _values(source: Source, name: str, path: str, ids: Ids) -> Iterator[Any]:
+    """Yields a part of each sample's field, as plain Python."""
+    for start in range(0, len(ids), _VALUES_AT_ONCE):
+        some = ids[start : start + _VALUES_AT_ONCE]
+        for sample, value in zip(some.tolist(), source.values(name, some), strict=True):
+            if path:
+                with blaming(sample, source.name):
+                    value = look_up(value, path)
+            yield value.tolist() if hasattr(value, "tolist") else value

@@ -24,7 +24,6 @@ from rocal_py.kernels.gpu.rows import (
     Block,
     Constant,
     Pixels,
-    pointer_at,
     read,
     store_pixels_any,
 )
@@ -39,6 +38,7 @@ def run_pass(
     gather: Constant,
     pointwise: Constant,
     max_channels: Constant,
+    types: Constant,
 ) -> None:
     """Runs one program's share of a pass. The programs of a pass take its tiles in turn.
 
@@ -50,6 +50,7 @@ def run_pass(
         gather: `(step, x, y) -> tile`, which computes the head's pixels.
         pointwise: `(step, x, y, r, g, b, a) -> tile`, which applies a step's pointwise primitive, if any.
         max_channels: The most channels that any stored image has.
+        types: The element types of the stored images. See `kernel.STORED_TYPES`.
     """
     width, height = tl.load(head + COLUMNS), tl.load(head + ROWS)
     start = program * size
@@ -59,9 +60,11 @@ def run_pass(
         row = flat // width
         column = flat - row * width
         r, g, b, a = gather(head, column + tl.load(head + LEFT), row + tl.load(head + TOP))
-        step = head
+        # The loop carries an integer, because AMD's compiler fails on a pointer that is loaded in a loop.
+        address = head.to(tl.int64)
         more = start >= 0
         while more:
+            step = address.to(tl.pointer_type(tl.int32))
             # Every step of a pass has a window of one size, so a flip only changes the coordinates.
             if tl.load(step + FLIPS_X) != 0:
                 column = width - 1 - column
@@ -71,9 +74,10 @@ def run_pass(
             r, g, b, a = _round_and_clamp_tile(step, r, g, b, a)
             more = tl.load(step + LAST) == 0
             if more:
-                step = pointer_at(step + NEXT, tl.int32)
-        offset = row * tl.load(step + STRIDE_Y) + column * tl.load(step + STRIDE_X)
-        store_pixels_any(step, offset, unclamped == flat, (r, g, b, a), max_channels)
+                address = read(step + NEXT, tl.int64)
+        last = address.to(tl.pointer_type(tl.int32))
+        offset = row * tl.load(last + STRIDE_Y) + column * tl.load(last + STRIDE_X)
+        store_pixels_any(last, offset, unclamped == flat, (r, g, b, a), max_channels, types)
         start += programs * size
 
 
