@@ -258,7 +258,7 @@ class Pipeline(RocalPipelineApi):
         dataset = loader.SampleDataset(self, as_dict)
         if sampler is None and batch_sampler is None:
             return loader.Loader(dataset, pin_memory)
-        return sampled_loader.SampledLoader.of(dataset, pin_memory, sampler, batch_sampler)
+        return sampled_loader.SampledLoader(dataset, pin_memory, sampler=sampler, batch_sampler=batch_sampler)
 
     def dataset(self) -> "Batches":
         """Returns whole batches for a `DataLoader(batch_size=None)` of your own, with or without workers."""

@@ -108,6 +108,8 @@ class SampleDataset(Dataset[Batch]):
         self.pipe = pipe
         self.classes = list(pipe.classes)
         self.provider = _BatchProvider(pipe.session, as_dict)
+        self.batching = pipe.settings.batch_size, pipe.session.sampler.policy is LastBatchPolicy.DROP
+        """The `batch_size` and `drop_last` of its loader, and of Lightning's copies of that."""
 
     def __len__(self) -> int:
         return len(self.pipe.session.sampler.pool)
@@ -219,15 +221,19 @@ class Loader(DataLoader[Batch]):
 
     def __init__(self, dataset: SampleDataset, pin_memory: bool = False, **rebuilt_with: Any) -> None:
         self.pipe = dataset.pipe
-        session = dataset.pipe.session
         self._provider = dataset.provider
         self._provider.pin_memory = pin_memory
         given = getattr(rebuilt_with.get("batch_sampler"), "sampler", rebuilt_with.get("sampler"))
         self._repeats_first_epoch = isinstance(given, SequentialSampler)
         sampler = EpochSampler(self._provider)
-        size, drops = session.settings.batch_size, session.sampler.policy is LastBatchPolicy.DROP
-        super().__init__(
-            dataset, size, sampler=sampler, collate_fn=_identity, pin_memory=pin_memory, drop_last=drops
+        size, drops = dataset.batching
+        super().__init__(  # by keyword, since Lightning may repeat this call's arguments to make its copy
+            dataset,
+            batch_size=size,
+            sampler=sampler,
+            collate_fn=_identity,
+            pin_memory=pin_memory,
+            drop_last=drops,
         )
         vars(self)["batch_sampler"] = _EpochBatchSampler(sampler, size, drops)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 from torch.utils.data import BatchSampler, DataLoader
 
@@ -21,28 +21,36 @@ class SampledLoader(Loader):
 
     Args:
         dataset: The pipeline's samples.
-        batching: The `batch_size` and `drop_last` with which a `sampler` is cut into batches.
         pin_memory: Whether to make the batches in page-locked memory, if CUDA is available.
         sampler: Gives indices of the data set.
         batch_sampler: Gives lists of them, in place of a `sampler`.
         **rebuilt_with: The other DataLoader arguments that Lightning passes when it copies a loader. They
             are ignored.
+
+    Raises:
+        GraphError: Both samplers are given, or the one that is cannot be iterated over.
     """
 
     def __init__(
         self,
         dataset: SampleDataset,
-        batching: tuple[int, bool],
         pin_memory: bool = False,
         sampler: Any = None,
         batch_sampler: Any = None,
         **rebuilt_with: Any,
     ) -> None:
+        if sampler is not None and batch_sampler is not None:
+            raise GraphError("give the loader a `sampler` or a `batch_sampler`, but not both")
+        if not isinstance(given := batch_sampler if sampler is None else sampler, Iterable):
+            raise GraphError(f"a sampler is something to iterate over, not {given!r}")
         self.pipe = dataset.pipe
-        self.batching = batching
-        size, drops = batching
+        if type(batch_sampler) is BatchSampler:  # Lightning copies such a loader with only the sampler in it
+            dataset.batching = batch_sampler.batch_size, batch_sampler.drop_last
+        size, drops = dataset.batching
         if batch_sampler is None:
-            DataLoader.__init__(self, dataset, size, sampler=sampler, pin_memory=pin_memory, drop_last=drops)
+            DataLoader.__init__(
+                self, dataset, batch_size=size, sampler=sampler, pin_memory=pin_memory, drop_last=drops
+            )
         else:
             DataLoader.__init__(self, dataset, batch_sampler=batch_sampler, pin_memory=pin_memory)
             # Lightning looks here, and not in the batch sampler, to see if the loader is sharded already.
@@ -53,35 +61,6 @@ class SampledLoader(Loader):
         self._passes = SamplerPasses(session, self.batch_sampler, size * fills)
         self._provider = replace(dataset.provider, session=self._passes.session, pin_memory=pin_memory)
         dataset.provider = self._provider
-
-    @classmethod
-    def of(
-        cls,
-        dataset: SampleDataset,
-        pin_memory: bool,
-        sampler: Iterable[int] | None,
-        batch_sampler: Iterable[Iterable[int]] | None,
-    ) -> Self:
-        """Returns the loader that `Pipeline.loader` describes.
-
-        Args:
-            dataset: The pipeline's samples.
-            pin_memory: Whether to make the batches in page-locked memory.
-            sampler: The user's, or None.
-            batch_sampler: The user's, or None.
-
-        Raises:
-            GraphError: Both samplers are given, or the one that is cannot be iterated over.
-        """
-        if sampler is not None and batch_sampler is not None:
-            raise GraphError("give the loader a `sampler` or a `batch_sampler`, but not both")
-        if not isinstance(given := batch_sampler if sampler is None else sampler, Iterable):
-            raise GraphError(f"a sampler is something to iterate over, not {given!r}")
-        session = dataset.pipe.session
-        batching = session.settings.batch_size, session.sampler.policy is LastBatchPolicy.DROP
-        if type(batch_sampler) is BatchSampler:  # Lightning copies such a loader with only the sampler in it
-            batching = batch_sampler.batch_size, batch_sampler.drop_last
-        return cls(dataset, batching, pin_memory=pin_memory, sampler=sampler, batch_sampler=batch_sampler)
 
     def __len__(self) -> int:
         """Returns the number of batches in a pass, or raises `TypeError` if the sampler has no length."""

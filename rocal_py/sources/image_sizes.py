@@ -3,18 +3,18 @@
 import contextlib
 import io
 import re
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
 import numpy as np
-from PIL.JpegImagePlugin import JpegImageFile
-from PIL.PngImagePlugin import PngImageFile
 
 from rocal_py.codecs import open_image, png
 from rocal_py.codecs.image import ORIENTATIONS
-from rocal_py.codecs.jpeg.header import SOI
-from rocal_py.codecs.pillow import as_decode_errors, orientation_of
-from rocal_py.errors import DataError, StorageError
+from rocal_py.codecs.jpeg.header import SOI, JpegHeader
+from rocal_py.codecs.jpeg.segments import read_headers
+from rocal_py.codecs.record import IMAGE_RECORD
+from rocal_py.errors import DataError, DecodeError, StorageError
 from rocal_py.sources.annotations import Integers
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.files import ListedSource
@@ -22,7 +22,9 @@ from rocal_py.sources.joined import JoinedFiles
 from rocal_py.sources.storage import open_file
 
 _READ_THREADS = 32
-_HEADER_BYTES = 2**13  # read at a time
+_HEADER_BYTES = 2**12  # the first read
+_MAX_HEADER_BYTES = 2**20
+_HEADER_FIELDS = ["height", "width", "orientation"]
 _PNG_TAIL = 2**16
 """How many bytes at the end of a PNG are searched for an orientation, which may follow the pixels."""
 _PNG_ORIENTATION = re.compile(b"|".join(map(re.escape, (b"eXIf", *png.ORIENTATION_KEYS))))
@@ -55,12 +57,8 @@ def _header(source: EncodedSource, sample: int) -> _Header:
         source, sample = source.locate(sample)
     if isinstance(source, ListedSource):
         # Reading the whole file tries again, and tells a bad file from failing storage.
-        with (
-            contextlib.suppress(DataError),
-            open_file(source.path(sample), _HEADER_BYTES) as file,
-            as_decode_errors(),
-        ):
-            if header := _seek_header(file):
+        with contextlib.suppress(DataError), open_file(source.path(sample), _HEADER_BYTES) as file:
+            if (header := _seek_header(file)) and all(header):
                 return header
     try:
         image = open_image(source.read(sample))
@@ -73,16 +71,31 @@ def _header(source: EncodedSource, sample: int) -> _Header:
 
 def _seek_header(file: BinaryIO) -> _Header | None:
     """Reads the header of a JPEG, or of a PNG that states no orientation. Other files give None."""
-    signature = file.read(len(png.SIGNATURE))
-    file.seek(0)
-    if signature.startswith(SOI):
-        jpeg = JpegImageFile(file)
-        return jpeg.height, jpeg.width, orientation_of(jpeg)
-    if signature != png.SIGNATURE:
-        return None
-    width, height = PngImageFile(file).size
-    header_bytes = file.tell()
-    file.seek(0)
-    metadata = file.read(header_bytes)
+    head = file.read(_HEADER_BYTES)
+    while head.startswith((SOI, png.SIGNATURE)):
+        with contextlib.suppress(DecodeError):
+            if head.startswith(SOI):
+                return _jpeg_header(head)
+        if head.startswith(png.SIGNATURE) and b"IDAT" in head:
+            return _png_header(head, file)
+        if len(head) >= _MAX_HEADER_BYTES or not (more := file.read(3 * len(head))):
+            break
+        head += more
+    return None
+
+
+def _jpeg_header(head: bytes) -> _Header:
+    """Raises `DecodeError` if the header goes on past these bytes."""
+    records = np.zeros(1, IMAGE_RECORD)
+    records["size"], records["address"] = len(head), np.frombuffer(head, np.uint8).ctypes.data
+    read_headers(records)
+    header: _Header = records[_HEADER_FIELDS].item()
+    if not records["baseline"][0]:
+        header = *struct.unpack_from(">HH", JpegHeader(head).frame, 5), header[2]
+    return header
+
+
+def _png_header(head: bytes, file: BinaryIO) -> _Header | None:
+    width, height = struct.unpack_from(">II", head.ljust(24), 16)
     file.seek(max(file.seek(0, io.SEEK_END) - _PNG_TAIL, 0))
-    return None if _PNG_ORIENTATION.search(metadata + file.read()) else (height, width, 1)
+    return None if _PNG_ORIENTATION.search(head + file.read()) else (height, width, 1)

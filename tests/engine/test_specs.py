@@ -48,7 +48,7 @@ class Made(PendingBatch):
 
 def remotely(pipe):
     session, executor = pipe.session, Remote(pipe)
-    parts = session.graph, session.source, session.sampler, session.settings, session.stats
+    parts = session.graph, session.source, session.sampler.epoch, session.settings, session.stats
     return EpochIterator(*parts, lambda: executor, session.epochs.begin(session.seed))
 
 

@@ -177,10 +177,10 @@ def test_buckets_resume_from_another_ranks_state_on_any_executor(shapes, tmp_pat
 
 def test_sizes_come_from_headers_alone(tmp_path, monkeypatch):
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (500, 700, 3), np.uint8))
-    noise.save(tmp_path / "a.jpg", quality=95)
-    noise.save(tmp_path / "b.png")
     exif = Image.Exif()
     exif[0x0112] = 6
+    noise.save(tmp_path / "a.jpg", quality=95, progressive=True, exif=exif, icc_profile=bytes(9000))
+    noise.save(tmp_path / "b.png")
     noise.resize((7, 5)).save(file := io.BytesIO(), "png", exif=exif)
     data = file.getvalue()
     start, pixels = data.index(b"eXIf") - 4, data.index(b"IDAT") - 4
@@ -197,8 +197,8 @@ def test_sizes_come_from_headers_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(
         source, "read", lambda sample, whole=source.read: whole(sample) if sample > 1 else None
     )
-    assert image_sizes(source, np.arange(4)).tolist() == [[500, 700], [500, 700], [7, 5], [1, 1]]
-    assert 0 < read["a.jpg"] <= 2**13
+    assert image_sizes(source, np.arange(4)).tolist() == [[700, 500], [500, 700], [7, 5], [1, 1]]
+    assert 0 < read["a.jpg"] <= 2**14
     assert 0 < read["b.png"] < 2**17
 
 

@@ -17,7 +17,7 @@ from torchdata.stateful_dataloader.sampler import StatefulDistributedSampler
 import rocal_py as rp
 from rocal_py import fn
 from rocal_py.errors import GraphError, StateError
-from tests.helpers import built, fingerprint, fingerprints, ids, read_through, train
+from tests.helpers import built, fingerprint, fingerprints, ids, python, read_through, train
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 ALL = range(21)
@@ -320,3 +320,17 @@ def test_fabric_resumes(photos):
     assert fingerprints(fabric.setup_dataloaders(second), epochs=2) == fingerprints(batches) + fingerprints(
         wrapped
     )
+
+
+def test_lightning_copies_a_loader_whose_class_is_first_imported_in_its_hook(photos):
+    program = f"""
+import torch
+from lightning.fabric.utilities.data import _replace_dunder_methods
+from lightning.pytorch.utilities.data import _update_dataloader
+from tests.helpers import ids, train
+
+with _replace_dunder_methods(torch.utils.data.DataLoader, "dataset"):
+    loaders = train({str(photos)!r}).loader(sampler=[1]), train({str(photos)!r}).loader()
+print([len(ids(_update_dataloader(loader, [3, 4, 5]))) for loader in loaders])
+"""
+    assert python("-c", program).strip() == "[3, 21]"

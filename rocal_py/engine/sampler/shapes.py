@@ -83,7 +83,7 @@ class ShapeBatches:
         return np.asarray(np.maximum(np.rint(shares * len(self.pool)), shares > 0), np.int64)
 
     def _order(self, group: int, count: int, random: np.random.RandomState) -> Ids:
-        members = self.groups == group
+        members = np.flatnonzero(self.groups == group)
         if not (count and self.sampling.random_shuffle):
             return self.pool[members][:count]
         chances = None if self.chances is None else self.chances[members] / self.chances[members].sum()
