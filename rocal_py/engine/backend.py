@@ -81,6 +81,8 @@ class Backend(ABC):
     `planning`, lowers the graph, which may call `fetch`, `read` and `evaluate`, and calls `execute`.
     """
 
+    unpacks_masks = False
+    """See `Evaluator`."""
     takes_whole_batches = False
     """Whether a batch must come as one chunk."""
     cpu_nodes: Mapping[str, bool] = {}

@@ -3,8 +3,9 @@
 Training on the CPU or the GPU, previews, `explain` and `apply` all get their images here.
 """
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +62,12 @@ class Fetcher:
         return self._fetch(ids, caches, caches.decoded, self.reader.allocate)
 
     def fetch_for_gpu(
-        self, ids: Ids, color: Color, allocate: AllocateBytes, held: HeldImages | None
+        self,
+        ids: Ids,
+        color: Color,
+        allocate: AllocateBytes,
+        held: HeldImages | None,
+        index: Callable[[Any, Records], None] | None = None,
     ) -> ImageBatch:
         """Opens images that the GPU will decode, and gives each JPEG the index that it needs for that.
 
@@ -70,8 +76,11 @@ class Fetcher:
             color: What they are decoded to.
             allocate: Gives pinned memory for the files.
             held: The files that are on the GPU already, and so need not be read.
+            index: Indexes files on the GPU, given their bytes and records. The CPU indexes the rest.
         """
         images = self._fetch(ids, self.open_caches(color), held, allocate)
+        if index and images.files and (images.records["on_gpu"] > images.records["indexed"]).any():
+            index(images.files.buffer, images.records)
         images.build_indexes()
         return images
 

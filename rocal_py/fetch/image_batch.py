@@ -90,7 +90,7 @@ class ImageBatch:
         records = self.records
         if len(positions := np.flatnonzero(records["baseline"] & ~records["indexed"])):
             self._decode_compiled(positions)
-            self.save_indexes()
+        self.save_indexes()
 
     def save_indexes(self) -> None:
         """Offers the cache the seek indexes that decoding has written."""

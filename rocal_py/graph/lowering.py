@@ -245,6 +245,7 @@ class _NoSamples:
     """The `Runtime` of a chunk that has no samples."""
 
     cpu_nodes: Mapping[str, bool] = {}
+    unpacks_masks = False
 
     def fetch(self, ids: Ids, color: Color) -> ImageBatch:
         return ImageBatch.of(ids, [], str)

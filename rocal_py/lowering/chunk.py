@@ -99,8 +99,8 @@ class Encoded:
     def open(self, color: Color) -> ImageBatch:
         """Returns the images, with their headers read."""
         ids = self.chunk.samples.ids
-        if not self.images and self.given is not None:
-            self.images = ImageBatch.of(ids, self.given, self.chunk.name_of)
+        if not self.images and self.given is not None and self.chunk.source:
+            self.images = ImageBatch.of(ids, self.given, self.chunk.source.name)
         self.images = self.images or self.loader.fetch(ids + self.first_id, color)
         return self.images
 
@@ -120,6 +120,9 @@ class Column:
 
 class Evaluator(Protocol):
     """Computes pixels in the middle of lowering, for an op that needs them in Python."""
+
+    unpacks_masks: bool
+    """Whether its collators take instance masks as `CodedMasks`."""
 
     def evaluate(self, chunk: Chunk) -> None:
         """Runs a chunk's plan now, on the CPU."""

@@ -21,6 +21,8 @@ class HostStream:
     def working(self):
         return contextlib.nullcontext()
 
+    aside = working
+
     def end_of_work(self):
         return "ended"
 

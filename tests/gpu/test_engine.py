@@ -52,7 +52,7 @@ def test_every_kind_of_file_joins_the_batch(tmp_path):
     assert {batch.images.device.type, batch.labels.device.type} == {DEVICE}
     assert_alike(batch, next(train(tmp_path).batches()), grey_level(pipe))
     assert_all_on_gpu(pipe)
-    assert (pipe.stats()["gpu"]["gpu_decodes"], pipe.stats()["gpu"]["cpu_decodes"]) == (2, 3)
+    assert (pipe.stats()["gpu"]["gpu_decodes"], pipe.stats()["gpu"]["cpu_decodes"]) == (3, 2)
 
 
 def test_files_in_gpu_memory_are_read_again_only_if_they_change(tmp_path):

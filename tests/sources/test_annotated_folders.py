@@ -214,7 +214,7 @@ def test_bad_masks(tmp_path, data, error, message):
 
 
 def test_suffixes_accents_and_depth(tmp_path):
-    files = {"x/é.jpg": "photo", "x/e\u0301_mask.png": encoded([[4]])}
+    files = {"x/é.png": encoded([[9]]), "x/e\u0301_mask.png": encoded([[4]])}
     write_files(tmp_path, files | {"depth/é.tif": encoded([[1.5]], np.float32, "TIFF")})
     source = paired(
         file_root=tmp_path / "x",
@@ -222,7 +222,7 @@ def test_suffixes_accents_and_depth(tmp_path):
         mask_suffix="_mask",
         paired_roots=[tmp_path / "depth"],
     )
-    assert (len(source), source.read(0)) == (1, b"photo")
+    assert (len(source), source.read(0)) == (1, encoded([[9]]))
     assert source.annotations.semantic_mask(0, (1, 1)).tolist() == [[4]]
     assert source.fields["paired0"].open(0).stored_values().tolist() == [[[1.5]]]
 

@@ -11,6 +11,8 @@ import torch
 from numpy.typing import NDArray
 
 from rocal_py.codecs import Color
+from rocal_py.codecs.jpeg.gpu.indexer import index_on_gpu
+from rocal_py.codecs.record import Records
 from rocal_py.engine.backend import Appetite, Backend, Share, UnsupportedBatchError, unshared
 from rocal_py.engine.collate import Collator, JoinedCollator
 from rocal_py.engine.cpu_backend import CpuBackend
@@ -90,6 +92,7 @@ class GpuBackend(Backend):
         fallback: Runs what the GPU cannot.
     """
 
+    unpacks_masks = True
     takes_whole_batches = True
     fallback: UploadingBackend
 
@@ -129,9 +132,13 @@ class GpuBackend(Backend):
         self._spare_tables.append(plan.memory)
 
     def _fetch(self, ids: Ids, color: Color) -> ImageBatch:
-        images = self.fetcher.fetch_for_gpu(ids, color, staging_buffer, self._file_cache)
+        images = self.fetcher.fetch_for_gpu(ids, color, staging_buffer, self._file_cache, self._index)
         self.stats.add(resident_hits=int(np.count_nonzero(images.held)))
         return images
+
+    def _index(self, files: torch.Tensor, records: Records) -> None:
+        with (stream := self.fallback.stream).aside():
+            index_on_gpu(files, records, stream.device)
 
     def evaluate(self, chunk: Chunk) -> None:
         # Nodes that have no GPU kernel have been explained, and instance masks need no explaining.

@@ -14,6 +14,7 @@ from rocal_py.engine.tensors import allocate_pinned, is_from_torch, to_tensor
 from rocal_py.graph.nodes import Output
 from rocal_py.graph.settings import Settings
 from rocal_py.kernels.gpu.linking import ARENA, BUFFER_SHIFT
+from rocal_py.lowering.annotations.mask_codes import CodedMasks
 from rocal_py.lowering.data import settled
 from rocal_py.lowering.image import Image
 
@@ -21,7 +22,10 @@ _FIRST_BUFFER = ARENA + 1
 
 Shapes = list[tuple[int, ...]]
 _Staged = Callable[[Callable[[torch.Tensor], torch.Tensor]], Any]
-"""An output in pinned memory. Given a function that uploads a tensor, it returns the output on the GPU."""
+"""An output in pinned memory. Given a function that uploads a tensor, it returns the output on the GPU.
+
+Every tensor of that output must have passed through the function, which notes it for `GpuStream.hand_over`.
+"""
 
 
 class _Buffer(NamedTuple):
@@ -170,11 +174,22 @@ def _staged(value: Any) -> _Staged:
     if all(isinstance(row, dict) and row and row.keys() == value[0].keys() for row in value):
         columns = {key: _staged([row[key] for row in value]) for key in value[0]}
         return lambda upload: _rows({key: column(upload) for key, column in columns.items()})
+    if isinstance(value[0], CodedMasks):
+        planes, tables = (
+            _staged([masks.codes for masks in value]),
+            _staged([masks.members for masks in value]),
+        )
+        return lambda upload: [*map(upload, map(_unpacked, planes(upload), tables(upload)))]
     if all(_is_numeric(row) and row.dtype == value[0].dtype for row in value):
         flat, shapes = to_tensor(_joined(value)), [row.shape for row in value]
         return lambda upload: _split(upload(flat), shapes)
     items = [*map(_staged, value)]
     return lambda upload: [item(upload) for item in items]
+
+
+def _unpacked(codes: torch.Tensor, members: torch.Tensor) -> torch.Tensor:
+    """Returns the masks that the parts of a `CodedMasks` stand for."""
+    return members.index_select(1, codes.flatten().int()).view(len(members), *codes.shape)
 
 
 def _is_numeric(value: Any) -> bool:

@@ -54,11 +54,16 @@ class GpuStream:
             raise GraphError(f"`device: {name}` cannot run in a DataLoader's workers; use pipe.loader()")
         self.device = rank_device(name)
         self._stream = torch.cuda.Stream(self.device)  # type: ignore[no-untyped-call]
+        self._side_stream = torch.cuda.Stream(self.device)  # type: ignore[no-untyped-call]
         self._ends: deque[Any] = deque()
 
     def working(self) -> contextlib.AbstractContextManager[Any]:
         """Returns a context in which this is the current stream, on the current device."""
         return torch.cuda.stream(self._stream)
+
+    def aside(self) -> contextlib.AbstractContextManager[Any]:
+        """Returns such a context for a second stream, whose work a thread waits for while batches run."""
+        return torch.cuda.stream(self._side_stream)
 
     def end_of_work(self) -> Any:
         """Returns an event that follows the work so far. It waits if the stream has too much to do."""

@@ -99,6 +99,7 @@ class StagedBatch:
         )
         if self._arena_bytes > MAX_ARENA_BYTES:
             raise UnsupportedBatchError(f"a batch needs over {MAX_ARENA_BYTES >> 30} GiB between its ops")
+        self._programs.prepare(self._launches, self._device)
         self.host_bytes += len(memory)
         del self._plan, self._left_to_cpu, self._pixels  # the block has all that it needs of them
 
@@ -122,10 +123,16 @@ class StagedBatch:
         edges = np.array([table[side][steps] for side in ("left", "top", "right", "bottom")], np.int64)
         live = table["place"][steps] != DEAD
         small_enough = (edges[2] - edges[0]) * (edges[3] - edges[1]) <= MAX_DECODED_PIXELS
-        suited = live & small_enough & (table["downscale"][steps] == 1) & images.records["on_gpu"]
+        suited = live & small_enough & images.records["on_gpu"]
         for chosen, to_upload in (suited & images.held, None), (suited & ~images.held, images):
             if chosen.any():
-                windows = GpuDecode(images.records, edges * chosen, color, self._device)
+                windows = GpuDecode(
+                    images.records,
+                    edges * chosen,
+                    color,
+                    self._device,
+                    downscales=np.where(chosen, table["downscale"][steps], 1),
+                )
                 buffer = self._first_buffer + len(self._decodings)
                 table["address"][steps[chosen]] = windows.offsets[chosen] + (buffer << BUFFER_SHIFT)
                 table["stride_y"][steps[chosen]] = windows.strides[chosen]

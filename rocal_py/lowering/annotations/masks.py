@@ -79,8 +79,10 @@ class _MovedMasks(NamedTuple):
         return np.array([number_of.get(key, -1) for key in self.keys])
 
 
-def instance_masks(image: Image, chunk: Chunk, evaluator: Evaluator) -> list[NDArray[np.uint8]]:
-    """Computes each sample's instance masks now, and returns them as (objects, height, width)."""
+def instance_masks(image: Image, chunk: Chunk, evaluator: Evaluator) -> list[Any]:
+    """Computes each sample's instance masks now, as (objects, height, width) or for the GPU to unpack."""
+    if evaluator.unpacks_masks:
+        return coded_instance_masks(image, chunk, evaluator)
     return [masks for _, masks in instance_masks_of(image, np.ones(len(image.steps), bool), chunk, evaluator)]
 
 
