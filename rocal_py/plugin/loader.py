@@ -218,13 +218,15 @@ class Loader(DataLoader[Batch]):
     """
 
     use_stateful_dataloader = True  # Accelerate's checkpoints then hold our state
+    _provider: _BatchProvider
+    _repeats_first_epoch: bool
 
     def __init__(self, dataset: SampleDataset, pin_memory: bool = False, **rebuilt_with: Any) -> None:
         self.pipe = dataset.pipe
-        self._provider = dataset.provider
+        self._keep(_provider=dataset.provider)
         self._provider.pin_memory = pin_memory
         given = getattr(rebuilt_with.get("batch_sampler"), "sampler", rebuilt_with.get("sampler"))
-        self._repeats_first_epoch = isinstance(given, SequentialSampler)
+        self._keep(_repeats_first_epoch=isinstance(given, SequentialSampler))
         sampler = EpochSampler(self._provider)
         size, drops = dataset.batching
         super().__init__(  # by keyword, since Lightning may repeat this call's arguments to make its copy
@@ -235,7 +237,11 @@ class Loader(DataLoader[Batch]):
             pin_memory=pin_memory,
             drop_last=drops,
         )
-        vars(self)["batch_sampler"] = _EpochBatchSampler(sampler, size, drops)
+        self._keep(batch_sampler=_EpochBatchSampler(sampler, size, drops))
+
+    def _keep(self, **attributes: Any) -> None:
+        """Sets attributes directly. DataLoader refuses some, and Lightning repeats the rest on its copies."""
+        vars(self).update(attributes)
 
     def __len__(self) -> int:
         """Returns the number of batches that this rank gets in an epoch."""

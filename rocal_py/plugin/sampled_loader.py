@@ -31,6 +31,8 @@ class SampledLoader(Loader):
         GraphError: Both samplers are given, or the one that is cannot be iterated over.
     """
 
+    _passes: SamplerPasses
+
     def __init__(
         self,
         dataset: SampleDataset,
@@ -54,13 +56,13 @@ class SampledLoader(Loader):
         else:
             DataLoader.__init__(self, dataset, batch_sampler=batch_sampler, pin_memory=pin_memory)
             # Lightning looks here, and not in the batch sampler, to see if the loader is sharded already.
-            vars(self)["sampler"] = getattr(batch_sampler, "sampler", self.sampler)
+            self._keep(sampler=getattr(batch_sampler, "sampler", self.sampler))
         session = self.pipe.session
         fills = batch_sampler is None and session.sampler.policy is LastBatchPolicy.FILL
         assert self.batch_sampler is not None
-        self._passes = SamplerPasses(session, self.batch_sampler, size * fills)
-        self._provider = replace(dataset.provider, session=self._passes.session, pin_memory=pin_memory)
-        dataset.provider = self._provider
+        passes = SamplerPasses(session, self.batch_sampler, size * fills)
+        dataset.provider = replace(dataset.provider, session=passes.session, pin_memory=pin_memory)
+        self._keep(_passes=passes, _provider=dataset.provider)
 
     def __len__(self) -> int:
         """Returns the number of batches in a pass, or raises `TypeError` if the sampler has no length."""

@@ -24,7 +24,6 @@ from rocal_py.sources.storage import open_file
 _READ_THREADS = 32
 _HEADER_BYTES = 2**12  # the first read
 _MAX_HEADER_BYTES = 2**20
-_HEADER_FIELDS = ["height", "width", "orientation"]
 _PNG_TAIL = 2**16
 """How many bytes at the end of a PNG are searched for an orientation, which may follow the pixels."""
 _PNG_ORIENTATION = re.compile(b"|".join(map(re.escape, (b"eXIf", *png.ORIENTATION_KEYS))))
@@ -72,11 +71,12 @@ def _header(source: EncodedSource, sample: int) -> _Header:
 def _seek_header(file: BinaryIO) -> _Header | None:
     """Reads the header of a JPEG, or of a PNG that states no orientation. Other files give None."""
     head = file.read(_HEADER_BYTES)
-    while head.startswith((SOI, png.SIGNATURE)):
-        with contextlib.suppress(DecodeError):
-            if head.startswith(SOI):
+    is_jpeg = head.startswith(SOI)
+    while is_jpeg or head.startswith(png.SIGNATURE):
+        if is_jpeg:
+            with contextlib.suppress(DecodeError):
                 return _jpeg_header(head)
-        if head.startswith(png.SIGNATURE) and b"IDAT" in head:
+        elif b"IDAT" in head:
             return _png_header(head, file)
         if len(head) >= _MAX_HEADER_BYTES or not (more := file.read(3 * len(head))):
             break
@@ -89,10 +89,10 @@ def _jpeg_header(head: bytes) -> _Header:
     records = np.zeros(1, IMAGE_RECORD)
     records["size"], records["address"] = len(head), np.frombuffer(head, np.uint8).ctypes.data
     read_headers(records)
-    header: _Header = records[_HEADER_FIELDS].item()
+    height, width, orientation = (int(records[name][0]) for name in ("height", "width", "orientation"))
     if not records["baseline"][0]:
-        header = *struct.unpack_from(">HH", JpegHeader(head).frame, 5), header[2]
-    return header
+        height, width = struct.unpack_from(">HH", JpegHeader(head).frame, 5)
+    return height, width, orientation
 
 
 def _png_header(head: bytes, file: BinaryIO) -> _Header | None:
