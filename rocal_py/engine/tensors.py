@@ -30,6 +30,8 @@ def is_from_torch(array: Any) -> bool:
 
 def to_tensor(array: Any) -> torch.Tensor:
     """Returns a tensor that shares an array's memory."""
+    if isinstance(array, torch.Tensor):
+        return array
     if not isinstance(array, np.ndarray):
         return torch.as_tensor(array)
     dtype = getattr(torch, array.dtype.name)

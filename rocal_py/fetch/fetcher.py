@@ -52,6 +52,12 @@ class Fetcher:
         self._has_caches = False
         self._lock = Lock()
 
+    @property
+    def expects_jpegs(self) -> bool:
+        """Whether it is worth compiling a JPEG decoder before a file needs that."""
+        source = self.reader.source
+        return bool(len(source)) and not source.name(0).lower().endswith(_OTHER_FORMATS)
+
     def fetch(self, ids: Ids, color: Color) -> ImageBatch:
         """Opens images that the CPU will decode. A file is not read if the cache has its pixels.
 
@@ -71,6 +77,8 @@ class Fetcher:
     ) -> ImageBatch:
         """Opens images that the GPU will decode, and gives each JPEG the index that it needs for that.
 
+        The repeats of a sample share one file.
+
         Args:
             ids: The samples.
             color: What they are decoded to.
@@ -78,11 +86,13 @@ class Fetcher:
             held: The files that are on the GPU already, and so need not be read.
             index: Indexes files on the GPU, given their bytes and records. The CPU indexes the rest.
         """
-        images = self._fetch(ids, self.open_caches(color), held, allocate)
+        distinct, positions = np.unique(ids, return_inverse=True)
+        has_repeats = len(distinct) < len(ids)
+        images = self._fetch(distinct if has_repeats else ids, self.open_caches(color), held, allocate)
         if index and images.files and (images.records["on_gpu"] > images.records["indexed"]).any():
             index(images.files.buffer, images.records)
         images.build_indexes()
-        return images
+        return images.take(positions) if has_repeats else images
 
     def _fetch(
         self, ids: Ids, caches: Caches, held: HeldImages | None, allocate: AllocateBytes
@@ -106,9 +116,8 @@ class Fetcher:
         if not self._has_caches:
             with self._lock:
                 if not self._has_caches:
-                    source = self.reader.source
-                    if len(source) and not source.name(0).lower().endswith(_OTHER_FORMATS):
+                    if self.expects_jpegs:
                         decoder.compile_ahead()
-                    self.caches = open_caches(source, color, *self._cache_settings)
+                    self.caches = open_caches(self.reader.source, color, *self._cache_settings)
                     self._has_caches = True
         return self.caches

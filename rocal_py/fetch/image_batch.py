@@ -1,5 +1,6 @@
 """The images of a chunk once their sizes are known, and the ways to get their pixels."""
 
+import copy
 import ctypes
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -84,6 +85,16 @@ class ImageBatch:
         self._add_opened(
             {int(positions[row]): self._open(positions[row], files.content(row)) for row in others}
         )
+
+    def take(self, positions: Integers) -> Self:
+        """Returns a batch of the images at these positions, which may repeat. It shares this one's memory."""
+        batch = copy.copy(self)
+        for name in "ids", "records", "held", "_from_cache", "_unsaved":
+            setattr(batch, name, getattr(self, name).take(positions))
+        batch.stamps = None if self.stamps is None else self.stamps[positions]
+        opened = self._opened
+        batch._opened = {new: opened[old] for new, old in enumerate(positions.tolist()) if old in opened}
+        return batch
 
     def build_indexes(self) -> None:
         """Gives every baseline JPEG its seek index now, in one call. A damaged one is then not `baseline`."""

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from rocal_py import fn
-from rocal_py.codecs.jpeg.gpu import decoder
+from rocal_py.codecs.jpeg.gpu import decoder, indexer
 from rocal_py.engine.gpu.support import survey
 from rocal_py.kernels.gpu import programs
 from rocal_py.kernels.gpu.launcher import Launcher
@@ -75,7 +75,7 @@ def variants(shipped, monkeypatch, tmp_path):
 
     monkeypatch.setattr(Launcher, "__call__", record)
     monkeypatch.setattr(programs, "compile_together", lambda device, calls: None)
-    for sizes in programs.TILES, decoder._SHAPES:
+    for sizes in programs.TILES, decoder._SHAPES, indexer._SHAPES:
         monkeypatch.setitem(sizes, "cpu", sizes["cuda"])
     launch_primitives(shipped)
     decode_jpegs(tmp_path)
@@ -102,3 +102,9 @@ def test_preparing_compiles_and_says_so_only_the_first_time(tmp_path):
     first, second = (run_for("sm_90", prepare_a_load, TRITON_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert first.count("compiling kernels") == 1
     assert "compiling kernels" not in second
+
+
+def test_the_decoders_are_compiled_ahead_as_they_are_launched(variants):
+    for launcher, arguments, *constants in [*decoder.usual_calls(), *indexer.usual_calls()]:
+        examples = [torch.zeros(1, dtype=one) if isinstance(one, torch.dtype) else one for one in arguments]
+        assert Variant.of(launcher, examples, tuple(constants)) in variants

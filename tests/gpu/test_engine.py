@@ -256,3 +256,16 @@ def test_a_node_with_no_gpu_kernel_takes_only_its_inputs_to_the_cpu():
     stats = compare(pictures(9, 21, count=4), graph, falls_back=True).stats()["gpu"]
     assert stats["on_cpu"][0].startswith("gpu_engine_picky#0 and the ops before it run on the CPU")
     assert not stats["cpu_batches"]
+
+
+def test_the_repeats_of_a_sample_share_its_file(tmp_path):
+    write(tmp_path, "plain.jpg", 16, 24)
+    write(tmp_path, "other.png", 16, 24)
+
+    def repeating(**settings):
+        with Pipeline(4, seed=0, **settings) as pipe:
+            image = fn.decoders.image(fn.readers.file(tmp_path, indices=[1, 0, 1, 0])[0])
+            pipe.set_outputs(fn.crop(image, crop=5, position="random"))
+        return pipe
+
+    assert_alike(next(iter(repeating(device="cuda").loader())), next(repeating().batches()), 1)

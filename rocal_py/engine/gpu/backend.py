@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from rocal_py.codecs import Color
-from rocal_py.codecs.jpeg.gpu.indexer import index_on_gpu
+from rocal_py.codecs.jpeg.gpu import decoder, indexer
 from rocal_py.codecs.record import Records
 from rocal_py.engine.backend import Appetite, Backend, Share, UnsupportedBatchError, unshared
 from rocal_py.engine.collate import Collator, JoinedCollator
@@ -24,7 +24,7 @@ from rocal_py.engine.gpu.support import Survey, survey
 from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.graph.nodes import Graph
 from rocal_py.kernels.gpu.kernel import unsupported_reason
-from rocal_py.kernels.gpu.launcher import staging_buffer
+from rocal_py.kernels.gpu.launcher import compile_together, staging_buffer
 from rocal_py.kernels.gpu.programs import Programs
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.parameters.stream import Ids
@@ -105,6 +105,7 @@ class GpuBackend(Backend):
         self._programs = Programs(found.uses)
         budget = self.settings.gpu_cache_size
         self._file_cache = GpuFileCache(len(self.fetcher.reader.source), budget) if budget else None
+        self._decoder_calls = [*indexer.usual_calls(), *decoder.usual_calls()] * self.fetcher.expects_jpegs
         self._spare_tables: list[NDArray[np.uint8]] = []
         self._host_bytes = PINNED_BYTES / self.settings.batch_size
         """What each sample of the latest chunk held while it was staged."""
@@ -114,7 +115,11 @@ class GpuBackend(Backend):
 
     def new_collator(self, size: int, allocate: Allocate) -> Collator:
         # The stream comes first: a thread that pinned memory before that would start CUDA on GPU 0.
-        return GpuCollator(size, self.settings, self.fallback.stream)
+        stream = self.fallback.stream
+        if self._decoder_calls:  # on a machine's first run, they compile while Numba compiles the planner
+            calls, self._decoder_calls = self._decoder_calls, []
+            compile_together(stream.device, calls, wait=False)
+        return GpuCollator(size, self.settings, stream)
 
     def join(self, collators: Sequence[Collator]) -> Collator:
         launch = Launch(self.fallback.stream)
@@ -138,7 +143,7 @@ class GpuBackend(Backend):
 
     def _index(self, files: torch.Tensor, records: Records) -> None:
         with (stream := self.fallback.stream).aside():
-            index_on_gpu(files, records, stream.device)
+            indexer.index_on_gpu(files, records, stream.device)
 
     def evaluate(self, chunk: Chunk) -> None:
         # Nodes that have no GPU kernel have been explained, and instance masks need no explaining.

@@ -43,14 +43,8 @@ class _Part(NamedTuple):
 
     slots: dict[Slot, Any]
     """Those of its collator."""
-    uploads: dict[Slot, _Staged]
     memory: list[torch.Tensor]
     """The tensors that its outputs are, or are views of."""
-
-    def stage(self) -> None:
-        """Moves the outputs that are on the host to `uploads`."""
-        for slot in [slot for slot in self.slots if isinstance(slot, int)]:
-            self.uploads[slot] = _staged(settled(self.slots.pop(slot)))
 
 
 class Launch:
@@ -63,6 +57,8 @@ class Launch:
         """Starts the kernels that write the images, given their buffers."""
         self.end: Any = None
         """Once it has started: the event that follows it on the stream."""
+        self._uploads: dict[Slot, _Staged] = {}
+        """By slot: a list with each part's value."""
         self._buffers: dict[tuple[int, Slot], tuple[int, _Part, _Buffer]] = {}
 
     @property
@@ -79,8 +75,8 @@ class Launch:
 
     def stage(self) -> None:
         """Pins the outputs that are on the host. A worker thread may do that, to spare the caller's."""
-        for part in self.parts:
-            part.stage()
+        for slot in [slot for slot in self.parts[0].slots if isinstance(slot, int)]:
+            self._uploads[slot] = _staged([settled(part.slots.pop(slot)) for part in self.parts])
 
     def start(self) -> None:
         """Allocates the outputs, and starts the uploads and the kernels, unless it has already."""
@@ -88,8 +84,7 @@ class Launch:
             return
         self.stage()
         with self.stream.working():
-            for part in self.parts:
-                self._upload(part)
+            self._upload()
             buffers = [self._allocate(part, buffer) for _, part, buffer in self._buffers.values()]
             if self.work:
                 self.work(buffers)
@@ -98,14 +93,17 @@ class Launch:
         self._buffers.clear()
         self.work = None
 
-    def _upload(self, part: _Part) -> None:
+    def _upload(self) -> None:
         def upload(pinned: torch.Tensor) -> torch.Tensor:
-            part.memory.append(tensor := pinned.to(self.stream.device, non_blocking=True))
+            tensor = pinned.to(self.stream.device, non_blocking=True)
+            for part in self.parts:
+                part.memory.append(tensor)
             return tensor
 
-        while part.uploads:
-            slot, staged = part.uploads.popitem()
-            part.slots[slot] = staged(upload)
+        while self._uploads:
+            slot, staged = self._uploads.popitem()
+            for part, value in zip(self.parts, staged(upload), strict=True):
+                part.slots[slot] = value
 
     def _allocate(self, part: _Part, buffer: _Buffer) -> torch.Tensor:
         part.memory.append(tensor := torch.empty(buffer.shape, dtype=buffer.dtype, device=self.stream.device))
@@ -120,7 +118,7 @@ class UploadingCollator(Collator):
 
     def __init__(self, size: int, settings: Settings, stream: GpuStream) -> None:
         super().__init__(size, allocate_pinned, settings)
-        self._part = _Part(self.contents.slots, {}, [])
+        self._part = _Part(self.contents.slots, [])
         self.join(Launch(stream))
 
     def join(self, launch: Launch) -> None:
@@ -180,7 +178,7 @@ def _staged(value: Any) -> _Staged:
             _staged([masks.members for masks in value]),
         )
         return lambda upload: [*map(upload, map(_unpacked, planes(upload), tables(upload)))]
-    if all(_is_numeric(row) and row.dtype == value[0].dtype for row in value):
+    if len(value) > 1 and all(_is_numeric(row) and row.dtype == value[0].dtype for row in value):
         flat, shapes = to_tensor(_joined(value)), [row.shape for row in value]
         return lambda upload: _split(upload(flat), shapes)
     items = [*map(_staged, value)]

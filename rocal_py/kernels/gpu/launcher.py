@@ -46,7 +46,7 @@ class Launcher:
         self._kernel.warmup(*arguments, *constants, grid=(1,), **self._options)
 
 
-def compile_together(device: torch.device, calls: Sequence[tuple[Any, ...]]) -> None:
+def compile_together(device: torch.device, calls: Sequence[tuple[Any, ...]], wait: bool = True) -> None:
     """Compiles kernels on several threads, so that their first launches find them ready.
 
     A kernel that fails to compile here is left to its first launch, which tries again and raises.
@@ -54,6 +54,7 @@ def compile_together(device: torch.device, calls: Sequence[tuple[Any, ...]]) -> 
     Args:
         device: The GPU.
         calls: Each is a `Launcher`, followed by the arguments of its `compile`.
+        wait: Whether to return only once all are compiled.
     """
     if triton.knobs.runtime.interpret:
         return
@@ -63,9 +64,10 @@ def compile_together(device: torch.device, calls: Sequence[tuple[Any, ...]]) -> 
             launcher.compile(*arguments)
 
     _ = triton.runtime.driver.active  # its first use builds a C module, which the threads must not race to do
-    with ThreadPoolExecutor(usable_cores(), "rocal_py-compile") as pool:
-        for call in calls:
-            pool.submit(compile_one, *call)
+    pool = ThreadPoolExecutor(usable_cores(), "rocal_py-compile")
+    for call in calls:
+        pool.submit(compile_one, *call)
+    pool.shutdown(wait)
 
 
 def staging_buffer(size: int) -> torch.Tensor:

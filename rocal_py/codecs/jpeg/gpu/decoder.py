@@ -45,6 +45,19 @@ _SHAPES = {
 }
 
 
+def usual_calls() -> list[tuple[Any, ...]]:
+    """Returns the launches that decode to RGB, as `compile_together` takes them."""
+    shapes = _SHAPES["cuda"]
+    data, table, lookups = torch.uint8, torch.int64, torch.int16
+    transform = data, table, 0, torch.int16, torch.uint8
+    return [
+        (huffman.launch_build, (data, table, lookups)),
+        (_decode_spans, (data, table, 0, 0, lookups, torch.int16), shapes.lanes, shapes.unroll),
+        *((_inverse_dct, transform, shapes.program_blocks, reduces) for reduces in (False, True)),
+        (_write_pixels, (table, 0, torch.uint8, torch.uint8), 3, shapes.tile_width, shapes.tile_height),
+    ]
+
+
 class GpuDecode:
     """The decoding of one window of each of some JPEGs. Making it plans the work, and `decode` launches it.
 

@@ -79,13 +79,13 @@ def _build_lookups(data: tl.tensor, jobs: tl.tensor, lookups: tl.tensor) -> None
     tl.store(targets, symbol << 8 | lengths + (symbol & 15))
 
 
-_launch_build = Launcher(_build_lookups, num_warps=8)
+launch_build = Launcher(_build_lookups, num_warps=8)
 
 
 def new_lookups(data: torch.Tensor, jobs: torch.Tensor, job_count: int) -> torch.Tensor:
     """Launches the building of every job's look-up tables, and returns the tensor that they will be in."""
     lookups = data.new_empty(job_count * TABLES.value * LOOKUP_SIZE.value, dtype=torch.int16)
-    _launch_build(job_count * TABLES.value, (data, jobs, lookups))
+    launch_build(job_count * TABLES.value, (data, jobs, lookups))
     return lookups
 
 

@@ -83,6 +83,18 @@ def index_on_gpu(data: torch.Tensor, records: Records, device: torch.device) -> 
     _hand_out(records, jobs, results.numpy())
 
 
+def usual_calls() -> list[tuple[Any, ...]]:
+    """Returns the launches of `index_on_gpu`, as `compile_together` takes them."""
+    shapes = _SHAPES["cuda"]
+    batch = torch.uint8, torch.int64, 0, 0, torch.int16, torch.int64, torch.int32
+    constants = shapes.lanes, shapes.unroll, shapes.segment_bytes
+    return [
+        (_survey_segments, batch, *constants),
+        (_add_up_sums, (torch.int64, torch.int32, torch.int32), shapes.chunk, shapes.segment_bytes),
+        (_write_points, (*batch, torch.int64), *constants),
+    ]
+
+
 def _launch(
     files: torch.Tensor, table: torch.Tensor, count: int, lanes: int, words: int, shapes: Shapes
 ) -> torch.Tensor:
