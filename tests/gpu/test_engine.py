@@ -273,3 +273,16 @@ def test_a_users_batches_and_size_buckets(pngs):
 
     for ours, theirs in zip(bucketed("cuda").loader(), bucketed("cpu").batches(), strict=True):
         assert_alike(ours, theirs, 1)
+
+
+def test_the_repeats_of_a_sample_share_its_file(tmp_path):
+    write(tmp_path, "plain.jpg", 16, 24)
+    write(tmp_path, "other.png", 16, 24)
+
+    def repeating(**settings):
+        with Pipeline(4, seed=0, **settings) as pipe:
+            image = fn.decoders.image(fn.readers.file(tmp_path, indices=[1, 0, 1, 0])[0])
+            pipe.set_outputs(fn.crop(image, crop=5, position="random"))
+        return pipe
+
+    assert_alike(next(iter(repeating(device="cuda").loader())), next(repeating().batches()), 1)
