@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import time
 from collections.abc import Callable, Sequence
 from errno import EFBIG, EINTR
 from typing import Any, Self
@@ -30,6 +31,7 @@ _STATX_BASIC_STATS = 0x7FF
 _STATX_WORDS = (4, 5, 12, 13, 14, 15)  # stx_ino, stx_size, stx_ctime and stx_mtime
 if sys.platform == "linux":
     _HAS_STATX = hasattr(ctypes.CDLL(None), "statx")  # since glibc 2.28
+    _WALL_CLOCK, _THREAD_CLOCK = time.CLOCK_MONOTONIC, time.CLOCK_THREAD_CPUTIME_ID
     _FOLDER_FLAGS = os.O_PATH | os.O_CLOEXEC
     _FILE_FLAGS = os.O_RDONLY | os.O_CLOEXEC | os.O_NONBLOCK  # or opening a pipe would wait for ever
 
@@ -40,6 +42,7 @@ _lseek = types.ExternalFunction("lseek", _long(_int, _long, _int))
 _pread = types.ExternalFunction("pread", _long(_int, _long, _long, _long))
 _statx = types.ExternalFunction("statx", _int(_int, _long, _int, _int, _long))
 _close = types.ExternalFunction("close", _int(_int))
+_clock_gettime = types.ExternalFunction("clock_gettime", _int(_int, _long))
 _errno_location = types.ExternalFunction("__errno_location", _long())
 
 
@@ -102,9 +105,10 @@ class BulkReader:
     def read(self, samples: Integers, allocate: AllocateBytes, progress: Integers | None = None) -> Files:
         """Returns the samples' files. One that cannot be read is empty, and has an `errno` in its record.
 
-        Meanwhile, `progress[0]` is the position of the file that is being read.
+        Meanwhile, `progress[0]` is the position of the file that is being read. `progress[1]` gets the
+        nanoseconds spent waiting for the files, which no wait for the GIL is part of.
         """
-        done = np.zeros(1, np.int64) if progress is None else progress
+        done = np.zeros(2, np.int64) if progress is None else progress
         names = self._starts[samples] + self._names.ctypes.data
         records = np.zeros(len(samples), IMAGE_RECORD)
         buffer = allocate(self._usual_size * len(samples) * 5 // 4)
@@ -142,6 +146,15 @@ def _errno() -> int:
     return int(pointer(_errno_location(), np.int32)[0])
 
 
+@inline
+def _idle_nanoseconds() -> int:
+    """Returns a clock that runs only while this thread does not."""
+    times = np.zeros((2, 2), np.int64)
+    _clock_gettime(_WALL_CLOCK, address_of(times))
+    _clock_gettime(_THREAD_CLOCK, address_of(times) + 16)
+    return int((times[0, 0] - times[1, 0]) * 10**9 + times[0, 1] - times[1, 1])
+
+
 @kernel
 def _lay_out(records: Records) -> int:
     """Sets where each file starts, and returns the bytes that all need."""
@@ -161,6 +174,7 @@ def _add_checksums(records: Records, data: Bytes) -> None:
 @kernel
 def _read_files(root: Bytes, names: Integers, records: Records, progress: Integers, data: Bytes) -> int:
     """Reads files from `progress[0]` on, until one does not fit. Returns the bytes needed so far."""
+    progress[1] -= _idle_nanoseconds()
     folder = _open(address_of(root), _FOLDER_FLAGS)
     folder_errno = _errno()
     done = progress[0]
@@ -178,6 +192,7 @@ def _read_files(root: Bytes, names: Integers, records: Records, progress: Intege
         done = progress[0] = done + 1
     if folder >= 0:
         _close(folder)
+    progress[1] += _idle_nanoseconds()
     return int(end)
 
 

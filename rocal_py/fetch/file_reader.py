@@ -22,9 +22,13 @@ from rocal_py.system.machine import usable_cores
 from rocal_py.system.thread_pool import ThreadPool
 
 SLOW_SECONDS = 1e-3
-"""Mean read latency above which read-ahead threads start. A read from the page cache takes about 20 µs."""
+"""The wait for a file above which reading ahead pays. A read from the page cache takes about 20 µs."""
+PATIENCE_SECONDS = 0.05
+"""Reading ahead starts once reads have lately waited this much beyond `SLOW_SECONDS` each.
 
-_AVERAGED_READS = 16
+It takes Python for each file, so a mere hiccup must not start it.
+"""
+_LONGEST_SECONDS = 0.02  # that one read counts for
 
 
 class FileReader:
@@ -32,8 +36,7 @@ class FileReader:
 
     def __init__(self, source: EncodedSource) -> None:
         self.source = source
-        self.latency = 0.0
-        """The mean seconds that the latest reads took."""
+        self._excess_seconds = 0.0
         self.reads_ahead = True
         """Whether slow reads are made ahead of time."""
         self._ahead: dict[int, Future[bytes]] = {}
@@ -94,9 +97,9 @@ class FileReader:
                 future.cancel()
 
     def reset(self) -> None:
-        """Forgets all reads and their latency: by the next epoch the files may be in the page cache."""
+        """Forgets all reads and how long they took: by the next epoch the files may be in the page cache."""
         self._ahead = {}
-        self.latency = 0.0
+        self._excess_seconds = 0.0
 
     def warn_of_stall(self, seconds: float) -> None:
         """Logs each read that has been under way for so long."""
@@ -108,7 +111,7 @@ class FileReader:
     @property
     def is_slow(self) -> bool:
         """Whether reads are slow enough to be made ahead of time."""
-        return self.reads_ahead and self.latency > SLOW_SECONDS
+        return self.reads_ahead and self._excess_seconds > PATIENCE_SECONDS
 
     def _take(self, sample: int) -> bytes:
         """Returns a file that was read ahead, or else reads it."""
@@ -120,16 +123,14 @@ class FileReader:
         return self._read_one(sample)
 
     def _read_in_bulk(self, bulk: BulkReader, ids: Ids, allocate: AllocateBytes) -> Files:
-        progress = np.zeros(1, np.int64)
+        progress = np.zeros(2, np.int64)
         thread = threading.get_ident()
-        start, cpu_start = time.monotonic(), time.thread_time()
-        self._under_way[thread] = start, lambda: int(ids[min(progress[0], len(ids) - 1)])
+        self._under_way[thread] = time.monotonic(), lambda: int(ids[min(progress[0], len(ids) - 1)])
         try:
             files = bulk.read(ids, allocate, progress)
         finally:
             del self._under_way[thread]
-        waited = _without_gil_waits(time.monotonic() - start - (time.thread_time() - cpu_start), 1)
-        self.latency += (waited - len(ids) * self.latency) / max(len(ids), _AVERAGED_READS)
+        self._note_wait(int(progress[1]) / 1e9, len(ids))
         return files
 
     def _read_one(self, sample: int) -> bytes:
@@ -141,10 +142,12 @@ class FileReader:
                 return self.source.read(sample)
         finally:
             del self._under_way[thread]
-            if not self.is_slow:  # once reads count as slow, they do until `reset`
-                self.latency += (
-                    _without_gil_waits(time.monotonic() - start, 4) - self.latency
-                ) / _AVERAGED_READS
+            self._note_wait(_without_gil_waits(time.monotonic() - start, 4), 1)
+
+    def _note_wait(self, seconds: float, files: int) -> None:
+        if not self.is_slow:  # once reads count as slow, they do until `reset`
+            excess = min(seconds, files * _LONGEST_SECONDS) - files * SLOW_SECONDS
+            self._excess_seconds = max(self._excess_seconds + excess, 0)
 
 
 def _without_gil_waits(seconds: float, system_calls: int) -> float:

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -297,3 +298,15 @@ def test_four_ranks_hit_on_every_file_in_their_second_epoch(source, monkeypatch,
     for rank in ranks:
         rank.join()
     assert hits[:] == [0] * 4 + [COUNT // 4] * 4
+
+
+@pytest.mark.parametrize(("slow_samples", "is_slow"), [([0], False), (range(4), True)])
+def test_one_hiccup_does_not_count_as_slow_storage(slow_samples, is_slow):
+    class Hesitant(BytesSource):
+        def read(self, sample):
+            time.sleep(0.06 * (sample in slow_samples))
+            return super().read(sample)
+
+    reader = Fetcher(Hesitant([b""] * 4)).reader
+    reader.read(np.array([*slow_samples]))
+    assert reader.is_slow == is_slow

@@ -132,7 +132,7 @@ class Choice:
         if (seconds := lately.waiting + lately.caller) < _WATCH_SECONDS or not lately.stages:
             return False
         self._since = now
-        sampler = self.maker.sampler
+        sampler, reader = self.maker.sampler, self.maker.backend.fetcher.reader
         epoch_seconds = sampler.sample_count(0) * seconds / max(lately.samples, 1)
         gil_demand = threads * (1 - lately.compiled / lately.stages)
         cores_are_busy = threads <= _FEW_THREADS and lately.cpu > _BUSY_SHARE * threads * seconds
@@ -144,7 +144,7 @@ class Choice:
             or cores_are_busy
             or used_share * max(gil_demand, 1) < _MIN_USED_SHARE
             or epoch_seconds < _SHORT_SECONDS
-            or self.maker.backend.fetcher.reader.is_slow
+            or (reader.is_slow and "://" in reader.source.name(0))  # local reads may be waiting for the GIL
         ):
             return False
         self._starved_seconds += min(lately.waiting, _WATCH_SECONDS)  # one long stall is no sign

@@ -17,7 +17,7 @@ from rocal_py.errors import WorkerError
 _ATTEMPTS = 3
 """A task, or a worker's start, is tried so often. More losses than that are no chance."""
 _IN_FLIGHT = 2  # tasks at one worker, so that it never waits for the next
-_IDLE_SECONDS = 5.0
+_IDLE_SECONDS = 30.0  # before a worker gives back its memory, which is slow to get again
 
 
 class WorkerLostError(Exception):
