@@ -4,9 +4,14 @@ vars:
   data: null  # the folder of images
   annotations: null  # their COCO file
   classes: []  # their names, in the order of their labels; by default the data set's own
+  split: ""  # train or val, to hold out a part of the data
+  val_fraction: 0.1
+  mean: ""  # with `std`, in 0–255 units
+  std: 255
   size: 300
 nodes:
-  - {op: readers.coco, file_root: $data, annotations_file: $annotations, skip_empty: true, random_shuffle: true, classes: $classes}
+  - {op: readers.coco, file_root: $data, annotations_file: $annotations, skip_empty: true, random_shuffle: true, classes: $classes,
+     split: $split, val_fraction: $val_fraction}
   - {op: decoders.image}
   - {op: filter_boxes, crowd: false}
   - {op: color_jitter, brightness: 0.125, p: 0.5}
@@ -19,5 +24,5 @@ nodes:
   - {op: resize, size: $size, antialias: false}  # as torchvision's SSD resizes
   - {op: flip, horizontal: 1, p: 0.5}
   - {op: filter_boxes, min_size: 1}
-  - {op: normalize, name: images, stddev: 255}
+  - {op: normalize, name: images, mean: $mean, stddev: $std}
 outputs: [images, images.boxes, images.labels]

@@ -4,6 +4,10 @@ vars:
   data: null  # a folder of images, in class folders or not
   classes: []  # their names, in the order of their labels; by default the data set's own
   subset: ""  # which split to read, if `data` holds several
+  split: ""  # train or val, to hold out a part of the data
+  val_fraction: 0.1
+  mean: ""  # with `std`, in 0–255 units; by default ImageNet's
+  std: ""
   global_size: 224
   global_area: [0.32, 1.0]
   local_size: 96
@@ -19,10 +23,10 @@ blocks:
       - {op: grayscale, p: 0.2}
       - {op: gaussian_blur, sigma: {uniform: [0.1, 2]}, p: $blur}
       - {op: solarize, threshold: 128, p: $solarize}
-      - {op: normalize, stats: imagenet}
+      - {op: normalize, stats: imagenet, mean: $mean, stddev: $std}
 nodes:
   - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, classes: $classes,
-     subset: $subset}
+     subset: $subset, split: $split, val_fraction: $val_fraction}
   - {op: decoders.image, name: photo, downscale: true}
   - {op: view, input: photo, name: first, blur: 1}
   - {op: view, input: photo, name: second, blur: 0.1, solarize: 0.2}

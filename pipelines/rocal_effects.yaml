@@ -4,10 +4,12 @@ vars:
   data: null  # a folder of images, in class folders or not
   classes: []  # their names, in the order of their labels; by default the data set's own
   subset: ""  # which split to read, if `data` holds several
+  split: ""  # train or val, to hold out a part of the data
+  val_fraction: 0.1
   size: 224
 nodes:
   - {op: readers.file, name: [jpegs, labels], file_root: $data, random_shuffle: true, classes: $classes,
-     subset: $subset}
+     subset: $subset, split: $split, val_fraction: $val_fraction}
   - {op: decoders.image, downscale: true}
   - {op: resize, resize_shorter: $size}
   - {op: center_crop, crop: $size}

@@ -170,7 +170,8 @@ def parse(annotation: Any, value: Any) -> Any:
     if mark(annotation, Drawn):
         return _parse_drawn_number(annotation, value)
     if origin in (typing.Union, types.UnionType):  # `X | None`
-        return None if value is None else parse(members[0], value)
+        is_unset = value is None or (isinstance(value, str) and not value and not _takes_text(members[0]))
+        return None if is_unset else parse(members[0], value)
     if origin is tuple:
         return _parse_sequence(members, value, ScalarOrList in marks)
     if origin is dict:
@@ -188,6 +189,12 @@ def parse(annotation: Any, value: Any) -> Any:
     if issubclass(base, tuple):
         return _parse_record(base, value)
     return _parse_bool_or_text(base, value)
+
+
+def _takes_text(annotation: Any) -> bool:
+    """Whether "" is a value of this type. If not, it stands for None, which a var cannot hold."""
+    base = unwrap(annotation)[0]
+    return base in (str, Any) or (typing.get_origin(base) is tuple and typing.get_args(base)[0] is str)
 
 
 def numbers_in(value: Any) -> Iterator[Number]:

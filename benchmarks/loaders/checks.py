@@ -87,7 +87,7 @@ def check_centre_crops(open_loader: OpenLoader, work: Work) -> str:
 
 def check_random_crops(open_loader: OpenLoader, work: Work) -> str:
     """Run the job on pictures whose red is x, green is y and blue is the label, and read the crops back."""
-    probe = dataclasses.replace(work, folder=_write_probe(Path(tempfile.mkdtemp(dir=work.scratch))))
+    probe = dataclasses.replace(work, folder=write_probe(Path(tempfile.mkdtemp(dir=work.scratch))))
     batches = [
         (grey_levels(images[:, :, 28::168, 28::168]), labels.clone()) for images, labels in open_loader(probe)
     ]
@@ -107,7 +107,7 @@ def check_random_crops(open_loader: OpenLoader, work: Work) -> str:
     return f"area {areas.mean():.0%}, {flipped:.0%} flipped"
 
 
-def _write_probe(scratch: Path) -> Path:
+def write_probe(scratch: Path) -> Path:
     red, green = np.meshgrid(*(np.linspace(0, 255, side).round() for side in _PROBE_SIZE))
     pictures = [(scratch / f"{label}.jpg", label) for label in range(_PROBE_CLASSES)]
     for path, label in pictures:

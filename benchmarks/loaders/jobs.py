@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchmarks.loaders import annotated, traces
+from benchmarks.loaders import annotated, captions, traces
 from benchmarks.loaders.checks import check_centre_crops, check_random_crops
 from benchmarks.loaders.work import OpenLoader, Work
 
@@ -67,6 +67,12 @@ JOBS = {
         traces.check_rocal_effects,
         peers=("albumentations",),
         normalised=False,
+    ),
+    "clip": Job(
+        "from WebDataset shards: bicubic crop 224 of 90% or more, normalise, tokenise the caption",
+        captions.check_clip,
+        peers=("webdataset",),
+        labelled=False,
     ),
     "cifar10": Job(
         "flip, shift 4, cutout 8, normalise",

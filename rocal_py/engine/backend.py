@@ -20,6 +20,7 @@ from rocal_py.graph.settings import Settings
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.parameters.stream import Ids
 from rocal_py.plan.plan import Plan
+from rocal_py.sources.fields import DataField
 from rocal_py.system.buffers import Allocate
 from rocal_py.system.forking import Lock
 
@@ -95,8 +96,9 @@ class Backend(ABC):
         self.reasons: list[str] = []
         """Why work that was meant for another device has come to this one."""
         self._planning_lock = _PlanningLock(Lock())
-        self._plans_alone = {field.kind for field in fetcher.reader.source.fields.values()}.isdisjoint(
-            _SLOW_KINDS
+        self._plans_alone = not any(
+            field.kind in _SLOW_KINDS or (isinstance(field, DataField) and field.is_remote)
+            for field in fetcher.reader.source.fields.values()
         )
 
     @abstractmethod

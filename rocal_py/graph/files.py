@@ -41,7 +41,8 @@ def read_pipeline(
 
     def assign(name: str, value: Any, where: str = "") -> None:
         if name in variables:
-            variables[name] = value
+            is_optional = document["vars"][name] in ("", [])
+            variables[name] = document["vars"][name] if value is None and is_optional else value
         elif name in SETTINGS:
             written[name] = value, where
         else:

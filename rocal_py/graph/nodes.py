@@ -163,7 +163,8 @@ class Graph:
     @functools.cached_property
     def whole_batch(self) -> bool:
         """Whether some node must see a whole batch at once."""
-        return any(node.op.whole_batch or node.constants.get("batched") for node in self.live)
+        maps_batches = any(node.constants.get("batched") and node.constants.get("map") for node in self.live)
+        return maps_batches or any(node.op.whole_batch for node in self.live)
 
     def depends_on_batch(self, parameters: Snapshot) -> bool:
         """Whether, under these values of the parameters, a sample depends on the batch that it is in."""

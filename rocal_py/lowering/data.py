@@ -7,20 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rocal_py.errors import DataError, OpError, blaming
+from rocal_py.errors import DataError, OpError, SourceError, blaming
 from rocal_py.lowering.annotations.history import origins_of
 from rocal_py.lowering.annotations.instances import instances_of
 from rocal_py.lowering.chunk import Chunk, Column
 from rocal_py.lowering.image import Image
 from rocal_py.sources.base import Source
-from rocal_py.sources.fields import look_up
+from rocal_py.sources.fields import look_up, missing_field_error
 from rocal_py.sources.pixel_types import probe_ids
+from rocal_py.system.forking import Lock
 
 Form = tuple[int, ...] | dict[Any, "Form"] | None
 """The shape of a value, or those of a dict's values. None means that the value cannot be stacked."""
 
 _forms: weakref.WeakKeyDictionary[Source, dict[object, Form]] = weakref.WeakKeyDictionary()
 """The form that a source's values share, by `DataRequest.identity`. Finding it reads samples."""
+_LONGEST_CONTEXT = 512
+"""A tokenizer whose model takes more tokens than this pads only to the longest text of the batch."""
+_tokenizing = Lock()
 
 
 class Stackable(NamedTuple):
@@ -51,10 +55,12 @@ class DataRequest(NamedTuple):
             DataError: A sample lacks the field.
             OpError: The function has raised, or a value cannot be stacked with the others.
         """
-        if not (chunk.source and len(chunk.samples)):
+        if chunk.source is None:
             return Column([])
         fields, rows = chunk.fields
-        values = fields[self.name].values(rows)
+        values = fields[self.name].values(rows)  # with no samples too, so that it loads before workers start
+        if not len(chunk.samples):
+            return Column([])
         if isinstance(values, np.ndarray) and not (self.path or self.function or self.stack is False):
             return Column(values)
         ids = chunk.samples.ids.tolist()
@@ -75,10 +81,10 @@ class DataRequest(NamedTuple):
         return Column(results if form is None else [*map(Stackable, results)])
 
     def _results(self, values: Any, ids: Sequence[int], source: Source) -> list[Any]:
-        parts = []
-        for sample, value in zip(ids, values, strict=True):
+        parts = [*values]
+        for position, sample in enumerate(ids) if self.path else ():
             with blaming(sample, source.name):
-                parts.append(look_up(value, self.path))
+                parts[position] = self._part_of(parts[position])
         if not self.function:
             return parts
         if not self.batched:
@@ -88,10 +94,21 @@ class DataRequest(NamedTuple):
             raise OpError(f"`map` gave {len(results)} results for the {len(ids)} values of '{self.name}'")
         return results
 
+    def _part_of(self, value: Any) -> Any:
+        key = f"{self.name}.{self.path}"
+        try:
+            part = look_up(value, self.path)
+        except SourceError as error:
+            raise SourceError(str(error).replace(f"'{self.path}'", f"'{key}'", 1)) from None
+        if part is None:  # as JSON writes a missing value
+            raise missing_field_error(key)
+        return part
+
     def _call(self, value: Any, source: Source, sample: int) -> Any:
         assert self.function
         try:
-            return _on_host(self.function(value))
+            is_tokenizer = hasattr(self.function, "model_max_length") and hasattr(self.function, "pad_token")
+            return _on_host(_tokenize(self.function, value) if is_tokenizer else self.function(value))
         except Exception as error:
             where = "the batch of " * self.batched + source.name(sample)
             raise OpError(
@@ -157,6 +174,14 @@ def object_values(image: Image, name: str) -> list[Any]:
         is_array = isinstance(values[0], np.generic | np.ndarray) if values else False
         results.append(np.array(values) if is_array else values or by_step[step][:0])
     return results
+
+
+def _tokenize(tokenizer: Any, texts: Any) -> dict[str, Any]:
+    """Calls a Hugging Face tokenizer, which unless told to neither pads nor truncates."""
+    padding = "max_length" if tokenizer.model_max_length <= _LONGEST_CONTEXT else "longest"
+    with _tokenizing:  # a call changes its settings, which fails while another thread is using them
+        tokens = tokenizer(texts, padding=padding, truncation=True)
+    return {name: np.array(rows, np.int64) for name, rows in tokens.items()}
 
 
 def _on_host(value: Any) -> Any:

@@ -55,9 +55,10 @@ def _gains_and_offsets(
     shift: float,
 ) -> tuple[list[float], list[float], Format]:
     """Returns each channel's gain and offset, and the result's format. They are the same for every chunk."""
+    stats = None if mean and std else stats
     if stats:
         if mean or std or units == "stored":
-            raise GraphError("give `stats`, or a mean and a deviation, but not both")
+            raise GraphError("give `stats`, or both a mean and a deviation in its place")
         if old.max_value is None and max(old.std) > 1:
             raise GraphError("`stats` are those of pixels, but its input is normalised already")
         order = -1 if old.bgr else 1

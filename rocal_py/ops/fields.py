@@ -46,7 +46,7 @@ def field(
     Data passes through untouched. A key such as `json.score` picks a part of it. `map` is a function to call
     on each value, or if `batched`, on the list of a batch's values. Numbers are stacked, and so are arrays
     and the results of `map` if a few samples from all over the data set agree in shape. Anything else comes
-    as a list. `stack` decides that in their place.
+    as a list. `stack` decides that in their place. A Hugging Face tokenizer as `map` pads and truncates.
     """
     if chunk.source is None:
         return Column([]) if map or batched or stack is not None else image
@@ -119,6 +119,9 @@ def _find(key: str, chunk: Chunk) -> tuple[str, str]:
         nested = [name for name in names if name.endswith(f".{start}")]
         if len(nested) == 1 and start not in chunk.fields.by_name:
             start = nested[0]
+        spellings = [name for name in names if name.casefold() == start.casefold()]
+        if len(spellings) == 1:
+            start = spellings[0]
         if start in names:
             return start, ".".join(parts[end:])
     raise GraphError(f"the reader gives no field '{key}'{suggest(key, names)}")

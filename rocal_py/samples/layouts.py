@@ -1,6 +1,9 @@
-"""The sample set in the layouts that `readers.voc` and `readers.array` take."""
+"""The sample set in the layouts that `readers.voc`, `readers.array` and `readers.webdataset` take."""
 
+import io
+import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +21,26 @@ def sample_arrays() -> tuple[Path, Path]:
     """Returns the paths of two .npy files like CIFAR-10's: the images at 32 × 32, and their labels."""
     folder = cached_folder("arrays", _write_arrays)
     return folder / "images.npy", folder / "labels.npy"
+
+
+def sample_shards() -> Path:
+    """Returns a folder of two WebDataset shards, in which a sample has a `jpg`, a `txt` and a `json`."""
+    return cached_folder("shards", _write_shards)
+
+
+def _write_shards(folder: Path) -> None:
+    folder.mkdir()
+    for shard in range(2):
+        with tarfile.open(folder / f"{shard:05}.tar", "w") as tar:
+            for number, path in enumerate(_image_paths()[shard::2]):
+                with Image.open(path) as image:
+                    facts = json.dumps({"width": image.width, "height": image.height})
+                caption = f"a picture from the class {path.parent.name}"
+                parts = {"jpg": path.read_bytes(), "json": facts.encode(), "txt": caption.encode()}
+                for extension, data in parts.items():
+                    member = tarfile.TarInfo(f"{shard:05}{number:04}.{extension}")
+                    member.size = len(data)
+                    tar.addfile(member, io.BytesIO(data))
 
 
 def _write_voc(folder: Path) -> None:

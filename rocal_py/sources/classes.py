@@ -17,6 +17,13 @@ WHOLE_NUMBER = r"([+-]?[0-9]{1,18})(?:\.00?)?"
 """Matches "1", "1.0" and "1.00", but not "1.000", which in a spreadsheet may mean a thousand."""
 LABEL_CELL = re.compile(WHOLE_NUMBER)
 LABEL_HEADING = re.compile(r"(label|class|target|category)([ _]?(id|idx|index))?", re.IGNORECASE)
+NON_LABEL_HEADING = re.compile(
+    r"(?<![a-z])(caption|(con|alt)?text|prompt|description|title|question|answer|truth|ur[li]|(file|image)?path|"
+    r"file(name)?|hash|sha|md5|status|message|exif|licen[sc]e|author|source|date|time(stamp)?|lang(uage)?|"
+    r"u*id|key)s?(?![a-z])|^((image|img)_?)?(name|width|height)$",
+    re.IGNORECASE,
+)
+"""Matches the names of columns that do not hold labels."""
 _MISSING = "NA", "N/A", "#N/A", "#NA", "<NA>", "NaN", "NULL"
 MISSING_CELLS = {"", "?", "None", "\\N", *_MISSING, *map(str.lower, _MISSING), *map(str.upper, _MISSING)}
 """How pandas, R, spreadsheets and databases write a cell with no value."""

@@ -51,6 +51,8 @@ class DataField(Field):
     """Any value for each sample, such as its caption. With the kind `labels`, one for each of its objects."""
 
     read: Callable[[Integers], list[Any]]
+    is_remote: bool = False
+    """Whether reading waits for a network."""
 
     def values(self, rows: Integers) -> list[Any]:
         return self.read(rows)
@@ -99,6 +101,11 @@ class SampleFields(NamedTuple):
     by_name: Mapping[str, Field] = {}
     rows: Integers = np.zeros(0, np.int64)
     """Each sample's row in the fields: its id, or its position if they were read for this chunk alone."""
+
+
+def missing_field_error(name: str) -> SourceError:
+    """Returns the error for a sample that lacks a field. The caller adds the sample's name."""
+    return SourceError(f"it has no field '{name}'")
 
 
 def names_of_kind(fields: Mapping[str, Field], kind: Kind) -> list[str]:

@@ -1,24 +1,46 @@
-"""Reads a manifest: a CSV or TSV table of images, whose labels may be class names."""
+"""Reads a manifest: a CSV or TSV table of images, with their labels and any further columns."""
 
+import contextlib
 import csv
+import functools
 import io
 import itertools
 import os
 import re
 from array import array
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TextIO
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.errors import SourceError, suggest
-from rocal_py.sources.classes import LABEL_HEADING, MISSING_CELLS, NO_LABEL, class_names, read_labels
+from rocal_py.errors import SourceError, blamed, suggest
+from rocal_py.sources.annotations import Integers
+from rocal_py.sources.classes import (
+    LABEL_HEADING,
+    MISSING_CELLS,
+    NO_LABEL,
+    NON_LABEL_HEADING,
+    class_names,
+    read_labels,
+)
+from rocal_py.sources.columns import TableColumn
+from rocal_py.sources.fields import DataField, Field, missing_field_error
+from rocal_py.sources.file_fields import FileKind, file_field
 from rocal_py.sources.file_list import NAME_HEADING, split_cells
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing
 from rocal_py.sources.splits import cells_in_subset, find_split_heading, split_from_cell
-from rocal_py.sources.storage import PathLike, as_path, existing_folder, locate, not_utf8_error, open_file
+from rocal_py.sources.storage import (
+    PathLike,
+    as_path,
+    existing_folder,
+    locate,
+    not_utf8_error,
+    open_file,
+    stamp_file,
+)
+from rocal_py.sources.targets import ALL_COLUMNS, LabelCells, LabelOptions, Targets, read_targets
 from rocal_py.sources.training_split import training_classes
 
 _DELIMITERS = "\t,;|"
@@ -34,10 +56,11 @@ class ManifestSource(ListedSource):
         path: The table.
         file_root: The folder that the names are relative to. By default the table's own.
         image_column: The heading of the file names. By default a usual heading is looked for.
-        label_column: The heading of the labels, with the same default. "" means that there are no labels.
+        labels: Which columns hold the labels, with the same default, and in what form.
         classes: The class names in label order.
         suffix: Text to append to every file name.
         subset: The split to read, if the table has a split column.
+        kinds: The kinds of the columns that name further files. All others are data.
     """
 
     def __init__(
@@ -45,14 +68,16 @@ class ManifestSource(ListedSource):
         path: PathLike,
         file_root: PathLike | None = None,
         image_column: str | None = None,
-        label_column: str | None = None,
+        labels: LabelOptions = LabelOptions(),  # noqa: B008 (it is immutable)
         classes: Sequence[str] | None = None,
         suffix: str = "",
         subset: str | None = None,
+        kinds: Mapping[str, FileKind] = {},
     ) -> None:
         path = locate(path)
         names = class_names(classes)
-        table = _Table(path, image_column, label_column, suffix)
+        self._file = _File(path, _Layout(image_column, labels, (*kinds,)), stamp_file(path))
+        table = _Table(self._file, suffix)
         selected = table.rows_in_subset(subset)
         found_classes = table.assign_labels(selected, names)
         super().__init__(
@@ -64,43 +89,169 @@ class ManifestSource(ListedSource):
         )
 
         def read_training_classes(training_paths: list[str]) -> tuple[str, ...]:
-            training = _Table(training_paths[0], image_column, label_column, suffix)
-            return training.assign_labels(training.labelled_rows(()), ())
+            training = _Table(self._file._replace(path=training_paths[0]), suffix)
+            if not labels.type:
+                return training.assign_labels(training.labelled_rows(()), ())
+            targets = read_targets(training.label_cells(), labels, np.ones(len(training.listing), bool), ())
+            return targets.classes if targets else ()
 
-        if found_classes and not names:
-            self._renumber_like_training(training_classes(path, read_training_classes))
+        training = functools.partial(training_classes, path, read_training_classes)
+        self._targets: Targets | None = None
+        if labels.type:
+            self._targets = read_targets(table.label_cells(), labels, selected, names, training)
+        elif found_classes and not names:
+            self._renumber_like_training(training())
+        if self._targets:
+            self.labels, self.classes = self._targets
+            self.labelled = True
+        self._columns: dict[str, TableColumn] = {}
+        self._further = self._find_fields(table.header.cells, kinds)
+
+    def digest(self) -> str:
+        return self._targets.digest(super().digest()) if self._targets else super().digest()
+
+    def _own_fields(self) -> dict[str, Field]:
+        return super()._own_fields() | self._further
+
+    def _find_fields(self, headings: list[str], kinds: Mapping[str, FileKind]) -> dict[str, Field]:
+        """Returns a field for each column. One of data is not read until it is asked for."""
+        declared = {name.casefold() for name in kinds}
+        fields: dict[str, Field] = {
+            heading: DataField("data", functools.partial(self._values, heading))
+            for heading in headings
+            if heading.casefold() not in ("", "image", "labels", *declared)
+        }
+        for name, kind in kinds.items():
+            if name in ("image", "labels"):
+                raise SourceError(f"`fields` cannot have '{name}', since the reader has such a field already")
+            with self._file.column(name, len(self)) as (cells, _):
+                listing = Listing.unlabelled([*map(as_path, cells)])
+            fields[name] = file_field(kind, _ColumnFiles(self, name, listing), self)
+        return fields
+
+    def _values(self, heading: str, ids: Integers) -> list[Any]:
+        """Returns these samples' cells in a column. See `Field.values`."""
+        if heading not in self._columns:
+            with self._file.column(heading, len(self)) as (cells, delimiter):
+                self._columns[heading] = TableColumn(cells, may_have_decimal_commas=delimiter == ";")
+        column = self._columns[heading]
+        values = [column[sample] for sample in ids.tolist()]
+        if None in values:
+            raise blamed(missing_field_error(heading), int(ids[values.index(None)]), self.name)
+        return values
+
+
+class _ColumnFiles(ListedSource):
+    """The files that a further column names, such as masks."""
+
+    def __init__(self, images: ListedSource, heading: str, listing: Listing) -> None:
+        super().__init__(images._root, listing)
+        self._images = images
+        self._heading = heading
+
+    def read(self, sample: int) -> bytes:
+        if not self._listing.name(sample):
+            raise blamed(missing_field_error(self._heading), sample, self._images.name)
+        return super().read(sample)
+
+
+class _Layout(NamedTuple):
+    """What the user has said of a manifest's columns."""
+
+    image: str | None
+    labels: LabelOptions
+    files: tuple[str, ...]
+    """The headings of the columns that name further files."""
+
+
+class _Header(NamedTuple):
+    """A manifest's header: its line number, delimiter and headings, and the image and label columns."""
+
+    line: int
+    delimiter: str
+    cells: list[str]
+    image: int
+    labels: list[int]
+
+
+class _File(NamedTuple):
+    """A manifest's file, with the stamp that it had when it was opened."""
+
+    path: str
+    layout: _Layout
+    stamp: bytes | None
+
+    @contextlib.contextmanager
+    def rows(self) -> Iterator[tuple[_Header, Iterator[tuple[int, list[str]]]]]:
+        """Opens the file, and gives its header and its `_read_rows`."""
+        try:
+            with open_file(self.path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as file:
+                header = _find_header(self.path, file, self.layout)
+                yield header, _read_rows(self.path, file, header)
+        except UnicodeDecodeError as error:
+            raise not_utf8_error(self.path) from error
+        except csv.Error as error:
+            raise SourceError(f"{self.path} is no table: {error}") from error
+
+    @contextlib.contextmanager
+    def column(self, heading: str, count: int) -> Iterator[tuple[Iterator[str], str]]:
+        """Gives a column's cells and the delimiter. Raises if it is no longer the file of `count` rows."""
+        with self.rows() as (header, rows):
+            column = _only_column(self.path, header.cells, heading)
+            counter = itertools.count()
+            yield (cells[column] for (_, cells), _ in zip(rows, counter, strict=False)), header.delimiter
+        if next(counter) != count or stamp_file(self.path) != self.stamp:
+            raise SourceError(f"{self.path} has changed since it was opened")
 
 
 class _Table:
     """The parsed rows of a manifest.
 
     Only the whole label column shows whether it holds numbers or names. So `listing` holds a code for
-    each distinct label text until `assign_labels` is called.
+    each distinct label text until `assign_labels` is called. Labels that are no class numbers are in
+    `label_cells` instead.
     """
 
-    def __init__(self, path: str, image_column: str | None, label_column: str | None, suffix: str) -> None:
+    def __init__(self, file: _File, suffix: str) -> None:
         self.listing = Listing()
-        self._path = path
+        self._path = file.path
         self._label_texts: dict[str, int] = {}
+        self._cell_texts: dict[str, int] = {}
         self._split_names: dict[str, int] = {}
         self._lines = array("q")
+        self._cell_codes = array("q")
         self._split_codes = array("q")
-        try:
-            with open_file(path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as file:
-                rows = _read_rows(path, file, _find_header(path, file, image_column, label_column))
-                while block := list(itertools.islice(rows, _BLOCK_ROWS)):
-                    lines, names, labels, splits = zip(*block, strict=True)
-                    self.listing.extend(
-                        [as_path(name + suffix) for name in names], _encode(labels, self._label_texts)
-                    )
-                    self._lines.extend(lines)
-                    self._split_codes.extend(_encode(splits, self._split_names))
-        except UnicodeDecodeError as error:
-            raise not_utf8_error(path) from error
-        except csv.Error as error:
-            raise SourceError(f"{path} is no table: {error}") from error
+        with file.rows() as (self.header, rows):
+            while block := list(itertools.islice(rows, _BLOCK_ROWS)):
+                lines, cells = zip(*block, strict=True)
+                self._lines.extend(lines)
+                self._add(cells, suffix, has_class_labels=not file.layout.labels.type)
         if not self.listing:
-            raise SourceError(f"{path} lists no images")
+            raise SourceError(f"{file.path} lists no images")
+
+    def _add(self, rows: Sequence[list[str]], suffix: str, has_class_labels: bool) -> None:
+        header = self.header
+        labels = [row[column] for row in rows for column in header.labels]
+        if not (has_class_labels and labels):
+            self._cell_codes.extend(_encode(labels, self._cell_texts))
+            labels = [""] * len(rows)
+        names = [as_path(row[header.image] + suffix) for row in rows]
+        self.listing.extend(names, _encode(labels, self._label_texts))
+        splits = [""] * len(rows)
+        if heading := find_split_heading(
+            [cell for k, cell in enumerate(header.cells) if k not in header.labels]
+        ):
+            column = header.cells.index(heading)
+            splits = [split_from_cell(heading, row[column]) for row in rows]
+        self._split_codes.extend(_encode(splits, self._split_names))
+
+    def label_cells(self) -> LabelCells:
+        """Returns the label columns, if they hold no class numbers."""
+        headings = [self.header.cells[column] for column in self.header.labels]
+        codes = np.array(self._cell_codes).reshape(len(self.listing), len(headings))
+        return LabelCells(
+            headings, [*self._cell_texts], codes, lambda row: f"{self._path}, line {self._lines[row]}"
+        )
 
     def rows_in_subset(self, subset: str | None) -> NDArray[np.bool_]:
         """Returns whether each row belongs to the chosen split."""
@@ -143,21 +294,9 @@ def _encode(texts: Sequence[str], codes: dict[str, int]) -> list[int]:
     return [codes.setdefault(text, len(codes)) for text in texts]
 
 
-class _Header(NamedTuple):
-    """A manifest's header: its line number, delimiter and headings, and the image and label columns."""
-
-    line: int
-    delimiter: str
-    cells: list[str]
-    image: int
-    label: int | None
-
-
-def _find_header(path: str, file: TextIO, image: str | None, label: str | None) -> _Header:
-    """Returns the first line that has an image column's heading, and leaves `file` just after that line.
-
-    `image` and `label` are the headings that the user gave, if any.
-    """
+def _find_header(path: str, file: TextIO, layout: _Layout) -> _Header:
+    """Returns the first line that has an image column's heading, and leaves `file` just after that line."""
+    image = layout.image
     for number, line in enumerate(itertools.islice(file, _TITLE_LINES), start=1):
         for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
             cells = split_cells(line, delimiter)
@@ -167,7 +306,8 @@ def _find_header(path: str, file: TextIO, image: str | None, label: str | None) 
             if len(images) > 1:
                 raise SourceError(f"{path}: give `image_column`{suggest('', [cells[i] for i in images])}")
             if images:
-                return _Header(number, delimiter, cells, images[0], _find_label_column(path, cells, label))
+                labels = _find_label_columns(path, cells, images[0], layout)
+                return _Header(number, delimiter, cells, images[0], labels)
     raise _no_header_error(path, image)
 
 
@@ -185,22 +325,40 @@ def _matching_columns(cells: list[str], given: str | None, usual: re.Pattern[str
     return [column for column, cell in enumerate(cells) if heading.fullmatch(cell)]
 
 
-def _find_label_column(path: str, cells: list[str], label: str | None) -> int | None:
-    """Returns the index of the label column, or None if `label` is "" or is None with a lone column."""
-    headings = list(filter(None, cells))
-    if label == "" or (label is None and len(headings) == 1):
-        return None
-    if len(columns := _matching_columns(cells, label, LABEL_HEADING)) != 1:
-        problem = f"it needs one column '{label}'" if label else "give `label_column`, or '' for no labels"
-        raise SourceError(f"{path}: {problem}{suggest(label or '', headings)}")
+def _only_column(path: str, cells: list[str], heading: str) -> int:
+    """Returns the column that has a heading, in any letter case unless that is ambiguous."""
+    columns = [column for column, cell in enumerate(cells) if cell.casefold() == heading.casefold()]
+    if len(columns := [column for column in columns if cells[column] == heading] or columns) != 1:
+        choices = suggest(heading, filter(None, cells))
+        raise SourceError(f"{path}: it needs one column '{heading}'{'' if columns else choices}")
     return columns[0]
 
 
-def _read_rows(path: str, file: TextIO, header: _Header) -> Iterator[tuple[int, str, str, str]]:
-    """Yields each sample's line number, name, label and split. Skips empty rows and repeated headers."""
+def _find_label_columns(path: str, cells: list[str], image: int, layout: _Layout) -> list[int]:
+    """Returns the columns that hold the labels. With none given, it is one with a usual heading, if any."""
+    given = layout.labels.columns
+    if given not in (None, (ALL_COLUMNS,)):
+        return [_only_column(path, cells, heading) for heading in given or ()]
+    taken = {image, *(_only_column(path, cells, heading) for heading in layout.files)}
+    others = [column for column, cell in enumerate(cells) if cell and column not in taken]
+    if given:
+        spared = [cell for cell in cells if NON_LABEL_HEADING.fullmatch(cell) or find_split_heading([cell])]
+        return [column for column in others if cells[column] not in spared]
+    columns = _matching_columns(cells, None, LABEL_HEADING)
+    may_have_labels = layout.labels.type or not all(
+        NON_LABEL_HEADING.search(cells[column]) or find_split_heading([cells[column]]) for column in others
+    )
+    if len(columns) > 1 or (may_have_labels and not columns):
+        raise SourceError(
+            f"{path}: give `label_column`, or '' for no labels{suggest('', filter(None, cells))}"
+        )
+    return columns
+
+
+def _read_rows(path: str, file: TextIO, header: _Header) -> Iterator[tuple[int, list[str]]]:
+    """Yields each sample's line number and cells. Skips empty rows and repeated headers."""
     reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     width = len(header.cells)
-    heading = find_split_heading([cell for column, cell in enumerate(header.cells) if column != header.label])
     for row in reader:
         cells = [cell.strip() for cell in row] + [""] * (width - len(row))
         if not any(cells) or cells == header.cells:
@@ -209,6 +367,4 @@ def _read_rows(path: str, file: TextIO, header: _Header) -> Iterator[tuple[int, 
         if not cells[header.image] or any(cells[width:]):
             problem = "has more cells than the header" if cells[header.image] else "has no image"
             raise SourceError(f"{path}, line {line} {problem}: {header.delimiter.join(row)[:200]!r}")
-        label = "" if header.label is None else cells[header.label]
-        split = split_from_cell(heading, cells[header.cells.index(heading)]) if heading else ""
-        yield line, cells[header.image], label, split
+        yield line, cells

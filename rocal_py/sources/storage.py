@@ -10,7 +10,7 @@ import io
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO, TypeVar
 
@@ -200,11 +200,16 @@ def _read_local(
 
 def read_files(paths: Sequence[str]) -> Iterator[bytes]:
     """Yields the contents of many small files, in order. Remote files are fetched concurrently."""
-    if paths and is_url(paths[0]):
+    return map_reads(read_file, paths, paths[0] if paths else "")
+
+
+def map_reads(read: Callable[[Any], Result], items: Iterable[Any], where: str) -> Iterator[Result]:
+    """Yields `read(item)` for each item, in order. The calls are concurrent if `where` they read is a URL."""
+    if is_url(where):
         with ThreadPoolExecutor(_CONCURRENT_REQUESTS) as pool:
-            yield from pool.map(read_file, paths)
+            yield from pool.map(read, items)
     else:
-        yield from map(read_file, paths)
+        yield from map(read, items)
 
 
 def not_utf8_error(path: str) -> SourceError:

@@ -6,7 +6,7 @@ import torch
 import rocal_py as rp
 from rocal_py.engine.batch import on_host
 from rocal_py.errors import GraphError
-from rocal_py.samples.layouts import sample_voc
+from rocal_py.samples.layouts import sample_shards, sample_voc
 from tests.gpu.comparing import assert_alike, assert_all_on_gpu, grey_level, needs_gpu
 from tests.helpers import ROOT, fingerprint
 from tests.ops.harness import pictures
@@ -21,6 +21,8 @@ def load(recipe, shared_data, **settings):
         data = {"data": rp.sample_data(), "annotations": rp.sample_annotations()}
     elif recipe.startswith("voc"):
         data = {"data": sample_voc()}
+    elif recipe == "clip":
+        data = {"data": sample_shards()}
     elif recipe.startswith("cifar"):
         data = {"images": pictures(32, 32, count=200), "labels": range(200)}
     else:

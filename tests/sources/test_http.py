@@ -5,6 +5,7 @@ import threading
 import traceback
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from rocal_py import fn
@@ -97,3 +98,12 @@ def test_no_name_or_log_shows_a_signature(site, tmp_path, caplog):
     assert next(pipe.batches()).info.paths == [f"{site.url}/good.jpg"]
     assert "absent.jpg" in caplog.text
     assert "CRET" not in caplog.text + str(pipe.stats()) + pipe.explain()
+
+
+def test_captions_are_fetched_by_range(site, tmp_path):
+    members = [(f"{k}.{part}", b"%d" % k) for k in range(5) for part in ("jpg", "txt", "bin")]
+    writers.write_members(tmp_path / "a.tar", members)
+    source = records.webdataset(path=f"{site.url}/a.tar{SIGNATURE}")
+    before = site.requests
+    assert source.values("txt", np.array([4, 0, 2])) == ["4", "0", "2"]
+    assert site.requests - before == 3

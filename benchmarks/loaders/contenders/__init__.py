@@ -98,6 +98,7 @@ CONTENDERS = {
     "albumentations": Contender("Albumentations", "albumentations"),
     "torchvision": Contender("torchvision v2", "torchvision"),
     "timm": Contender("timm", "timm"),
+    "webdataset": Contender("webdataset, Albumentations", "webdataset"),
     "ffcv-jpeg": Contender("FFCV, JPEG q90", "ffcv", "jpg", yardstick=True),
     "ffcv-raw": Contender("FFCV, raw pixels", "ffcv", "raw", yardstick=True),
 }

@@ -5,6 +5,7 @@ import os
 import rocal_py as rp
 from benchmarks.loaders import jobs
 from benchmarks.loaders.annotated import write_coco, write_voc
+from benchmarks.loaders.captions import Tokenizer, write_shards
 from benchmarks.loaders.data import read_arrays
 from benchmarks.loaders.work import Loader, Work
 from rocal_py import fn
@@ -15,6 +16,8 @@ JOBS = {job: job for job in jobs.JOBS} | {"train": "imagenet_train", "val": "ima
 def _data(work: Work) -> dict[str, object]:
     if work.job.startswith("coco"):
         return {"data": str(work.folder), "annotations": str(write_coco(work))}
+    if work.job == "clip":
+        return {"data": write_shards(work), "tokenizer": Tokenizer()}
     if work.job == "voc_segmentation":
         return {"data": str(write_voc(work))}
     if work.job != "cifar10":

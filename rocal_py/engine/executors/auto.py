@@ -12,10 +12,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 import xxhash
 
-from rocal_py.engine.batch import map_arrays
 from rocal_py.engine.batch_maker import BatchMaker
 from rocal_py.engine.executors.base import Executor, PendingBatch, Window
 from rocal_py.engine.executors.remote import RemoteExecutor
@@ -273,8 +273,17 @@ def _first_samples(spec: BatchSpec) -> BatchSpec:
     return replace(spec, samples=spec.samples[:_CHECKED_SAMPLES], padded=spec.padded[:_CHECKED_SAMPLES])
 
 
-def _contents(batch: Any) -> Any:
-    """Returns a batch's outputs in a form that `==` compares."""
-    return map_arrays(
-        lambda array: (np.shape(array), xxhash.xxh3_128_digest(np.asarray(array).tobytes())), [*batch]
-    )
+def _contents(value: Any) -> Any:
+    """Returns a batch's outputs in a form that `==` compares, also where they hold NaN or any object."""
+    if isinstance(value, Mapping):
+        return {key: _contents(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_contents, value)]
+    if isinstance(value, str | bytes | int | set | frozenset | None):
+        return value
+    if not hasattr(value, "dtype"):
+        return cloudpickle.dumps(value)
+    array = np.asarray(value)
+    if array.dtype.hasobject:
+        return _contents(array.tolist())
+    return array.shape, xxhash.xxh3_128_digest(array.tobytes())

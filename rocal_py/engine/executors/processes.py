@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
@@ -209,13 +210,16 @@ class _Lender:
         return _Loan(number, *place, len(data))
 
 
-class _ArrayPickler(pickle.Pickler):
-    """A pickler that leaves only large arrays out of band, and does so for any dtype."""
+class _ArrayPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """A pickler that leaves only large arrays out of band, and does so for any dtype.
+
+    It is cloudpickle's, since a field's values may be of a class that the user's script defines.
+    """
 
     def reducer_override(self, value: Any) -> Any:
         """Returns how to rebuild an array."""
         if type(value) is not np.ndarray or value.dtype.hasobject:
-            return NotImplemented
+            return super().reducer_override(value)
         data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
         buffer = pickle.PickleBuffer(data.data) if len(data) >= _LENT_BYTES else bytearray(data)
         return np.ndarray, (value.shape, value.dtype, buffer)

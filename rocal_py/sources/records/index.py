@@ -1,4 +1,4 @@
-"""Builds and caches the index of a record file: each image's location, checksum and label.
+"""Builds and caches the index of a record file: each image's location, checksum and label, and its fields.
 
 A file is scanned once. Later runs load its index from the cache folder.
 """
@@ -12,7 +12,7 @@ import math
 import zipfile
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Literal, NamedTuple
@@ -27,6 +27,7 @@ from rocal_py.sources.annotations import ObjectsBuilder, Size
 from rocal_py.sources.classes import LABEL_CELL
 from rocal_py.sources.records.unpacked import UnpackedFile, cache_write_error, mark_used, remove_stale
 from rocal_py.sources.storage import is_url, open_file, size_of, stamp_file, without_signature
+from rocal_py.sources.targets import LabelOptions
 from rocal_py.system.cache_dir import cache_home, writable, write_atomically
 
 Index = dict[str, NDArray[Any]]
@@ -36,8 +37,11 @@ Label = int | str | None
 ABSENT = -(2**63)
 """Marks a value that a record does not have, in a column of the index."""
 _LONGEST_NAME = 500
+_MOST_FIELDS = 1024
+_FIELD = "field_"
+"""The start of the name of a field's array."""
 _LARGE_READ = 2**24
-_INDEX_VERSION = 3  # Raise it when an index would come out differently, so that old ones are not used.
+_INDEX_VERSION = 4  # Raise it when an index would come out differently, so that old ones are not used.
 _LOG_AFTER_BYTES = 2**26
 _CONCURRENT_SCANS = 8
 
@@ -84,6 +88,23 @@ class RecordFormat(ABC):
         """Whether unlabelled records may take their class from their folder, which is their `group`."""
         return False
 
+    @property
+    def label_options(self) -> LabelOptions:
+        """Says how to read the cells of `IndexBuilder.add_label_cells`."""
+        return LabelOptions()
+
+    def field_format(self, name: str) -> "RecordFormat":
+        """Returns the format whose index locates a field's values."""
+        return self
+
+    def decode(self, name: str, traits: Collection[str], data: bytes) -> Any:
+        """Returns the value that a field's bytes stand for. `traits` are those of all its values.
+
+        Raises:
+            ValueError: The bytes are damaged, or of another type than the field's name says.
+        """
+        return data
+
     @abstractmethod
     def scan(self, path: str, file: BinaryIO, index: "IndexBuilder") -> None:
         """Adds every record of an open file to `index`, in order.
@@ -105,7 +126,11 @@ class IndexBuilder:
         """The names of the labels, if the file lists them."""
         self.guessed_column = ""
         """The column that the labels were taken from, if its name does not suggest labels."""
+        self.label_headings: list[str] = []
+        """The columns of `add_label_cells`."""
+        self._label_cells = array("q")
         self._texts: dict[str, int] = {}
+        self._fields: dict[str, tuple[array[int], set[str]]] = {}
         self.count = 0
         """The number of records so far."""
         self._unpacked = unpacked
@@ -128,6 +153,30 @@ class IndexBuilder:
         if start is not None:
             return ImageLocation(False, start, len(image), checksum)
         return ImageLocation(True, self._unpacked.append(image), len(image), checksum)
+
+    def add_field(
+        self, name: str, location: ImageLocation | None, traits: Iterable[str] = (), record: int | None = None
+    ) -> None:
+        """Adds a field's value to a record, by default the next.
+
+        Args:
+            name: The field.
+            location: What `add_image` returned for the value's bytes. None only says that the field exists.
+            traits: Facts about the value that decide how all the field's values are decoded.
+            record: The record's number.
+        """
+        if name not in self._fields:
+            if len(self._fields) == _MOST_FIELDS:  # such names are not shared by samples, and so of no use
+                return
+            self._fields[name] = array("q"), set()
+        rows, known_traits = self._fields[name]
+        known_traits.update(traits)
+        if location:
+            rows.extend((self.count if record is None else record, *location))
+
+    def add_label_cells(self, cells: Iterable[str]) -> None:
+        """Gives the next record a text for each of `label_headings`, in place of a class label."""
+        self._label_cells.extend(self._texts.setdefault(cell, len(self._texts)) for cell in cells)
 
     def text_code(self, text: str | None) -> int:
         """Returns a text's index in the `texts` list, and adds the text if it is new. None gives `ABSENT`."""
@@ -176,12 +225,24 @@ class IndexBuilder:
         - for each record: `places` (an `ImageLocation`), `labels`, `sizes`, `image_ids`, `names`, `groups`,
           `counts` (of objects) and `keys` (a line of UTF-8 each);
         - for each object: `boxes`, `object_labels`, `crowd` and, if records name them, `object_names`;
-        - for the file: `classes`, `guessed` (see `guessed_column`) and `texts`, a JSON list that `names`,
-          `groups` and `object_names` index.
+        - for each record and each of the `label_headings`: `label_cells`;
+        - for the file: `classes`, `guessed` (see `guessed_column`), `is_unpacked`, and `texts`, a JSON list
+          that `names`, `groups`, `object_names` and `label_cells` index;
+        - `fields`, a JSON object with the traits of each, and for the field at position k in that `field_k`,
+          whose rows are a record's number and an `ImageLocation`.
         """
         rows = np.array(self._rows, np.int64).reshape(-1, 10)
         objects = self.objects.build()
+        traits = {name: sorted(traits) for name, (_, traits) in self._fields.items()}
         return {
+            **{
+                f"{_FIELD}{number}": np.array(locations, np.int64).reshape(-1, 5)
+                for number, (locations, _) in enumerate(self._fields.values())
+            },
+            "fields": np.frombuffer(json.dumps(traits).encode(), np.uint8),
+            "label_headings": np.array(self.label_headings, np.str_),
+            "label_cells": np.array(self._label_cells, np.int64),
+            "is_unpacked": np.array(self._unpacked.size > 0),
             "places": rows[:, :4],
             "labels": rows[:, 4],
             "sizes": rows[:, 5:7].astype(np.int32),
@@ -255,43 +316,65 @@ def open_indexes(paths: Sequence[str], format: RecordFormat) -> list[tuple[Index
     It also removes stale unpacked images from the cache.
     """
     with ThreadPoolExecutor(_CONCURRENT_SCANS if is_url(paths[0]) else 1) as pool:
-        opened = list(pool.map(lambda path: _open_index(path, format), paths))
+        opened = list(pool.map(lambda path: _open_index(path, format, stamp_file(path)), paths))
     remove_stale(cache_home() / "records")
     return opened
 
 
-def _open_index(path: str, format: RecordFormat) -> tuple[Index, str]:
-    """Loads or builds one file's index, and returns it with the path of the file's unpacked images.
+def open_field(path: str, format: RecordFormat, name: str, stamp: bytes) -> tuple[NDArray[np.int64], str]:
+    """Returns a field's array (see `IndexBuilder.build`), and the path of its unpacked values.
+
+    Raises:
+        SourceError: The file must be scanned, and no longer has the `version` that its index had.
+    """
+    own_format = format.field_format(name)
+    is_current = stamp or own_format is format  # with no stamp, only what this run has indexed is known to be
+    index, unpacked = _open_index(path, own_format, stamp if is_current else None, name)
+    return index[_FIELD], unpacked
+
+
+def _open_index(
+    path: str, format: RecordFormat, stamp: bytes | None, field: str | None = None
+) -> tuple[Index, str]:
+    """Loads or builds one file's index, and returns the `_part_of` it with the path of the unpacked images.
 
     A lock lets only one of several processes scan the file. A read-only cache still serves what it holds.
     """
     from filelock import FileLock
 
     name = xxhash.xxh3_128_hexdigest(ascii((_INDEX_VERSION, without_signature(path), format)).encode())
-    stamp = stamp_file(path)
     stem = cache_home() / "records" / name
-    if (index := _load_index(stem, stamp)) is None:
+    if (index := _load_index(stem, stamp, field)) is None:
+        if field is not None and stamp and stamp_file(path) != stamp:
+            raise SourceError(f"{path} has changed since it was opened")
         stem = writable(stem.parent, mode=0o700) / name  # it holds copies of the user's images
         try:
             with FileLock(stem.with_suffix(".lock")):
-                if (index := _load_index(stem, stamp)) is None:
-                    index = _scan(path, format, stem, stamp)
+                if (index := _load_index(stem, stamp, field)) is None:
+                    index = _part_of(_scan(path, format, stem, stamp), field)
         except OSError as error:
             raise cache_write_error(stem.parent, error) from error
     mark_used(stem)
     return index, str(stem.with_suffix(".images"))
 
 
-def _load_index(stem: Path, stamp: bytes | None) -> Index | None:
-    """Returns a cached index, or None if it is absent, out of date, truncated or lacks its images."""
+def _part_of(index: Index, field: str | None) -> Index:
+    """Returns just one field's array, or with no `field` all the arrays that belong to none."""
+    if field is None:
+        return {name: index[name] for name in index if not name.startswith(_FIELD)}
+    return {_FIELD: index[f"{_FIELD}{[*json.loads(index['fields'].tobytes())].index(field)}"]}
+
+
+def _load_index(stem: Path, stamp: bytes | None, field: str | None) -> Index | None:
+    """Returns a `_part_of` a cached index; None if that is absent, stale, truncated or lacks its images."""
     with (
         contextlib.suppress(OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile),
         stem.with_suffix(".npz").open("rb") as file,
     ):
-        index = dict(np.load(file, allow_pickle=False))
-        has_images = not index["places"][:, 0].any() or stem.with_suffix(".images").exists()
-        if index.pop("version").tobytes() == stamp and has_images:
-            return index
+        index = np.load(file, allow_pickle=False)
+        has_images = not index["is_unpacked"] or stem.with_suffix(".images").exists()
+        if index["version"].tobytes() == stamp and has_images:
+            return _part_of(index, field)
     return None
 
 
@@ -303,9 +386,9 @@ def _scan(path: str, format: RecordFormat, stem: Path, stamp: bytes | None) -> I
             format.scan(path, file, builder)
         except BadRecordError as error:
             raise SourceError(f"{path}, record {builder.count}: {error}") from error
-    index = builder.build()
+    index = builder.build() | {"version": np.frombuffer(stamp or b"", np.uint8)}
     stored = io.BytesIO()
-    np.savez(stored, version=np.frombuffer(stamp or b"", np.uint8), **index)  # type: ignore[arg-type]
+    np.savez(stored, **index)  # type: ignore[arg-type]
     with contextlib.suppress(OSError):  # if the index cannot be saved, the next run scans again
         write_atomically(stem.with_suffix(".npz"), stored.getvalue())
     return index

@@ -21,6 +21,7 @@ from rocal_py.sources.classes import (
 )
 from rocal_py.sources.records.index import ABSENT, Index, RecordFormat
 from rocal_py.sources.splits import separate_splits
+from rocal_py.sources.targets import LabelCells
 
 _PLAUSIBLE_CLASS_COUNT = 20
 """A guessed label column may have this many distinct values, or half as many as there are records."""
@@ -124,6 +125,13 @@ class RecordLabels:
             )
         self.labels, self.classes = names.labels(classes, name)
         self.are_sorted_names = bool(self.classes and not given_classes)
+
+
+def label_cells(indexes: Sequence[Index], name: Namer) -> LabelCells:
+    """Returns the label columns of some indexes. `name` describes a record for error messages."""
+    headings = indexes[0]["label_headings"].tolist()
+    cells = TextColumn(indexes, "label_cells")
+    return LabelCells(headings, cells.texts, cells.codes.reshape(-1, len(headings)), name)
 
 
 def _labels_from_numbers(

@@ -13,7 +13,7 @@ with requires_extra("records"):
 _MESSAGES = {
     "Example": "Features features 1",
     "Features": "*Entry entries 1",
-    "Entry": "bytes key 1, Feature feature 2",
+    "Entry": "bytes key 1, bytes feature 2",
     "Feature": "Strings strings 1, Floats floats 2, Integers integers 3",
     "Strings": "*bytes values 1",
     "Floats": "*float values 1",

@@ -79,14 +79,19 @@ def _expand(path: str, patterns: Sequence[str]) -> Iterator[str]:
     elif is_file(path):
         yield path
     elif re.search(r"[*?[]", without_secrets(path)) and (found := glob_paths(path)):
-        yield from (shard for shard in found if not shard.lower().endswith(_SIDECARS))
+        yield from (shard for shard in found if not _is_sidecar(shard, patterns))
     else:
         yield from _shards_in_folder(path, patterns)
 
 
+def _is_sidecar(name: str, patterns: Sequence[str]) -> bool:
+    is_metadata = name.lower().endswith(".parquet") and "*.parquet" not in patterns  # as img2dataset writes
+    return is_metadata or name.lower().endswith(_SIDECARS)
+
+
 def _shards_in_folder(folder: str, patterns: Sequence[str]) -> list[str]:
     names = filter(name_filter(patterns), entries(folder)[1])
-    shards = [name for name in names if name[0] not in "._" and not name.lower().endswith(_SIDECARS)]
+    shards = [name for name in names if name[0] not in "._" and not _is_sidecar(name, patterns)]
     if not shards:
         raise SourceError(f"{folder} holds no record files (looked for {', '.join(patterns)})")
     return [join(folder, name) for name in shards]

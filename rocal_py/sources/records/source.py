@@ -2,7 +2,7 @@
 
 import functools
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -11,15 +11,19 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from rocal_py.errors import SourceError, without_secrets
+from rocal_py.errors import SourceError, suggest, without_secrets
 from rocal_py.sources.annotations import MAX_FRACTION, Annotations, Objects, offsets_of
 from rocal_py.sources.classes import check_labels_have_names, class_names, starts_with_background
 from rocal_py.sources.encoded import EncodedSource
+from rocal_py.sources.fields import DataField, Field
+from rocal_py.sources.file_fields import FileKind, file_field
+from rocal_py.sources.records.fields import StoredFiles, stored_fields
 from rocal_py.sources.records.index import ABSENT, Index, RecordFormat, checksum_of, open_indexes
-from rocal_py.sources.records.labels import RecordLabels, TextColumn
+from rocal_py.sources.records.labels import RecordLabels, TextColumn, label_cells
 from rocal_py.sources.records.shards import list_shards
 from rocal_py.sources.splits import cells_in_subset, folders_in_subset
-from rocal_py.sources.storage import PathLike, read_file
+from rocal_py.sources.storage import PathLike, is_url, read_file
+from rocal_py.sources.targets import read_targets
 from rocal_py.sources.training_split import training_classes
 
 
@@ -34,6 +38,7 @@ class RecordSource(EncodedSource):
         classes: The class names in label order.
         subset: The split to read. It selects files if their names show splits, and else records in them.
         strict: Whether an unusable box is an error at once. If not, it makes its sample a bad sample.
+        kinds: The kinds of the fields that hold files. All others are data.
     """
 
     def __init__(
@@ -43,6 +48,7 @@ class RecordSource(EncodedSource):
         classes: Sequence[str] | None = None,
         subset: str | None = None,
         strict: bool = True,
+        kinds: Mapping[str, FileKind] = {},
     ) -> None:
         names = class_names(classes)
         self._shards = list_shards(path, format.patterns, subset)
@@ -51,7 +57,7 @@ class RecordSource(EncodedSource):
         if not sum(counts):
             raise SourceError(f"{self._shards[0]} holds no records with an image")
         for shard, index in zip(self._shards, indexes, strict=True):
-            if not np.array_equal(index["classes"], indexes[0]["classes"]):
+            if not all(np.array_equal(index[key], indexes[0][key]) for key in ("classes", "label_headings")):
                 raise SourceError(f"{shard} and {self._shards[0]} name different classes")
         self._first_ids = offsets_of(counts)
         self._files = [*self._shards, *unpacked]
@@ -62,9 +68,11 @@ class RecordSource(EncodedSource):
         )
         self._keys = _join_column(indexes, "keys")
         self._key_starts = np.append(0, np.flatnonzero(self._keys == ord("\n")) + 1)
-        self._read_labels(indexes, format, names, self._select_subset(indexes, format, subset, names))
+        read_labels = self._read_targets if len(indexes[0]["label_headings"]) else self._read_labels
+        read_labels(indexes, format, names, self._select_subset(indexes, format, subset, names))
         if format.boxes:
             self._set_annotations(self._build_annotations(indexes, format), strict)
+        self._further = self._find_fields(indexes, format, kinds)
 
     def name(self, sample: int) -> str:
         shard = self._shard_of(sample)
@@ -99,6 +107,27 @@ class RecordSource(EncodedSource):
     def legacy_digests(self) -> Iterator[str]:
         """Yields the digest of release 0.1.0, which found labels in fewer places and else gave label 0."""
         yield self._digest_with(np.zeros(len(self), np.int64))
+
+    def _own_fields(self) -> dict[str, Field]:
+        return super()._own_fields() | self._further
+
+    def _find_fields(
+        self, indexes: Sequence[Index], format: RecordFormat, kinds: Mapping[str, FileKind]
+    ) -> dict[str, Field]:
+        """Returns the records' further fields. None may hide one that the reader gives itself."""
+        taken = {"image", "labels", *(("boxes", "image_ids") if self.annotations else ())}
+        stored = stored_fields(self._shards, indexes, format, self.name)
+        for name in kinds.keys() - (stored.keys() - taken):
+            raise SourceError(
+                f"`fields` has '{name}', which no record has{suggest(name, stored.keys() - taken)}"
+            )
+        return {
+            name: file_field(kinds[name], StoredFiles(field), self)
+            if name in kinds
+            else DataField("data", field.values, is_url(self._shards[0]))
+            for name, field in stored.items()
+            if name not in taken
+        }
 
     def _digest_with(self, labels: NDArray[np.int64]) -> str:
         digest = xxhash.xxh3_128(self._locations[:, 2:].tobytes())
@@ -167,6 +196,29 @@ class RecordSource(EncodedSource):
         else:
             self.labels = found.labels
             self._renumber_like_training(training)
+
+    def _read_targets(
+        self,
+        indexes: Sequence[Index],
+        format: RecordFormat,
+        classes: tuple[str, ...],
+        in_use: NDArray[np.bool_],
+    ) -> None:
+        """Sets `labels` and `classes` where a label is several classes, or real numbers."""
+
+        def read_training_classes(training_paths: list[str]) -> tuple[str, ...]:
+            found = [index for index, _ in open_indexes(training_paths, format)]
+            cells = label_cells(found, lambda _: training_paths[0])
+            training = read_targets(cells, format.label_options, np.ones(len(cells.codes), bool), ())
+            return training.classes if training else ()
+
+        self.classes = classes or tuple(indexes[0]["classes"].tolist())
+        training = functools.partial(training_classes, self._shards[0], read_training_classes)
+        cells = label_cells(indexes, self.name)
+        if targets := read_targets(cells, format.label_options, in_use, self.classes, training):
+            self.labels, self.classes = targets
+        else:
+            self._set_unlabelled(len(in_use))
 
     def _build_annotations(self, indexes: Sequence[Index], format: RecordFormat) -> Annotations:
         """Returns the records' objects as annotations, with every box as corners."""

@@ -4,9 +4,11 @@ import gzip
 import re
 import struct
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal
+
+import numpy as np
 
 from rocal_py.errors import SourceError, suggest
 from rocal_py.sources.records.index import (
@@ -35,7 +37,8 @@ OBJECT_TEXT = "image/object/class/text"
 _STANDARD_NAMES = (IMAGE, LABEL, FILENAME, TEXT, *CORNERS)
 """The features that `user_feature_key_map` may rename."""
 _NON_LABEL_FEATURE = re.compile(
-    rb"(image[/_]?)?(encoded|height|width|channels|depth|format|colorspace|file_?name|(source_)?id|key.*|)"
+    rb"(image[/_]?)?(encoded|height|width|channels|depth|format|colorspace|file_?name|(source_)?id|key.*|"
+    rb"captions?|txt|url|)"
 )
 _HEADER = struct.Struct("<QI")
 """A record's length, and the checksum of that length."""
@@ -71,6 +74,7 @@ class TfRecord(RecordFormat):
             image = example.required(IMAGE, "strings", "image")[0]
             image_start = None if start is None else find_image_offset(image, record, start)
             location = index.add_image(image, image_start)
+            _add_fields(example, record, start, image, index)
             key = example.first(FILENAME, "strings", b"").decode(errors="replace")
             if self.detection:
                 _add_objects(example, index)
@@ -82,6 +86,19 @@ class TfRecord(RecordFormat):
             else:
                 label = self._read_label(example) if self.renamed.get(LABEL, LABEL) else None
                 index.add_record(location, label, key, name=next(iter(example.texts(TEXT)), None))
+
+    def decode(self, name: str, traits: Collection[str], data: bytes) -> Any:
+        """Decodes a feature: to one value if no record has several, and to text if all its values are."""
+        kind, values = _contents(parse("Feature", data))
+        if kind == "strings" or "strings" in traits:
+            values = [*values] if "binary" in traits else [value.decode() for value in values]
+        else:
+            values = np.array(values, np.float32 if "floats" in traits else np.int64)
+        if "several" in traits:
+            return values
+        if not len(values):
+            raise ValueError("it is empty")
+        return values[0]
 
     def _read_label(self, example: "_Example") -> Label:
         """Returns a record's label: a number if it has one, or else a class name, or else None."""
@@ -108,7 +125,9 @@ class _Example:
 
     def __init__(self, record: bytes, renamed: Mapping[str, str | None]) -> None:
         self._renamed = renamed
-        self._features = {entry.key: entry.feature for entry in parse("Example", record).features.entries}
+        self.stored = {entry.key: entry.feature for entry in parse("Example", record).features.entries}
+        """The bytes of each feature, by its name."""
+        self.features = {key: parse("Feature", data) for key, data in self.stored.items()}
 
     def values(self, standard_name: str, kind: str, *aliases: str) -> Sequence[Any]:
         """Returns a feature's values, or an empty sequence if the record has none of this kind.
@@ -121,7 +140,7 @@ class _Example:
         is_renamed = standard_name in self._renamed
         names = [self._renamed[standard_name]] if is_renamed else [*aliases, standard_name]
         for name in names:
-            feature = self._features.get(str(name).encode())
+            feature = self.features.get(str(name).encode())
             if feature is not None and (values := getattr(feature, kind).values):
                 return values  # type: ignore[no-any-return]
         return ()
@@ -143,16 +162,50 @@ class _Example:
     def may_have_label(self) -> bool:
         """Whether the record has a feature that could be a label under an unknown name."""
         image = str(self._renamed.get(IMAGE, "image")).encode()
-        return any(not _NON_LABEL_FEATURE.fullmatch(name) and name != image for name in self._features)
+        return any(not _NON_LABEL_FEATURE.fullmatch(name) and name != image for name in self.features)
 
     def missing_feature_error(self, standard_name: str, kind: str) -> BadRecordError:
         """Returns the error for a missing feature, which lists the features that the record does have."""
-        known = ", ".join(sorted(key.decode(errors="replace") for key in self._features))
+        known = ", ".join(sorted(key.decode(errors="replace") for key in self.features))
         name = self._renamed.get(standard_name, standard_name)
         return BadRecordError(
             f"it has no {kind} named '{name}', only {known or 'nothing'}; "
             f"say which feature stands for '{standard_name}' in `user_feature_key_map`"
         )
+
+
+def _contents(feature: Any) -> tuple[str, Any]:
+    """Returns a feature's kind and its values. The kind is "" if it has no list of any kind."""
+    return next(((kind.name, stored.values) for kind, stored in feature.ListFields()), ("", ()))
+
+
+def _add_fields(
+    example: _Example, record: bytes, start: int | None, image: bytes, index: IndexBuilder
+) -> None:
+    """Adds a record's features to the index, apart from its image. `start` is the record's offset."""
+    at = 0
+    for key, data in example.stored.items():
+        kind, values = _contents(example.features[key])
+        if kind == "strings" and len(values) == 1 and len(data) > len(image) and values[0] == image:
+            at += len(data)
+            continue
+        location = index.add_image(
+            data, None if start is None else find_image_offset(data, record, start, at)
+        )
+        at += len(data)
+        traits = [kind]
+        if len(values) > 1 or key.startswith(b"image/object/"):
+            traits.append("several")
+        if kind == "strings" and not all(map(_is_text, values)):
+            traits.append("binary")
+        index.add_field(key.decode(errors="replace"), location, traits)
+
+
+def _is_text(value: bytes) -> bool:
+    try:
+        return "\0" not in value.decode()
+    except UnicodeDecodeError:
+        return False
 
 
 def _add_objects(example: _Example, index: IndexBuilder) -> None:

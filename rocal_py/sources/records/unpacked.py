@@ -47,7 +47,7 @@ class UnpackedFile:
             "path": without_secrets(path),
             "stamp": (stamp or b"").hex(),
         }
-        self._size = 0
+        self.size = 0
 
     def __enter__(self) -> Self:
         self._draft = self._stem.with_suffix(".draft").open("wb", buffering=0)
@@ -59,15 +59,15 @@ class UnpackedFile:
         Raises:
             SourceError: The record file unpacks to too much, or the cache cannot take the image.
         """
-        start = self._size
-        self._size += len(image)
-        if self._size > self._max_bytes:
+        start = self.size
+        self.size += len(image)
+        if self.size > self._max_bytes:
             raise SourceError(
                 f"{self._path} unpacks to over {MAX_UNPACKED_RATIO} times its size, which is the limit; "
                 "store it uncompressed"
             )
         try:
-            if self._size > self._free_bytes or self._draft.write(image) < len(image):
+            if self.size > self._free_bytes or self._draft.write(image) < len(image):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         except OSError as error:
             raise cache_write_error(self._stem.parent, error) from error
@@ -77,7 +77,7 @@ class UnpackedFile:
         self._draft.close()
         draft = self._stem.with_suffix(".draft")
         images = self._stem.with_suffix(".images")
-        if self._size and not failure:
+        if self.size and not failure:
             self._stem.with_suffix(".origin").write_text(json.dumps(self._origin), encoding="utf-8")
             draft.replace(images)
         else:

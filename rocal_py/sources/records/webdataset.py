@@ -7,10 +7,11 @@ import posixpath
 import re
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
+from rocal_py.codecs.npy import parse_npy
 from rocal_py.errors import SourceError
 from rocal_py.sources.classes import LABEL_HEADING
 from rocal_py.sources.listing import IMAGE_EXTENSIONS
@@ -46,8 +47,11 @@ class _Sample:
     """
 
     key: str
-    parts: set[str] = field(default_factory=set)
+    parts: dict[str, ImageLocation] = field(default_factory=dict)
     images: dict[str, ImageLocation] = field(default_factory=dict)
+    """The parts that could be the main image."""
+    stem: str = ""
+    """The end of a key that has dots, with which the names of the parts start."""
     labels: dict[str, Any] = field(default_factory=dict)
     """The values that could be the label, by part, or by part and JSON key as in `json:label`."""
 
@@ -62,8 +66,13 @@ class _Sample:
             other_stems == stems if other_stems else all(re.search(r"\d", stem) for stem in stems)
         )
         if len(stems) < 2 or not stems_are_keys:
+            self.stem = min(stems) if len(stems) == 1 and re.search(r"\d", min(stems)) else ""
             return [self]
-        samples = {stem: _Sample(self.key) for stem in sorted(stems)}
+        samples = {stem: _Sample(self.key, stem=stem) for stem in sorted(stems)}
+        for part, location in self.parts.items():
+            stem = part.rpartition(".")[0]
+            if owner := samples.get(stem) or samples.get(stem.rpartition(".")[0]):
+                owner.parts[part] = location
         for part, location in self.images.items():
             samples[part.rpartition(".")[0]].images[part] = location
         for name, label in self.labels.items():
@@ -83,6 +92,8 @@ class WebDataset(RecordFormat):
     """Whether a sample that lacks its image or label is left out, and not an error."""
     label_key: str | None = None
     """The part or JSON key that holds the label. With None it is found automatically; "" reads no labels."""
+    further_images: tuple[str, ...] = ()
+    """The parts that are masks or further images, and so never the main image."""
 
     @property
     def reads_class_folders(self) -> bool:
@@ -93,29 +104,63 @@ class WebDataset(RecordFormat):
         """Whether a sample without a label counts as incomplete."""
         if self.label_key is not None:
             return bool(self.label_key)
-        return not all(map(_is_image, self.extensions)) if self.extensions else self.skip_incomplete
+        if not self.extensions:
+            return self.skip_incomplete
+        has_json = any(_ends_with(part, ("json",)) for part in self.extensions)
+        return any(map(_LABEL_PART.fullmatch, self.extensions)) or (has_json and not self._needed_data)
 
-    def __post_init__(self) -> None:
-        for part in self.extensions:
-            if not (_is_image(part) or _LABEL_PART.fullmatch(part) or _ends_with(part, ("json",))):
-                raise SourceError(f"`ext` has '{part}', which is neither an image nor a label (cls, json)")
+    @property
+    def _needed_data(self) -> list[str]:
+        """The `extensions` that can hold neither the image nor the label."""
+        return [
+            part
+            for part in self.extensions
+            if not (_is_image(part) or _LABEL_PART.fullmatch(part) or _ends_with(part, ("json",)))
+        ]
+
+    def decode(self, name: str, traits: Collection[str], data: bytes) -> Any:
+        """Decodes a part by its extension. One of an unknown kind, such as a pickle, stays bytes."""
+        match name.rpartition(".")[2]:
+            case "txt" | "text" | "caption" | "transcript":
+                return data.decode("utf-8-sig")
+            case "json":
+                return json.loads(data)
+            case "cls" | "cls2" | "class" | "label":
+                if (label := label_of(data.decode("utf-8-sig"))) is None:
+                    raise ValueError("it is empty")
+                return label
+            case "npy":
+                array = parse_npy(data)
+                return array.astype(array.dtype.newbyteorder("="), order="C")
+        return data
 
     def scan(self, path: str, file: BinaryIO, index: IndexBuilder) -> None:
+        needs_label, needed_data = self._needs_label, self._needed_data
         for sample in self._read_samples(path, file, index):
             images = _prefer_exact_parts(sample.images, self.extensions)
             labels = _prefer_exact_parts(sample.labels, self.extensions)
-            if not images or (self._needs_label and not labels):
+            lacks = {"image": not images, "label": needs_label and not labels}
+            lacks |= {
+                f"'{wanted}'": not any(_ends_with(part, (wanted,)) for part in sample.parts)
+                for wanted in needed_data
+            }
+            if missing := next(filter(lacks.get, lacks), ""):
                 if self.skip_incomplete:
                     continue
-                missing = "label" if images else "image"
-                parts = ", ".join(sorted(sample.parts or images))
+                parts = ", ".join(sorted(sample.parts))
                 raise BadRecordError(
                     f"'{sample.key}' has no {missing}, only {parts}; "
                     "`missing_components_behavior: skip` leaves it out"
                 )
             if len(images) > 1:
-                raise BadRecordError(f"'{sample.key}' has the images {', '.join(images)}; choose in `ext`")
+                raise BadRecordError(
+                    f"'{sample.key}' has the images {', '.join(images)}; choose in `ext`, or give the kinds "
+                    "of the others in `fields`"
+                )
             [(part, location)] = images.items()
+            for name, other in sample.parts.items():
+                if name != part:
+                    index.add_field(name.removeprefix(f"{sample.stem}."), other)
             folder = posixpath.normpath(posixpath.dirname(sample.key)).removeprefix(".")
             index.add_record(
                 location, _choose_label(sample.key, labels), f"{sample.key}.{part}", group=folder
@@ -139,11 +184,13 @@ class WebDataset(RecordFormat):
                 latest[key] = _Sample(key)
                 samples.append(latest[key])
             sample = latest[key]
-            sample.parts.add(part)
+            sample.parts[part] = index.add_image(data, start)
+            if _ends_with(part, self.further_images):
+                continue
             if not _is_image(part):
                 sample.labels |= self._label_candidates(key, part, data)
             elif not self.extensions or _ends_with(part, self.extensions):
-                sample.images[part] = index.add_image(data, start)
+                sample.images[part] = sample.parts[part]
         return [sample for merged in samples for sample in merged.split_dotted_keys()]
 
     def _label_candidates(self, key: str, part: str, data: bytes) -> dict[str, Any]:
