@@ -57,7 +57,7 @@ def test_the_images_are_torchvisions_and_the_captions_text(shard, parts):
     for batch in batches:
         windows = batch.info.draws["random_resized_crop#0.window"]
         for image, text, sample, window in zip(*batch, batch.info.ids, windows, strict=True):
-            crop = Image.open(io.BytesIO(parts[3 * sample][1])).convert("RGB").crop(window.round())
+            crop = Image.open(io.BytesIO(parts[3 * sample][1])).convert("RGB").crop(window.round().tolist())
             assert (image - finish(crop.resize((160, 160), Image.BICUBIC))).abs().mean() < 0.01
             assert text == "word " * (sample + 1)
 
@@ -106,7 +106,8 @@ def small(recipe, **overrides):
 def test_every_recipe_takes_a_split_and_statistics(recipe):
     statistics = {} if recipe == "rocal_effects" else {"mean": [10, 20, 30], "std": [40, 50, 60]}
     whole, train, val = (
-        small(recipe, split=split, val_fraction=0.3, **statistics) for split in (None, "train", "val")
+        small(recipe, split=split, val_fraction=0.3 if split else 0.1, **statistics)
+        for split in (None, "train", "val")
     )
     pools = [pipe.session.sampler.pool.tolist() for pipe in (whole, train, val)]
     assert sorted(pools[1] + pools[2]) == pools[0]

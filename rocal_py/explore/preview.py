@@ -206,6 +206,8 @@ def _caption(pipe: Pipeline, sample: int, annotated: AnnotatedImage) -> str:
         return class_name(int(label), source.classes)
     if label.ndim == 1 and len(label) > 1 and label.min() >= 0 and math.isclose(label.sum(), 1, abs_tol=1e-3):
         return _soft_label_caption(label, source.classes)
+    if label.shape == (len(source.classes),) and np.isin(label, (0, 1)).all():
+        return ", ".join(source.classes[k] for k in np.flatnonzero(label)) or "no class"
     return _format_numbers(label.ravel()[:8]) + ", …" * (label.size > 8)
 
 

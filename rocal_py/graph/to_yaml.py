@@ -115,7 +115,7 @@ class _Writer:
             if (
                 node.op.role == "reader"
                 and not isinstance(value, str | int | float | tuple | list | None)
-                and name != "fields"
+                and name not in ("fields", "label_values")
             ):
                 value = Missing(name)  # the data itself: the caller gives it again
             with located(f"{node.where} `{name}`"):

@@ -773,7 +773,7 @@ def normalize(
     """Subtracts a mean from each channel and divides by a deviation: `scale * (x - mean) / stddev + shift`.
 
     `mean` and `stddev` are in 0–255 units, so multiply torchvision's by 255: values that are plainly meant
-    for pixels from 0 to 1 are an error. `stats` names a well-known pair instead, and cannot go with either.
+    for pixels from 0 to 1 are an error. `stats` names a well-known pair, for use if neither is given.
 
     For a 16-bit image, `mean` and `stddev` are in its stored units if any of them is above 255. Otherwise
     `units` must say which they are: `stored`, or `byte` for 0–255.
@@ -797,7 +797,7 @@ def crop_mirror_normalize(
     The crop's arguments are as in `crop`. `mirror` takes 0, 1, a coin, or None for a fair coin.
 
     The result is `(x - mean) / std`. `mean` and `std`, and their `units`, are as in `normalize`; `stats`
-    names a well-known pair instead. With none of them the values stay as they are.
+    names a well-known pair, for use if neither is given. With none of them the values stay as they are.
     """
 
 def labels(
@@ -1078,7 +1078,7 @@ def field(
     Data passes through untouched. A key such as `json.score` picks a part of it. `map` is a function to call
     on each value, or if `batched`, on the list of a batch's values. Numbers are stacked, and so are arrays
     and the results of `map` if a few samples from all over the data set agree in shape. Anything else comes
-    as a list. `stack` decides that in their place.
+    as a list. `stack` decides that in their place. A Hugging Face tokenizer as `map` pads and truncates.
     """
 
 def paired(

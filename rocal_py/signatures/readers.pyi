@@ -51,9 +51,12 @@ def array(
 
 def manifest(
     path: Text, file_root: Text | None = None, image_column: Text | None = None,
-    label_column: Text | None = None, classes: Many[Text] | None = None, suffix: Text = '',
-    subset: Text | None = None, *, random_shuffle: bool = False, shard: bool | None = None,
-    shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
+    label_column: Text | Many[Text] | None = None, classes: Many[Text] | None = None, suffix: Text = '',
+    subset: Text | None = None, label_type: Literal['multi_label', 'regression'] | None = None,
+    label_separator: Text | None = None, label_values: Mapping[str, float] | None = None,
+    fields: Mapping[str, Literal['image', 'mask', 'depth', 'flow']] | None = None, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
     split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
@@ -63,12 +66,19 @@ def manifest(
     `image_column` and `label_column` are the columns' headings, by default found among the usual ones; a
     `label_column` of "" reads no labels. Names are relative to `file_root`, or else to the table's own
     folder, and `suffix`, such as `.jpg`, is added to each.
+
+    A label is a float32 row with 1 for each of its classes if `label_column` lists several columns of flags,
+    or is `*` for all, or if a `label_separator` stands between class names. With `label_type: regression` it
+    is the columns' numbers. `label_values` gives the number for any other cell, as in `{"": 0, -1: 1}`.
+
+    Every column is a field. `fields` gives the kinds of those that name files, as in `{seg: mask}`.
     """
 
 def webdataset(
     path: Text | Many[Text], ext: Any = None,
     missing_components_behavior: types.MissingComponents | str = types.MissingComponents.ERROR,
-    label_key: Text | None = None, classes: Many[Text] | None = None, subset: Text | None = None, *,
+    label_key: Text | None = None, classes: Many[Text] | None = None, subset: Text | None = None,
+    fields: Mapping[str, Literal['image', 'mask', 'depth', 'flow']] | None = None, *,
     random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
@@ -81,13 +91,17 @@ def webdataset(
     is in `.cls`, under a key such as `label` in `.json`, or is the class folder. Where several could be
     meant, `label_key` names the part or the key; "" reads no labels.
 
-    A sample that lacks its image or its label is an error, unless `missing_components_behavior` is `skip`.
-    rocAL's `empty` is refused.
+    Every other part is a field, such as `txt` or `json`. `fields` gives the kinds of those that move with the
+    image, as in `{seg.png: mask}`.
+
+    A sample that lacks its image, its label or a part in `ext` is an error, unless
+    `missing_components_behavior` is `skip`. rocAL's `empty` is refused.
     """
 
 def tfrecord(
     path: Text | Many[Text], user_feature_key_map: Any = None, reader_type: int = 0,
-    label_index: int | None = None, classes: Many[Text] | None = None, subset: Text | None = None, *,
+    label_index: int | None = None, classes: Many[Text] | None = None, subset: Text | None = None,
+    fields: Mapping[str, Literal['image', 'mask', 'depth', 'flow']] | None = None, *,
     random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
@@ -98,6 +112,8 @@ def tfrecord(
 
     `user_feature_key_map` gives the file's own name for a feature, as in `{image/encoded: jpeg}`. Where a
     record has several labels, `label_index` chooses one.
+
+    Every other feature is a field. `fields` gives the kinds of those that hold files, as in `{seg: mask}`.
     """
 
 def mxnet(
@@ -131,18 +147,25 @@ def caffe2(
     """Reads a Caffe2 LMDB of images with a label each, or, if `bbox` is on, with boxes."""
 
 def parquet(
-    path: Text | Many[Text], image_column: Text | None = None, label_column: Text | None = None,
-    classes: Many[Text] | None = None, subset: Text | None = None, *, random_shuffle: bool = False,
-    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
-    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
-    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
-    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
-    name: str | Sequence[str] | None = None
+    path: Text | Many[Text], image_column: Text | None = None, label_column: Text | Many[Text] | None = None,
+    classes: Many[Text] | None = None, subset: Text | None = None,
+    label_type: Literal['multi_label', 'regression'] | None = None, label_separator: Text | None = None,
+    label_values: Mapping[str, float] | None = None,
+    fields: Mapping[str, Literal['image', 'mask', 'depth', 'flow']] | None = None, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads Parquet files with a column of encoded images, as on the Hugging Face Hub.
 
     By default `image_column` is the only column of bytes, and `label_column` one with a name such as `label`.
     Several candidates are an error that lists them. A `label_column` of "" reads no labels.
+
+    A column of lists gives several classes. Otherwise `label_column`, `label_type`, `label_separator` and
+    `label_values` are as in `readers.manifest`. Every other column is a field, and `fields` gives the kinds
+    of those that hold files, as in `{annotation: mask}`.
     """
 
 def coco(

@@ -17,8 +17,8 @@ from rocal_py.sources.records.unpacked import cache_write_error
 from rocal_py.sources.targets import has_decimal_commas
 from rocal_py.system.cache_dir import cache_home, writable
 
-_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
-_NUMBER = re.compile(r"-?((0|[1-9][0-9]{0,17})([.,][0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+_INTEGER = re.compile(r"[-−]?(0|[1-9][0-9]{0,17})")
+_NUMBER = re.compile(r"[-−]?((0|[1-9][0-9]{0,17})([.,][0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 """Neither matches an id such as 007, or one that is too long for an int64."""
 _BLOCK_ROWS = 4096
 _MOST_IN_MEMORY = 2**26
@@ -51,7 +51,7 @@ class TableColumn:
         text = self._text[self._offsets[row] : self._offsets[row + 1]].tobytes().decode()
         if self._type is str:
             return text or None
-        return None if text in MISSING_CELLS else self._type(text.replace(",", "."))
+        return None if text in MISSING_CELLS else self._type(text.replace(",", ".").replace("−", "-"))
 
     def _encoded(self, cells: Iterator[str], sizes: "array[int]") -> Iterator[bytes]:
         """Yields the bytes of blocks of cells, adds each cell's size to `sizes`, and notes their type."""

@@ -158,10 +158,11 @@ def read_targets(
 
 
 def has_decimal_commas(texts: Sequence[str]) -> bool:
-    """Whether numbers have commas that cannot just separate thousands, and no points."""
-    with_commas = [text for text in texts if "," in text]
-    is_plain = all(map(_DECIMAL_COMMA.fullmatch, with_commas)) and not any("." in text for text in texts)
-    return is_plain and not all(map(_THOUSANDS.fullmatch, with_commas))
+    """Whether some number has a comma that cannot separate thousands, and none has a decimal point."""
+    has_points = any("." in text and "," not in text for text in texts)
+    return not has_points and any(
+        _DECIMAL_COMMA.fullmatch(text) and not _THOUSANDS.fullmatch(text) for text in texts
+    )
 
 
 def _from_columns(

@@ -22,6 +22,7 @@ from rocal_py.sources.records import fields as stored
 from tests.helpers import built, write_files
 from tests.sources import writers
 
+SKIP = rp.types.MissingComponents.SKIP
 RNG = np.random.default_rng(0)
 PIXELS = RNG.integers(256, size=(6, 8, 10, 3), dtype=np.uint8)
 MASKS = RNG.integers(5, size=(6, 8, 10), dtype=np.uint8)
@@ -130,9 +131,6 @@ def test_ext_leaves_out_samples_that_lack_a_part(laion):
         readers.webdataset(path=laion, ext="jpg;txt")
 
 
-SKIP = rp.types.MissingComponents.SKIP
-
-
 def test_only_the_bytes_asked_for_are_read_and_they_are_checked(laion, monkeypatch):
     source, sizes, read = readers.webdataset(path=laion), [], stored.read_file
     monkeypatch.setattr(stored, "read_file", lambda *where: sizes.append(where[2]) or read(*where))
@@ -187,7 +185,7 @@ def test_a_file_that_changes_before_its_column_is_read(parquet, table):
     ("cells", "expected"),
     [
         (["007", "8"], ["007", "8"]),
-        (["7", "-8"], [7, -8]),
+        (["7", "-8", "−9"], [7, -8, -9]),
         (["7", "1e-3", "-.5"], [7.0, 0.001, -0.5]),
         (["7", "x", "NA"], ["7", "x", "NA"]),
         (["1" * 20, "2"], ["1" * 20, "2"]),
@@ -330,11 +328,26 @@ def test_mixup_mixes_them_as_it_mixes_the_images(table, tmp_path, cells, options
 
     def graph():
         image = fn.decoders.image(fn.readers.manifest(tmp_path / "list.csv", **options)[0])
-        mixed = fn.mixup(fn.center_crop(image, crop=8), alpha=4)
+        mixed = fn.mixup(fn.resize(image, size=(8, 10)), alpha=4)
         return mixed, mixed.labels
 
     images, labels = next(built(graph).batches())
-    own, partners = PIXELS[:4, :, 1:9].astype(float), [2, 3, 0, 1]
+    own, partners = PIXELS[:4].astype(float), [2, 3, 0, 1]
     share = ((images - own) * (own[partners] - own)).sum() / ((own[partners] - own) ** 2).sum()
     assert 0.05 < share < 0.95
     np.testing.assert_allclose(labels, plain + share * (plain[partners] - plain), rtol=0.01, atol=0.005)
+
+
+def test_a_table_through_yaml_and_worker_processes(table, tmp_path):
+    write_files(tmp_path, {f"m{k}.png": png(MASKS[k]) for k in range(2)})
+    table("a,b,id,seg", "1,,007,m0.png", "-1,1,008,m1.png", label_column="")
+    options = {"label_column": ["a", "b"], "label_values": {"": 0, -1: 1}, "fields": {"seg": "mask"}}
+
+    def graph():
+        image = fn.decoders.image(fn.readers.manifest(tmp_path / "list.csv", **options)[0])
+        return {"labels": image.labels, "ids": fn.field(image, "id"), "masks": image.mask}
+
+    built(graph).to_yaml(tmp_path / "copy.yaml")
+    batch = next(rp.load(tmp_path / "copy.yaml", executor="processes").batches())
+    assert (batch.labels.tolist(), batch.ids) == ([[1, 0], [1, 1]], ["007", "008"])
+    np.testing.assert_array_equal(batch.masks, MASKS[:2])
