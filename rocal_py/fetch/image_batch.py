@@ -1,5 +1,6 @@
 """The images of a chunk once their sizes are known, and the ways to get their pixels."""
 
+import copy
 import ctypes
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -85,12 +86,22 @@ class ImageBatch:
             {int(positions[row]): self._open(positions[row], files.content(row)) for row in others}
         )
 
+    def take(self, positions: Integers) -> Self:
+        """Returns a batch of the images at these positions, which may repeat. It shares this one's memory."""
+        batch = copy.copy(self)
+        for name in "ids", "records", "held", "_from_cache", "_unsaved":
+            setattr(batch, name, getattr(self, name).take(positions))
+        batch.stamps = None if self.stamps is None else self.stamps[positions]
+        opened = self._opened
+        batch._opened = {new: opened[old] for new, old in enumerate(positions.tolist()) if old in opened}
+        return batch
+
     def build_indexes(self) -> None:
         """Gives every baseline JPEG its seek index now, in one call. A damaged one is then not `baseline`."""
         records = self.records
         if len(positions := np.flatnonzero(records["baseline"] & ~records["indexed"])):
             self._decode_compiled(positions)
-            self.save_indexes()
+        self.save_indexes()
 
     def save_indexes(self) -> None:
         """Offers the cache the seek indexes that decoding has written."""

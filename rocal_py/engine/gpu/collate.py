@@ -14,6 +14,7 @@ from rocal_py.engine.tensors import allocate_pinned, is_from_torch, to_tensor
 from rocal_py.graph.nodes import Output
 from rocal_py.graph.settings import Settings
 from rocal_py.kernels.gpu.linking import ARENA, BUFFER_SHIFT
+from rocal_py.lowering.annotations.mask_codes import CodedMasks
 from rocal_py.lowering.data import settled
 from rocal_py.lowering.image import Image
 
@@ -21,7 +22,10 @@ _FIRST_BUFFER = ARENA + 1
 
 Shapes = list[tuple[int, ...]]
 _Staged = Callable[[Callable[[torch.Tensor], torch.Tensor]], Any]
-"""An output in pinned memory. Given a function that uploads a tensor, it returns the output on the GPU."""
+"""An output in pinned memory. Given a function that uploads a tensor, it returns the output on the GPU.
+
+Every tensor of that output must have passed through the function, which notes it for `GpuStream.hand_over`.
+"""
 
 
 class _Buffer(NamedTuple):
@@ -39,14 +43,8 @@ class _Part(NamedTuple):
 
     slots: dict[Slot, Any]
     """Those of its collator."""
-    uploads: dict[Slot, _Staged]
     memory: list[torch.Tensor]
     """The tensors that its outputs are, or are views of."""
-
-    def stage(self) -> None:
-        """Moves the outputs that are on the host to `uploads`."""
-        for slot in [slot for slot in self.slots if isinstance(slot, int)]:
-            self.uploads[slot] = _staged(settled(self.slots.pop(slot)))
 
 
 class Launch:
@@ -59,6 +57,8 @@ class Launch:
         """Starts the kernels that write the images, given their buffers."""
         self.end: Any = None
         """Once it has started: the event that follows it on the stream."""
+        self._uploads: dict[Slot, _Staged] = {}
+        """By slot: a list with each part's value."""
         self._buffers: dict[tuple[int, Slot], tuple[int, _Part, _Buffer]] = {}
 
     @property
@@ -75,8 +75,8 @@ class Launch:
 
     def stage(self) -> None:
         """Pins the outputs that are on the host. A worker thread may do that, to spare the caller's."""
-        for part in self.parts:
-            part.stage()
+        for slot in [slot for slot in self.parts[0].slots if isinstance(slot, int)]:
+            self._uploads[slot] = _staged([settled(part.slots.pop(slot)) for part in self.parts])
 
     def start(self) -> None:
         """Allocates the outputs, and starts the uploads and the kernels, unless it has already."""
@@ -84,8 +84,7 @@ class Launch:
             return
         self.stage()
         with self.stream.working():
-            for part in self.parts:
-                self._upload(part)
+            self._upload()
             buffers = [self._allocate(part, buffer) for _, part, buffer in self._buffers.values()]
             if self.work:
                 self.work(buffers)
@@ -94,14 +93,17 @@ class Launch:
         self._buffers.clear()
         self.work = None
 
-    def _upload(self, part: _Part) -> None:
+    def _upload(self) -> None:
         def upload(pinned: torch.Tensor) -> torch.Tensor:
-            part.memory.append(tensor := pinned.to(self.stream.device, non_blocking=True))
+            tensor = pinned.to(self.stream.device, non_blocking=True)
+            for part in self.parts:
+                part.memory.append(tensor)
             return tensor
 
-        while part.uploads:
-            slot, staged = part.uploads.popitem()
-            part.slots[slot] = staged(upload)
+        while self._uploads:
+            slot, staged = self._uploads.popitem()
+            for part, value in zip(self.parts, staged(upload), strict=True):
+                part.slots[slot] = value
 
     def _allocate(self, part: _Part, buffer: _Buffer) -> torch.Tensor:
         part.memory.append(tensor := torch.empty(buffer.shape, dtype=buffer.dtype, device=self.stream.device))
@@ -116,7 +118,7 @@ class UploadingCollator(Collator):
 
     def __init__(self, size: int, settings: Settings, stream: GpuStream) -> None:
         super().__init__(size, allocate_pinned, settings)
-        self._part = _Part(self.contents.slots, {}, [])
+        self._part = _Part(self.contents.slots, [])
         self.join(Launch(stream))
 
     def join(self, launch: Launch) -> None:
@@ -170,11 +172,22 @@ def _staged(value: Any) -> _Staged:
     if all(isinstance(row, dict) and row and row.keys() == value[0].keys() for row in value):
         columns = {key: _staged([row[key] for row in value]) for key in value[0]}
         return lambda upload: _rows({key: column(upload) for key, column in columns.items()})
-    if all(_is_numeric(row) and row.dtype == value[0].dtype for row in value):
+    if isinstance(value[0], CodedMasks):
+        planes, tables = (
+            _staged([masks.codes for masks in value]),
+            _staged([masks.members for masks in value]),
+        )
+        return lambda upload: [*map(upload, map(_unpacked, planes(upload), tables(upload)))]
+    if len(value) > 1 and all(_is_numeric(row) and row.dtype == value[0].dtype for row in value):
         flat, shapes = to_tensor(_joined(value)), [row.shape for row in value]
         return lambda upload: _split(upload(flat), shapes)
     items = [*map(_staged, value)]
     return lambda upload: [item(upload) for item in items]
+
+
+def _unpacked(codes: torch.Tensor, members: torch.Tensor) -> torch.Tensor:
+    """Returns the masks that the parts of a `CodedMasks` stand for."""
+    return members.index_select(1, codes.flatten().int()).view(len(members), *codes.shape)
 
 
 def _is_numeric(value: Any) -> bool:
