@@ -112,4 +112,4 @@ def _describe(output: Any) -> str:
         return f"a list of {len(output)}, the first {_describe(output[0])}"
     if isinstance(output, dict):
         return f"a dict of {', '.join(output)}"
-    return f"{output.dtype} {tuple(output.shape)}"
+    return f"{output.dtype} {tuple(output.shape)}" if hasattr(output, "dtype") else type(output).__name__

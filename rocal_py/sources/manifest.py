@@ -182,7 +182,7 @@ class _File(NamedTuple):
     stamp: bytes | None
 
     @contextlib.contextmanager
-    def rows(self) -> Iterator[tuple[_Header, Iterator[tuple[int, list[str]]]]]:
+    def rows(self) -> Iterator[tuple[_Header, Iterator[tuple[int, Sequence[str]]]]]:
         """Opens the file, and gives its header and its `_read_rows`."""
         try:
             with open_file(self.path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as file:
@@ -229,7 +229,7 @@ class _Table:
         if not self.listing:
             raise SourceError(f"{file.path} lists no images")
 
-    def _add(self, rows: Sequence[list[str]], suffix: str, has_class_labels: bool) -> None:
+    def _add(self, rows: Sequence[Sequence[str]], suffix: str, has_class_labels: bool) -> None:
         header = self.header
         labels = [row[column] for row in rows for column in header.labels]
         if not (has_class_labels and labels):
@@ -355,16 +355,16 @@ def _find_label_columns(path: str, cells: list[str], image: int, layout: _Layout
     return columns
 
 
-def _read_rows(path: str, file: TextIO, header: _Header) -> Iterator[tuple[int, list[str]]]:
+def _read_rows(path: str, file: TextIO, header: _Header) -> Iterator[tuple[int, Sequence[str]]]:
     """Yields each sample's line number and cells. Skips empty rows and repeated headers."""
     reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     width = len(header.cells)
     for row in reader:
-        cells = [cell.strip() for cell in row] + [""] * (width - len(row))
+        cells = [*map(str.strip, row)] + [""] * (width - len(row))
         if not any(cells) or cells == header.cells:
             continue
         line = header.line + reader.line_num
         if not cells[header.image] or any(cells[width:]):
             problem = "has more cells than the header" if cells[header.image] else "has no image"
             raise SourceError(f"{path}, line {line} {problem}: {header.delimiter.join(row)[:200]!r}")
-        yield line, cells
+        yield line, (*cells,)  # a block of lists would keep the garbage collector busy
