@@ -21,6 +21,7 @@ from rocal_py.lowering.image import Image
 from rocal_py.lowering.layers import in_place_of
 from rocal_py.lowering.materialize import computed
 from rocal_py.lowering.reader import read
+from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Ids, Samples, Stream
 from rocal_py.plan.plan import Plan
@@ -149,6 +150,7 @@ class Lowering:
             Evaluator: self._runtime,
             ImageLoader: self._runtime,
             Chosen: chosen,
+            Sampling: self.graph.sampling,
         }
         for name, kind in op.injected.items():
             ask = self._pull if kind is Others else self._again

@@ -17,7 +17,11 @@ def file(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads image files: from class folders, from a flat folder, or as `file_list` names them.
 
@@ -37,7 +41,11 @@ def array(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads images from one array, in memory or memory-mapped. No decoder follows it.
 
@@ -59,7 +67,11 @@ def manifest(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads the images that a CSV or TSV file with a header names. Labels are whole numbers or class names.
 
@@ -83,7 +95,11 @@ def webdataset(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads WebDataset tar files, in which the files that share a name are the parts of one sample.
 
@@ -106,7 +122,11 @@ def tfrecord(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> dict[str, DataNode]:
     """Reads TFRecord files of images with a label each, or with boxes if `reader_type` is 1.
 
@@ -122,7 +142,11 @@ def mxnet(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
 
@@ -132,7 +156,11 @@ def caffe(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
     """Reads a Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records with boxes."""
 
@@ -142,7 +170,11 @@ def caffe2(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
     """Reads a Caffe2 LMDB of images with a label each, or, if `bbox` is on, with boxes."""
 
@@ -156,7 +188,11 @@ def parquet(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads Parquet files with a column of encoded images, as on the Hugging Face Hub.
 
@@ -176,7 +212,11 @@ def coco(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode, DataNode]:
     """Reads the images in `file_root` that the COCO file `annotations_file` lists, with their boxes.
 
@@ -198,8 +238,11 @@ def voc(
     shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
     stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
     repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
-    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
-    name: str | Sequence[str] | None = None
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
     """Reads a Pascal VOC folder, with its boxes or masks.
 
@@ -218,7 +261,11 @@ def yolo(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode, DataNode]:
     """Reads images that have a YOLO text file each, with their boxes.
 
@@ -236,8 +283,11 @@ def paired(
     shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
     stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
     repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
-    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
-    name: str | Sequence[str] | None = None
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads images with their masks, further images, depth or optical flow, from parallel folders.
 
@@ -260,7 +310,11 @@ def cifar10(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads CIFAR-10 or CIFAR-100, from the binary or the Python batches. No pickled code runs.
 
@@ -276,7 +330,11 @@ def numpy(
     num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads one .npy file for each image, found and labelled as in `readers.file`, or named in `files`.
 
@@ -291,7 +349,11 @@ def tiff(
     shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
     last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
     indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads TIFF files with all their bands and bits, found and labelled as in `readers.file`.
 
@@ -307,8 +369,11 @@ def dataset(
     shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
     stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
     repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
-    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
-    name: str | Sequence[str] | None = None
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads a map-style torch data set, a Hugging Face data set, or a sequence.
 
@@ -325,4 +390,25 @@ def dataset(
     went in. `flip_pairs` lists the keypoints that trade places in a mirror, as in `[[1, 2], [3, 4]]`.
 
     With no `dataset`, the pipeline is a transform to call, and the other arguments describe what it is given.
+    """
+
+def mix(
+    readers: Many[Any], classes: Many[Text] | None = None, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+) -> tuple[DataNode, ...]:
+    """Reads several data sets as one. Any readers that a decoder follows can be mixed.
+
+    Each of `readers` is a mapping of an `op` and its arguments, as in `{op: readers.file, file_root: cats}`.
+    If each has a `weight` too, that is its share of an epoch, to any scale, and the epoch is drawn with
+    replacement. Otherwise every sample comes once.
+
+    Classes are merged by name: the first reader's keep their labels and new ones follow, unless `classes`
+    lists them all. The samples have the boxes, masks, keypoints and other fields that all the readers give.
     """
