@@ -36,7 +36,8 @@ def joined_field(source: JoinedFiles, name: str) -> Field:
         isinstance(field, ArrayField) and field.array.shape[1:] == first.array.shape[1:] for field in fields
     ):
         return ArrayField(first.kind, np.concatenate([field.array for field in fields]))
-    return DataField(first.kind, functools.partial(_values, source, name))
+    is_remote = any(isinstance(field, DataField) and field.is_remote for field in fields)
+    return DataField(first.kind, functools.partial(_values, source, name), is_remote)
 
 
 def mask_padding(paddings: Sequence[Callable[[], int] | None]) -> int:
@@ -66,7 +67,7 @@ def _call(source: JoinedFiles, name: str, function: str, sample: int, *arguments
 def _values(source: JoinedFiles, name: str, ids: Integers) -> list[Any]:
     values: list[Any] = [None] * len(ids)
     numbers = np.searchsorted(source.first_ids, ids, "right") - 1
-    for number in np.unique(numbers).tolist():
+    for number in np.unique(numbers).tolist() or range(len(source.parts)):  # no samples: all parts load
         rows, first = np.flatnonzero(numbers == number), source.first_ids[number]
         try:
             found = source.parts[number].values(name, ids[rows] - first)

@@ -204,6 +204,10 @@ class _Classes:
     def labels(self, number: int, labels: Integers) -> Integers:
         """Returns a part's labels as merged ones."""
         where = f"reader {number + 1}"
+        if labels.dtype.kind == "f":  # a row says nothing of a class that its reader does not have
+            if self._own and self._own[number] != self._merged:
+                raise SourceError(f"{where} has several labels a sample; give all readers the same `classes`")
+            return np.asarray(labels)
         if not self._own:
             check_labels_have_names(labels, self.names, lambda _: where)
             return labels

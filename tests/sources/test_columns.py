@@ -18,6 +18,7 @@ from rocal_py import fn
 from rocal_py.errors import SourceError
 from rocal_py.ops.readers import records as readers
 from rocal_py.sources import columns
+from rocal_py.sources.mixed import MixedSource
 from rocal_py.sources.records import fields as stored
 from tests.helpers import built, write_files
 from tests.sources import writers
@@ -351,3 +352,14 @@ def test_a_table_through_yaml_and_worker_processes(table, tmp_path):
     batch = next(rp.load(tmp_path / "copy.yaml", executor="processes").batches())
     assert (batch.labels.tolist(), batch.ids) == ([[1, 0], [1, 1]], ["007", "008"])
     np.testing.assert_array_equal(batch.masks, MASKS[:2])
+
+
+def test_mixed_tables_need_the_same_classes(table):
+    first, same, other = (
+        table("label,id", f"{cell},{k}", name=f"{k}.csv", label_separator="|")
+        for k, cell in enumerate(["a|b", "b|a", "a|c"])
+    )
+    mixed = MixedSource([first, same], None)
+    assert (mixed.labels.tolist(), values(mixed, "id")) == ([[1, 1]] * 2, [0, 1])
+    with pytest.raises(SourceError, match="the same `classes`"):
+        MixedSource([first, other], None)
