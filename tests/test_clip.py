@@ -12,7 +12,7 @@ from torchvision.transforms import v2
 import rocal_py as rp
 from rocal_py.engine.executors.auto import _contents
 from rocal_py.graph.files import shipped
-from rocal_py.samples.layouts import sample_arrays, sample_shards, sample_voc
+from rocal_py.samples.layouts import sample_arrays, sample_pairs, sample_shards, sample_voc
 from tests.helpers import fingerprints, ids
 from tests.sources import writers
 
@@ -97,6 +97,8 @@ def small(recipe, **overrides):
     data = {"data": {"clip": sample_shards, "voc_segmentation": sample_voc}.get(recipe, rp.sample_data)()}
     if recipe == "cifar10":
         data = dict(zip(("images", "labels"), sample_arrays(), strict=True))
+    elif recipe == "super_resolution":
+        data = dict(zip(("data", "targets"), sample_pairs(), strict=True))
     elif recipe.startswith("coco"):
         data["annotations"] = rp.sample_annotations()
     return rp.load(recipe, **data, batch_size=2, seed=0, **overrides).build()

@@ -1,4 +1,4 @@
-"""The sample set in the layouts that `readers.voc`, `readers.array` and `readers.webdataset` take."""
+"""The sample set in the layouts that other readers take: VOC, arrays, shards and pairs."""
 
 import io
 import json
@@ -26,6 +26,23 @@ def sample_arrays() -> tuple[Path, Path]:
 def sample_shards() -> Path:
     """Returns a folder of two WebDataset shards, in which a sample has a `jpg`, a `txt` and a `json`."""
     return cached_folder("shards", _write_shards)
+
+
+def sample_pairs() -> tuple[Path, Path]:
+    """Returns two folders for super-resolution: the images at a quarter of their size, and the originals."""
+    folder = cached_folder("pairs", _write_pairs)
+    return folder / "low", folder / "high"
+
+
+def _write_pairs(folder: Path) -> None:
+    for name in "low", "high":
+        (folder / name).mkdir(parents=True)
+    for path in _image_paths():
+        with Image.open(path) as image:
+            width, height = image.width // 4, image.height // 4
+            high = image.crop((0, 0, 4 * width, 4 * height))
+        high.save(folder / "high" / f"{path.stem}.jpg", quality=95)
+        high.resize((width, height)).save(folder / "low" / f"{path.stem}.png", compress_level=1)
 
 
 def _write_shards(folder: Path) -> None:

@@ -14,6 +14,7 @@ from rocal_py.engine.gpu import staging
 from rocal_py.errors import DecodeError, SourceError
 from rocal_py.pipeline import Pipeline
 from rocal_py.plugin import generic, pytorch
+from tests.fields.scenes import KINDS, every_field, left_half_mirrored, over, scene
 from tests.gpu.comparing import REAL, assert_alike, assert_all_on_gpu, compare, grey_level
 from tests.ops import annotated
 from tests.ops.harness import pictures, pipeline
@@ -286,3 +287,42 @@ def test_the_repeats_of_a_sample_share_its_file(tmp_path):
         return pipe
 
     assert_alike(next(iter(repeating(device="cuda").loader())), next(repeating().batches()), 1)
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+def test_every_kind_of_field_comes_to_the_device(on_error):
+    def outputs(image):
+        image = fn.pad(left_half_mirrored(image), top=1)
+        tokens = fn.field(image, "caption", map=lambda text: {"ids": [len(text), ord(text[-1])]})
+        extra = {"tokens": tokens, "valid": image.fields["flow.valid"], "content": image.pixel_mask}
+        return every_field(image) | extra | {"targets": image.detr_targets}
+
+    items = [scene(0), scene(1) | {"seg": None} if on_error == "skip" else scene(1), scene(2), scene(3)]
+    cpu, gpu = (
+        over(items, outputs, {"batch_size": 2, "on_error": on_error, "device": device}, fields=KINDS)
+        for device in ("cpu", "cuda")
+    )
+    for ours, theirs in zip(gpu.loader(), cpu.batches(), strict=True):
+        assert_alike(ours, theirs)
+        assert ours.caption_ == theirs.caption_
+        assert {ours.tokens["ids"].device.type, ours.masks_[0].device.type} == {DEVICE}
+    assert not gpu.stats()["gpu"]["cpu_batches"]
+
+
+def test_the_gpu_decodes_a_second_image_too(tmp_path):
+    for name, side in ("low", 8), ("high", 16):
+        (tmp_path / name).mkdir()
+        Image.fromarray(scene(side)["image"][:side, :side]).save(tmp_path / name / "0.jpg")
+    cpu, gpu = (
+        rp.load(
+            "super_resolution",
+            data=tmp_path / "low",
+            targets=tmp_path / "high",
+            size=5,
+            seed=0,
+            device=device,
+        )
+        for device in ("cpu", "cuda")
+    )
+    assert_alike(next(iter(gpu.loader())), next(cpu.batches()), 1 / 255)
+    assert gpu.stats()["gpu"]["gpu_decodes"] == 2
