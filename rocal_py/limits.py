@@ -19,6 +19,8 @@ MAX_IMAGE_BYTES = 2**31
 """In the file of one image."""
 MAX_UNPACKED_RATIO = 200
 """How many times its own size a compressed record file may unpack to, beyond its first 64 MiB."""
+MAX_WINDOWS = 2**28
+"""In one epoch of `readers.tiles`."""
 MAX_KEYPOINTS = 4_096
 """On one object."""
 

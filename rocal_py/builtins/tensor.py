@@ -27,6 +27,7 @@ TENSOR = np.dtype(
         ("address", np.int64),  # of the first element held
         ("loader", np.int64),  # the kernel that reads this element type as float32
         ("pad", np.float64, 4),  # what a read outside gives, by channel; further channels take the last
+        ("more_pad", np.int64),  # unless this is not 0: the address of their own float32 values
     ]
 )
 """A tensor: its whole size, its strides, and where in memory the part that it holds lies."""
@@ -38,6 +39,14 @@ _PAD_OFFSET = TENSOR.fields["pad"][1]  # type: ignore[index]
 def pad_values(tensor: Record) -> Any:
     """Returns a pointer to the tensor's four float64 pad values."""
     return pointer(address_of(tensor) + _PAD_OFFSET, np.float64)
+
+
+@inline
+def pad_of(tensor: Record, channel: int) -> Any:
+    """Returns what a read outside the tensor gives in one channel."""
+    if channel > 3 and tensor.more_pad:
+        return np.float64(pointer(tensor.more_pad, np.float32)[channel - 4])
+    return pad_values(tensor)[min(channel, 3)]
 
 
 @inline

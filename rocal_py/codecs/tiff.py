@@ -41,8 +41,8 @@ _KEPT_BY_PILLOW = {
 }
 """The `_PixelFormat`s whose values Pillow leaves unchanged, and which so need no tifffile."""
 _FEW_BANDS = 17
-_UNCOMPRESSED = 1
-_JPEG_COMPRESSIONS = (6, 7)
+UNCOMPRESSED = 1
+JPEG_COMPRESSIONS = (6, 7)
 
 
 class _PixelFormat(NamedTuple):
@@ -67,13 +67,13 @@ class TiffImage(EncodedImage):
             bits, kind = (int(np.ravel(tags.get(tag, 1))[0]) for tag in (_BITS, _NUMBER_KIND))
             self._format = _PixelFormat(tags.get(_PHOTOMETRIC), int(tags.get(_BANDS, 1)), bits, kind)
             photometric, bands, _, _ = self._format
-            compression = tags.get(_COMPRESSION, _UNCOMPRESSED)
+            compression = tags.get(_COMPRESSION, UNCOMPRESSED)
             if photometric in (_WHITE_IS_ZERO, _GRAY, _RGB) and kind == _UNSIGNED and 8 < bits <= 16:
                 self.white = 2**bits - 1
             self.bands_lack_alpha = not np.any(tags.get(_EXTRA_BANDS, (photometric, bands) == (_RGB, 4)))
-            self.lossy = compression in _JPEG_COMPRESSIONS
+            self.lossy = compression in JPEG_COMPRESSIONS
             self._is_planar = tags.get(_PLANES) == 2 and bands > 1
-            if compression == _UNCOMPRESSED and self.width * self.height * bits > 8 * len(data):
+            if compression == UNCOMPRESSED and self.width * self.height * bits > 8 * len(data):
                 raise DecodeError(f"the TIFF is truncated: it is too short for {self.width} × {self.height}")
             stated = tags.get(_ORIENTATION, 1)
             self.orientation = int(stated) if stated in range(1, 9) else 1
@@ -130,7 +130,7 @@ def read_bands(data: bytes) -> NDArray[Any]:
         import tifffile
     try:
         with tifffile.TiffFile(io.BytesIO(data)) as file:
-            parts = [np.atleast_3d(_pixels(series)) for series in _band_series(file, len(data))]
+            parts = [np.atleast_3d(_pixels(series)) for series in _checked_series(file, len(data))]
     except DecodeError:
         raise
     except Exception as error:  # tifffile and its codecs raise many kinds on bad bytes
@@ -143,24 +143,36 @@ def read_bands(data: bytes) -> NDArray[Any]:
     return bands.view(np.uint8) if bands.dtype == bool else bands
 
 
-def _band_series(file: Any, file_bytes: int) -> list[Any]:
-    """Returns tifffile's series that hold the image's bands, after checking that the file can hold them.
+def band_series(file: Any) -> list[Any]:
+    """Returns tifffile's series that hold the image's bands.
 
     Pages that were written one by one are a series each. Thumbnails and masks are left out.
     """
     size = file.series[0].keyframe.imagelength, file.series[0].keyframe.imagewidth
-    found = [
+    return [
         series
         for series in file.series
         if (series.keyframe.imagelength, series.keyframe.imagewidth) == size
         and (series is file.series[0] or not (series.keyframe.is_reduced or series.keyframe.is_mask))
     ]
+
+
+def has_page_for_each_row(series: Any) -> bool:
+    """Whether a series is (height, width, bands) as tifffile saves that with no options, noting the shape."""
+    shape = series.shape
+    return series.kind == "shaped" and series.axes == "QYX" and shape[2] < min(*shape[:2], _FEW_BANDS)
+
+
+def _checked_series(file: Any, file_bytes: int) -> list[Any]:
+    """Returns the `band_series`, after checking that the file can hold them."""
+    found = band_series(file)
+    size = found[0].keyframe.imagelength, found[0].keyframe.imagewidth
     if (total := sum(series.nbytes for series in found)) > MAX_RECORD_BYTES:
         raise DecodeError(f"the TIFF's pixels take {total:,} bytes; the limit is {MAX_RECORD_BYTES:,}")
     for page in (page for series in found for page in series.pages if page):
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file_bytes:
             raise DecodeError("the TIFF is truncated")
-        if page.compression == _UNCOMPRESSED and math.prod(size) > 8 * file_bytes:
+        if page.compression == UNCOMPRESSED and math.prod(size) > 8 * file_bytes:
             raise DecodeError("the TIFF is truncated")
     return found
 
@@ -168,12 +180,7 @@ def _band_series(file: Any, file_bytes: int) -> list[Any]:
 def _pixels(series: Any) -> NDArray[Any]:
     """Returns the values of a series, with height and width as the first two axes."""
     values: NDArray[Any] = series.asarray(maxworkers=1)
-    # Given (height, width, bands) alone, tifffile writes a page for each row, and notes that shape.
-    if (
-        series.kind == "shaped"
-        and series.axes == "QYX"
-        and values.shape[2] < min(*values.shape[:2], _FEW_BANDS)
-    ):
+    if has_page_for_each_row(series):
         return values
     return np.moveaxis(values, [*map(series.axes.index, "YX")], (0, 1))
 

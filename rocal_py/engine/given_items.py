@@ -49,7 +49,7 @@ class GivenItems(DatasetSource):
     ) -> None:
         self._data = data
         if isinstance(data, PixelSource):
-            self.layout = data.layout
+            self.layout, self.holds_bands = data.layout, data.holds_bands
         if not (needs_labels or {"boxes", "instance_masks"} & {*kinds.values()}):
             kinds = {name: "data" if kind == "labels" else kind for name, kind in kinds.items()}
         super().__init__(items, options, kinds, classes=classes, thread_safe=True)

@@ -36,6 +36,8 @@ class AnnotatedImage:
     format: Format
     labels: NDArray[Any]
     boxes: NDArray[np.float32] | None = None
+    corners: NDArray[np.float32] | None = None
+    """(objects, 8), if the boxes are rotated."""
     crowd: NDArray[np.bool_] | None = None
     keypoints: NDArray[np.float32] | None = None
     points: NDArray[np.float32] | None = None
@@ -118,7 +120,7 @@ def holds_pixels(format: Format) -> bool:
 
     Depth and a sensor's bands cannot, nor can values that were normalised in a way that cannot be undone.
     """
-    is_unknown_scale = format.max_value is None and not any(format.mean) and set(format.std) == {1}
+    is_unknown_scale = format.max_value is None and not format.is_normalized
     is_measurement = format.integer and format.dtype != "uint8" and format.channels != 3
     return not (is_unknown_scale or is_measurement)
 
@@ -131,6 +133,8 @@ def _accessors_of(image: Image, source: Source) -> dict[str, tuple[str, dict[str
         names += ["keypoints"] * bool(instances_of(image).rows.keypoints.shape[1])
         names += ["instance_masks"] * bool(names_of_kind(source.fields, "instance_masks"))
     accessors = {name: (name, _BOXES_IN_PIXELS if name == "boxes" else {}) for name in names}
+    if "instances" in image.annotations and instances_of(image).rows.are_rotated:
+        accessors["corners"] = "boxes", _BOXES_IN_PIXELS | {"format": "xyxyxyxy"}
     if "points" in image.annotations:
         accessors["points"] = "keypoints", {}
     if "history" in image.annotations and (masks := names_of_kind(source.fields, "mask")):

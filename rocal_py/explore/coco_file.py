@@ -26,6 +26,9 @@ def coco_objects(image: AnnotatedImage) -> list[Record]:
         box = [round(value, 2) for value in (left, top, right - left, bottom - top)]
         area = round(box[2] * box[3], 2)
         entry = {"label": int(image.labels[k]), "bbox": box, "area": area, "iscrowd": int(image.crowd[k])}
+        if image.corners is not None:
+            corners = [round(value, 2) for value in image.corners[k].tolist()]
+            entry |= {"corners": corners, "segmentation": [corners]}
         if image.instance_masks is not None:
             mask = image.instance_masks[k]
             entry |= {"segmentation": _run_lengths(mask), "area": int(np.count_nonzero(mask))}

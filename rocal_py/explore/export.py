@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,6 +17,7 @@ from rocal_py.engine.session import Session
 from rocal_py.errors import GraphError, RocalError
 from rocal_py.explore.annotated_image import AnnotatedImage, ImageExtractor, holds_pixels, output_images
 from rocal_py.explore.coco_file import Record, coco_file, coco_objects
+from rocal_py.explore.overlay import class_name
 from rocal_py.graph.lowering import fitting_boxes, probe
 from rocal_py.lowering import image as lowered
 from rocal_py.lowering.annotations.instances import instances_of
@@ -31,7 +33,8 @@ def export(pipe: Pipeline, folder: Path, epochs: int, suffix: str, advance: Call
 
     Args:
         pipe: The pipeline. It is run on the CPU from epoch 0, and its own epochs do not advance.
-        folder: A new or empty folder, which gets `images/`, `annotations.json` and any `masks/`.
+        folder: A new or empty folder, which gets `images/`, `annotations.json` and any `masks/`. Rotated
+            boxes are also written to `labelTxt/`, in DOTA's format.
         epochs: How many augmented copies of the data set to write.
         suffix: "png" or "jpg", with normalising undone, or "npy" for the loader's own values.
         advance: Called after each batch.
@@ -110,6 +113,8 @@ class _Writer:
         self._save(f"images/{record['file_name']}", array)
         if annotated.mask is not None:
             self._save_mask(f"masks/{stem}", annotated.mask)
+        if annotated.corners is not None:
+            self._save_rotated_boxes(f"labelTxt/{stem}.txt", annotated)
         if annotated.points is not None:
             record["points"] = annotated.points.tolist()
         for name, value in fields.items():
@@ -148,6 +153,17 @@ class _Writer:
         name = self._class_folders.get(int(label), unnamed)
         self._used_folders[name] = int(label)
         return f"{name}/"
+
+    def _save_rotated_boxes(self, name: str, annotated: AnnotatedImage) -> None:
+        """Writes an image's boxes as `readers.dota` reads them."""
+        lines = (
+            [*entry["corners"], class_name(entry["label"], self._source.classes), entry["iscrowd"]]
+            for entry in coco_objects(replace(annotated, instance_masks=None))
+        )
+        path = self._folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.writelines(" ".join(map(str, line)) + "\n" for line in lines)
 
     def _save_mask(self, stem: str, mask: NDArray[Any]) -> str:
         """Writes a mask of whole numbers as a PNG, and any other array as a .npy. Returns the file's name."""

@@ -44,7 +44,8 @@ def render(annotated: AnnotatedImage, zoom: float, classes: Sequence[str]) -> Im
                 _tint(image, ids == label, (160, 160, 160) if label == IGNORED else color_of(label))
     draw = ImageDraw.Draw(image)
     if annotated.boxes is not None:
-        for box, label in zip((annotated.boxes * zoom).tolist(), annotated.labels.tolist(), strict=True):
+        boxes = annotated.boxes if annotated.corners is None else annotated.corners
+        for box, label in zip((boxes * zoom).tolist(), annotated.labels.tolist(), strict=True):
             _draw_box(draw, box, class_name(label, classes), color_of(label), image.width)
     groups = [] if annotated.keypoints is None else annotated.keypoints.tolist()
     if (loose := annotated.points) is not None:
@@ -101,9 +102,14 @@ def _tint(image: Image.Image, inside: NDArray[np.bool_], color: Color) -> None:
 
 
 def _draw_box(draw: ImageDraw.ImageDraw, box: list[float], name: str, color: Color, image_width: int) -> None:
-    """Draws a box with its class name above it, or inside it if there is no room above."""
-    left, top, right, bottom = map(round, box)
-    draw.rectangle((left, top, max(left, right - 1), max(top, bottom - 1)), outline=color, width=2)
+    """Draws a box of two or four corners, with its class name above it, or inside it if there is no room."""
+    if len(box) == 8:
+        draw.line([*box, *box[:2]], color, width=2, joint="curve")
+        top, left = min(zip(map(round, box[1::2]), map(round, box[::2]), strict=True))
+        top = max(top, 0)
+    else:
+        left, top, right, bottom = map(round, box)
+        draw.rectangle((left, top, max(left, right - 1), max(top, bottom - 1)), outline=color, width=2)
     font = font_of(_FONT_SIZE)
     name = printable(name)[:24]
     height = _FONT_SIZE + 2

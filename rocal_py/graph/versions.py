@@ -26,4 +26,6 @@ def upgraded(version: int, op: str, arguments: Mapping[str, Any]) -> Mapping[str
         ]
         if numbers and all(isinstance(number, Real) and abs(float(number)) <= 255 for number in numbers):
             return {"units": "byte", **arguments}  # as they were on 16-bit images too
+    if version == 1 and op == "gaussian_noise":
+        return {"units": "byte", **arguments}
     return arguments

@@ -18,18 +18,37 @@ from rocal_py.primitives import memory, pointwise
 from rocal_py.types import DType
 
 
-def color_channels(image: Image) -> int:
-    """Returns how many channels a colour op changes: 1 or 3. A fourth channel, alpha, is left alone.
+def tonal_channels(image: Image) -> int:
+    """Returns how many channels a change of tone applies to: all but alpha.
 
     Raises:
-        GraphError: The image is normalised, or is not grey, RGB or RGBA. Some callers want only this check.
+        GraphError: The image's values have no bounds. Some callers want only this check.
     """
-    if image.format.max_value is None:
+    format = image.format
+    if format.is_normalized:
         raise GraphError(
             "a colour op needs pixels, but its input is normalised; move it before the normalising"
         )
+    if format.max_value is None:
+        raise GraphError(
+            f"a colour op needs pixels, but this {format.dtype} image has no black or white, as if it were "
+            "normalised; put `rescale` before it, with the range that matters as `low` and `high`"
+        )
+    return format.channels if format.is_multiband else min(format.channels, 3)
+
+
+def color_channels(image: Image) -> int:
+    """Returns how many channels are colours: 1 or 3. An op on colours leaves a fourth channel alone.
+
+    Raises:
+        GraphError: The image is unbounded, or is not grey, RGB or RGBA. Some callers want only this check.
+    """
+    tonal_channels(image)
     if image.format.channels not in (1, 3, 4):
-        raise GraphError(f"a colour op takes grey, RGB or RGBA, not {image.format.channels} channels")
+        raise GraphError(
+            f"it takes grey, RGB or RGBA, not {image.format.channels} channels; brightness, contrast, gamma, "
+            "noise and blurs take any number"
+        )
     return min(image.format.channels, 3)
 
 
@@ -52,9 +71,47 @@ def per_value(image: Image, primitive: Primitive, format: Format | None = None, 
 
 
 def tone(image: Image, formula: PixelFormula, *params: PerSample, exact: bool = False) -> Image:
-    """Applies a formula as `per_pixel` does. It must map each channel separately, and ignore x and y."""
-    color_channels(image)
-    return per_value(image, pointwise.each_pixel(formula), params=stack(*params), exact=exact)
+    """Applies a formula as `per_channel` does. It must ignore x and y."""
+    tonal_channels(image)
+    return per_value(image, _on_all_but_alpha(image, formula), params=stack(*params), exact=exact)
+
+
+def per_channel(image: Image, formula: PixelFormula, *params: PerSample) -> Image:
+    """Applies a formula that treats each colour alone to all channels but alpha. See `per_pixel`."""
+    tonal_channels(image)
+    return image.then(_on_all_but_alpha(image, formula), params=stack(*params))
+
+
+def in_threes(
+    image: Image,
+    formula: PixelFormula,
+    params_from: Callable[[int], Sequence[PerSample]],
+    exact: bool = False,
+) -> Image:
+    """Applies a formula as `per_channel` does, but also to unbounded values, and with params that differ.
+
+    `params_from(first)` gives the params for the three channels from `first` on.
+    """
+    if not image.format.is_multiband:
+        return image.then(pointwise.each_pixel(formula), params=stack(*params_from(0)), exact=exact)
+    rows = [params_from(first) for first in range(0, image.format.channels, 3)]
+    params = stack(*(param for row in rows for param in row))
+    return image.then(pointwise.each_band(formula, len(rows[0])), params=params, exact=exact)
+
+
+def _on_all_but_alpha(image: Image, formula: PixelFormula) -> Primitive:
+    return pointwise.each_band(formula) if image.format.is_multiband else pointwise.each_pixel(formula)
+
+
+def add_noise(
+    image: Image, formula: PixelFormula, random: Stream, *params: PerSample, shared: bool = False
+) -> Image:
+    """Applies a formula whose params start with a noise key. With `shared`, all bands get the same key."""
+
+    def params_from(first: int) -> Sequence[PerSample]:
+        return *noise_key(random if shared or not first else random.child(first)), *params
+
+    return in_threes(image, formula, params_from)
 
 
 def noise_key(random: Stream) -> tuple[PerSample, PerSample]:
@@ -76,11 +133,11 @@ def scale_channels(
     return per_value(image, pointwise.linear, format, params=params)
 
 
-def scale_colors(image: Image, gain: PerSample, offset: PerSample) -> Image:
-    """Returns `gain * x + offset` on the colour channels, with the offset in 0–255 units."""
-    colors = color_channels(image)
+def scale_colors(image: Image, gain: PerSample, offset: PerSample, stored: bool = False) -> Image:
+    """Returns `gain * x + offset` on all channels but alpha. The offset is in 0–255 units, or `stored`."""
+    colors = tonal_channels(image)
     alphas = image.format.channels - colors
-    offset = offset * image.format.unit
+    offset = offset if stored else offset * image.format.unit
     return scale_channels(image, [gain] * colors + [1] * alphas, [offset] * colors + [0] * alphas)
 
 

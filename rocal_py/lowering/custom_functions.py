@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.arguments import Fill
-from rocal_py.lowering.color import color_channels, per_value, scale_channels
+from rocal_py.errors import GraphError
+from rocal_py.lowering.color import color_channels, per_value, scale_channels, tonal_channels
 from rocal_py.lowering.geometry import BLACK, pad_value
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.warp import warp
@@ -18,6 +19,7 @@ from rocal_py.plan.format import Format
 from rocal_py.plan.primitive import Primitive
 from rocal_py.plan.step import EVERYWHERE
 from rocal_py.primitives import memory
+from rocal_py.primitives.custom import PixelPrimitives
 from rocal_py.primitives.geometry import CoordinateMap
 from rocal_py.types import Interpolation
 
@@ -41,16 +43,23 @@ def in_byte_units(image: Image, apply: Callable[[Image], Image]) -> Image:
     return result
 
 
-def lower_pixel(image: Image, primitive: Primitive, params: Params) -> Image:
+def lower_pixel(image: Image, primitives: PixelPrimitives, params: Params) -> Image:
     """Applies a pixel function that takes all three colours, or the pixel's coordinates."""
-    color_channels(image)
-    return image.then(primitive, params=params)
+    return image.then(_fitting(primitives, image), params=params)
 
 
-def lower_tone_curve(image: Image, primitive: Primitive, params: Params) -> Image:
+def lower_tone_curve(image: Image, primitives: PixelPrimitives, params: Params) -> Image:
     """Applies a pixel function that depends on one value alone, and so is a tone curve."""
+    return per_value(image, _fitting(primitives, image), params=params)
+
+
+def _fitting(primitives: PixelPrimitives, image: Image) -> Primitive:
+    """Returns the primitive for this image's channels, or raises `GraphError` if there is none."""
+    if image.format.is_multiband and primitives.on_bands:
+        tonal_channels(image)
+        return primitives.on_bands
     color_channels(image)
-    return per_value(image, primitive, params=params)
+    return primitives.on_colors
 
 
 def lower_map(
@@ -67,5 +76,6 @@ def lower_map(
 
 def lower_kernel(image: Image, primitive: Primitive, params: Params, *, fill_value: Fill = BLACK) -> Image:
     """Runs a user's kernel, which may read any part of the image, and reads `fill_value` outside it."""
-    pad = pad_value(image, fill_value)
+    if len(pad := pad_value(image, fill_value)) > 4:
+        raise GraphError("on more than four channels, a kernel's `fill_value` is one number")
     return image.then(primitive, params=params, pad=pad, margin_x=EVERYWHERE, margin_y=EVERYWHERE)

@@ -49,7 +49,7 @@ def unchanged(files: Encoded, normalized: bool | None) -> Decoded:
         known[normalized].check(values, normalized)
         return values
 
-    return _decode_chunk(files, Format(*known[normalized]), decode_and_check)
+    return _decode_chunk(files, Format.stored(*known[normalized]), decode_and_check)
 
 
 def share_pixel_types(source: Source, other: Source) -> None:

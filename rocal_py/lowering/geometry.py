@@ -52,7 +52,7 @@ def crop_or_pad(
 
 
 def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
-    """Returns a fill as a step's `pad` field: four values in the image's own units.
+    """Returns a fill as a step's `pad` field: four values, or one for each channel, in the image's units.
 
     A fill is in 0–255 units, unless the image is normalised or a value is above 255: then it is not scaled.
 
@@ -73,7 +73,7 @@ def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
         if format.integer and not np.iinfo(format.dtype).min <= value <= np.iinfo(format.dtype).max:
             raise GraphError(f"a mask of {format.dtype} cannot hold the fill {value}")
         return [value] * 4
-    if len(color) not in (1, format.channels) or len(color) > 4:
+    if len(color) not in (1, format.channels):
         raise GraphError(f"a fill of {len(color)} values does not fit an image of {format.channels} channels")
     if format.max_value is not None:
         highest = max(format.max_value, 255)
@@ -84,9 +84,13 @@ def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
             f"on a normalised image a fill is in deviations, so {list(color)} is far too bright; "
             "give 0 for the mean colour, or move the op before the normalising"
         )
+    elif (
+        format.integer
+        and not np.iinfo(format.dtype).min <= min(color) <= max(color) <= np.iinfo(format.dtype).max
+    ):
+        raise GraphError(f"an image of {format.dtype} cannot hold the fill {list(color)}")
     unit = 1 if max(color) > 255 else format.unit  # above 255, a fill is in a 16-bit image's own units
-    four_channels = (*color, *color[-1:] * 3)[:4]
-    values = [value * unit for value in four_channels]
+    values = [value * unit for value in (*color, *color[-1:] * (4 - len(color)))]
     return [round(value) for value in values] if format.integer else np.array(values, format.dtype).tolist()
 
 

@@ -52,7 +52,7 @@ def moved(image: Image, name: str, loader: ImageLoader, nearest: bool) -> Image:
         padded = _padded_like(format, own, how, field)
         layer = followed(image, {key: replace(start, format=padded) for key, start in starts.items()}, how)
     else:
-        format = Format(*field.form.pixel_type)
+        format = Format.stored(*field.form.pixel_type, holds_bands=own.fourth_is_band)
 
         def read(fields: Mapping[str, Field], row: int, size: Size, _: int) -> NDArray[Any]:
             return _values(cast(LayerField, fields[name]), row, size, origins[0].upright)

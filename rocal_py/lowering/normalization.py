@@ -10,13 +10,12 @@ from rocal_py.arguments import PerChannel
 from rocal_py.errors import GraphError
 from rocal_py.lowering.color import scale_channels
 from rocal_py.lowering.image import Image
+from rocal_py.lowering.units import Units, statistics_are_stored
 from rocal_py.plan.format import Format
 from rocal_py.types import Layout
 
 Stats = Literal["imagenet", "cifar10", "clip"]
 """The name of a well-known mean and deviation."""
-Units = Literal["stored", "byte"]
-"""Whether a mean and a deviation are in the image's own units, or in 0–255."""
 
 _STATS = {
     "imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
@@ -62,7 +61,7 @@ def _gains_and_offsets(
             raise GraphError("`stats` are those of pixels, but its input is normalised already")
         order = -1 if old.bgr else 1
         mean, std = (tuple(255 * value for value in values[::order]) for values in _STATS[stats])
-    stored = not stats and _in_stored_units(old, (*(mean or ()), *(std or ())), units)
+    stored = not stats and statistics_are_stored(old, (*(mean or ()), *(std or ())), units)
     mean, std = mean or (0.0,), std or (1.0,)
     if stored:
         mean, std = (tuple(value / old.unit for value in values) for values in (mean, std))
@@ -82,15 +81,3 @@ def _gains_and_offsets(
     if old.max_value is not None and not center.any() and max_values in ({1}, {255}):
         new = replace(new, max_value=float(*max_values), mean=(0.0,), std=(1.0,))  # still plain pixels
     return (1 / (divisor * old.unit)).tolist(), (-center / divisor).tolist(), new
-
-
-def _in_stored_units(format: Format, constants: tuple[float, ...], units: Units | None) -> bool:
-    """Whether a mean and a deviation are in the image's own units, and not in 0–255."""
-    if units or not constants or (format.max_value or 0) <= 255:
-        return units == "stored"
-    if max(map(abs, constants)) <= 255:
-        raise GraphError(
-            "on a 16-bit image, a mean and a deviation of up to 255 could be in either unit; say "
-            "`units: stored` for the image's own numbers, or `units: byte` for 0–255"
-        )
-    return True

@@ -4,6 +4,7 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,8 @@ def result_format(given: Format, channels: int | None, dtype: DType | None, valu
         return given
     max_value = given.max_value if name == given.dtype and not values else _MAX_VALUES.get(values or name)
     channels = channels or given.channels
-    return Format(channels, name, max_value, given.layout, bgr=given.bgr and channels == given.channels)
+    format = Format.stored(channels, name, max_value, given.layout, given.is_multiband)
+    return replace(format, bgr=given.bgr and channels == given.channels)
 
 
 def checked_result(returned: Any, format: Format, size: list[int] | None) -> Array:

@@ -36,7 +36,9 @@ def read(chunk: Chunk, loader: ImageLoader, gives_files: bool, gives_boxes: bool
     chunk.fields = SampleFields(source.fields if source else {}, ids)
     annotations["labels"] = Labels(source.labels[ids] if source else np.zeros(0, np.int64))
     if source and (image := source.field("image", PixelField)):
-        return in_memory(chunk, image.locate(ids), Format(*image.pixel_type, image.layout), annotations)
+        return in_memory(
+            chunk, image.locate(ids), Format.stored(*image.pixel_type, image.layout), annotations
+        )
     if gives_files:
         return Encoded(chunk, annotations, loader)
     # There is no data set yet, so the graph is checked against ordinary photographs.
@@ -48,12 +50,11 @@ def _read_items(
 ) -> Encoded | Image:
     """Reads a data set whose items hold all of a sample's fields together."""
     samples, options = chunk.samples, source.options
-    epochs = [None if repeated else samples.epoch for repeated in samples.occurrences.tolist()]
-    images, labels, fields = source.read_items(samples.ids.tolist(), epochs)
+    images, labels, fields = source.read_samples(samples)
     chunk.fields = SampleFields(fields, np.arange(len(samples)))
     annotations["labels"] = Labels(labels, spatial_hint=source.spatial_label_hint)
     if not source.encoded:
-        format = Format(*source.pixel_type, source.layout)
+        format = Format.stored(*source.pixel_type, source.layout, source.holds_bands)
         pixels = PixelAddresses.of(images, format.channels, format.dtype, options.size)
         return annotated(in_memory(chunk, pixels, format, annotations), chunk)
     files = Encoded(chunk, annotations, loader, images, options.size)

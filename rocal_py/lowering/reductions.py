@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rocal_py.formulas.color import LEVELS
-from rocal_py.lowering.color import cast, color_channels, luma_channel, per_value
+from rocal_py.lowering.color import cast, color_channels, luma_channel, per_value, tonal_channels
 from rocal_py.lowering.image import Image
 from rocal_py.plan.format import Format
 from rocal_py.plan.plan import PerSample, Steps, stack
@@ -44,15 +44,19 @@ def standardize(image: Image, format: Format, pooled: bool, scale: float, shift:
 
 
 def scale_about_mean(image: Image, gain: PerSample) -> Image:
-    """Scales the colours about the image's mean luma, which is contrast as in Pillow and torchvision."""
-    color_channels(image)
-    return _scale_as_measured(image, reductions.contrast, image.format, gain)
+    """Scales the colours about the image's mean luma, which is contrast as in Pillow and torchvision.
+
+    Bands have no luma, so each is scaled about its own mean.
+    """
+    tonal_channels(image)
+    primitive = reductions.band_contrast if image.format.is_multiband else reductions.contrast
+    return _scale_as_measured(image, primitive, image.format, gain)
 
 
 def stretch(image: Image) -> Image:
-    """Applies autocontrast: stretches each colour channel to span the range from black to white."""
-    color_channels(image)
-    return _scale_as_measured(image, reductions.stretch, image.format, image.format.max_value)
+    """Applies autocontrast: stretches each colour or band to span the range from black to white."""
+    primitive = reductions.band_stretch if image.format.is_multiband else reductions.stretch
+    return _scale_as_measured(image, primitive, image.format, image.format.max_value, tonal_channels(image))
 
 
 def equalize_histogram(image: Image) -> Image:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.lowering.color import color_channels
+from rocal_py.lowering.color import tonal_channels
 from rocal_py.lowering.image import Image
 from rocal_py.plan.plan import PerSample, stack
 from rocal_py.plan.primitive import Primitive
@@ -19,7 +19,7 @@ def stencil(image: Image, primitive: Primitive, radius: PerSample, **step: Any) 
 
 def sharpen(image: Image, factor: PerSample) -> Image:
     """Changes the sharpness as Pillow does. A factor of 0 smooths, 1 changes nothing, and more sharpens."""
-    return stencil(image, stencils.sharpen, 1, params=stack(1, factor, color_channels(image)))
+    return stencil(image, stencils.sharpen, 1, params=stack(1, factor, tonal_channels(image)))
 
 
 def smooth(image: Image, radius: PerSample, profile: NDArray[Any]) -> Image:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations import masks
 from rocal_py.lowering.annotations.attach import Earlier
-from rocal_py.lowering.annotations.box_formats import Boxes, convert_boxes
+from rocal_py.lowering.annotations.box_formats import Boxes, convert_boxes, convert_rotated_boxes
 from rocal_py.lowering.annotations.content import content_boxes, content_mask
-from rocal_py.lowering.annotations.history import origins_of
+from rocal_py.lowering.annotations.history import history_of, origins_of
 from rocal_py.lowering.annotations.instances import instances_of
 from rocal_py.lowering.annotations.loose_points import LoosePoints
 from rocal_py.lowering.annotations.points import areas, sizes_xy
@@ -23,6 +23,7 @@ from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import op
 from rocal_py.sources.fields import names_of_kind
 from rocal_py.sources.item_objects import BoxFormat
+from rocal_py.sources.rotated_boxes import ROTATED_FORMATS
 
 
 @op(role="accessor")
@@ -32,13 +33,24 @@ def boxes(image: Image, *, format: BoxFormat | None = None, normalized: bool | N
     The `format` `xywh` is the top left corner and the size, and `cxcywh` the centre and the size.
     `normalized` divides by the image's width and height. `readers.coco` changes the defaults with its `ltrb`
     and `ratio`.
+
+    Rotated boxes come by default as their reader has them. `xyxyxyxy` is four corners. `cxcywhr` is the
+    centre, the size and the degrees anticlockwise, and `xywhr` has the first corner in place of the centre.
+    The other formats give the upright boxes around them.
     """
     instances = instances_of(image)
-    rows = convert_boxes(instances.rows.boxes, format or instances.annotations.box_format)
+    name = format or instances.annotations.box_format
+    if name not in ROTATED_FORMATS:
+        rows = convert_boxes(instances.rows.boxes, name)
+    elif instances.rows.are_rotated or not history_of(image):  # with no data set, there are no boxes
+        rows = convert_rotated_boxes(instances.rows.corners.reshape(-1, 4, 2), name)
+    else:
+        raise GraphError(f"`{name}` is a format of rotated boxes, but the reader's are upright")
     if normalized is None:
         normalized = instances.annotations.normalized_boxes
     if normalized:
-        rows = rows / np.tile(instances.per_object(sizes_xy(image)), 2)
+        sides = np.tile(instances.per_object(sizes_xy(image)), rows.shape[1] // 2)
+        rows = np.hstack([rows[:, : sides.shape[1]] / sides, rows[:, sides.shape[1] :]])  # an angle stays
     return Boxes(instances.split(rows.astype(np.float32)), image)
 
 

@@ -1,7 +1,8 @@
 """Ops that adjust colour and tone. In their formulas, x is the value of one colour, from 0 to 255.
 
-Apart from `blend` and `log1p`, they take grey, RGB or RGBA pixels, and leave alpha alone. A normalised image
-is an error, so put them before the normalising.
+Those that treat each channel alone take any number of bands; the others take grey, RGB or RGBA. Alpha is left
+alone. Apart from `blend` and `log1p`, a normalised image is an error, so put them before the normalising, or
+after `rescale`.
 """
 
 from collections.abc import Callable
@@ -21,15 +22,17 @@ from rocal_py.lowering.color import (
     luma_channel,
     mix_channels,
     mix_with_luma,
+    per_channel,
     per_pixel,
     per_value,
     posterize_to,
     scale_colors,
     solarize_from,
-    tone,
+    tonal_channels,
 )
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.reductions import apply_clahe, equalize_histogram, scale_about_mean, stretch
+from rocal_py.lowering.units import Units, level_is_stored
 from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
 from rocal_py.plan.plan import PerSample, stack
@@ -46,15 +49,22 @@ def brightness(
     *,
     brightness: Annotated[NonNegative, Random(0.1, 1.95)] = 1.0,
     brightness_shift: Annotated[Float, Random(0, 25)] = 0.0,
+    units: Units | None = None,
 ) -> Image:
-    """Brightens or darkens the image by a factor and an offset: `brightness * x + brightness_shift`."""
-    return scale_colors(image, brightness, brightness_shift)
+    """Brightens or darkens the image by a factor and an offset: `brightness * x + brightness_shift`.
+
+    The offset is in 0–255 units, unless `units` is `stored`, or it is above 255 on a 16-bit image.
+    """
+    return brightness_fixed(image, brightness=brightness, brightness_shift=brightness_shift, units=units)
 
 
 @op
-def brightness_fixed(image: Image, *, brightness: NonNegative = 1.0, brightness_shift: Float = 0.0) -> Image:
+def brightness_fixed(
+    image: Image, *, brightness: NonNegative = 1.0, brightness_shift: Float = 0.0, units: Units | None = None
+) -> Image:
     """Brightens or darkens the image as `brightness` does, but with no arguments it changes nothing."""
-    return scale_colors(image, brightness, brightness_shift)
+    stored = level_is_stored(image.format, brightness_shift, units)
+    return scale_colors(image, brightness, brightness_shift, stored)
 
 
 @op
@@ -63,12 +73,15 @@ def contrast(
     *,
     contrast: Annotated[NonNegative, Random(0.1, 1.95)] = 1.0,
     contrast_center: Annotated[Float, Random(60, 90)] = 128.0,
+    units: Units | None = None,
 ) -> Image:
     """Raises or lowers the contrast, by scaling each value's distance from the level `contrast_center`.
 
     The result is `(x - contrast_center) * contrast + contrast_center`, so a `contrast` of 1 changes nothing.
+    The centre's `units` are as in `brightness`.
     """
-    return scale_colors(image, contrast, contrast_center * (1 - contrast))
+    stored = level_is_stored(image.format, contrast_center, units)
+    return scale_colors(image, contrast, contrast_center * (1 - contrast), stored)
 
 
 @op
@@ -83,10 +96,9 @@ def gamma_correction(image: Image, *, gamma: Annotated[Positive, Random(0.3, 7)]
 
     The result is `255 * (x / 255) ** gamma`. Integer pixels are rounded down.
     """
-    color_channels(image)
     params = gamma, image.format.max_value, image.format.integer
-    if image.format.dtype != "uint8":
-        return per_pixel(image, formulas.gamma, *params)
+    if image.format.dtype != "uint8" or image.format.is_multiband:
+        return per_channel(image, formulas.gamma, *params)
     return per_value(image, pointwise.tabulated(formulas.gamma), params=stack(*params), exact=True)
 
 
@@ -131,7 +143,9 @@ def color_temp(image: Image, *, adjustment_value: Annotated[Int, Random(-99, 99)
     A negative value makes them cooler. A grey image stays as it is.
     """
     shift = adjustment_value * image.format.unit
-    return tone(image, formulas.warm, shift) if color_channels(image) == 3 else image
+    if color_channels(image) == 1:
+        return image
+    return per_value(image, pointwise.each_pixel(formulas.warm), params=stack(shift))
 
 
 @op
@@ -143,7 +157,7 @@ def vignette(image: Image, *, vignette: Annotated[NonNegative, Random(40, 60, ba
     """
     radius = np.maximum(np.maximum(image.height, image.width) // 2, 1)
     falloff = -vignette / (2.0 * radius) ** 2
-    return per_pixel(image, formulas.vignette, image.width // 2, image.height // 2, falloff)
+    return per_channel(image, formulas.vignette, image.width // 2, image.height // 2, falloff)
 
 
 @op
@@ -160,6 +174,15 @@ def blend(image: Image, other: Image, *, ratio: Annotated[Fraction, Random(0.1, 
     if len({history_of(image), history_of(other)} - {None}) > 1:
         raise GraphError("the two images were moved differently, so no boxes or masks would fit the blend")
     return image.then(pointwise.blend, params=stack(ratio), other=other.steps)
+
+
+@op
+def as_bands(image: Image) -> Image:
+    """Says that a fourth channel is a band, such as near infrared, so that no op takes it for alpha.
+
+    Only an 8-bit or 0–1 image needs this, and not one from `readers.tiff` or `readers.tiles`.
+    """
+    return replace(image, format=replace(image.format, fourth_is_band=image.format.channels == 4))
 
 
 @op
@@ -188,8 +211,10 @@ def color_jitter(
     Each of the four that is given is applied by a random factor, in a random order. One number `a` draws the
     factor from `max(1 - a, 0)` to `1 + a`, and for `hue` a shift from `-a` to `a` of a full turn. A pair
     gives the range itself, with the lower end first. With no arguments they are 0.4, 0.4, 0.4 and 0.1.
+
+    An image of bands takes only `brightness` and `contrast`, which scales each band about its own mean.
     """
-    color_channels(image)
+    tonal_channels(image)
     spans = [brightness, contrast, saturation, hue]
     if spans == [None] * 4:
         spans = [(0.4,), (0.4,), (0.4,), (0.1,)]
@@ -280,7 +305,7 @@ def posterize(image: Image, *, bits: Annotated[Int, Within(0, 8)] = 4) -> Image:
 
 @op
 def autocontrast(image: Image) -> Image:
-    """Stretches each colour channel so that it runs from 0 to 255. A channel of one value stays."""
+    """Stretches each colour or band so that it runs from 0 to 255. A channel of one value stays."""
     return stretch(image)
 
 

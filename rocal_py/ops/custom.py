@@ -56,6 +56,7 @@ def custom_op(
     Args:
         kind: What the function takes and gives.
             "pixel": takes `(value)` or `(r, g, b)`, from 0 to 255, and returns the new value or values.
+            A function of one value takes any number of bands.
             "map": takes a point `(x, y)` of the result, and returns the point of the input that shows
             there. Masks and boxes follow.
             "kernel": takes `(source, output)`, and computes its part of the output's index space.
@@ -234,7 +235,7 @@ class Kind(NamedTuple):
 
 _SIZE = ("width", "height")
 _KINDS = {
-    "pixel": Kind({1: "value", 3: "r, g, b"}, ("x", "y", *_SIZE), primitives.pixel_primitive, lower_pixel),
+    "pixel": Kind({1: "value", 3: "r, g, b"}, ("x", "y", *_SIZE), primitives.pixel_primitives, lower_pixel),
     "map": Kind({2: "x, y"}, _SIZE, primitives.custom_map, lower_map),
     "kernel": Kind({2: "source, output"}, _SIZE, primitives.kernel_primitive, lower_kernel),
 }

@@ -23,6 +23,7 @@ from rocal_py.arguments import (
 from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations.attach import before_padding
 from rocal_py.lowering.annotations.instances import instances_of, with_instances
+from rocal_py.lowering.annotations.rotated import rectangles
 from rocal_py.lowering.box_crop import BoxCropSearch
 from rocal_py.lowering.geometry import BLACK, crop_or_pad, resample
 from rocal_py.lowering.image import Image
@@ -168,14 +169,16 @@ def filter_boxes(
     An object stays if both sides of its box are at least `min_size` pixels, if the longer is at most
     `max_aspect_ratio` times the shorter, if crops have left the share `min_visibility` of the box, and if
     `min_keypoints` of its keypoints are labelled. Crowds are dropped if `crowd` is off. `min_keypoints` is an
-    error if the reader gives no keypoints.
+    error if the reader gives no keypoints. A rotated box is measured along its own sides.
     """
     instances = instances_of(image)
     rows = instances.rows
     per_object = instances.per_object
     if min_keypoints and not rows.keypoints.shape[1]:
         raise GraphError("`min_keypoints` would drop every box, since the reader gives no keypoints")
-    sides = (rows.boxes[:, 2:] - rows.boxes[:, :2]).T
+    sides = (
+        rectangles(rows.corners)[:, 2:4] if rows.are_rotated else rows.boxes[:, 2:] - rows.boxes[:, :2]
+    ).T
     shorter, longer = np.minimum(*sides), np.maximum(*sides)
     kept = (shorter >= per_object(min_size)) & (rows.visibility >= per_object(min_visibility) - 1e-9)
     kept &= crowd | ~rows.crowd

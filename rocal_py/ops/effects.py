@@ -1,7 +1,7 @@
 """Ops that add noise, weather and compression artefacts.
 
-Each sample's pattern follows from the pipeline's seed. These ops take grey, RGB or RGBA pixels. A normalised
-image is an error, so put them before the normalising.
+Each sample's pattern follows from the pipeline's seed. Noise takes any number of bands, and the other ops
+grey, RGB or RGBA. A normalised image is an error, so put them before the normalising.
 """
 
 from typing import Annotated
@@ -9,9 +9,18 @@ from typing import Annotated
 import numpy as np
 
 from rocal_py.arguments import Float, Fraction, Int, NonNegative, Random, Within
+from rocal_py.errors import GraphError
 from rocal_py.formulas import noise, weather
-from rocal_py.lowering.color import color_channels, noise_key, per_pixel
+from rocal_py.lowering.color import (
+    add_noise,
+    color_channels,
+    noise_key,
+    per_channel,
+    per_pixel,
+    tonal_channels,
+)
 from rocal_py.lowering.image import Image
+from rocal_py.lowering.units import Units, are_drawn, level_is_stored, statistics_are_stored
 from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
 from rocal_py.plan.plan import stack
@@ -27,25 +36,42 @@ def gaussian_noise(
     stddev: Annotated[NonNegative, Random(5, 25)] = 10.0,
     mean: Float = 0.0,
     per_channel: bool = True,
+    units: Units | None = None,
 ) -> Image:
     """Adds normally distributed noise, whose `mean` and standard deviation `stddev` are in 0–255 units.
 
     If `per_channel` is off, a pixel's colours all get the same noise.
+
+    For a 16-bit image the `units` are as in `normalize`. An int16 or unbounded image takes its stored units,
+    and so does a normalised one if `units` is `stored`. On all of these, random arguments need `units`.
     """
-    unit = image.format.unit
-    return per_pixel(image, noise.gaussian, *noise_key(random), mean * unit, stddev * unit, per_channel)
+    format = image.format
+    if format.max_value is None and units != "stored" and (format.is_normalized or are_drawn([mean, stddev])):
+        raise GraphError(
+            f"its input is {format}, where 0–255 means nothing; give a `stddev` in the image's own numbers, "
+            "with `units: stored`"
+        )
+    unit = 1 if statistics_are_stored(format, [mean, stddev], units) else format.unit
+    params = mean * unit, stddev * unit, per_channel
+    return add_noise(image, noise.gaussian, random, *params, shared=not per_channel)
 
 
 @op
 def shot_noise(
-    image: Image, *, random: Stream, factor: Annotated[Float, Within(0.001), Random(1, 20)] = 20.0
+    image: Image,
+    *,
+    random: Stream,
+    factor: Annotated[Float, Within(0.001), Random(1, 20)] = 20.0,
+    units: Units | None = None,
 ) -> Image:
     """Adds the noise of a sensor in low light: `factor * Poisson(x / factor)`.
 
-    `factor` is how many of the 255 levels one photon is worth, so a larger one gives more noise.
+    `factor` is how many of the 255 levels one photon is worth, so a larger one gives more noise. Its `units`
+    are as in `brightness`.
     """
-    photon = factor * image.format.unit
-    return per_pixel(image, noise.shot, *noise_key(random), photon, 1 / photon)
+    tonal_channels(image)
+    photon = factor * (1 if level_is_stored(image.format, factor, units) else image.format.unit)
+    return add_noise(image, noise.shot, random, photon, 1 / photon)
 
 
 @op
@@ -65,7 +91,7 @@ def snp_noise(
     """
     white = 255 * image.format.unit
     params = p_noise, p_salt, noise_val * white, salt_val * white
-    return per_pixel(image, noise.salt_and_pepper, *noise_key(random), *params)
+    return per_channel(image, noise.salt_and_pepper, *noise_key(random), *params)
 
 
 @op

@@ -18,14 +18,13 @@ from rocal_py.arguments import (
 )
 from rocal_py.errors import GraphError
 from rocal_py.formulas import erasing
+from rocal_py.lowering.color import in_threes
 from rocal_py.lowering.geometry import pad_value
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.rectangles import Rectangle, fill_rectangle, noise_rectangle
 from rocal_py.lowering.windows import candidate_sides
 from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
-from rocal_py.plan.plan import stack
-from rocal_py.primitives import pointwise
 
 
 @op
@@ -84,16 +83,16 @@ def grid_mask(
 
     A cell of the grid is `tile` pixels a side, and its square's side is `ratio` times that. The grid is
     turned `angle` degrees anticlockwise about the top left corner, and moved along its own axes by `shift_x`
-    and `shift_y` pixels, or at random. The image must be grey, RGB or RGBA.
+    and `shift_y` pixels, or at random.
     """
-    if image.format.channels not in (1, 3, 4):
-        raise GraphError(f"it takes grey, RGB or RGBA, not {image.format.channels} channels")
     across, down = random.uniforms(2).T
     across = across if shift_x is None else -shift_x / tile
     down = down if shift_y is None else -shift_y / tile
     cosine, sine = np.cos(np.radians(angle)) / tile, np.sin(np.radians(angle)) / tile
-    params = stack(cosine, sine, across % 1, down % 1, ratio, *pad_value(image, Fill(fill))[:3])
-    return image.then(pointwise.each_pixel(erasing.grid), params=params, exact=True)
+    grid = cosine, sine, across % 1, down % 1, ratio
+    values = pad_value(image, Fill(fill))
+    values += values[-1:] * image.format.channels
+    return in_threes(image, erasing.grid, lambda first: (*grid, *values[first : first + 3]), exact=True)
 
 
 def _random_size(image: Image, random: Stream, areas: Areas, ratios: Ratios, attempts: int) -> Size:

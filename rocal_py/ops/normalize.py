@@ -3,12 +3,16 @@
 from dataclasses import replace
 from typing import Annotated
 
+import numpy as np
+
 from rocal_py.arguments import Fill, Flag, Fraction, PerChannel, Random, ScalarOrList, Side, Size, Within
 from rocal_py.errors import GraphError
+from rocal_py.lowering.color import scale_channels
 from rocal_py.lowering.geometry import flip_axes
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.normalization import Stats, Units, normalize_with
+from rocal_py.lowering.normalization import Stats, normalize_with
 from rocal_py.lowering.reductions import standardize
+from rocal_py.lowering.units import Units
 from rocal_py.lowering.windows import place_window
 from rocal_py.ops.declare import op
 from rocal_py.ops.geometry.crop import crop_size
@@ -52,6 +56,23 @@ def normalize(
     )
     pooled = axes is None or len(axes) == 3
     return standardize(image, format, pooled, scale, shift)
+
+
+@op
+def rescale(image: Image, *, low: PerChannel = (0.0,), high: PerChannel) -> Image:
+    """Maps the stored values from `low` to `high` onto float32 pixels from 0 to 1, and clips the others.
+
+    This is the window of a CT scan, or the range of a satellite's reflectances. Each end is one number, or
+    one for each channel. Every colour op takes the result, even if the input had no bounds.
+    """
+    old = image.format
+    for ends in (ends for ends in (low, high) if len(ends) not in (1, old.channels)):
+        raise GraphError(f"{len(ends)} values of `low` or `high` do not fit {old.channels} channels")
+    spans = np.broadcast_to(np.subtract(high, low), old.channels)
+    if spans.min() <= 0:
+        raise GraphError(f"`high` must be above `low`, but they are {list(high)} and {list(low)}")
+    new = replace(old, dtype="float32", max_value=1, mean=(0.0,), std=(1.0,))
+    return scale_channels(image, (1 / spans).tolist(), (-np.array(low) / spans).tolist(), new)
 
 
 @op

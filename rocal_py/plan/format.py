@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import ml_dtypes  # noqa: F401 (it teaches NumPy the name "bfloat16")
 import numpy as np
@@ -35,6 +35,34 @@ class Format:
     """For a mask of class ids: returns the id to pad with when an op's fill does not give one."""
     bgr: bool = False
     """Whether the colour channels are in the order blue, green, red."""
+    fourth_is_band: bool = False
+    """Whether a fourth channel is a measurement like the others, such as near infrared, and not alpha."""
+
+    @classmethod
+    def stored(
+        cls,
+        channels: int,
+        dtype: str,
+        max_value: float | None,
+        layout: Layout = Layout.NHWC,
+        holds_bands: bool = False,
+    ) -> Self:
+        """Returns the format of values as they were read.
+
+        A fourth channel is alpha only in 8-bit and 0–1 images, and only if the reader is none of bands.
+        """
+        fourth_is_band = channels == 4 and (holds_bands or max_value not in (1, 255))
+        return cls(channels, dtype, max_value, layout, fourth_is_band=fourth_is_band)
+
+    @property
+    def is_multiband(self) -> bool:
+        """Whether the channels are bands of a sensor, and not grey, RGB or RGBA."""
+        return self.channels not in (1, 3) and (self.channels != 4 or self.fourth_is_band)
+
+    @property
+    def is_normalized(self) -> bool:
+        """Whether an op has shifted or scaled the values into unbounded ones."""
+        return self.max_value is None and (any(self.mean) or set(self.std) != {1})
 
     @property
     def integer(self) -> bool:

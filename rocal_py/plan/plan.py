@@ -110,6 +110,8 @@ class Plan:
         rows["group"] = self.groups
         if params is not None:
             rows["params"] = self._keep(params)
+        if len(pad := fields.get("pad", ())) > 4:
+            fields |= {"pad": pad[:4], "more_pad": self._keep(np.array(pad[4:]))}
         if input is not None:
             rows["input"] = input.steps
             fields |= primitive.cpu.sized_fields(input, {**fields, "params": params})

@@ -40,7 +40,8 @@ _MEANING = [
     # and reads no further from it than the margins. Pixel centres are at +0.5.
     *_fields(np.float64, "xx xy x0 yx yy y0 wx wy"),
     *_fields(np.float32, "margin_x margin_y"),
-    ("pad", np.float64, 4),  # the colour outside the input
+    ("pad", np.float64, 4),  # the colour outside the input; further channels take the last
+    ("more_pad", np.int64),  # unless this is not 0: where their own values start in `Plan.params()`
     *_fields(np.int64, "address stride_c stride_x stride_y"),  # strides count elements
     ("encoded", np.int64),  # if a source decodes its own window: the address of the image's record
     ("params", np.int64),  # where its numbers start in `Plan.params()`

@@ -1,6 +1,6 @@
 """Makes primitives from users' functions. Each is compiled at once, so that its errors come early."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from rocal_py.kernels import gpu
 from rocal_py.kernels.cpu import custom as cpu_kernels
@@ -14,16 +14,28 @@ from rocal_py.plan.step import GATHER, POINTWISE
 from rocal_py.primitives.geometry import CoordinateMap
 
 
-def pixel_primitive(function: Any, keywords: Keywords) -> Primitive:
-    """Returns the primitive for a function of one colour value, or of three."""
-    kernel = cpu_kernels.pixel_kernel(function, keywords)
+class PixelPrimitives(NamedTuple):
+    """The primitives that run a user's pixel function."""
+
+    on_colors: Primitive
+    on_bands: Primitive | None
+    """None for a function of red, green and blue."""
+
+
+def pixel_primitives(function: Any, keywords: Keywords) -> PixelPrimitives:
+    """Returns the primitives for a function of one colour value, or of three."""
+    kernel, band_kernel = cpu_kernels.pixel_kernels(function, keywords)
     kernel.compile()
 
     def gpu_kernel() -> GpuKernel:
         formula = Formula(if_conversion.pixel_formula(function, tuple(keywords.items())), PIXEL)
         return GpuKernel(pointwise=Call(gpu.pointwise.each_pixel, (formula,)))
 
-    return Primitive(f"custom_{function.__name__}", POINTWISE, cpu=CpuImplementation(kernel), gpu=gpu_kernel)
+    name = f"custom_{function.__name__}"
+    return PixelPrimitives(
+        Primitive(name, POINTWISE, cpu=CpuImplementation(kernel), gpu=gpu_kernel),
+        band_kernel and Primitive(f"{name}_bands", POINTWISE, cpu=CpuImplementation(band_kernel), gpu=None),
+    )
 
 
 def custom_map(function: Any, keywords: Keywords) -> CoordinateMap:

@@ -14,7 +14,7 @@ from rocal_py.kernels import gpu
 from rocal_py.kernels.cpu import color, lookup_tables, masking, rectangles
 from rocal_py.kernels.cpu.implementation import CpuImplementation
 from rocal_py.kernels.cpu.kernel import CpuKernel
-from rocal_py.kernels.cpu.pointwise import pointwise
+from rocal_py.kernels.cpu.pointwise import bandwise, pointwise
 from rocal_py.kernels.cpu.reductions import band_scratch
 from rocal_py.kernels.cpu.tile import LANES
 from rocal_py.kernels.gpu.codegen import PARAMS, Formula
@@ -122,6 +122,13 @@ def each_pixel(formula: PixelFormula) -> Primitive:
         lambda: Call(gpu.pointwise.each_pixel, (Formula(formula, PIXEL),)),
         scale_free=formula in SMOOTH,
     )
+
+
+@functools.cache
+def each_band(formula: PixelFormula, own_params: int = 0) -> Primitive:
+    """Returns the primitive that runs a formula on all channels, three at a time. See `bandwise`."""
+    cpu = CpuImplementation(bandwise(formula, own_params))
+    return Primitive(f"each_band_{formula.__name__}_{own_params}", POINTWISE, cpu=cpu, gpu=None)
 
 
 @functools.cache

@@ -54,7 +54,17 @@ stretch = _declare(
     lambda: Call(gpu.reductions.stretch_params),
     programs=3,
 )
-"""The params of `linear` that stretch each colour from black to white. The param is white."""
+"""The params of `linear` that stretch each colour from black to white. It takes white, and their number."""
+
+band_contrast = Primitive(
+    "band_contrast", REDUCE, cpu=CpuImplementation(reductions.band_contrast_params, sized=_band), gpu=None
+)
+"""As `contrast`, but about each channel's own mean."""
+
+band_stretch = Primitive(
+    "band_stretch", REDUCE, cpu=CpuImplementation(reductions.stretch_params, sized=_band), gpu=None
+)
+"""As `stretch`, for channels of which the GPU's kernel would leave some out."""
 
 standardize = _declare(
     "standardize",

@@ -15,6 +15,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError, blamed
+from rocal_py.sources.rotated_boxes import bounds_of, cross_themselves
 
 Integers = NDArray[np.int64]
 Size = tuple[int, int]
@@ -75,6 +76,8 @@ class Objects:
     """Whether coordinates are fractions of the image's width and height, and not pixels."""
     areas: NDArray[np.float32] | None = None
     """Each object's area in pixels, as the data set states it; NaN where it states none."""
+    corners: NDArray[np.float32] | None = None
+    """(objects, 4, 2), if the boxes are rotated. `boxes` are then the upright ones around those."""
 
     @property
     def counts(self) -> Integers:
@@ -107,13 +110,14 @@ class Objects:
         labels = self.labels[rows]
         crowd = self.crowd[rows]
         areas = None if self.areas is None else self.areas[rows]
-        return Objects(offsets, boxes, labels, crowd, keypoints, self.fractional, areas)
+        corners = None if self.corners is None else self.corners[rows]
+        return Objects(offsets, boxes, labels, crowd, keypoints, self.fractional, areas, corners)
 
     def faults(self, name: Namer) -> dict[int, str]:
         """Finds the samples that have an unusable object.
 
-        An object is unusable if its box or a keypoint is not finite, if its box has a negative size, or if
-        its box is in pixels where fractions are expected.
+        An object is unusable if its box or a keypoint is not finite, if its box has a negative size, if
+        its box is in pixels where fractions are expected, or if the sides of its rotated box cross.
 
         Args:
             name: Returns the place that a sample's objects were read from, with which its message starts.
@@ -130,6 +134,11 @@ class Objects:
             checks["should be in fractions of the image, not in pixels"] = np.abs(boxes) > MAX_FRACTION
         if self.keypoints is not None:
             checks["has a keypoint that is not finite"] = ~np.isfinite(self.keypoints).all(axis=2)
+        if self.corners is not None:
+            checks["has sides that cross; list its corners in order around it"] = cross_themselves(
+                self.corners
+            )[:, None]
+            boxes = self.corners.reshape(-1, 8)
         faults: dict[int, str] = {}
         for fault, failed in checks.items():
             rows = np.flatnonzero(failed.any(axis=1)) if failed.any() else np.zeros(0, np.intp)
@@ -175,7 +184,7 @@ class Annotations:
     background_shift: int = 0
     """What to add to a label where 0 must mean the background."""
     box_format: str = "xyxy"
-    """How the reader was asked to output boxes: "xyxy", "xywh" or "cxcywh". `objects` always has corners."""
+    """How the reader was asked to output boxes: a `BoxFormat`. `objects` is not affected."""
     normalized_boxes: bool = False
     """Whether the reader was asked to output boxes in fractions of the image. `objects` is not affected."""
     faults: Mapping[int, str] = field(default_factory=dict)
@@ -233,7 +242,14 @@ class Annotations:
         """Returns a hash of the image ids and the objects, in hexadecimal. Masks and areas are left out."""
         digest = xxhash.xxh3_128(self.image_ids.tobytes())
         if objects := self.objects:
-            for table in objects.offsets, objects.boxes, objects.labels, objects.crowd, objects.keypoints:
+            for table in (
+                objects.offsets,
+                objects.boxes,
+                objects.labels,
+                objects.crowd,
+                objects.keypoints,
+                objects.corners,
+            ):
                 digest.update(b"" if table is None else table.tobytes())
         return digest.hexdigest()
 
@@ -303,6 +319,7 @@ class ObjectsBuilder:
         self._labels = array("q")
         self._crowd = bytearray()
         self._keypoints = array("f")
+        self._corners = array("f")
 
     def add(
         self, box: Sequence[float], label: int, crowd: bool = False, keypoints: Iterable[float] = ()
@@ -321,11 +338,17 @@ class ObjectsBuilder:
         self._crowd.append(crowd)
         self._keypoints.extend(keypoints)
 
+    def add_rotated(self, corners: Sequence[float], label: int, crowd: bool = False) -> None:
+        """Adds an object whose box is the x and y of four corners. All objects must then be added so."""
+        self.add((0, 0, 0, 0), label, crowd)  # `build` works out the upright boxes
+        self._corners.extend(corners)
+
     def discard_sample(self) -> None:
         """Drops the objects added since the last `end_sample`. The current sample must still be ended."""
         kept = self._offsets[-1]
         values_per_object = len(self._keypoints) // max(len(self._labels), 1)
         del self._boxes[4 * kept :]
+        del self._corners[8 * kept :]
         del self._labels[kept:]
         del self._crowd[kept:]
         del self._keypoints[values_per_object * kept :]
@@ -334,18 +357,21 @@ class ObjectsBuilder:
         """Ends the current sample, which may have no objects, and starts the next."""
         self._offsets.append(len(self._labels))
 
-    def build(self, *, fractional: bool = False, points: int = 0) -> Objects:
+    def build(self, *, fractional: bool = False, points: int = 0, rotated: bool = False) -> Objects:
         """Returns the objects of all samples. They are not checked; see `Objects.faults`.
 
         Args:
             fractional: Whether the coordinates are fractions of the image, and not pixels.
             points: The number of keypoints that each object has; 0 for a data set without keypoints.
+            rotated: Whether the objects were added with `add_rotated`.
         """
+        corners = np.array(self._corners, np.float32).reshape(-1, 4, 2)
         return Objects(
             np.array(self._offsets, np.int64),
-            np.array(self._boxes, np.float32).reshape(-1, 4),
+            bounds_of(corners) if rotated else np.array(self._boxes, np.float32).reshape(-1, 4),
             np.array(self._labels, np.int64),
             np.array(self._crowd, np.bool_),
             np.array(self._keypoints, np.float32).reshape(-1, points, 3) if points else None,
             fractional,
+            corners=corners if rotated else None,
         )

@@ -15,15 +15,17 @@ from rocal_py.sources.item_kinds import Kinds
 from rocal_py.sources.item_values import numbers_of
 from rocal_py.sources.keypoints import order_from_pairs
 from rocal_py.sources.masks import prefix_errors
+from rocal_py.sources.rotated_boxes import ROTATED_FORMATS, RotatedFormat, bounds_of, corners_of
 
-BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
-"""Two corners; the top left corner and the size; or the centre and the size."""
+BoxFormat = Literal["xyxy", "xywh", "cxcywh", RotatedFormat]
+"""Two corners; the top left corner and the size; the centre and the size; or a format of rotated boxes."""
 Values = Mapping[str, Any]
 """The fields of one item, by name."""
 Blame = Callable[[int], contextlib.AbstractContextManager[None]]
 """Given a position in a chunk, it marks a `DataError` in its block as that sample's fault."""
 
 _CROWD_NAMES = "iscrowd", "crowd", "difficult"
+_WITH_ANGLE = "cxcywhr", "xywhr"
 _AREA_NAMES = "area", "areas"
 
 
@@ -39,6 +41,7 @@ class _Sample(NamedTuple):
     """One item's objects."""
 
     boxes: NDArray[np.float32]
+    """(objects, 4), or if they are rotated, their corners."""
     columns: dict[str, Any]
     """By the name of a field: its value for each object."""
     labels: NDArray[np.int64]
@@ -66,7 +69,13 @@ class ItemObjects:
         self._labels = class_field(kinds)
         boxes = self._name_of.get("boxes")
         self._format = (boxes and _own_format(probes[0][boxes])) or options.box_format or "xyxy"
+        self._is_rotated = bool(boxes) and self._format in ROTATED_FORMATS
         self._is_fractional = bool(options.normalized_boxes)
+        if self._is_fractional and self._format in _WITH_ANGLE:
+            raise SourceError(
+                "in fractions of an image that is not square, a size and an angle have no one meaning; give "
+                "them in pixels, or give the corners as `xyxyxyxy`"
+            )
         self._knows_units = not boxes or options.normalized_boxes is not None
         self._check_units(probes)
         keypoints = self._name_of.get("keypoints")
@@ -117,7 +126,10 @@ class ItemObjects:
         if self._knows_units:
             return
         name = self._name_of["boxes"]
-        boxes = [array for array in _arrays_in(name, items) if array.any()]
+        arrays = _arrays_in(name, items)
+        if self._format in _WITH_ANGLE:
+            arrays = (np.atleast_1d(array)[..., :4] for array in arrays)  # without the angle
+        boxes = [array for array in arrays if array.any()]
         if boxes and all(array.dtype.kind == "f" and array.max() <= 1.01 for array in boxes):
             raise SourceError(
                 f"the boxes in '{name}' seem to be in fractions of the image; say `normalized_boxes: true`, "
@@ -140,11 +152,20 @@ class ItemObjects:
     def _read_boxes(self, value: Any) -> NDArray[np.float32]:
         format = _own_format(value) or self._format
         boxes = numbers_of(value).astype(np.float32)
-        if boxes.size and (boxes.ndim not in (1, 2) or boxes.shape[-1] != 4):
+        if (format in ROTATED_FORMATS) != self._is_rotated:
+            raise SourceError(f"its boxes are {format}, but the first item's are {self._format}")
+        columns = 5 if format in _WITH_ANGLE else 8 if self._is_rotated else 4
+        boxes = boxes.reshape(-1, 8) if columns == 8 and boxes.shape[1:] == (4, 2) else boxes
+        if boxes.size and (boxes.ndim not in (1, 2) or boxes.shape[-1] != columns):
             raise SourceError(
-                f"it has the shape {boxes.shape}, but boxes are (objects, 4); give labels their own field"
+                f"it has the shape {boxes.shape}, but boxes are (objects, {columns}) as {format}; give "
+                "labels their own field, and rotated boxes their `box_format`"
             )
-        boxes = boxes.reshape(-1, 4)
+        boxes = boxes.reshape(-1, columns)
+        if self._is_rotated:
+            if columns == 5 and (boxes[:, 2:4] < 0).any():
+                raise SourceError("a box has a negative width or height; is `box_format` right?")
+            return corners_of(boxes, format).astype(np.float32)
         if format == "cxcywh":
             boxes[:, :2] -= boxes[:, 2:] / 2
         if format != "xyxy":
@@ -189,14 +210,18 @@ class ItemObjects:
             return joined([sample.columns[name] for sample in samples], dtype, *shape) if name else None
 
         labels = joined([sample.labels for sample in samples], np.int64)
+        boxes = joined(
+            [sample.boxes for sample in samples], np.float32, *((4, 2) if self._is_rotated else (4,))
+        )
         return Objects(
             offsets_of([len(sample.boxes) for sample in samples]),
-            joined([sample.boxes for sample in samples], np.float32, 4),
+            bounds_of(boxes) if self._is_rotated else boxes,
             labels,
             column(self._crowd, bool) if self._crowd else np.zeros(len(labels), bool),
             column(self._name_of.get("keypoints"), np.float32, self._point_count, 3),
             self._is_fractional,
             column(self._areas, np.float32),
+            boxes if self._is_rotated else None,
         )
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from rocal_py.codecs import EncodedImage
 from rocal_py.codecs.array import ArrayImage
 from rocal_py.codecs.image import upright
 from rocal_py.errors import DataError, SourceError, blaming
+from rocal_py.parameters.stream import Samples
 from rocal_py.sources.annotations import Integers, Size
 from rocal_py.sources.arrays import as_labels
 from rocal_py.sources.classes import NO_LABEL
@@ -96,6 +97,11 @@ class ItemSource(PixelSource):
                 is. Only a sequential source needs this.
         """
 
+    def read_samples(self, samples: Samples) -> Items:
+        """Returns the items of a chunk, as `read_items` does. A source with random draws overrides this."""
+        epochs = [None if repeated else samples.epoch for repeated in samples.occurrences.tolist()]
+        return self.read_items(samples.ids.tolist(), epochs)
+
     def read_items(self, ids: list[int], epochs: list[int | None]) -> Items:
         """Asks for each item once, and returns all their fields.
 
@@ -107,11 +113,14 @@ class ItemSource(PixelSource):
             DataError: An item cannot be read, or its format is unlike the first item's. The error blames the
                 sample.
         """
+        return self._collect(ids, map(self.item, ids, epochs))
+
+    def _collect(self, ids: list[int], items: Iterable[Item]) -> Items:
+        """Opens and checks each of these samples' items, as it comes."""
         images = []
         others = []
         labels = np.empty((len(ids), *self._first_label.shape), self._first_label.dtype)
-        for row, (sample, epoch) in enumerate(zip(ids, epochs, strict=True)):
-            item = self.item(sample, epoch)
+        for row, (sample, item) in enumerate(zip(ids, items, strict=True)):
             with blaming(sample, self.name):
                 images.append(image := self.open(item.image))
                 labels[row] = self._checked_label(item.label)

@@ -100,6 +100,20 @@ class FilesByStem:
             more = f", nor have {len(unpaired) - 1} more" if len(unpaired) > 1 else ""
             raise SourceError(f"{others.path(unpaired[0])} has no {self.kind} in {self.root}{more}")
 
+    def pair_with(self, partners: Sequence["FilesByStem"]) -> None:
+        """Checks that these files pair with each of `partners`, after leaving out those that are partners.
+
+        Raises:
+            SourceError: A file has no partner.
+        """
+        partner_paths = {partner.path(stem) for partner in partners for stem in partner.names}
+        self.names = {stem: name for stem, name in self.names.items() if self.path(stem) not in partner_paths}
+        if not self.names:
+            raise SourceError(f"{self.root} is paired with itself; tell its files apart with a suffix")
+        for partner in partners:
+            partner.require(self)
+            self.require(partner)
+
     def listing(self, stems: Iterable[str]) -> Listing:
         """Returns an unlabelled listing of the files with these stems, in the order given."""
         return Listing.unlabelled([self.names[stem] for stem in stems])
@@ -199,14 +213,5 @@ def _partners(
         )
         for name, (root, kind, suffix, _) in folders.items()
     }
-    # Where the images share a folder with their partners, those were listed as images too.
-    partner_paths = {partner.path(stem) for partner in partners.values() for stem in partner.names}
-    images.names = {
-        stem: name for stem, name in images.names.items() if images.path(stem) not in partner_paths
-    }
-    if not images.names:
-        raise SourceError(f"{images.root} is paired with itself; tell its files apart with a suffix")
-    for partner in partners.values():
-        partner.require(images)
-        images.require(partner)
+    images.pair_with([*partners.values()])
     return partners

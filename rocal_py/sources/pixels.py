@@ -60,6 +60,8 @@ class PixelSource(Source):
     pixel_type: PixelType
     layout = Layout.NHWC
     """The layout that the images have at the start of the graph, however they lie in memory."""
+    holds_bands = False
+    """Whether a fourth channel is always a band, and never alpha."""
 
 
 @dataclass(frozen=True, eq=False)

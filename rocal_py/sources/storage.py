@@ -7,6 +7,7 @@ import contextlib
 import errno
 import glob
 import io
+import mmap
 import os
 import re
 import time
@@ -128,6 +129,14 @@ def read_file(path: str, start: int = 0, size: int | None = None) -> bytes:
         raise read_error(path, error) from error
 
 
+def view_file(path: str, start: int, size: int) -> bytes | memoryview:
+    """Returns what `read_file` does. A local file is mapped, so only the bytes that are used are read."""
+    if is_url(path):
+        return read_file(path, start, size)
+    with wrap_read_errors(path), open(path, "rb", buffering=0) as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[start : start + size]
+
+
 def read_image_file(path: str) -> bytes:
     """Reads a whole image file, like `read_file`.
 
@@ -221,14 +230,16 @@ def decode_text(data: bytes, path: str) -> str:
 
 
 @contextlib.contextmanager
-def open_file(path: str) -> Iterator[BinaryIO]:
-    """Opens a local or remote file, with a large buffer that suits reading it from start to end.
+def open_file(path: str, buffer_bytes: int = 0) -> Iterator[BinaryIO]:
+    """Opens a local or remote file, by default with a large buffer that suits reading it from start to end.
 
     An `OSError` in the `with` block becomes a `read_error`.
     """
     with wrap_read_errors(path):
         stream: Any = _RemoteFile(path) if is_url(path) else io.FileIO(path)
-        with io.BufferedReader(stream, _REMOTE_BLOCK if is_url(path) else _STREAM_BUFFER) as file:
+        with io.BufferedReader(
+            stream, buffer_bytes or (_REMOTE_BLOCK if is_url(path) else _STREAM_BUFFER)
+        ) as file:
             yield file
 
 

@@ -1,9 +1,9 @@
 """The source behind `readers.yolo`: images that each have a text file with a line for each object.
 
-A line holds a class and then a box, a box with keypoints, or a polygon, all in fractions of the image.
+A line holds a class and then a box, a box with keypoints, a rotated box's corners, or a polygon, all in
+fractions of the image.
 """
 
-import re
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,13 +18,11 @@ from rocal_py.sources.annotations import Annotations, Namer, Objects, ObjectsBui
 from rocal_py.sources.classes import class_names, remap_labels
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.keypoints import order_from_pairs
+from rocal_py.sources.label_files import beside_images, cells_of, list_label_files
 from rocal_py.sources.outlines import Outlines, box_polygon, polygon_runs
 from rocal_py.sources.paired import FilesByStem
 from rocal_py.sources.storage import PathLike, decode_text, existing_folder, locate, read_file, read_files
 
-_LAST_IMAGES_FOLDER = re.compile(r"(.*[/\\])images(?=[/\\]|$)", re.IGNORECASE)
-_NOT_LABELS = ("classes", "labels", "notes", "train", "val", "test")
-"""Text files that labelling tools leave among the labels."""
 _VISIBLE = 2.0
 """The visibility flag of a keypoint that can be seen."""
 
@@ -57,6 +55,7 @@ class YoloSource(ListedSource):
         dataset_file: Ultralytics' data.yaml, which names the classes and describes the keypoints.
         classes: The name of each label.
         masks: Whether the lines are polygons to draw as masks.
+        rotated: Whether the lines are rotated boxes. None is False, unless the lines look like such boxes.
         flip_pairs: The pairs of keypoints that swap in a mirror, in place of data.yaml's `flip_idx`.
         subset: Chooses among folders of splits.
         strict: Whether an unusable text file is an error now. If not, its image is a bad sample.
@@ -70,20 +69,21 @@ class YoloSource(ListedSource):
         classes: Sequence[str] | None = None,
         masks: bool = False,
         *,
+        rotated: bool | None = None,
         flip_pairs: Any = None,
         subset: str | None = None,
         strict: bool = True,
     ) -> None:
         images = FilesByStem(existing_folder(file_root, "file_root"), "image", subset=subset)
-        label_root = label_root or _LAST_IMAGES_FOLDER.sub(r"\1labels", images.root, count=1)
-        label_files = _list_label_files(existing_folder(label_root, "label_root"), images, subset)
+        label_root = label_root or beside_images(images.root, "labels")
+        label_files = list_label_files(existing_folder(label_root, "label_root"), images, subset)
         data_yaml = _read_data_yaml(locate(dataset_file)) if dataset_file else _DataYaml()
         names = class_names(classes)
         if names and set(names).isdisjoint(data_yaml.classes):  # `classes` renames the file's classes
             data_yaml = data_yaml._replace(classes=names)
         super().__init__(images.root, images.listing(images.names), names or data_yaml.classes)
 
-        parser = _Parser(data_yaml, masks, may_be_polygons=masks or bool(dataset_file))
+        parser = _Parser(data_yaml, masks, rotated, may_be_polygons=masks or bool(dataset_file))
         paths = [label_files.path(stem) if stem in label_files.names else "" for stem in images.names]
         objects, faults = parser.read(paths)
         self._legacy_annotations = Annotations(np.arange(len(self)), objects)
@@ -103,29 +103,13 @@ class YoloSource(ListedSource):
             keypoint_flips=np.broadcast_to(order, (label_count, data_yaml.points)) if order else None,
             semantic_mask=outlines.semantic if outlines else None,
             cutouts=outlines.cutouts if outlines else None,
+            box_format="xyxyxyxy" if rotated else "xyxy",
             faults=faults,
         )
         self._set_annotations(annotations, strict)
 
     def legacy_digests(self) -> Iterator[str]:
         yield self._digest_with(self._legacy_annotations)
-
-
-def _list_label_files(root: str, images: FilesByStem, subset: str | None) -> FilesByStem:
-    """Lists the text files. Raises `SourceError` if a file has no image, or if most images have no file."""
-    label_files = FilesByStem(root, "label file", patterns=["*.txt"], subset=subset)
-    images.require(
-        label_files, (stem for stem in label_files.names if stem.rpartition("/")[2] not in _NOT_LABELS)
-    )
-    lacking = [stem for stem in images.names if stem not in label_files.names]
-    if len(lacking) == len(images.names):
-        raise SourceError(f"{root} holds no label files; give their folder as `label_root`")
-    if 2 * len(lacking) > len(images.names):
-        raise SourceError(
-            f"{len(lacking):,} of {len(images.names):,} images, such as {images.path(lacking[0])}, have no "
-            f"label file in {root}; if they have no objects, give each an empty one"
-        )
-    return label_files
 
 
 class _Parser:
@@ -138,15 +122,21 @@ class _Parser:
         polygon_lengths: The different counts of numbers that lines with a polygon have had.
     """
 
-    def __init__(self, data_yaml: _DataYaml, masks: bool, may_be_polygons: bool) -> None:
+    def __init__(
+        self, data_yaml: _DataYaml, masks: bool, rotated: bool | None, may_be_polygons: bool
+    ) -> None:
+        if rotated and data_yaml.points:
+            raise SourceError("rotated boxes have no keypoints, but the `dataset_file` has a `kpt_shape`")
         self.objects = ObjectsBuilder()
         self.corners = array("d")
         self.corner_starts = array("q", [0])
         self._data_yaml = data_yaml
         self._masks = masks
+        self._rotated = rotated
         self._may_be_polygons = may_be_polygons and not data_yaml.points
         self.polygon_lengths: set[int] = set()
-        self._may_be_poses = not masks
+        self._has_slanted_sides = False
+        self._may_be_poses = not (masks or rotated)
         """Whether each polygon so far could also be a box with keypoints inside it."""
 
     def read(self, paths: list[str]) -> tuple[Objects, dict[int, str]]:
@@ -159,7 +149,7 @@ class _Parser:
             The objects, and a message for each unusable sample by its id.
 
         Raises:
-            SourceError: A file cannot be read, or the lines could be either polygons or boxes with keypoints.
+            SourceError: A file cannot be read, or the lines could be polygons as well as something else.
         """
         files = read_files([*filter(None, paths)])
         faults = {}
@@ -174,19 +164,32 @@ class _Parser:
                 del self.corner_starts[starts_before:]
                 del self.corners[self.corner_starts[-1] :]
             self.objects.end_sample()
+        if (
+            self._rotated is None
+            and not self._masks
+            and self.polygon_lengths == {8}
+            and self._has_slanted_sides
+        ):
+            raise SourceError(
+                f"the lines of {next(filter(None, paths))} and the others have eight numbers; say "
+                "`rotated: true` for rotated boxes, or `rotated: false` for the upright boxes around "
+                "polygons. Keypoints need `kpt_shape` in the `dataset_file`"
+            )
         if self._may_be_poses and len(self.polygon_lengths) == 1:
             raise SourceError(
                 f"the lines of {next(filter(None, paths))} and the others may be polygons, or boxes with "
                 "keypoints; give `masks: true`, or `kpt_shape` in the `dataset_file`"
             )
-        objects = self.objects.build(fractional=True, points=self._data_yaml.points)
+        objects = self.objects.build(
+            fractional=True, points=self._data_yaml.points, rotated=bool(self._rotated)
+        )
         return objects, faults | objects.faults(paths.__getitem__)
 
     def _parse_file(self, path: str, data: bytes) -> None:
         """Adds the objects of one file, or raises a `SourceError` that names the bad line."""
         for number, line in enumerate(decode_text(data, path).splitlines(), start=1):
             try:
-                if cells := _cells(line):
+                if cells := cells_of(line):
                     self._add_line(*map(float, cells))
             except ValueError as error:
                 raise SourceError(f"{path}, line {number}: {error}; found {line[:80]!r}") from error
@@ -198,7 +201,15 @@ class _Parser:
             limit = f" to {class_count - 1}" if class_count else ""
             raise ValueError(f"the class should be a whole number from 0{limit}")
         expected = 4 + self._data_yaml.points * self._data_yaml.point_columns
-        if len(numbers) == expected and (expected == 4 or not self._masks):
+        if self._rotated:
+            if len(numbers) != 8:
+                raise ValueError(
+                    f"a rotated box is a class and the 8 numbers of its corners, not {len(numbers)}"
+                )
+            self.objects.add_rotated(numbers, int(label))
+            self._add_corners(numbers)
+            self.polygon_lengths.add(8)
+        elif len(numbers) == expected and (expected == 4 or not self._masks):
             x, y, width, height = numbers[:4]
             box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
             self.objects.add(box, int(label), keypoints=self._keypoints(numbers[4:]))
@@ -211,12 +222,14 @@ class _Parser:
             self.objects.add((min(xs), min(ys), max(xs), max(ys)), int(label))
             self._add_corners(numbers)
             self.polygon_lengths.add(len(numbers))
+            self._has_slanted_sides = self._has_slanted_sides or len({*xs}) > 2 or len({*ys}) > 2
             self._may_be_poses = self._may_be_poses and _could_be_keypoints(numbers[4:], *numbers[:4])
         elif self._masks:
             raise ValueError("masks need a class and a polygon of three or more corners")
         else:
             # The numbers alone cannot tell a polygon from a box with keypoints.
             hint = " (polygons and keypoints need `dataset_file`)" if len(numbers) > expected == 4 else ""
+            hint += "; for rotated boxes, say `rotated: true`" * (len(numbers) == 8 and expected == 4)
             raise ValueError(f"expected a class and {expected} numbers, not {len(numbers)}{hint}")
 
     def _add_corners(self, numbers: Sequence[float]) -> None:
@@ -262,16 +275,6 @@ class _Polygons(Outlines):
         for row in range(rows.start, rows.stop):
             polygon = self._corners[self._starts[row] : self._starts[row + 1]] * size[::-1]
             yield polygon_runs([polygon.ravel().tolist()], size)
-
-
-def _cells(line: str) -> list[str]:
-    """Splits a line into the texts of its numbers, and drops any `#` comment.
-
-    Commas separate the numbers only where nothing else does; otherwise they are decimal commas.
-    """
-    line = line.partition("#")[0].replace('"', "").replace(", ", " ").strip(", \t")
-    cells = line.replace(";", " ").replace("|", " ").split()
-    return cells[0].split(",") if len(cells) == 1 else [cell.replace(",", ".") for cell in cells]
 
 
 def _read_data_yaml(path: str) -> _DataYaml:

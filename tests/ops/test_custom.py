@@ -11,7 +11,7 @@ from scipy import ndimage
 import rocal_py as rp
 from rocal_py import fn
 from rocal_py.builtins import read_tensor, vload
-from rocal_py.kernels.cpu.custom import pixel_kernel
+from rocal_py.kernels.cpu.custom import pixel_kernels
 from rocal_py.kernels.cpu.tile import tile_rows
 from tests.ops import annotated, user_ops
 from tests.ops.harness import FORMATS, PEAKS, pictures, pipeline, run
@@ -40,7 +40,7 @@ def test_literals_branches_and_math_stay_in_float32_vectors():
             value = value * 0.3 + 7
         return 255 * math.exp(-value / 80) ** 2
 
-    primitive = pixel_kernel(shade, {})
+    primitive = pixel_kernels(shade, {})[0]
     primitive.compile()
     code = primitive._compiled.inspect_llvm()
     assert "fmul <" in code

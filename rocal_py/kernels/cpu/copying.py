@@ -13,7 +13,7 @@ from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.rgb import vload_rgb, vstore_rgb
 from rocal_py.builtins.shuffle import reverse
 from rocal_py.builtins.streaming import LINE, vstream
-from rocal_py.builtins.tensor import Record, pad_values
+from rocal_py.builtins.tensor import Record, pad_of
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, step_of
@@ -69,7 +69,7 @@ def copy_padded(args: Record) -> None:
     pad_row = result.address + (window.height - 1) * row_bytes
     for channel in range(channels):
         row = pointer(pad_row + channel, np.uint8)
-        value = np.uint8(pad_values(tensor)[min(channel, 3)])
+        value = np.uint8(pad_of(tensor, channel))
         for column in range(window.width):
             row[column * channels] = value
     for y_offset in range(window.height):

@@ -25,7 +25,7 @@ from rocal_py.builtins.value import Value, builder, constant
 from rocal_py.builtins.vector import splat, vstore
 from rocal_py.errors import GraphError
 from rocal_py.kernels.cpu.kernel import KERNEL_ARGS, CpuKernel
-from rocal_py.kernels.cpu.pointwise import pointwise
+from rocal_py.kernels.cpu.pointwise import bandwise, pointwise
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, params_of, plane
 from rocal_py.kernels.cpu.warp import coordinate_map
 
@@ -40,8 +40,8 @@ _SPECIFIC_ERROR = re.compile(r"raised a specific error:\s+\w+: (?!Failed in)(.+)
 _UNMATCHED_CALL = re.compile(r">>> (\w+\(.*)")
 
 
-def pixel_kernel(function: Any, keywords: Keywords) -> CpuKernel:
-    """Returns the kernel for a function that maps one colour value, or a pixel's three.
+def pixel_kernels(function: Any, keywords: Keywords) -> tuple[CpuKernel, CpuKernel | None]:
+    """Returns the kernels for a function of one value or three: for colours, and if of one value, for bands.
 
     The function's keywords `x` and `y`, if it has them, get the pixel's column and row.
     """
@@ -66,7 +66,8 @@ def pixel_kernel(function: Any, keywords: Keywords) -> CpuKernel:
     def on_pixel(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Any:
         return call_on_colors((clamp(r, 0, 255), clamp(g, 0, 255), clamp(b, 0, 255)), x, y, params)
 
-    return pointwise(inline(on_each_color if colors == 1 else on_pixel), cache=False)
+    formula = inline(on_each_color if colors == 1 else on_pixel)
+    return pointwise(formula, cache=False), bandwise(formula, 0, cache=False) if colors == 1 else None
 
 
 def map_kernel(function: Any, keywords: Keywords) -> CpuKernel:

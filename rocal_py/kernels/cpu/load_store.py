@@ -16,7 +16,7 @@ from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.shuffle import reverse, vload_planes, vstore_planes
 from rocal_py.builtins.streaming import LINE, vstream
-from rocal_py.builtins.tensor import Record, element_index, pad_values
+from rocal_py.builtins.tensor import Record, element_index, pad_of
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.tile import (
@@ -115,7 +115,7 @@ def _pad(tile: Record, tensor: Record) -> None:
     """Fills the whole tile with the tensor's pad value."""
     for channel in range(tensor.channels):
         values = plane(tile, channel)
-        fill = pad_values(tensor)[min(channel, 3)]
+        fill = pad_of(tensor, channel)
         for i in range(pixel_count(tile)):
             values[i] = fill
 

@@ -21,6 +21,8 @@ from rocal_py.kernels.cpu.tile import (
     block_count,
     block_start,
     clamp_to_limits,
+    floats_from,
+    params_of,
     pixel_count,
     plane,
     round_and_clamp,
@@ -40,13 +42,53 @@ def pointwise(formula: PixelFormula, cache: bool = True) -> CpuKernel:
             whose edits the disk cache would miss. Such a kernel gets no shortcut.
     """
 
+    apply = _on_three_planes(formula)
+
     def each_pixel(args: Record) -> None:
+        plane_stride = args.output.stride_c if args.output.channels >= 3 else 0
+        apply(args, plane(args.output, 0), plane_stride, 2 * plane_stride, effective_params(args))
+
+    shortcut = rgb_shortcut(formula, 3) if cache else None
+    return CpuKernel(
+        each_pixel, formula.__name__, formula=formula, clamps_itself=True, shortcut=shortcut, cache=cache
+    )
+
+
+@functools.cache
+def bandwise(formula: PixelFormula, own_params: int, cache: bool = True) -> CpuKernel:
+    """Returns the kernel that applies a formula to all channels of a tile, three at a time.
+
+    Args:
+        formula: As in `pointwise`. It must treat each of its three colours alone.
+        own_params: How many params each group of three has for itself, or 0 if all share theirs.
+        cache: As in `pointwise`.
+    """
+    apply = _on_three_planes(formula)
+
+    def each_band(args: Record) -> None:
         tile = args.output
-        params = effective_params(args)
+        for first in range(0, tile.channels, 3):
+            second = tile.stride_c if first + 1 < tile.channels else 0
+            third = 2 * tile.stride_c if first + 2 < tile.channels else 0
+            params = floats_from(params_of(args), first // 3 * own_params)
+            apply(args, plane(tile, first), second, third, params)
+
+    return CpuKernel(
+        each_band, formula.__name__, own_params, formula=formula, clamps_itself=True, cache=cache
+    )
+
+
+def _on_three_planes(formula: PixelFormula) -> Any:
+    """Returns the loop that applies a formula to a plane, and to those `second` and `third` floats after it.
+
+    An offset of 0 stands for a plane that the tile lacks. Its result is overwritten by the first plane's.
+    """
+
+    @inline
+    def apply(args: Record, values: Any, second: int, third: int, params: Any) -> None:
+        tile = args.output
         step = step_of(args)
         limits = step.lowest, step.highest, step.rounds
-        values = plane(tile, 0)
-        plane_stride = tile.stride_c if tile.channels >= 3 else 0
         # A vector may span rows, so each lane tracks its own x and y.
         # The compiler drops that work if the formula does not use them.
         start = get_index_space_offset(tile)
@@ -54,19 +96,16 @@ def pointwise(formula: PixelFormula, cache: bool = True) -> CpuKernel:
         y = convert((convert(iota(LANES), np.float32) + 0.5) / width, np.int32)
         x, y = iota(LANES) - y * width + start.x, y + start.y
         for i in range(0, pixel_count(tile), LANES):
-            r, g = vload(LANES, values, i), vload(LANES, values, i + plane_stride)
-            red, green, blue = formula(r, g, vload(LANES, values, i + 2 * plane_stride), x, y, params)
-            vstore(round_and_clamp(blue, *limits), values, i + 2 * plane_stride)
-            vstore(round_and_clamp(green, *limits), values, i + plane_stride)
+            r, g = vload(LANES, values, i), vload(LANES, values, i + second)
+            red, green, blue = formula(r, g, vload(LANES, values, i + third), x, y, params)
+            vstore(round_and_clamp(blue, *limits), values, i + third)
+            vstore(round_and_clamp(green, *limits), values, i + second)
             vstore(round_and_clamp(red, *limits), values, i)
             x, y = x + LANES % width, y + LANES // width
             wraps = x >= start.x + width
             x, y = select(wraps, x - width, x), select(wraps, y + 1, y)
 
-    shortcut = rgb_shortcut(formula, 3) if cache else None
-    return CpuKernel(
-        each_pixel, formula.__name__, formula=formula, clamps_itself=True, shortcut=shortcut, cache=cache
-    )
+    return apply
 
 
 def rgb_shortcut(formula: PixelFormula, outputs: int) -> CpuKernel:

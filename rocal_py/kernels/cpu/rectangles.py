@@ -69,10 +69,13 @@ def paste_rgb(args: Record) -> None:
 def fill(args: Record) -> None:
     """Fills the rectangle with the step's pad value."""
     tile = args.output
+    step = step_of(args)
     left, top, width, height = _overlap(args)
     for channel in range(tile.channels):
         values = plane(tile, 0)
-        value = step_of(args).pad[min(channel, 3)]
+        value = step.pad[min(channel, 3)]
+        if channel > 3 and step.more_pad:
+            value = params_of(args)[step.more_pad - step.params + channel - 4]
         for y in range(top, top + height):
             start = element_index(tile, channel, left, y)
             for i in range(start, start + width):

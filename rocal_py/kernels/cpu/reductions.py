@@ -83,10 +83,30 @@ def contrast_params(args: Record) -> None:
 
 
 @CpuKernel
+def band_contrast_params(args: Record) -> None:
+    """Computes the gains and offsets that scale each channel about its own mean. The param is the gain."""
+    tensor = args.input
+    gain = params_of(args)[0]
+    means = plane(args.output, 0)
+    for channel in range(tensor.channels):
+        means[2 * channel] = 0
+    for y in range(0, tensor.height, tile_rows(tensor.width, 1)):
+        band = _load_band(args, y)
+        for channel in range(tensor.channels):
+            values = _padded_plane(band, channel, np.float32(0))
+            totals = splat(LANES, np.float32(0))
+            for i in range(0, pixel_count(band), LANES):
+                totals = totals + vload(LANES, values, i)
+            means[2 * channel] += _sum_lanes(totals) / (tensor.width * tensor.height)
+    for channel in range(tensor.channels):
+        _set_params(args, channel, gain, means[2 * channel] * (1 - gain))
+
+
+@CpuKernel
 def stretch_params(args: Record) -> None:
     """Computes the gains and offsets that take each colour's lowest value to 0 and its highest to white.
 
-    The param is the value of white.
+    The params are the value of white, and how many channels to change.
     """
     tensor = args.input
     ranges = plane(args.output, 0)
@@ -95,7 +115,7 @@ def stretch_params(args: Record) -> None:
         _set_params(args, channel, np.inf, -np.inf)
     for y in range(0, tensor.height, tile_rows(tensor.width, 1)):
         band = _load_band(args, y)
-        for channel in range(min(tensor.channels, 3)):
+        for channel in range(int(params_of(args)[1])):
             values = _padded_plane(band, channel, plane(band, channel)[0])
             lows = highs = vload(LANES, values, 0)
             for i in range(0, pixel_count(band), LANES):

@@ -108,7 +108,7 @@ def _run_pass(steps: Any, last: int, code: Any, params: Any, memory: int) -> Non
     args = pointer(memory, KERNEL_ARGS)[0]  # for the steps' kernels
     storing = pointer(memory, KERNEL_ARGS)[1]  # for the kernel that writes the result
     args.spare = memory + 2 * _ARGS_SIZE
-    _describe_input(args.input, head, steps[head.input], code)
+    _describe_input(args.input, head, steps[head.input], code, params)
     storing.input = args.input
     storing.step = address_of(end)
     _describe(storing.other, end, code)
@@ -213,7 +213,7 @@ def _changed_rectangle(step: Record, params: Any) -> tuple[int, int, int, int]:
 
 
 @inline
-def _describe_input(tensor: Record, head: Record, parent: Record, code: Any) -> None:
+def _describe_input(tensor: Record, head: Record, parent: Record, code: Any, params: Any) -> None:
     """Describes the memory that a pass reads."""
     if head.kind == VIEW:  # a copy that packs the pixels of what could have been an alias
         address = head.address
@@ -225,6 +225,7 @@ def _describe_input(tensor: Record, head: Record, parent: Record, code: Any) -> 
         _describe(tensor, parent, code)
     for channel in range(4):
         pad_values(tensor)[channel] = head.pad[channel]
+    tensor.more_pad = address_of(floats_from(params, head.more_pad)) if head.more_pad else 0
 
 
 @inline
@@ -250,6 +251,7 @@ def _describe(tensor: Record, step: Record, code: Any) -> None:
     tensor.channels, tensor.width, tensor.height = step.channels, step.width, step.height
     tensor.stride_c, tensor.stride_x, tensor.stride_y = step.stride_c, step.stride_x, step.stride_y
     tensor.address = step.address
+    tensor.more_pad = 0
     tensor.loader = code[step.loader]
     tensor.held.channels = step.channels
     set_window(tensor.held, step.left, step.top, step.right - step.left, step.bottom - step.top)

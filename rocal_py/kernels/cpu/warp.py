@@ -21,7 +21,7 @@ from rocal_py.builtins.gather import gather, load_one, prefetch
 from rocal_py.builtins.index_space import get_index_space_offset, get_index_space_size
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.shuffle import shuffle_fours, vstore_rows
-from rocal_py.builtins.tensor import Record, pad_values
+from rocal_py.builtins.tensor import Record, pad_of, pad_values
 from rocal_py.builtins.value import Value, call_function, join
 from rocal_py.builtins.vector import iota, load, splat, vload, vstore
 from rocal_py.formulas import maps
@@ -152,7 +152,7 @@ def _generic_sampler(dtype: str, taps: int) -> CpuKernel:
             corner = convert(top, np.int64) * tensor.stride_y + convert(left * tensor.channels, np.int64)
             pad_weight = 1 - _total_weight(x_weights, taps) * _total_weight(y_weights, taps)
             for channel in range(tensor.channels):
-                total = pad_weight * pad_values(tensor)[min(channel, 3)]
+                total = pad_weight * pad_of(tensor, channel)
                 for tap in range(taps * taps):
                     row, column = tap // taps, tap % taps
                     offset = min(row, held.height - 1) * tensor.stride_y + channel

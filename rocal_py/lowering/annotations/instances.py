@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.errors import GraphError
+from rocal_py.lowering.annotations import rotated
 from rocal_py.lowering.annotations.points import (
     OUTLINE,
     Floats,
@@ -25,6 +26,7 @@ from rocal_py.parameters.stream import Ids
 from rocal_py.plan.plan import PerSample
 from rocal_py.sources.annotations import Annotations, Integers, Objects, ObjectsBuilder
 from rocal_py.sources.keypoints import UNKNOWN
+from rocal_py.sources.rotated_boxes import bounds_of
 
 BOX_COUNTS = "read", "outside", "dropped"
 """What `pipe.stats()` counts: the boxes read, those that stuck out of their image, and those dropped."""
@@ -56,6 +58,10 @@ class ObjectRows(NamedTuple):
     """
     moved: NDArray[np.bool_]
     """Whether any op has moved the object."""
+    corners: Floats
+    """(objects, 4, 2) for rotated boxes, and else with no points."""
+    visible: Floats
+    """The part of a rotated box that no edge has cut off, as a polygon. `boxes` is then the box around it."""
 
     @classmethod
     def of(
@@ -75,7 +81,21 @@ class ObjectRows(NamedTuple):
             areas=areas,
             outlines=np.empty((count, 0, 2)),
             moved=np.zeros(count, bool),
+            corners=np.empty((count, 0, 2)),
+            visible=np.empty((count, 0, 2)),
         )
+
+    @property
+    def are_rotated(self) -> bool:
+        """Whether the boxes are rotated ones."""
+        return bool(self.corners.shape[1])
+
+    def with_rotated(self, corners: Floats, visible: Floats, sides: Floats) -> tuple["ObjectRows", Floats]:
+        """Returns the rows with these rotated boxes, cut to their images, and the share left of each."""
+        corners, visible, shares = rotated.cut(corners, visible, sides)
+        return self._replace(
+            boxes=clipped(bounds_of(visible), sides), corners=corners, visible=visible
+        ), shares
 
     def take(self, which: NDArray[Any]) -> "ObjectRows":
         """Returns the rows that an array of indices or of booleans selects."""
@@ -118,6 +138,9 @@ class Instances:
             keypoints[..., :2] *= sides[:, None]
         rows = ObjectRows.of(objects, owners, keys, clipped(boxes, sides), keypoints)
         outside = np.bincount(owners[(rows.boxes != boxes).any(axis=1)], minlength=len(ids))
+        if objects.corners is not None:
+            corners = objects.corners.astype(float) * (sides[:, None] if objects.fractional else 1)
+            rows, _ = rows.with_rotated(corners, corners, sides)
         read_counts = np.stack([objects.counts, outside], axis=1)
         return cls(_drop_invisible(rows, sides), len(ids), annotations, read_counts)
 
@@ -163,6 +186,11 @@ class Instances:
         tables = [self.rows, *(other.rows for other in others)]
         if any(table.outlines.shape[1] for table in tables):
             tables = [table.with_outlines() for table in tables]
+        if self.rows.are_rotated:
+            vertices = max(table.visible.shape[1] for table in tables)
+            tables = [
+                table._replace(visible=rotated.with_vertices(table.visible, vertices)) for table in tables
+            ]
         rows = ObjectRows(*map(np.concatenate, zip(*tables, strict=True)))
         read_counts = sum((other.read_counts for other in others), self.read_counts)
         return replace(self, rows=rows.take(rows.owners.argsort(kind="stable")), read_counts=read_counts)
@@ -189,9 +217,15 @@ class Instances:
         mapper = mapper_of(move)
         sides = sizes_xy(move.after)[owners]
         unclipped, mapped_share, area_scale = mapper.boxes(rows.boxes, owners)
-        unclipped, outlines = _tighten_to_outlines(mapper, rows, unclipped)
-        boxes = clipped(unclipped, sides)
-        inside_share = areas(boxes) / np.maximum(areas(unclipped), _MIN_SIDE**2)
+        if rows.are_rotated:
+            rows, inside_share = rows.with_rotated(
+                *rotated.moved(mapper, rows.corners, rows.visible, owners), sides
+            )
+            boxes, outlines, mapped_share = rows.boxes, rows.outlines, 1.0
+        else:
+            unclipped, outlines = _tighten_to_outlines(mapper, rows, unclipped)
+            boxes = clipped(unclipped, sides)
+            inside_share = areas(boxes) / np.maximum(areas(unclipped), _MIN_SIDE**2)
         keypoints = rows.keypoints
         if keypoints.size:
             keypoints = np.concatenate(

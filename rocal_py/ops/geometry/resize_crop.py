@@ -12,8 +12,9 @@ from rocal_py.arguments import Area, Attempts, Fraction, Int, PerChannel, Positi
 from rocal_py.errors import GraphError
 from rocal_py.lowering.geometry import crop_to, flip_axes
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.normalization import Stats, Units, normalize_with
+from rocal_py.lowering.normalization import Stats, normalize_with
 from rocal_py.lowering.sizes import given_or
+from rocal_py.lowering.units import Units
 from rocal_py.lowering.windows import place_window
 from rocal_py.ops.declare import op
 from rocal_py.ops.geometry.resize import MaxSize, OptionalSide, resize

@@ -13,6 +13,7 @@ from rocal_py.lowering.chunk import STRICT, Strict
 from rocal_py.ops.declare import op
 from rocal_py.ops.readers.files import Classes, Subset
 from rocal_py.sources.base import Source
+from rocal_py.sources.dota import DotaSource
 from rocal_py.sources.paired import FieldFolder, PairedSource
 from rocal_py.sources.voc import Task, VocSource
 from rocal_py.sources.yolo import YoloSource
@@ -101,6 +102,7 @@ def yolo(
     dataset_file: str | None = None,
     classes: Classes = None,
     masks: bool = False,
+    rotated: bool | None = None,
     flip_pairs: Any = None,
     subset: Subset = None,
     strict: Strict = STRICT,
@@ -111,6 +113,9 @@ def yolo(
     `dataset_file` is the data.yaml that names the classes and keypoints. With `masks`, lines that hold
     polygons are drawn as masks. `flip_pairs` lists the keypoints that trade places in a mirror, in place of
     the file's `flip_idx`.
+
+    With `rotated`, a line holds the four corners of a rotated box, as in YOLO OBB. Such a line could also be
+    a polygon, so a data set that has only those must say which they are.
     """
     return YoloSource(
         file_root,
@@ -118,10 +123,28 @@ def yolo(
         dataset_file,
         classes,
         masks,
+        rotated=rotated,
         flip_pairs=flip_pairs,
         subset=subset,
         strict=strict,
     )
+
+
+@op("readers.dota", role="reader", side_outputs=_BOXES)
+def dota(
+    *,
+    file_root: str,
+    label_root: str | None = None,
+    classes: Classes = None,
+    subset: Subset = None,
+    strict: Strict = STRICT,
+) -> Source:
+    """Reads images that have a text file in DOTA's format each, with their rotated boxes as four corners.
+
+    The text files are in `label_root`: by default `file_root`, with its last `images` replaced by `labelTxt`.
+    The classes are DOTA's own unless the files name others. Difficult objects have the `crowd` flag.
+    """
+    return DotaSource(file_root, label_root, classes, subset, strict)
 
 
 @op("readers.paired", role="reader")

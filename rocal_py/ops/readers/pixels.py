@@ -5,7 +5,7 @@ with no resize or crop. `normalized` is as in `readers.array`, and `classes` and
 `readers.file`. An image whose size, type or channels are not as expected is a bad sample.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from rocal_py.arguments import Length, ScalarOrList, Within
 from rocal_py.codecs.npy import parse_npy
@@ -15,6 +15,7 @@ from rocal_py.ops.readers.files import Classes, Subset
 from rocal_py.sources.array_files import ArrayFileSource, TiffParser
 from rocal_py.sources.arrays import ArraySource
 from rocal_py.sources.cifar import open_cifar
+from rocal_py.sources.classes import class_names
 from rocal_py.sources.datasets import DatasetSource
 from rocal_py.sources.external import ExternalSource
 from rocal_py.sources.files import FileSource, ListedSource
@@ -23,6 +24,7 @@ from rocal_py.sources.item_objects import BoxFormat, ObjectOptions
 from rocal_py.sources.items import ItemOptions
 from rocal_py.sources.listing import Listing
 from rocal_py.sources.storage import existing_folder
+from rocal_py.sources.tiles import Edges, Grid, TileSource, find_scenes
 from rocal_py.types import ColorFormat, ExternalSourceMode, Layout
 
 SharedSize = Annotated[tuple[Length, Length], ScalarOrList]
@@ -93,7 +95,50 @@ def tiff(
     `bands` lists the bands to keep, in the order wanted, counting from 0.
     """
     listed = FileSource(file_root, file_list, classes, ["*.tif", "*.tiff"], subset)
-    return ArrayFileSource(listed, TiffParser(bands), ItemOptions(Layout.NHWC, size, normalized))
+    source = ArrayFileSource(listed, TiffParser(bands), ItemOptions(Layout.NHWC, size, normalized))
+    source.holds_bands = True
+    return source
+
+
+@op("readers.tiles", role="reader")
+def tiles(
+    *,
+    file_root: str,
+    size: SharedSize,
+    mask_root: str | None = None,
+    stride: SharedSize | None = None,
+    edges: Edges = "shift",
+    position: Literal["grid", "random"] = "grid",
+    windows_per_file: Annotated[int, Within(1)] | None = None,
+    bands: tuple[Annotated[int, Within(0)], ...] | None = None,
+    normalized: bool | None = None,
+    image_suffix: str = "",
+    mask_suffix: str = "",
+    classes: Classes = None,
+    subset: Subset = None,
+) -> TileSource:
+    """Reads windows of `size` from a TIFF file or a folder of them, which may be too large for memory.
+
+    Only the tiles or strips under a window are read. `bands` is as in `readers.tiff`. `mask_root` is a mask
+    TIFF of the same size, or a folder of them, which are matched as in `readers.paired`.
+
+    Windows lie on a grid, `stride` pixels apart: by default their own size. `edges` says what becomes of one
+    that would stick out: `shift` moves it inwards, `drop` leaves it out, and `clip` makes it smaller. With
+    the `position` `random` they lie anywhere inside the file, anew in each epoch. A file then gives
+    `windows_per_file`, or else as many as its grid has.
+
+    The field `file` is a window's file, `file_size` that file's height and width, and `window` the window's
+    left, top, right and bottom in it. A `split` divides the files, and not the windows.
+    """
+    if windows_per_file and position == "grid":
+        raise SourceError(
+            "`windows_per_file` needs `position: random`; on a grid, `stride` sets their number"
+        )
+    scenes = find_scenes(file_root, mask_root, image_suffix, mask_suffix, subset)
+    grid = Grid(size, stride or size, edges)
+    return TileSource(
+        scenes, grid, position == "random", windows_per_file, bands, normalized, class_names(classes)
+    )
 
 
 @op("readers.dataset", role="reader")
@@ -124,7 +169,8 @@ def dataset(
     Items are fetched one at a time, unless the data set is `thread_safe`.
 
     Boxes are `xyxy` in pixels, unless `box_format` or `normalized_boxes` says otherwise, and come out as they
-    went in. `flip_pairs` lists the keypoints that trade places in a mirror, as in `[[1, 2], [3, 4]]`.
+    went in. The formats are those of `boxes`, rotated ones too.
+    `flip_pairs` lists the keypoints that trade places in a mirror, as in `[[1, 2], [3, 4]]`.
 
     With no `dataset`, the pipeline is a transform to call, and the other arguments describe what it is given.
     """
