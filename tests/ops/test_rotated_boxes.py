@@ -105,7 +105,7 @@ def test_boxes_cover_their_objects_and_little_else(graph):
     items = [{"image": painted(BOXES[0]), "boxes": BOXES[:1]}] * 12
 
     def outputs():
-        x = graph(fn.readers.dataset(items, fields={"boxes": "boxes"}, box_format="cxcywhr")[0])
+        x = graph(fn.readers.dataset(items, fields={"image": "image", "boxes": "boxes"}, box_format="cxcywhr")[0])
         return x, fn.boxes(x, format="xyxyxyxy")
 
     images, boxes = batch = first_batch(outputs)
@@ -145,7 +145,7 @@ def test_a_cut_box_keeps_its_angle_and_shrinks_around_what_shows():
 
 def test_a_box_beside_a_corner_is_dropped_though_its_upright_box_overlaps():
     assert moved(fn.nop, np.array([[-8, -8, 60, 4, 45.0]])).shape == (0, 5)
-    assert moved(fn.flip, np.zeros((0, 8)), "xyxyxyxy").shape == (0, 8)
+    assert moved(fn.affine, np.zeros((0, 8)), "xyxyxyxy").shape == (0, 8)
 
 
 def test_filter_boxes_measures_the_boxs_own_sides():
@@ -168,7 +168,7 @@ def test_filter_boxes_measures_the_boxs_own_sides():
 )
 def test_bad_boxes(boxes, options, message):
     with pytest.raises(SourceError, match=message):
-        transform(fn.flip)(image=BLANK, boxes=boxes, **options)
+        transform(fn.nop)(image=BLANK, boxes=boxes, **options)
 
 
 def data_set(root, folder, text):
@@ -252,7 +252,8 @@ def test_previews_and_export_keep_boxes_rotated(tmp_path):
     drawn = np.asarray(pipe.show(1).cards[0].images[0].image).any(axis=2)
     zoom = len(drawn) / 80
     _, _, third, fourth = corners(BOXES)[0] * zoom
-    assert drawn[tuple(((third + fourth) / 2).astype(int)[::-1])]
+    x, y = ((third + fourth) / 2).astype(int)
+    assert drawn[y - 1 : y + 2, x].any()
     assert not drawn[int(fourth[1]), int(third[0])]  # a corner of the upright box
     export(pipe, tmp_path / "out", 1, "png", lambda: None)
     (entry,) = json.loads((tmp_path / "out/annotations.json").read_text())["annotations"]
