@@ -3,7 +3,7 @@
     python -m benchmarks.tiles [--side 20000] [--kinds rgb-deflate rgb-jpeg] [--folder PATH]
 
 tifffile has the file open already, reads and decodes the tiles under the same windows, and copies each window
-into a batch. Figures are CPU milliseconds a window, on one thread, with the files in the page cache: the median
+into a batch of the file's layout. Figures are CPU milliseconds a window, on one thread, with the files in the page cache: the median
 of alternating runs.
 """
 
@@ -25,7 +25,7 @@ from rocal_py import fn
 
 TILE = 256
 SMALL_SIDE = 1024
-BATCH = 16
+BATCH = 32
 WINDOWS = 256
 
 
@@ -73,11 +73,13 @@ def pipeline(path: Path, position: str, with_windows: bool = False) -> rp.Pipeli
     """Returns a pipeline of `WINDOWS` windows from all over the file. Those of the grid are whole tiles."""
     with tifffile.TiffFile(path) as file:
         whole_tiles = (file.series[0].keyframe.imagewidth // TILE) ** 2
+        layout = "nchw" if file.series[0].axes == "SYX" else "nhwc"
     picks: dict[str, Any] = {"windows_per_file": WINDOWS}
     if position == "grid":
         picks = {"indices": np.random.default_rng(0).integers(0, whole_tiles, WINDOWS)}
     with rp.Pipeline(batch_size=BATCH, num_threads=1, executor="threads", seed=0) as pipe:
         image, _ = fn.readers.tiles(file_root=path, size=TILE, edges="drop", position=position, **picks)
+        image = fn.copy(image, output_layout=layout)
         pipe.set_outputs(*[image, image.fields.window] if with_windows else [image])
     return pipe
 
@@ -107,7 +109,7 @@ def compare(small: Path, huge: Path, position: str, runs: int) -> list[float]:
         batches = []
         for images, windows in pipeline(huge, position, with_windows=True).batches():
             theirs = read_with_tifffile(file, windows)
-            assert np.array_equal(images, np.moveaxis(theirs, 1, -1).reshape(images.shape))
+            assert np.array_equal(images, theirs.reshape(images.shape))
             batches.append(windows)
         loaders = [pipeline(path, position).loader() for path in (small, huge)]
         jobs: list[Callable[[], Any]] = [

@@ -47,6 +47,8 @@ class TiffWindows:
 
     Attributes:
         lossy: Whether it has the compression of a JPEG.
+        is_rgb: Whether its tags say that the first bands are red, green and blue.
+        is_planar: Whether each band has segments of its own. Windows then lie in memory a band after another.
 
     Raises:
         DecodeError: The file is damaged, or is stored in a way that allows no windows.
@@ -60,12 +62,14 @@ class TiffWindows:
             page = series[0].keyframe
             self.dtype: np.dtype[Any] = np.dtype(np.uint8 if page.dtype == bool else page.dtype)
             self.lossy: bool = page.compression in JPEG_COMPRESSIONS
+            self.is_rgb: bool = page.photometric == tifffile.PHOTOMETRIC.RGB
             self._stored_dtype = self.dtype.newbyteorder(tiff.byteorder)
             self._nodata = page.nodata
             if has_page_for_each_row(series[0]):
                 self._take_rows(series[0])
             else:
                 self._take_pages([page for one in series for page in one.pages])
+        self.is_planar = len(self._planes) > 1
         self.bands = len(self._planes) * self._segment_shape[2]
         size = math.prod(self._segment_shape) * self.dtype.itemsize
         if self._planes[0].decode and size > MAX_RECORD_BYTES:
@@ -113,32 +117,27 @@ class TiffWindows:
         """
         if bands and max(bands) >= self.bands:
             raise DecodeError(f"it has no band {max(bands)}; its bands are 0 to {self.bands - 1}")
-        with _as_decode_errors():
-            if len(self._planes) == 1:
-                window = self._read_plane(file, self._planes[0], left, top, right, bottom)
-                return window.take(bands, axis=2) if bands else window
-            planes = [self._planes[band] for band in bands or range(self.bands)]
-            windows = [self._read_plane(file, plane, left, top, right, bottom)[..., 0] for plane in planes]
-            return np.stack(windows).transpose(1, 2, 0)
-
-    def _read_plane(
-        self, file: ByteRanges, plane: _Plane, left: int, top: int, right: int, bottom: int
-    ) -> NDArray[Any]:
+        planes = [self._planes[band] for band in bands] if bands and self.is_planar else self._planes
         rows, columns, interleaved = self._segment_shape
-        window = np.empty((bottom - top, right - left, interleaved), self.dtype)
         per_row = math.ceil(self.width / columns)
-        for y, x in itertools.product(
-            range(top - top % rows, bottom, rows), range(left - left % columns, right, columns)
-        ):
-            y1, y2, x1, x2 = max(top, y), min(bottom, y + rows), max(left, x), min(right, x + columns)
-            number = y // rows * per_row + x // columns
-            part = self._read_rows(file, plane, number, y1 - y, y2 - y, x2 - x1 < columns // 4)[
-                :, x1 - x : x2 - x
-            ]
-            if part.shape == window.shape and part.dtype == window.dtype and x2 - x1 == columns:
-                return part  # spares a copy, and keeps little else alive
-            window[y1 - top : y2 - top, x1 - left : x2 - left] = part
-        return window
+        window = np.empty((len(planes), bottom - top, right - left, interleaved), self.dtype)
+        ys, xs = range(top - top % rows, bottom, rows), range(left - left % columns, right, columns)
+        with _as_decode_errors():
+            for (index, plane), y, x in itertools.product(enumerate(planes), ys, xs):
+                y1, y2, x1, x2 = max(top, y), min(bottom, y + rows), max(left, x), min(right, x + columns)
+                number = y // rows * per_row + x // columns
+                part = self._read_rows(file, plane, number, y1 - y, y2 - y, x2 - x1 < columns // 4)
+                if (
+                    part.size == window.size
+                    and x2 - x1 == columns == right - left
+                    and part.dtype == self.dtype
+                ):
+                    window = part[None]  # the segment is the whole window, which spares a copy
+                else:
+                    window[index, y1 - top : y2 - top, x1 - left : x2 - left] = part[:, x1 - x : x2 - x]
+        if self.is_planar:
+            return window[..., 0].transpose(1, 2, 0)
+        return window[0].take(bands, axis=2) if bands else window[0]
 
     def _read_rows(
         self, file: ByteRanges, plane: _Plane, number: int, first: int, end: int, needs_little: bool

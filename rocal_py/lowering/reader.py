@@ -55,7 +55,7 @@ def _read_items(
     annotations["labels"] = Labels(labels, spatial_hint=source.spatial_label_hint)
     if not source.encoded:
         format = Format.stored(*source.pixel_type, source.layout, source.holds_bands)
-        pixels = PixelAddresses.of(images, format.channels, format.dtype, options.size)
+        pixels = PixelAddresses.of(images, format.channels, format.dtype, options.size, source.is_planar)
         return annotated(in_memory(chunk, pixels, format, annotations), chunk)
     files = Encoded(chunk, annotations, loader, images, options.size)
     if options.as_files:

@@ -1,5 +1,6 @@
 """Works out the type of a data set's pixels: their channels, their dtype and the value of white."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -135,6 +136,7 @@ def first_readable(read: Callable[[int], Result], count: int) -> Result:
     raise errors[0]
 
 
+@functools.lru_cache
 def image_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:
     """Returns the dtype in which kernels read an array: in native byte order, and float32 for float64.
 

@@ -32,7 +32,12 @@ class PixelAddresses(NamedTuple):
 
     @classmethod
     def of(
-        cls, images: Sequence[NDArray[Any]], channels: int, dtype: str, size: tuple[Any, Any] | None = None
+        cls,
+        images: Sequence[NDArray[Any]],
+        channels: int,
+        dtype: str,
+        size: tuple[Any, Any] | None = None,
+        planar: bool = False,
     ) -> Self:
         """Returns where some arrays are in memory, after copying any that is not contiguous and aligned.
 
@@ -41,17 +46,22 @@ class PixelAddresses(NamedTuple):
             channels: The number of channels that the plan expects.
             dtype: The type that the plan expects.
             size: The height and width that the plan expects, for all images or for each. None allows any.
+            planar: Whether they are to lie in memory a channel after another, and not packed.
 
         Raises:
             DecodeError: An array is not what the plan expects.
         """
-        owner = [np.require(image, requirements=("C", "A")) for image in images]
+        if planar:
+            owner = [np.require(image.transpose(2, 0, 1), None, "CA").transpose(1, 2, 0) for image in images]
+        else:
+            owner = [np.require(image, requirements=("C", "A")) for image in images]
         rows = np.array([(image.ctypes.data, *image.shape[:2]) for image in owner], np.int64)
         address, height, width = rows.reshape(-1, 3).T
         sides: tuple[Any, Any] = size or (height, width)
         for image, fits in zip(owner, (height == sides[0]) & (width == sides[1]), strict=True):
             check_pixels(image, dtype, channels, fits)
-        return cls(address, *sides, sides[1] * channels, channels, 1, owner)
+        strides = (sides[1], 1, sides[0] * sides[1]) if planar else (sides[1] * channels, channels, 1)
+        return cls(address, *sides, *strides, owner)
 
 
 class PixelSource(Source):

@@ -14,6 +14,7 @@ from rocal_py.errors import SourceError, blaming, without_secrets
 from rocal_py.limits import MAX_WINDOWS
 from rocal_py.parameters.stream import Samples, Stream
 from rocal_py.sources.annotations import Size, check_size, offsets_of
+from rocal_py.sources.color_maps import ColorMap
 from rocal_py.sources.items import Item, ItemOptions, Items, ItemSource
 from rocal_py.sources.masks import prefix_errors
 from rocal_py.sources.paired import FilesByStem
@@ -99,6 +100,11 @@ class TiffFile:
                 self._layout = TiffWindows(file)
         return self._layout
 
+    @property
+    def holds_colors(self) -> bool:
+        """Whether the pixels are 8-bit RGB or RGBA."""
+        return self.layout.is_rgb and self.layout.dtype == np.uint8
+
     def read(self, start: int, size: int) -> bytes:
         """See `ByteRanges`."""
         return read_file(self._path, start, size)
@@ -118,15 +124,19 @@ class TiffFile:
 class _MaskWindow:
     """A window of a mask, which is read only if it is turned into an array."""
 
-    def __init__(self, file: TiffFile, window: Window) -> None:
+    def __init__(self, file: TiffFile, window: Window, colors: ColorMap | None) -> None:
+        self._colors = colors
         self._file = file
         self._window = window
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
-        return self._file.pixels(self._window)
+        values = self._file.pixels(self._window)
+        if self._colors and self._file.holds_colors:
+            return self._colors.ids_of(values[..., :3], self._file.name)
+        return self._colors.renumbered(values) if self._colors else values
 
 
-class _Scene(NamedTuple):
+class Scene(NamedTuple):
     """One large image."""
 
     key: str
@@ -146,19 +156,21 @@ class TileSource(ItemSource):
         bands: The bands to keep, or None for all.
         normalized: See `PixelType.of`.
         classes: The name of each id in the masks.
+        colors: The id of each colour, for masks in colour.
     """
 
     holds_bands = True
 
     def __init__(
         self,
-        scenes: Sequence[_Scene],
+        scenes: Sequence[Scene],
         grid: Grid,
         random: bool,
         per_file: int | None,
         bands: Sequence[int] | None,
         normalized: bool | None,
         classes: tuple[str, ...],
+        colors: ColorMap | None,
     ) -> None:
         super().__init__(ItemOptions(Layout.NHWC, None if grid.edges == "clip" else grid.size, normalized))
         check_image_size(*grid.size[::-1])
@@ -168,6 +180,8 @@ class TileSource(ItemSource):
                     f"{image.name} is {image.size[1]} × {image.size[0]}, which no window of {grid.size[1]} × "
                     f"{grid.size[0]} fits; give a smaller `size`, or `edges: clip`"
                 )
+        for mask in (scene.mask for scene in scenes if scene.mask and scene.mask.holds_colors and not colors):
+            raise SourceError(f"{mask.name} holds colours, not ids; give the reader their `color_map`")
         counts = [per_file or int(np.prod(grid.shape(scene.image.size), dtype=object)) for scene in scenes]
         if sum(counts) > MAX_WINDOWS:
             raise SourceError(f"there would be {sum(counts):,} windows; the limit is {MAX_WINDOWS:,}")
@@ -176,7 +190,9 @@ class TileSource(ItemSource):
         self._random = random
         self._bands = bands
         self._first_ids = offsets_of(counts)
-        self.classes = classes
+        self.is_planar = scenes[0].image.layout.is_planar and len(bands or ()) != 1
+        self.classes = classes or (colors.names if colors else ())
+        self._colors = colors and colors.numbered_as(self.classes)
         self.kinds = {"file": "data", "file_size": "data", "window": "data"}
         if scenes[0].mask:
             self.kinds["mask"] = "mask"
@@ -202,12 +218,12 @@ class TileSource(ItemSource):
                 "window": np.array(window),
             }
             if mask:
-                others["mask"] = _MaskWindow(mask, window)
+                others["mask"] = _MaskWindow(mask, window, self._colors)
             with blaming(sample):
                 pixels = image.pixels(window, self._bands)
             yield Item(pixels, others=others)
 
-    def _locate(self, sample: int) -> tuple[_Scene, int]:
+    def _locate(self, sample: int) -> tuple[Scene, int]:
         """Returns a sample's file, and its number among that file's windows."""
         index = int(self._first_ids.searchsorted(sample, "right")) - 1
         return self._scenes[index], sample - int(self._first_ids[index])
@@ -232,7 +248,7 @@ class TileSource(ItemSource):
 
 def find_scenes(
     file_root: str, mask_root: str | None, image_suffix: str, mask_suffix: str, subset: str | None
-) -> list[_Scene]:
+) -> list[Scene]:
     """Opens one TIFF and its mask, or those in two folders. The arguments are those of `readers.tiles`.
 
     Raises:
@@ -258,12 +274,12 @@ def _is_tiff(path: str) -> bool:
     return without_secrets(path).partition("?")[0].lower().endswith(_SUFFIXES)
 
 
-def _scene(key: str, image_path: str, mask_path: str | None) -> _Scene:
+def _scene(key: str, image_path: str, mask_path: str | None) -> Scene:
     image = TiffFile(image_path)
     if not mask_path:
-        return _Scene(key, image, None)
+        return Scene(key, image, None)
     mask = TiffFile(mask_path)
     check_size(image.name, image.size, f"its mask {mask.name}", mask.size)
     if mask.layout.lossy:
         raise SourceError(f"{mask.name} has the lossy compression of a JPEG, which invents ids")
-    return _Scene(key, image, mask)
+    return Scene(key, image, mask)

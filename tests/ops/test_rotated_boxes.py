@@ -105,7 +105,9 @@ def test_boxes_cover_their_objects_and_little_else(graph):
     items = [{"image": painted(BOXES[0]), "boxes": BOXES[:1]}] * 12
 
     def outputs():
-        x = graph(fn.readers.dataset(items, fields={"image": "image", "boxes": "boxes"}, box_format="cxcywhr")[0])
+        x = graph(
+            fn.readers.dataset(items, fields={"image": "image", "boxes": "boxes"}, box_format="cxcywhr")[0]
+        )
         return x, fn.boxes(x, format="xyxyxyxy")
 
     images, boxes = batch = first_batch(outputs)
@@ -115,7 +117,7 @@ def test_boxes_cover_their_objects_and_little_else(graph):
         points = np.argwhere(image[..., 0] > 127)[:, ::-1] + 0.5
         for point in points[::7].tolist():
             assert max(cv2.pointPolygonTest(polygon, point, True) for polygon in polygons) > -2
-        assert sum(map(cv2.contourArea, polygons)) < 2.1 * len(points) + 40 * len(polygons)
+        assert sum(map(cv2.contourArea, polygons)) <= 2.1 * len(points) + 40 * len(polygons)
     alone = [one[1][0] for one in built(outputs, batch_size=1).batches()]
     assert all(map(np.array_equal, alone, batch[1]))
 
@@ -159,7 +161,7 @@ def test_filter_boxes_measures_the_boxs_own_sides():
     [
         (BOXES, {}, "rotated boxes their `box_format`"),
         (BOXES[:, :4], {"box_format": "cxcywhr"}, r"\(objects, 5\)"),
-        (-BOXES, {"box_format": "cxcywhr"}, "negative"),
+        (BOXES * [1, 1, -1, 1, 1], {"box_format": "cxcywhr"}, "negative"),
         (BOXES * np.nan, {"box_format": "cxcywhr"}, "not finite"),
         (corners(BOXES)[:, [0, 1, 3, 2]], {"box_format": "xyxyxyxy"}, "sides that cross"),
         (BOXES / [120, 80, 120, 80, 1], {"box_format": "cxcywhr"}, "fractions"),

@@ -125,6 +125,15 @@ def test_windows_stitch_to_their_files_and_masks(tmp_path):
         assert_array_equal(canvases[name], np.dstack([SCENE, MASK])[part])
 
 
+def test_a_mask_in_colour(tmp_path):
+    palette = pictures(1, 5)[0, 0]
+    path, mask = write(tmp_path / "a.tif", **TILED), write(tmp_path / "mask.tif", palette[MASK])
+    found = rows(tiles_of(path, mask_root=mask, color_map=palette.tolist()))
+    assert_cut_from(MASK, [(row[4], row[1]) for row in found])
+    with pytest.raises(DataError, match="color_map"):
+        tiles_of(path, mask_root=mask)
+
+
 def test_only_the_tiles_under_a_window_are_read(tmp_path, monkeypatch):
     path = write(tmp_path / "a.tif", **TILED, compression="zlib")
     mask = write(tmp_path / "mask.tif", MASK)

@@ -16,6 +16,7 @@ from rocal_py.sources.array_files import ArrayFileSource, TiffParser
 from rocal_py.sources.arrays import ArraySource
 from rocal_py.sources.cifar import open_cifar
 from rocal_py.sources.classes import class_names
+from rocal_py.sources.color_maps import read_color_map
 from rocal_py.sources.datasets import DatasetSource
 from rocal_py.sources.external import ExternalSource
 from rocal_py.sources.files import FileSource, ListedSource
@@ -114,13 +115,15 @@ def tiles(
     normalized: bool | None = None,
     image_suffix: str = "",
     mask_suffix: str = "",
+    color_map: Any = None,
     classes: Classes = None,
     subset: Subset = None,
 ) -> TileSource:
     """Reads windows of `size` from a TIFF file or a folder of them, which may be too large for memory.
 
     Only the tiles or strips under a window are read. `bands` is as in `readers.tiff`. `mask_root` is a mask
-    TIFF of the same size, or a folder of them, which are matched as in `readers.paired`.
+    TIFF of the same size, or a folder of them, which are matched and take a `color_map` as in
+    `readers.paired`.
 
     Windows lie on a grid, `stride` pixels apart: by default their own size. `edges` says what becomes of one
     that would stick out: `shift` moves it inwards, `drop` leaves it out, and `clip` makes it smaller. With
@@ -135,9 +138,10 @@ def tiles(
             "`windows_per_file` needs `position: random`; on a grid, `stride` sets their number"
         )
     scenes = find_scenes(file_root, mask_root, image_suffix, mask_suffix, subset)
+    colors = None if color_map is None else read_color_map(color_map)
     grid = Grid(size, stride or size, edges)
     return TileSource(
-        scenes, grid, position == "random", windows_per_file, bands, normalized, class_names(classes)
+        scenes, grid, position == "random", windows_per_file, bands, normalized, class_names(classes), colors
     )
 
 

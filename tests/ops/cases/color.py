@@ -115,6 +115,15 @@ CASES = [
         inputs=2,
         formats=GEOMETRY_FORMATS,
     ),
+    Case("as_bands", {}, lambda x: x, worst=0),
+    Case(
+        "rescale",
+        {"low": 50, "high": 200},
+        lambda x: np.interp(x, (50, 200), (0, 255)),
+        worst=0,
+        formats=FORMATS[:3],
+        skippable=False,
+    ),
     Case("log1p", {}, np.log1p, worst=0, formats=FORMATS[:3], skippable=False),
     Case("color_jitter", {name: [f, f] for name, f in JITTER.items()}, check=jittered_in_some_order),
     exact(
