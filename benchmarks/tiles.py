@@ -3,8 +3,8 @@
     python -m benchmarks.tiles [--side 20000] [--kinds rgb-deflate rgb-jpeg] [--folder PATH]
 
 tifffile has the file open already, reads and decodes the tiles under the same windows, and copies each window
-into a batch of the file's layout. Figures are CPU milliseconds a window, on one thread, with the files in the page cache: the median
-of alternating runs.
+into a batch of the file's layout. Figures are CPU milliseconds a window, on one thread, with the files in the
+page cache: the median of alternating runs.
 """
 
 import argparse

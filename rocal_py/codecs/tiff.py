@@ -160,7 +160,7 @@ def band_series(file: Any) -> list[Any]:
 def has_page_for_each_row(series: Any) -> bool:
     """Whether a series is (height, width, bands) as tifffile saves that with no options, noting the shape."""
     shape = series.shape
-    return series.kind == "shaped" and series.axes == "QYX" and shape[2] < min(*shape[:2], _FEW_BANDS)
+    return (series.kind, series.axes) == ("shaped", "QYX") and bool(shape[2] < min(*shape[:2], _FEW_BANDS))
 
 
 def _checked_series(file: Any, file_bytes: int) -> list[Any]:

@@ -99,7 +99,9 @@ class TiffWindows:
             if (page.keyframe.dtype, _segment_size(page.keyframe)) != (first.dtype, (rows, columns)):
                 raise DecodeError("the TIFF's pages differ in their type or in the size of their tiles")
             tables = np.array([page.dataoffsets, page.databytecounts], np.int64).reshape(2, planes, count)
-            self._planes += [_Plane(*table, _decoder(page)) for table in tables.swapaxes(0, 1)]
+            self._planes += [
+                _Plane(offsets, sizes, _decoder(page)) for offsets, sizes in zip(*tables, strict=True)
+            ]
 
     def read(
         self,
@@ -137,7 +139,7 @@ class TiffWindows:
                     window[index, y1 - top : y2 - top, x1 - left : x2 - left] = part[:, x1 - x : x2 - x]
         if self.is_planar:
             return window[..., 0].transpose(1, 2, 0)
-        return window[0].take(bands, axis=2) if bands else window[0]
+        return (window.take(bands, axis=3) if bands else window).squeeze(0)
 
     def _read_rows(
         self, file: ByteRanges, plane: _Plane, number: int, first: int, end: int, needs_little: bool

@@ -34,7 +34,9 @@ def pixel_primitives(function: Any, keywords: Keywords) -> PixelPrimitives:
     name = f"custom_{function.__name__}"
     return PixelPrimitives(
         Primitive(name, POINTWISE, cpu=CpuImplementation(kernel), gpu=gpu_kernel),
-        band_kernel and Primitive(f"{name}_bands", POINTWISE, cpu=CpuImplementation(band_kernel), gpu=None),
+        Primitive(f"{name}_bands", POINTWISE, cpu=CpuImplementation(band_kernel), gpu=None)
+        if band_kernel
+        else None,
     )
 
 

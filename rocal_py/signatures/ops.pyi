@@ -313,13 +313,18 @@ def jitter(
 
 def brightness(
     image: DataNode, /, *, brightness: Float | None = 1.0, brightness_shift: Float | None = 0.0,
-    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
+    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
-    """Brightens or darkens the image by a factor and an offset: `brightness * x + brightness_shift`."""
+    """Brightens or darkens the image by a factor and an offset: `brightness * x + brightness_shift`.
+
+    The offset is in 0–255 units, unless `units` is `stored`, or it is above 255 on a 16-bit image.
+    """
 
 def brightness_fixed(
-    image: DataNode, /, *, brightness: Float = 1.0, brightness_shift: Float = 0.0, p: Float = 1.0,
+    image: DataNode, /, *, brightness: Float = 1.0, brightness_shift: Float = 0.0,
+    units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
     output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
@@ -327,12 +332,14 @@ def brightness_fixed(
 
 def contrast(
     image: DataNode, /, *, contrast: Float | None = 1.0, contrast_center: Float | None = 128.0,
-    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
+    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
     """Raises or lowers the contrast, by scaling each value's distance from the level `contrast_center`.
 
     The result is `(x - contrast_center) * contrast + contrast_center`, so a `contrast` of 1 changes nothing.
+    The centre's `units` are as in `brightness`.
     """
 
 def exposure(
@@ -414,6 +421,15 @@ def blend(
     if they carry boxes or masks and were moved differently.
     """
 
+def as_bands(
+    image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Says that a fourth channel is a band, such as near infrared, so that no op takes it for alpha.
+
+    Only an 8-bit or 0–1 image needs this, and not one from `readers.tiff` or `readers.tiles`.
+    """
+
 def log1p(
     image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
@@ -434,6 +450,8 @@ def color_jitter(
     Each of the four that is given is applied by a random factor, in a random order. One number `a` draws the
     factor from `max(1 - a, 0)` to `1 + a`, and for `hue` a shift from `-a` to `a` of a full turn. A pair
     gives the range itself, with the lower end first. With no arguments they are 0.4, 0.4, 0.4 and 0.1.
+
+    An image of bands takes only `brightness` and `contrast`, which scales each band about its own mean.
     """
 
 def hsv_gain(
@@ -486,7 +504,7 @@ def autocontrast(
     image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """Stretches each colour channel so that it runs from 0 to 255. A channel of one value stays."""
+    """Stretches each colour or band so that it runs from 0 to 255. A channel of one value stays."""
 
 def equalize(
     image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
@@ -584,22 +602,27 @@ def pixelate(
 
 def gaussian_noise(
     image: DataNode, /, *, stddev: Float | None = 10.0, mean: Float = 0.0, per_channel: bool = True,
-    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
+    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
     """Adds normally distributed noise, whose `mean` and standard deviation `stddev` are in 0–255 units.
 
     If `per_channel` is off, a pixel's colours all get the same noise.
+
+    For a 16-bit image the `units` are as in `normalize`. An int16 or unbounded image takes its stored units,
+    and so does a normalised one if `units` is `stored`. On all of these, random arguments need `units`.
     """
 
 def shot_noise(
-    image: DataNode, /, *, factor: Float | None = 20.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    image: DataNode, /, *, factor: Float | None = 20.0, units: Literal['stored', 'byte'] | None = None,
+    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
     name: str | None = None
 ) -> DataNode:
     """Adds the noise of a sensor in low light: `factor * Poisson(x / factor)`.
 
-    `factor` is how many of the 255 levels one photon is worth, so a larger one gives more noise.
+    `factor` is how many of the 255 levels one photon is worth, so a larger one gives more noise. Its `units`
+    are as in `brightness`.
     """
 
 def snp_noise(
@@ -685,7 +708,7 @@ def grid_mask(
 
     A cell of the grid is `tile` pixels a side, and its square's side is `ratio` times that. The grid is
     turned `angle` degrees anticlockwise about the top left corner, and moved along its own axes by `shift_x`
-    and `shift_y` pixels, or at random. The image must be grey, RGB or RGBA.
+    and `shift_y` pixels, or at random.
     """
 
 def rand_augment(
@@ -780,6 +803,17 @@ def normalize(
 
     With no `mean`, `stddev` or `stats`, each image is normalised by its own mean and deviation over `axes`:
     all three by default, or the two of height and width to treat each channel alone.
+    """
+
+def rescale(
+    image: DataNode, /, *, low: float | Many[float] = (0.0,), high: float | Many[float], p: Float = 1.0,
+    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    name: str | None = None
+) -> DataNode:
+    """Maps the stored values from `low` to `high` onto float32 pixels from 0 to 1, and clips the others.
+
+    This is the window of a CT scan, or the range of a satellite's reflectances. Each end is one number, or
+    one for each channel. Every colour op takes the result, even if the input had no bounds.
     """
 
 def crop_mirror_normalize(
@@ -896,7 +930,7 @@ def filter_boxes(
     An object stays if both sides of its box are at least `min_size` pixels, if the longer is at most
     `max_aspect_ratio` times the shorter, if crops have left the share `min_visibility` of the box, and if
     `min_keypoints` of its keypoints are labelled. Crowds are dropped if `crowd` is off. `min_keypoints` is an
-    error if the reader gives no keypoints.
+    error if the reader gives no keypoints. A rotated box is measured along its own sides.
     """
 
 def mosaic(
@@ -955,7 +989,8 @@ def box_iou_matcher(
     """
 
 def boxes(
-    image: DataNode, /, *, format: Literal['xyxy', 'xywh', 'cxcywh'] | None = None,
+    image: DataNode, /, *,
+    format: Literal['xyxy', 'xywh', 'cxcywh', 'xyxyxyxy', 'cxcywhr', 'xywhr'] | None = None,
     normalized: bool | None = None, name: str | None = None
 ) -> DataNode:
     """Gives each image's boxes, as float32 (objects, 4): by default x1, y1, x2, y2 in pixels.
@@ -963,6 +998,10 @@ def boxes(
     The `format` `xywh` is the top left corner and the size, and `cxcywh` the centre and the size.
     `normalized` divides by the image's width and height. `readers.coco` changes the defaults with its `ltrb`
     and `ratio`.
+
+    Rotated boxes come by default as their reader has them. `xyxyxyxy` is four corners. `cxcywhr` is the
+    centre, the size and the degrees anticlockwise, and `xywhr` has the first corner in place of the centre.
+    The other formats give the upright boxes around them.
     """
 
 def crowd(

@@ -190,12 +190,13 @@ def voc(
 
 def yolo(
     file_root: Text, label_root: Text | None = None, dataset_file: Text | None = None,
-    classes: Many[Text] | None = None, masks: bool = False, flip_pairs: Any = None,
-    subset: Text | None = None, *, random_shuffle: bool = False, shard: bool | None = None,
-    shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
-    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
-    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
-    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+    classes: Many[Text] | None = None, masks: bool = False, rotated: bool | None = None,
+    flip_pairs: Any = None, subset: Text | None = None, *, random_shuffle: bool = False,
+    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
+    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
+    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
+    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key',
+    name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode, DataNode]:
     """Reads images that have a YOLO text file each, with their boxes.
 
@@ -203,6 +204,23 @@ def yolo(
     `dataset_file` is the data.yaml that names the classes and keypoints. With `masks`, lines that hold
     polygons are drawn as masks. `flip_pairs` lists the keypoints that trade places in a mirror, in place of
     the file's `flip_idx`.
+
+    With `rotated`, a line holds the four corners of a rotated box, as in YOLO OBB. Such a line could also be
+    a polygon, so a data set that has only those must say which they are.
+    """
+
+def dota(
+    file_root: Text, label_root: Text | None = None, classes: Many[Text] | None = None,
+    subset: Text | None = None, *, random_shuffle: bool = False, shard: bool | None = None,
+    shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+) -> tuple[DataNode, DataNode, DataNode]:
+    """Reads images that have a text file in DOTA's format each, with their rotated boxes as four corners.
+
+    The text files are in `label_root`: by default `file_root`, with its last `images` replaced by `labelTxt`.
+    The classes are DOTA's own unless the files name others. Difficult objects have the `crowd` flag.
     """
 
 def paired(
@@ -275,11 +293,39 @@ def tiff(
     `bands` lists the bands to keep, in the order wanted, counting from 0.
     """
 
+def tiles(
+    file_root: Text, size: int | Many[int], mask_root: Text | None = None,
+    stride: int | Many[int] | None = None, edges: Literal['shift', 'drop', 'clip'] = 'shift',
+    position: Literal['grid', 'random'] = 'grid', windows_per_file: int | None = None,
+    bands: Many[int] | None = None, normalized: bool | None = None, image_suffix: Text = '',
+    mask_suffix: Text = '', color_map: Any = None, classes: Many[Text] | None = None,
+    subset: Text | None = None, *, random_shuffle: bool = False, shard: bool | None = None,
+    shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    split_by: Literal['key', 'position'] = 'key', name: str | Sequence[str] | None = None
+) -> tuple[DataNode, DataNode]:
+    """Reads windows of `size` from a TIFF file or a folder of them, which may be too large for memory.
+
+    Only the tiles or strips under a window are read. `bands` is as in `readers.tiff`. `mask_root` is a mask
+    TIFF of the same size, or a folder of them, which are matched and take a `color_map` as in
+    `readers.paired`.
+
+    Windows lie on a grid, `stride` pixels apart: by default their own size. `edges` says what becomes of one
+    that would stick out: `shift` moves it inwards, `drop` leaves it out, and `clip` makes it smaller. With
+    the `position` `random` they lie anywhere inside the file, anew in each epoch. A file then gives
+    `windows_per_file`, or else as many as its grid has.
+
+    The field `file` is a window's file, `file_size` that file's height and width, and `window` the window's
+    left, top, right and bottom in it. A `split` divides the files, and not the windows.
+    """
+
 def dataset(
     dataset: Any = None, keys: Text | Many[Text] | None = None, classes: Many[Text] | None = None,
     output_type: types.ColorFormat | str = types.ColorFormat.RGB, layout: types.Layout | str | None = None,
     size: int | Many[int] | None = None, normalized: bool | None = None, thread_safe: bool = False,
-    fields: Any = None, box_format: Literal['xyxy', 'xywh', 'cxcywh'] | None = None,
+    fields: Any = None,
+    box_format: Literal['xyxy', 'xywh', 'cxcywh', 'xyxyxyxy', 'cxcywhr', 'xywhr'] | None = None,
     normalized_boxes: bool | None = None, flip_pairs: Any = None, *, random_shuffle: bool = False,
     shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
     stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
@@ -299,7 +345,8 @@ def dataset(
     Items are fetched one at a time, unless the data set is `thread_safe`.
 
     Boxes are `xyxy` in pixels, unless `box_format` or `normalized_boxes` says otherwise, and come out as they
-    went in. `flip_pairs` lists the keypoints that trade places in a mirror, as in `[[1, 2], [3, 4]]`.
+    went in. The formats are those of `boxes`, rotated ones too.
+    `flip_pairs` lists the keypoints that trade places in a mirror, as in `[[1, 2], [3, 4]]`.
 
     With no `dataset`, the pipeline is a transform to call, and the other arguments describe what it is given.
     """

@@ -81,7 +81,7 @@ class ItemSource(PixelSource):
     spatial_label_hint = ""
     """For messages, why the labels seem to be boxes, masks or points, such as their key; or else empty."""
     is_planar = False
-    """Whether the arrays usually lie in memory a channel after another, so that kernels should read them so."""
+    """Whether the arrays usually lie in memory a channel after another. Kernels then read them so."""
     kinds: Kinds = {}  # noqa: RUF012
     """The kind of each field that an item has besides its image and its label."""
 

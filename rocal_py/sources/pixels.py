@@ -52,7 +52,8 @@ class PixelAddresses(NamedTuple):
             DecodeError: An array is not what the plan expects.
         """
         if planar:
-            owner = [np.require(image.transpose(2, 0, 1), None, "CA").transpose(1, 2, 0) for image in images]
+            planes = (np.require(image.transpose(2, 0, 1), requirements=("C", "A")) for image in images)
+            owner = [image.transpose(1, 2, 0) for image in planes]
         else:
             owner = [np.require(image, requirements=("C", "A")) for image in images]
         rows = np.array([(image.ctypes.data, *image.shape[:2]) for image in owner], np.int64)
@@ -60,6 +61,7 @@ class PixelAddresses(NamedTuple):
         sides: tuple[Any, Any] = size or (height, width)
         for image, fits in zip(owner, (height == sides[0]) & (width == sides[1]), strict=True):
             check_pixels(image, dtype, channels, fits)
+        strides: tuple[Any, Any, Any]
         strides = (sides[1], 1, sides[0] * sides[1]) if planar else (sides[1] * channels, channels, 1)
         return cls(address, *sides, *strides, owner)
 
