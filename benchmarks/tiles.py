@@ -8,6 +8,7 @@ page cache: the median of alternating runs.
 """
 
 import argparse
+import functools
 import itertools
 import statistics
 import tempfile
@@ -113,11 +114,16 @@ def compare(small: Path, huge: Path, position: str, runs: int) -> list[float]:
             batches.append(windows)
         loaders = [pipeline(path, position).loader() for path in (small, huge)]
         jobs: list[Callable[[], Any]] = [
-            *(loader.__iter__ for loader in loaders),
+            *(functools.partial(_first_epoch, loader) for loader in loaders),
             lambda: (read_with_tifffile(file, windows) for windows in batches),
         ]
         seconds = [[_cpu_seconds(job) for job in jobs] for _ in range(runs + 1)][1:]
     return [statistics.median(column) / WINDOWS * 1000 for column in zip(*seconds, strict=True)]
+
+
+def _first_epoch(loader: Any) -> Any:
+    loader.sampler.set_epoch(0)  # whose windows tifffile reads too
+    return loader
 
 
 def _cpu_seconds(batches: Callable[[], Any]) -> float:

@@ -330,5 +330,5 @@ def as_tensor(array: Any, pad: float = 0, *, offset: Any = 0, size: Any = None) 
     address = array.ctypes.data + dot(first, whole.strides)
     descriptor = _Descriptor(1, (np.record, TENSOR))
     descriptor.array = array
-    descriptor[0] = (*whole.shape, *strides, (*first, *extent), address, 0, pad)
+    descriptor[0] = (*whole.shape, *strides, (*first, *extent), address, 0, pad, 0)
     return descriptor[0]

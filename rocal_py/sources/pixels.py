@@ -61,9 +61,9 @@ class PixelAddresses(NamedTuple):
         sides: tuple[Any, Any] = size or (height, width)
         for image, fits in zip(owner, (height == sides[0]) & (width == sides[1]), strict=True):
             check_pixels(image, dtype, channels, fits)
-        strides: tuple[Any, Any, Any]
-        strides = (sides[1], 1, sides[0] * sides[1]) if planar else (sides[1] * channels, channels, 1)
-        return cls(address, *sides, *strides, owner)
+        if planar:
+            return cls(address, *sides, sides[1], 1, sides[0] * sides[1], owner)
+        return cls(address, *sides, sides[1] * channels, channels, 1, owner)
 
 
 class PixelSource(Source):
