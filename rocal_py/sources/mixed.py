@@ -106,6 +106,7 @@ class MixedSource(JoinedFiles):
             if all(one.keypoint_names for one in stated):
                 check_alike("has the keypoints", [one.keypoint_names for one in stated])
         areas = [np.full(len(one.boxes), np.nan) if one.areas is None else one.areas for one in tables]
+        corners = [table.corners for table in tables if table.corners is not None]  # all or none, by format
         objects = Objects(
             offsets_of(np.concatenate([table.counts for table in tables])),
             np.concatenate([table.boxes for table in tables]),
@@ -114,6 +115,7 @@ class MixedSource(JoinedFiles):
             np.concatenate(points) if has_points else None,
             tables[0].fractional,
             np.concatenate(areas, dtype=np.float32),
+            np.concatenate(corners) if corners else None,
         )
         return replace(
             joined,
@@ -137,7 +139,9 @@ class MixedSource(JoinedFiles):
         keypoints = None if table.keypoints is None else table.keypoints.copy()
         if keypoints is not None:
             keypoints[..., :2] *= scale[:, None]
-        return replace(table, boxes=table.boxes * np.tile(scale, 2), keypoints=keypoints, fractional=False)
+        boxes = table.boxes * np.tile(scale, 2)
+        corners = None if table.corners is None else table.corners * scale[:, None]
+        return replace(table, boxes=boxes, keypoints=keypoints, corners=corners, fractional=False)
 
     def _keypoint_flips(self, stated: Sequence[Annotations], objects: Objects) -> Integers:
         """Returns each merged class's pairing of keypoints, where all parts that have the class agree."""

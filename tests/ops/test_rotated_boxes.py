@@ -226,6 +226,21 @@ def test_dota(tmp_path, text):
     assert (labels, crowd, len(pipe.classes)) == ([6, 0], [True, False], 15)
 
 
+def test_mixed_readers_keep_boxes_rotated(tmp_path):
+    obb = data_set(tmp_path / "obb", "labels", lines(corners(BOXES) / [120, 80], "0 {}\n"))
+    dota = data_set(tmp_path / "dota", "labelTxt", lines(corners(BOXES), "{} ship\n"))
+
+    def graph():
+        parts = [
+            {"op": "readers.yolo", "file_root": obb, "rotated": True, "classes": ["ship"]},
+            {"op": "readers.dota", "file_root": dota},
+        ]
+        x = fn.decoders.image(fn.readers.mix(parts)[0])
+        return x, fn.boxes(x, format="cxcywhr")
+
+    assert_allclose(first_batch(graph)[1], [BOXES, BOXES], atol=1e-3)
+
+
 def test_dota_with_other_classes_is_numbered_as_its_training_split(tmp_path):
     square = "1 1 9 1 9 9 1 9"
     data_set(tmp_path / "train", "labelTxt", f"{square} ant 0\n{square} stag beetle 0")
