@@ -113,11 +113,7 @@ class _Writer:
         if node.inputs:
             written["input"] = _one_or_list(node.inputs)
         for name, value in node.given.items():
-            if (
-                node.op.role == "reader"
-                and not isinstance(value, str | int | float | tuple | list | None)
-                and name not in ("fields", "label_values")
-            ):
+            if node.op.role == "reader" and _is_data(name, value):
                 value = Missing(name)  # the data itself: the caller gives it again
             with located(f"{node.where} `{name}`"):
                 written[name] = self.value(value)
@@ -154,6 +150,14 @@ class _Writer:
                 f"cannot be written to a pipeline file, which holds no code or objects: {value!r}"
             )
         return getattr(value, "__qualname__", type(value).__qualname__)
+
+
+def _is_data(argument: str, value: Any) -> bool:
+    """Whether a reader's argument is the user's own objects. A list of paths is not."""
+    if argument == "dataset" and isinstance(value, list | tuple) and value:
+        return not isinstance(value[0], str) and _is_data(argument, value[0])
+    is_plain = isinstance(value, str | int | float | tuple | list | None)
+    return not is_plain and argument not in ("fields", "label_values")
 
 
 def _is_named(accessor: Node) -> bool:

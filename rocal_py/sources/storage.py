@@ -7,6 +7,7 @@ import contextlib
 import errno
 import glob
 import io
+import mmap
 import os
 import re
 import time
@@ -126,6 +127,14 @@ def read_file(path: str, start: int = 0, size: int | None = None) -> bytes:
         )
     except OSError as error:
         raise read_error(path, error) from error
+
+
+def view_file(path: str, start: int, size: int) -> bytes | memoryview:
+    """Returns what `read_file` does. A local file is mapped, so only the bytes that are used are read."""
+    if is_url(path):
+        return read_file(path, start, size)
+    with wrap_read_errors(path), open(path, "rb", buffering=0) as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[start : start + size]
 
 
 def read_image_file(path: str) -> bytes:

@@ -56,7 +56,7 @@ def test_a_larger_image_follows_resizing_warps_and_padding():
 
     def outputs(image):
         image = fn.rotate(fn.random_resized_crop(image, size=16, random_area=(0.5, 1)), angle=20)
-        image = fn.pad(fn.center_crop(fn.perspective(image, distortion=0.1), crop=8), left=1)
+        image = fn.pad(fn.center_crop(fn.perspective(image, distortion_scale=0.1), crop=8), left=1)
         return {"small": image, "large": image.fields.large}
 
     fields = {"image": "image", "large": "image"}

@@ -6,7 +6,7 @@ import torch
 import rocal_py as rp
 from rocal_py.engine.batch import on_host
 from rocal_py.errors import GraphError
-from rocal_py.samples.layouts import sample_shards, sample_voc
+from rocal_py.samples.layouts import sample_pairs, sample_shards, sample_voc
 from tests.gpu.comparing import assert_alike, assert_all_on_gpu, grey_level, needs_gpu
 from tests.helpers import ROOT, fingerprint
 from tests.ops.harness import pictures
@@ -21,6 +21,8 @@ def load(recipe, shared_data, **settings):
         data = {"data": rp.sample_data(), "annotations": rp.sample_annotations()}
     elif recipe.startswith("voc"):
         data = {"data": sample_voc()}
+    elif recipe == "super_resolution":
+        data = dict(zip(("data", "targets"), sample_pairs(), strict=True))
     elif recipe == "clip":
         data = {"data": sample_shards()}
     elif recipe.startswith("cifar"):
