@@ -66,7 +66,7 @@ def _sample_set_vars(reader: "Node") -> dict[str, str]:
     """
     from rocal_py.graph.nodes import Missing
     from rocal_py.samples import sample_annotations, sample_data, sample_masks
-    from rocal_py.samples.layouts import sample_arrays, sample_shards, sample_voc
+    from rocal_py.samples.layouts import sample_arrays, sample_pairs, sample_shards, sample_voc
 
     path_getters = {
         "readers.file": {"file_root": sample_data},
@@ -76,6 +76,8 @@ def _sample_set_vars(reader: "Node") -> dict[str, str]:
         "readers.webdataset": {"path": sample_shards},
         "readers.array": {"images": lambda: sample_arrays()[0], "labels": lambda: sample_arrays()[1]},
     }.get(reader.op.name, {})
+    if reader.op.name == "readers.paired" and "mask_root" not in reader.given:
+        path_getters = {"file_root": lambda: sample_pairs()[0], "fields": lambda: sample_pairs()[1]}
     missing = {
         name: value for name, value in reader.given.items() if isinstance(value, Missing) and not value.text
     }

@@ -181,6 +181,10 @@ class Builder:
 
 def parse_argument(op: Op, name: str, value: Any) -> Any:
     """Returns an argument's value, checked and converted. Only a reader may wait for a missing var."""
+    for item in value.values() if isinstance(value, dict) else ():
+        if isinstance(item, Missing):
+            value = item._replace(mapping=value)
+            break
     if isinstance(value, Missing):
         if op.role != "reader":
             raise value.error()

@@ -36,6 +36,8 @@ class Missing(NamedTuple):
     name: str
     text: str = ""
     """The text that it is part of, such as `$data/train`."""
+    mapping: Mapping[str, Any] | None = None
+    """The argument that it is a value in, such as `{depth: $depth}`."""
 
     def error(self) -> GraphError:
         """Returns the error that asks for the var."""

@@ -122,6 +122,8 @@ class _Writer:
     def value(self, value: Any) -> Any:
         """Returns an argument as plain data. A missing var is added to `variables`."""
         match value:
+            case Missing(mapping=dict() as mapping):
+                return self.value(mapping)
             case Missing(name):
                 self.variables[name] = None
                 return value.text or f"${name}"

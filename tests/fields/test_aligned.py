@@ -83,7 +83,11 @@ def test_partners_that_do_not_fit_are_named(tmp_path):
     assert batch.info.ids.tolist() == [0, 3]
     assert_array_equal(batch.high[1], Image.open(high / "3.jpg"))
     with pytest.raises(SourceError, match="make the smaller one the image"):
-        paired(write(tmp_path, "large", [enlarged(image, 2) for image in SMALL]), {"low": low}, lambda image: {"images": image})
+        paired(
+            write(tmp_path, "large", [enlarged(image, 2) for image in SMALL]),
+            {"low": low},
+            lambda image: {"images": image},
+        )
 
 
 @pytest.mark.parametrize("executor", ["threads", "processes"])
@@ -158,3 +162,13 @@ def test_moved_flow_still_leads_from_the_first_frame_to_the_second(move):
     for channel in range(2):
         warped = ndimage.map_coordinates(second[..., channel], places, order=1)
         assert_allclose(warped, first[*middle, channel], atol=1e-3)
+
+
+def test_the_recipe_needs_no_data_to_be_copied_or_applied(tmp_path):
+    rp.load("super_resolution", size=8).to_yaml(tmp_path / "copy.yaml")
+    folders = {"data": write(tmp_path, "low", SMALL), "targets": write(tmp_path, "high", SMALL)}
+    assert rp.load(tmp_path / "copy.yaml", **folders).peek(1).targets.shape == (1, 3, 8, 8)
+    out = rp.load("super_resolution", size=8)(
+        image=SMALL[0], target=enlarged(SMALL[0], 2), fields={"target": "image"}, outputs=True
+    )
+    assert_array_equal(out["targets"][:, ::2, ::2], out["images"])
