@@ -52,9 +52,13 @@ def main(
         pipes[name] = pipe = rp.load(recipe, config="gpu", seed=0, num_threads=threads, **data, **settings)
         pipe.peek(1024)  # compiles the kernels
         torch.cuda.reset_peak_memory_stats()
+        held = torch.cuda.memory_allocated()  # by the rows before
         first_epoch = images_per_second(pipe)
         first_epochs = first_epochs or {f"{name}, first epoch": first_epoch}
-        print(f"{name}: up to {torch.cuda.max_memory_allocated() / 1e9:.1f} GB of GPU memory")
+        used = (torch.cuda.max_memory_allocated() - held) / 1e9
+        print(
+            f"{name}: {first_epoch:,.0f} images a second in its first epoch, in {used:.1f} GB of GPU memory"
+        )
     results = [
         {name: images_per_second(pipe) for name, pipe in pipes.items()} | peers.rates() for _ in range(rounds)
     ]

@@ -132,7 +132,7 @@ def check_masks(open_loader: OpenLoader, work: Work) -> str:
     ids = np.asarray(_draw_mask(_PROBE_SIZE))
     picture = Image.fromarray(np.where(ids == IGNORED, 255, 30 * ids).astype(np.uint8)).convert("RGB")
     agreeing, padded = [], []
-    for images, masks in open_loader(_probe(work, picture)):
+    for images, *_, masks in open_loader(_probe(work, picture)):
         require(masks.dtype == torch.int64, f"masks are {masks.dtype}")
         grey, known = grey_levels(images[:, :, ::5, ::5])[:, 0], masks[:, ::5, ::5] != IGNORED
         agreeing.append(((grey - 30 * masks[:, ::5, ::5]).abs() < 15)[known].float().mean())

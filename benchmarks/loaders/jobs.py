@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchmarks.loaders import annotated, captions, traces
+from benchmarks.loaders import annotated, captions, pairs, traces
 from benchmarks.loaders.checks import check_centre_crops, check_random_crops
 from benchmarks.loaders.work import OpenLoader, Work
 
@@ -110,6 +110,22 @@ JOBS = {
         annotated.check_masks,
         batch_size=16,
         sides=(480,),
+        labelled=False,
+    ),
+    "own_dataset": Job(
+        "voc_segmentation's steps, on a torch Dataset of paths, with a mask, boxes and their labels",
+        annotated.check_masks,
+        peers=("albumentations",),
+        batch_size=16,
+        sides=(480,),
+        labelled=False,
+    ),
+    "super_resolution": Job(
+        "from pairs of PNGs of 120 and 480: aligned crops of 48 and 192, flip, quarter turns",
+        pairs.check_pairs,
+        peers=("albumentations",),
+        batch_size=16,
+        sides=(pairs.CROP,),
         labelled=False,
     ),
 }

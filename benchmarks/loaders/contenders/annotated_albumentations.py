@@ -14,7 +14,10 @@ from albumentations.pytorch import ToTensorV2
 from PIL import Image
 
 from benchmarks.loaders.annotated import IGNORED, MIRRORED, keypoints_in
-from benchmarks.loaders.contenders.annotated_dataloader import Boxed, box_loader, mask_loader
+from benchmarks.loaders.contenders.annotated_dataloader import Boxed, box_loader, mask_loader, stack_masks
+from benchmarks.loaders.contenders.dataloader import stack_normalised, torch_loader
+from benchmarks.loaders.own_dataset import Scenes
+from benchmarks.loaders.work import Loader, Work
 
 _BOXES = alb.BboxParams("pascal_voc", check_each_transform=False)
 _NEUTRAL = {"brightness": 0, "contrast": 0, "saturation": 0, "hue": 0}
@@ -32,6 +35,9 @@ _SEGMENTATION = alb.Compose(
         alb.HorizontalFlip(),
         ToTensorV2(),
     ]
+)
+_SCENES = alb.Compose(
+    _SEGMENTATION.transforms, alb.BboxParams("pascal_voc", ["labels"], check_each_transform=False)
 )
 
 
@@ -127,7 +133,27 @@ def _segmentation(path: str, mask: str) -> tuple[torch.Tensor, torch.Tensor]:
     return done["image"], done["mask"]
 
 
+def _own_dataset(work: Work) -> Loader:
+    def collate(items: list[dict]) -> tuple:
+        done = [
+            _SCENES(
+                image=_read(item["image"]),
+                mask=np.asarray(Image.open(item["mask"])),
+                bboxes=item["boxes"],
+                labels=item["labels"],
+            )
+            for item in items
+        ]
+        images, *objects, masks = (
+            [each[key] for each in done] for key in ("image", "bboxes", "labels", "mask")
+        )
+        return stack_normalised(images), *objects, stack_masks(masks)
+
+    return torch_loader(work, Scenes(work), collate)
+
+
 LOADERS = {
+    "own_dataset": _own_dataset,
     "coco_ssd": lambda work: box_loader(work, _ssd),
     "coco_yolo": lambda work: box_loader(work, _yolo),
     "coco_pose": lambda work: box_loader(work, _pose),

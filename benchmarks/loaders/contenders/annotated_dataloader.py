@@ -1,7 +1,7 @@
 """torch's DataLoader for pictures with boxes or masks."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,9 +44,13 @@ def mask_loader(work: Work, load: Callable[[str, str], tuple[torch.Tensor, torch
 
     def collate(chosen: list[tuple[str, str]]) -> Any:
         images, masks = zip(*(load(*sample) for sample in chosen), strict=True)
-        batch = shared_batch(masks, torch.int64)
-        for slot, mask in zip(batch, masks, strict=True):
-            slot.copy_(mask)
-        return stack_normalised(images), batch
+        return stack_normalised(images), stack_masks(masks)
 
     return torch_loader(work, samples, collate)
+
+
+def stack_masks(masks: Sequence[torch.Tensor]) -> torch.Tensor:
+    batch = shared_batch(masks, torch.int64)
+    for slot, mask in zip(batch, masks, strict=True):
+        slot.copy_(mask)
+    return batch

@@ -11,6 +11,7 @@ from albumentations.pytorch import ToTensorV2
 from benchmarks.loaders import jobs
 from benchmarks.loaders.contenders.annotated_albumentations import LOADERS
 from benchmarks.loaders.contenders.dataloader import folder_loader, shared_batch, torch_loader
+from benchmarks.loaders.contenders.paired_opencv import pair_loader
 from benchmarks.loaders.data import read_arrays
 from benchmarks.loaders.work import CIFAR_FILL, CIFAR_MEAN, CIFAR_STD, Loader, Work
 
@@ -108,7 +109,7 @@ def _from_files(work: Work) -> Loader:
     return folder_loader(work, load)
 
 
-JOBS = dict.fromkeys(_VIEWS, _from_files) | {"cifar10": _cifar10} | LOADERS
+JOBS = dict.fromkeys(_VIEWS, _from_files) | {"cifar10": _cifar10, "super_resolution": pair_loader} | LOADERS
 
 
 def open_loader(work: Work) -> Loader:

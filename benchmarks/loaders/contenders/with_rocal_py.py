@@ -4,9 +4,11 @@ import os
 
 import rocal_py as rp
 from benchmarks.loaders import jobs
-from benchmarks.loaders.annotated import write_coco, write_voc
+from benchmarks.loaders.annotated import IGNORED, write_coco, write_voc
 from benchmarks.loaders.captions import Tokenizer, write_shards
 from benchmarks.loaders.data import read_arrays
+from benchmarks.loaders.own_dataset import Scenes
+from benchmarks.loaders.pairs import write_pairs
 from benchmarks.loaders.work import Loader, Work
 from rocal_py import fn
 
@@ -20,6 +22,8 @@ def _data(work: Work) -> dict[str, object]:
         return {"data": write_shards(work), "tokenizer": Tokenizer()}
     if work.job == "voc_segmentation":
         return {"data": str(write_voc(work))}
+    if work.job == "super_resolution":
+        return dict(zip(("data", "targets"), map(str, write_pairs(work)), strict=True))
     if work.job != "cifar10":
         return {"data": str(work.folder)}
     images, labels = read_arrays(work.folder)
@@ -43,9 +47,20 @@ def _wrapped(work: Work, **settings: object) -> rp.Pipeline:
     return pipe
 
 
+def _own_dataset(work: Work, **settings: object) -> rp.Pipeline:
+    fields = {name: name for name in ("image", "mask", "boxes", "labels")}
+    with rp.Pipeline(**settings) as pipe:
+        images, _ = fn.readers.dataset(Scenes(work), fields=fields, random_shuffle=True, thread_safe=True)
+        images = fn.flip(fn.resize(images, resize_shorter={"uniform": [260, 1040]}), horizontal=1, p=0.5)
+        images = fn.crop(images, crop=480, position="random", pad={"image": 0, "mask": IGNORED})
+        images = fn.normalize(images, stats="imagenet")
+        pipe.set_outputs(images, images.boxes, images.labels, images.mask)
+    return pipe
+
+
 def open_loader(work: Work, cache: str, executor: str) -> Loader:
     settings = {"batch_size": work.batch_size, "num_threads": work.threads, "seed": 0}
     settings |= {"cache": cache, "executor": executor}
-    if work.job == "wrapped":
-        return _wrapped(work, **settings).loader()
+    if build := {"wrapped": _wrapped, "own_dataset": _own_dataset}.get(work.job):
+        return build(work, **settings).loader()
     return rp.load(JOBS[work.job], **_data(work), **settings).loader()
