@@ -15,7 +15,7 @@ test: .venv/with-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Write docs/ops.md, its pictures, the JSON Schema and the type stubs again, after changing an op.
 reference: .venv/with-test

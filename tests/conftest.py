@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.op_coverage"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
@@ -30,25 +32,3 @@ def photos(tmp_path_factory):
     from tests.helpers import write_photos
 
     return write_photos(tmp_path_factory.mktemp("photos"))
-
-
-@pytest.fixture(scope="session", autouse=True)
-def ops_run():
-    """The names of the ops that have been lowered for at least one sample."""
-    from rocal_py.graph.lowering import Lowering
-
-    names, lower = set(), Lowering.lower
-
-    def recording(self, nodes):
-        nodes = list(nodes)
-        lower(self, nodes)
-        names.update(node.op.name for node in nodes if len(self.chunk.samples))
-        return self
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Lowering, "lower", recording)
-        yield names
-
-
-def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.name == "test_every_op_has_run")

@@ -130,23 +130,24 @@ def test_nothing_is_left_after_many_dropped_passes(photos):
         gc.collect()
         return psutil.Process().num_fds(), psutil.Process().memory_info().rss
 
-    (files, memory), (files_after, memory_after) = cycle(20), cycle(200)
-    assert files_after <= files
-    assert memory_after - memory < 20e6
+    files, memory = np.transpose([cycle(20), cycle(100), cycle(100)])
+    assert files[-1] <= files[0]
+    assert np.diff(memory).min() < 10e6  # a leak grows in both, and the allocator only now and then
 
 
 def test_ctrl_c_does_not_wait_for_a_stuck_read(photos):
     pipe, stuck = train(photos, cache="none"), threading.Event()
-    read = pipe.source.read
+    read, once = pipe.source.read, threading.Lock()
 
     def interrupt_and_hang(sample):
-        if sample == first:
+        if sample == first and once.acquire(blocking=False):  # the next epoch may be read ahead
             os.kill(os.getpid(), signal.SIGINT)
             stuck.wait(60)
         return read(sample)
 
     first = ids([pipe.peek()])[5]
     read_through(pipe, interrupt_and_hang)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
     start = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
         list(pipe.loader())

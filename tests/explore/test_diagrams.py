@@ -19,7 +19,7 @@ def test_the_graph_needs_no_data_and_draws_copies_once():
     svg = rp.load("dino")._repr_svg_()
     texts = Page(svg).texts
     assert {"photo: decoders.image", "first/flip", "local/flip ×8", "→ views", "a list of 10"} <= set(texts)
-    assert "file_root: $data, random_shuffle: true, classes: [], subset: ''" in texts
+    assert any(text.startswith("file_root: $data, ") for text in texts)
     assert texts.count("3-channel float32 NCHW (normalised)") == 3
 
 

@@ -10,7 +10,7 @@ from torchvision.transforms import v2
 
 from rocal_py import fn
 from rocal_py.errors import GraphError
-from rocal_py.lowering.image import Image
+from rocal_py.lowering.image import AS_MASK, Image
 from rocal_py.ops.declare import op
 from tests.ops.harness import pictures, pipeline, run
 
@@ -32,7 +32,7 @@ class Witness:
 
     def follow(self, move):
         self.moves.append(move)
-        return replace(self, mask=move.repeat(self.mask, True))
+        return replace(self, mask=move.repeat(self.mask, AS_MASK))
 
 
 MOVES = []

@@ -36,9 +36,7 @@ _SEGMENTATION = alb.Compose(
         ToTensorV2(),
     ]
 )
-_SCENES = alb.Compose(
-    _SEGMENTATION.transforms, alb.BboxParams("pascal_voc", ["labels"], check_each_transform=False)
-)
+_SCENES = alb.Compose(_SEGMENTATION.transforms, alb.BboxParams("pascal_voc", ["labels"]))
 
 
 def _read(path: str) -> np.ndarray:

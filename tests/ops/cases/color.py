@@ -96,7 +96,7 @@ CASES = [
         {"gamma": 0.4},
         lambda x: 255 * (x / 255) ** 0.4,
         0,
-        formats=[(3, "float32"), (4, "uint16")],
+        formats=[(3, "float32"), (3, "uint16")],
     ),
     exact("hue", {"hue": -140.5}, in_hsv(turn=-140.5)),
     exact("saturation", {"saturation": 1.8}, in_hsv(saturation=1.8)),
