@@ -26,3 +26,10 @@ MAX_KEYPOINTS = 4_096
 
 LARGE_FILE_BYTES = 2**25
 """A larger file is read alone, and only once its start has shown that it is an image."""
+
+MAX_AUDIO_VALUES = 2**28
+"""In one signal that is decoded or computed at once: 4.6 hours of one channel at 16 kHz."""
+MAX_AUDIO_BATCH_VALUES = 2**31
+"""In one padded batch of signals."""
+MIN_SAMPLE_RATE, MAX_SAMPLE_RATE = 100, 1_000_000
+MAX_FFT_SIZE = 2**14

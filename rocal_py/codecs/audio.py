@@ -1,0 +1,263 @@
+"""Reads the headers of audio files, and decodes windows of them, through soundfile.
+
+libsndfile is forgiving: it gives what there is of a file that is cut short, and it guesses the length of
+some. So a header is checked against its file here, and a window comes whole or not at all.
+"""
+
+import contextlib
+import functools
+import io
+import os
+import re
+import struct
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocal_py.errors import DecodeError
+from rocal_py.limits import MAX_AUDIO_VALUES, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from rocal_py.system.extras import requires_extra
+
+AudioFile = io.FileIO | io.BytesIO
+Frames = NDArray[np.int16] | NDArray[np.float32]
+"""Decoded audio, as (frames, channels). A frame is one sample of each channel."""
+
+_PRE_ROLL = 2**14
+"""Frames that a lossy decoder is given before a window, to refill its state after a seek."""
+_BLOCK_VALUES = 2**18
+_UNKNOWN_LENGTH = 2**63 - 1
+_STREAMED_SIZES = range(0x7F000000, 2**32)
+"""What programs that write to a pipe give as the size of a WAV or an AIFF file."""
+_MAX_TRAILER_BYTES = 2**12
+_MAX_FRAMES_PER_BYTE = 64
+"""Only silence packs more tightly, so a file that claims more must show its end before it is believed."""
+_SHORT_FRAMES = 2**20
+_MAX_OGG_PAGE_BYTES = 65_307
+_OGG_PAGE = struct.Struct("<5xBq12xB")  # flags, position, number of segments
+_OGG_LAST_PAGE = 4
+
+# These search libsndfile's log, which is the only place where it tells what it has passed over.
+_WRONG_SIZE = re.compile(r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.M)
+_STRAY_BYTES = re.compile(r"(?:Unknown chunk marker \((?!494433)\w+\)|Have 0 marker) at position (\d+)")
+_OGG_HOLE = "reports a hole"
+
+
+class AudioHeader(NamedTuple):
+    """What is known of an audio file before it is decoded."""
+
+    length: int
+    """In frames."""
+    rate: int
+    channels: int
+    format: str
+    subtype: str
+    """soundfile's name for the encoding, such as `PCM_16` or `VORBIS`."""
+    last_seek: int
+    """The last frame at which decoding can start."""
+
+    @property
+    def dtype(self) -> str:
+        """The type that it is decoded to. libsndfile copies 16 bits ten times faster than it converts them."""
+        return "int16" if self.subtype == "PCM_16" else "float32"
+
+    @property
+    def is_compressed(self) -> bool:
+        """Whether decoding costs more than reading."""
+        return self.format in ("FLAC", "OGG", "MP3")
+
+    @property
+    def seeks_exactly(self) -> bool:
+        """Whether a frame decodes to the same bits wherever decoding has started."""
+        return self.format != "MP3" and self.subtype != "OPUS"
+
+
+@functools.cache
+def sound_file_class() -> Any:
+    """Returns soundfile's class of files, made to read straight on. Raises if soundfile is not installed."""
+    with requires_extra("audio"):
+        import soundfile
+
+    class SoundFile(soundfile.SoundFile):  # type: ignore[misc]
+        """A file that seeks only when told to. soundfile would after each read, which fails at a FLAC's end."""
+
+        def seekable(self) -> bool:
+            return False
+
+    return SoundFile
+
+
+def read_header(file: AudioFile) -> AudioHeader:
+    """Returns a file's header, with its true length.
+
+    Raises:
+        DecodeError: The file is no audio, holds none, is cut short, or has a false length.
+    """
+    size = file.seek(0, os.SEEK_END)
+    with _opened(file) as sound:
+        length = sound.frames
+        header = AudioHeader(length, sound.samplerate, sound.channels, sound.format, sound.subtype, length)
+        if not header.is_compressed:
+            _check_chunk_sizes(sound.extra_info, size)
+        elif length == _UNKNOWN_LENGTH:
+            length = _frames_left(sound)
+        elif length > (_SHORT_FRAMES if header.format == "FLAC" else _MAX_FRAMES_PER_BYTE * size):
+            _check_end(sound, file, header)
+    if header.format == "MP3" and not _states_its_length(file, size):
+        length = _measure_mp3(file, length, size)
+    if not length:
+        raise DecodeError("it holds no samples")
+    if not MIN_SAMPLE_RATE <= header.rate <= MAX_SAMPLE_RATE:
+        raise DecodeError(
+            f"its sample rate is {header.rate:,} Hz; the limits are {MIN_SAMPLE_RATE} and {MAX_SAMPLE_RATE:,}"
+        )
+    last_seek = _last_ogg_seek(file, size, header) if header.format == "OGG" else length
+    return header._replace(length=length, last_seek=last_seek)
+
+
+def decode(file: AudioFile, header: AudioHeader, start: int, stop: int) -> Frames:
+    """Returns the frames from `start` up to `stop`, which lie within the header's length.
+
+    Raises:
+        DecodeError: The file is damaged there, or is not as long as its header says.
+    """
+    if (values := (stop - start) * header.channels) > MAX_AUDIO_VALUES:
+        raise DecodeError(f"{values:,} samples of it are wanted at once; the limit is {MAX_AUDIO_VALUES:,}")
+    frames: Frames = np.empty((stop - start, header.channels), header.dtype)
+    pre_roll = _PRE_ROLL * (header.format in ("OGG", "MP3"))
+    first = max(min(start, header.last_seek) - pre_roll, 0)
+    with _opened(file) as sound:
+        if (sound.samplerate, sound.channels) != (header.rate, header.channels):
+            raise DecodeError("it has changed while it was being read")
+        if first:
+            sound.seek(first)
+        _frames_left(sound, start - first)
+        if len(sound.read(out=frames)) < len(frames) or (pre_roll and _OGG_HOLE in sound.extra_info):
+            raise _cut_short_error(header)
+        if header.format == "FLAC" and stop == header.length:
+            _check_nothing_follows(file, header)
+        elif header.format == "FLAC" and header.length <= _SHORT_FRAMES:  # a longer one has been checked
+            _check_end(sound, file, header)
+    if header.subtype in ("FLOAT", "DOUBLE") and not np.isfinite(frames).all():
+        raise DecodeError("it holds samples that are infinite or not a number")
+    return frames
+
+
+@contextlib.contextmanager
+def _opened(file: AudioFile) -> Iterator[Any]:
+    """Gives a file as soundfile's, and turns libsndfile's errors into `DecodeError`."""
+    sound_file = sound_file_class()
+    file.seek(0)
+    try:
+        # With a descriptor libsndfile reads without the GIL. It closes that even if it refuses the file.
+        with sound_file(os.dup(file.fileno()) if isinstance(file, io.FileIO) else file) as sound:
+            yield sound
+    except RuntimeError as error:
+        raise DecodeError(_why_unreadable(file, getattr(error, "error_string", str(error)))) from None
+
+
+def _why_unreadable(file: AudioFile, reason: str) -> str:
+    if not (head := _bytes_at(file, 0, 8)):
+        return "it is empty"
+    if head[4:] == b"ftyp" or head[:2] in (b"\xff\xf1", b"\xff\xf9"):
+        return "it is AAC or MP4, which soundfile cannot decode; convert it to FLAC"
+    return f"it is damaged, or is no audio file (libsndfile: {reason.strip().rstrip('.')})"
+
+
+def _bytes_at(file: AudioFile, start: int, count: int) -> bytes:
+    file.seek(start)
+    return file.read(count)
+
+
+def _cut_short_error(header: AudioHeader) -> DecodeError:
+    return DecodeError(f"it is cut short or damaged: it lacks some of the {header.length:,} samples that it states")
+
+
+def _frames_left(sound: Any, most: int = MAX_AUDIO_VALUES + 1) -> int:
+    """Decodes up to so many frames, and returns how many there were."""
+    block = np.empty((min(most, _BLOCK_VALUES // sound.channels), sound.channels), np.float32)
+    count = 0
+    while count < most and (more := len(sound.read(out=block[: most - count]))):
+        count += more
+    if count > MAX_AUDIO_VALUES:
+        raise DecodeError(f"it does not state its length, which is past the limit of {MAX_AUDIO_VALUES:,} samples")
+    return count
+
+
+def _check_end(sound: Any, file: AudioFile, header: AudioHeader) -> None:
+    """Raises `DecodeError` unless the last frame is where the header says."""
+    try:
+        sound.seek(header.length - 1)
+        is_there = _frames_left(sound, 1)
+    except RuntimeError:
+        is_there = False
+    if not is_there:
+        raise _cut_short_error(header)
+    if header.format == "FLAC":
+        _check_nothing_follows(file, header)
+
+
+def _check_nothing_follows(file: AudioFile, header: AudioHeader) -> None:
+    """Raises `DecodeError` if a decoder that has reached the stated end has left much of the file unread."""
+    position = file.tell()
+    if file.seek(0, os.SEEK_END) - position > _MAX_TRAILER_BYTES:
+        raise DecodeError(f"it goes on past the {header.length:,} samples that it states")
+
+
+def _check_chunk_sizes(log: str, size: int) -> None:
+    """Raises `DecodeError` if an uncompressed file has fewer or far more bytes of samples than it states."""
+    for stated, found in _WRONG_SIZE.findall(log):
+        if int(stated) > int(found) and int(stated) not in _STREAMED_SIZES:
+            raise DecodeError(f"it is cut short: it states {int(stated):,} bytes, and has {int(found):,}")
+    if (stray := _STRAY_BYTES.search(log)) and (left := size - int(stray[1])) > _MAX_TRAILER_BYTES:
+        raise DecodeError(f"it goes on for {left:,} bytes past the length that it states")
+
+
+def _states_its_length(file: AudioFile, size: int) -> bool:
+    """Whether an MP3 starts with a Xing tag that counts its frames. Raises if the file is shorter than that."""
+    head = _bytes_at(file, 0, 10)
+    start = 10 + sum(byte << 7 * k for k, byte in enumerate(head[:5:-1])) if head.startswith(b"ID3") else 0
+    tag = re.search(rb"(?:Xing|Info)\0\0\0(.)(.{8})", _bytes_at(file, start, 64), re.DOTALL)
+    flags = tag[1][0] if tag else 0
+    if tag and flags & 3 == 3 and (stated := int.from_bytes(tag[2][4:])) > size:
+        raise DecodeError(f"it is cut short: it states {stated:,} bytes, and has {size:,}")
+    return bool(flags & 1)
+
+
+def _measure_mp3(file: AudioFile, guess: int, size: int) -> int:
+    """Returns the length of an MP3 that states none. libsndfile guesses one, and reads no further."""
+    for start in (max(guess - _PRE_ROLL, 0), 0):
+        with _opened(file) as sound:
+            sound.seek(start)
+            length = start + _frames_left(sound, min(guess - start, MAX_AUDIO_VALUES + 1))
+            if length == guess and size - file.tell() > _MAX_TRAILER_BYTES:
+                raise DecodeError(
+                    "it has a variable bit rate and states no length, so soundfile would drop its end; "
+                    "rewrite it with `ffmpeg -i FILE -c copy`"
+                )
+        if length > start:
+            return length
+    return 0
+
+
+def _last_ogg_seek(file: AudioFile, size: int, header: AudioHeader) -> int:
+    """Returns the frame at which an Ogg file's last page starts: a seek into Vorbis's lands beside its mark.
+
+    Raises:
+        DecodeError: The file lacks its last page.
+    """
+    tail = _bytes_at(file, max(size - 2 * _MAX_OGG_PAGE_BYTES, 0), 2 * _MAX_OGG_PAGE_BYTES)
+    previous, end = 0, len(tail)
+    has_last_page = False
+    while (start := tail.rfind(b"OggS\0", 0, end)) >= 0:
+        end = start
+        flags, position, segments = _OGG_PAGE.unpack(tail[start : start + _OGG_PAGE.size].ljust(_OGG_PAGE.size))
+        body = start + _OGG_PAGE.size + segments
+        if has_last_page and position >= 0:
+            previous = position
+            break
+        has_last_page |= bool(flags & _OGG_LAST_PAGE) and body + sum(tail[body - segments : body]) <= len(tail)
+    if not has_last_page:
+        raise DecodeError("it is cut short: its last page is missing")
+    return min(previous, header.length) if header.subtype == "VORBIS" else header.length
