@@ -57,6 +57,16 @@ class AudioHeader(NamedTuple):
     last_seek: int
     """The last frame at which decoding can start."""
 
+    def to_bytes(self) -> bytes:
+        """Returns the header as a cache holds it."""
+        return " ".join(map(str, self)).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "AudioHeader":
+        """Undoes `to_bytes`."""
+        length, rate, channels, format, subtype, last_seek = data.decode().split()
+        return cls(int(length), int(rate), int(channels), format, subtype, int(last_seek))
+
     @property
     def dtype(self) -> str:
         """The type that it is decoded to. libsndfile copies 16 bits ten times faster than it converts them."""
@@ -142,6 +152,13 @@ def decode(file: AudioFile, header: AudioHeader, start: int, stop: int) -> Frame
     if header.subtype in ("FLOAT", "DOUBLE") and not np.isfinite(frames).all():
         raise DecodeError("it holds samples that are infinite or not a number")
     return frames
+
+
+def write_audio(file: Any, frames: NDArray[Any], rate: int, format: str) -> None:
+    """Writes frames from -1 to 1 to a path or a file, in 16 bits. `format` is WAV or FLAC."""
+    channels = frames.shape[1] if frames.ndim > 1 else 1
+    with sound_file_class()(file, "w", rate, channels, "PCM_16", format=format) as sound:
+        sound.write(frames)
 
 
 @contextlib.contextmanager

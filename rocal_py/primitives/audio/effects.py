@@ -151,6 +151,8 @@ def reverberated(signal: Signal, response: Signal) -> Signal:
 
 def time_warped(signal: Signal, old: int, new: int) -> Signal:
     """Returns a spectrogram whose frame `old` has moved to `new`, with each side stretched evenly to fit."""
+    if old == new:
+        return signal
 
     def change(x: Values) -> None:
         last = signal.length - 1

@@ -13,7 +13,8 @@ _MELS_PER_LOG = 27 / np.log(6.4)
 class MelBank(NamedTuple):
     """What defines a filter bank, apart from the spectra that it is for."""
 
-    count: int  # type: ignore[assignment]
+    size: int
+    """The number of filters."""
     scale: Literal["slaney", "htk", "kaldi"]
     """Slaney's is linear below 1 kHz. Kaldi's is HTK's, with triangles that are straight in mels, not Hz."""
     normalize: bool
@@ -40,7 +41,7 @@ def filters_of(bank: MelBank, fft_size: int, rate: float) -> SparseFilters:
     """Returns a bank's filters for the spectra of a transform of this size."""
     is_slaney = bank.scale == "slaney"
     ends = _to_mels(np.array([bank.low, bank.high or rate / 2]), is_slaney)
-    edges = np.linspace(*ends, bank.count + 2)
+    edges = np.linspace(*ends, bank.size + 2)
     hertz = _to_hertz(edges, is_slaney)
     bins = np.arange(fft_size // 2 + 1) * rate / fft_size
     edges, bins = (edges, _to_mels(bins, False)) if bank.scale == "kaldi" else (hertz, bins)
