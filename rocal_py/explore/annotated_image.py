@@ -20,7 +20,6 @@ from rocal_py.pipeline import Pipeline
 from rocal_py.plan.format import Format
 from rocal_py.sources.base import Source
 from rocal_py.sources.fields import names_of_kind
-from rocal_py.types import Layout
 
 _BOXES_IN_PIXELS: dict[str, Any] = {"format": "xyxy", "normalized": False}
 
@@ -48,8 +47,14 @@ class AnnotatedImage:
     @property
     def size(self) -> tuple[int, int]:
         """The image's width and height."""
-        height, width = self.image.shape[1:] if self.format.layout is Layout.NCHW else self.image.shape[:2]
-        return width, height
+        return self.image.shape[self.format.axes.index("W")], self.image.shape[self.format.axes.index("H")]
+
+    def frames(self) -> list["AnnotatedImage"]:
+        """Returns each frame of a clip as an image. An image is its own only frame."""
+        if not self.format.frames:
+            return [self]
+        frames = np.moveaxis(self.image, self.format.axes.index("F"), 0)
+        return [replace(self, image=frame, format=replace(self.format, frames=0)) for frame in frames]
 
     def pixels(self) -> NDArray[np.uint8]:
         """Returns the image for display: uint8, (height, width, channels), with normalising undone.

@@ -241,6 +241,22 @@ class PerBatch(Distribution):
 
 
 @dataclass(frozen=True)
+class PerFrame(Distribution):
+    """A wrapper that draws from another distribution for each frame of a clip, and not once for all."""
+
+    inner: Distribution
+
+    def draw(self, stream: Stream, integer: bool) -> Any:
+        return self.inner.draw(stream.of_frames(), integer)
+
+    def bounds(self) -> Bounds:
+        return self.inner.bounds()
+
+    def literal_values(self) -> tuple[float, ...]:
+        return self.inner.literal_values()
+
+
+@dataclass(frozen=True)
 class Schedule(Distribution):
     """A value that is a function of the epoch or the training step, given by points and a shape between them.
 

@@ -13,6 +13,7 @@ from rocal_py.parameters.distributions import (
     LogUniform,
     Normal,
     PerBatch,
+    PerFrame,
     Schedule,
     Uniform,
     discrete,
@@ -49,10 +50,12 @@ def parse_distribution(written: object) -> Distribution:
     for key in written.keys() - {kind, *OPTIONS[kind]}:
         raise ParameterError(f"'{kind}' takes no '{key}'{suggest(key, OPTIONS[kind])}")
     distribution = _parse_kind(kind, written)
-    per = _choice(written, "per", "sample", "batch")
+    per = _choice(written, "per", "sample", "batch", "frame")
     hold: Any = None if written.get("hold") is None else finite(written["hold"], "'hold'")
     if hold is not None and per != "batch":
         raise ParameterError("'hold' keeps a batch's draw for later batches, so it needs `per: batch`")
+    if per == "frame":
+        return PerFrame(distribution)
     return PerBatch(distribution, hold) if per == "batch" else distribution
 
 
@@ -67,6 +70,8 @@ def write_distribution(distribution: Distribution) -> Any:
             return value
         case PerBatch(inner, hold):
             return {**write_distribution(inner), "per": "batch", **({"hold": hold} if hold else {})}
+        case PerFrame(inner):
+            return {**write_distribution(inner), "per": "frame"}
         case Discrete(values, frequencies):
             return {"values": list(values), "frequencies": list(frequencies)}
         case Schedule(shape, times, values, by, multiple_of):
@@ -116,8 +121,8 @@ def _pair(written: object, key: str) -> Any:
     return written
 
 
-def _choice(written: Mapping[str, Any], key: str, default: str, other: str) -> Any:
-    """Returns the value of an option that is either `default` or `other`."""
-    if (choice := written.get(key, default)) not in (default, other):
-        raise ParameterError(f"'{key}' is '{default}' or '{other}', not {choice!r}")
+def _choice(written: Mapping[str, Any], key: str, default: str, *others: str) -> Any:
+    """Returns the value of an option that is `default` or one of `others`."""
+    if (choice := written.get(key, default)) not in (default, *others):
+        raise ParameterError(f"'{key}' is {' or '.join(map(repr, (default, *others)))}, not {choice!r}")
     return choice

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.markup import ACCENT, FAINT_INK, RULE, element, svg
-from rocal_py.parameters.distributions import Distribution, PerBatch, Schedule
+from rocal_py.parameters.distributions import Distribution, PerBatch, PerFrame, Schedule
 from rocal_py.parameters.stream import Samples, Stream
 
 _WIDTH, _HEIGHT = 440, 190
@@ -34,7 +34,7 @@ class _Axis(NamedTuple):
 
 def plot(distribution: Distribution, integer: bool, title: str) -> str:
     """Returns the plot as SVG text. It draws from a stream of its own, so no pipeline is affected."""
-    if isinstance(distribution, PerBatch):
+    if isinstance(distribution, PerBatch | PerFrame):
         distribution = distribution.inner
     schedules = list(schedules_in(distribution))
     marks = _time_plot(distribution, integer, schedules) if schedules else _histogram(distribution, integer)

@@ -35,12 +35,20 @@ class Samples:
     """The height and width of the batch, if the reader has `buckets`."""
     candidates: Ids | None = None
     """Under a user's sampler: some of its samples, from which mosaics and bad files draw others."""
+    frames: Ids | None = None
+    """If each sample is repeated for the frames of its clip: the place of each row in that."""
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, part: slice | Ids) -> Self:
-        return replace(self, ids=self.ids[part], occurrences=self.occurrences[part])
+        frames = None if self.frames is None else self.frames[part]
+        return replace(self, ids=self.ids[part], occurrences=self.occurrences[part], frames=frames)
+
+    def by_frame(self, count: int) -> Self:
+        """Returns a row for each of `count` frames of each sample. A sample's rows get the same draws."""
+        ids, occurrences = self.ids.repeat(count), self.occurrences.repeat(count)
+        return replace(self, ids=ids, occurrences=occurrences, frames=np.arange(len(ids)) % count)
 
     @classmethod
     def single(cls, seed: int, sample: int, epoch: int = 0, occurrence: int = 0, step: int = 0) -> Self:
@@ -71,6 +79,10 @@ class Stream:
         batch_first = Samples.single(samples.seed, sample, samples.epoch, occurrence, samples.step)
         return Stream(batch_first, f"{self.name}@batch")
 
+    def of_frames(self) -> "Stream":
+        """Returns a stream in which each frame of a clip draws for itself. For images it is this one."""
+        return self if self.samples.frames is None else _FrameStream(self.samples, self.name)
+
     def held_for(self, steps: int) -> "Stream":
         """Returns a stream of one row that changes every so many training steps, and ignores the seed."""
         period = self.samples.step // steps
@@ -94,6 +106,19 @@ class Stream:
     @property
     def _epoch(self) -> int:
         return self.samples.epoch
+
+
+class _FrameStream(Stream):
+    """A stream that gives each frame of a clip other numbers."""
+
+    def uniforms(self, count: int) -> NDArray[np.float64]:
+        out = np.empty((len(self.samples), count))
+        frames = self.samples.frames
+        assert frames is not None
+        for frame in np.unique(frames).tolist():
+            rows = np.flatnonzero(frames == frame)
+            out[rows] = Stream(self.samples[rows], f"{self.name}@frame{frame}").uniforms(count)
+        return out
 
 
 class _HeldStream(Stream):
