@@ -1,13 +1,14 @@
 """The pixel format of an image: how its values are stored and what they mean."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import ml_dtypes  # noqa: F401 (it teaches NumPy the name "bfloat16")
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rocal_py.errors import GraphError
 from rocal_py.types import Layout
 
 ELEMENTS = ("uint8", "float32", "bfloat16", "float16", "uint16", "int16", "int32", "int64")
@@ -37,6 +38,10 @@ class Format:
     """Whether the colour channels are in the order blue, green, red."""
     fourth_is_band: bool = False
     """Whether a fourth channel is a measurement like the others, such as near infrared, and not alpha."""
+    frames: int = 0
+    """The length of a clip, or 0 for a single image. `layout` is that of each frame."""
+    frames_after_channels: bool = False
+    """Whether a clip of planar frames is written as NCFHW, and not as NFCHW."""
 
     @classmethod
     def stored(
@@ -76,12 +81,34 @@ class Format:
 
     def __str__(self) -> str:
         values = "normalised" if self.max_value is None else f"0–{self.max_value:g}"
-        return f"{self.channels}-channel {self.dtype} {self.layout.name} ({values})"
+        length = f", {self.frames} frames" * bool(self.frames)
+        return f"{self.channels}-channel {self.dtype} N{self.axes} ({values}{length})"
 
-    def shape(self, height: int, width: int) -> tuple[int, int, int]:
-        """Returns the shape of the array that holds one image of this size."""
-        planar = self.layout is Layout.NCHW
-        return (self.channels, height, width) if planar else (height, width, self.channels)
+    @property
+    def axes(self) -> str:
+        """The order of one sample's axes, such as "HWC", or "CFHW" for a clip."""
+        if self.layout is Layout.NHWC:
+            return "FHWC" if self.frames else "HWC"
+        return ("CFHW" if self.frames_after_channels else "FCHW") if self.frames else "CHW"
+
+    def laid_out(self, name: str) -> Self:
+        """Returns the format in the `OutputLayout` of this name. Raises `GraphError` if it has none."""
+        if "F" in name and not self.frames:
+            raise GraphError(f"`output_layout` cannot be '{name}' for an image; that is a layout of clips")
+        layout = Layout.NHWC if name.endswith("C") else Layout.NCHW
+        return replace(self, layout=layout, frames_after_channels=name == "NCFHW")
+
+    def shape(self, height: int, width: int) -> tuple[int, ...]:
+        """Returns the shape of the array that holds one sample of this size."""
+        sizes = {"F": self.frames, "C": self.channels, "H": height, "W": width}
+        return tuple(map(sizes.__getitem__, self.axes))
+
+    def strides(self, height: Any, width: Any) -> dict[str, Any]:
+        """Returns the stride of each of the `axes` of that array, in elements. The sides may be arrays."""
+        strides, stride = {}, 1
+        for axis, size in zip(self.axes[::-1], self.shape(height, width)[::-1], strict=True):
+            strides[axis], stride = stride, stride * size
+        return strides
 
     def to_pixels(self, sample: ArrayLike) -> NDArray[np.uint8]:
         """Returns one output image for display: uint8 (height, width, channels), with normalising undone.
