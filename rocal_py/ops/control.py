@@ -22,13 +22,13 @@ def pick(
     weights: tuple[NonNegative, ...],
     n: Annotated[Int, Within(0)] = 1,
     p: Fraction = 1.0,
-    per: Literal["sample", "batch"] = "sample",
+    per: Literal["sample", "batch", "frame"] = "sample",
 ) -> Column:
     """Picks `n` different options at random, and gives a flag for each option that says if it was picked.
 
     `weights` has a weight for each option. With probability 1 - `p`, none is picked. `per: batch` makes one
-    choice for the whole batch, and cannot use values that are drawn per sample. It is an error if fewer than
-    `n` weights are above 0.
+    choice for the whole batch, and cannot use values that are drawn per sample. `per: frame` makes one for
+    each frame of a clip. It is an error if fewer than `n` weights are above 0.
     """
     if per == "batch" and any(isinstance(value, np.ndarray) for value in (*weights, n, p)):
         raise GraphError("a choice per batch cannot use values drawn per sample; give them `per: batch` too")
