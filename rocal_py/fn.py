@@ -43,7 +43,7 @@ def one_of(
     *,
     weights: Sequence[Any] | None = None,
     p: Any = 1,
-    per: Literal["sample", "batch"] = "sample",
+    per: Literal["sample", "batch", "frame"] = "sample",
     name: str | None = None,
 ) -> DataNode:
     """Applies one of the options, drawn by weight, with probability `p`.
@@ -53,7 +53,7 @@ def one_of(
         options: Functions of an image, such as `lambda x: fn.hue(x)`.
         weights: The relative chance of each option. By default they are equal.
         p: The chance that a sample gets any option.
-        per: Whether each sample draws for itself, or one draw serves the batch.
+        per: Whether each sample draws for itself, or each frame of a clip, or one draw serves the batch.
         name: The node's name.
 
     Returns:
@@ -72,7 +72,7 @@ def some_of(
     n: Any = 1,
     weights: Sequence[Any] | None = None,
     p: Any = 1,
-    per: Literal["sample", "batch"] = "sample",
+    per: Literal["sample", "batch", "frame"] = "sample",
     name: str | None = None,
 ) -> DataNode:
     """Applies `n` different options, in the order that they are listed, with probability `p`.
@@ -83,7 +83,7 @@ def some_of(
         n: How many options a sample gets.
         weights: The relative chance of each option. By default they are equal.
         p: The chance that a sample gets any option.
-        per: Whether each sample draws for itself, or one draw serves the batch.
+        per: Whether each sample draws for itself, or each frame of a clip, or one draw serves the batch.
         name: The node's name.
 
     Returns:

@@ -63,6 +63,8 @@ class RocalBuilder(Builder):
             resolved[field] = names[0] if isinstance(output, str) else names
         if self.kinds[first_image] is Image:
             side_outputs = {name: self.access(first_image, name, origin) for name in reader.op.side_outputs}
+            for name in ("frame_numbers", "timestamps") if graph.clip_length else ():
+                side_outputs[name] = self.access(first_image, name, origin)
         else:
             side_outputs = {"labels": reader.outputs[1]}
         for node in self.nodes:
@@ -76,7 +78,9 @@ class RocalBuilder(Builder):
         for owner in (owner for name, owner in self._owners.items() if name in used):
             for image in images:
                 now, then = values[image].annotations, values[owner].annotations
-                if any(now[key] is not then.get(key) for key in now.keys() - {"upright", "unpadded"}):
+                if any(
+                    now[key] is not then.get(key) for key in now.keys() - {"upright", "unpadded", "frames"}
+                ):
                     raise GraphError(
                         f"{graph.reader.where} its labels or boxes were taken from '{owner}', but the output "
                         f"'{image}' is transformed differently, so they do not match; "

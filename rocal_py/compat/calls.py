@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from rocal_py.compat.builder import RocalBuilder
-from rocal_py.compat.ops import RESULT_KEYS, RETURN_FIRST, SIDE_OUTPUTS, find_op
+from rocal_py.compat.ops import RESULT_KEYS, RETURN_FIRST, SIDE_OUTPUTS, VIDEO_POSITIONALS, find_op
 from rocal_py.errors import GraphError, warn_ignored
 from rocal_py.graph.op_help import op_help
 from rocal_py.graph.tracing import DataNode, add_call, builder_of, signature
@@ -50,8 +50,10 @@ def by_name(names: Sequence[str], positional: Sequence[Any], keywords: dict[str,
 def _function(op: Op) -> Callable[..., Any]:
     def call(*inputs: Any, name: str | Sequence[str] | None = None, **arguments: Any) -> Any:
         if op.role == "reader":  # its arguments may be positional
-            arguments = by_name([*op.own_arguments], inputs, arguments)
+            arguments = by_name(VIDEO_POSITIONALS.get(op.name) or [*op.own_arguments], inputs, arguments)
             inputs = ()
+        if op.name in VIDEO_POSITIONALS and "shard_id" not in arguments:
+            arguments.pop("num_shards", None)  # in rocAL, one pipeline reads all shards of videos
         if op.name == "field":
             arguments = by_name(["key"], inputs[1:], arguments)
             inputs = inputs[:1]

@@ -8,6 +8,17 @@ _SHARD_PADDING = ("pad_last_batch", "shard_size")  # here `last_batch_policy` al
 _DECODER = ("decoder_type", "decode_size_policy", *_SHARD_PADDING)
 _CROPPING_DECODER = (*_DECODER, "max_decoded_width", "max_decoded_height")
 _RESIZE = ("max_size", "resize_longer", "resize_shorter", "scaling_mode")
+_VIDEO = (
+    *(
+        "decoder_mode",
+        "decoder_type",
+        "enable_frame_num",
+        "enable_timestamps",
+        "normalized",
+        "skip_vfr_check",
+    ),
+    *("file_list_include_preceding_frame", "pad_last_batch_repeated", *_SHARD_PADDING),
+)
 _PLAIN_READERS = (
     "array",
     "caffe",
@@ -32,6 +43,7 @@ IGNORED_ARGUMENTS: dict[str, tuple[str, ...]] = {
     "readers.numpy": (*_SHARD_PADDING, "seed"),
     "readers.tfrecord": (*_SHARD_PADDING, "features"),
     "readers.webdataset": (*_SHARD_PADDING, "index_paths"),
+    **{f"readers.{name}": _VIDEO for name in ("video", "video_resize", "sequence_reader")},
     "external_source": ("max_width", "max_height"),
     "decoders.image": _DECODER,
     "decoders.image_random_crop": _CROPPING_DECODER,
@@ -72,13 +84,26 @@ RESULT_KEYS = {
 }
 """The readers whose results Python gets in a dict, with the key of each result."""
 
-RETURN_FIRST = {"readers.cifar10", "readers.mxnet", "readers.numpy", "readers.webdataset"}
+_AFTER_ROOT = "image_type", "num_shards", "random_shuffle", "step", "stride"
+VIDEO_POSITIONALS = {
+    "readers.video": ("sequence_length", "file_list_frame_num", "file_root", *_AFTER_ROOT),
+    "readers.video_resize": (
+        *("sequence_length", "resize_width", "resize_height", "file_list_frame_num", "file_root"),
+        *_AFTER_ROOT,
+    ),
+    "readers.sequence_reader": ("file_root", "sequence_length", *_AFTER_ROOT),
+}
+"""The order in which rocAL's readers of clips take their arguments."""
+
+RETURN_FIRST = {
+    *("readers.cifar10", "readers.mxnet", "readers.numpy", "readers.webdataset"),
+    *("readers.video", "readers.sequence_reader"),
+}
 """The readers that give Python their first result alone."""
 
-_AUDIO_AND_VIDEO = {
+_AUDIO = {
     *("audio", "preemphasis_filter", "spectrogram", "mel_filter_bank", "to_decibels", "resample"),
     *("nonsilent_region", "slice", "tensor_add_tensor_float", "tensor_mul_scalar_float"),
-    *("video", "video_resize", "sequence_reader"),
 }
 
 
@@ -87,6 +112,6 @@ def find_op(name: str, others: tuple[str, ...] = ()) -> Op:
     try:
         return declare.find_op(name, others)
     except GraphError:
-        if name.rpartition(".")[2] not in _AUDIO_AND_VIDEO:
+        if name.rpartition(".")[2] not in _AUDIO:
             raise
-    raise GraphError(f"'{name}' is not in rocal_py, which handles images but no audio or video")
+    raise GraphError(f"'{name}' is not in rocal_py, which handles images and videos but no audio")

@@ -71,8 +71,8 @@ class Tensor:
         return list(padded(self._rows).shape)
 
     def layout(self) -> str:
-        """Returns "NHWC" or "NCHW", or "NONE" if the output is no image."""
-        return self._format.layout.name if self._format else "NONE"
+        """Returns a name such as "NHWC" or "NFCHW", or "NONE" if the output is no image or clip."""
+        return f"N{self._format.axes}" if self._format else "NONE"
 
     def dtype(self) -> str:
         """Returns the name of the element type, such as "uint8"."""
@@ -84,8 +84,15 @@ class Tensor:
         return [shape[self.layout().index(axis) - 1] for axis in "WH"] if self._format else shape
 
     def copy_data(self, target: NDArray[Any]) -> None:
-        """Copies the padded batch into `target`, an array of its `dimensions()`."""
-        np.copyto(target, on_host(padded(self._rows)))
+        """Copies the padded batch into `target`, an array of its `dimensions()`.
+
+        For clips, its first axis may count all their frames. The last clip then fills up a short batch.
+        """
+        batch = on_host(padded(self._rows))
+        if self._format and self._format.frames and target.ndim < batch.ndim:
+            count = max(len(target) // batch.shape[1], len(batch))
+            batch = batch.take(np.arange(count), axis=0, mode="clip").reshape(-1, *batch.shape[2:])
+        np.copyto(target, batch)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(on_host(padded(self._rows)), dtype, copy=copy)
@@ -111,6 +118,11 @@ class RocalPipelineApi(ABC):
 
     _iterator: EpochIterator | None = None
     _batch: Batch = None
+    _multiplier, _offset = (1.0, 1.0, 1.0), (0.0, 0.0, 0.0)  # rocAL's video programs read these, to no end
+
+    @property
+    def _batch_size(self) -> int:
+        return self.session.settings.batch_size
 
     @property
     @abstractmethod

@@ -64,6 +64,7 @@ def arg_type_of(annotation: Any) -> ArgType:
     if issubclass(base, enum.Enum):
         names = [name.lower() for name in base.__members__]
         hint = "DTypeLike" if base.__name__ == "DType" else f"types.{base.__name__} | str"
+        hint = f"types.Layout | {hint}" if base.__name__ == "OutputLayout" else hint
         usual = [member.name.lower() for member in base]
         return ArgType(_listed(usual), hint, [{"enum": names}, _FLAT_NAME])
     return _record(base)

@@ -16,7 +16,7 @@ from rocal_py.graph.versions import upgraded
 from rocal_py.limits import MAX_NODES, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from rocal_py.lowering.chunk import Column
 from rocal_py.ops.declare import OPS
-from rocal_py.parameters.distributions import Discrete, PerBatch
+from rocal_py.parameters.distributions import Discrete, PerBatch, PerFrame
 from rocal_py.parameters.notation import parse_distribution
 from rocal_py.parameters.registry import Parameter
 
@@ -298,6 +298,6 @@ def _parameter(name: str, written: Any) -> Parameter:
     if kind not in (None, "int", "float"):
         raise GraphError(f"`type` is int or float, not {kind!r}")
     distribution = parse_distribution(written)
-    inner = distribution.inner if isinstance(distribution, PerBatch) else distribution
+    inner = distribution.inner if isinstance(distribution, PerBatch | PerFrame) else distribution
     whole = isinstance(inner, Discrete) and all(isinstance(value, int) for value in inner.values)
     return Parameter(distribution, integer=kind == "int" if kind else whole, name=name)

@@ -14,6 +14,7 @@ from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.distributions import Distribution, Fixed
 from rocal_py.parameters.registry import Parameter
 from rocal_py.sources.base import Source
+from rocal_py.sources.clips import ClipSource
 
 Output = str | tuple[str, ...]
 """One value, or several that the batch holds as a list."""
@@ -125,6 +126,18 @@ class Graph:
         return Sampling(
             **{name: value for name, value in self.reader.given.items() if name in SAMPLING_ARGUMENTS}
         )
+
+    @functools.cached_property
+    def clip_length(self) -> int:
+        """The number of frames in the reader's clips; 0 if it gives images."""
+        length = self.reader.constants.get("sequence_length", 0)
+        return 1 if isinstance(length, Missing) else int(length)
+
+    def rows_per_sample(self, source: Source | None) -> int:
+        """Returns how many rows of a plan a sample needs: one, or as many as the longest clip has frames."""
+        if not (self.clip_length and isinstance(source, ClipSource | None)):
+            return 1
+        return max(self.clip_length, *(len(node.constants.get("new_order", ())) for node in self.nodes))
 
     @functools.cached_property
     def results(self) -> list[str]:

@@ -41,7 +41,7 @@ from rocal_py.lowering.image import Image
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.stream import Stream
 from rocal_py.sources.pixels import PixelSource
-from rocal_py.types import DType, Layout
+from rocal_py.types import DType, OutputLayout
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 REQUIRED = inspect.Parameter.empty
@@ -54,10 +54,11 @@ class Argument(NamedTuple):
     default: Any = REQUIRED
 
 
-PROBABILITY_ARGUMENTS = {"p": Argument(Fraction, 1.0)}
-"""The argument that every op from image to image has: the probability that it applies to a sample."""
+PROBABILITY_ARGUMENTS = {"p": Argument(Fraction, 1.0), "per": Argument(Literal["sample", "frame"], "sample")}
+"""The arguments that every op from image to image has: the probability that it applies to a sample, and
+whether the frames of a clip share its draws."""
 OUTPUT_ARGUMENTS = {
-    "output_layout": Argument(Layout | None, None),
+    "output_layout": Argument(OutputLayout | None, None),
     "output_dtype": Argument(DType | None, None),
 }
 """The arguments that every op has whose result is an image."""

@@ -122,7 +122,7 @@ def test_nothing_is_dropped_silently(photos):
         pipeline_def(lambda **options: None)
     with pytest.raises(GraphError, match="inside `with pipe:`"):
         fn.readers.file(file_root=photos)
-    with pytest.raises(GraphError, match="no audio or video"):
+    with pytest.raises(GraphError, match="no audio"):
         fn.decoders.audio()
     with pytest.raises(ImportError, match="not in rocal_py"):
         importlib.import_module("rocal_py.plugin.tf")
@@ -146,8 +146,8 @@ def test_arguments_may_be_positional_in_rocals_order(photos):
 def test_rocals_ways_to_write_a_crop_and_a_layout(photos):
     with Pipeline(2) as pipe:
         images = fn.decoders.image(fn.readers.file(photos)[0], decoder_type=types.DECODER_ROCJPEG)
-        with pytest.raises(GraphError, match="cannot be 'NFHWC'"):
-            fn.crop(images, output_layout=types.NFHWC)
+        with pytest.raises(GraphError, match="cannot be 'NDHWC'"):
+            fn.crop(images, output_layout=types.NDHWC)
         pipe.set_outputs(
             fn.center_crop(images, crop=(3, 10, 12), output_layout=types.NONE),
             fn.crop(images, crop=[], crop_h=10, crop_w=12),
