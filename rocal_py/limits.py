@@ -26,3 +26,13 @@ MAX_KEYPOINTS = 4_096
 
 LARGE_FILE_BYTES = 2**25
 """A larger file is read alone, and only once its start has shown that it is an image."""
+
+MAX_VIDEO_FRAMES = 2**21
+"""In one video: 19 hours at 30 frames a second."""
+MAX_FRAME_PIXELS = 2**26
+"""In one frame of a video: 8,192 × 8,192."""
+MAX_CLIP_FRAMES = 4_096
+MAX_CLIP_PIXELS = 2**31
+"""In all frames of one clip, at the size that they are stored in."""
+MAX_CLIPS = 2**28
+"""In one epoch."""

@@ -10,6 +10,16 @@ class Layout(IntEnum):
     NCHW = 1
 
 
+class OutputLayout(IntEnum):
+    """The order of a batch's axes. F counts a clip's frames. For a clip, NHWC is NFHWC and NCHW is NFCHW."""
+
+    NHWC = 0
+    NCHW = 1
+    NFHWC = 2
+    NFCHW = 3
+    NCFHW = 4
+
+
 class DType(IntEnum):
     """The type of an image's numbers."""
 
@@ -87,6 +97,13 @@ class Decoder(IntEnum):
     ROCJPEG = 5
 
 
+class DecoderMode(IntEnum):
+    """Where rocAL decodes videos. It is accepted, and has no effect."""
+
+    HARDWARE = 0
+    SOFTWARE = 1
+
+
 class Device(IntEnum):
     """rocAL's devices, as its ops take them. They have no effect; see the setting `device`."""
 
@@ -130,8 +147,9 @@ class Status(IntEnum):
 
 NHWC, NCHW = Layout
 NONE = None
-# Layouts of video, volumes and audio. A program may name them; an op refuses them.
-NFHWC, NFCHW, NHW, NFT, NTF, NDHWC, NCDHW = "NFHWC", "NFCHW", "NHW", "NFT", "NTF", "NDHWC", "NCDHW"
+NFHWC, NFCHW, NCFHW = OutputLayout.NFHWC, OutputLayout.NFCHW, OutputLayout.NCFHW
+# Layouts of volumes and audio. A program may name them; an op refuses them.
+NHW, NFT, NTF, NDHWC, NCDHW = "NHW", "NFT", "NTF", "NDHWC", "NCDHW"
 FLOAT, FLOAT16, UINT8, INT16, UINT16, BFLOAT16 = DType
 RGB, BGR, GRAY, RGB_PLANAR, UNCHANGED = ColorFormat
 (
@@ -160,6 +178,7 @@ MAX_SIZE, USER_GIVEN_SIZE, MOST_FREQUENT_SIZE, USER_GIVEN_SIZE_ORIG, MAX_SIZE_OR
     DECODER_VIDEO_ROCDECODE,
     DECODER_ROCJPEG,
 ) = Decoder
+HARDWARE_DECODE, SOFTWARE_DECODE = DecoderMode
 GPU, CPU = Device
 HOST_MEMORY, DEVICE_MEMORY, PINNED_MEMORY = Memory
 EXTSOURCE_FNAME, EXTSOURCE_RAW_COMPRESSED, EXTSOURCE_RAW_UNCOMPRESSED = ExternalSourceMode

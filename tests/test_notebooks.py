@@ -13,5 +13,5 @@ def test_a_notebook_is_stored_clean_and_runs(path, tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # a small network gains nothing from more, on a busy machine
     NotebookClient(notebook, timeout=600).execute(cwd=str(tmp_path))
     shown = [str(output.get("data")) for cell in code for output in cell.outputs]
-    assert any("data:image/jpeg" in output for output in shown)
+    assert any("data:image/jpeg" in output or "data:image/webp" in output for output in shown)
     assert not any(tmp_path.iterdir())

@@ -41,15 +41,25 @@ def index(
         raise RocalError("\n  ".join([f"{len(errors):,} of the files cannot be read:", *shown]))
 
 
-def check(folder: Folder) -> None:
-    """Decode every image in full, and list the bad files, the formats, the sizes and the classes."""
+def check(
+    folder: Folder,
+    videos: Annotated[
+        bool, typer.Option("--videos", help="Check its videos, though it has images too.")
+    ] = False,
+) -> None:
+    """Decode every image or video in full, and list the bad files, the formats, the sizes and the classes."""
     from rocal_py.explore.dataset_check import check_dataset
+    from rocal_py.sources.class_folders import holds
     from rocal_py.sources.files import FileSource
+    from rocal_py.sources.listing import IMAGES, VIDEOS
+    from rocal_py.sources.storage import existing_folder
 
-    source = FileSource(folder, subset="all")
+    root = existing_folder(folder, "file_root")
+    medium = VIDEOS if videos or (not holds(root, IMAGES) and holds(root, VIDEOS)) else IMAGES
+    source = FileSource(root, subset="all", medium=medium)
     with progress_bar() as bar:
         task = bar.add_task("Decoding", total=len(source))
-        result = check_dataset(source, lambda: bar.advance(task))
+        result = check_dataset(source, lambda: bar.advance(task), medium)
     results.print(result.report())
     if result.bad:
         raise RocalError(f"{len(result.bad):,} of {len(source):,} files are bad")

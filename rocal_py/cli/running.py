@@ -37,8 +37,9 @@ def run(
         if epoch == 1 and image_count:
             for name, description in descriptions.items():
                 results.print(f"{name}: {description}")
+        unit = "clips" if pipe.graph.clip_length else "images"
         results.print(
-            f"Epoch {epoch}: {image_count:,} images in {seconds:.2f} s, {image_count / seconds:,.0f} images/s"
+            f"Epoch {epoch}: {image_count:,} {unit} in {seconds:.2f} s, {image_count / seconds:,.0f} {unit}/s"
         )
 
 
@@ -55,9 +56,11 @@ def preview(
     ] = None,
     nodes: Annotated[bool, typer.Option("--nodes", help="Show one sample after each node.")] = False,
 ) -> None:
-    """Draw a pipeline's first samples as a grid, with normalisation undone."""
-    if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise typer.BadParameter(f"{output} should end in .png or .jpg", param_hint="--output")
+    """Draw a pipeline's first samples as a grid, with normalisation undone. Clips move, except in a .jpg."""
+    if output.suffix.lower() not in (".png", ".jpg", ".jpeg", ".gif", ".webp"):
+        raise typer.BadParameter(
+            f"{output} should end in .png or .jpg, or in .gif or .webp", param_hint="--output"
+        )
     grid = load(pipeline, config, assignments).show(count, sample=sample, nodes=nodes)
     try:
         grid.save(output)

@@ -16,6 +16,7 @@ from rocal_py.engine.stats import Stats
 from rocal_py.fetch.bulk_read import Files
 from rocal_py.fetch.fetcher import Fetcher
 from rocal_py.fetch.image_batch import ImageBatch
+from rocal_py.fetch.videos import Video
 from rocal_py.graph.settings import Settings
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.parameters.stream import Ids
@@ -124,10 +125,17 @@ class Backend(ABC):
         self._planning_lock.release()
         with self.stats.timing("read"):
             images = self._fetch(ids, color)
-        if self._plans_alone:
-            with self.stats.timing("queuing"):  # which is no stage
-                self._planning_lock.take()
+        self._queue_for_planning()
         return images
+
+    def open_videos(self, ids: Ids) -> list[Video]:
+        """Opens the videos of clips."""
+        assert self.fetcher.videos
+        self._planning_lock.release()
+        with self.stats.timing("read"):
+            videos = self.fetcher.videos.open(ids)
+        self._queue_for_planning()
+        return videos
 
     def read(self, ids: Ids) -> Files:
         """Reads files for an op that decodes them itself."""
@@ -163,7 +171,12 @@ class Backend(ABC):
 
     def report(self) -> dict[str, Any]:
         """Returns this back end's part of `Pipeline.stats`."""
-        return {"cache": self.fetcher.caches.stats()}
+        return {"cache": self.fetcher.stats()}
+
+    def _queue_for_planning(self) -> None:
+        if self._plans_alone:
+            with self.stats.timing("queuing"):  # which is no stage
+                self._planning_lock.take()
 
     def _fetch(self, ids: Ids, color: Color) -> ImageBatch:
         return self.fetcher.fetch(ids, color)

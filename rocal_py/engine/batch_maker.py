@@ -18,6 +18,7 @@ from rocal_py.engine.collate import Collator, Contents, Positions
 from rocal_py.engine.costs import ChunkTimer, Costs
 from rocal_py.engine.cpu_backend import CpuBackend
 from rocal_py.engine.error_policy import BadFiles, replace_bad_ids, replace_bad_samples
+from rocal_py.engine.forecast import forecast, is_worth_forecasting
 from rocal_py.engine.info import Info
 from rocal_py.engine.sampler import Sampler
 from rocal_py.engine.spec import BatchResult, BatchSpec
@@ -31,6 +32,7 @@ from rocal_py.lowering.chunk import Chunk, Column
 from rocal_py.parameters.stream import Ids, Samples, Stream
 from rocal_py.plan.plan import Plan
 from rocal_py.sources.base import Source
+from rocal_py.sources.clips import ClipSource, VideoSource
 from rocal_py.system.buffers import Allocate, BufferPool
 
 PLANNING_SECONDS = 0.025
@@ -63,6 +65,8 @@ class Job:
     parameter_draws: dict[str, Any] = field(default_factory=dict)
     error: Exception | None = None
     """What kept `run_whole`, or a worker, from making it."""
+    is_in_epoch: bool = True
+    """False for a preview or a replay, which must leave the clip cache as it is."""
 
 
 class BatchMaker:
@@ -82,6 +86,10 @@ class BatchMaker:
         self.fuse = True
         """See `Plan.fuse`."""
         self.costs = Costs()
+        self._rows_per_sample = graph.rows_per_sample(source)
+        self._forecasts = isinstance(source, VideoSource) and is_worth_forecasting(
+            graph, source, sampler, backend.settings
+        )
 
     def make_batch(self, spec: BatchSpec) -> BatchResult:
         """Makes a whole batch on the calling thread.
@@ -90,7 +98,7 @@ class BatchMaker:
             DataError: A sample is bad and `spec.on_error` is "raise", or too many are.
             OpError: A user's function has raised.
         """
-        job = self.start(spec)
+        job = replace(self.start(spec), is_in_epoch=False)
         self._run_chunks(job, unshared)
         return self.finish(job)
 
@@ -182,9 +190,12 @@ class BatchMaker:
             samples = replace_bad_samples(samples, bad_files, self.epoch_ids(spec))
             draw_ids = functools.partial(self._draw_good_ids, bad_files, self.epoch_ids(spec))
         timer = ChunkTimer(share)
-        with backend.stats.timing("plan"), backend.planning(rows.groups) as plan:
+        with backend.stats.timing("plan"), backend.planning(self._by_row(rows.groups)) as plan:
             plan.fuse = self.fuse
-            chunk = Chunk(samples, self.source, plan)
+            chunk = self._chunk(samples, plan)
+            if self._forecasts and job.is_in_epoch:
+                # A copy shares the chunk's lists, and does not make the chunk refer to itself.
+                chunk.forecast = functools.partial(forecast, self.graph, replace(chunk), spec.parameters)
             lowering = Lowering(self.graph, chunk, spec.parameters, backend, draw_ids).lower(self.graph.live)
             self._collate(lowering, job.collator, rows.positions)
             backend.execute(chunk, job.collator, timer.share)
@@ -202,8 +213,8 @@ class BatchMaker:
         (rows,) = self.chunks(job, len(spec.samples))
         samples = replace(spec.samples, ids=slots["ids"], occurrences=slots["occurrences"])[rows.positions]
         try:
-            with backend.stats.timing("plan"), backend.planning(rows.groups) as plan:
-                chunk = Chunk(samples, self.source, plan)
+            with backend.stats.timing("plan"), backend.planning(self._by_row(rows.groups)) as plan:
+                chunk = self._chunk(samples, plan)
                 lowering = Lowering(split.tail, chunk, spec.parameters, backend, self.sampler.draw_ids)
                 split.lower_tail(lowering, made, rows.positions)
                 for slot, name in enumerate(self.graph.results):
@@ -252,7 +263,7 @@ class BatchMaker:
         """
         groups = np.arange(len(spec.samples), dtype=np.int32) if groups is None else groups
         cpu = CpuBackend(self.backend.fetcher, self.backend.settings, Stats())
-        chunk = Chunk(spec.samples, self.source, Plan(groups))
+        chunk = self._chunk(spec.samples, Plan(self._by_row(groups)))
         return Lowering(self.graph, chunk, spec.parameters, cpu, self.sampler.draw_ids).lower(self.graph.live)
 
     def epoch_ids(self, spec: BatchSpec) -> Ids:
@@ -276,6 +287,14 @@ class BatchMaker:
         place = epoch.place_of(int(samples.ids[0]), int(samples.occurrences[0]))
         return place[0] if place else 0
 
+    def _by_row(self, groups: NDArray[np.int32]) -> NDArray[np.int32]:
+        return groups.repeat(self._rows_per_sample)
+
+    def _chunk(self, samples: Samples, plan: Plan) -> Chunk:
+        """Returns an empty chunk. A clip gets a row for each frame."""
+        rows = samples.by_frame(self._rows_per_sample) if isinstance(self.source, ClipSource) else samples
+        return Chunk(rows, self.source, plan, self._rows_per_sample)
+
     def _run_chunks(self, job: Job, share: Share) -> None:
         for rows in self.chunks(job, 2 * self.chunk_size(1)):
             self.run(job, rows, share)
@@ -288,7 +307,8 @@ class BatchMaker:
         draws = self.run_once(joined, rows, {}, share).parameter_draws
         for job, end in zip(jobs, itertools.accumulate(len(job.spec.samples) for job in jobs), strict=True):
             job.parameter_draws = {
-                name: drawn[end - 1] if np.ndim(drawn) else drawn for name, drawn in draws.items()
+                name: drawn[end * self._rows_per_sample - 1] if np.ndim(drawn) else drawn
+                for name, drawn in draws.items()
             }
 
     def _collate(self, lowering: Lowering, collator: Collator, positions: Positions) -> None:

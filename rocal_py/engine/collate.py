@@ -1,5 +1,6 @@
 """Collation: each chunk writes its samples straight into their rows of the batch."""
 
+import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.engine.batch import map_arrays, rows_at
+from rocal_py.errors import GraphError
 from rocal_py.graph.nodes import Output
 from rocal_py.graph.settings import Settings
 from rocal_py.lowering.chunk import Column
@@ -35,8 +37,8 @@ class Contents(NamedTuple):
     """What a `Collator` has been given so far. It is plain data."""
 
     slots: dict[Slot, Any]
-    channels_last: set[Slot]
-    """The slots whose images are stored as NHWC, and are to be seen as NCHW."""
+    channels_last: dict[Slot, int]
+    """The slots whose images are stored with their channels last, each with the axis where those are seen."""
 
 
 class Collator:
@@ -49,13 +51,17 @@ class Collator:
         self._size = size
         self._allocate = allocate
         self._settings = settings
-        self.contents = Contents({}, set())
+        self.contents = Contents({}, {})
         self.sample_bytes: dict[Slot, float] = {}
         """By slot: the mean size of the images that were placed last."""
         self._lock = Lock()
 
     def place(self, slot: Slot, value: Image | Column, positions: Positions) -> None:
-        """Copies a column to its rows. For an image, it adds the steps that will write it to the plan."""
+        """Copies a column to its rows. For an image, it adds the steps that will write it to the plan.
+
+        Raises:
+            GraphError: A value that a clip has once, such as its size, differs between its frames.
+        """
         if isinstance(value, Image):
             is_float32 = value.format.dtype == "float32"
             self._place_image(
@@ -64,9 +70,9 @@ class Collator:
         elif isinstance(rows := value.rows, Image):
             self._place_image(slot, rows, positions, is_mask=True)
         elif isinstance(rows, list):
-            self._place_list(slot, rows, positions)
+            self._place_list(slot, rows[:: len(rows) // len(positions)], positions)
         else:
-            self._place_array(slot, rows, positions)
+            self._place_array(slot, _once_for_each(rows, positions, "value"), positions)
 
     def launch(self) -> None:
         """Starts any work that waits for a device. Call it on the caller's thread, once all is placed."""
@@ -76,8 +82,8 @@ class Collator:
         rows = settled(self.contents.slots.pop(slot))
         if kept is not None:
             rows = rows_at(rows, kept)
-        if slot in self.contents.channels_last:
-            return map_arrays(lambda pixels: pixels.swapaxes(-1, -3).swapaxes(-1, -2), rows)
+        if axis := self.contents.channels_last.get(slot):
+            return map_arrays(functools.partial(_with_channels_at, axis), rows)
         return rows
 
     def take_outputs(self, outputs: Mapping[str, Output], kept: Positions | None) -> dict[str, Any]:
@@ -92,23 +98,33 @@ class Collator:
         """A single mask has no axis for its one channel."""
         format, height, width = image.format, image.height, image.width
         if self._settings.channels_last and format.layout is Layout.NCHW and not is_mask:
+            self.contents.channels_last[slot] = format.axes.index("C") - len(format.axes)
             format = replace(format, layout=Layout.NHWC)
-            self.contents.channels_last.add(slot)
         shape_of = (lambda *size: size) if is_mask and format.channels == 1 else format.shape
-        stride_c, stride_x = (height * width, 1) if format.layout is Layout.NCHW else (1, format.channels)
-        values = height * width * format.channels
+        stride = format.strides(height, width)
+        values = height * width * (format.channels * max(format.frames, 1))
         self.sample_bytes[slot] = np.dtype(format.dtype).itemsize * (
             values if image.has_uniform_size else values.mean()
         )
-        image.then(
+        if format.frames:
+            frames = np.arange(len(image.steps)) % (rows := len(image.steps) // len(positions))
+            heights, widths = (_once_for_each(side, positions, "size") for side in (height, width))
+            clips = replace(image, height=heights, width=widths)
+            addresses = self._addresses(slot, clips, shape_of, positions).repeat(rows)
+            addresses += frames * np.asarray(stride["F"], np.int64) * np.dtype(format.dtype).itemsize
+        else:
+            addresses = self._addresses(slot, image, shape_of, positions)
+        outputs = image.then(
             memory.output,
             exact=True,
-            address=self._addresses(slot, image, shape_of, positions),
-            stride_c=stride_c,
-            stride_x=stride_x,
-            stride_y=stride_x * width,
+            address=addresses,
+            stride_c=stride["C"],
+            stride_x=stride["W"],
+            stride_y=stride["H"],
             streams=self._size * values >= _UNCACHED_VALUES,
         )
+        if format.frames:
+            image.plan.discard(outputs.steps[frames >= format.frames])
 
     def _addresses(self, slot: Slot, image: Image, shape_of: ShapeOf, positions: Positions) -> Any:
         """Allocates the samples' pixels, and returns where each one's go."""
@@ -138,6 +154,27 @@ class Collator:
             if slot not in self.contents.slots:
                 self.contents.slots[slot] = make()
             return self.contents.slots[slot]
+
+
+def _once_for_each(rows: Any, positions: Positions, what: str) -> Any:
+    """Returns a row for each sample, where each frame of a clip has one. Anything else stays as it is."""
+    if not isinstance(rows, np.ndarray) or len(rows) <= len(positions):
+        return rows
+    by_frame = rows.reshape(len(positions), -1, *rows.shape[1:])
+    first = by_frame[:, :1]
+    if ((by_frame != first) & (first == first)).any():  # NaN is unequal to itself
+        raise GraphError(
+            f"an output has one {what} for a clip, but `per: frame` gives its frames several; "
+            "resize or crop after that op, or let it draw for each sample"
+        )
+    return by_frame[:, 0]
+
+
+def _with_channels_at(axis: int, pixels: Any) -> Any:
+    """Returns a view of an array or a tensor whose last axis has moved to `axis`, which is negative."""
+    for place in range(-1, axis, -1):
+        pixels = pixels.swapaxes(place, place - 1)
+    return pixels
 
 
 class JoinedCollator(Collator):

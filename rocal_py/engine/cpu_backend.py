@@ -1,6 +1,7 @@
 """The CPU back end: it schedules a chunk's plan, and runs the steps that decode and the passes."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ from numpy.typing import NDArray
 
 from rocal_py.codecs.jpeg.decoder import decode_window, scratch_bytes, scratch_memory
 from rocal_py.engine.backend import Backend, Share, unshared
+from rocal_py.engine.clips import PendingClips
 from rocal_py.engine.collate import Collator
 from rocal_py.engine.decoding import decode_in_loop, decode_pending, decode_refused, pending_steps
 from rocal_py.errors import OpError
 from rocal_py.fetch.fetcher import Fetcher
+from rocal_py.fetch.videos import VideoFetcher
 from rocal_py.graph.settings import Settings
 from rocal_py.kernels.cpu.kernel import ADDRESSES, KERNEL_ARGS, compile_missing, kernel_count
 from rocal_py.kernels.cpu.run import run_passes
@@ -19,6 +22,7 @@ from rocal_py.kernels.cpu.strategy import choose_strategies, finishers
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.plan.plan import Steps
 from rocal_py.sources.base import Source
+from rocal_py.sources.clips import VideoSource
 from rocal_py.sources.encoded import FileField
 from rocal_py.sources.layers import SampleFiles, fetched_layers
 from rocal_py.sources.memory import BytesSource
@@ -51,6 +55,7 @@ class CpuBackend(Backend):
         compile_missing(needed)
         with self.stats.timing("decode"):
             pending = pending_steps(table, chunk.decodes)
+            clips = PendingClips(chunk, self.fetcher) if chunk.video_decodes else None
         if chunk.decodes and table["encoded"].any():
             decode_window.compile()
         decoder_bytes = max((scratch_bytes(decode.images.records) for decode in chunk.decodes), default=0)
@@ -62,8 +67,9 @@ class CpuBackend(Backend):
             start = memory.ctypes.data
             addresses = params.ctypes.data, start, start + working_bytes + _SLACK, scratch.ctypes.data
             with self.stats.timing("decode"):
-                for ready, patches in decode_pending(
-                    table, [one for one in pending if first <= one.group < end], _DECODE_AHEAD
+                own = [one for one in pending if first <= one.group < end]
+                for ready, patches in (
+                    clips.load(first, end) if clips else decode_pending(table, own, _DECODE_AHEAD)
                 ):
                     self._run_steps(chunk, order[starts[first] : starts[ready]], addresses)
                     first = ready
@@ -119,9 +125,13 @@ _thread_memory = ThreadMemory()
 """For tiles, and for images between passes."""
 
 
-def fetcher_for(source: Source, settings: Settings) -> Fetcher:
+def fetcher_for(source: Source, settings: Settings, in_worker: bool = False) -> Fetcher:
     """Returns the fetcher of a source's `image` field. It has nothing to fetch unless those are files."""
     field = source.field("image", FileField)
     files = field.files if field else BytesSource([])
     files = SampleFiles(files) if fetched_layers(source.fields) else files
-    return Fetcher(files, settings.cache, settings.cache_size, settings.cache_dir)
+    fetcher = Fetcher(files, settings.cache, settings.cache_size, settings.cache_dir)
+    if isinstance(source, VideoSource):
+        folder = Path(settings.cache_dir) if settings.cache_dir else None
+        fetcher.videos = VideoFetcher(source, settings.cache, settings.cache_size, folder, shared=in_worker)
+    return fetcher

@@ -73,6 +73,21 @@ class Info:
         """
         return joined_columns([self._describer().draws_of(spec) for spec in self.specs])
 
+    @property
+    def frame_numbers(self) -> Ids:
+        """The number of each frame in its video, as (samples, frames), for the first output that is clips."""
+        return self._of_clips("frame_numbers")
+
+    @property
+    def timestamps(self) -> NDArray[np.float64]:
+        """The time of each of those frames, in seconds since its video's first."""
+        return self._of_clips("timestamps")
+
+    def _of_clips(self, name: str) -> NDArray[Any]:
+        if name not in self.side_outputs:
+            raise AttributeError(f"only a batch of clips has `{name}`")
+        return np.asarray(self.side_outputs[name])
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "step": self.step, "paths": self.paths, "describer": None}
 

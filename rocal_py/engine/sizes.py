@@ -7,6 +7,7 @@ from rocal_py.graph.nodes import Graph
 from rocal_py.lowering.chunk import Encoded
 from rocal_py.parameters.stream import Ids
 from rocal_py.sources.base import Source
+from rocal_py.sources.clips import ClipSource
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.image_sizes import image_sizes
 from rocal_py.sources.items import ItemSource, size_of
@@ -31,6 +32,8 @@ def input_sizes(graph: Graph, source: Source, ids: Ids) -> Ids:
 def _size_of_pixels(source: Source, sample: int) -> tuple[int, int]:
     """Reads one sample of a source that gives pixels, and so has no header to ask."""
     try:
+        if isinstance(source, ClipSource):
+            return source.size or source.measure(int(source.videos[sample]))[1]
         if isinstance(source, ItemSource):
             return size_of(source.read_items([sample], [None]).images[0])
         field = source.field("image", PixelField)

@@ -112,18 +112,23 @@ def _halves(node: Node) -> tuple[Node, Node]:
 
 def _received(chunk: Chunk, rows: Any, format: Format, positions: Any) -> Image:
     """Returns an image that reads some rows of a batch, which is an array or a list of arrays."""
-    is_planar = format.layout is Layout.NCHW
+    axes, repeats = format.axes, chunk.rows_per_sample
     if isinstance(rows, list):
         arrays = [rows[position] for position in positions.tolist()]
         address = np.array([array.ctypes.data for array in arrays], np.int64)
-        shape = np.array([array.shape for array in arrays], np.int64).reshape(-1, 3).T
+        shapes = np.array([array.shape for array in arrays], np.int64).reshape(-1, len(axes))
+        shape = shapes.repeat(repeats, axis=0).T
     else:
         address = rows.ctypes.data + positions * rows.strides[0]
         shape = rows.shape[1:]
-    height, width = shape[1:] if is_planar else shape[:2]
-    stride_x, stride_c = (1, height * width) if is_planar else (format.channels, 1)
-    pixels = PixelAddresses(address, height, width, width * stride_x, stride_x, stride_c, rows)
-    return in_memory(chunk, pixels, format, {"labels": Labels(np.zeros(len(positions), np.int64))})
+    height, width = shape[axes.index("H")], shape[axes.index("W")]
+    stride = format.strides(height, width)
+    address = address.repeat(repeats)
+    if format.frames:
+        frames = np.minimum(np.arange(len(address)) % repeats, format.frames - 1)
+        address += frames * stride["F"] * np.dtype(format.dtype).itemsize
+    pixels = PixelAddresses(address, height, width, stride["H"], stride["W"], stride["C"], rows)
+    return in_memory(chunk, pixels, format, {"labels": Labels(np.zeros(len(address), np.int64))})
 
 
 def _no_rows(image: Image) -> Any:

@@ -49,6 +49,8 @@ def export(pipe: Pipeline, folder: Path, epochs: int, suffix: str, advance: Call
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise RocalError(f"{folder} is not empty; export writes only to a new or empty folder")
     images = output_images(pipe)
+    if pipe.graph.clip_length and suffix != "npy":
+        raise GraphError(f"a .{suffix} file cannot hold a clip; export clips with the format npy")
     _check_formats(pipe, images, suffix)
     extractor = ImageExtractor(pipe, images.values())
     writer = _Writer(pipe, folder, suffix)

@@ -23,6 +23,7 @@ MAX_CARDS = 256
 _SMALLEST_SIDE = 96
 _LARGEST_SIDE = 320
 _NODE_SIDE = 200
+_MAX_FRAMES = 32
 _MAX_CLASSES_IN_CAPTION = 3
 _MAX_FIELD_LENGTH = 80
 
@@ -118,7 +119,7 @@ def _outputs_sheet(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
     cards = []
     for sample, annotated_images, fields in shown:
         rendered = [
-            TitledImage(render(annotated, zoom, pipe.classes), title)
+            _rendered(annotated, zoom, pipe.classes, title)
             for annotated, title in zip(annotated_images, titles, strict=True)
         ]
         tooltip = f"sample {sample}: {pipe.source.name(sample)}"
@@ -142,11 +143,18 @@ def _nodes_sheet(pipe: Pipeline, samples: Samples) -> Sheet:
         width, height = annotated.size
         zoom = min(_NODE_SIDE / max(height, width), max(_NODE_SIDE // largest, 1))
         details = f"{width} × {height}, {annotated.format.dtype}", *_detail_lines(node, lowered)
-        cards.append(
-            Card([TitledImage(render(annotated, zoom, pipe.classes))], node.name, details, node.origin)
-        )
+        cards.append(Card([_rendered(annotated, zoom, pipe.classes)], node.name, details, node.origin))
     note = f"Sample {samples.ids[0]}: {_caption(pipe, int(samples.ids[0]), annotated_images[-1])}."
     return Sheet(cards, f"{note} Skipped by chance: {', '.join(skipped)}" if skipped else note, _NODE_SIDE)
+
+
+def _rendered(annotated: AnnotatedImage, zoom: float, classes: Sequence[str], title: str = "") -> TitledImage:
+    """Returns an image as a card shows it, or the frames of a clip. A long clip is thinned out."""
+    frames = annotated.frames()
+    first, *later = (
+        render(frame, zoom, classes) for frame in frames[:: math.ceil(len(frames) / _MAX_FRAMES)]
+    )
+    return TitledImage(first, title, tuple(later))
 
 
 def _nodes_on_path(pipe: Pipeline, lowered: Lowering) -> list[Node]:

@@ -7,7 +7,7 @@ import io
 import math
 import os
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from PIL import Image, ImageDraw, ImageFont
@@ -18,6 +18,7 @@ _GAP = 8
 _LINE_HEIGHT = 18
 _FONT_SIZE = 13
 _TARGET_ASPECT = 2
+_FRAME_MILLISECONDS = 125
 _FONTS = (
     "DejaVuSans.ttf",
     "Arial Unicode.ttf",
@@ -41,6 +42,13 @@ class TitledImage(NamedTuple):
 
     image: Image.Image
     title: str = ""
+    later_frames: tuple[Image.Image, ...] = ()
+    """If the image is the first frame of a clip: the others."""
+
+    def frame(self, progress: float) -> Image.Image:
+        """Returns the frame that shows when this share of the clip has passed."""
+        frames = self.image, *self.later_frames
+        return frames[int(progress * len(frames))]
 
 
 class Card(NamedTuple):
@@ -71,21 +79,29 @@ class Sheet:
         """Writes the sheet as one image file, in place of any file that is there.
 
         Args:
-            path: The file. Its suffix chooses the format, such as PNG or JPEG.
+            path: The file. Its suffix chooses the format, such as PNG or JPEG. Clips move in a GIF, a WebP
+                or a PNG, and otherwise show their first frame.
 
         Raises:
             ValueError: Pillow knows no format with that suffix.
             OSError: The file cannot be written.
         """
-        self.image().save(path, quality=92)
+        count = 1 + max(len(titled.later_frames) for card in self.cards for titled in card.images)
+        if count > 1 and os.fspath(path).lower().endswith((".gif", ".webp", ".png")):
+            _save_animation([self.image((frame + 0.5) / count) for frame in range(count)], path)
+        else:
+            self.image().save(path, quality=92)
 
-    def image(self) -> Image.Image:
+    def image(self, progress: float = 0.0) -> Image.Image:
         """Renders the sheet as one image.
+
+        Args:
+            progress: Which frame of each clip to show, from 0 for the first to just below 1 for the last.
 
         Returns:
             An RGB Pillow image, with the cards in a grid that is roughly twice as wide as it is high.
         """
-        cards = self._render_cards()
+        cards = self._render_cards(progress)
         width, height = cards[0].width + _GAP, cards[0].height + _GAP
         ideal_columns = max(1, round(math.sqrt(_TARGET_ASPECT * len(cards) * height / width)))
         rows = math.ceil(len(cards) / ideal_columns)
@@ -115,8 +131,8 @@ class Sheet:
         # With no width of its own, a text wraps at the images' width instead of widening the card.
         fitted = "width:0; min-width:100%; overflow-wrap:anywhere"
         figures = (
-            element("div", element("div", title, style=fitted), _img_element(image, card.caption))
-            for image, title in card.images
+            element("div", element("div", titled.title, style=fitted), _img_element(titled, card.caption))
+            for titled in card.images
         )
         row = f"display:flex; flex-wrap:wrap; gap:{_GAP}px; justify-content:center; align-items:center"
         return element(
@@ -128,7 +144,7 @@ class Sheet:
             style=f"background:{CARD}; padding:{_GAP}px; text-align:center",
         )
 
-    def _render_cards(self) -> list[Image.Image]:
+    def _render_cards(self, progress: float) -> list[Image.Image]:
         """Returns each card as an image. All have one size: each column is as wide as its widest image."""
         columns = list(zip(*(card.images for card in self.cards), strict=True))
         widths = [max(self.min_width, *(titled.image.width for titled in column)) for column in columns]
@@ -140,10 +156,11 @@ class Sheet:
         for card in self.cards:
             canvas = Image.new("RGB", size, CARD)
             left = _GAP
-            for width, (image, title) in zip(widths, card.images, strict=True):
+            for width, titled in zip(widths, card.images, strict=True):
+                image = titled.frame(progress)
                 corner = left + (width - image.width) // 2, top + (height - image.height) // 2
                 canvas.paste(image, corner)
-                _draw_text(canvas, (left, 2), width, title, FAINT_INK)
+                _draw_text(canvas, (left, 2), width, titled.title, FAINT_INK)
                 left += width + _GAP
             for line, text in enumerate((card.caption, *card.details)):
                 corner = _GAP, top + height + 3 + line * _LINE_HEIGHT
@@ -152,11 +169,21 @@ class Sheet:
         return rendered
 
 
-def _img_element(image: Image.Image, description: str) -> Element:
-    """Returns an `img` element that embeds the image as a JPEG."""
+def _save_animation(frames: list[Image.Image], file: Any, format: str | None = None) -> None:
+    frames[0].save(
+        file, format, save_all=True, append_images=frames[1:], duration=_FRAME_MILLISECONDS, loop=0
+    )
+
+
+def _img_element(titled: TitledImage, description: str) -> Element:
+    """Returns an `img` element that embeds an image as a JPEG, or a clip as a WebP that moves."""
     encoded = io.BytesIO()
-    image.save(encoded, "JPEG", quality=95, subsampling=0)
-    source = f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    format = "webp" if titled.later_frames else "jpeg"
+    if titled.later_frames:
+        _save_animation([titled.image, *titled.later_frames], encoded, format)
+    else:
+        titled.image.save(encoded, format, quality=95, subsampling=0)
+    source = f"data:image/{format};base64,{base64.b64encode(encoded.getvalue()).decode()}"
     img = element("img", alt=description, style="display:block; margin:0; max-width:none")
     img.set("src", source)  # `element` would check this long text character by character
     return img

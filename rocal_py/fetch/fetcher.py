@@ -17,6 +17,7 @@ from rocal_py.fetch.bulk_read import AllocateBytes, Integers
 from rocal_py.fetch.caches.selection import CacheMode, Caches, open_caches
 from rocal_py.fetch.file_reader import FileReader
 from rocal_py.fetch.image_batch import ImageBatch
+from rocal_py.fetch.videos import VideoFetcher
 from rocal_py.parameters.stream import Ids
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.system.forking import Lock
@@ -48,6 +49,8 @@ class Fetcher:
         self.reader = FileReader(source)
         self.caches = Caches()
         """Empty until the first fetch, which tells the colour that images are decoded to."""
+        self.videos: VideoFetcher | None = None
+        """Opens the data set's videos, if it has those in place of images."""
         self._cache_settings = cache, cache_size, Path(cache_dir).expanduser() if cache_dir else None
         self._has_caches = False
         self._lock = Lock()
@@ -105,6 +108,10 @@ class Fetcher:
             images.files = self.reader.read(ids[missing], allocate)
             images.add_files(missing, images.files)
         return images
+
+    def stats(self) -> dict[str, int | str]:
+        """Returns the `cache` part of `Pipeline.stats`."""
+        return self.caches.stats() | (self.videos.stats() if self.videos else {})
 
     def use_caches(self, caches: Caches) -> None:
         """Takes these caches, in place of opening its own."""

@@ -12,10 +12,13 @@ from rocal_py.codecs import Color
 from rocal_py.errors import DecodeError, GraphError, ParameterError, RowError, blamed, located
 from rocal_py.fetch.bulk_read import Files
 from rocal_py.fetch.image_batch import ImageBatch
+from rocal_py.fetch.videos import Video
+from rocal_py.graph.clips import finished
 from rocal_py.graph.nodes import Graph, Node, Snapshot, check_input
 from rocal_py.lowering.annotations.history import history_of
 from rocal_py.lowering.annotations.masks import fitted
 from rocal_py.lowering.chunk import Again, Chosen, Chunk, Column, Encoded, Evaluator, ImageLoader, Others
+from rocal_py.lowering.clips import read_clips
 from rocal_py.lowering.color import cast, swap_red_and_blue
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.layers import in_place_of
@@ -26,10 +29,11 @@ from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Ids, Samples, Stream
 from rocal_py.plan.plan import Plan
 from rocal_py.sources.base import Source
+from rocal_py.sources.clips import ClipSource
 from rocal_py.sources.fields import names_of_kind
 from rocal_py.system.buffers import aligned_bytes
 
-_SHARED = ("p", "output_layout", "output_dtype")
+_SHARED = ("p", "per", "output_layout", "output_dtype")
 """The arguments that are handled here, once for all ops."""
 
 
@@ -98,7 +102,10 @@ class Lowering:
         return self
 
     def report(self) -> dict[str, Any]:
-        """Returns every draw, with a row for each sample. A random node also tells what window it shows."""
+        """Returns every draw, with a row for each sample. A random node also tells what window it shows.
+
+        A clip's row has a further axis, for its frames.
+        """
         count = len(self.chunk.samples)
         report = {name: _rows(drawn, count) for name, drawn in self.draws.items()}
         for node in self.graph.live:
@@ -108,7 +115,12 @@ class Lowering:
             elif Stream in node.op.injected.values() and isinstance(value.rows, np.ndarray):
                 shared = node.given.get("per") == "batch"
                 report[node.name] = np.tile(value.rows, (count, 1)) if shared else value.rows
-        return report
+        if self.chunk.samples.frames is None:
+            return report
+        return {
+            name: rows.reshape(-1, self.chunk.rows_per_sample, *rows.shape[1:])
+            for name, rows in report.items()
+        }
 
     def _results(self, node: Node) -> tuple[Any, ...]:
         first, *rest = self._read(node) if node.op.role == "reader" else self._apply(node)
@@ -127,9 +139,13 @@ class Lowering:
         return first, *rest
 
     def _read(self, node: Node) -> tuple[Any, ...]:
-        first = read(
-            self.chunk, self._runtime, node.op.outputs[0] is Encoded, "boxes" in node.op.side_outputs
-        )
+        chunk = self.chunk
+        first: Encoded | Image
+        if self.graph.clip_length and isinstance(chunk.source, ClipSource | None):
+            clips = read_clips(chunk, self._runtime, Stream(chunk.samples, node.name), self.graph.clip_length)
+            first = finished(clips, node)
+        else:
+            first = read(chunk, self._runtime, node.op.outputs[0] is Encoded, "boxes" in node.op.side_outputs)
         labels: Any = first.annotations["labels"]
         return first, *[Column(labels.rows)] * len(node.op.side_outputs)
 
@@ -138,6 +154,8 @@ class Lowering:
         op = node.op
         stream = Stream(self.chunk.samples, node.name)
         arguments = dict(node.constants)
+        if arguments.get("per") == "frame":
+            stream = stream.of_frames()
         for name, value in node.drawn.items():
             arguments[name] = self.draws[f"{node.name}.{name}"] = self._draw(name, value, stream.child(name))
         shared = {
@@ -166,6 +184,8 @@ class Lowering:
             result = swap_red_and_blue(result) if result.format.channels == 3 else result
         else:
             result = op.function(*inputs, **arguments)
+        if isinstance(result, Image) and inputs and isinstance(inputs[0], Image):
+            result = result.as_frames_of(inputs[0])
         if chosen is not True:
             # The layout only matters when an image is written, so a skipped op may still set it.
             layout = replace(inputs[0].format, layout=result.format.layout)
@@ -173,7 +193,7 @@ class Lowering:
         if (dtype := shared.get("output_dtype")) is not None:
             result = cast(result, dtype)
         if (layout := shared.get("output_layout")) is not None:
-            result = replace(result, format=replace(result.format, layout=layout))
+            result = replace(result, format=result.format.laid_out(layout.name))
         return result if len(node.outputs) > 1 else (result,)
 
     def _chosen(self, p: Any, stream: Stream) -> Any:
@@ -196,10 +216,11 @@ class Lowering:
         distribution = self._parameters[known_as]
         with located(f"`{name}`, from the parameter '{known_as}',"):
             value.check(distribution)
-        if known_as not in self.parameter_draws:
-            shared = Stream(stream.samples, f"${known_as}")
-            self.parameter_draws[known_as] = distribution.draw(shared, parameter.integer)
-        drawn = self.parameter_draws[known_as]
+        shared = replace(stream, name=f"${known_as}")
+        if type(stream) is not Stream:  # the node draws for each frame, and other nodes may not
+            drawn = distribution.draw(shared, parameter.integer)
+        elif (drawn := self.parameter_draws.get(known_as)) is None:
+            drawn = self.parameter_draws[known_as] = distribution.draw(shared, parameter.integer)
         if value.integer == parameter.integer:
             return drawn
         return int(drawn) if value.integer else drawn * 1.0
@@ -239,11 +260,11 @@ def probe(graph: Graph, source: Source | None) -> dict[str, Any]:
 def dry_run(graph: Graph, source: Source | None) -> Lowering:
     """Returns a lowering of no samples, which needs no back end and reads no file."""
     none = np.zeros(0, np.int64)
-    chunk = Chunk(Samples(0, none, none), source, Plan(none.astype(np.int32)))
-    return Lowering(graph, chunk, graph.snapshot(), _NoSamples(), lambda _: none)
+    chunk = Chunk(Samples(0, none, none), source, Plan(none.astype(np.int32)), graph.rows_per_sample(source))
+    return Lowering(graph, chunk, graph.snapshot(), NoSamples(), lambda _: none)
 
 
-class _NoSamples:
+class NoSamples:
     """The `Runtime` of a chunk that has no samples."""
 
     cpu_nodes: Mapping[str, bool] = {}
@@ -254,6 +275,9 @@ class _NoSamples:
 
     def read(self, ids: Ids) -> Files:
         return Files.packed([], aligned_bytes)
+
+    def open_videos(self, ids: Ids) -> list[Video]:
+        return []
 
     def evaluate(self, chunk: Chunk) -> None:
         pass

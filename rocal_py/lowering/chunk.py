@@ -1,6 +1,6 @@
 """What an op sees of the samples that it is lowering, and the values besides images that a node can give."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NewType, Protocol
 
@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.codecs import Color, EncodedImage
+from rocal_py.codecs.video.crops import Cut
 from rocal_py.fetch.bulk_read import Files
 from rocal_py.fetch.image_batch import ImageBatch
+from rocal_py.fetch.videos import Video
 from rocal_py.lowering.image import Annotation, Image
 from rocal_py.parameters.stream import Ids, Samples
 from rocal_py.plan.plan import Plan, Steps
@@ -24,6 +26,17 @@ class Decode(NamedTuple):
     """One for each image, or `NONE` for an image that is decoded elsewhere."""
     images: ImageBatch
     color: Color
+
+
+class VideoDecode(NamedTuple):
+    """Source steps that wait for the planner to say which frames and windows of their videos are needed."""
+
+    steps: Steps
+    """As (samples, rows of a sample)."""
+    frames: NDArray[np.int64]
+    """The number of each step's frame."""
+    videos: list[Video]
+    """Each sample's."""
 
 
 class CustomSteps(NamedTuple):
@@ -43,6 +56,11 @@ class Chunk:
     source: Source | None
     """None while a graph that has no data set yet is checked."""
     plan: Plan
+    rows_per_sample: int = 1
+    """A clip has a row for each frame. `samples` and the plan's groups then repeat each sample so often."""
+    video_decodes: list[VideoDecode] = field(default_factory=list)
+    forecast: Callable[[], Mapping[int, Mapping[int, Cut]]] | None = None
+    """Returns the cuts of videos that the samples will want, by epoch and then by position."""
     decodes: list[Decode] = field(default_factory=list)
     custom_steps: list[CustomSteps] = field(default_factory=list)
     buffers: list[object] = field(default_factory=list)
@@ -60,12 +78,14 @@ class Chunk:
     def partners(self) -> NDArray[np.intp]:
         """For each sample, the position of the one that MixUp or CutMix mixes it with.
 
-        That is the next sample of its group, or the group's first.
+        That is the next sample of its group, or the group's first. A frame gets the same frame of that one.
         """
-        groups = self.plan.groups
+        rows = self.rows_per_sample
+        groups = self.plan.groups[::rows]
         following = np.arange(1, len(groups) + 1)
         is_last = np.diff(groups, append=-1) != 0
-        return np.where(is_last, groups.searchsorted(groups), following)
+        partners = np.where(is_last, groups.searchsorted(groups), following)
+        return partners if rows == 1 else (partners[:, None] * rows + np.arange(rows)).ravel()
 
 
 class ImageLoader(Protocol):
@@ -76,6 +96,9 @@ class ImageLoader(Protocol):
 
     def read(self, ids: Ids) -> Files:
         """Reads files for an op that decodes them itself."""
+
+    def open_videos(self, ids: Ids) -> list[Video]:
+        """Opens the videos of clips, which are decoded once the plan is known."""
 
 
 @dataclass
@@ -113,6 +136,12 @@ class Column:
     """
 
     rows: Any
+
+    def repeated(self, times: int) -> "Column":
+        """Returns the column with each row so many times, as the frames of a clip have it."""
+        if isinstance(self.rows, np.ndarray):
+            return Column(self.rows.repeat(times, axis=0))
+        return Column([row for row in self.rows for _ in range(times)])
 
 
 # An op asks for each of the following by annotating a keyword argument with it.

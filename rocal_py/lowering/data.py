@@ -3,6 +3,7 @@
 import contextlib
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +59,10 @@ class DataRequest(NamedTuple):
         if chunk.source is None:
             return Column([])
         fields, rows = chunk.fields
+        if (step := chunk.rows_per_sample) > 1:  # a clip's value is read and mapped once, not for each frame
+            once = replace(chunk, samples=chunk.samples[::step], rows_per_sample=1)
+            once.fields = chunk.fields._replace(rows=rows[::step])
+            return self.lower(once).repeated(step)
         values = fields[self.name].values(rows)  # with no samples too, so that it loads before workers start
         if not len(chunk.samples):
             return Column([])

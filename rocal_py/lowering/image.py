@@ -111,6 +111,13 @@ class Image:
             width if isinstance(self.width, np.ndarray) else self.width,
         )
 
+    def as_frames_of(self, clips: "Image") -> "Image":
+        """Returns an op's result with the `frames` of its input, which a new format would lack."""
+        if self.format.frames or not clips.format.frames:
+            return self
+        frames, after_channels = clips.format.frames, clips.format.frames_after_channels
+        return replace(self, format=replace(self.format, frames=frames, frames_after_channels=after_channels))
+
     def then(self, primitive: Primitive, format: Format | None = None, **step: Any) -> "Image":
         """Adds a step that moves no pixel, and returns its result.
 

@@ -5,6 +5,7 @@ from rocal_py.ops import (  # noqa: F401
     annotations,
     autoaugment,
     blur,
+    clips,
     color,
     control,
     decoders,
@@ -19,4 +20,4 @@ from rocal_py.ops import (  # noqa: F401
     python,
 )
 from rocal_py.ops.geometry import crop, flip_pad, resize, resize_crop, warp  # noqa: F401
-from rocal_py.ops.readers import annotated, files, mix, pixels, records  # noqa: F401
+from rocal_py.ops.readers import annotated, files, mix, pixels, records, video  # noqa: F401

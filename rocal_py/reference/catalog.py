@@ -18,6 +18,7 @@ _FAMILY_TITLES = {
     "readers.records": "Readers of records",
     "readers.annotated": "Readers of annotations",
     "readers.pixels": "Readers of pixels",
+    "readers.video": "Readers of videos",
     "readers.mix": "Several readers",
     "decoders": "Decoders",
     "geometry.resize": "Resizing",

@@ -134,7 +134,7 @@ def _distribution_schemas(extra_properties: Schema) -> list[Schema]:
         "values": numbers,
         "frequencies": numbers,
         "clip": {"anyOf": [{"type": "array", "minItems": 2, "maxItems": 2}, VAR]},
-        "per": {"anyOf": [{"enum": ["sample", "batch"]}, VAR]},
+        "per": {"anyOf": [{"enum": ["sample", "batch", "frame"]}, VAR]},
         "hold": {"anyOf": [{"type": ["integer", "null"], "minimum": 1}, VAR]},
         "by": {"anyOf": [{"enum": ["epoch", "step"]}, VAR]},
         "multiple_of": _NUMBER,

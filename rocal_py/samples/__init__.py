@@ -54,6 +54,27 @@ def sample_masks() -> Path:
     return _sample_set_folder() / "masks"
 
 
+def sample_videos() -> Path:
+    """Returns the folder of the sample videos: 12 short MP4 files of a shape that crosses a landscape.
+
+    The first call draws them, as `sample_data` draws its images.
+
+    Returns:
+        A folder with a subfolder for each of the classes `falling`, `rising` and `sideways`.
+
+    Raises:
+        OSError: The videos are not in the cache yet, and cannot be written.
+        SourceError: The extra `video` is not installed.
+    """
+
+    def write(folder: Path) -> None:
+        from rocal_py.samples.videos import write_videos
+
+        write_videos(folder)
+
+    return cached_folder("videos", write)
+
+
 def cached_folder(variant: str, write: Callable[[Path], None]) -> Path:
     """Returns a folder in the cache, and writes it first if need be. It appears whole or not at all.
 

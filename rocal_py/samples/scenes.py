@@ -4,6 +4,7 @@ A scene is a landscape, a large shape that gives the class, and small shapes tha
 """
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,6 +67,19 @@ def draw_scene(subject: Shape, rng: np.random.Generator) -> tuple[Image.Image, l
     for figure in figures:
         _paint_figure(canvas, figure, rng)
     return ImageChops.add(canvas, _grain(), offset=-128), figures
+
+
+def draw_motion(
+    subject: Shape, heading: tuple[int, int], size: tuple[int, int], count: int, rng: np.random.Generator
+) -> Iterator[Image.Image]:
+    """Yields `count` frames in which a shape crosses a landscape. `heading` is its direction in x and y."""
+    landscape = _landscape(size, rng)
+    middle = rng.uniform(0.4, 0.6, 2)
+    seed = rng.integers(2**32)
+    for progress in np.linspace(-0.35, 0.35, count):
+        figure = Figure(subject, (middle + progress * np.array(heading)) * size, min(size) / 5, progress)
+        _paint_figure(frame := landscape.copy(), figure, np.random.default_rng(seed))
+        yield frame
 
 
 def _landscape(size: tuple[int, int], rng: np.random.Generator) -> Image.Image:

@@ -11,7 +11,7 @@ import numpy as np
 
 from rocal_py.errors import SourceError, suggest, without_secrets
 from rocal_py.sources.classes import check_class_folders, remap_labels
-from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing, NameFilter, name_filter
+from rocal_py.sources.listing import IMAGE_SUFFIXES, IMAGES, Listing, Medium, NameFilter, name_filter
 from rocal_py.sources.splits import (
     ALL,
     folders_in_subset,
@@ -92,6 +92,7 @@ def list_folder(
     patterns: Sequence[str] | None,
     subset: str | None,
     training: Sequence[str],
+    medium: Medium = IMAGES,
 ) -> tuple[Listing, tuple[str, ...]]:
     """Lists and labels the samples in a folder of class folders. A flat folder's samples get no labels.
 
@@ -101,6 +102,7 @@ def list_folder(
         patterns: Glob patterns for the samples' file names. By default every image is a sample.
         subset: The split to keep, if there are split folders further down.
         training: The classes of the training split beside this one. Their folders may be empty here.
+        medium: What messages call the samples.
 
     Returns:
         The samples, and the name of each label.
@@ -124,20 +126,21 @@ def list_folder(
         empty_folders.discard(folder)
     walker.report_undecodable(len(listing) + len(top_files))
 
+    noun = medium.noun
     if top_files and listing:
         raise SourceError(
-            f"{root}: {len(top_files)} image(s), such as '{top_files[0]}', lie beside the class folders and "
+            f"{root}: {len(top_files)} {noun}(s), such as '{top_files[0]}', lie beside the class folders and "
             "so have no label; move them into a class folder or out of this one, or give a `file_list`"
         )
     if top_files and classes:
-        raise SourceError(f"{root}: `classes` was given, but the images are not in class folders")
+        raise SourceError(f"{root}: `classes` was given, but the {noun}s are not in class folders")
     if top_files:
         return Listing.unlabelled(top_files), ()
     if not listing:
-        raise SourceError(f"{root} holds no images (looked for {', '.join(patterns or IMAGE_SUFFIXES)})")
+        raise SourceError(f"{root} holds no {noun}s (looked for {', '.join(patterns or IMAGE_SUFFIXES)})")
     if empty_folders and not classes:
         raise SourceError(
-            f"{root}: the folder '{min(empty_folders)}' holds no images, and whether it is a class changes "
+            f"{root}: the folder '{min(empty_folders)}' holds no {noun}s, and whether it is a class changes "
             "the labels after it; remove it, or name the classes in `classes`"
         )
     if not classes and not stored:
@@ -186,6 +189,12 @@ def list_tree(root: str, patterns: Sequence[str] | None = None, subset: str | No
     walker.report_undecodable(sum(len(files) for _, files in found))
     chosen = _select_subset(found, subset, root, ())
     return sorted(posixpath.join(parent, file) for parent, files in chosen for file in files)
+
+
+def holds(root: str, medium: Medium) -> bool:
+    """Whether there is a file of this kind at any depth below `root`."""
+    with wrap_read_errors(root):
+        return any(_Walker(root, medium.patterns).walk("", frozenset()))
 
 
 def _is_hidden(name: str) -> bool:

@@ -95,7 +95,7 @@ class CocoSource(ListedSource):
             root, Listing.unlabelled([as_path(image.path()) for image in images]), categories.names
         )
         self._path = path
-        self._spot_check_list(path, "each `file_name` should be relative to `file_root`")
+        self.spot_check_list(path, "each `file_name` should be relative to `file_root`")
 
         tables = _ObjectTables(entries, counts, categories, keypoints)
         objects = replace(tables.objects, labels=categories.renumbered(tables.objects.labels))

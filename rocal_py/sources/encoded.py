@@ -1,7 +1,10 @@
 """Data sets whose images are encoded files, which a decoder op turns into pixels."""
 
+import io
 from abc import abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +24,10 @@ class EncodedSource(Source):
             SourceError: The file cannot be read. The message names the sample, and the cause is the
                 `OSError`.
         """
+
+    def open(self, sample: int) -> AbstractContextManager[BinaryIO]:
+        """Opens a sample's file, for reading parts of it. It raises what `read` does."""
+        return io.BytesIO(self.read(sample))
 
     def read_raw(self, sample: int, size: int) -> bytes:
         """Returns a file of bare pixels that should have `size` bytes. A larger one may be cut short."""

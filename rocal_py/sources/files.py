@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import BinaryIO
 
 import numpy as np
 import xxhash
@@ -13,7 +15,7 @@ from rocal_py.sources.class_folders import find_classes, find_split_folder, list
 from rocal_py.sources.classes import check_labels_have_names, class_names
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.file_list import read_file_list
-from rocal_py.sources.listing import Listing
+from rocal_py.sources.listing import IMAGES, Listing, Medium
 from rocal_py.sources.splits import ALL
 from rocal_py.sources.storage import (
     PathLike,
@@ -23,6 +25,7 @@ from rocal_py.sources.storage import (
     is_url,
     join,
     locate,
+    open_file,
     read_error,
     read_file,
     read_image_file,
@@ -33,6 +36,8 @@ from rocal_py.sources.training_split import training_classes
 
 _SPOT_CHECKS = 32
 """About how many of a list's files are looked for before the list is rejected."""
+
+_LOCAL_BUFFER, _REMOTE_BUFFER = 2**16, 2**21  # bytes, for a file that is read in parts
 
 
 class ListedSource(EncodedSource):
@@ -63,6 +68,12 @@ class ListedSource(EncodedSource):
     def read(self, sample: int) -> bytes:
         return read_image_file(self.path(sample))
 
+    def open(self, sample: int) -> AbstractContextManager[BinaryIO]:
+        path = self.path(sample)
+        if not is_url(path) and os.path.exists(path) and not is_file(path):  # opening a pipe may never return
+            raise SourceError(f"{path} is no regular file")
+        return open_file(path, _REMOTE_BUFFER if is_url(path) else _LOCAL_BUFFER)
+
     def read_raw(self, sample: int, size: int) -> bytes:
         return read_file(self.path(sample), 0, size + 1)
 
@@ -82,7 +93,7 @@ class ListedSource(EncodedSource):
     def _digest_with(self, annotations: Annotations) -> str:
         return xxhash.xxh3_128_hexdigest((self._listing.digest() + annotations.digest()).encode())
 
-    def _spot_check_list(self, path: str, advice: str) -> None:
+    def spot_check_list(self, path: str, advice: str) -> None:
         """Raises `SourceError` if the list at `path` belongs to another root folder or to other classes.
 
         Only a few of the files are looked for. `advice` ends the message if none of them exists.
@@ -102,6 +113,7 @@ class FileSource(ListedSource):
         classes: The class names in label order, which fix the label of each class folder.
         file_filters: Glob patterns for the file names to keep.
         subset: The split to read, where there are folders such as `train` and `val`.
+        medium: The kind of file that a folder is searched for.
     """
 
     def __init__(
@@ -111,12 +123,14 @@ class FileSource(ListedSource):
         classes: Sequence[str] | None = None,
         file_filters: str | Sequence[str] | None = None,
         subset: str | None = None,
+        medium: Medium = IMAGES,
     ) -> None:
         if not file_root and not file_list:
             raise SourceError("`file_root` is empty; give the folder that holds the images")
         root = existing_folder(file_root, "file_root")
         names = class_names(classes)
         patterns = [file_filters] if isinstance(file_filters, str) else file_filters
+        patterns = patterns or (None if medium is IMAGES else medium.patterns)
 
         def read_training_classes(training_paths: list[str]) -> tuple[str, ...]:
             return find_classes(training_paths[0], patterns, known={*entries(root)[0]})
@@ -128,14 +142,14 @@ class FileSource(ListedSource):
                 )
             path = locate(file_list)
             super().__init__(root, read_file_list(path, root, patterns, may_mix_splits=bool(subset)), names)
-            self._spot_check_list(
+            self.spot_check_list(
                 path, "each line should be `name label`, with the name relative to `file_root`"
             )
             return
         try:
             root = find_split_folder(root, subset, names)
             training = () if names else training_classes(root, read_training_classes, is_folder=True)
-            super().__init__(root, *list_folder(root, names, patterns, subset, training))
+            super().__init__(root, *list_folder(root, names, patterns, subset, training, medium))
         except OSError as error:
             raise read_error(error.filename or root, error) from error
         self._renumber_like_training(training)

@@ -5,6 +5,7 @@ import os
 import re
 from array import array
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -18,6 +19,33 @@ IMAGE_EXTENSIONS = (
 )
 
 IMAGE_SUFFIXES = tuple(f".{extension}" for extension in IMAGE_EXTENSIONS)
+
+
+class Medium(NamedTuple):
+    """A kind of file that a data set may consist of."""
+
+    noun: str
+    extensions: tuple[str, ...]
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        """The extensions, each after its dot."""
+        return tuple(f".{extension}" for extension in self.extensions)
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        """A glob pattern for each extension."""
+        return tuple(f"*{suffix}" for suffix in self.suffixes)
+
+
+IMAGES = Medium("image", IMAGE_EXTENSIONS)
+VIDEOS = Medium(
+    "video",
+    (
+        *("mp4", "m4v", "mov", "3gp", "mkv", "webm", "avi", "ivf"),
+        *("mpg", "mpeg", "ts", "mts", "m2ts", "flv", "ogv", "wmv"),
+    ),
+)
 
 NameFilter = Callable[[str], object]
 

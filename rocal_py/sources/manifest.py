@@ -29,7 +29,7 @@ from rocal_py.sources.fields import DataField, Field, missing_field_error
 from rocal_py.sources.file_fields import FileKind, file_field
 from rocal_py.sources.file_list import NAME_HEADING, split_cells
 from rocal_py.sources.files import ListedSource
-from rocal_py.sources.listing import IMAGE_SUFFIXES, Listing
+from rocal_py.sources.listing import IMAGES, Listing, Medium
 from rocal_py.sources.splits import cells_in_subset, find_split_heading, split_from_cell
 from rocal_py.sources.storage import (
     PathLike,
@@ -61,6 +61,7 @@ class ManifestSource(ListedSource):
         suffix: Text to append to every file name.
         subset: The split to read, if the table has a split column.
         kinds: The kinds of the columns that name further files. All others are data.
+        medium: The kind of file that the table lists.
     """
 
     def __init__(
@@ -73,10 +74,11 @@ class ManifestSource(ListedSource):
         suffix: str = "",
         subset: str | None = None,
         kinds: Mapping[str, FileKind] = {},
+        medium: Medium = IMAGES,
     ) -> None:
         path = locate(path)
         names = class_names(classes)
-        self._file = _File(path, _Layout(image_column, labels, (*kinds,)), stamp_file(path))
+        self._file = _File(path, _Layout(image_column, labels, (*kinds,), medium), stamp_file(path))
         table = _Table(self._file, suffix)
         selected = table.rows_in_subset(subset)
         found_classes = table.assign_labels(selected, names)
@@ -84,7 +86,7 @@ class ManifestSource(ListedSource):
             existing_folder(file_root or os.path.dirname(path), "file_root"), table.listing, found_classes
         )
         self.selected = None if selected.all() else np.flatnonzero(selected)
-        self._spot_check_list(
+        self.spot_check_list(
             path, "give the folder that they are relative to as `file_root`, or their `suffix`"
         )
 
@@ -110,6 +112,11 @@ class ManifestSource(ListedSource):
     def digest(self) -> str:
         return self._targets.digest(super().digest()) if self._targets else super().digest()
 
+    def cells(self, heading: str) -> list[str]:
+        """Returns the text of each cell in a column."""
+        with self._file.column(heading, len(self)) as (cells, _):
+            return [*cells]
+
     def _own_fields(self) -> dict[str, Field]:
         return super()._own_fields() | self._further
 
@@ -124,8 +131,7 @@ class ManifestSource(ListedSource):
         for name, kind in kinds.items():
             if name in ("image", "labels"):
                 raise SourceError(f"`fields` cannot have '{name}', since the reader has such a field already")
-            with self._file.column(name, len(self)) as (cells, _):
-                listing = Listing.unlabelled([*map(as_path, cells)])
+            listing = Listing.unlabelled([*map(as_path, self.cells(name))])
             fields[name] = file_field(kind, _ColumnFiles(self, name, listing), self)
         return fields
 
@@ -162,6 +168,12 @@ class _Layout(NamedTuple):
     labels: LabelOptions
     files: tuple[str, ...]
     """The headings of the columns that name further files."""
+    medium: Medium
+
+    @property
+    def argument(self) -> str:
+        """The reader's argument that gives `image`."""
+        return "`image_column`" if self.medium == IMAGES else "`file_column`"
 
 
 class _Header(NamedTuple):
@@ -227,7 +239,7 @@ class _Table:
                 self._lines.extend(lines)
                 self._add(cells, suffix, has_class_labels=not file.layout.labels.type)
         if not self.listing:
-            raise SourceError(f"{file.path} lists no images")
+            raise SourceError(f"{file.path} lists no {file.layout.medium.noun}s")
 
     def _add(self, rows: Sequence[Sequence[str]], suffix: str, has_class_labels: bool) -> None:
         header = self.header
@@ -296,26 +308,28 @@ def _encode(texts: Sequence[str], codes: dict[str, int]) -> list[int]:
 
 def _find_header(path: str, file: TextIO, layout: _Layout) -> _Header:
     """Returns the first line that has an image column's heading, and leaves `file` just after that line."""
-    image = layout.image
+    image, medium = layout.image, layout.medium
+    usual = re.compile(NAME_HEADING.pattern.replace(IMAGES.noun, medium.noun), re.IGNORECASE)
     for number, line in enumerate(itertools.islice(file, _TITLE_LINES), start=1):
         for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
             cells = split_cells(line, delimiter)
-            if any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells):
-                raise _no_header_error(path, image)  # going on could take a sample for the header
-            images = _matching_columns(cells, image, NAME_HEADING)
+            if any(cell.lower().endswith(medium.suffixes) for cell in cells):
+                raise _no_header_error(path, layout)  # going on could take a sample for the header
+            images = _matching_columns(cells, image, usual)
             if len(images) > 1:
-                raise SourceError(f"{path}: give `image_column`{suggest('', [cells[i] for i in images])}")
+                raise SourceError(f"{path}: give {layout.argument}{suggest('', [cells[i] for i in images])}")
             if images:
                 labels = _find_label_columns(path, cells, images[0], layout)
                 return _Header(number, delimiter, cells, images[0], labels)
-    raise _no_header_error(path, image)
+    raise _no_header_error(path, layout)
 
 
-def _no_header_error(path: str, image: str | None) -> SourceError:
-    wanted = f"'{image}'" if image else "such as 'image', 'filename' or 'path'"
+def _no_header_error(path: str, layout: _Layout) -> SourceError:
+    wanted = f"'{layout.image}'" if layout.image else f"such as '{layout.medium.noun}', 'filename' or 'path'"
+    reader = "to `readers.file` " * (layout.medium == IMAGES)
     return SourceError(
-        f"{path} has no header with a column {wanted}; give `image_column`, or if there is no header, "
-        "give the file to `readers.file` as `file_list`"
+        f"{path} has no header with a column {wanted}; give {layout.argument}, or if there is no header, "
+        f"give the file {reader}as `file_list`"
     )
 
 

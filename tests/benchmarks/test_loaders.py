@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
+from benchmarks import video
 from benchmarks.loaders import checks
 from benchmarks.loaders.contenders import CONTENDERS, Contender, with_rocal_py
 from benchmarks.loaders.data import VARIANTS, list_pictures, replicate
@@ -101,7 +102,8 @@ def test_a_first_epoch_stands_beside_the_peers_and_names_its_executor():
 
 
 def test_every_recipe_has_a_job_and_every_job_its_peers():
-    assert {path.stem for path in (ROOT / "pipelines").glob("*.yaml")} <= set(with_rocal_py.JOBS.values())
+    timed = {*with_rocal_py.JOBS.values(), *(job.recipe for job in video.JOBS.values())}
+    assert {path.stem for path in (ROOT / "pipelines").glob("*.yaml")} <= timed
     for name, job in JOBS.items():
         peers = [CONTENDERS[peer] for peer in job.peers if CONTENDERS[peer].is_installed()]
         assert peers

@@ -23,6 +23,8 @@ def load(recipe, shared_data, **settings):
         data = {"data": sample_voc()}
     elif recipe == "super_resolution":
         data = dict(zip(("data", "targets"), sample_pairs(), strict=True))
+    elif recipe.startswith("kinetics"):
+        data = {"data": rp.sample_videos()}
     elif recipe == "clip":
         data = {"data": sample_shards()}
     elif recipe.startswith("cifar"):

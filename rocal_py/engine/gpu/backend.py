@@ -167,7 +167,7 @@ class GpuBackend(Backend):
             staged.decode_on_cpu(self.fetcher)
         staged.stage()
         launch.work = functools.partial(self._launch, staged)
-        self._host_bytes = max(staged.host_bytes / len(chunk.samples), 1)
+        self._host_bytes = max(staged.host_bytes * chunk.rows_per_sample / len(chunk.samples), 1)
         self.stats.add(gpu_decodes=staged.gpu_decodes, cpu_decodes=staged.cpu_decodes)
 
     def appetite(self, threads: int, output_bytes: float) -> Appetite:

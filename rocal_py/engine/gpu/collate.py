@@ -153,7 +153,7 @@ class GpuCollator(UploadingCollator):
         else:
             sides = np.empty((2, self._size), np.int64)
             sides[0, positions], sides[1, positions] = image.height, image.width
-            sizes = sides[0] * sides[1] * image.format.channels
+            sizes = sides[0] * sides[1] * math.prod(shape_of(1, 1))
             buffer = _Buffer(slot, dtype, (int(sizes.sum()),), [*map(shape_of, *sides.tolist())])
             offsets = (sizes.cumsum() - sizes)[positions]
         return (self.pending.add_buffer(self._part, buffer) << BUFFER_SHIFT) + offsets * dtype.itemsize

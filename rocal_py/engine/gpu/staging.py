@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rocal_py.codecs.jpeg.gpu.decoder import GpuDecode
 from rocal_py.codecs.record import SIZE_FIELDS
 from rocal_py.engine.backend import UnsupportedBatchError
+from rocal_py.engine.clips import PendingClips
 from rocal_py.engine.decoding import decode_pending, pending_steps
 from rocal_py.engine.gpu.file_cache import GpuFileCache
 from rocal_py.fetch.fetcher import Fetcher
@@ -59,6 +60,7 @@ class StagedBatch:
         self._device = device
         self._first_buffer = first_buffer
         self._decodings: list[_Decoding] = []
+        self._chunk = chunk
         self._plan = chunk.plan
         self._plan.schedule(packs_inputs=False)
         table = self._plan.table
@@ -75,11 +77,13 @@ class StagedBatch:
             through_cache(decode, fetcher) for decode in self._left_to_cpu if (decode.steps != NONE).any()
         ]
         table = self._plan.table
-        self._pixels = (
-            decodes,
-            [*decode_pending(table, pending_steps(table, decodes))],
-        )  # kept until they are staged
+        pixels = [*decode_pending(table, pending_steps(table, decodes))]
+        self._pixels = decodes, pixels  # kept until they are staged
         self.cpu_decodes = sum(int(np.count_nonzero(decode.steps != NONE)) for decode in decodes)
+        if self._chunk.video_decodes:
+            clips = PendingClips(self._chunk, fetcher)
+            pixels += clips.load(0, int(self._plan.groups[-1]) + 1)
+            self.cpu_decodes += len(clips)
 
     def stage(self) -> None:
         """Fills the block to upload: the GPU's rows, then the params, then the pixels that are on the host.
@@ -101,7 +105,12 @@ class StagedBatch:
             raise UnsupportedBatchError(f"a batch needs over {MAX_ARENA_BYTES >> 30} GiB between its ops")
         self._programs.prepare(self._launches, self._device)
         self.host_bytes += len(memory)
-        del self._plan, self._left_to_cpu, self._pixels  # the block has all that it needs of them
+        del (
+            self._chunk,
+            self._plan,
+            self._left_to_cpu,
+            self._pixels,
+        )  # the block has all that it needs of them
 
     def launch(self, outputs: list[torch.Tensor], file_cache: GpuFileCache | None) -> None:
         """Starts the work, once, on the current stream. torch reuses its memory only for later work there."""

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 from rocal_py.codecs.npy import parse_npy
 from rocal_py.errors import SourceError
 from rocal_py.sources.classes import LABEL_HEADING
-from rocal_py.sources.listing import IMAGE_EXTENSIONS
+from rocal_py.sources.listing import IMAGES, Medium
 from rocal_py.sources.records.index import (
     BadRecordError,
     ImageLocation,
@@ -55,13 +55,13 @@ class _Sample:
     labels: dict[str, Any] = field(default_factory=dict)
     """The values that could be the label, by part, or by part and JSON key as in `json:label`."""
 
-    def split_dotted_keys(self) -> list["_Sample"]:
+    def split_dotted_keys(self, medium: Medium) -> list["_Sample"]:
         """Returns the samples that were merged into this one because their keys contain dots, or just itself.
 
         `cat.1.jpg` and `cat.2.jpg`, for example, at first look like one sample with two images.
         """
         stems = {part.rpartition(".")[0] for part in self.images}
-        other_stems = {part.rpartition(".")[0] for part in self.parts if not _is_image(part)}
+        other_stems = {part.rpartition(".")[0] for part in self.parts if not _is_of(medium, part)}
         stems_are_keys = (
             other_stems == stems if other_stems else all(re.search(r"\d", stem) for stem in stems)
         )
@@ -94,6 +94,8 @@ class WebDataset(RecordFormat):
     """The part or JSON key that holds the label. With None it is found automatically; "" reads no labels."""
     further_images: tuple[str, ...] = ()
     """The parts that are masks or further images, and so never the main image."""
+    medium: Medium = IMAGES
+    """The kind of file that a sample's main part is."""
 
     @property
     def reads_class_folders(self) -> bool:
@@ -115,7 +117,7 @@ class WebDataset(RecordFormat):
         return [
             part
             for part in self.extensions
-            if not (_is_image(part) or _LABEL_PART.fullmatch(part) or _ends_with(part, ("json",)))
+            if not (_is_of(self.medium, part) or _LABEL_PART.fullmatch(part) or _ends_with(part, ("json",)))
         ]
 
     def decode(self, name: str, traits: Collection[str], data: bytes) -> Any:
@@ -139,7 +141,7 @@ class WebDataset(RecordFormat):
         for sample in self._read_samples(path, file, index):
             images = _prefer_exact_parts(sample.images, self.extensions)
             labels = _prefer_exact_parts(sample.labels, self.extensions)
-            lacks = {"image": not images, "label": needs_label and not labels}
+            lacks = {self.medium.noun: not images, "label": needs_label and not labels}
             lacks |= {
                 f"'{wanted}'": not any(_ends_with(part, (wanted,)) for part in sample.parts)
                 for wanted in needed_data
@@ -154,8 +156,8 @@ class WebDataset(RecordFormat):
                 )
             if len(images) > 1:
                 raise BadRecordError(
-                    f"'{sample.key}' has the images {', '.join(images)}; choose in `ext`, or give the kinds "
-                    "of the others in `fields`"
+                    f"'{sample.key}' has the {self.medium.noun}s {', '.join(images)}; "
+                    "choose in `ext`, or give the kinds of the others in `fields`"
                 )
             [(part, location)] = images.items()
             for name, other in sample.parts.items():
@@ -187,11 +189,11 @@ class WebDataset(RecordFormat):
             sample.parts[part] = index.add_image(data, start)
             if _ends_with(part, self.further_images):
                 continue
-            if not _is_image(part):
+            if not _is_of(self.medium, part):
                 sample.labels |= self._label_candidates(key, part, data)
             elif not self.extensions or _ends_with(part, self.extensions):
                 sample.images[part] = sample.parts[part]
-        return [sample for merged in samples for sample in merged.split_dotted_keys()]
+        return [sample for merged in samples for sample in merged.split_dotted_keys(self.medium)]
 
     def _label_candidates(self, key: str, part: str, data: bytes) -> dict[str, Any]:
         """Returns the values in one part that could be the label, keyed as in `_Sample.labels`."""
@@ -241,8 +243,8 @@ def parse_extensions(ext: Any) -> tuple[str, ...]:
     return tuple(part.strip(". ").lower() for part in str(ext).split(";")) if ext else ()
 
 
-def _is_image(extension: str) -> bool:
-    return extension.rpartition(".")[2] in IMAGE_EXTENSIONS
+def _is_of(medium: Medium, part: str) -> bool:
+    return part.rpartition(".")[2] in medium.extensions
 
 
 def _choose_label(key: str, labels: dict[str, Any]) -> Label:
