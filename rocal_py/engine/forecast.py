@@ -10,7 +10,7 @@ from rocal_py.engine.sampler import Sampler
 from rocal_py.errors import RocalError
 from rocal_py.fetch.videos import EPOCHS_AHEAD, Video
 from rocal_py.graph.lowering import Lowering, NoSamples
-from rocal_py.graph.nodes import Graph, Snapshot, flatten
+from rocal_py.graph.nodes import Graph, Snapshot
 from rocal_py.graph.settings import Settings
 from rocal_py.lowering.chunk import Chunk, Evaluator
 from rocal_py.lowering.image import Image
@@ -35,7 +35,10 @@ def forecast(graph: Graph, chunk: Chunk, parameters: Snapshot) -> dict[int, dict
 
     Where the windows depend on the batch that a sample will be in, or on pixels, the cuts have whole frames.
     """
-    outputs = [name for output in graph.main_images.values() for name in flatten(output)]
+    kinds = {
+        name: kind for node in graph.live for name, kind in zip(node.outputs, node.op.outputs, strict=True)
+    }
+    outputs = [name for name in graph.results if kinds[name] is Image]
     nodes = graph.needed_for(outputs)
     if graph.depends_on_batch(parameters) or any(Evaluator in node.op.injected.values() for node in nodes):
         outputs, nodes = [graph.reader.name], (graph.reader,)

@@ -9,8 +9,8 @@ import contextlib
 import logging
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -31,7 +31,8 @@ EPOCHS_AHEAD = 7
 """With the epoch at hand, a video is then decoded once in eight."""
 
 
-class Video(NamedTuple):
+@dataclass(frozen=True)
+class Video:
     """An opened video."""
 
     id: int

@@ -27,6 +27,7 @@ from rocal_py.sources.fields import ArrayField, DataField, Field
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.listing import Listing
 from rocal_py.sources.media import Recordings, numbered_classes
+from rocal_py.sources.pixel_types import PixelType
 from rocal_py.sources.pixels import PixelSource
 from rocal_py.sources.storage import existing_folder
 from rocal_py.system.machine import rank_cores
@@ -44,6 +45,7 @@ class ClipSource(PixelSource):
         strict: Whether a video that cannot be measured is an error at once, and not one bad sample.
     """
 
+    pixel_type = PixelType(3, "uint8", 255)
     size: tuple[int, int] | None = None
     """The height and width of all frames, if those are known to be alike."""
 

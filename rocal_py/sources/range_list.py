@@ -12,7 +12,9 @@ from rocal_py.sources.listing import Listing, Medium
 from rocal_py.sources.splits import find_split_heading
 from rocal_py.sources.storage import as_path, decode_text, read_file
 
-_NUMBER = re.compile(r"\d{1,12}(?:[.,]\d*)?|[.,]\d+")
+_NUMBER = re.compile(r"(?:\d{1,12}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?0?\d)?", re.ASCII)
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_FILE_HEADING = re.compile(r"(\w+[ _]?)?(name|path|file)|video|audio", re.IGNORECASE)
 _SEPARATORS = "\t;|,"
 """A line is split at the first of these that it has, and else at spaces."""
 
@@ -25,7 +27,9 @@ def read_range_list(path: str, medium: Medium) -> tuple[Listing, NDArray[np.floa
     """
     suffix = rf"\.(?i:{'|'.join(medium.extensions)})"
     row = re.compile(rf'\s*+"?+([^"]*{suffix})"?(?![^\s{_SEPARATORS}])(.*)')
-    names, labels, ranges = [], [], []
+    names: list[str] = []
+    labels: list[int] = []
+    ranges = []
     for number, line in enumerate(decode_text(read_file(path), path).splitlines(), 1):
         where = f"{path}, line {number}"
         match = row.fullmatch(line)
@@ -63,6 +67,10 @@ def parse_range(cells: Sequence[str], where: str) -> tuple[float, float]:
     for text in texts:
         if not _NUMBER.fullmatch(text):
             raise SourceError(f"{where}: a start or an end is a number from 0 up, not {text[:50]!r}")
+        if _AMBIGUOUS.fullmatch(text):
+            raise SourceError(
+                f"{where}: write {text} as {text.replace(',', '')} or as {text.replace(',', '.')}"
+            )
     start, end = (float(text.replace(",", ".")) for text in texts)
     if 0 < end <= start:
         raise SourceError(f"{where}: the range from {start:g} to {end:g} is empty")
@@ -82,7 +90,7 @@ def _cells(text: str, whole: str = "") -> list[str]:
 def _check_header(cells: list[str], where: str) -> None:
     """Refuses a header whose columns are not those of a list, or the rows under it would be misread."""
     labels = [column for column, cell in enumerate(cells) if LABEL_HEADING.fullmatch(cell)]
-    is_table = len(cells) > 1 and re.fullmatch(r"(\w+[ _]?)?(name|path|file)|video|audio", cells[0], re.I)
+    is_table = len(cells) > 1 and any(map(_FILE_HEADING.fullmatch, cells))
     has_range = all(map(re.search, ("start|begin|from|first", "end|stop|to|last"), map(str.lower, cells[2:])))
     if is_table and (labels != [1] or not has_range or find_split_heading(cells)):
         raise SourceError(

@@ -1,5 +1,6 @@
 """Ops on clips, and the engine around them."""
 
+import gc
 import shutil
 import sys
 
@@ -10,6 +11,7 @@ from PIL import Image
 
 import rocal_py as rp
 from rocal_py import cli, fn
+from rocal_py.fetch.caches.budget import bytes_held
 from tests.helpers import fingerprints
 from tests.ops.harness import pipeline
 from tests.ops.test_cases import CASES, call
@@ -30,8 +32,8 @@ def still(tmp_path_factory):
 
 
 def test_every_op_does_to_each_frame_what_it_does_to_an_image(video):
-    reader = {"clips": "even", "num_clips": 3, "sequence_length": 2, "stride": 7}
-    plain = np.stack(next(reading(video, **reader).batches())[0])
+    reader = {"step": 12, "sequence_length": 2, "stride": 7}
+    plain = next(reading(video, **reader).batches())[0]
     for case in (case for case in CASES if case.formats[0] == (3, "uint8")):
 
         def graph(images, case=case):
@@ -127,6 +129,15 @@ def test_threads_processes_and_caches_change_no_byte(videos, tmp_path):
         return fingerprints(pipe.loader(), epochs=10), pipe.stats()["cache"]
 
     expected, _ = run(cache="none")
+    gc.collect()  # in memory, all pipelines of the process share the budget
+    for settings in (
+        {"cache_size": bytes_held() + 100_000},
+        {"cache_size": 100_000, "cache_dir": tmp_path / "b"},
+    ):
+        found, cache = run(**settings)
+        assert found == expected
+        assert 0 < cache["bytes"] <= 100_000
+        assert 12 < cache["misses"] < 60
     for settings, misses in [
         ({"cache": "index", "num_threads": 3, "executor": "threads"}, 60),
         ({}, 12),
@@ -136,11 +147,6 @@ def test_threads_processes_and_caches_change_no_byte(videos, tmp_path):
         found, cache = run(**settings)
         assert found == expected
         assert (cache["misses"], cache["hits"]) == (misses, 60 - misses)
-    for settings in {}, {"cache_dir": tmp_path / "small"}:
-        found, cache = run(cache_size=100_000, **settings)
-        assert found == expected
-        assert 0 < cache["bytes"] <= 100_000
-        assert 12 < cache["misses"] < 60
 
 
 @pytest.mark.parametrize(

@@ -109,12 +109,12 @@ def test_frames_are_turned_upright(degrees, mirrored, tmp_path):
     assert np.array_equal(window.sample(0)[0], expected[:, -21:, -17:])
 
 
-def spoil(path):
+def spoil(path, spared=24):
     """Overwrites most of the second key frame."""
     with av.open(path) as opened:
         key = [packet for packet in opened.demux() if packet.is_keyframe][1]
     data = bytearray(path.read_bytes())
-    data[key.pos + 24 : key.pos + key.size] = b"\xff" * (key.size - 24)
+    data[key.pos + spared : key.pos + key.size] = b"\xff" * (key.size - spared)
     path.write_bytes(data)
 
 
@@ -135,7 +135,7 @@ def change_size(path):
         ("a.mp4", {"mux": {"movflags": "faststart"}}, cut_short, "cut short"),
         ("a.mkv", {}, cut_short, "cut short"),
         ("a.mp4", {}, spoil, "damaged"),
-        ("a.mp4", {"codec": "libx265", "options": X265}, spoil, "damaged"),
+        ("a.mp4", {"codec": "libx265", "options": X265}, lambda path: spoil(path, 6), "damaged"),
         ("a.ts", {}, change_size, "change from 64 × 48|damaged"),
     ],
 )
@@ -146,7 +146,7 @@ def test_a_bad_video_is_an_error_with_its_path(name, encoding, harm, message, tm
 
 
 def test_damage_spares_the_clips_that_it_does_not_touch_in_every_cache_mode(tmp_path):
-    spoil(path := write_video(tmp_path / "a.mp4"))
+    spoil(path := write_video(tmp_path / "a.mp4", 100))
 
     def delivered(**settings):
         pipe = reading(path, settings={"on_error": "skip", **settings}, clips="random", num_clips=8)

@@ -47,7 +47,7 @@ def test_short_videos(videos, caplog):
     assert len(reading(videos, sequence_length=50).source) == 1 + 6
     assert "4 of 6 videos" in caplog.text
     assert len(reading(videos, sequence_length=50, clips="random", short_videos="skip").source) == 2
-    with pytest.raises(rp.SourceError, match="6 of 6 videos.*`short_videos: repeat`"):
+    with pytest.raises(rp.SourceError, match=r"6 of 6 videos.*`short_videos: repeat`"):
         reading(videos, sequence_length=60).build()
     with pytest.raises(rp.DecodeError, match=r"0\.mp4: it has 30 frames, and a clip spans 31"):
         reading(videos, sequence_length=31, clips="even", short_videos="raise").sample(0)
@@ -85,7 +85,8 @@ def test_a_split_keeps_the_clips_of_a_video_together(more, videos):
     "text",
     [
         "one video.mp4 3 0.45 1.2\none video.mp4 5 3.2\n",
-        "\ufeffMy clips\r\n\r\nPath,Label,Start,End\r\none video.mp4,3,0.45,1.2\r\n,,,\r\none video.mp4,5,3.2,\r\n",
+        "\ufeffMy clips\r\n\r\nPath,Label,Start,End\r\n"
+        "one video.mp4,3,0.45,1.2\r\n,,,\r\none video.mp4,5,3.2,\r\n",
         '# a comment\n"one video.mp4";3;0,45;1,2\n"one video.mp4";5;3,2;0',
         "one video.mp4\t3\t0.45\t1.2\t\n  one video.mp4 , 5 , 3.2 , 99\n",
     ],
@@ -114,6 +115,8 @@ def test_a_list_with_ranges_as_people_save_it(text, video, tmp_path):
         ("one video.mp4 1 8 9", "no frame from 8 to 9"),
         ("path,start,end,label\none video.mp4,1,2,3", "as `manifest`"),
         ("path,frames,label\none video.mp4,40,1", "as `manifest`"),
+        ("end,start,label,path\n3,2,1,one video.mp4", "as `manifest`"),
+        ("one video.mp4;1;1,200", "as 1200 or as 1.200"),
         ("absent.mp4 1", "do not exist"),
         ("\n", "lists no videos"),
     ],

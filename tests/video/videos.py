@@ -12,7 +12,7 @@ X264 = {"preset": "veryfast", "x264-params": "keyint=12:scenecut=0:bframes=3:b-a
 
 
 def picture(number, width=64, height=48):
-    """The top half has a stripe for each of 8 bits of the number, and the bottom half is colour that moves."""
+    """The top half has a stripe for each of the number's 8 bits, and the bottom half is moving colour."""
     y, x = np.mgrid[:height, :width]
     pixels = np.stack([3 * x + 2 * number, 5 * y, 2 * (x + y) - number], axis=2) % 200 + 20
     pixels[: height // 2] = (40 + 170 * (number >> (8 * x // width) & 1))[: height // 2, :, None]

@@ -100,4 +100,6 @@ def _checked(frame: Any) -> Any:
 
 def _configure(decoder: Any) -> None:
     decoder.thread_count = 1  # the engine's threads take a video each
-    decoder.options = _DECODER_OPTIONS | ({"err_detect": "explode"} if decoder.name in _HIDES_DAMAGE else {})
+    decoder.options = _DECODER_OPTIONS | (
+        {"err_detect": "explode+crccheck"} if decoder.name in _HIDES_DAMAGE else {}
+    )

@@ -6,12 +6,16 @@ import itertools
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from rocal_py.codecs.video.container import decoded, ffmpeg_errors, new_decoder, open_stream, packets_of, pyav
 from rocal_py.codecs.video.index import VideoIndex
 from rocal_py.errors import DecodeError
 
 Take = Callable[[int, Any], None]
 """Is given a frame's number and the frame. It may get a number again, and then the later frame counts."""
+
+_MOST_REORDERED = 16  # frames, in H.264 and HEVC
 
 
 class _SeekError(DecodeError):
@@ -113,8 +117,9 @@ def _decode_run(
 
 def _read_in_place(file: BinaryIO, index: VideoIndex, first: int, end: int) -> Iterator[Any]:
     new_packet = pyav().Packet
-    for position, size, _ in index.packets[first:end].tolist():
+    for position, size, _, is_key in index.packets[first:end].tolist():
         packet = new_packet(size)  # which has the padding that decoders read into
+        packet.is_keyframe = is_key
         file.seek(position)
         if file.readinto(packet) != size:  # type: ignore[attr-defined]
             raise _SeekError
@@ -123,9 +128,10 @@ def _read_in_place(file: BinaryIO, index: VideoIndex, first: int, end: int) -> I
 
 def _demux(stream: Any, index: VideoIndex, first: int, end: int) -> Iterator[Any]:
     expected = index.packets[["size", "pts"]][first:end].tolist()
-    # Some containers seek by the time of decoding, which is a little earlier than that of showing.
-    earlier = index.packets["pts"][max(first - 16, 0) : first + 1].min()
-    stream.container.seek(int(earlier), stream=stream)
+    if first:  # some containers seek by the time of decoding, which is a little before that of showing
+        times = index.packets["pts"]
+        margin = np.ptp(times[max(first - _MOST_REORDERED, 0) :][: _MOST_REORDERED + 1])
+        stream.container.seek(int(max(times[first] - margin, times[0])), stream=stream)
     packets = itertools.dropwhile(lambda packet: (packet.size, packet.pts) != expected[0], packets_of(stream))
     for row, packet in zip(expected, packets, strict=False):
         if (packet.size, packet.pts) != row:

@@ -21,13 +21,13 @@ from rocal_py.limits import MAX_VIDEO_FRAMES
 VERSION = 1
 """Raise it when an index or a crop changes, so that cached ones are not used."""
 
-PACKET = np.dtype([("position", np.int64), ("size", np.int64), ("pts", np.int64)])
+PACKET = np.dtype([("position", np.int64), ("size", np.int64), ("pts", np.int64), ("is_key", np.int64)])
 FRAME = np.dtype([("time", np.float64), ("packet", np.int32), ("key", np.int32)])
 """Its seconds since the first frame, its packet, and the packet from which decoding must start for it."""
 
 _TIMED_CONTAINERS = {"mov", "matroska", "mpegts", "flv", "ivf"}
 """These store the time at which each packet is shown. AVI, for one, does not."""
-_ONE_FRAME_A_PACKET = {"h264", "hevc", "vp9", "av1", "mpeg2video"}
+_ONE_FRAME_A_PACKET = {"h264", "hevc", "vp9", "av1", "mpeg2video", "mjpeg", "prores", "dnxhd", "png"}
 _MISSING = -(2**63)
 _USUAL_RATE = 25
 _DURATION_SLACK = 0.5  # seconds
@@ -117,7 +117,6 @@ class _Scan:
         self._file_size = file_size
         self._container = stream.container.format.name.partition(",")[0]
         self._rows = array("q")
-        self._keys: list[int] = []
         self._hidden: list[int] = []
         """The packets that an edit list keeps from being shown. Others may still refer to them."""
         self.in_place = self._container == "mov"
@@ -130,15 +129,14 @@ class _Scan:
             _check_length(number + 1)
             if packet.is_corrupt:
                 raise DecodeError(f"the video is damaged or cut short, at its packet {number:,}")
-            pts = packet.pts
-            self._rows.extend((packet.pos or 0, packet.size, _MISSING if pts is None else pts))
-            if packet.is_keyframe:
-                self._keys.append(number)
+            pts, is_key = packet.pts, packet.is_keyframe
+            self._rows.extend((packet.pos or 0, packet.size, _MISSING if pts is None else pts, is_key))
+            if is_key:
                 self.in_place &= not packet.has_sidedata("new_extradata")
             if packet.is_discard:
                 self._hidden.append(number)
             yield packet
-        entries = stream.index_entries if self._container == "mov" else ()
+        entries: Any = stream.index_entries if self._container == "mov" else ()
         if number + 1 < len(entries) and entries[-1].pos + entries[-1].size > self._file_size:
             raise DecodeError(f"the video is cut short: it has {number + 1:,} of {len(entries):,} packets")
 
@@ -160,7 +158,7 @@ class _Scan:
     def index(self, header: Header, first: Any) -> VideoIndex | None:
         """Returns the index that the packets' times give, or None if those may not match the frames."""
         packets = np.frombuffer(self._rows, PACKET)
-        pts, keys = packets["pts"], np.array(self._keys)
+        pts, keys = packets["pts"], np.flatnonzero(packets["is_key"])
         shown = np.delete(np.arange(len(packets)), self._hidden)
         order = shown[np.argsort(pts[shown])]
         decoder = self._stream.codec_context
@@ -168,8 +166,8 @@ class _Scan:
         lacks_reordering = decoder.has_b_frames and not is_intra and (np.diff(pts) > 0).all()
         if not (
             self._container in _TIMED_CONTAINERS
-            and (decoder.codec.canonical_name in _ONE_FRAME_A_PACKET or (is_intra and self.in_place))
-            and self._keys[:1] == [0]
+            and decoder.codec.canonical_name in _ONE_FRAME_A_PACKET
+            and packets["is_key"][0]
             and pts.min() != _MISSING
             and np.diff(pts[order]).all()
             and (np.diff(pts[keys]) > 0).all()
