@@ -16,6 +16,6 @@ nodes:
   - {op: crop, crop: $size, position: random, pad: 0}
   - {op: flip, horizontal: 1, p: 0.5}
   - {op: rotate90, name: crops}
-  - {op: normalize, name: images, mean: $mean, stddev: $std}
-  - {op: normalize, input: crops.fields.target, name: targets, mean: $mean, stddev: $std}
+  - {op: normalize, name: images, mean: $mean, stddev: $std, units: byte}
+  - {op: normalize, input: crops.fields.target, name: targets, mean: $mean, stddev: $std, units: byte}
 outputs: [images, targets]

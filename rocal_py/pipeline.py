@@ -334,9 +334,7 @@ class Pipeline(RocalPipelineApi):
 
     def __call__(
         self,
-        item: Any = None,
-        /,
-        *,
+        *parts: Any,
         fields: Any = None,
         box_format: BoxFormat | None = None,
         normalized_boxes: bool | None = None,
@@ -355,7 +353,7 @@ class Pipeline(RocalPipelineApi):
         (torch.Size([3, 224, 224]), [[4.0, 14.0, 44.0, 74.0]])
 
         Args:
-            item: An image, or a tuple or a dict of fields, in place of `values`.
+            *parts: An image, or a tuple or a dict of fields, or a tuple's parts, in place of `values`.
             fields: The kinds of the values whose names or types do not tell them. With the next three, it
                 is as in `readers.dataset`, and by default that reader's if the pipeline has one.
             box_format: How boxes are given and returned.
@@ -374,9 +372,9 @@ class Pipeline(RocalPipelineApi):
             GraphError: An op cannot take the item.
             DataError: The image cannot be read, or an annotation does not fit it.
         """
-        if (item is None) == (not values):
+        if bool(parts) == bool(values):
             raise GraphError("give one item, or its fields by name, as in pipe(image=..., mask=...)")
-        item = values or item
+        item = values or (parts[0] if len(parts) == 1 else parts)
         objects = ObjectOptions(box_format, normalized_boxes, flip_pairs)
         request = Request(fields, objects, outputs, inverse_transform)
         batch, form = self._parts.transform.run([item], request, draw)

@@ -117,12 +117,12 @@ def _jpeg2000_depth(data: bytes) -> tuple[int, int]:
 class LoadedImage(EncodedImage):
     """A Pillow image that the caller has opened, behind the interface of an encoded image."""
 
-    def __init__(self, image: Image.Image) -> None:
+    def __init__(self, image: Image.Image, apply_orientation: bool = True) -> None:
         self._image = image
         with as_decode_errors():
             check_size(*image.size)
             image.load()  # which turns a TIFF upright
-            self.orientation = orientation_of(image)
+            self.orientation = orientation_of(image) if apply_orientation else 1
         self.width, self.height = image.size
         self.white = 65535 if image.mode.startswith("I;16") else 255
 

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self, cast
 
 from numpy.typing import NDArray
@@ -68,6 +68,11 @@ class GivenItems(DatasetSource):
     def size_of(self, sample: int) -> Size:
         """Returns the height and width of an item's image."""
         return size_of(self.open(self.item(sample, None).image))
+
+    def arrays(self) -> Iterator[NDArray[Any]]:
+        """Yields the images that are given as arrays or tensors."""
+        images = (self.open(self.item(sample, None).image) for sample in range(len(self)))
+        return (image for image in images if not isinstance(image, EncodedImage))
 
     def name(self, sample: int) -> str:
         assert self.item_layout

@@ -53,8 +53,9 @@ class SameForm:
             accessors[name] = "field", {"key": name, "share_color": shares_color}
         nodes = {layout.image: views}
         for name, (accessor, arguments) in (accessors | {name: (name, {}) for name in self._added}).items():
-            nodes[name] = []
-            for view in views:
+            own = _outputs_of_field(graph, name) if layout.others.get(name) == "image" else []
+            nodes[name] = own if len(own) == len(views) else []
+            for view in views[len(nodes[name]) :]:
                 graph, result = graph.with_accessor(view, accessor, **arguments)
                 nodes[name].append(result)
         outputs: dict[str, Output] = {f"field{k}": tuple(names) for k, names in enumerate(nodes.values())}
@@ -99,6 +100,15 @@ class SameForm:
         if isinstance(rebuilt, dict):
             return rebuilt | {name: results[name] for name in self._added}
         return *(rebuilt if isinstance(item, tuple | list) else [rebuilt]), *map(results.get, self._added)
+
+
+def _outputs_of_field(graph: Graph, name: str) -> list[str]:
+    """Returns the outputs that are made from this field, after any ops of its own."""
+
+    def keys_before(output: str) -> set[str]:
+        return {node.given["key"] for node in graph.needed_for([output]) if node.op.name == "field"}
+
+    return [output for output in graph.results if keys_before(output) == {name}]
 
 
 def _with_values(value: Any, results: Mapping[str, Any], name: str) -> Any:

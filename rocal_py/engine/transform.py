@@ -30,6 +30,7 @@ from rocal_py.sources.base import Source
 from rocal_py.sources.fields import look_up
 from rocal_py.sources.item_kinds import Kinds, declared_kinds, guessed_kinds
 from rocal_py.sources.item_objects import ObjectOptions, point_shape
+from rocal_py.sources.pixel_types import FloatRange
 from rocal_py.system.forking import Lock
 from rocal_py.system.machine import job_rank, worker_seed
 
@@ -53,6 +54,8 @@ class _Variant(NamedTuple):
     maker: BatchMaker
     source: GivenItems
     same_form: SameForm | None
+    counts_steps: bool
+    """Whether each call is a training step, for `hold` and schedules."""
 
 
 class CallCounter:
@@ -94,6 +97,7 @@ class Transform:
         self._settings = settings._replace(cache="none", device="cpu", on_error="raise")
         self._data = data
         self._counter = CallCounter(settings.rank)
+        self._floats = FloatRange()
         self._variants: dict[Hashable, _Variant] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -119,11 +123,12 @@ class Transform:
         return self._run(variant, items, draw)
 
     def _kinds(self, item: Any, request: Request) -> Kinds:
-        if request.images_only:
-            return {"": "image"}
+        return {"": "image"} if request.images_only else guessed_kinds(item, self._declared(request))
+
+    def _declared(self, request: Request) -> Kinds:
         reader = self._graph.reader
         fields = request.fields or (reader.op.name == "readers.dataset" and reader.given.get("fields"))
-        return guessed_kinds(item, declared_kinds(fields) if fields else {})
+        return declared_kinds(fields) if fields else {}
 
     def _run(
         self, variant: _Variant, items: Sequence[Any], draw: int | None
@@ -135,7 +140,13 @@ class Transform:
         seed = self._settings.seed or 0
         seed, number = self._counter.next(seed) if draw is None else (seed, checked_uint32(draw, "`draw`"))
         ids = np.arange(len(items))
-        samples = Samples(seed, ids, np.full(len(items), number), batch_first=(0, number))
+        samples = Samples(
+            seed,
+            ids,
+            np.full(len(items), number),
+            step=number * variant.counts_steps,
+            batch_first=(0, number),
+        )
         spec = BatchSpec(samples, np.zeros(len(items), bool), maker.graph.snapshot())
         return maker.make_batch(spec).batch, variant.same_form
 
@@ -145,7 +156,15 @@ class Transform:
             raise GraphError("none of the pipeline's outputs is an image")
         options, classes = reading_options(graph, self._data, request.objects)
         needs_labels = graph.pairs or request.outputs
+        if options.normalized is None and self._floats.is_unbounded:
+            options = options._replace(normalized=True)
         source = GivenItems(items, options, kinds, classes, self._data, needs_labels)
+        if options.normalized is None and "float" in source.pixel_type.dtype:
+            self._floats.learn(source.pixel_type, source.arrays())
+        if graph.pairs and not source.labelled and "data" in kinds.values() and not self._declared(request):
+            raise SourceError(
+                "the pipeline mixes samples; say in `fields` which field is the `labels`, if any"
+            )
         if self._data:
             share_pixel_types(self._data, source)
         same_form = None
@@ -162,7 +181,7 @@ class Transform:
             graph, source, sampler, CpuBackend(fetcher_for(source, settings), settings, Stats())
         )
         maker.source = empty = source.holding([])  # or these items would live on
-        return _Variant(maker, empty, same_form)
+        return _Variant(maker, empty, same_form, not request.images_only)
 
 
 def _signature(items: Sequence[Any], kinds: Kinds) -> Hashable:
@@ -171,6 +190,7 @@ def _signature(items: Sequence[Any], kinds: Kinds) -> Hashable:
     for name, kind in kinds.items():
         value = None if kind == "data" else look_up(items[0], name)
         parts += name, kind, type(value), getattr(value, "dtype", None), getattr(value, "ndim", None)
+        parts.append(getattr(value, "format", None) if kind == "boxes" else None)  # of `tv_tensors`
         if kind == "keypoints":
             parts.append(point_shape(name, [{name: look_up(item, name)} for item in items])[1:])
     return tuple(parts)

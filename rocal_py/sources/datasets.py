@@ -19,6 +19,7 @@ from rocal_py.sources.item_kinds import (
     Kinds,
     guessed_kinds,
     has_typed_annotations,
+    leaves,
     looks_spatial,
 )
 from rocal_py.sources.item_objects import class_field
@@ -106,7 +107,7 @@ class DatasetSource(ItemSource):
         self._first_items: dict[int, Any] = {}
         self.labels = cast(NDArray[np.int64], LabelsOnDemand(self, len(dataset)))
         self.labelled = False  # until an item has a label
-        self.item_layout = ItemLayout.of(kinds) if kinds else self._layout_by_types()
+        self.item_layout = ItemLayout.of(kinds | self._image_id(kinds)) if kinds else self._layout_by_types()
         """None unless the kinds are given or typed."""
         if self.item_layout:
             self.kinds = self.item_layout.others
@@ -148,20 +149,27 @@ class DatasetSource(ItemSource):
 
     def _layout_by_types(self) -> ItemLayout | None:
         """Returns the layout that the first item's `tv_tensors` show. Without any, it sets plain `kinds`."""
+        given = self._first_item()
+        if not self._keys and has_typed_annotations(given):
+            return ItemLayout.of(guessed_kinds(given, {}))
+        if isinstance(given, Mapping) and not is_stored_image(given):
+            taken = "image", "labels", *(self._keys or ("label",))
+            names = (name for name in given if isinstance(name, str) and name not in taken)
+            still = (name for name in names if not SPATIAL_NAME.search(name))
+            self.kinds = {name: "data" for name in still if not looks_spatial(name, given[name])}
+        return None
+
+    def _image_id(self, kinds: Kinds) -> Kinds:
+        """Returns the field that evaluation knows an image by, if items have one that `kinds` leaves out."""
+        names = (name for name, _ in leaves(self._first_item(), kinds) if name not in kinds)
+        return {name: "data" for name in names if name.rpartition(".")[2] == "image_id"}
+
+    def _first_item(self) -> Any:
+        """Returns the first item that can be fetched, and keeps it for `_infer_format`."""
         for sample in range(min(len(self), MAX_TRIES)):
-            try:
-                given = self._fetch(sample)
-            except DataError:  # `_infer_format` reports it, if all are bad
-                continue
-            self._first_items = {sample: given}
-            if not self._keys and has_typed_annotations(given):
-                return ItemLayout.of(guessed_kinds(given, {}))
-            if isinstance(given, Mapping) and not is_stored_image(given):
-                taken = "image", "labels", *(self._keys or ("label",))
-                names = (name for name in given if isinstance(name, str) and name not in taken)
-                still = (name for name in names if not SPATIAL_NAME.search(name))
-                self.kinds = {name: "data" for name in still if not looks_spatial(name, given[name])}
-            break
+            with contextlib.suppress(DataError):  # `_infer_format` reports it, if all are bad
+                self._first_items = {sample: self._fetch(sample)}
+                return self._first_items[sample]
         return None
 
     def _item_of(self, given: Any, layout: ItemLayout) -> Item:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -77,6 +78,10 @@ class ItemFields:
         Raises:
             SourceError: An item's boxes or keypoints are unusable.
         """
+        for name, (position, (values, size)) in itertools.product(self._named("boxes"), enumerate(items)):
+            if canvas := getattr(values[name], "canvas_size", None):  # of `tv_tensors`
+                with blame(position):
+                    check_size("its image", size, f"its field '{name}'", canvas)
         fields = self._objects.fields([item.values for item in items], blame) if self._objects else {}
         for name, kind in self.kinds.items():
             if kind == "mask":

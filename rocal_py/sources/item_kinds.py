@@ -34,9 +34,11 @@ _USUAL_NAMES: dict[Kind, str] = {
     "flow": r"(optical_)?flow",
     "boxes": r"b?box(es)?|bounding_box(es)?",
     "keypoints": r"keypoints|landmarks|points",
-    "labels": r"(class_|b?box_)?labels?|target|classes|categor(y|ies|y_ids?)|areas?|(is)?crowd|difficult",
+    "labels": r"(\w+_)?(labels?|classes|class_(id|name)s?|cls|categor(y|ies|y_ids?)|scores?|track_ids?)"
+    r"|target|areas?|(is)?crowd|difficult",
 }
 _IMAGE_LABEL = re.compile(r"labels?|target|\d+")
+_OF_THE_IMAGE = re.compile(r"im(age|g)_?id|size|shape|scale", re.IGNORECASE)
 
 
 def declared_kinds(fields: Any) -> Kinds:
@@ -86,6 +88,10 @@ def guessed_kinds(item: Any, declared: Kinds) -> Kinds:
         if name in declared:
             continue
         if kinds[name] == "mask" and name.endswith("masks") and box_count == _length(value):
+            if not _is_binary_array(value):
+                raise SourceError(
+                    f"say in `fields` whether '{name}' is `instance_masks`, one for each box, or a `mask`"
+                )
             kinds[name] = "instance_masks"
         elif kinds[name] == "labels" and not _is_label(name, value, box_count is not None):
             kinds[name] = "data"
@@ -94,17 +100,24 @@ def guessed_kinds(item: Any, declared: Kinds) -> Kinds:
                 f"the field '{name}' may have to move with the image; say its kind in `fields`, "
                 f"as in {{'{name}': 'mask'}}, or 'data' if it stays as it is"
             )
+        elif not kinds[name] and box_count and _length(value) == box_count and not _OF_THE_IMAGE.search(name):
+            raise SourceError(
+                f"the field '{name}' has a value for each box; say in `fields` whether it is `labels`, "
+                "which are dropped with their boxes, or `data`"
+            )
     return {name: kind or "data" for name, kind in kinds.items()}
 
 
 def looks_spatial(name: str, value: Any) -> bool:
-    """Whether a value is a picture of some sort, or is a table under a name that tells of places."""
+    """Whether a value is a picture of some sort, or a table whose name or width tells of places."""
     shape = getattr(value, "shape", ())
     if isinstance(value, list) and value and isinstance(value[0], Mapping):
         return any(SPATIAL_NAME.search(str(key)) for key in value[0])
     is_table = len(shape) > 1 or (isinstance(value, list | tuple) and any(map(_length, value[:1])))
     is_picture = isinstance(value, Image.Image) or is_stored_image(value) or sorted([0, 0, *shape])[-2] >= 16
-    return is_picture or (is_table and bool(SPATIAL_NAME.search(name)))
+    return is_picture or (
+        is_table and (bool(SPATIAL_NAME.search(name)) or _length(value[0] if len(value) else ()) in (2, 3, 4))
+    )
 
 
 def leaves(item: Any, whole: Mapping[str, Any] = {}, name: str = "") -> Iterator[tuple[str, Any]]:
@@ -154,6 +167,11 @@ def _guessed_kind(name: str, value: Any) -> Kind | None:
             kind if is_stack or is_file or is_stored_image(value) or getattr(value, "ndim", 0) > 1 else None
         )
     return kind
+
+
+def _is_binary_array(masks: Any) -> bool:
+    """Whether masks are as torchvision has those of objects: one array, of 0 and 1."""
+    return hasattr(masks, "shape") and (not len(masks) or np.asarray(masks).max() <= 1)
 
 
 def _number(value: Any) -> Any:

@@ -18,6 +18,8 @@ from rocal_py.sources.pixel_types import to_kernel_dtype
 from rocal_py.sources.storage import locate, read_image_file
 from rocal_py.types import Layout
 
+_USUAL_BANDS = 16
+
 
 def is_tensor(value: Any) -> bool:
     """Whether a value is a torch tensor. This does not import torch."""
@@ -29,8 +31,11 @@ def is_stored_image(value: Any) -> bool:
     return isinstance(value, Mapping) and value.keys() == {"bytes", "path"}
 
 
-def opened(value: Any) -> EncodedImage | NDArray[Any]:
+def opened(value: Any, alone: bool = False) -> EncodedImage | NDArray[Any]:
     """Opens a Pillow image, a path or a file's bytes. An array or a tensor of pixels is returned as an array.
+
+    A Pillow image keeps its EXIF tag through the caller's own crops and conversions, and what goes with it
+    describes its pixels as they are. So it is turned upright only if it is `alone`.
 
     Raises:
         DataError: The value is none of those, or its file cannot be opened.
@@ -38,7 +43,7 @@ def opened(value: Any) -> EncodedImage | NDArray[Any]:
     if is_stored_image(value):
         value = value["bytes"] or value["path"]
     if isinstance(value, Image.Image):
-        return LoadedImage(value)
+        return LoadedImage(value, apply_orientation=alone)
     if isinstance(value, str | os.PathLike):
         value = read_image_file(locate(value))
     if isinstance(value, bytes | bytearray | memoryview):
@@ -62,8 +67,12 @@ def channels_last(array: NDArray[Any], layout: Layout | None, planar: bool) -> N
         array = array[..., None]
     elif planar if layout is None else layout is Layout.NCHW:
         array = array.transpose(1, 2, 0)
-    if layout is None and array.shape[2] > 4 and array.shape[1 if planar else 0] <= 4:
-        raise SourceError(f"it would have {array.shape[2]} channels; say where they are: `nchw` or `nhwc`")
+    height, width, channels = array.shape
+    other_end, middle = (width, height) if planar else (height, width)
+    if layout is None and (other_end <= 4 < channels or other_end <= _USUAL_BANDS < min(middle, channels)):
+        raise SourceError(
+            f"it would have {channels} channels; say where they are, with the `layout` `nchw` or `nhwc`"
+        )
     check_size(array.shape[1], array.shape[0] if array.size else 0)  # an array with no channels is empty too
     return array
 

@@ -191,7 +191,7 @@ class ItemSource(PixelSource):
     def open(self, value: Any) -> EncodedImage | NDArray[Any]:
         """Returns an item's image as an `EncodedImage`, or as an array of (height, width, channels)."""
         options = self.options
-        image = opened(value)
+        image = opened(value, alone={*self.kinds.values()} <= {"data"})
         if isinstance(image, EncodedImage):
             return unchanged_pixels(image) if options.color_format is ColorFormat.UNCHANGED else image
         pixels = channels_last(image, options.layout, planar=is_tensor(value))

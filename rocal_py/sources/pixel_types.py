@@ -1,7 +1,7 @@
 """Works out the type of a data set's pixels: their channels, their dtype and the value of white."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -91,7 +91,22 @@ class PixelType(NamedTuple):
         if self.max_value == 1:
             outliers, nonzero = _count_outliers(image[None])[:, 0]
             if outliers > (0 if normalized is None else _OUTLIER_SHARE * nonzero):
-                raise SourceError(f"{outliers:,} of its values are not from 0 to 1; {_NORMALIZED_ADVICE}")
+                advice = _NORMALIZED_ADVICE if normalized is None else "clip or scale them first"
+                raise SourceError(f"{outliers:,} of its values are not from 0 to 1; {advice}")
+
+
+class FloatRange:
+    """Whether the floats that a transform is given have bounds. Its first call decides for all later ones."""
+
+    def __init__(self) -> None:
+        self.is_unbounded: bool | None = None
+
+    def learn(self, pixel_type: PixelType, images: Iterable[NDArray[Any]]) -> None:
+        """Takes the type that some images seem to have. Raises `SourceError` if that is in doubt."""
+        is_unbounded = pixel_type.max_value is None
+        if is_unbounded and (self.is_unbounded is False or all(map(_may_be_bright_pixels, images))):
+            raise SourceError(f"only some of the floats are from 0 to 1; on the reader, {_NORMALIZED_ADVICE}")
+        self.is_unbounded = is_unbounded
 
 
 def probe_ids(count: int, most: int = _PROBES) -> Sequence[int]:
@@ -164,6 +179,11 @@ def to_kernel_dtype(values: NDArray[Any]) -> NDArray[Any]:
     if (largest := max(int(values.max()), -int(values.min()))) > LARGEST_EXACT:
         raise SourceError(f"it has the value {largest:,}; the limit is {LARGEST_EXACT:,}")
     return values.astype(np.int32, copy=False)
+
+
+def _may_be_bright_pixels(image: NDArray[Any]) -> bool:
+    """Whether floats may be pixels with highlights above 1, as reflectance has on clouds."""
+    return not ((image < -_OVERSHOOT) | (image > 2)).any()
 
 
 def _count_outliers(images: Any) -> NDArray[np.int64]:

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rocal_py import fn
 from tests.fields.scenes import over, scene
 
-FIELDS = {"image": "image", "boxes": "boxes", "labels": "labels", "image_id": "data"}
+FIELDS = {"image": "image", "boxes": "boxes", "labels": "labels"}
 ITEMS = [
     {
         "image": scene(k)["image"][: 24 - 8 * (k % 2), : 16 + 16 * (k % 2)],

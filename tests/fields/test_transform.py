@@ -128,3 +128,70 @@ def test_collate_mixes_labels_and_each_sample_draws_its_own():
     white_and_black = [(np.full((8, 8, 3), 255 * label, np.uint8), label) for label in (0, 1)]
     images, labels = transform(fn.mixup, classes=["black", "white"]).collate(white_and_black)
     assert_allclose(images[:, 0, 0, 0] / 255, labels[:, 1], atol=0.01)
+
+
+def test_no_call_changes_what_floats_mean_to_later_ones():
+    gray = np.full((8, 8, 3), 0.5, np.float32)
+    pipe = transform(lambda image: fn.pad(image, left=1, fill_value=51))
+    assert pipe(gray)[0, 0, 0] == pytest.approx(0.2)
+    for call in (
+        lambda: pipe(255 * gray),
+        lambda: pipe.collate([255 * gray] * 2),
+        lambda: transform(fn.nop)(3 * gray),
+    ):
+        with pytest.raises(SourceError, match="normalized: true"):
+            call()
+    assert pipe(gray)[0, 0, 0] == pytest.approx(0.2)
+    pipe = transform(lambda image: fn.pad(image, left=1, fill_value=51))
+    assert pipe(255 * gray)[0, 0, 0] == pipe.collate([gray, gray])[0, 0, 0, 0] == 51
+
+
+def test_a_pillow_image_with_annotations_is_taken_as_it_is():
+    item, picture = scene(0), Image.fromarray(scene(0)["image"])
+    picture.getexif()[0x0112] = 3
+    pipe = transform(fn.nop)
+    assert_array_equal(pipe(image=picture, mask=item["seg"])["image"], item["image"])
+    assert_array_equal(pipe(image=picture)["image"], item["image"][::-1, ::-1])
+
+
+def test_values_of_each_box_follow_it_or_are_asked_about():
+    item, pipe = scene(0), transform(left_half_mirrored)
+    given = {"image": item["image"], "boxes": item["boxes"], "orig_size": [HEIGHT, WIDTH]}
+    out = pipe(**given, gt_labels=[7, 8], scores=[0.5, 1])
+    assert [[*out[name]] for name in ("gt_labels", "scores", "orig_size")] == [[7], [0.5], [HEIGHT, WIDTH]]
+    for name, value in ("ages", [3, 4]), ("joints", [[1, 2]]), ("masks", [item["seg"]] * 2):
+        with pytest.raises(SourceError, match=f"(?=.*'{name}').*`fields`"):
+            pipe(**given, **{name: value})
+    with pytest.raises(SourceError, match="mixes samples"):
+        transform(lambda image: fn.mixup(image, num_classes=2)).collate(
+            [{"image": item["image"], "y": 1}] * 2
+        )
+    with pytest.raises(SourceError, match=r"40 channels.*layout"):
+        pipe(np.zeros((13, 40, 40), np.uint16))
+
+
+def test_each_call_has_its_own_box_format_and_canvas():
+    image, pipe = (
+        torch.zeros(3, HEIGHT, WIDTH, dtype=torch.uint8),
+        transform(lambda x: fn.flip(x, vertical=1)),
+    )
+    for format in "XYXY", "XYWH":
+        boxes = tv_tensors.BoundingBoxes([[2.0, 3, 9, 8]], format=format, canvas_size=(HEIGHT, WIDTH))
+        torch.testing.assert_close(pipe(image, boxes), v2.RandomVerticalFlip(1)(image, boxes))
+    with pytest.raises(DataError, match="is for 32 × 24"):
+        pipe(image[:, 1:], boxes)
+
+
+def test_collate_counts_steps_for_a_held_size():
+    pipe = transform(
+        lambda image: fn.letterbox(image, size={"values": [*range(8, 99)], "per": "batch", "hold": 3})
+    )
+    sizes = np.reshape([pipe.collate([scene(0)["image"]]).shape[1] for _ in range(9)], (3, 3))
+    assert (sizes == sizes[:, :1]).all()
+    assert len({*sizes[:, 0]}) == 3
+
+
+def test_a_second_image_gets_the_ops_that_the_pipeline_gives_it():
+    low, high = scene(0)["image"], scene(0)["image"].repeat(2, 0).repeat(2, 1)
+    out = rp.load("super_resolution", size=8)(image=low, target=high, fields={"target": "image"})
+    assert torch.equal(out["target"][:, ::2, ::2], out["image"])
