@@ -37,6 +37,7 @@ An op has one name and one set of arguments, in Python as `fn.resize(x, size=224
 - A fill is a number, a colour, or `{{image: 0, mask: 255}}`.
 
 Every op takes a `name`. One that makes an image also takes these; `p` is the chance that it applies.
+With `per: frame`, each frame of a [clip](video.md#ops-on-clips) draws for itself.
 
 {argument_table(PROBABILITY_ARGUMENTS | OUTPUT_ARGUMENTS)}
 
