@@ -33,3 +33,13 @@ MAX_AUDIO_BATCH_VALUES = 2**31
 """In one padded batch of signals."""
 MIN_SAMPLE_RATE, MAX_SAMPLE_RATE = 100, 1_000_000
 MAX_FFT_SIZE = 2**14
+
+MAX_VIDEO_FRAMES = 2**21
+"""In one video: 19 hours at 30 frames a second."""
+MAX_FRAME_PIXELS = 2**26
+"""In one frame of a video: 8,192 × 8,192."""
+MAX_CLIP_FRAMES = 4_096
+MAX_CLIP_PIXELS = 2**31
+"""In all frames of one clip, at the size that they are stored in."""
+MAX_CLIPS = 2**28
+"""In one epoch."""
