@@ -11,14 +11,15 @@ import os
 import re
 import types
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, TypeGuard
 
 import numpy as np
 
 from rocal_py.errors import GraphError, suggest
-from rocal_py.parameters.distributions import Distribution, Fixed, finite, uniform
+from rocal_py.parameters.arithmetic import OPERATORS, Expression, Operator
+from rocal_py.parameters.distributions import Bounds, Distribution, Fixed, finite, uniform
 from rocal_py.parameters.notation import parse_distribution
 from rocal_py.parameters.registry import Parameter
 from rocal_py.plan.plan import PerSample
@@ -134,6 +135,31 @@ class Number:
                 raise GraphError("must be an int, but this parameter is a float; give it `type: int`")
 
 
+class Derived(NamedTuple):
+    """A parsed `Drawn` argument that is arithmetic on two others, such as `90 * coin`."""
+
+    operator: Operator
+    operands: tuple[Any, ...]
+    """Two, each a `Number` or a `Derived`."""
+    within: Within
+
+    def check(self, distribution_of: Callable[[Parameter], Distribution]) -> Bounds:
+        """Returns its bounds. Raises `GraphError` if they are out of range, or if it can divide by 0."""
+
+        def bounds(operand: Number | Derived) -> Bounds:
+            if isinstance(operand, Derived):
+                return operand.check(distribution_of)
+            source = operand.source
+            return (distribution_of(source) if isinstance(source, Parameter) else source).bounds()
+
+        left, right = map(bounds, self.operands)
+        if self.operator == "divide" and right[0] <= 0 <= right[1]:
+            raise GraphError("divides by a number that can be 0")
+        ends = [OPERATORS[self.operator](a, b) for a in left for b in right]
+        self.within.check(min(ends), max(ends))
+        return finite(min(ends), "its result"), finite(max(ends), "its result")
+
+
 class Repeated(NamedTuple):
     """A pair that was given as one value. The value is drawn once, so both halves are equal."""
 
@@ -206,8 +232,31 @@ def numbers_in(value: Any) -> Iterator[Number]:
             yield from numbers_in(item)
 
 
-def _parse_drawn_number(annotation: Any, value: Any) -> Number:
+def derived_in(value: Any) -> Iterator[Derived]:
+    """Yields every outermost `Derived` in a parsed argument."""
+    if isinstance(value, Derived):
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from derived_in(item)
+
+
+def _parse_expression(annotation: Any, expression: Expression) -> Number | Derived:
+    """Returns a `Derived`, or a `Number` if both operands are constants. An int's operands are ints."""
+    integer = mark(annotation, Drawn).integer
+    if integer and expression.operator == "divide":
+        raise GraphError("must be an int, which a division need not give")
+    operands = [parse(Int if integer else Float, operand) for operand in (expression.left, expression.right)]
+    derived = Derived(expression.operator, tuple(operands), mark(annotation, Within) or Within())
+    low, _ = derived.check(lambda parameter: parameter.distribution)
+    is_constant = all(isinstance(number.source, Fixed) for number in numbers_in(derived))
+    return Number(Fixed(low), integer, derived.within) if is_constant else derived
+
+
+def _parse_drawn_number(annotation: Any, value: Any) -> Number | Derived:
     """Returns a `Number`. None means the `Random` range, and a number from 0 to 1 may be given as a bool."""
+    if (expression := Expression.of(value)) is not None:
+        return _parse_expression(annotation, expression)
     integer = mark(annotation, Drawn).integer
     if value is None and (default := mark(annotation, Random)):
         value = uniform(default.start, default.end)

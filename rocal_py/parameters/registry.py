@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from rocal_py.errors import ParameterError
+from rocal_py.parameters.arithmetic import DrawnOperand
 from rocal_py.parameters.distributions import (
     Discrete,
     Distribution,
@@ -25,7 +26,6 @@ from rocal_py.parameters.guards import Guards
 from rocal_py.parameters.notation import parse_distribution, write_distribution
 from rocal_py.parameters.plot import plot
 from rocal_py.parameters.stream import Samples, Stream
-from rocal_py.parameters.undecided import PerSampleValue
 from rocal_py.types import Status
 
 
@@ -44,10 +44,11 @@ class _Registry:
 _registry = _Registry(None)
 
 
-class Parameter(PerSampleValue):
+class Parameter(DrawnOperand):
     """A distribution that can be given for a numeric op argument, and be replaced while pipelines run.
 
-    All nodes that share a parameter see the same value for a sample.
+    All nodes that share a parameter see the same value for a sample. Arithmetic on it, as in `90 * coin`,
+    can be given wherever it can.
 
     Args:
         distribution: A number, or a distribution or schedule as a pipeline file writes it, such as
