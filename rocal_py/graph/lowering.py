@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from rocal_py.arguments import Number, Repeated
+from rocal_py.arguments import Derived, Number, Repeated
 from rocal_py.codecs import Color
 from rocal_py.errors import DecodeError, GraphError, ParameterError, RowError, blamed, located
 from rocal_py.fetch.bulk_read import Files
@@ -22,6 +22,7 @@ from rocal_py.lowering.layers import in_place_of
 from rocal_py.lowering.materialize import computed
 from rocal_py.lowering.reader import read
 from rocal_py.ops.sampling import Sampling
+from rocal_py.parameters.arithmetic import OPERATORS
 from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Ids, Samples, Stream
 from rocal_py.plan.plan import Plan
@@ -186,6 +187,10 @@ class Lowering:
         """Returns an argument's value for the chunk: one number, one for each sample, or a tuple of those."""
         if isinstance(value, Repeated):
             return (self._draw(name, value.value, stream),) * 2
+        if isinstance(value, Derived):
+            with located(f"`{name}`"):
+                value.check(lambda parameter: self._parameters[self.graph.names[parameter]])
+            return OPERATORS[value.operator](*self._draw(name, value.operands, stream))
         if type(value) is tuple:
             return tuple(self._draw(name, item, stream.child(k)) for k, item in enumerate(value))
         if not isinstance(value, Number):
