@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from rocal_py.arguments import Number, Repeated
+from rocal_py.arguments import Derived, Number, Repeated
 from rocal_py.errors import GraphError, located, without_secrets
 from rocal_py.graph.document import FLOAT
 from rocal_py.graph.nodes import Graph, Missing, Node
@@ -131,6 +131,8 @@ class _Writer:
                 if isinstance(source, Parameter):
                     return f"${self._graph.names[source]}"
                 return write_distribution(source)
+            case Derived(operator, operands):
+                return {operator: self.value(operands)}
             case Repeated(inner):
                 return self.value(inner)
             case enum.Enum():
