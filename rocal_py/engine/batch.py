@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, NoReturn, Self, cast
 
 from rocal_py.engine.info import Info, joined_columns, joined_rows
-from rocal_py.errors import GraphError
+from rocal_py.errors import GraphError, suggest
 from rocal_py.graph.nodes import Output
 
 Batch = Any
@@ -190,6 +190,8 @@ def _batch_type(fields: tuple[str, ...]) -> Any:
             return batch._attach_info(batch, None)
 
         def __getitem__(self, key: Any) -> Any:
+            if isinstance(key, str) and key not in fields:
+                raise KeyError(f"a batch has no output '{key}'{suggest(key, fields)}")
             return self._asdict()[key] if isinstance(key, str) else super().__getitem__(key)
 
         def __contains__(self, item: object) -> bool:
