@@ -181,6 +181,8 @@ class Annotations:
     """Returns the class id for a semantic mask's pixels outside the image. By default it is `IGNORED`."""
     cutouts: CutoutReader | None = None
     """Yields the masks of a sample's objects, which are 1 on the object and may overlap."""
+    polygons: Callable[[int], list[list[list[float]]]] | None = None
+    """Returns the polygons of each of a sample's objects, as x, y, x, y and so on. Run lengths give none."""
     background_shift: int = 0
     """What to add to a label where 0 must mean the background."""
     box_format: str = "xyxy"

@@ -121,6 +121,7 @@ class CocoSource(ListedSource):
             keypoint_flips=flips,
             semantic_mask=outlines.semantic if outlines else None,
             cutouts=outlines.cutouts if outlines else None,
+            polygons=outlines.polygons if outlines else None,
             background_shift=shift,
             faults=objects.faults(self.entry_name) | faults,
         )
@@ -444,13 +445,25 @@ class _Segmentations(Outlines):
         self._text = b"".join([entry.segmentation for entry in entries])
         self._has_outlines = re.search(rb"\d", self._text) is not None
 
+    def polygons(self, sample: int) -> list[list[list[float]]]:
+        """See `Annotations.polygons`."""
+        rows = self._objects.rows(sample)
+        try:
+            shapes = [self._shape(row) for row in range(rows.start, rows.stop)]
+        except ValueError as error:
+            raise SourceError(f"{self._name(sample)}: {error}") from error
+        return [shape if isinstance(shape, list) else [] for shape in shapes]
+
+    def _shape(self, row: int) -> list[list[float]] | Runs | None:
+        return coco_json.parse_segmentation(self._text[self._starts[row] : self._starts[row + 1]])
+
     def _object_runs(self, sample: int, size: Size) -> Iterator[list[bytes]]:
         height, width = self._sizes[sample].tolist()
         if height and width:
             check_size(self._source.name(sample), size, "its annotation", (height, width))
         rows = self._objects.rows(sample)
         for row in range(rows.start, rows.stop):
-            shape = coco_json.parse_segmentation(self._text[self._starts[row] : self._starts[row + 1]])
+            shape = self._shape(row)
             box = self._objects.boxes[row].tolist()
             if not shape and not self._has_outlines:
                 raise ValueError("it has no segmentation, nor has any other, though masks were asked for")

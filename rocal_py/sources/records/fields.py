@@ -78,14 +78,14 @@ class StoredField:
         list(map_reads(fill, self.stamps, self._paths[0]))
         return locations
 
-    def values(self, ids: Integers) -> list[Any]:
-        """Returns these samples' values, decoded. See `Field.values`."""
+    def values(self, ids: Integers, raw: bool = False) -> list[Any]:
+        """Returns these samples' values: decoded, or if `raw`, their bytes. See `Field.values`."""
         files = np.searchsorted(self._first_ids, ids, "right") - 1
         samples = zip(ids.tolist(), files.tolist(), self.locations[ids].tolist(), strict=True)
         where = self._paths[0] if len(ids) > 1 else ""  # one request needs no thread
-        return [*map_reads(lambda sample: self._value(*sample), samples, where)]
+        return [*map_reads(lambda sample: self._value(*sample, raw), samples, where)]
 
-    def _value(self, sample: int, file: int, location: tuple[bool, int, int, int]) -> Any:
+    def _value(self, sample: int, file: int, location: tuple[bool, int, int, int], raw: bool) -> Any:
         unpacked, start, size, checksum = location
         try:
             if size < 0:
@@ -93,7 +93,7 @@ class StoredField:
             path = self._unpacked[file] if unpacked else self._paths[file]
             if checksum_of(data := read_file(path, start, size)) != checksum:
                 raise SourceError(f"its field '{self.name}' in {path} has changed since it was indexed")
-            return self._decode(data)
+            return data if raw else self._decode(data)
         except DataError as error:
             raise blamed(error, sample, self.name_of) from error.__cause__
 

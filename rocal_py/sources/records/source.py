@@ -116,7 +116,7 @@ class RecordSource(EncodedSource):
     ) -> dict[str, Field]:
         """Returns the records' further fields. None may hide one that the reader gives itself."""
         taken = {"image", "labels", *(("boxes", "image_ids") if self.annotations else ())}
-        stored = stored_fields(self._shards, indexes, format, self.name)
+        stored = self.stored_fields = stored_fields(self._shards, indexes, format, self.name)
         for name in kinds.keys() - (stored.keys() - taken):
             raise SourceError(
                 f"`fields` has '{name}', which no record has{suggest(name, stored.keys() - taken)}"
