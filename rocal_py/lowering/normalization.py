@@ -64,6 +64,8 @@ def _gains_and_offsets(
         mean, std = (tuple(255 * value for value in values[::order]) for values in _STATS[stats])
     stored = not stats and statistics_are_stored(old, (*(mean or ()), *(std or ())), units)
     mean, std = mean or (0.0,), std or (1.0,)
+    if old.channels == 1:  # programs for colour and grey alike give three equal numbers
+        mean, std = (values[:1] if len(set(values)) == 1 else values for values in (mean, std))
     if stored:
         mean, std = (tuple(value / old.unit for value in values) for values in (mean, std))
     for values in (mean, std):
