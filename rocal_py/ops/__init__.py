@@ -3,6 +3,7 @@
 from rocal_py.ops import (  # noqa: F401
     anchors,
     annotations,
+    arithmetic,
     autoaugment,
     blur,
     color,

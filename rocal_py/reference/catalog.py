@@ -32,6 +32,7 @@ _FAMILY_TITLES = {
     "autoaugment": "Policies",
     "mixing": "Mixing",
     "normalize": "Normalising",
+    "arithmetic": "Arithmetic",
     "labels": "Class labels",
     "detection": "Detection",
     "mosaic": "Mosaic and copy-paste",
@@ -77,6 +78,8 @@ def op_entry(op: Op) -> str:
         parts.append(f"Inputs: {', '.join(f'`{name}`' for name in op.inputs)}.")
     if op.own_arguments:
         parts.append(argument_table(op.own_arguments))
+    if op.synonyms:
+        parts.append(" ".join(f"`{own}` may be written `{usual}`." for usual, own in op.synonyms.items()))
     if op.needs_argument:
         parts.append("Give at least one of these.")
     if ignored := IGNORED_ARGUMENTS.get(op.name):

@@ -11,6 +11,7 @@ from rocal_py.graph.settings import SETTINGS
 from rocal_py.graph.versions import VERSIONS
 from rocal_py.lowering.chunk import Encoded
 from rocal_py.ops.declare import REQUIRED, Argument, Op
+from rocal_py.parameters.arithmetic import OPERATORS
 from rocal_py.parameters.notation import OPTIONS, SCHEDULES
 from rocal_py.reference.catalog import as_plain_data, branch_arguments, description, shipped_ops
 
@@ -53,10 +54,12 @@ def _document() -> Schema:
         "nodes": _NODES,
         "outputs": {"anyOf": [_NAMES, {"type": "object", "additionalProperties": _NAMES}]},
     }
+    operands = {"type": "array", "items": _DRAWN, "minItems": 2, "maxItems": 2}
+    expressions = [_closed_object({name: operands}, [name]) for name in OPERATORS]
     definitions = {
         "var": {"type": "string", "pattern": r"\$"},
         "names": {"type": ["string", "integer", "array"], "items": _NAMES},
-        "distribution": {"anyOf": _distribution_schemas({})},
+        "distribution": {"anyOf": [*_distribution_schemas({}), *expressions]},
         "node": _node_schema(ops),
     }
     return {
@@ -97,6 +100,8 @@ def _op_schema(op: Op) -> Schema:
             name for reader in shipped_ops() if reader.role == "reader" for name in reader.arguments
         }
     arguments = _argument_schemas(op.arguments) | {"op": {"description": description(op)}}
+    arguments |= {usual: arguments[own] for usual, own in op.synonyms.items()}
+    required = [name for name in required if name not in op.synonyms.values()]
     return _call_schema(arguments, required * (op.role != "reader"), tolerated - arguments.keys())
 
 

@@ -35,12 +35,16 @@ def _stub(op: Op) -> str:
         name: f"{name}: {arg_type_of(argument.annotation).hint}{_default(argument.default)}"
         for name, argument in op.arguments.items()
     }
+    keywords |= {usual: keywords[own].replace(own, usual, 1) for usual, own in op.synonyms.items()}
     if op.role == "reader":
         positional = [keywords.pop(name) for name in op.own_arguments]
     else:
         positional = [*(f"{name}: DataNode" for name in op.inputs), *["/"] * bool(op.inputs)]
+        if positional and positional[-2].startswith("*"):  # which also starts the keywords
+            positional[-2:] = "/", positional[-2]
     name = "name: str | None = None" if len(op.outputs) == 1 else "name: str | Sequence[str] | None = None"
-    parameters = ", ".join(part.replace(" ", "\0") for part in (*positional, "*", *keywords.values(), name))
+    star = ["*"] * (not any(part.startswith("*") for part in positional))
+    parameters = ", ".join(part.replace(" ", "\0") for part in (*positional, *star, *keywords.values(), name))
     lines = textwrap.wrap(parameters, 106, break_long_words=False, break_on_hyphens=False)
     body = "\n".join(lines).replace("\0", " ")
     text = description(op).replace("\\", "\\\\")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
 
+from rocal_py.parameters.arithmetic import Expression
 from rocal_py.parameters.distributions import Distribution
 from rocal_py.parameters.registry import Parameter
 from rocal_py.types import DType
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 _Item = TypeVar("_Item")
 
-Drawn: TypeAlias = Parameter | Distribution | Mapping[str, Any]
+Drawn: TypeAlias = Parameter | Expression | Distribution | Mapping[str, Any]
 """A parameter, or a distribution or schedule as a pipeline file writes it: `{"uniform": [0, 1]}`."""
 Float: TypeAlias = float | Drawn
 Int: TypeAlias = int | Drawn
