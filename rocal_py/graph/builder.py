@@ -11,8 +11,10 @@ from rocal_py.arguments import numbers_in, parse
 from rocal_py.errors import GraphError, located, suggest
 from rocal_py.graph.nodes import Graph, Missing, Node, Output, check_input, flatten
 from rocal_py.limits import MAX_NODES
-from rocal_py.lowering.chunk import Encoded
-from rocal_py.ops.declare import OPS, REQUIRED, Op, find_op
+from rocal_py.lowering.chunk import Column, Encoded
+from rocal_py.lowering.image import Image
+from rocal_py.ops.declare import OPS, OUTPUT_ARGUMENTS, REQUIRED, Op, find_op
+from rocal_py.ops.hints import argument_hint
 from rocal_py.parameters.registry import Parameter
 
 
@@ -93,9 +95,10 @@ class Builder:
         given = self._arguments(op, arguments, origin)
         with located(f"{origin.of()}: {op.name}:"):
             defaults = _defaults(op, given)
+            kinds = (self._kind_after(inputs, given),) if op.follows_inputs else op.outputs
             self._name_parameters(outputs[0], given)
         self.nodes.append(Node(op, tuple(inputs), outputs, given, defaults, origin.of()))
-        self.kinds.update(zip(outputs, op.outputs, strict=True))
+        self.kinds.update(zip(outputs, kinds, strict=True))
         return outputs
 
     def access(self, image: str, accessor: str, origin: CallSite) -> str:
@@ -139,19 +142,33 @@ class Builder:
             raise GraphError("a pipeline has one reader, which is its first node")
         wanted = list(op.inputs.values())
         if any(name.startswith("*") for name in op.inputs):
-            wanted += wanted[-1:] * (len(inputs) - len(wanted))
+            wanted[-1:] *= len(inputs) - len(wanted) + 1
         if len(inputs) != len(wanted):
             raise GraphError(f"it takes {len(wanted)} input(s) ({', '.join(op.inputs)}), not {len(inputs)}")
         for name, kind in zip(inputs, wanted, strict=True):
             check_input(name, self.kinds[name], kind)
 
+    def _kind_after(self, inputs: Sequence[str], given: Mapping[str, Any]) -> Any:
+        """Returns the type of the result of an op that `follows_inputs`. A field's is not known yet."""
+        kinds = {self.kinds[name] for name in inputs}
+        if Image in kinds:
+            return Image
+        for name in given.keys() & OUTPUT_ARGUMENTS:
+            raise GraphError(
+                f"`{name}` is for an image; for a field that is one, give it to a `copy` after this"
+            )
+        return Column if kinds == {Column} else Image | Column
+
     def _arguments(self, op: Op, arguments: Mapping[str, Any], origin: CallSite) -> dict[str, Any]:
         given = {}
         for name, value in arguments.items():
             with located(f"{origin.of(name)}: {op.name}:"):
-                if name not in op.arguments:
-                    raise GraphError(f"unknown argument '{name}'{suggest(name, op.arguments)}")
-                given[name] = parse_argument(op, name, value)
+                if (own := op.synonyms.get(name, name)) not in op.arguments:
+                    known = [*op.arguments, *op.synonyms]
+                    raise GraphError(f"unknown argument '{name}'{argument_hint(name, known)}")
+                if own != name and own in arguments:
+                    raise GraphError(f"`{name}` and `{own}` are one argument; give it once")
+                given[own] = parse_argument(op, own, value)
         return given
 
     def _name_parameters(self, node: str, given: Mapping[str, Any]) -> None:

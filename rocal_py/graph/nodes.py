@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, get_args
 
-from rocal_py.arguments import Number, Repeated, numbers_in
+from rocal_py.arguments import Number, Repeated, derived_in, numbers_in
 from rocal_py.errors import GraphError, ParameterError
 from rocal_py.lowering.chunk import Column, Encoded, Others
 from rocal_py.lowering.image import Image
@@ -26,7 +26,7 @@ VALUE_KINDS: dict[Any, str] = {
     Encoded: "a reader's files",
     Image: "an image",
     Column: "a table of numbers",
-    Image | Column: "a field's images or values",
+    Image | Column: "an image or a table of numbers",
 }
 
 
@@ -140,6 +140,9 @@ class Graph:
             for name, kind in zip(node.outputs, node.op.outputs, strict=True)
             if kind is Image
         }
+        for node in self.nodes:
+            if node.op.follows_inputs and not images.isdisjoint(node.inputs):
+                images.add(node.name)
         return {
             field: output
             for field, output in self.outputs.items()
@@ -226,6 +229,11 @@ class Graph:
                         except (GraphError, ParameterError) as error:
                             which = f"`{name}`, from the parameter '{self.names[number.source]}',"
                             raise ParameterError(f"{node.where} {which} {error}") from None
+                for derived in derived_in(value):
+                    try:
+                        derived.check(lambda parameter: changes.get(parameter, parameter.distribution))
+                    except (GraphError, ParameterError) as error:
+                        raise ParameterError(f"{node.where} `{name}` {error}") from None
 
     def guard_parameters(self) -> None:
         """Has each parameter `check` its updates with this graph, for as long as the graph lives."""
@@ -263,8 +271,8 @@ def _missing_in(value: Any) -> Iterator[Missing]:
 
 def check_input(name: str, found: Any, wanted: type) -> None:
     """Raises `GraphError` if a value is known to be of another type than an op takes."""
-    if not issubclass(wanted, found):
-        hint = "; put `decoders.image` between them" * (found is Encoded and wanted is Image)
+    if {*(get_args(wanted) or [wanted])}.isdisjoint(get_args(found) or [found]):
+        hint = "; put `decoders.image` between them" * (found is Encoded and wanted is not Column)
         raise GraphError(f"it takes {VALUE_KINDS[wanted]}, but '{name}' is {VALUE_KINDS[found]}{hint}")
 
 

@@ -13,17 +13,18 @@ from rocal_py.errors import GraphError
 from rocal_py.graph.branches import BRANCHES
 from rocal_py.graph.builder import Builder, CallSite
 from rocal_py.ops.declare import OPS, Op
-from rocal_py.parameters.undecided import PerSampleValue
+from rocal_py.parameters.arithmetic import Operand, Operator
 
 open_builders: ContextVar[tuple[Builder, ...]] = ContextVar("open_builders", default=())
 """One for each `with pipe:` that the caller is in."""
 
 
 @dataclass(frozen=True, eq=False)
-class DataNode(PerSampleValue):
+class DataNode(Operand["DataNode"]):
     """A value in a graph, such as an image. Ops take these and return them; no data is in one.
 
-    What travels with an image is an attribute: `image.labels`, `image.boxes`, `image.transform`.
+    What travels with an image is an attribute: `image.labels`, `image.boxes`, `image.transform`. The
+    operators `+`, `-`, `*` and `/` add the ops `add`, `subtract`, `multiply` and `divide`.
     """
 
     builder: Builder
@@ -38,6 +39,13 @@ class DataNode(PerSampleValue):
         if accessor not in OPS or OPS[accessor].role != "accessor":
             raise AttributeError(f"a node has no '{accessor}'")
         return DataNode(self.builder, self.builder.access(self.name, accessor, caller()))
+
+    def _calculate(self, operator: Operator, left: Any, right: Any) -> "DataNode":
+        op = OPS[operator]
+        if isinstance(left, DataNode) and isinstance(right, DataNode):
+            return add_call(op, [left, right], None, {})[0]
+        reverse = {"reverse": True} if self is right and "reverse" in op.arguments else {}
+        return add_call(op, [self], None, {"value": left if self is right else right, **reverse})[0]
 
     def __repr__(self) -> str:
         return f"DataNode({self.name!r})"

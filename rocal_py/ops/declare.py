@@ -25,7 +25,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from rocal_py.arguments import Fraction, Random, mark
-from rocal_py.errors import GraphError, suggest
+from rocal_py.errors import GraphError
 from rocal_py.lowering.chunk import (
     Again,
     Chosen,
@@ -38,6 +38,7 @@ from rocal_py.lowering.chunk import (
     Strict,
 )
 from rocal_py.lowering.image import Image
+from rocal_py.ops.hints import op_hint
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.stream import Stream
 from rocal_py.sources.pixels import PixelSource
@@ -73,6 +74,15 @@ _MODE_ARGUMENTS = {"fill_value", "interpolation_type", "seed", "units"}
 With its neutral defaults, it would silently do nothing.
 """
 
+_USUAL_NAMES = {
+    "fill": "fill_value",
+    "pad": "fill_value",
+    "crop": "size",
+    "std": "stddev",
+    "window_size": "kernel_size",
+}
+"""For an argument that most ops call something else, that usual name. It is accepted too."""
+
 OPS: dict[str, "Op"] = {}
 """Every op that has been declared, by name."""
 
@@ -99,6 +109,8 @@ class Op:
     """Whether the op must see all samples of a batch in one chunk."""
     runs_users_code: bool = False
     """Whether the op calls a function of the user's."""
+    follows_inputs: bool = False
+    """Whether its result is an image if any of its inputs is, and else a table."""
 
     def called_with(self, arguments: Mapping[str, Any]) -> "Op":
         """Returns the op as these arguments make it: itself, or for a reader that has boxes, that variant."""
@@ -141,10 +153,16 @@ class Op:
     def arguments(self) -> dict[str, Argument]:
         """All that a user may give: the op's own arguments, and those that are handled once for all ops."""
         shared = dict(SAMPLING_ARGUMENTS) if self.role == "reader" else {}
-        if self.outputs == (Image,):
+        if self.outputs == (Image,) or self.follows_inputs:
             first_input = next(iter(self.inputs.values()), None)
             shared |= (PROBABILITY_ARGUMENTS if first_input is Image else {}) | OUTPUT_ARGUMENTS
         return self.own_arguments | {name: a for name, a in shared.items() if name not in self.own_arguments}
+
+    @functools.cached_property
+    def synonyms(self) -> dict[str, str]:
+        """The op's own name for each argument that may also be given by its usual name, by that name."""
+        names = (name for name in self.own_arguments if name in _USUAL_NAMES)
+        return {_USUAL_NAMES[name]: name for name in names if _USUAL_NAMES[name] not in self.arguments}
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the value of each own argument that is not `given`.
@@ -228,4 +246,4 @@ def find_op(name: str, others: tuple[str, ...] = ()) -> Op:
         _import_installed(name)
     if name in OPS:
         return OPS[name]
-    raise GraphError(f"unknown op '{name}'{suggest(name, [*OPS, *others])}")
+    raise GraphError(f"unknown op '{name}'{op_hint(name, [*OPS, *others])}")

@@ -1,0 +1,33 @@
+"""The primitives for arithmetic that `pointwise.linear` cannot do."""
+
+from rocal_py.formulas import arithmetic as formulas
+from rocal_py.kernels import gpu
+from rocal_py.kernels.cpu import arithmetic
+from rocal_py.kernels.cpu.implementation import CpuImplementation
+from rocal_py.kernels.cpu.reductions import band_scratch
+from rocal_py.kernels.gpu.codegen import Formula
+from rocal_py.kernels.gpu.kernel import STORED_TYPES, VALUE, Call, GpuKernel
+from rocal_py.plan.primitive import Primitive
+from rocal_py.plan.step import POINTWISE
+
+_COMBINE = Formula(formulas.combine, VALUE * 3)
+_RECIPROCAL = Formula(lambda value: 1 / value, VALUE)
+
+combine = Primitive(
+    "combine",
+    POINTWISE,
+    cpu=CpuImplementation(
+        arithmetic.combine,
+        sized=lambda input, _: {"scratch": band_scratch(input.format.channels, input.width)},
+    ),
+    gpu=lambda: GpuKernel(pointwise=Call(gpu.arithmetic.combine, (_COMBINE, STORED_TYPES))),
+)
+"""Combines each value with that of `other`, which may be grey. The param is the operation."""
+
+reciprocal = Primitive(
+    "reciprocal",
+    POINTWISE,
+    cpu=CpuImplementation(arithmetic.reciprocal),
+    gpu=lambda: GpuKernel(pointwise=Call(gpu.pointwise.each_value, (_RECIPROCAL,))),
+)
+"""`1 / x`."""
