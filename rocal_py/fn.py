@@ -20,12 +20,18 @@ if TYPE_CHECKING:
 Options = Sequence[Callable[[DataNode], DataNode]]
 
 
-def uniform(*inputs: DataNode, range: Sequence[float] = (-1.0, 1.0), name: str | None = None) -> Parameter:
+def uniform(
+    *inputs: DataNode,
+    range: Sequence[float] = (-1.0, 1.0),
+    device: str | None = None,
+    name: str | None = None,
+) -> Parameter:
     """Makes a float parameter that is uniform over a range.
 
     Args:
         *inputs: Ignored. rocAL's programs pass a node here.
         range: The lowest and the highest value.
+        device: Ignored, as in rocAL.
         name: The parameter's name, which fixes its draws whatever else is in the graph.
 
     Returns:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rocal_py.compat.builder import RocalBuilder
-from rocal_py.compat.pipeline_api import RocalPipelineApi, rocal_settings
+from rocal_py.compat.pipeline_api import RocalPipelineApi
 from rocal_py.engine.batch import Batch, map_arrays, on_host, row_of
 from rocal_py.engine.session import Session
 from rocal_py.engine.transform import Request, Transform
@@ -24,6 +24,7 @@ from rocal_py.graph.settings import parse_setting, parse_settings
 from rocal_py.graph.to_yaml import write_pipeline
 from rocal_py.graph.tracing import DataNode
 from rocal_py.lowering.image import Image
+from rocal_py.ops.hints import loader_argument_error
 from rocal_py.parameters import registry
 from rocal_py.plan.format import Format
 from rocal_py.sources.base import Source
@@ -98,7 +99,7 @@ class Pipeline(RocalPipelineApi):
         *as_in_rocal: Any,
         **settings: Any,
     ) -> None:
-        settings = _with_group(rocal_settings(device_id, as_in_rocal, settings))
+        settings = _with_group(self._take_rocal_arguments(device_id, as_in_rocal, settings))
         self._seed_is_chosen = seed is not None or registry.seed_is_chosen()
         seed = registry.get_seed() if seed is None else seed
         self.settings = parse_settings(
@@ -230,6 +231,10 @@ class Pipeline(RocalPipelineApi):
         """Returns this rank's batches in an epoch."""
         return len(self.session)
 
+    def __iter__(self) -> Iterator[Batch]:
+        """Returns an iterator over the next epoch, as `iter(pipe.loader())` does."""
+        return iter(self.loader())
+
     def __bool__(self) -> bool:
         return True
 
@@ -240,6 +245,7 @@ class Pipeline(RocalPipelineApi):
         batch_sampler: Iterable[Iterable[int]] | None = None,
         pin_memory: bool = False,
         as_dict: bool = False,
+        **as_in_torch: Any,
     ) -> "Loader":
         """Returns a `torch.utils.data.DataLoader`. Each iteration over it is the next epoch.
 
@@ -248,10 +254,15 @@ class Pipeline(RocalPipelineApi):
             batch_sampler: Likewise, but gives a list of them for each batch, of any length.
             pin_memory: Whether batches are made in pinned memory, which a GPU copies faster.
             as_dict: Whether batches are dicts, and not named tuples.
+            **as_in_torch: A `DataLoader`'s other arguments belong to the pipeline or its reader. Only a
+                `batch_size` that equals the pipeline's is accepted; errors say what else to write.
 
         Raises:
             GraphError: Both samplers are given, or one is and the reader weights or groups its samples.
         """
+        for name, value in as_in_torch.items():
+            if (name, value) != ("batch_size", self.settings.batch_size):
+                raise loader_argument_error(name, value)
         with IMPORT_LOCK:
             from rocal_py.plugin import loader, sampled_loader
 

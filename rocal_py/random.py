@@ -11,12 +11,15 @@ from rocal_py.parameters.distributions import discrete, finite
 from rocal_py.parameters.registry import Parameter
 
 
-def coin_flip(*inputs: DataNode, probability: float = 0.5, name: str | None = None) -> Parameter:
+def coin_flip(
+    *inputs: DataNode, probability: float = 0.5, device: str | None = None, name: str | None = None
+) -> Parameter:
     """Makes an int parameter that is 1 or 0.
 
     Args:
         *inputs: Ignored. rocAL's programs pass a node here.
         probability: The chance of a 1.
+        device: Ignored, as in rocAL.
         name: The parameter's name, which fixes its draws whatever else is in the graph.
 
     Returns:
@@ -30,12 +33,18 @@ def coin_flip(*inputs: DataNode, probability: float = 0.5, name: str | None = No
     return Parameter(discrete([0, 1], [1 - probability, probability]), integer=True, name=name)
 
 
-def uniform(*inputs: DataNode, range: Sequence[float] = (-1.0, 1.0), name: str | None = None) -> Any:
+def uniform(
+    *inputs: DataNode,
+    range: Sequence[float] = (-1.0, 1.0),
+    device: str | None = None,
+    name: str | None = None,
+) -> Any:
     """Makes a float that is uniform over a range.
 
     Args:
         *inputs: With a node here, as in rocAL, the result is a node of that pipeline.
         range: The lowest and the highest value.
+        device: Ignored, as in rocAL.
         name: The parameter's name, which fixes its draws whatever else is in the graph.
 
     Returns:
@@ -47,13 +56,20 @@ def uniform(*inputs: DataNode, range: Sequence[float] = (-1.0, 1.0), name: str |
     return _drawn(inputs, {"uniform": range}, name)
 
 
-def normal(*inputs: DataNode, mean: float = 0.0, stddev: float = 1.0, name: str | None = None) -> Any:
+def normal(
+    *inputs: DataNode,
+    mean: float = 0.0,
+    stddev: float = 1.0,
+    device: str | None = None,
+    name: str | None = None,
+) -> Any:
     """Makes a float that is normally distributed.
 
     Args:
         *inputs: With a node here, as in rocAL, the result is a node of that pipeline.
         mean: Its mean.
         stddev: Its standard deviation.
+        device: Ignored, as in rocAL.
         name: The parameter's name, which fixes its draws whatever else is in the graph.
 
     Returns:

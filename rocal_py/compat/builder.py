@@ -10,11 +10,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rocal_py.compat.ops import IGNORED_ARGUMENTS, SIDE_OUTPUTS, find_op
+from rocal_py.compat.ops import DECODER_SOURCE_ARGUMENTS, IGNORED_ARGUMENTS, SIDE_OUTPUTS, find_op
 from rocal_py.errors import GraphError, located, warn_ignored
 from rocal_py.graph.builder import Builder, CallSite, parse_argument
 from rocal_py.graph.nodes import Graph, Output, flatten
-from rocal_py.lowering.chunk import Column, Encoded
+from rocal_py.lowering.chunk import Encoded
 from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import Op
 
@@ -48,7 +48,7 @@ class RocalBuilder(Builder):
         with located(f"{origin.of()}: {op.name}:"):
             inputs = [self._resolve(name, self._latest_image, origin) for name in inputs]
         outputs = super().add(op, inputs, self._own_arguments(op, arguments, origin), names, origin)
-        if op.outputs[0] is not Column and op.role != "accessor":
+        if self.kinds[outputs[0]] in (Image, Encoded) and op.role != "accessor":
             self._latest_image = outputs[0]
         return outputs
 
@@ -101,14 +101,22 @@ class RocalBuilder(Builder):
         is_decoder = Encoded in op.inputs.values() and bool(self.nodes)
         own = {}
         for name, value in arguments.items():
-            if name not in op.arguments and is_decoder and name in self.nodes[0].op.arguments:
+            if is_decoder and name in DECODER_SOURCE_ARGUMENTS and value in ("", None):
+                continue
+            if name not in op.arguments and is_decoder and (readers := self._readers_name_for(name)):
                 with located(f"{origin.of(name)}: {op.name}:"):
-                    self._give_to_reader(name, value)
+                    self._give_to_reader(readers, value)
             elif name not in op.arguments and name in (*IGNORED_ARGUMENTS.get(op.name, ()), "device"):
-                warn_ignored(f"`{name}` of {op.name}")
+                if value is not None:
+                    warn_ignored(f"`{name}` of {op.name}")
             else:
                 own[name] = value
         return own
+
+    def _readers_name_for(self, argument: str) -> str | None:
+        """Returns the reader's name for a decoder's argument, if any. `file_root` may be its `path`."""
+        names = (argument, "path") if argument == "file_root" else (argument,)
+        return next((name for name in names if name in self.nodes[0].op.arguments), None)
 
     def _give_to_reader(self, name: str, value: Any) -> None:
         """Sets an argument of the reader, which rocAL's programs give to the decoder, or to both."""

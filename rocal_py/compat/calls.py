@@ -5,12 +5,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
+from rocal_py.arguments import parse
 from rocal_py.compat.builder import RocalBuilder
-from rocal_py.compat.ops import RESULT_KEYS, RETURN_FIRST, SIDE_OUTPUTS, find_op
-from rocal_py.errors import GraphError, warn_ignored
+from rocal_py.compat.ops import (
+    CLAMPS_TO_BYTES,
+    POSITIONAL_ORDER,
+    RESULT_KEYS,
+    RETURN_FIRST,
+    SIDE_OUTPUTS,
+    find_op,
+)
+from rocal_py.errors import GraphError, ParameterError, warn_ignored
 from rocal_py.graph.op_help import op_help
-from rocal_py.graph.tracing import DataNode, add_call, builder_of, signature
+from rocal_py.graph.tracing import DataNode, add_call, builder_of, caller, signature
 from rocal_py.ops.declare import Op
+from rocal_py.types import ColorFormat, DType, Layout
+
+_LAYOUTS = {ColorFormat.RGB_PLANAR: Layout.NCHW, ColorFormat.RGB: Layout.NHWC}
 
 
 class UnknownOpError(GraphError, AttributeError):
@@ -50,13 +61,15 @@ def by_name(names: Sequence[str], positional: Sequence[Any], keywords: dict[str,
 def _function(op: Op) -> Callable[..., Any]:
     def call(*inputs: Any, name: str | Sequence[str] | None = None, **arguments: Any) -> Any:
         if op.role == "reader":  # its arguments may be positional
-            arguments = by_name([*op.own_arguments], inputs, arguments)
+            arguments = _reader_arguments(op, inputs, arguments)
             inputs = ()
-        if op.name == "field":
-            arguments = by_name(["key"], inputs[1:], arguments)
+        if op.name in ("field", "one_hot"):
+            arguments = by_name([*op.own_arguments][:1], inputs[1:], arguments)
             inputs = inputs[:1]
-        if "crop" in op.arguments:
-            _flatten_crop(arguments)
+        _respell(op, arguments)
+        if op.name in CLAMPS_TO_BYTES and _means(arguments.get("output_dtype"), DType.UINT8):
+            normalized = call(*inputs, name=name, **arguments | {"output_dtype": None})
+            return function("rescale")(normalized, high=255, output_dtype=DType.UINT8)
         if op.name == "decoders.image_slice" and inputs and isinstance(crop := inputs[-1], _PendingCrop):
             return crop.apply(function("decoders.image")(inputs[0], name=name, **arguments))
         builder = cast(RocalBuilder, builder_of(op.name, inputs))
@@ -75,6 +88,47 @@ def _function(op: Op) -> Callable[..., Any]:
     call.__doc__ = op_help(op)
     call.__signature__ = signature(op)  # type: ignore[attr-defined]
     return call
+
+
+def _reader_arguments(op: Op, positional: Sequence[Any], keywords: dict[str, Any]) -> dict[str, Any]:
+    """Returns a reader's arguments by name. Positional ones are in rocAL's order if only that fits."""
+    ours, rocals = [*op.own_arguments], POSITIONAL_ORDER.get(op.name)
+    if rocals and not _fit(op, ours, positional, keywords) and _fit(op, rocals, positional, keywords):
+        return by_name(rocals, positional, keywords)
+    return by_name(ours, positional, keywords)
+
+
+def _fit(op: Op, names: Sequence[str], positional: Sequence[Any], keywords: dict[str, Any]) -> bool:
+    """Whether positional arguments can be those of these names."""
+    try:
+        for name, value in by_name(names, positional, keywords).items():
+            if name in op.arguments and name not in keywords:
+                parse(op.arguments[name].annotation, value)
+    except (TypeError, GraphError, ParameterError):
+        return False
+    return True
+
+
+def _means(value: Any, dtype: DType) -> bool:
+    """Whether an argument names this dtype. One that names none is left for the builder to refuse."""
+    try:
+        return parse(DType, value) is dtype
+    except GraphError:
+        return False
+
+
+def _respell(op: Op, arguments: dict[str, Any]) -> None:
+    """Changes the arguments that rocAL has under another name, or with another way to say "none"."""
+    if "output_datatype" in arguments and "output_dtype" in op.arguments.keys() - arguments.keys():
+        arguments["output_dtype"] = arguments.pop("output_datatype")
+    if "fill_value" in op.arguments and arguments.get("fill_value", 0) is None:
+        del arguments["fill_value"]
+    if op.name == "readers.cifar10" and "image_type" in arguments:
+        if (color := parse(ColorFormat, arguments.pop("image_type"))) not in _LAYOUTS:
+            raise GraphError(f"{caller().of()}: {op.name}: `image_type` is rgb_planar or rgb")
+        arguments.setdefault("output_layout", _LAYOUTS[color])
+    if "crop" in op.arguments:
+        _flatten_crop(arguments)
 
 
 def _flatten_crop(arguments: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from rocal_py.ops import declare
 from rocal_py.ops.declare import Op
 
 _SHARD_PADDING = ("pad_last_batch", "shard_size")  # here `last_batch_policy` alone evens out the shards
-_DECODER = ("decoder_type", "decode_size_policy", *_SHARD_PADDING)
+_DECODER = ("decoder_type", "decode_size_policy", "index_path", *_SHARD_PADDING)
 _CROPPING_DECODER = (*_DECODER, "max_decoded_width", "max_decoded_height")
 _RESIZE = ("max_size", "resize_longer", "resize_shorter", "scaling_mode")
 _PLAIN_READERS = (
@@ -32,7 +32,7 @@ IGNORED_ARGUMENTS: dict[str, tuple[str, ...]] = {
     "readers.numpy": (*_SHARD_PADDING, "seed"),
     "readers.tfrecord": (*_SHARD_PADDING, "features"),
     "readers.webdataset": (*_SHARD_PADDING, "index_paths"),
-    "external_source": ("max_width", "max_height"),
+    "external_source": ("max_width", "max_height", "pad_last_batch_repeated", *_SHARD_PADDING),
     "decoders.image": _DECODER,
     "decoders.image_random_crop": _CROPPING_DECODER,
     "decoders.image_raw": _SHARD_PADDING,
@@ -46,6 +46,7 @@ IGNORED_ARGUMENTS: dict[str, tuple[str, ...]] = {
     "hue": ("seed",),
     "jitter": ("fill_value",),
     "random_bbox_crop": ("bbox_layout", "ltrb", "seed", "shape_layout", "input_shape", "total_num_attempts"),
+    "random_crop": ("all_boxes_above_threshold", "allow_no_crop", "ltrb"),
     "resize_crop": _RESIZE,
     "resize_crop_mirror": _RESIZE,
     "snp_noise": ("seed",),
@@ -55,6 +56,27 @@ IGNORED_ARGUMENTS: dict[str, tuple[str, ...]] = {
     ),
 }
 """By op: rocAL's arguments that are accepted with a warning. Every op also accepts `device`."""
+
+DECODER_SOURCE_ARGUMENTS = ("file_root", "path", "annotations_file", "index_path", "user_feature_key_map")
+"""What rocAL's decoders take to find the data set, for every reader alike. Empty ones mean nothing."""
+
+_SHARDS = ("stick_to_shard", "pad_last_batch")
+POSITIONAL_ORDER = {
+    "readers.caffe": ("path", "bbox", *_SHARDS),
+    "readers.caffe2": ("path", "bbox", *_SHARDS),
+    "readers.coco": (
+        *("annotations_file", "ltrb", "masks", "ratio", "avoid_class_remapping", "pixelwise_masks"),
+        *("is_box_encoder", "is_box_iou_matcher", "aspect_ratio_grouping", *_SHARDS),
+    ),
+    "readers.file": ("file_root", "file_filters", "file_list", *_SHARDS),
+    "readers.mxnet": ("path", *_SHARDS),
+    "readers.tfrecord": ("path", "user_feature_key_map", "features", "reader_type", *_SHARDS),
+    "readers.webdataset": ("path", "index_paths", "ext", "missing_components_behavior"),
+}
+"""By reader: the order of its arguments in rocAL, where that is not ours."""
+
+CLAMPS_TO_BYTES = {"crop_mirror_normalize", "resize_mirror_normalize"}
+"""The ops whose normalised values Python may ask for as uint8, and then gets rounded and clamped."""
 
 SIDE_OUTPUTS = {
     "one_hot": ("labels",),

@@ -1,21 +1,31 @@
 """The methods of rocAL's `Pipeline`: call `run()` until it gives None, then `rocal_reset_loaders()`."""
 
+import os
+import posixpath
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.compat import metadata
+from rocal_py.compat.buffers import Address, padded_to, write
 from rocal_py.compat.calls import by_name
-from rocal_py.engine.batch import Batch, on_host
+from rocal_py.engine.batch import Batch, new_batch, on_host, rows_at
+from rocal_py.engine.info import Info
 from rocal_py.engine.iterator import EpochIterator
 from rocal_py.engine.session import Session
 from rocal_py.errors import GraphError, warn_ignored
 from rocal_py.graph.nodes import flatten
+from rocal_py.graph.settings import Settings
+from rocal_py.lowering.annotations.points import sizes_xy
+from rocal_py.lowering.image import Image
 from rocal_py.parameters import registry
 from rocal_py.plan.format import Format
-from rocal_py.types import Status
+from rocal_py.types import DType, Layout, Memory, Status
 
 _AFTER_SEED = [
     *("exec_pipelined", "prefetch_queue_depth", "exec_async", "bytes_per_sample", "rocal_cpu", "max_streams"),
@@ -24,19 +34,6 @@ _AFTER_SEED = [
 ]
 """The arguments of rocAL's `Pipeline` that follow `seed`, in their order."""
 _IGNORED_SETTINGS = {*_AFTER_SEED} - {"prefetch_queue_depth", "rocal_cpu"}
-
-
-def rocal_settings(
-    device_id: int | None, after_seed: Sequence[Any], keywords: dict[str, Any]
-) -> dict[str, Any]:
-    """Returns our settings for the arguments of rocAL's `Pipeline`. Other keywords stay as they are."""
-    settings = by_name(_AFTER_SEED, after_seed, keywords)
-    for name in settings.keys() & _IGNORED_SETTINGS:
-        warn_ignored(f"`{name}` of a pipeline")
-        del settings[name]
-    if not settings.pop("rocal_cpu", True):
-        settings.setdefault("device", "cuda" if device_id is None else f"cuda:{device_id}")
-    return settings
 
 
 def padded(rows: Any) -> Any:
@@ -51,12 +48,22 @@ def padded(rows: Any) -> Any:
     return batch
 
 
+class _Buffer:
+    """What is known of the memory that a program copies one output of every batch to."""
+
+    shape: list[int] | None = None
+    """The `dimensions()` that the program was told last, from which it has made the buffer."""
+    is_address = False
+    """Whether the program gives a bare address, and so cannot tell a short batch from a whole one."""
+
+
 class Tensor:
     """One output of a batch, with the methods of rocAL's tensors. On a GPU, only DLPack avoids a copy."""
 
-    def __init__(self, rows: Any, format: Format | None) -> None:
+    def __init__(self, rows: Any, format: Format | None, buffer: _Buffer) -> None:
         self._rows = rows
         self._format = format
+        self._buffer = buffer
 
     def at(self, index: int) -> Any:
         """Returns the sample at an index, as a NumPy array."""
@@ -68,7 +75,14 @@ class Tensor:
 
     def dimensions(self) -> list[int]:
         """Returns the shape of the batch, with all samples padded to the largest."""
-        return list(padded(self._rows).shape)
+        self._buffer.shape = self._shape()
+        return self._shape()
+
+    def _shape(self) -> list[int]:
+        rows = self._rows
+        if not isinstance(rows, list):
+            return list(rows.shape)
+        return [len(rows), *np.max([row.shape for row in rows], axis=0).tolist()]
 
     def layout(self) -> str:
         """Returns "NHWC" or "NCHW", or "NONE" if the output is no image."""
@@ -80,12 +94,25 @@ class Tensor:
 
     def max_shape(self) -> list[int]:
         """Returns the largest width and height of an image, or else the padded shape of one sample."""
-        shape = self.dimensions()[1:]
+        shape = self._shape()[1:]
         return [shape[self.layout().index(axis) - 1] for axis in "WH"] if self._format else shape
 
-    def copy_data(self, target: NDArray[Any]) -> None:
-        """Copies the padded batch into `target`, an array of its `dimensions()`."""
-        np.copyto(target, on_host(padded(self._rows)))
+    def copy_data(self, target: Any, memory: Memory = Memory.HOST) -> None:
+        """Copies the batch into a buffer, and pads it with zeros to the buffer's shape.
+
+        Args:
+            target: An array, a tensor or an address. The buffer at an address must have this output's
+                `dimensions()`, as they were when last asked for.
+            memory: Where an address points.
+
+        Raises:
+            GraphError: The batch does not fit.
+        """
+        values = on_host(padded(self._rows))
+        if isinstance(target, Address):
+            self._buffer.is_address = True
+            values = padded_to(values, self._buffer.shape or self.dimensions())
+        write(values, target, memory)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(on_host(padded(self._rows)), dtype, copy=copy)
@@ -95,6 +122,12 @@ class Tensor:
 
     def __dlpack_device__(self) -> Any:
         return self._rows[0].__dlpack_device__()
+
+
+def _write_counts(counts: list[int], array: Any) -> int:
+    """Writes counts into a program's array, and returns their sum."""
+    write(np.array(counts, np.int32), array)
+    return sum(counts)
 
 
 class Timing(NamedTuple):
@@ -111,6 +144,53 @@ class RocalPipelineApi(ABC):
 
     _iterator: EpochIterator | None = None
     _batch: Batch = None
+    _image: Image | None = None
+    """The current batch's first image output, once a getter has lowered that again."""
+    _filled = 0
+    """How many repeats `_fill` has added to this epoch's last batch."""
+    settings: Settings
+
+    def _take_rocal_arguments(
+        self, device_id: int | None, after_seed: Sequence[Any], keywords: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Returns our settings for the arguments of rocAL's `Pipeline`. Other keywords stay as they are.
+
+        It keeps rocAL's own under the private names by which its programs' iterators read them.
+        """
+        given = by_name(_AFTER_SEED, after_seed, keywords)
+        mean, std = given.get("mean"), given.get("std")
+        self._device_id = device_id or 0
+        self._rocal_cpu = given.get("rocal_cpu", False)
+        self._tensor_layout = given.get("tensor_layout", Layout.NCHW)
+        self._tensor_dtype = given.get("tensor_dtype", DType.FLOAT32)
+        self._reverse_channels = given.get("reverse_channels", False)
+        self._multiplier = [1.0] * 3 if std is None else np.divide(1, std).tolist()
+        self._offset = [0.0] * 3 if mean is None or std is None else (-np.divide(mean, std)).tolist()
+        usual_memory = Memory.HOST if self._rocal_cpu else Memory.DEVICE
+        memory = given.get("output_memory_type")
+        self._output_memory_type = usual_memory if memory is None else memory
+        self._buffers: defaultdict[int, _Buffer] = defaultdict(_Buffer)
+        for name in given.keys() & _IGNORED_SETTINGS:
+            warn_ignored(f"`{name}` of a pipeline")
+            del given[name]
+        if not given.pop("rocal_cpu", True):
+            given.setdefault("device", "cuda" if device_id is None else f"cuda:{device_id}")
+        return given
+
+    @property
+    def _batch_size(self) -> int:
+        return self.settings.batch_size
+
+    @property
+    def _one_hot_encoding(self) -> bool:
+        return any(node.op.name == "one_hot" for node in self.session.graph.live)
+
+    @property
+    def _num_classes(self) -> int | None:
+        counts = (
+            node.constants["num_classes"] for node in self.session.graph.live if node.op.name == "one_hot"
+        )
+        return next((count or len(self.session.source.classes) for count in counts), None)
 
     @property
     @abstractmethod
@@ -120,7 +200,8 @@ class RocalPipelineApi(ABC):
     def format_of(self, value: str) -> Format | None: ...
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_iterator", "_batch")}
+        current = "_iterator", "_batch", "_image"
+        return {name: value for name, value in vars(self).items() if name not in current}
 
     def run(self) -> list[Tensor] | None:
         """Makes the next batch the current one.
@@ -138,16 +219,141 @@ class RocalPipelineApi(ABC):
         """
         if (batch := next(self._current_iterator(), None)) is None:
             return Status.RUNTIME_ERROR
-        self._batch = batch
+        self._batch, self._image = self._fill(batch), None
         return Status.OK
+
+    def _fill(self, batch: Batch) -> Batch:
+        """Repeats a short batch's last sample, as rocAL does by default, if it goes to a bare address."""
+        count = len(batch.info.ids)
+        if count == self._batch_size or not any(buffer.is_address for buffer in self._buffers.values()):
+            return batch
+        graph = self.session.graph
+        if graph.sampling.last_batch_policy is not None or self.settings.last_batch_policy is not None:
+            return batch
+        self._filled = self._batch_size - count
+        rows = np.arange(self._batch_size).clip(max=count - 1)
+        (spec,) = batch.info.specs
+        spec = replace(spec, samples=spec.samples[rows], padded=np.append(spec.padded, [True] * self._filled))
+        side_outputs = {name: rows_at(values, rows) for name, values in batch.info.side_outputs.items()}
+        outputs = {
+            name: rows_at(value, rows) if isinstance(output, str) else [rows_at(one, rows) for one in value]
+            for (name, output), value in zip(graph.outputs.items(), batch, strict=True)
+        }
+        return new_batch(outputs, Info.of([spec], side_outputs, batch.info.describer))
 
     def get_output_tensors(self) -> list[Tensor]:
         """Returns a `Tensor` for each output of the current batch."""
-        tensors = []
+        tensors: list[Tensor] = []
         for output, value in zip(self.session.graph.outputs.values(), self.current_batch(), strict=True):
-            pairs = zip(flatten(output), [value] if isinstance(output, str) else value, strict=True)
-            tensors += [Tensor(rows, self.format_of(name)) for name, rows in pairs]
+            for name, rows in zip(
+                flatten(output), [value] if isinstance(output, str) else value, strict=True
+            ):
+                tensors.append(Tensor(rows, self.format_of(name), self._buffers[len(tensors)]))
         return tensors
+
+    def copyToExternalTensor(  # noqa: N802
+        self,
+        array: Any,
+        multiplier: Sequence[float],
+        offset: Sequence[float],
+        reverse_channels: bool,
+        tensor_format: Layout,
+        tensor_dtype: DType,
+        max_roi_height: int = 0,
+        max_roi_width: int = 0,
+    ) -> None:
+        """Writes `multiplier * x + offset` of the current batch's first output into a tensor or an array.
+
+        Args:
+            array: The target. What the batch does not cover becomes zeros.
+            multiplier: A number for each channel of the result.
+            offset: Likewise.
+            reverse_channels: Whether to reverse the channels first.
+            tensor_format: The target's layout.
+            tensor_dtype: Ignored, since the target has its own.
+            max_roi_height: If given, only so many rows are written.
+            max_roi_width: If given, only so many columns are written.
+
+        Raises:
+            GraphError: The first output is no image, or does not fit.
+        """
+        tensor = self.get_output_tensors()[0]
+        if tensor.layout() == "NONE":
+            raise GraphError("the first output is no image")
+        pixels = np.asarray(tensor, np.float32)
+        pixels = np.moveaxis(pixels, 1, -1) if tensor.layout() == "NCHW" else pixels
+        pixels = pixels[
+            :, : max_roi_height or None, : max_roi_width or None, :: -1 if reverse_channels else 1
+        ]
+        gains, offsets = (
+            np.asarray(numbers[: pixels.shape[-1]], np.float32) for numbers in (multiplier, offset)
+        )
+        pixels = pixels * gains + offsets
+        write(np.moveaxis(pixels, -1, 1) if tensor_format == Layout.NCHW else pixels, array)
+
+    def get_image_id(self, array: Any) -> None:
+        """Writes into `array` the data set's own id of each current image, or else its number."""
+        ids, annotations = self.current_batch().info.ids, self.session.source.annotations
+        write(annotations.image_ids[ids] if annotations else ids, array)
+
+    def get_image_name_length(self, array: Any) -> int:
+        """Writes into `array` the bytes in each file name of the current batch, and returns their sum."""
+        return _write_counts([*map(len, self._names())], array)
+
+    def get_image_name(self, array_len: int | None = None) -> bytes:
+        """Returns the current batch's file names, without their folders, end to end: `array_len` bytes."""
+        return b"".join(self._names())[:array_len]
+
+    def get_img_sizes(self, array: Any) -> None:
+        """Writes into `array` the width and the height that each current image was decoded at."""
+        write(metadata.decoded_sizes(self._first_image()).astype(np.int32), array)
+
+    def get_roi_img_sizes(self, array: Any) -> None:
+        """Writes into `array` the width and the height of each image in the current batch's first output."""
+        write(sizes_xy(self._first_image()).astype(np.int32), array)
+
+    def get_one_hot_encoded_labels(self, array_ptr: Any, dest_device_type: Memory = Memory.HOST) -> None:
+        """Writes what `one_hot` made of the current batch's labels, as int32 (samples, classes).
+
+        Args:
+            array_ptr: An array, a tensor or an address.
+            dest_device_type: Where an address points.
+
+        Raises:
+            GraphError: The graph has no `one_hot`.
+        """
+        if not self._one_hot_encoding:
+            raise GraphError("the graph has no `one_hot`")
+        write(self._side_output("labels"), array_ptr, dest_device_type)
+
+    def get_bounding_box_count(self) -> int:
+        """Returns the number of boxes in the current batch."""
+        return sum(map(len, self.get_bounding_box_cords()))
+
+    def get_mask_count(self, array: Any) -> int:
+        """Writes into `array` how many polygons each current object has, and returns their sum."""
+        samples = metadata.polygons_of(self._first_image())
+        return _write_counts([len(polygons) for objects in samples for polygons in objects], array)
+
+    def get_mask_coordinates(self, array_count: Any, array: Any = None) -> list[list[metadata.Polygons]]:
+        """Returns the current batch's polygons, by sample and object. They are moved, but not clipped.
+
+        Args:
+            array_count: Gets how many numbers each polygon has.
+            array: Ignored. rocAL needs what `get_mask_count` wrote.
+
+        Raises:
+            GraphError: The reader has no polygons, or they cannot follow an op such as `mosaic` or `elastic`.
+        """
+        samples = metadata.polygons_of(self._first_image())
+        _write_counts(
+            [len(one) for objects in samples for polygons in objects for one in polygons], array_count
+        )
+        return samples
+
+    def get_ascii_datas(self) -> list[list[NDArray[Any]]]:
+        """Returns a WebDataset's parts but the image, by extension and then by sample, as arrays of bytes."""
+        return metadata.raw_parts(self.session, self.current_batch().info)
 
     def get_image_labels(self) -> Any:
         """Returns the current batch's labels. As in rocAL, they are 0 where the data set has none."""
@@ -198,13 +404,15 @@ class RocalPipelineApi(ABC):
     def get_last_batch_padded_size(self) -> int:
         """Returns how many of this epoch's samples are padding."""
         session = self.session
-        return int(session.sampler.epoch(session.epochs.position[0], session.seed).padded.sum())
+        return (
+            int(session.sampler.epoch(session.epochs.position[0], session.seed).padded.sum()) + self._filled
+        )
 
     def rocal_reset_loaders(self) -> Status:
         """Moves to the start of the next epoch, unless it is there already. Returns `Status.OK`."""
         if self._iterator and self._iterator.started:
             self._iterator.finish()
-            self._iterator = None
+            self._iterator, self._filled = None, 0
         return Status.OK
 
     def rocal_release(self) -> None:
@@ -247,6 +455,14 @@ class RocalPipelineApi(ABC):
         if self._iterator is None:
             self._iterator = self.session.begin()
         return self._iterator
+
+    def _first_image(self) -> Image:
+        self._image = self._image or metadata.first_image(self.session, self.current_batch().info)
+        return self._image
+
+    def _names(self) -> list[bytes]:
+        keys = map(self.session.source.key, self.current_batch().info.ids.tolist())
+        return [os.fsencode(posixpath.basename(key)) for key in keys]
 
     def _side_output(self, name: str, op: str = "") -> Any:
         if name not in (side_outputs := self.current_batch().info.side_outputs):

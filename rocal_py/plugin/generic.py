@@ -18,8 +18,8 @@ _IGNORED_ARGUMENTS = (*CONVERSION_ARGUMENTS, *_EPOCH_ARGUMENTS, "display")
 class ROCALGenericIterator(Iterator[Any]):
     """An iterator over a pipeline's batches, as NumPy arrays arranged in rocAL's way.
 
-    Each item is `([an array for each output], labels)`, or for detection `(arrays, boxes, labels)`. Samples
-    of different sizes are padded with zeros. After an epoch's last batch, call `reset()` to go on.
+    Each item is `([an array for each output], labels)`; boxes come from `get_bounding_box_cords` of the
+    pipeline. Samples of different sizes are padded with zeros. After an epoch, call `reset()` to go on.
 
     Args:
         pipeline: One pipeline. It is built if it has not been yet.
@@ -68,10 +68,7 @@ class ROCALGenericIterator(Iterator[Any]):
             if output not in (graph.side_outputs["labels"], graph.side_outputs.get("boxes"))
         ]
         labels = padded(self.loader.get_image_labels())
-        if "boxes" in graph.side_outputs:
-            return outputs, padded(batch.info.side_outputs["boxes"]), labels[..., None]
-        one_hot = any(node.op.name == "one_hot" for node in graph.live)
-        return outputs, labels[None] if one_hot else labels
+        return outputs, labels[None] if self.loader._one_hot_encoding else labels
 
     def next(self) -> Any:
         """Returns the next batch, as `next(iterator)` does.
@@ -110,3 +107,24 @@ class ROCALClassificationIterator(ROCALGenericIterator):
 
     def __init__(self, pipelines: Pipeline, *as_in_rocal: Any, **options: Any) -> None:
         super().__init__(pipelines, *as_in_rocal, **options)
+
+
+class ROCALNumpyIterator(ROCALGenericIterator):
+    """A `ROCALGenericIterator` whose items are only the list of output arrays, without labels.
+
+    Args:
+        pipeline: One pipeline. It is built if it has not been yet.
+        *as_in_rocal: rocAL's other arguments, in the order of its class of this name.
+        **options: rocAL's other arguments, by keyword. None has an effect. All but `device` and `device_id`
+            give a warning unless they are False.
+
+    Raises:
+        GraphError: `pipeline` is not one pipeline, or cannot be built.
+        SourceError: The data set cannot be listed.
+        TypeError: An argument is unknown or given twice, or there are too many.
+    """
+
+    _positional_names = ("tensor_dtype", "device", "device_id")
+
+    def __next__(self) -> Any:
+        return super().__next__()[0]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rocal_py.compat.pipeline_api import padded
 from rocal_py.engine.batch import map_arrays
 from rocal_py.engine.tensors import to_tensors
 from rocal_py.plugin import generic
@@ -40,6 +41,12 @@ class ROCALGenericIterator(generic.ROCALGenericIterator):
             tensors = map_arrays(lambda tensor: tensor.cuda(self.device_id), tensors)
         return tuple(tensors)
 
+    def _next_arrays(self) -> Any:
+        outputs, labels = super()._next_arrays()
+        if "boxes" not in self.loader.graph.side_outputs:
+            return outputs, labels
+        return outputs, padded(self.loader.get_bounding_box_cords()), labels[..., None]
+
 
 class ROCALClassificationIterator(generic.ROCALClassificationIterator, ROCALGenericIterator):
     """A `ROCALGenericIterator` of tensors that takes the arguments of rocAL's classification iterator.
@@ -57,7 +64,7 @@ class ROCALClassificationIterator(generic.ROCALClassificationIterator, ROCALGene
     """
 
 
-class ROCALNumpyIterator(ROCALGenericIterator):
+class ROCALNumpyIterator(generic.ROCALNumpyIterator, ROCALGenericIterator):
     """A `ROCALGenericIterator` whose items are only the list of output tensors, without labels.
 
     As in rocAL, it is named after the NumPy reader, and gives torch tensors.
@@ -73,9 +80,6 @@ class ROCALNumpyIterator(ROCALGenericIterator):
         SourceError: The data set cannot be listed.
         TypeError: An argument is unknown or given twice, or there are too many.
     """
-
-    def __next__(self) -> Any:
-        return super().__next__()[0]
 
 
 def __getattr__(name: str) -> Any:
