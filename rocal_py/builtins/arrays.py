@@ -47,7 +47,8 @@ def array_function(
                 or x.dtype not in accepted
                 or x.dtype != arguments[0].dtype
             ):
-                return convert_and_call([x if type(x) in (int, float) else np.asarray(x) for x in arguments])
+                plain = [x if type(x) in (int, float) else np.asarray(x) for x in arguments]
+                return _wrapped_like(arguments, convert_and_call(plain))
         return compute(*arguments)
 
     def convert_and_call(arguments: list[Any]) -> Any:
@@ -71,6 +72,15 @@ def array_function(
         return _one_or_all([x[()] for x in results])
 
     return call
+
+
+def _wrapped_like(arguments: Sequence[Any], result: Any) -> Any:
+    """Gives a result the array class of an argument, as NumPy's own functions do: a `vec4` keeps its `.x`."""
+    if isinstance(result, tuple):
+        return tuple(_wrapped_like(arguments, part) for part in result)
+    subclassed = (x for x in arguments if isinstance(x, np.ndarray) and type(x) is not np.ndarray)
+    model = next(subclassed, None)
+    return result if model is None or not np.ndim(result) else model.__array_wrap__(result)
 
 
 def run_compiled(builtin: Builtin, *arrays: Any) -> Any:

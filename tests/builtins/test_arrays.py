@@ -79,3 +79,10 @@ def test_importing_compiles_nothing_and_a_loop_compiles_once(tmp_path):
     for compiles in (True, False):
         output = subprocess.check_output(command, env=environment, text=True)
         assert output.strip() == f"0 False {compiles} [1.0, -1.0, 255.0]"
+
+
+def test_a_vector_keeps_its_lanes_through_a_call_from_python():
+    from rocal_py.builtins import MAT_EYE, clamp, mix, vec4
+
+    pixel = clamp(mix(MAT_EYE @ vec4(55, 5, 600, 0), vec4(255), 0.5), 0, 255)
+    assert (pixel.x, pixel.y, pixel.z) == (155, 130, 255)
