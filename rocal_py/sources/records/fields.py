@@ -83,9 +83,9 @@ class StoredField:
         files = np.searchsorted(self._first_ids, ids, "right") - 1
         samples = zip(ids.tolist(), files.tolist(), self.locations[ids].tolist(), strict=True)
         where = self._paths[0] if len(ids) > 1 else ""  # one request needs no thread
-        return [*map_reads(lambda sample: self._value(*sample, raw), samples, where)]
+        return [*map_reads(lambda sample: self._value(raw, *sample), samples, where)]
 
-    def _value(self, sample: int, file: int, location: tuple[bool, int, int, int], raw: bool) -> Any:
+    def _value(self, raw: bool, sample: int, file: int, location: tuple[bool, int, int, int]) -> Any:
         unpacked, start, size, checksum = location
         try:
             if size < 0:
