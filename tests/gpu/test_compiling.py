@@ -18,7 +18,7 @@ from rocal_py.pipeline import Pipeline
 from rocal_py.plan.format import ELEMENTS
 from rocal_py.plan.primitive import Primitive
 from rocal_py.plan.step import NONE
-from rocal_py.primitives import geometry, memory, pointwise, reductions, stencils
+from rocal_py.primitives import arithmetic, geometry, memory, pointwise, reductions, stencils
 from tests.gpu.cross_compiling import TARGETS, Variant, compile_all, prepare_a_load, run_for
 from tests.ops.harness import pictures, pipeline
 from tests.ops.test_cases import CASES, call
@@ -27,7 +27,7 @@ from tests.ops.test_cases import CASES, call
 @pytest.fixture(scope="module")
 def shipped():
     """The primitives that are declared outright, and those that the ops' cases make."""
-    modules = geometry, memory, pointwise, reductions, stencils
+    modules = arithmetic, geometry, memory, pointwise, reductions, stencils
     found = {value for module in modules for value in vars(module).values() if isinstance(value, Primitive)}
     found |= {*map(memory.round_to_half, memory.HALVES)}
     for case in CASES:
