@@ -134,21 +134,18 @@ class Graph:
     @functools.cached_property
     def main_images(self) -> dict[str, Output]:
         """The outputs that are the samples' own images after some ops, and no other field or annotation."""
-        images = {
-            name
-            for node in self.nodes
-            for name, kind in zip(node.outputs, node.op.outputs, strict=True)
-            if kind is Image
-        }
+        images: set[str] = set()
+        fields: set[str] = set()  # and whatever is made from one
         for node in self.nodes:
             if node.op.follows_inputs and not images.isdisjoint(node.inputs):
                 images.add(node.name)
-        return {
-            field: output
-            for field, output in self.outputs.items()
-            if images.issuperset(flatten(output))
-            and not any(node.op.role == "accessor" for node in self.needed_for(flatten(output)))
-        }
+            elif node.op.role == "accessor" or not fields.isdisjoint(node.inputs):
+                fields.update(node.outputs)
+            else:
+                images.update(
+                    name for name, kind in zip(node.outputs, node.op.outputs, strict=True) if kind is Image
+                )
+        return {field: output for field, output in self.outputs.items() if images.issuperset(flatten(output))}
 
     @functools.cached_property
     def live(self) -> tuple[Node, ...]:

@@ -66,6 +66,8 @@ def _numbers_of(value: Any) -> Numbers:
     if isinstance(value, tuple):
         return value
     rows = value.rows
+    if not len(rows):  # a graph is being checked, and a mask may stand as an empty list
+        return (np.zeros(0),)
     if not isinstance(rows, np.ndarray) or rows.ndim > 2 or rows.dtype.kind not in "biuf":
         raise GraphError("with an image, a table must hold one number for each sample, or for each channel")
     return (*np.atleast_2d(rows.T).astype(np.float32),)

@@ -246,4 +246,5 @@ def find_op(name: str, others: tuple[str, ...] = ()) -> Op:
         _import_installed(name)
     if name in OPS:
         return OPS[name]
-    raise GraphError(f"unknown op '{name}'{op_hint(name, [*OPS, *others])}")
+    known = {op.name: op.function.__doc__ or "" for op in OPS.values()} | dict.fromkeys(others, "")
+    raise GraphError(f"unknown op '{name}'{op_hint(name, known)}")

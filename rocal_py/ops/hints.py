@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from rocal_py.errors import GraphError, suggest
 
@@ -10,7 +10,7 @@ _SPELLINGS = {
     "HorizontalFlip hflip mirror": "`flip` with `horizontal: 1, p: 0.5`",
     "VerticalFlip vflip": "`flip` with `vertical: 1, p: 0.5`",
     "RandomResizedCrop": "`random_resized_crop` with `size`, `random_area` and `random_aspect_ratio`",
-    "RandomCrop": "`crop` with `crop: SIZE, position: random`",
+    "RandomCrop": "`crop` with a `size` and `position: random`",
     "SmallestMaxSize": "`resize` with `resize_shorter`",
     "LongestMaxSize": "`resize` with `resize_longer`",
     "PadIfNeeded": "`pad` with `size` or `multiple_of`",
@@ -19,18 +19,14 @@ _SPELLINGS = {
     "ElasticTransform": "`elastic`",
     "IoUCrop": "`ssd_random_crop`",
     "SanitizeBoundingBoxes": "`filter_boxes`",
-    "Erasing Cutout CoarseDropout": "`random_erase`",
-    "GridDropout": "`grid_mask`",
+    "Erasing Cutout": "`random_erase`",
     "RandomBrightnessContrast": "`brightness` with `brightness` and `brightness_shift`",
-    "HueSaturationValue": "`hsv_gain`",
-    "RGBShift": "`add` with a `value` for each channel",
     "Gamma": "`gamma_correction`",
     "ToGray Grayscale rgb_to_grayscale": "`grayscale`",
     "InvertImg": "`invert`",
-    "AdjustSharpness Sharpen": "`sharpness`",
+    "AdjustSharpness": "`sharpness`",
     "GaussNoise": "`gaussian_noise`",
     "SaltAndPepper": "`snp_noise`",
-    "Defocus": "`defocus_blur`",
     "ImageCompression JPEG": "`jpeg_compression`",
     "ToTensor ToDtype ConvertImageDtype ToFloat": (
         "`divide` with `value: 255, output_layout: nchw`; before `normalize` it is not needed"
@@ -40,21 +36,24 @@ _SPELLINGS = {
     "Compose Sequential": "one op after another",
     "RandomApply": "`p` on an op, or `one_of` with one option and a `p`",
     "RandomChoice OneOf": "`one_of`",
-    "SomeOf": "`some_of`",
+    "SomeOf RandomOrder": "`some_of`",
     "Lambda": "`python_function`",
     "NoOp Identity": "`nop`",
     "ImageFolder": "`readers.file`, and then `decoders.image`",
     "CocoDetection": "`readers.coco`, and then `decoders.image`",
-    "decode decode_image read_image": "`decoders.image`",
+    "decode decode_image decode_jpeg read_image": "`decoders.image`",
     "cast": "`output_dtype` on an op, such as `copy`",
     "coin_flip": "`fn.random.coin_flip`, or `p` on an op",
 }
-"""Our way to write what torchvision, Albumentations, timm or DALI has under any of these names."""
+"""Our way to write what torchvision, Albumentations, timm or DALI has under any of these names.
+
+A name also stands for itself with "Random" before it, and in snake case.
+"""
 
 _ARGUMENTS = {
     "scale": "random_area crop_area_factor",
     "ratio": "random_aspect_ratio crop_aspect_ratio",
-    "height width output_size": "size crop",
+    "height width output_size": "size",
     "resize_x": "resize_width",
     "resize_y": "resize_height",
     "degrees limit rotate rotate_limit": "angle",
@@ -62,12 +61,21 @@ _ARGUMENTS = {
     "shear": "shear_x",
     "scale_limit": "scale",
     "interpolation interp_type resample": "interpolation_type",
-    "fill value cval padding_value fill_mask mask_value": "fill_value fill pad",
+    "fill value cval padding_value fill_mask mask_value": "fill_value",
     "border_mode padding_mode mode": "border",
     "pad_if_needed": "pad",
     "std sigma std_range": "stddev",
-    "blur_limit ksize": "kernel_size window_size",
+    "blur_limit ksize": "kernel_size",
     "sigma_limit": "sigma",
+    "num_holes_range max_holes": "holes",
+    "hole_height_range max_height": "heights",
+    "hole_width_range max_width": "widths",
+    "r_shift_limit": "red",
+    "g_shift_limit": "green",
+    "b_shift_limit": "blue",
+    "hue_shift_limit": "hue",
+    "sat_shift_limit": "saturation",
+    "val_shift_limit": "value",
     "gamma_limit": "gamma",
     "quality_range": "quality",
     "num_bits": "bits",
@@ -97,28 +105,37 @@ _LOADER_ARGUMENTS = {
 }
 """What to write in place of each argument of torch's `DataLoader`. The braces stand for its value."""
 
+_CLASS = r"`([A-Z][A-Za-z]*[a-z][A-Za-z0-9]*)`"
 _CONVERT = "`rp.convert` turns a whole Albumentations or torchvision `Compose` into a pipeline"
 
 
-def _plain(name: str) -> str:
-    """Returns a name without what libraries differ in: letter case, underscores and a "random" before it."""
-    return name.replace("_", "").lower().removeprefix("random")
+def op_hint(name: str, known: Mapping[str, str]) -> str:
+    """Returns the end of the error for an unknown op. It never lists all ops.
 
-
-def op_hint(name: str, known: Collection[str]) -> str:
-    """Returns the end of the error for an op that is none of the `known` ones. It never lists them all."""
-    last = name.rpartition(".")[2]  # as in `A.HorizontalFlip`
-    is_class = bool(re.match("[A-Z]", last))
+    Args:
+        name: What the user wrote.
+        known: Each op's docstring, by name. One that cites a class in backticks is the op for that class.
+    """
+    word = name.rpartition(".")[2]  # as in `A.HorizontalFlip`
+    is_class = word[:1].isupper()
     ending = f". {_CONVERT}" * is_class
-    for names, spelling in _SPELLINGS.items():
-        if last in names.split() or (_plain(last) != "crop" and _plain(last) in map(_plain, names.split())):
-            return f"; write {spelling}{ending}"
-    alike = [other for other in known if _plain(other.rpartition(".")[2]) == _plain(last)]
-    # A class's name is spelt as its library has it, so an op that only looks like it is another transform.
-    nearest = alike or difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.9 if is_class else 0.6)
-    if nearest:
-        return f"; did you mean '{min(nearest, key=len)}'?{ending.removeprefix('.')}"
+    table = {theirs: ours for names, ours in _SPELLINGS.items() for theirs in names.split()}
+    cited = {
+        theirs: f"`{op}`" for op, text in reversed([*known.items()]) for theirs in re.findall(_CLASS, text)
+    }
+    spellings = cited | {op.rpartition(".")[2]: f"`{op}`" for op in known} | table
+    by_plain_name = {_plain(theirs): ours for theirs, ours in spellings.items()}
+    if ours := by_plain_name.get(_plain(word)) or by_plain_name.get(_plain(word).removeprefix("random")):
+        return f"; write {ours}{ending}"
+    # A class is spelt as its library has it, so an op that only looks like it is another transform.
+    if not is_class and (nearest := difflib.get_close_matches(name.lower(), known, n=1)):
+        return f"; did you mean '{nearest[0]}'?"
     return f"; `rocal-py ops` lists the ops{ending}"
+
+
+def _plain(name: str) -> str:
+    """Returns a name without what libraries differ in: letter case and underscores."""
+    return name.replace("_", "").lower()
 
 
 def argument_hint(name: str, known: Collection[str]) -> str:

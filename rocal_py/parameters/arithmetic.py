@@ -63,7 +63,7 @@ class DrawnOperand(Operand[Any]):
     """A number that each sample draws. With numbers, distributions and its like, it gives an `Expression`."""
 
     def _calculate(self, operator: Operator, left: Any, right: Any) -> Any:
-        kinds = numbers.Real | Mapping | Distribution | DrawnOperand
+        kinds = numbers.Real, Mapping, Distribution, DrawnOperand
         if isinstance(left, kinds) and isinstance(right, kinds):
             return Expression(operator, left, right)
         return NotImplemented  # if the other is a node, that takes over

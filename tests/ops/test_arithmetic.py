@@ -140,6 +140,19 @@ def test_it_is_saved_and_loaded(photos, tmp_path):
         assert all(map(np.array_equal, next(copy.batches()), expected))
 
 
+def test_a_transform_and_a_file_without_its_data_take_a_mask(tmp_path):
+    with rp.Pipeline() as pipe:
+        x = fn.readers.dataset()[0]
+        pipe.set_outputs(x * x.mask)
+    mask = IMAGES[1, ..., 0] % 2
+    assert_close(pipe(image=IMAGES[0], mask=mask)["image"], IMAGES[0] * mask[..., None])
+    (file := tmp_path / "masked.yaml").write_text(
+        "vars: {data: null}\nnodes:\n- {op: readers.paired, file_root: $data}\n"
+        "- {op: decoders.image, name: x}\n- {op: multiply, name: y, input: [x, x.mask]}\noutputs: [y]"
+    )
+    assert rp.load(file).formats["y"].dtype == "float32"
+
+
 def test_the_result_is_an_image_for_apply_and_for_choices():
     pipe = pipeline(IMAGES, lambda x: fn.divide(x, value=255, output_layout="nchw"))
     assert_close(pipe.apply(IMAGES[0]).numpy(), IMAGES[0].transpose(2, 0, 1) / 255)
