@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from rocal_py import builtins
-from rocal_py.builtins import add_sat, clamp, exp, i0, mad, sincospi, sinpi, upsample
+from rocal_py.builtins import MAT_EYE, add_sat, clamp, exp, i0, mad, mix, sincospi, sinpi, upsample, vec4
 
 
 def test_arrays_broadcast_in_any_layout():
@@ -82,7 +82,5 @@ def test_importing_compiles_nothing_and_a_loop_compiles_once(tmp_path):
 
 
 def test_a_vector_keeps_its_lanes_through_a_call_from_python():
-    from rocal_py.builtins import MAT_EYE, clamp, mix, vec4
-
     pixel = clamp(mix(MAT_EYE @ vec4(55, 5, 600, 0), vec4(255), 0.5), 0, 255)
     assert (pixel.x, pixel.y, pixel.z) == (155, 130, 255)
