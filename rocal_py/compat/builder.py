@@ -126,6 +126,7 @@ class RocalBuilder(Builder):
         earlier = reader.given.get(name, parsed)
         if isinstance(parsed, str) and isinstance(earlier, str):
             earlier = parsed if os.path.abspath(earlier or parsed) == os.path.abspath(parsed) else earlier
-        if earlier != parsed:
+        # rocAL's readers ignore `stick_to_shard`, and their default is the opposite of its decoders'.
+        if earlier != parsed and name != "stick_to_shard":
             raise GraphError(f"`{name}` is {parsed!r} here, but {earlier!r} in the reader; give it once")
         self.nodes[0] = replace(reader, given={**reader.given, name: parsed})

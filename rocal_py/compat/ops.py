@@ -99,7 +99,7 @@ RETURN_FIRST = {"readers.cifar10", "readers.mxnet", "readers.numpy", "readers.we
 
 _AUDIO_AND_VIDEO = {
     *("audio", "preemphasis_filter", "spectrogram", "mel_filter_bank", "to_decibels", "resample"),
-    *("nonsilent_region", "slice", "tensor_add_tensor_float", "tensor_mul_scalar_float"),
+    *("nonsilent_region", "slice"),
     *("video", "video_resize", "sequence_reader"),
 }
 

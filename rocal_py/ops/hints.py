@@ -23,6 +23,7 @@ _SPELLINGS = {
     "RandomBrightnessContrast": "`brightness` with `brightness` and `brightness_shift`",
     "Gamma": "`gamma_correction`",
     "ToGray Grayscale rgb_to_grayscale": "`grayscale`",
+    "ChannelPermutation": "`channel_shuffle`",
     "InvertImg": "`invert`",
     "AdjustSharpness": "`sharpness`",
     "GaussNoise": "`gaussian_noise`",
@@ -42,10 +43,12 @@ _SPELLINGS = {
     "ImageFolder": "`readers.file`, and then `decoders.image`",
     "CocoDetection": "`readers.coco`, and then `decoders.image`",
     "decode decode_image decode_jpeg read_image": "`decoders.image`",
+    "tensor_add_tensor_float": "`a + b`, or `add`",
+    "tensor_mul_scalar_float": "`a * number`, or `multiply`",
     "cast": "`output_dtype` on an op, such as `copy`",
     "coin_flip": "`fn.random.coin_flip`, or `p` on an op",
 }
-"""Our way to write what torchvision, Albumentations, timm or DALI has under any of these names.
+"""Our way to write what torchvision, Albumentations, DALI or rocAL has under any of these names.
 
 A name also stands for itself with "Random" before it, and in snake case.
 """

@@ -46,7 +46,7 @@ def normalize(
     all three by default, or the two of height and width to treat each channel alone.
     """
     spatial = [1, 2] if image.format.layout is Layout.NCHW else [0, 1]
-    if axes is not None and sorted(axes) not in (spatial, [0, 1, 2]):
+    if axes and sorted(axes) not in (spatial, [0, 1, 2]):
         raise GraphError(f"`axes` is {spatial}, for each channel, or [0, 1, 2], not {list(axes)}")
     if mean or stddev or stats:
         return normalize_with(image, mean, stddev, stats, units, scale, shift)
@@ -54,7 +54,7 @@ def normalize(
     format = replace(
         image.format, dtype="float32", max_value=None, layout=Layout.NCHW, mean=(128.0,), std=(48.0,)
     )
-    pooled = axes is None or len(axes) == 3
+    pooled = not axes or len(axes) == 3
     return standardize(image, format, pooled, scale, shift)
 
 

@@ -214,6 +214,7 @@ def test_a_readers_arguments_may_be_in_rocals_order_or_in_ours(reader, positiona
     [
         (lambda x: fn.log1p(x, output_datatype=types.FLOAT16), lambda x: fn.log1p(x, output_dtype="float16")),
         (lambda x: fn.rotate(x, angle=5.0, fill_value=None), lambda x: fn.rotate(x, angle=5.0)),
+        (lambda x: fn.normalize(x, axes=[], mean=[], stddev=[]), fn.normalize),
         (lambda x: fn.random_crop(x, allow_no_crop=True, ltrb=True), fn.random_crop),
         (
             lambda x: fn.rotate(x, angle=fn.uniform(range=[4, 4], device=None)),
@@ -225,12 +226,12 @@ def test_rocals_spellings(written, meant):
     assert np.array_equal(run(pictures(20, 30, count=1), written), run(pictures(20, 30, count=1), meant))
 
 
-def test_empty_paths_on_a_decoder_mean_nothing(photos):
+def test_rocals_defaults_for_a_reader_and_its_decoder_agree(photos):
     with Pipeline(2) as pipe:
-        files, _ = fn.readers.file(photos)
+        files, _ = fn.readers.file(photos, None, "", False, False)
         nothing = {"file_root": "", "path": "", "annotations_file": "", "user_feature_key_map": None}
-        pipe.set_outputs(fn.decoders.image(files, index_path="", **nothing))
-    assert len(pipe.source) == 21
+        pipe.set_outputs(fn.decoders.image(files, index_path="", stick_to_shard=True, **nothing))
+    assert (len(pipe.source), pipe.graph.sampling.stick_to_shard) == (21, True)
 
 
 @pytest.mark.parametrize("channels", [1, 3])
