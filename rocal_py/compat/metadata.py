@@ -1,5 +1,6 @@
 """What rocAL keeps beside each batch, and rocal_py works out only when asked: sizes, polygons, raw parts."""
 
+from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -23,7 +24,9 @@ def first_image(session: Session, info: Info) -> Image:
     """Lowers a batch again, which computes no pixel, and returns the first image among its outputs."""
     (spec,) = info.specs
     values = session.maker.lower(spec).values
-    images = (values[name] for name in session.graph.results if isinstance(values[name], Image))
+    images: Iterator[Image] = (
+        values[name] for name in session.graph.results if isinstance(values[name], Image)
+    )
     if (image := next(images, None)) is None:
         raise GraphError("no output is an image")
     return image

@@ -33,7 +33,7 @@ class ROCALGenericIterator(Iterator[Any]):
         TypeError: An argument is unknown or given twice, or there are too many.
     """
 
-    _positional_names = (*CONVERSION_ARGUMENTS, "display", "device", "device_id")
+    _positional_names: tuple[str, ...] = (*CONVERSION_ARGUMENTS, "display", "device", "device_id")
 
     def __init__(self, pipeline: Pipeline, *as_in_rocal: Any, **options: Any) -> None:
         if not isinstance(pipeline, Pipeline):
@@ -124,7 +124,7 @@ class ROCALNumpyIterator(ROCALGenericIterator):
         TypeError: An argument is unknown or given twice, or there are too many.
     """
 
-    _positional_names = ("tensor_dtype", "device", "device_id")
+    _positional_names: tuple[str, ...] = ("tensor_dtype", "device", "device_id")
 
     def __next__(self) -> Any:
         return super().__next__()[0]

@@ -27,7 +27,7 @@ class ROCALGenericIterator(generic.ROCALGenericIterator):
         TypeError: An argument is unknown or given twice, or there are too many.
     """
 
-    _positional_names = (*generic.CONVERSION_ARGUMENTS, "device", "device_id", "display")
+    _positional_names: tuple[str, ...] = (*generic.CONVERSION_ARGUMENTS, "device", "device_id", "display")
 
     def __next__(self) -> Any:
         try:
