@@ -103,7 +103,7 @@ class ROCALClassificationIterator(ROCALGenericIterator):
         TypeError: An argument is unknown or given twice, or there are too many.
     """
 
-    _positional_names = (*_EPOCH_ARGUMENTS, "display", "device", "device_id")
+    _positional_names: tuple[str, ...] = (*_EPOCH_ARGUMENTS, "display", "device", "device_id")
 
     def __init__(self, pipelines: Pipeline, *as_in_rocal: Any, **options: Any) -> None:
         super().__init__(pipelines, *as_in_rocal, **options)
