@@ -14,7 +14,7 @@ from rocal_py.errors import (
     StateError,
     WorkerError,
 )
-from rocal_py.samples import sample_annotations, sample_data, sample_masks, sample_videos
+from rocal_py.samples import sample_annotations, sample_data, sample_masks, sample_sounds, sample_videos
 from rocal_py.types import Status
 
 if TYPE_CHECKING:
@@ -73,6 +73,7 @@ __all__ = [
     "sample_annotations",
     "sample_data",
     "sample_masks",
+    "sample_sounds",
     "sample_videos",
     "set_seed",
     "types",

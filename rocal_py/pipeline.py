@@ -23,6 +23,7 @@ from rocal_py.graph.nodes import Graph, Output, flatten
 from rocal_py.graph.settings import parse_setting, parse_settings
 from rocal_py.graph.to_yaml import write_pipeline
 from rocal_py.graph.tracing import DataNode
+from rocal_py.lowering.audio import Audio, AudioFormat
 from rocal_py.lowering.image import Image
 from rocal_py.ops.hints import loader_argument_error
 from rocal_py.parameters import registry
@@ -43,8 +44,8 @@ class _Built(NamedTuple):
     """What building a pipeline has worked out."""
 
     graph: Graph
-    formats: dict[str, Format]
-    """The format of every value that is an image."""
+    formats: dict[str, Format | AudioFormat]
+    """The format of every value that is an image, or audio."""
     session: Session | None
     """None while the reader lacks a var."""
     transform: Transform
@@ -172,7 +173,7 @@ class Pipeline(RocalPipelineApi):
             self._builder.check_placeholders(graph, values)
             graph = fitting_boxes(graph, source, values)
             _report_oversights(graph, source)
-            formats = {name: value.format for name, value in values.items() if isinstance(value, Image)}
+            formats = {name: value.format for name, value in values.items() if isinstance(value, Image | Audio)}
             session = None if source is None else Session(graph, source, self.settings, self._seed_is_chosen)
             self._built = _Built(graph, formats, session, Transform(graph, self.settings, source))
             self._builder.finished = True
@@ -225,7 +226,15 @@ class Pipeline(RocalPipelineApi):
         Args:
             value: The value's name.
         """
-        return self._parts.formats.get(value)
+        return format if isinstance(format := self._parts.formats.get(value), Format) else None
+
+    def audio_format_of(self, value: str) -> AudioFormat | None:
+        """Returns the sample rate, rows and layout of any value in the graph, or None if it is no audio.
+
+        Args:
+            value: The value's name.
+        """
+        return format if isinstance(format := self._parts.formats.get(value), AudioFormat) else None
 
     def __len__(self) -> int:
         """Returns this rank's batches in an epoch."""
@@ -435,6 +444,8 @@ class Pipeline(RocalPipelineApi):
     ) -> "Sheet":
         """Returns a sheet of preview images, which a notebook displays and `save` writes to a file.
 
+        Audio is shown as a waveform and a spectrogram, and in a notebook it has a player.
+
         Args:
             count: How many of the coming epoch's first samples to show.
             sample: An id. It shows `count` draws of this one sample.
@@ -512,7 +523,8 @@ class Pipeline(RocalPipelineApi):
         name = re.sub(r"^field#\d+$", lambda _: f"field_{node.given['key']}".replace("_", ".", 1), name)
         if match := re.search(r"(^|\.)([^\W\d_]\w*)$", name):
             return match[2]
-        return "images" if self._builder.kinds[name] is Image else re.sub(r"\W+|#\d+$", "_", name).strip("_")
+        usual: dict[type, str] = {Image: "images", Audio: "audio"}
+        return usual.get(self._builder.kinds[name]) or re.sub(r"\W+|#\d+$", "_", name).strip("_")
 
 
 def load(source: Location, config: Location | None = None, **overrides: Any) -> Pipeline:

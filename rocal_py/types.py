@@ -135,6 +135,31 @@ class MissingComponents(IntEnum):
     EMPTY = 2
 
 
+class Border(IntEnum):
+    """What `preemphasis_filter` takes to come before a waveform's first sample."""
+
+    ZERO = 0
+    CLAMP = 1
+    REFLECT = 2
+
+
+class MelScale(IntEnum):
+    """The scale of a mel filter bank. Slaney's is linear below 1 kHz, and HTK's is logarithmic throughout."""
+
+    SLANEY = 0
+    HTK = 1
+    MELSCALE_SLANEY = SLANEY
+    MELSCALE_HTK = HTK
+
+
+class OutOfBounds(IntEnum):
+    """What `slice` does where it reaches outside a waveform."""
+
+    PAD = 0
+    TRIMTOSHAPE = 1
+    ERROR = 2
+
+
 class Status(IntEnum):
     """The result of one of rocAL's calls."""
 
@@ -183,4 +208,7 @@ GPU, CPU = Device
 HOST_MEMORY, DEVICE_MEMORY, PINNED_MEMORY = Memory
 EXTSOURCE_FNAME, EXTSOURCE_RAW_COMPRESSED, EXTSOURCE_RAW_UNCOMPRESSED = ExternalSourceMode
 MISSING_COMPONENT_ERROR, MISSING_COMPONENT_SKIP, MISSING_COMPONENT_EMPTY = MissingComponents
+ZERO, CLAMP, REFLECT = Border
+MELSCALE_SLANEY, MELSCALE_HTK = MelScale
+PAD, TRIMTOSHAPE, ERROR = OutOfBounds
 OK, CONTEXT_INVALID, RUNTIME_ERROR, UPDATE_PARAMETER_FAILED, INVALID_PARAMETER_TYPE = Status

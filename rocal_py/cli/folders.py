@@ -46,16 +46,18 @@ def check(
     videos: Annotated[
         bool, typer.Option("--videos", help="Check its videos, though it has images too.")
     ] = False,
+    audio: Annotated[bool, typer.Option("--audio", help="Check its recordings, though it has images too.")] = False,
 ) -> None:
-    """Decode every image or video in full, and list the bad files, the formats, the sizes and the classes."""
+    """Decode every image, video or recording in full, and list the bad files, formats, sizes and classes."""
     from rocal_py.explore.dataset_check import check_dataset
     from rocal_py.sources.class_folders import holds
     from rocal_py.sources.files import FileSource
-    from rocal_py.sources.listing import IMAGES, VIDEOS
+    from rocal_py.sources.listing import AUDIO, IMAGES, VIDEOS
     from rocal_py.sources.storage import existing_folder
 
     root = existing_folder(folder, "file_root")
-    medium = VIDEOS if videos or (not holds(root, IMAGES) and holds(root, VIDEOS)) else IMAGES
+    found = (medium for medium in (IMAGES, VIDEOS, AUDIO) if holds(root, medium))
+    medium = VIDEOS if videos else AUDIO if audio else next(found, IMAGES)
     source = FileSource(root, subset="all", medium=medium)
     with progress_bar() as bar:
         task = bar.add_task("Decoding", total=len(source))

@@ -65,7 +65,7 @@ def _sample_set_vars(reader: "Node") -> dict[str, str]:
     the data, which the sample set would not match.
     """
     from rocal_py.graph.nodes import Missing
-    from rocal_py.samples import sample_annotations, sample_data, sample_masks, sample_videos
+    from rocal_py.samples import sample_annotations, sample_data, sample_masks, sample_sounds, sample_videos
     from rocal_py.samples.layouts import sample_arrays, sample_pairs, sample_shards, sample_voc
 
     path_getters = {
@@ -73,6 +73,7 @@ def _sample_set_vars(reader: "Node") -> dict[str, str]:
         "readers.coco": {"file_root": sample_data, "annotations_file": sample_annotations},
         "readers.paired": {"file_root": sample_data, "mask_root": sample_masks},
         "readers.voc": {"file_root": sample_voc},
+        "readers.audio": {"file_root": sample_sounds},
         "readers.video": {"file_root": sample_videos},
         "readers.webdataset": {"path": sample_shards},
         "readers.array": {"images": lambda: sample_arrays()[0], "labels": lambda: sample_arrays()[1]},

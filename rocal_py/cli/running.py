@@ -37,7 +37,7 @@ def run(
         if epoch == 1 and image_count:
             for name, description in descriptions.items():
                 results.print(f"{name}: {description}")
-        unit = "clips" if pipe.graph.clip_length else "images"
+        unit = "clips" if pipe.graph.clip_length else "recordings" if pipe.graph.is_audio else "images"
         results.print(
             f"Epoch {epoch}: {image_count:,} {unit} in {seconds:.2f} s, {image_count / seconds:,.0f} {unit}/s"
         )

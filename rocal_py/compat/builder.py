@@ -10,11 +10,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rocal_py.compat.ops import DECODER_SOURCE_ARGUMENTS, IGNORED_ARGUMENTS, SIDE_OUTPUTS, find_op
+from rocal_py.compat.ops import (
+    DECODER_SOURCE_ARGUMENTS,
+    IGNORED_ARGUMENTS,
+    IGNORED_FOR_AUDIO,
+    SIDE_OUTPUTS,
+    find_op,
+)
 from rocal_py.errors import GraphError, located, warn_ignored
 from rocal_py.graph.builder import Builder, CallSite, parse_argument
 from rocal_py.graph.nodes import Graph, Output, flatten
-from rocal_py.lowering.chunk import Encoded
+from rocal_py.lowering.audio import Audio
+from rocal_py.lowering.chunk import Column, Encoded
 from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import Op
 
@@ -47,8 +54,9 @@ class RocalBuilder(Builder):
         """A placeholder among the inputs stands for the labels or boxes of the latest image."""
         with located(f"{origin.of()}: {op.name}:"):
             inputs = [self._resolve(name, self._latest_image, origin) for name in inputs]
+        op = op.taking(map(self.kinds.get, inputs))
         outputs = super().add(op, inputs, self._own_arguments(op, arguments, origin), names, origin)
-        if self.kinds[outputs[0]] in (Image, Encoded) and op.role != "accessor":
+        if self.kinds[outputs[0]] in (Image, Audio, Encoded) and op.role != "accessor":
             self._latest_image = outputs[0]
         return outputs
 
@@ -56,12 +64,14 @@ class RocalBuilder(Builder):
         """Placeholders and side outputs are those of the first image among the outputs."""
         graph = super().finish(outputs, origin)
         reader = graph.reader
-        first_image = next((name for name in graph.results if self.kinds[name] is Image), reader.name)
+        first_image = next((name for name in graph.results if self.kinds[name] in (Image, Audio)), reader.name)
         resolved: dict[str, Output] = {}
         for field, output in outputs.items():
             names = tuple(self._resolve(name, first_image, origin) for name in flatten(output))
             resolved[field] = names[0] if isinstance(output, str) else names
-        if self.kinds[first_image] is Image:
+        if self.kinds[first_image] is Audio:
+            side_outputs = {name: self.access(first_image, name, origin) for name in ("labels", "extents")}
+        elif self.kinds[first_image] is Image:
             side_outputs = {name: self.access(first_image, name, origin) for name in reader.op.side_outputs}
             for name in ("frame_numbers", "timestamps") if graph.clip_length else ():
                 side_outputs[name] = self.access(first_image, name, origin)
@@ -74,7 +84,7 @@ class RocalBuilder(Builder):
     def check_placeholders(self, graph: Graph, values: Mapping[str, Any]) -> None:
         """Refuses labels or boxes that no longer match an output image. `values` are those of `probe`."""
         used = {*graph.results, *(name for node in graph.live for name in node.inputs)}
-        images = [name for name in graph.results if isinstance(values.get(name), Image)]
+        images = [name for name in graph.results if isinstance(values.get(name), Image | Audio)]
         for owner in (owner for name, owner in self._owners.items() if name in used):
             for image in images:
                 now, then = values[image].annotations, values[owner].annotations
@@ -93,7 +103,7 @@ class RocalBuilder(Builder):
             return name
         reader = self.nodes[0]
         accessor = reader.op.side_outputs[self.placeholders.index(name)]
-        if self.kinds[owner] is Image:
+        if self.kinds[owner] in (Image, Audio):
             name = self.access(owner, accessor, origin)
         elif reader.op.side_outputs != ("labels",):
             raise GraphError(f"{accessor} travel with an image; decode one first")
@@ -103,6 +113,9 @@ class RocalBuilder(Builder):
     def _own_arguments(self, op: Op, arguments: Mapping[str, Any], origin: CallSite) -> dict[str, Any]:
         """Returns the arguments without those that are ignored, or that a decoder takes for the reader."""
         is_decoder = Encoded in op.inputs.values() and bool(self.nodes)
+        ignored = *IGNORED_ARGUMENTS.get(op.name, ()), "device"
+        if {Audio, Audio | Column} & {*op.inputs.values()}:
+            ignored += IGNORED_FOR_AUDIO
         own = {}
         for name, value in arguments.items():
             if is_decoder and name in DECODER_SOURCE_ARGUMENTS and value in ("", None):
@@ -110,7 +123,7 @@ class RocalBuilder(Builder):
             if name not in op.arguments and is_decoder and (readers := self._readers_name_for(name)):
                 with located(f"{origin.of(name)}: {op.name}:"):
                     self._give_to_reader(readers, value)
-            elif name not in op.arguments and name in (*IGNORED_ARGUMENTS.get(op.name, ()), "device"):
+            elif name not in op.arguments and name in ignored:
                 if value is not None:
                     warn_ignored(f"`{name}` of {op.name}")
             else:
@@ -119,7 +132,7 @@ class RocalBuilder(Builder):
 
     def _readers_name_for(self, argument: str) -> str | None:
         """Returns the reader's name for a decoder's argument, if any. `file_root` may be its `path`."""
-        names = (argument, "path") if argument == "file_root" else (argument,)
+        names = {"file_root": ("file_root", "path"), "file_list_path": ("file_list",)}.get(argument, (argument,))
         return next((name for name in names if name in self.nodes[0].op.arguments), None)
 
     def _give_to_reader(self, name: str, value: Any) -> None:

@@ -9,6 +9,7 @@ from rocal_py.arguments import parse
 from rocal_py.compat.builder import RocalBuilder
 from rocal_py.compat.ops import (
     CLAMPS_TO_BYTES,
+    NODE_ARGUMENTS,
     POSITIONAL_ORDER,
     RESULT_KEYS,
     RETURN_FIRST,
@@ -18,7 +19,7 @@ from rocal_py.compat.ops import (
 )
 from rocal_py.errors import GraphError, ParameterError, warn_ignored
 from rocal_py.graph.op_help import op_help
-from rocal_py.graph.tracing import DataNode, add_call, builder_of, caller, signature
+from rocal_py.graph.tracing import DataNode, add_call, builder_of, building, caller, signature
 from rocal_py.ops.declare import Op
 from rocal_py.types import ColorFormat, DType, Layout
 
@@ -68,6 +69,7 @@ def _function(op: Op) -> Callable[..., Any]:
             arguments = by_name([*op.own_arguments][:1], inputs[1:], arguments)
             inputs = inputs[:1]
         _respell(op, arguments)
+        inputs += _inputs_among(op, arguments)
         if op.name in CLAMPS_TO_BYTES and _means(arguments.get("output_dtype"), DType.UINT8):
             normalized = call(*inputs, name=name, **arguments | {"output_dtype": None})
             return function("rescale")(normalized, high=255, output_dtype=DType.UINT8)
@@ -127,6 +129,8 @@ def _respell(op: Op, arguments: dict[str, Any]) -> None:
     """Changes the arguments that rocAL has under another name, or with another way to say "none"."""
     if "output_datatype" in arguments and "output_dtype" in op.arguments.keys() - arguments.keys():
         arguments["output_dtype"] = arguments.pop("output_datatype")
+    if op.name == "multiply" and "scalar" in arguments:
+        arguments["value"] = arguments.pop("scalar")
     if "fill_value" in op.arguments and arguments.get("fill_value", 0) is None:
         del arguments["fill_value"]
     if op.name == "readers.cifar10" and "image_type" in arguments:
@@ -135,6 +139,20 @@ def _respell(op: Op, arguments: dict[str, Any]) -> None:
         arguments.setdefault("output_layout", _LAYOUTS[color])
     if "crop" in op.arguments:
         _flatten_crop(arguments)
+
+
+def _inputs_among(op: Op, arguments: dict[str, Any]) -> tuple[DataNode, ...]:
+    """Takes out the arguments that rocAL gives as nodes, which here are further inputs."""
+    names = NODE_ARGUMENTS.get(op.name, ())
+    given = (arguments.get(name, 0 if name == "anchor" else None) for name in names)
+    values = [one[0] if isinstance(one, list | tuple) and len(one) == 1 else one for one in given]
+    node = next((one for one in values if isinstance(one, DataNode)), None)
+    if node is None:
+        return ()
+    for name in names:
+        arguments.pop(name, None)
+    with building(node.builder):
+        return tuple(one if isinstance(one, DataNode) else function("value")(value=one) for one in values)
 
 
 def _flatten_crop(arguments: dict[str, Any]) -> None:

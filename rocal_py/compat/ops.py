@@ -1,6 +1,5 @@
-"""Where rocAL's ops differ from ours: arguments with no effect here, other return values, and absent ops."""
+"""Where rocAL's ops differ from ours: arguments with no effect here, and other names and return values."""
 
-from rocal_py.errors import GraphError
 from rocal_py.ops import declare
 from rocal_py.ops.declare import Op
 
@@ -49,6 +48,12 @@ IGNORED_ARGUMENTS: dict[str, tuple[str, ...]] = {
     "decoders.image_random_crop": _CROPPING_DECODER,
     "decoders.image_raw": _SHARD_PADDING,
     "decoders.image_slice": _CROPPING_DECODER,
+    "decoders.audio": (
+        *("decode_size_policy", "max_decoded_samples", "max_decoded_channels", "quality", "dtype", "seed"),
+        *("bytes_per_sample_hint", "pad_last_batch_repeated", *_SHARD_PADDING),
+    ),
+    "nonsilent_region": ("reset_interval",),
+    "resample": ("resample_hint", "quality"),
     "blur": ("sigma",),
     "box_encoder": ("scale",),
     "box_iou_matcher": ("criteria",),
@@ -68,8 +73,10 @@ IGNORED_ARGUMENTS: dict[str, tuple[str, ...]] = {
     ),
 }
 """By op: rocAL's arguments that are accepted with a warning. Every op also accepts `device`."""
+IGNORED_FOR_AUDIO = ("output_dtype", "output_datatype", "rocal_tensor_output_type", "bytes_per_sample_hint", "seed")
+"""What every op on audio accepts so. They work in float32, and the setting `output_dtype` converts a batch."""
 
-DECODER_SOURCE_ARGUMENTS = ("file_root", "path", "annotations_file", "index_path", "user_feature_key_map")
+DECODER_SOURCE_ARGUMENTS = ("file_root", "file_list_path", "path", "annotations_file", "index_path", "user_feature_key_map")
 """What rocAL's decoders take to find the data set, for every reader alike. Empty ones mean nothing."""
 
 _SHARDS = ("stick_to_shard", "pad_last_batch")
@@ -86,6 +93,9 @@ POSITIONAL_ORDER = {
     "readers.webdataset": ("path", "index_paths", "ext", "missing_components_behavior"),
 }
 """By reader: the order of its arguments in rocAL, where that is not ours."""
+
+NODE_ARGUMENTS = {"resample": ("resample_rate",), "slice": ("anchor", "shape")}
+"""By op: the arguments that Python may give as nodes, in the order of the inputs that they then become."""
 
 CLAMPS_TO_BYTES = {"crop_mirror_normalize", "resize_mirror_normalize"}
 """The ops whose normalised values Python may ask for as uint8, and then gets rounded and clamped."""
@@ -123,17 +133,9 @@ RETURN_FIRST = {
 }
 """The readers that give Python their first result alone."""
 
-_AUDIO = {
-    *("audio", "preemphasis_filter", "spectrogram", "mel_filter_bank", "to_decibels", "resample"),
-    *("nonsilent_region", "slice"),
-}
+_ALIASES = {"tensor_add_tensor_float": "add", "tensor_mul_scalar_float": "multiply"}
 
 
 def find_op(name: str, others: tuple[str, ...] = ()) -> Op:
-    """As `declare.find_op`, but says so if the name is one of rocAL's ops that rocal_py lacks."""
-    try:
-        return declare.find_op(name, others)
-    except GraphError:
-        if name.rpartition(".")[2] not in _AUDIO:
-            raise
-    raise GraphError(f"'{name}' is not in rocal_py, which handles images and videos but no audio")
+    """As `declare.find_op`, but also knows rocAL's names for arithmetic."""
+    return declare.find_op(_ALIASES.get(name, name), others)

@@ -22,6 +22,7 @@ from rocal_py.errors import GraphError, warn_ignored
 from rocal_py.graph.nodes import flatten
 from rocal_py.graph.settings import Settings
 from rocal_py.lowering.annotations.points import sizes_xy
+from rocal_py.lowering.audio import AudioFormat
 from rocal_py.lowering.image import Image
 from rocal_py.parameters import registry
 from rocal_py.plan.format import Format
@@ -60,9 +61,10 @@ class _Buffer:
 class Tensor:
     """One output of a batch, with the methods of rocAL's tensors. On a GPU, only DLPack avoids a copy."""
 
-    def __init__(self, rows: Any, format: Format | None, buffer: _Buffer) -> None:
+    def __init__(self, rows: Any, format: Format | AudioFormat | None, buffer: _Buffer) -> None:
         self._rows = rows
-        self._format = format
+        self._format = format if isinstance(format, Format) else None
+        self._other_layout = format.layout.upper() if isinstance(format, AudioFormat) else "NONE"
         self._buffer = buffer
 
     def at(self, index: int) -> Any:
@@ -85,8 +87,8 @@ class Tensor:
         return [len(rows), *np.max([row.shape for row in rows], axis=0).tolist()]
 
     def layout(self) -> str:
-        """Returns a name such as "NHWC" or "NFCHW", or "NONE" if the output is no image or clip."""
-        return f"N{self._format.axes}" if self._format else "NONE"
+        """Returns a name such as "NHWC", "NFCHW" or "NFT", or "NONE" if the output is no image, clip or audio."""
+        return f"N{self._format.axes}" if self._format else self._other_layout
 
     def dtype(self) -> str:
         """Returns the name of the element type, such as "uint8"."""
@@ -204,6 +206,9 @@ class RocalPipelineApi(ABC):
     @abstractmethod
     def format_of(self, value: str) -> Format | None: ...
 
+    @abstractmethod
+    def audio_format_of(self, value: str) -> AudioFormat | None: ...
+
     def __getstate__(self) -> dict[str, Any]:
         current = "_iterator", "_batch", "_image"
         return {name: value for name, value in vars(self).items() if name not in current}
@@ -247,13 +252,20 @@ class RocalPipelineApi(ABC):
         return new_batch(outputs, Info.of([spec], side_outputs, batch.info.describer))
 
     def get_output_tensors(self) -> list[Tensor]:
-        """Returns a `Tensor` for each output of the current batch."""
+        """Returns a `Tensor` for each output of the current batch.
+
+        rocAL's audio programs ask before the first batch, and then get that one, which is still to come.
+        """
+        graph = self.session.graph
+        is_early = self._batch is None and graph.is_audio
+        batch = self.session.peek(self._batch_size) if is_early else self.current_batch()
         tensors: list[Tensor] = []
-        for output, value in zip(self.session.graph.outputs.values(), self.current_batch(), strict=True):
+        for output, value in zip(graph.outputs.values(), batch, strict=True):
             for name, rows in zip(
                 flatten(output), [value] if isinstance(output, str) else value, strict=True
             ):
-                tensors.append(Tensor(rows, self.format_of(name), self._buffers[len(tensors)]))
+                format = self.format_of(name) or self.audio_format_of(name)
+                tensors.append(Tensor(rows, format, self._buffers[len(tensors)]))
         return tensors
 
     def copyToExternalTensor(  # noqa: N802
@@ -283,7 +295,7 @@ class RocalPipelineApi(ABC):
             GraphError: The first output is no image, or does not fit.
         """
         tensor = self.get_output_tensors()[0]
-        if tensor.layout() == "NONE":
+        if tensor.layout() == "NONE" or self.session.graph.is_audio:
             raise GraphError("the first output is no image")
         pixels = np.asarray(tensor, np.float32)
         pixels = np.moveaxis(pixels, 1, -1) if tensor.layout() == "NCHW" else pixels

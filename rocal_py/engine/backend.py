@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from rocal_py.codecs import Color
 from rocal_py.engine.collate import Collator, JoinedCollator
 from rocal_py.engine.stats import Stats
+from rocal_py.fetch.audio import Counters, Decoding, Folder
 from rocal_py.fetch.bulk_read import Files
 from rocal_py.fetch.fetcher import Fetcher
 from rocal_py.fetch.image_batch import ImageBatch
@@ -21,6 +22,7 @@ from rocal_py.graph.settings import Settings
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.parameters.stream import Ids
 from rocal_py.plan.plan import Plan
+from rocal_py.primitives.audio.signal import Signal
 from rocal_py.sources.fields import DataField
 from rocal_py.system.buffers import Allocate
 from rocal_py.system.forking import Lock
@@ -136,6 +138,18 @@ class Backend(ABC):
             videos = self.fetcher.videos.open(ids)
         self._queue_for_planning()
         return videos
+
+    def open_audio(self, ids: Ids, decoding: Decoding) -> list[Signal]:
+        """Opens recordings."""
+        assert self.fetcher.audio
+        with self.stats.timing("read"):
+            return self.fetcher.audio.open(ids, decoding, Counters(self.fetcher.caches, self.stats.timing))
+
+    def pick_audio(self, folder: Folder, draws: list[float], decoding: Decoding) -> list[Signal]:
+        """Opens random recordings from a folder."""
+        assert self.fetcher.audio
+        with self.stats.timing("read"):
+            return self.fetcher.audio.pick(folder, draws, decoding, Counters(self.fetcher.caches, self.stats.timing))
 
     def read(self, ids: Ids) -> Files:
         """Reads files for an op that decodes them itself."""

@@ -105,6 +105,8 @@ class BatchMaker:
     def chunk_size(self, threads: int) -> int:
         """Returns how many samples to lower in one call, where so many threads share the work."""
         costs = self.costs
+        if self.graph.is_audio:  # only a whole batch knows how far to pad; threads share its groups
+            return self.backend.settings.batch_size
         if not costs.seconds:
             return _FIRST_CHUNK
         seconds = max(PLANNING_SECONDS, threads * _SECONDS_FOR_A_THREAD)
@@ -136,7 +138,7 @@ class BatchMaker:
             # MixUp mixes sample i with sample i + count // 2, because a sample's repeats are side by side.
             positions[: 2 * group_count] = positions[: 2 * group_count].reshape(2, group_count).T.ravel()
         groups = np.minimum(np.arange(count, dtype=np.int32) // group_size, group_count - 1)
-        stays_whole = self.graph.whole_batch or job.backend.takes_whole_batches
+        stays_whole = self.graph.whole_batch or self.graph.is_audio or job.backend.takes_whole_batches
         chunk_count = 1 if stays_whole else max(min(round(count / size), group_count), 1)
         starts = [group_count * k // chunk_count * group_size for k in range(chunk_count)]
         for start, end in itertools.pairwise([*starts, count]):
@@ -168,7 +170,8 @@ class BatchMaker:
         """Makes batches of one epoch, as one chunk if they can be. Each job gets its own `error`, if any."""
         spec = jobs[0].spec
         has_own_candidates = self.graph.pulls_others and spec.samples.candidates is not None
-        if len(jobs) > 1 and not (has_own_candidates or self.graph.depends_on_batch(spec.parameters)):
+        stays_apart = has_own_candidates or self.graph.is_audio
+        if len(jobs) > 1 and not (stays_apart or self.graph.depends_on_batch(spec.parameters)):
             with contextlib.suppress(Exception):  # making each alone then tells which has failed
                 self._run_joined(jobs, share)
                 return
@@ -227,6 +230,7 @@ class BatchMaker:
             self._fall_back(job, error)
             self.run_tail(job, split, contents)
             return
+        job.collator.contents.lengths.update(contents.lengths)  # audio is all of the head, in the same slots
         for key, value in slots.items():  # a worker's arrays may be read-only, and are not pinned
             job.collator.contents.slots[key] = _copied(value, job.allocate)
         job.parameter_draws = {**job.parameter_draws, **lowering.parameter_draws}

@@ -13,6 +13,7 @@ from rocal_py.engine.batch import map_arrays, rows_at
 from rocal_py.errors import GraphError
 from rocal_py.graph.nodes import Output
 from rocal_py.graph.settings import Settings
+from rocal_py.lowering.audio import Audio
 from rocal_py.lowering.chunk import Column
 from rocal_py.lowering.color import cast
 from rocal_py.lowering.data import settled
@@ -39,6 +40,16 @@ class Contents(NamedTuple):
     slots: dict[Slot, Any]
     channels_last: dict[Slot, int]
     """The slots whose images are stored with their channels last, each with the axis where those are seen."""
+    lengths: dict[Slot, tuple[int, NDArray[np.int64]]]
+    """The slots that are padded to their longest signal, each with its axis of time and its signals' lengths."""
+
+
+class UnwrittenAudio(NamedTuple):
+    """Signals that are still to be computed, with the batch and the rows that they go to."""
+
+    audio: Audio
+    batch: NDArray[Any]
+    positions: Positions
 
 
 class Collator:
@@ -51,15 +62,19 @@ class Collator:
         self._size = size
         self._allocate = allocate
         self._settings = settings
-        self.contents = Contents({}, {})
+        self.contents = Contents({}, {}, {})
+        self._unwritten: dict[Slot, UnwrittenAudio] = {}
         self.sample_bytes: dict[Slot, float] = {}
         """By slot: the mean size of the images that were placed last."""
         self._lock = Lock()
 
-    def place(self, slot: Slot, value: Image | Column, positions: Positions) -> None:
+    def place(self, slot: Slot, value: Image | Audio | Column, positions: Positions) -> None:
         """Copies a column to its rows. For an image, it adds the steps that will write it to the plan.
 
+        Audio must come as a whole batch, and is left for `take_unwritten`.
+
         Raises:
+            DecodeError: A recording does not fit the batch.
             GraphError: A value that a clip has once, such as its size, differs between its frames.
         """
         if isinstance(value, Image):
@@ -67,12 +82,19 @@ class Collator:
             self._place_image(
                 slot, cast(value, self._settings.output_dtype) if is_float32 else value, positions
             )
+        elif isinstance(value, Audio):
+            self._place_audio(slot, value, positions)
         elif isinstance(rows := value.rows, Image):
             self._place_image(slot, rows, positions, is_mask=True)
         elif isinstance(rows, list):
             self._place_list(slot, rows[:: len(rows) // len(positions)], positions)
         else:
             self._place_array(slot, _once_for_each(rows, positions, "value"), positions)
+
+    def take_unwritten(self) -> list[UnwrittenAudio]:
+        """Removes the audio that has been placed, and returns it for the back end to compute."""
+        unwritten, self._unwritten = self._unwritten, {}
+        return [*unwritten.values()]
 
     def launch(self) -> None:
         """Starts any work that waits for a device. Call it on the caller's thread, once all is placed."""
@@ -81,6 +103,9 @@ class Collator:
         """Removes a slot's finished value and returns it: all its rows, or those that are `kept`."""
         rows = settled(self.contents.slots.pop(slot))
         if kept is not None:
+            if slot in self.contents.lengths:  # the longest signal may be one that is left out
+                axis, lengths = self.contents.lengths[slot]
+                rows = rows[(*[slice(None)] * axis, slice(int(lengths[kept].max())))]
             rows = rows_at(rows, kept)
         if axis := self.contents.channels_last.get(slot):
             return map_arrays(functools.partial(_with_channels_at, axis), rows)
@@ -93,6 +118,14 @@ class Collator:
             name: next(values) if isinstance(output, str) else [next(values) for _ in output]
             for name, output in outputs.items()
         }
+
+    def _place_audio(self, slot: Slot, audio: Audio, positions: Positions) -> None:
+        batch = self._allocate((self._size, *audio.batch_shape()), self._settings.output_dtype.name.lower())
+        self.contents.slots[slot] = batch
+        self.sample_bytes[slot] = batch.nbytes / self._size
+        self._unwritten[slot] = UnwrittenAudio(audio, batch, positions)
+        if not audio.format.padded_length:
+            self.contents.lengths[slot] = 1 + audio.format.time_axis, audio.lengths[positions.argsort()]
 
     def _place_image(self, slot: Slot, image: Image, positions: Positions, is_mask: bool = False) -> None:
         """A single mask has no axis for its one channel."""

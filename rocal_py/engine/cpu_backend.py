@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from rocal_py.codecs.jpeg.decoder import decode_window, scratch_bytes, scratch_memory
 from rocal_py.engine.backend import Backend, Share, unshared
 from rocal_py.engine.clips import PendingClips
-from rocal_py.engine.collate import Collator
+from rocal_py.engine.collate import Collator, UnwrittenAudio
 from rocal_py.engine.decoding import decode_in_loop, decode_pending, decode_refused, pending_steps
 from rocal_py.errors import OpError
+from rocal_py.fetch.audio import AudioFetcher
+from rocal_py.fetch.caches.selection import Caches
 from rocal_py.fetch.fetcher import Fetcher
 from rocal_py.fetch.videos import VideoFetcher
 from rocal_py.graph.settings import Settings
@@ -41,7 +43,25 @@ class CpuBackend(Backend):
         return Collator(size, allocate, self.settings)
 
     def execute(self, chunk: Chunk, collator: Collator, share: Share = unshared) -> None:
-        self.evaluate(chunk, share)
+        if self.fetcher.audio:
+            self._write_audio(chunk, collator.take_unwritten(), share)
+        else:
+            self.evaluate(chunk, share)
+
+    def _write_audio(self, chunk: Chunk, outputs: list[UnwrittenAudio], share: Share) -> None:
+        """Computes each sample's signals, one sample after another, into the batch."""
+        groups = chunk.plan.groups
+
+        def run_groups(first: int, end: int) -> None:
+            start = time.perf_counter()
+            with self.stats.timing("kernels"):
+                for row in range(*groups.searchsorted((first, end))):
+                    for audio, batch, positions in outputs:
+                        audio.write(row, batch[positions[row]])
+            self.stats.add(compiled=time.perf_counter() - start)  # nearly all of it is without the GIL
+
+        with self.stats.timing("sharing"):
+            share(run_groups, int(groups[-1]) + 1)
 
     def evaluate(self, chunk: Chunk, share: Share = unshared) -> None:
         plan = chunk.plan
@@ -125,13 +145,16 @@ _thread_memory = ThreadMemory()
 """For tiles, and for images between passes."""
 
 
-def fetcher_for(source: Source, settings: Settings, in_worker: bool = False) -> Fetcher:
+def fetcher_for(source: Source, settings: Settings, in_worker: bool = False, is_audio: bool = False) -> Fetcher:
     """Returns the fetcher of a source's `image` field. It has nothing to fetch unless those are files."""
     field = source.field("image", FileField)
     files = field.files if field else BytesSource([])
     files = SampleFiles(files) if fetched_layers(source.fields) else files
     fetcher = Fetcher(files, settings.cache, settings.cache_size, settings.cache_dir)
+    folder = Path(settings.cache_dir) if settings.cache_dir else None
     if isinstance(source, VideoSource):
-        folder = Path(settings.cache_dir) if settings.cache_dir else None
         fetcher.videos = VideoFetcher(source, settings.cache, settings.cache_size, folder, shared=in_worker)
+    elif is_audio:
+        fetcher.use_caches(Caches())  # those of images stay empty, and only count
+        fetcher.audio = AudioFetcher(fetcher.reader, settings.cache, settings.cache_size, folder, shared=in_worker)
     return fetcher

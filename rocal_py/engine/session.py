@@ -89,7 +89,8 @@ class Session:
         """Makes the parts that each process has for itself."""
         self.graph.guard_parameters()
         self.stats = Stats()
-        self._cpu = CpuBackend(fetcher_for(self.source, self.settings), self.settings, self.stats)
+        fetcher = fetcher_for(self.source, self.settings, is_audio=self.graph.is_audio)
+        self._cpu = CpuBackend(fetcher, self.settings, self.stats)
         backend: Backend = self._cpu
         if self.settings.device != "cpu":
             from rocal_py.engine.gpu.backend import gpu_backend

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from rocal_py.errors import DataError, StorageError
+from rocal_py.errors import DataError, GraphError, StorageError
 from rocal_py.graph.nodes import Graph
 from rocal_py.lowering.chunk import Encoded
 from rocal_py.parameters.stream import Ids
+from rocal_py.sources.audio import milliseconds_of
 from rocal_py.sources.base import Source
 from rocal_py.sources.clips import ClipSource
 from rocal_py.sources.encoded import EncodedSource
@@ -15,7 +16,17 @@ from rocal_py.sources.pixels import PixelField
 
 
 def input_sizes(graph: Graph, source: Source, ids: Ids) -> Ids:
-    """Returns the (height, width) of each sample's image as it is decoded; (1, 1) for a bad one."""
+    """Returns the (height, width) of each sample's image as it is decoded; (1, 1) for a bad one.
+
+    A recording's is (1, its milliseconds).
+
+    Raises:
+        GraphError: The reader groups recordings by shape, or images by length.
+    """
+    if graph.is_audio != (graph.sampling.length_buckets > 1):
+        raise GraphError("`length_buckets` groups recordings; `buckets` and `aspect_ratio_grouping` group images")
+    if graph.is_audio and isinstance(source, EncodedSource):
+        return np.stack([np.ones_like(ids), milliseconds_of(source, ids)], axis=1)
     if not isinstance(source, EncodedSource):
         return np.array([_size_of_pixels(source, sample) for sample in ids.tolist()], np.int64)
     decoder = next((node.constants for node in graph.live if Encoded in node.op.inputs.values()), {})

@@ -110,6 +110,8 @@ class Transform:
             GraphError: An op cannot take these items, or no output is an image.
             DataError: An item is bad.
         """
+        if self._graph.is_audio:
+            raise GraphError("a pipeline of audio takes its recordings from its reader, and no items of your own")
         if not len(items):
             raise SourceError("there are no items")
         kinds = self._kinds(items[0], request)

@@ -153,7 +153,7 @@ class Worker:
     def load(self, data: bytes | memoryview, buffers: Iterable[Any]) -> None:
         """Takes a `PickledPipeline`. A later one has the same data set, so the caches stay."""
         graph, source, sampler, settings = pickle.loads(data, buffers=buffers)
-        fetcher = fetcher_for(source, settings, in_worker=True)
+        fetcher = fetcher_for(source, settings, in_worker=True, is_audio=graph.is_audio)
         caches: Caches | None = self._maker.backend.fetcher.open_caches("rgb") if self._maker else None
         if self._shared and not caches:
             folder = Path(settings.cache_dir).expanduser() if settings.cache_dir else None

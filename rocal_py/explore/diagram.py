@@ -64,7 +64,7 @@ def _node_rows(pipe: Pipeline) -> Iterator[_Row]:
     copies = Counter(drawn_as[node.name] for node in nodes)
     formats = {}
     for node in nodes:
-        formats[node.name] = format = pipe.format_of(node.name)
+        formats[node.name] = format = pipe.format_of(node.name) or pipe.audio_format_of(node.name)
         if node.name in copies:
             arguments = describe_arguments(graph, node)
             changed = format and all(format != formats.get(name) for name in node.inputs)

@@ -55,7 +55,7 @@ def explain(pipe: Pipeline) -> Report:
     first_samples = session.upcoming(min(_MAX_SAMPLES, settings.batch_size))
     (spec,) = session.make_batch(session.spec_of(first_samples)).info.specs
     samples = spec.samples
-    uncached = fetcher_for(pipe.source, settings._replace(cache="none"))
+    uncached = fetcher_for(pipe.source, settings._replace(cache="none"), is_audio=pipe.graph.is_audio)
     cold, warm = (
         [_run_trial(pipe, fetcher, spec) for _ in range(_REPEATS)]
         for fetcher in (uncached, session.maker.backend.fetcher)
@@ -65,7 +65,7 @@ def explain(pipe: Pipeline) -> Report:
         columns[f"cache: {mode}"] = warm
     lines = [
         *_decoding_lines(cold[0].table),
-        *_pass_lines(warm, len(samples)),
+        *(_signal_lines(pipe) if pipe.graph.is_audio else _pass_lines(warm, len(samples))),
         "",
         *_stage_lines(columns, len(samples)),
         "",
@@ -109,11 +109,20 @@ def _run_trial(pipe: Pipeline, fetcher: Fetcher, spec: BatchSpec) -> _Trial:
     for node, count in [*lowering.step_counts.items(), ("(batch)", plan.count)]:
         step_nodes += [COPY_INDEX.sub("", node).removesuffix("#0")] * (count - len(step_nodes))
     seconds = backend.stats.totals
+    if pipe.graph.is_audio:  # it has no plan, so all of its kernels count as one pass
+        backend.pass_seconds[0] = seconds["kernels"]
     # What ops computed while they were lowered is in no pass of the plan, and counts as planning.
     planning = seconds["plan"] + seconds["kernels"] - sum(backend.pass_seconds.values())
     return _Trial(
         plan.table, step_nodes, (seconds["read"], planning, seconds["decode"]), backend.pass_seconds
     )
+
+
+def _signal_lines(pipe: Pipeline) -> list[str]:
+    """Returns a line for each node that gives audio, with its format."""
+    formats = ((node.name, pipe.audio_format_of(node.name)) for node in pipe.graph.live)
+    lines = (f"  {printable(name.removesuffix('#0')):<24}{format}" for name, format in formats if format)
+    return ["Each node computes only the window that the next one reads.", *lines]
 
 
 def _decoding_lines(table: NDArray[Any]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -13,8 +13,10 @@ from rocal_py.errors import GraphError, located
 from rocal_py.explore.annotated_image import AnnotatedImage, ImageExtractor, output_images
 from rocal_py.explore.overlay import class_name, render
 from rocal_py.explore.sheet import Card, Sheet, TitledImage
+from rocal_py.explore.sounds import Sound, SoundExtractor, output_sounds
 from rocal_py.graph.lowering import Lowering
 from rocal_py.graph.nodes import Node
+from rocal_py.lowering.audio import Audio
 from rocal_py.lowering.image import Image
 from rocal_py.parameters.stream import Samples
 from rocal_py.pipeline import Pipeline
@@ -103,18 +105,17 @@ def _outputs_sheet(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
 
     `batches` has the samples of each batch to make, and how many of its first rows to show.
     """
-    images = output_images(pipe)
-    extractor = ImageExtractor(pipe, images.values())
-    shown = []
+    images = _shown_outputs(pipe)
+    extractor = _extractor(pipe, images.values())
+    shown: list[tuple[int, Any, dict[str, Any]]] = []
     for samples, rows in batches:
         batch = pipe.session.make_batch(pipe.session.spec_of(samples), extractor.graph)
         shown += [
             (sample, extractor.extract(batch, row), extractor.fields(batch, row))
             for row, sample in enumerate(batch.info.ids[:rows].tolist())
         ]
-    zoom = _zoom(
-        max(max(annotated.size) for _, annotated_images, _ in shown for annotated in annotated_images)
-    )
+    sides = (max(annotated.size) for _, annotated_images, _ in shown for annotated in annotated_images)
+    zoom = 1 if pipe.graph.is_audio else _zoom(max(sides))
     titles = list(images) if len(images) > 1 else [""]
     cards = []
     for sample, annotated_images, fields in shown:
@@ -124,6 +125,7 @@ def _outputs_sheet(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
         ]
         tooltip = f"sample {sample}: {pipe.source.name(sample)}"
         details = tuple(f"{name} = {_brief(value)}" for name, value in fields.items())
+        details += (annotated_images[0].description,) if pipe.graph.is_audio else ()
         cards.append(Card(rendered, _caption(pipe, sample, annotated_images[0]), details, tooltip))
     return Sheet(cards)
 
@@ -134,22 +136,36 @@ def _nodes_sheet(pipe: Pipeline, samples: Samples) -> Sheet:
     path = _nodes_on_path(pipe, lowered)
     skipped = [node.name for node in path if not np.ravel(lowered.draws.get(f"{node.name}.p", True))[0]]
     applied = [node for node in path if node.name not in skipped]
-    extractor = ImageExtractor(pipe, (node.name for node in applied))
+    extractor = _extractor(pipe, [node.name for node in applied])
     batch = pipe.session.make_batch(pipe.session.spec_of(samples), extractor.graph)
     annotated_images = extractor.extract(batch, 0)
-    largest = max(max(annotated.size) for annotated in annotated_images)
+    largest = max((max(one.size) for one in annotated_images if isinstance(one, AnnotatedImage)), default=1)
     cards = []
     for node, annotated in zip(applied, annotated_images, strict=True):
-        width, height = annotated.size
-        zoom = min(_NODE_SIDE / max(height, width), max(_NODE_SIDE // largest, 1))
-        details = f"{width} × {height}, {annotated.format.dtype}", *_detail_lines(node, lowered)
+        if isinstance(annotated, Sound):
+            zoom, description = 1.0, annotated.description
+        else:
+            width, height = annotated.size
+            zoom = min(_NODE_SIDE / max(height, width), max(_NODE_SIDE // largest, 1))
+            description = f"{width} × {height}, {annotated.format.dtype}"
+        details = description, *_detail_lines(node, lowered)
         cards.append(Card([_rendered(annotated, zoom, pipe.classes)], node.name, details, node.origin))
     note = f"Sample {samples.ids[0]}: {_caption(pipe, int(samples.ids[0]), annotated_images[-1])}."
     return Sheet(cards, f"{note} Skipped by chance: {', '.join(skipped)}" if skipped else note, _NODE_SIDE)
 
 
-def _rendered(annotated: AnnotatedImage, zoom: float, classes: Sequence[str], title: str = "") -> TitledImage:
+def _shown_outputs(pipe: Pipeline) -> dict[str, str]:
+    return output_sounds(pipe) if pipe.graph.is_audio else output_images(pipe)
+
+
+def _extractor(pipe: Pipeline, names: Iterable[str]) -> ImageExtractor | SoundExtractor:
+    return SoundExtractor(pipe, names) if pipe.graph.is_audio else ImageExtractor(pipe, names)
+
+
+def _rendered(annotated: AnnotatedImage | Sound, zoom: float, classes: Sequence[str], title: str = "") -> TitledImage:
     """Returns an image as a card shows it, or the frames of a clip. A long clip is thinned out."""
+    if isinstance(annotated, Sound):
+        return annotated.drawn(title)
     frames = annotated.frames()
     first, *later = (
         render(frame, zoom, classes) for frame in frames[:: math.ceil(len(frames) / _MAX_FRAMES)]
@@ -159,15 +175,15 @@ def _rendered(annotated: AnnotatedImage, zoom: float, classes: Sequence[str], ti
 
 def _nodes_on_path(pipe: Pipeline, lowered: Lowering) -> list[Node]:
     """Returns the nodes that the first sample's images go through; of a choice, only the option taken."""
-    wanted = set(output_images(pipe).values())
+    wanted = set(_shown_outputs(pipe).values())
     path = []
     for node in reversed(pipe.graph.live):
         if node.name not in wanted:
             continue
-        images = [name for name in node.inputs if isinstance(lowered.values[name], Image)]
+        images = [name for name in node.inputs if isinstance(lowered.values[name], Image | Audio)]
         if node.op.name == "control.select":
-            step = lowered.values[node.name].steps[0]
-            images = [name for name in images if lowered.values[name].steps[0] == step][-1:]
+            flags = np.atleast_2d(lowered.values[node.inputs[0]].rows)[0, node.constants["first"] :]
+            images = [next((name for name, flag in zip(images[:-1], flags, strict=False) if flag), images[-1])]
         else:
             path.append(node)
         wanted.update(images)
@@ -183,7 +199,7 @@ def _detail_lines(node: Node, lowered: Lowering) -> Iterator[str]:
         yield f"{argument} = {_format_numbers(_first_row(lowered.draws[f'{node.name}.{argument}']))}"
     images = [value for name in (node.name, *node.inputs) if isinstance(value := lowered.values[name], Image)]
     windows = [np.rint(image.source_windows()[0]) for image in images[:2]]
-    if not np.array_equal(windows[0], windows[-1]):
+    if windows and not np.array_equal(windows[0], windows[-1]):
         yield f"window = {_format_numbers(windows[0])}"
 
 
@@ -205,7 +221,7 @@ def _brief(value: Any) -> str:
     return textwrap.shorten(str(value), _MAX_FIELD_LENGTH, placeholder="…")
 
 
-def _caption(pipe: Pipeline, sample: int, annotated: AnnotatedImage) -> str:
+def _caption(pipe: Pipeline, sample: int, annotated: AnnotatedImage | Sound) -> str:
     """Returns a sample's caption: its class, its soft label or its numbers, or its key if it has no label."""
     source = pipe.source
     label = annotated.labels

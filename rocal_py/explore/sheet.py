@@ -44,6 +44,8 @@ class TitledImage(NamedTuple):
     title: str = ""
     later_frames: tuple[Image.Image, ...] = ()
     """If the image is the first frame of a clip: the others."""
+    sound: bytes = b""
+    """If the image shows audio: a WAV file, which a notebook gives a player."""
 
     def frame(self, progress: float) -> Image.Image:
         """Returns the frame that shows when this share of the clip has passed."""
@@ -131,7 +133,12 @@ class Sheet:
         # With no width of its own, a text wraps at the images' width instead of widening the card.
         fitted = "width:0; min-width:100%; overflow-wrap:anywhere"
         figures = (
-            element("div", element("div", titled.title, style=fitted), _img_element(titled, card.caption))
+            element(
+                "div",
+                element("div", titled.title, style=fitted),
+                _img_element(titled, card.caption),
+                *[_audio_element(titled)] * bool(titled.sound),
+            )
             for titled in card.images
         )
         row = f"display:flex; flex-wrap:wrap; gap:{_GAP}px; justify-content:center; align-items:center"
@@ -187,6 +194,13 @@ def _img_element(titled: TitledImage, description: str) -> Element:
     img = element("img", alt=description, style="display:block; margin:0; max-width:none")
     img.set("src", source)  # `element` would check this long text character by character
     return img
+
+
+def _audio_element(titled: TitledImage) -> Element:
+    """Returns a player that embeds an image's sound."""
+    player = element("audio", controls="", style=f"display:block; width:{titled.image.width}px; height:32px")
+    player.set("src", f"data:audio/wav;base64,{base64.b64encode(titled.sound).decode()}")
+    return player
 
 
 def _draw_text(canvas: Image.Image, corner: tuple[int, int], width: int, text: str, color: str) -> None:

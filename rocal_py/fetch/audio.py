@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from fractions import Fraction
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from rocal_py.primitives.audio.signal import Signal, Values
 from rocal_py.sources.audio import opened, recordings_in, span_of
 from rocal_py.sources.encoded import EncodedSource
 
+_VERSION = 1  # Raise it when decoding or resampling changes, so that old entries are not used.
 _MIN_CACHED_SHARE = 0.5
 """`cache: auto` decodes a whole recording for the cache only if this much of it is wanted anyway."""
 
@@ -50,12 +52,19 @@ class Counters(NamedTuple):
 
 
 class AudioFetcher:
-    """Opens the recordings of one source, and of any folders that its graph draws from. Any thread may call it."""
+    """Opens the recordings of one source, and of any folders that its graph draws from.
 
-    def __init__(self, reader: FileReader, mode: CacheMode, stores: Stores) -> None:
+    Any thread may call it. `shared` says that other processes make the pipeline's batches. The arguments
+    before that are the settings.
+    """
+
+    def __init__(
+        self, reader: FileReader, cache: CacheMode, cache_size: int | None, cache_dir: Path | None, shared: bool
+    ) -> None:
         self._reader = reader
-        self.mode = mode
-        self.stores = stores
+        self.mode = cache
+        name = f"audio-{_VERSION}-{xxhash.xxh3_64_hexdigest(ascii(reader.source.location).encode())}"
+        self.stores = Stores(name if cache in ("auto", "decoded") else None, cache_size, cache_dir, shared)
         self._folders: dict[Folder, EncodedSource] = {}
 
     def stats(self) -> dict[str, int | str]:

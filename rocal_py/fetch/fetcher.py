@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from rocal_py.codecs import Color
 from rocal_py.codecs.jpeg import decoder
 from rocal_py.codecs.record import Records
+from rocal_py.fetch.audio import AudioFetcher
 from rocal_py.fetch.bulk_read import AllocateBytes, Integers
 from rocal_py.fetch.caches.selection import CacheMode, Caches, open_caches
 from rocal_py.fetch.file_reader import FileReader
@@ -51,6 +52,8 @@ class Fetcher:
         """Empty until the first fetch, which tells the colour that images are decoded to."""
         self.videos: VideoFetcher | None = None
         """Opens the data set's videos, if it has those in place of images."""
+        self.audio: AudioFetcher | None = None
+        """Opens the data set's recordings, if it has those."""
         self._cache_settings = cache, cache_size, Path(cache_dir).expanduser() if cache_dir else None
         self._has_caches = False
         self._lock = Lock()
@@ -111,7 +114,8 @@ class Fetcher:
 
     def stats(self) -> dict[str, int | str]:
         """Returns the `cache` part of `Pipeline.stats`."""
-        return self.caches.stats() | (self.videos.stats() if self.videos else {})
+        media = self.videos or self.audio
+        return self.caches.stats() | (media.stats() if media else {})
 
     def use_caches(self, caches: Caches) -> None:
         """Takes these caches, in place of opening its own."""

@@ -72,7 +72,7 @@ class FileReader:
                 for position, sample in enumerate(ids.tolist())
             ]
         else:
-            contents = [self._take(sample) for sample in ids.tolist()]
+            contents = [self.take(sample) for sample in ids.tolist()]
         return Files.packed(contents, allocate)
 
     def stamps(self, ids: Ids) -> Integers:
@@ -113,7 +113,7 @@ class FileReader:
         """Whether reads are slow enough to be made ahead of time."""
         return self.reads_ahead and self._excess_seconds > PATIENCE_SECONDS
 
-    def _take(self, sample: int) -> bytes:
+    def take(self, sample: int) -> bytes:
         """Returns a file that was read ahead, or else reads it."""
         if future := self._ahead.get(sample):
             try:

@@ -6,8 +6,6 @@ if it covers the window that is wanted. So a wrong forecast costs time, and neve
 """
 
 import contextlib
-import logging
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,14 +16,10 @@ import xxhash
 from rocal_py.codecs.video.crops import Crop, Cut, decode_cuts
 from rocal_py.codecs.video.index import VERSION, VideoIndex
 from rocal_py.errors import DecodeError, blaming
-from rocal_py.fetch.caches.budget import Limit
-from rocal_py.fetch.caches.indexes import prepare_cache_dir
-from rocal_py.fetch.caches.scratch import ScratchFolder
 from rocal_py.fetch.caches.selection import CacheMode
-from rocal_py.fetch.caches.stores import LASTING, FolderStore, MemoryStore, Store
+from rocal_py.fetch.caches.stores import LASTING, Store, Stores
 from rocal_py.parameters.stream import Ids
 from rocal_py.sources.clips import VideoSource, index_of
-from rocal_py.system.machine import in_loader_worker, local_rank_count
 
 EPOCHS_AHEAD = 7
 """With the epoch at hand, a video is then decoded once in eight."""
@@ -63,23 +57,12 @@ class VideoFetcher:
         self._source = source
         self._mode = cache
         self._epoch: int | None = None
-        self._memory = MemoryStore(limit := Limit(cache_size))
-        self._folder: FolderStore | None = None
-        self._prefers_folder = shared or cache_dir is not None or local_rank_count() > 1
-        if cache == "none" or sys.platform == "win32":
-            return
         name = f"video-{VERSION}-{xxhash.xxh3_64_hexdigest(f'{source.digest()} {source.choice}'.encode())}"
-        try:
-            # A scratch folder lasts while it is held, and so outlives the workers that come and go.
-            self._home = prepare_cache_dir(cache_dir) if cache_dir else ScratchFolder(name)
-            home = self._home if isinstance(self._home, Path) else self._home.path
-            self._folder = FolderStore(home / name, limit)
-        except OSError as error:
-            logging.getLogger("rocal_py").warning("rocal_py: the video cache stays in memory (%s)", error)
+        self._stores = Stores(None if cache == "none" else name, cache_size, cache_dir, shared)
 
     @property
     def _store(self) -> Store:
-        return self._folder if self._folder and (self._prefers_folder or in_loader_worker()) else self._memory
+        return self._stores.current
 
     @property
     def keeps_clips(self) -> bool:
@@ -88,8 +71,7 @@ class VideoFetcher:
 
     def stats(self) -> dict[str, int | str]:
         """Returns the `mode` and the `bytes` for `Pipeline.stats`."""
-        held = self._memory.held + (self._folder.held if self._folder else 0)
-        return {"mode": "decoded" if self.keeps_clips else self._mode, "bytes": held}
+        return {"mode": "decoded" if self.keeps_clips else self._mode, "bytes": self._stores.held}
 
     def open(self, ids: Ids) -> list[Video]:
         """Returns the video of each sample. Raises `DataError` for a bad one, which blames the sample."""

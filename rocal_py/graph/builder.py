@@ -88,7 +88,7 @@ class Builder:
         Raises:
             GraphError: The call is wrong. The message gives its line.
         """
-        op = op.called_with(arguments)
+        op = op.called_with(arguments).taking(map(self.kinds.get, inputs))
         with located(f"{origin.of()}: {op.name}:"):
             outputs = self._output_names(op, names)
             self._check_place(op, inputs)
@@ -192,7 +192,7 @@ class Builder:
                 raise GraphError(f"a batch cannot have a field '{field}'; name it, as in {{images: {field}}}")
             if any(self.kinds[name] is Encoded for name in flatten(output)):
                 raise GraphError(
-                    f"the output '{field}' is a reader's files; decode them with `decoders.image`"
+                    f"the output '{field}' is a reader's files; decode them with `decoders.image` or `decoders.audio`"
                 )
 
 

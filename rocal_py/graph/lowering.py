@@ -10,6 +10,7 @@ import numpy as np
 from rocal_py.arguments import Derived, Number, Repeated
 from rocal_py.codecs import Color
 from rocal_py.errors import DecodeError, GraphError, ParameterError, RowError, blamed, located
+from rocal_py.fetch.audio import Decoding, Folder
 from rocal_py.fetch.bulk_read import Files
 from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.fetch.videos import Video
@@ -17,6 +18,7 @@ from rocal_py.graph.clips import finished
 from rocal_py.graph.nodes import Graph, Node, Snapshot, check_input
 from rocal_py.lowering.annotations.history import history_of
 from rocal_py.lowering.annotations.masks import fitted
+from rocal_py.lowering.audio import Audio
 from rocal_py.lowering.chunk import Again, Chosen, Chunk, Column, Encoded, Evaluator, ImageLoader, Others
 from rocal_py.lowering.clips import read_clips
 from rocal_py.lowering.color import cast, swap_red_and_blue
@@ -29,6 +31,8 @@ from rocal_py.parameters.arithmetic import OPERATORS
 from rocal_py.parameters.registry import Parameter
 from rocal_py.parameters.stream import Ids, Samples, Stream
 from rocal_py.plan.plan import Plan
+from rocal_py.primitives.audio.signal import Signal
+from rocal_py.sources.audio import check_has_recordings
 from rocal_py.sources.base import Source
 from rocal_py.sources.clips import ClipSource
 from rocal_py.sources.fields import names_of_kind
@@ -97,6 +101,8 @@ class Lowering:
             except (GraphError, ParameterError) as error:
                 raise GraphError(f"{node.where} {error}") from None
             self.values.update(zip(node.outputs, results, strict=True))
+            if isinstance(results[0], Audio) and node.name in self.graph.read_twice:
+                self.values[node.name] = results[0].kept()
             if node.name in self.graph.fitted:
                 self.values[node.name] = fitted(self.values[node.name], self.chunk, self._runtime)
             self.step_counts[node.name] = self.chunk.plan.count
@@ -110,7 +116,8 @@ class Lowering:
         count = len(self.chunk.samples)
         report = {name: _rows(drawn, count) for name, drawn in self.draws.items()}
         for node in self.graph.live:
-            value = self.values[node.name]
+            if isinstance(value := self.values[node.name], Audio):
+                continue
             if Stream in node.op.injected.values() and isinstance(value, Image):
                 report[f"{node.name}.window"] = value.source_windows()
             elif Stream in node.op.injected.values() and isinstance(value.rows, np.ndarray):
@@ -187,7 +194,9 @@ class Lowering:
             result = op.function(*inputs, **arguments)
         if isinstance(result, Image) and inputs and isinstance(inputs[0], Image):
             result = result.as_frames_of(inputs[0])
-        if chosen is not True:
+        if chosen is not True and isinstance(result, Audio):
+            result = result.where(chosen, inputs[0])
+        elif chosen is not True:
             # The layout only matters when an image is written, so a skipped op may still set it.
             layout = replace(inputs[0].format, layout=result.format.layout)
             result = result.where(chosen, replace(inputs[0], format=layout))
@@ -282,6 +291,13 @@ class NoSamples:
         return Files.packed([], aligned_bytes)
 
     def open_videos(self, ids: Ids) -> list[Video]:
+        return []
+
+    def open_audio(self, ids: Ids, decoding: Decoding) -> list[Signal]:
+        return []
+
+    def pick_audio(self, folder: Folder, draws: list[float], decoding: Decoding) -> list[Signal]:
+        check_has_recordings(*folder)
         return []
 
     def evaluate(self, chunk: Chunk) -> None:

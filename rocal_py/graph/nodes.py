@@ -1,13 +1,15 @@
 """The graph of a pipeline, and its nodes. Both are frozen, and refer to values by name."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, get_args
 
 from rocal_py.arguments import Number, Repeated, derived_in, numbers_in
 from rocal_py.errors import GraphError, ParameterError
-from rocal_py.lowering.chunk import Column, Encoded, Others
+from rocal_py.lowering.audio import Audio
+from rocal_py.lowering.chunk import Column, Encoded, Others, Strict
 from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import OPS, SAMPLING_ARGUMENTS, Op
 from rocal_py.ops.sampling import Sampling
@@ -15,6 +17,7 @@ from rocal_py.parameters.distributions import Distribution, Fixed
 from rocal_py.parameters.registry import Parameter
 from rocal_py.sources.base import Source
 from rocal_py.sources.clips import ClipSource
+from rocal_py.sources.listing import AUDIO, IMAGES, Medium
 
 Output = str | tuple[str, ...]
 """One value, or several that the batch holds as a list."""
@@ -26,7 +29,9 @@ Snapshot = Mapping[str, Distribution]
 VALUE_KINDS: dict[Any, str] = {
     Encoded: "a reader's files",
     Image: "an image",
+    Audio: "audio",
     Column: "a table of numbers",
+    Audio | Column: "audio or a table of numbers",
     Image | Column: "an image or a table of numbers",
 }
 
@@ -133,6 +138,17 @@ class Graph:
         length = self.reader.constants.get("sequence_length", 0)
         return 1 if isinstance(length, Missing) else int(length)
 
+    @functools.cached_property
+    def is_audio(self) -> bool:
+        """Whether its samples are recordings."""
+        return any(Audio in node.op.outputs for node in self.nodes)
+
+    @functools.cached_property
+    def read_twice(self) -> set[str]:
+        """The values that several ops or outputs compute from. Accessors compute nothing."""
+        inputs = (name for node in self.live if node.op.role != "accessor" for name in node.inputs)
+        return {name for name, count in Counter([*inputs, *self.results]).items() if count > 1}
+
     def rows_per_sample(self, source: Source | None) -> int:
         """Returns how many rows of a plan a sample needs: one, or as many as the longest clip has frames."""
         if not (self.clip_length and isinstance(source, ClipSource | None)):
@@ -221,7 +237,7 @@ class Graph:
     def with_accessor(self, image: str, accessor: str, **arguments: Any) -> tuple[Self, str]:
         """Returns the graph with a new node that applies an accessor op to an image, and its name."""
         name = f"{image}'s {arguments.get('key') or arguments.get('format') or accessor}"
-        node = Node(OPS[accessor], (image,), (name,), arguments, {}, self.reader.origin)
+        node = Node(OPS[accessor].taking([Audio] * self.is_audio), (image,), (name,), arguments, {}, self.reader.origin)
         return replace(self, nodes=(*self.nodes, node)), name
 
     def snapshot(self) -> Snapshot:
@@ -266,7 +282,8 @@ class Graph:
         """Calls the reader, which lists the data set. See `Strict`."""
         reader = self.reader
         arguments = {name: reader.constants[name] for name in reader.op.own_arguments}
-        source: Source = reader.op.function(**arguments, **dict.fromkeys(reader.op.injected, strict))
+        offered: dict[object, Any] = {Strict: strict, Medium: AUDIO if self.is_audio else IMAGES}
+        source: Source = reader.op.function(**arguments, **reader.op.injected_from(offered))
         return source
 
 
@@ -282,7 +299,8 @@ def _missing_in(value: Any) -> Iterator[Missing]:
 def check_input(name: str, found: Any, wanted: type) -> None:
     """Raises `GraphError` if a value is known to be of another type than an op takes."""
     if {*(get_args(wanted) or [wanted])}.isdisjoint(get_args(found) or [found]):
-        hint = "; put `decoders.image` between them" * (found is Encoded and wanted is not Column)
+        decoder = "decoders.audio" if wanted is Audio else "decoders.image"
+        hint = f"; put `{decoder}` between them" * (found is Encoded and wanted is not Column)
         raise GraphError(f"it takes {VALUE_KINDS[wanted]}, but '{name}' is {VALUE_KINDS[found]}{hint}")
 
 

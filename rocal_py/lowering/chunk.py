@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from rocal_py.codecs import Color, EncodedImage
 from rocal_py.codecs.video.crops import Cut
+from rocal_py.fetch.audio import Decoding, Folder
 from rocal_py.fetch.bulk_read import Files
 from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.fetch.videos import Video
 from rocal_py.lowering.image import Annotation, Image
 from rocal_py.parameters.stream import Ids, Samples
 from rocal_py.plan.plan import Plan, Steps
+from rocal_py.primitives.audio.signal import Signal
 from rocal_py.sources.base import Source
 from rocal_py.sources.fields import SampleFields
 
@@ -99,6 +101,12 @@ class ImageLoader(Protocol):
 
     def open_videos(self, ids: Ids) -> list[Video]:
         """Opens the videos of clips, which are decoded once the plan is known."""
+
+    def open_audio(self, ids: Ids, decoding: Decoding) -> list[Signal]:
+        """Opens recordings, whose windows are decoded when they are read."""
+
+    def pick_audio(self, folder: Folder, draws: list[float], decoding: Decoding) -> list[Signal]:
+        """Opens one of the recordings in a folder for each number from 0 to 1."""
 
 
 @dataclass

@@ -20,5 +20,6 @@ from rocal_py.ops import (  # noqa: F401
     normalize,
     python,
 )
+from rocal_py.ops.audio import augmentations, spectrograms, variants, waveforms  # noqa: F401
 from rocal_py.ops.geometry import crop, flip_pad, resize, resize_crop, warp  # noqa: F401
-from rocal_py.ops.readers import annotated, files, mix, pixels, records, video  # noqa: F401
+from rocal_py.ops.readers import annotated, files, mix, pixels, recordings, records, video  # noqa: F401

@@ -1,11 +1,12 @@
-"""Ops for arithmetic on images, masks and tables of numbers. In Python, write `+`, `-`, `*` and `/`.
+"""Ops for arithmetic on images, masks, audio and tables. In Python, write `+`, `-`, `*` and `/`.
 
 Each takes two inputs, or one input and a `value`: a number, or one for each channel. `reverse` puts the
 `value` on the left. Images give float32 in their stored units, neither rounded nor clamped, and one of one
-channel goes with each channel of another. Tables broadcast as in NumPy, sample by sample.
+channel goes with each channel of another. Tables broadcast as in NumPy, sample by sample. Two signals
+of audio must have one length.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from rocal_py.arguments import Float, ScalarOrList
 from rocal_py.errors import GraphError
@@ -49,7 +50,12 @@ def divide(first: Data, *second: Data, value: Values | None = None, reverse: boo
 def _calculate(
     operator: Operator, first: Data, others: tuple[Data, ...], value: Numbers | None, reverse: bool = False
 ) -> Data:
+    return calculate(operator, *operands_of(first, others, value, reverse))
+
+
+def operands_of(first: Any, others: tuple[Any, ...], value: Numbers | None, reverse: bool = False) -> tuple[Any, Any]:
+    """Returns the left and the right operand of a call."""
     if len(others) + bool(value) != 1:
         raise GraphError("it takes two inputs, or one input and a `value`")
     second = value or others[0]
-    return calculate(operator, second, first) if reverse else calculate(operator, first, second)
+    return (second, first) if reverse else (first, second)

@@ -14,18 +14,20 @@ The exceptions are injected values, which it asks for by annotating a keyword-on
 - `Evaluator`: a way to compute pixels at once.
 - `Sampling`: the reader's sampling arguments. Such an op depends on the batch that a sample is in.
 - `Strict`, for a reader: whether an unusable annotation is an error on opening.
+- `Medium`, for a reader: whether its files are images or recordings, which the decoder after it shows.
 """
 
 import functools
 import importlib.metadata
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from rocal_py.arguments import Fraction, Random, mark
 from rocal_py.errors import GraphError
+from rocal_py.lowering.audio import Audio
 from rocal_py.lowering.chunk import (
     Again,
     Chosen,
@@ -41,6 +43,7 @@ from rocal_py.lowering.image import Image
 from rocal_py.ops.hints import op_hint
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.stream import Stream
+from rocal_py.sources.listing import Medium
 from rocal_py.sources.pixels import PixelSource
 from rocal_py.types import DType, OutputLayout
 
@@ -86,6 +89,7 @@ _USUAL_NAMES = {
 
 OPS: dict[str, "Op"] = {}
 """Every op that has been declared, by name."""
+_AUDIO_VARIANTS: dict[str, "Op"] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +121,10 @@ class Op:
         """Returns the op as these arguments make it: itself, or for a reader that has boxes, that variant."""
         return _with_boxes(self.name) if self.has_boxes and self.has_boxes(arguments) else self
 
+    def taking(self, kinds: Iterable[Any]) -> "Op":
+        """Returns the op as inputs of these types make it: itself, or the variant that it has for audio."""
+        return _AUDIO_VARIANTS.get(self.name, self) if Audio in kinds else self
+
     @functools.cached_property
     def _signature_items(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function, eval_str=True).parameters.values())
@@ -129,7 +137,7 @@ class Op:
 
     @functools.cached_property
     def outputs(self) -> tuple[type, ...]:
-        """The type of each output: `Image`, `Encoded` or `Column`. A field's is `Image | Column`."""
+        """The type of each output: `Image`, `Audio`, `Encoded` or `Column`. A field's is `Image | Column`."""
         returned = inspect.signature(self.function, eval_str=True).return_annotation
         if self.role == "reader":
             first = Image if issubclass(returned, PixelSource) else Encoded
@@ -139,7 +147,7 @@ class Op:
     @functools.cached_property
     def injected(self) -> dict[str, type]:
         """The keyword parameters that the library supplies rather than the user, with their types."""
-        kinds = Stream, Chunk, Evaluator, ImageLoader, Others, Again, Chosen, Strict, Sampling
+        kinds = Stream, Chunk, Evaluator, ImageLoader, Others, Again, Chosen, Strict, Sampling, Medium
         return {p.name: p.annotation for p in self._signature_items if p.annotation in kinds}
 
     @functools.cached_property
@@ -157,6 +165,8 @@ class Op:
         if self.outputs == (Image,) or self.follows_inputs:
             first_input = next(iter(self.inputs.values()), None)
             shared |= (PROBABILITY_ARGUMENTS if first_input is Image else {}) | OUTPUT_ARGUMENTS
+        elif self.outputs == (Audio,) and next(iter(self.inputs.values())) is Audio:
+            shared |= {"p": PROBABILITY_ARGUMENTS["p"]}
         return self.own_arguments | {name: a for name, a in shared.items() if name not in self.own_arguments}
 
     @functools.cached_property
@@ -164,6 +174,10 @@ class Op:
         """The op's own name for each argument that may also be given by its usual name, by that name."""
         names = (name for name in self.own_arguments if name in _USUAL_NAMES)
         return {_USUAL_NAMES[name]: name for name in names if _USUAL_NAMES[name] not in self.arguments}
+
+    def injected_from(self, offered: Mapping[object, Any]) -> dict[str, Any]:
+        """Returns the `injected` parameters' values, given the value of each type."""
+        return {name: offered[kind] for name, kind in self.injected.items()}
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the value of each own argument that is not `given`.
@@ -185,6 +199,8 @@ class Op:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles the op by its name."""
+        if _AUDIO_VARIANTS.get(self.name) is self:
+            return Op.taking, (OPS[self.name], (Audio,))
         look_up = _with_boxes if "boxes" in self.side_outputs else find_op
         return look_up, (self.name,)
 
@@ -218,6 +234,16 @@ def op(target: Any = None, /, **options: Any) -> Any:
         return function
 
     return declare(target) if callable(target) else declare
+
+
+def for_audio(name: str) -> Callable[[Function], Function]:
+    """Declares what an op of images does with audio. The variant has that op's name, and its own signature."""
+
+    def declare(function: Function) -> Function:
+        _AUDIO_VARIANTS[name] = replace(OPS[name], function=function, follows_inputs=False)
+        return function
+
+    return declare
 
 
 def _import_installed(name: str) -> None:

@@ -43,8 +43,12 @@ _SPELLINGS = {
     "ImageFolder": "`readers.file`, and then `decoders.image`",
     "CocoDetection": "`readers.coco`, and then `decoders.image`",
     "decode decode_image decode_jpeg read_image": "`decoders.image`",
-    "tensor_add_tensor_float": "`a + b`, or `add`",
-    "tensor_mul_scalar_float": "`a * number`, or `multiply`",
+    "MelSpectrogram melspectrogram fbank": "`log_mel` with a `preset`",
+    "AmplitudeToDB power_to_db": "`to_decibels`",
+    "FrequencyMasking TimeMasking": "`spec_augment`",
+    "SpeedPerturbation": "`speed`",
+    "AddBackgroundNoise AddGaussianSNR": "`add_noise` with `snr_db`",
+    "ApplyImpulseResponse": "`reverb`",
     "cast": "`output_dtype` on an op, such as `copy`",
     "coin_flip": "`fn.random.coin_flip`, or `p` on an op",
 }
@@ -90,6 +94,13 @@ _ARGUMENTS = {
     "layout": "output_layout",
     "shuffle": "random_shuffle",
     "root": "file_root path",
+    "n_fft": "nfft",
+    "n_mels num_mel_bins": "nfilter",
+    "win_length": "window_length",
+    "hop_length": "window_step",
+    "f_min fmin": "freq_low",
+    "f_max fmax": "freq_high",
+    "mono": "downmix",
     "annFile": "annotations_file",
 }
 """The arguments of ours that each of the other libraries' may stand for. The first that an op has applies."""

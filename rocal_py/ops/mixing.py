@@ -4,13 +4,14 @@ The images must all have one size, so resize or crop them first. A data set with
 """
 
 from dataclasses import replace
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal, TypeVar, cast
 
 import numpy as np
 
 from rocal_py.arguments import Positive, Within
 from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations.labels import Labels
+from rocal_py.lowering.audio import Audio
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.rectangles import Rectangle, paste
@@ -21,6 +22,7 @@ from rocal_py.parameters.stream import Stream
 from rocal_py.plan.plan import PerSample
 
 Smoothing = Annotated[float, Within(0, 1)]
+Mixed = TypeVar("Mixed", Image, Audio)
 DrawScope = Literal["batch", "sample"]
 
 
@@ -42,10 +44,12 @@ def mixup(
 
     Labels become a float32 weight for each of `num_classes` classes; 0 takes that number from the data set.
     `smoothing` is the share of a label that is spread evenly over all classes, also where nothing is mixed.
+
+    It takes audio too, of any lengths. The result is as long as the longer signal.
     """
     partner, distinct = _partner_images(image, chunk)
-    share = _draw_share(random if per == "sample" else random.of_batch(), alpha) * distinct
-    return _with_mixed_labels(blend(image, partner, ratio=1 - share), chunk, share, num_classes, smoothing)
+    share = draw_share(random if per == "sample" else random.of_batch(), alpha) * distinct
+    return with_mixed_labels(blend(image, partner, ratio=1 - share), chunk, share, num_classes, smoothing)
 
 
 @op(pairs=True)
@@ -67,14 +71,14 @@ def cutmix(
     """
     partner, distinct = _partner_images(image, chunk)
     draws = random if per == "sample" else random.of_batch()
-    scale = np.sqrt(_draw_share(draws, alpha)) * distinct
+    scale = np.sqrt(draw_share(draws, alpha)) * distinct
     across, down = draws.child("centre").uniforms(2).T
     x, y = np.floor(across * image.width), np.floor(down * image.height)
     half_width, half_height = np.floor(scale * image.width / 2), np.floor(scale * image.height / 2)
     window = Rectangle(x - half_width, y - half_height, x + half_width, y + half_height).within(image)
     mixed = paste(image, partner, window, window.left, window.top)
     share = window.area / (image.height * image.width)
-    return _with_mixed_labels(mixed, chunk, share, num_classes, smoothing)
+    return with_mixed_labels(mixed, chunk, share, num_classes, smoothing)
 
 
 def _partner_images(image: Image, chunk: Chunk) -> tuple[Image, PerSample]:
@@ -88,16 +92,16 @@ def _partner_images(image: Image, chunk: Chunk) -> tuple[Image, PerSample]:
     return replace(image, steps=image.steps[partners], annotations={}), ids != ids[partners]
 
 
-def _draw_share(random: Stream, alpha: PerSample) -> PerSample:
+def draw_share(random: Stream, alpha: PerSample) -> PerSample:
     """Returns a draw from Beta(`alpha`, `alpha`)."""
     from scipy.special import betaincinv  # slow to import
 
     return betaincinv(alpha, alpha, random.uniform())
 
 
-def _with_mixed_labels(
-    image: Image, chunk: Chunk, share: PerSample, num_classes: int, smoothing: float
-) -> Image:
-    """Returns the image with labels that hold this `share` of each partner's label."""
+def with_mixed_labels(
+    image: Mixed, chunk: Chunk, share: PerSample, num_classes: int, smoothing: float
+) -> Mixed:
+    """Returns the image, or the audio, with labels that hold this `share` of each partner's label."""
     labels = cast(Labels, image.annotations["labels"]).as_soft(chunk, num_classes, smoothing)
     return replace(image, annotations={**image.annotations, "labels": labels.mixed(chunk.partners, share)})

@@ -60,6 +60,8 @@ class Sampling(NamedTuple):
     """The ratios of width to height at which a new group starts."""
     buckets: Buckets | None = None
     """Sizes, as (height, width). A batch's images are all nearest to one of them; see `resize_to_bucket`."""
+    length_buckets: Annotated[int, Within(1, 10_000)] = 1
+    """Sorts recordings by length into so many buckets of one size. A batch's all come from one of them."""
 
     @property
     def is_balanced_split(self) -> bool:
@@ -68,8 +70,8 @@ class Sampling(NamedTuple):
 
     @property
     def groups_by_shape(self) -> bool:
-        """Whether the images' sizes decide which share a batch."""
-        return self.aspect_ratio_grouping or bool(self.buckets)
+        """Whether the images' sizes, or the recordings' lengths, decide which share a batch."""
+        return self.aspect_ratio_grouping or bool(self.buckets) or self.length_buckets > 1
 
 
 def nearest_buckets(heights: Ids, widths: Ids, buckets: Buckets) -> Ids:

@@ -19,6 +19,7 @@ _FAMILY_TITLES = {
     "readers.annotated": "Readers of annotations",
     "readers.pixels": "Readers of pixels",
     "readers.video": "Readers of videos",
+    "readers.recordings": "Readers of recordings",
     "readers.mix": "Several readers",
     "decoders": "Decoders",
     "geometry.resize": "Resizing",
@@ -39,6 +40,9 @@ _FAMILY_TITLES = {
     "mosaic": "Mosaic and copy-paste",
     "anchors": "Anchors",
     "annotations": "Annotations",
+    "audio.waveforms": "Waveforms",
+    "audio.spectrograms": "Spectrograms",
+    "audio.augmentations": "Augmenting audio",
 }
 """The title for each module of ops, in the page's order. Other modules follow, under their own names."""
 
@@ -74,8 +78,8 @@ def op_entry(op: Op) -> str:
     """Returns an op's reference entry in Markdown: what the op does, and a table of its own arguments."""
     parts = [description(op)]
     if op.role == "accessor":
-        parts.append(f"Also written `x.{op.name}`, for an image `x`.")
-    elif len(op.inputs) > 1 or (op.inputs and not {"image", "files"} & op.inputs.keys()):
+        parts.append(f"Also written `x.{op.name}`, for {'audio' if 'audio' in op.inputs else 'an image'} `x`.")
+    elif len(op.inputs) > 1 or (op.inputs and not {"image", "audio", "files"} & op.inputs.keys()):
         parts.append(f"Inputs: {', '.join(f'`{name}`' for name in op.inputs)}.")
     if op.own_arguments:
         parts.append(argument_table(op.own_arguments))

@@ -75,6 +75,27 @@ def sample_videos() -> Path:
     return cached_folder("videos", write)
 
 
+def sample_sounds() -> Path:
+    """Returns the folder of the sample sounds: 24 synthesised FLAC files of 1 to 4 s, at 16 kHz.
+
+    The first call makes them, as `sample_data` draws its images. Each has a transcript beside it.
+
+    Returns:
+        A folder with a subfolder for each of the classes `sweep`, `tune` and `vowels`.
+
+    Raises:
+        OSError: The sounds are not in the cache yet, and cannot be written.
+        SourceError: The extra `audio` is not installed.
+    """
+
+    def write(folder: Path) -> None:
+        from rocal_py.samples.sounds import write_sounds
+
+        write_sounds(folder)
+
+    return cached_folder("sounds", write)
+
+
 def cached_folder(variant: str, write: Callable[[Path], None]) -> Path:
     """Returns a folder in the cache, and writes it first if need be. It appears whole or not at all.
 

@@ -17,7 +17,7 @@ import xxhash
 from rocal_py.codecs.audio import AudioFile, AudioHeader, read_header
 from rocal_py.errors import DataError, DecodeError, SourceError, StorageError, blaming
 from rocal_py.sources.annotations import Integers
-from rocal_py.sources.class_folders import find_split_folder, list_tree
+from rocal_py.sources.class_folders import find_split_folder, holds, list_tree
 from rocal_py.sources.encoded import EncodedSource, FileField
 from rocal_py.sources.fields import DataField, Field
 from rocal_py.sources.files import ListedSource
@@ -107,10 +107,14 @@ def open_recordings(location: Location) -> AudioSource:
 
 def recordings_in(folder: str, argument: str, subset: str | None = "all") -> ListedSource:
     """Returns the recordings at any depth in a folder, with no labels. Errors name the `argument`."""
-    root = existing_folder(folder, argument)
-    if not (names := list_tree(root, AUDIO.patterns, subset)):
+    check_has_recordings(folder, argument)
+    return ListedSource(root := locate(folder), Listing.unlabelled(list_tree(root, AUDIO.patterns, subset)))
+
+
+def check_has_recordings(folder: str, argument: str) -> None:
+    """Raises `SourceError`, which names the `argument`, unless a folder holds a recording at some depth."""
+    if not holds(root := existing_folder(folder, argument), AUDIO):
         raise SourceError(f"`{argument}` {root} holds no recordings (looked for {', '.join(AUDIO.suffixes)})")
-    return ListedSource(root, Listing.unlabelled(names))
 
 
 def _transcript_beside(path: str) -> str:

@@ -46,6 +46,8 @@ VIDEOS = Medium(
         *("mpg", "mpeg", "ts", "mts", "m2ts", "flv", "ogv", "wmv"),
     ),
 )
+AUDIO = Medium("recording", ("wav", "flac", "mp3", "ogg", "oga", "opus", "aif", "aiff", "m4a", "aac"))
+"""The last two cannot be decoded. They are listed, so that they give an error and are not left out unseen."""
 
 NameFilter = Callable[[str], object]
 

@@ -29,7 +29,7 @@ from rocal_py.sources.fields import DataField, Field, missing_field_error
 from rocal_py.sources.file_fields import FileKind, file_field
 from rocal_py.sources.file_list import NAME_HEADING, split_cells
 from rocal_py.sources.files import ListedSource
-from rocal_py.sources.listing import IMAGES, Listing, Medium
+from rocal_py.sources.listing import AUDIO, IMAGES, Listing, Medium
 from rocal_py.sources.splits import cells_in_subset, find_split_heading, split_from_cell
 from rocal_py.sources.storage import (
     PathLike,
@@ -310,6 +310,8 @@ def _find_header(path: str, file: TextIO, layout: _Layout) -> _Header:
     """Returns the first line that has an image column's heading, and leaves `file` just after that line."""
     image, medium = layout.image, layout.medium
     usual = re.compile(NAME_HEADING.pattern.replace(IMAGES.noun, medium.noun), re.IGNORECASE)
+    if medium == AUDIO:
+        usual = re.compile(rf"{usual.pattern}|(audio|wav)([ _]?(file)?[ _]?(name|path)?)", re.IGNORECASE)
     for number, line in enumerate(itertools.islice(file, _TITLE_LINES), start=1):
         for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
             cells = split_cells(line, delimiter)

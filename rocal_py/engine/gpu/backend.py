@@ -45,6 +45,8 @@ _JOINED_HOST_BYTES = 2**27
 def gpu_backend(graph: Graph, source: Source, cpu: CpuBackend) -> Backend:
     """Returns the back end for `device: cuda`. If the GPU cannot write the outputs, the CPU runs it all."""
     uploading = UploadingBackend(cpu)
+    if graph.is_audio:
+        return uploading
     found = survey(graph, source)
     for node, reason in found.obstacles.items():
         if found.gives_outputs:

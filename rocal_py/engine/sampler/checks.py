@@ -8,7 +8,7 @@ from rocal_py.types import LastBatchPolicy
 
 _DRAWING = "weights", "repeats"
 _BY_CLASS = "classes_per_batch", "samples_per_class"
-_BY_SHAPE = "aspect_ratio_grouping", "buckets"
+_BY_SHAPE = "aspect_ratio_grouping", "buckets", "length_buckets"
 
 
 def check_sampling(
@@ -46,6 +46,8 @@ def _check_order(source: Source, sampling: Sampling) -> None:
     for first in _given(sampling, *_BY_CLASS):
         for second in (name for name in ordering if name not in _BY_CLASS):
             raise GraphError(f"`{first}` cannot go with `{second}`; each decides what a batch holds")
+    if sampling.length_buckets > 1 and len(_given(sampling, *_BY_SHAPE)) > 1:
+        raise GraphError("`length_buckets` is for recordings, and cannot go with a grouping of images")
     if len(_given(sampling, *_BY_SHAPE)) > 1:
         raise GraphError("`buckets` group by aspect ratio already; leave out `aspect_ratio_grouping`")
     if _given(sampling, "aspect_ratio_bounds") and not sampling.aspect_ratio_grouping:

@@ -1,4 +1,4 @@
-"""Batches of images that have about one shape: aspect-ratio groups and size buckets."""
+"""Batches of samples that have about one shape: aspect-ratio groups, size buckets and length buckets."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -113,6 +113,8 @@ class ShapeBatches:
 def groups_of(sizes: Ids, sampling: Sampling) -> Ids:
     """Returns the bucket, or else the aspect-ratio group, of each (height, width)."""
     heights, widths = sizes.T
+    if sampling.length_buckets > 1:
+        return np.asarray(widths.argsort(kind="stable").argsort() * sampling.length_buckets // len(widths))
     if sampling.buckets:
         return nearest_buckets(heights, widths, sampling.buckets)
     return np.asarray(np.digitize(widths / heights, sorted(sampling.aspect_ratio_bounds)))

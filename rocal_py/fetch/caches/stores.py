@@ -4,6 +4,7 @@ An entry has a name within a numbered bin. Bins from 0 up hold what is wanted in
 """
 
 import contextlib
+import logging
 import os
 import shutil
 import struct
@@ -16,8 +17,11 @@ import xxhash
 
 from rocal_py.codecs.image import Bytes
 from rocal_py.fetch.caches.budget import Account, Limit
+from rocal_py.fetch.caches.indexes import prepare_cache_dir
+from rocal_py.fetch.caches.scratch import ScratchFolder
 from rocal_py.system.cache_dir import write_atomically
 from rocal_py.system.forking import Lock
+from rocal_py.system.machine import in_loader_worker, local_rank_count
 
 if sys.platform != "win32":
     import fcntl
@@ -160,6 +164,42 @@ class FolderStore:
 
 
 Store = MemoryStore | FolderStore
+
+
+class Stores:
+    """A data set's stores: this process's memory, and a folder for when other processes make its batches.
+
+    Args:
+        name: The folder's. With None there is no folder.
+        cache_size: The setting.
+        cache_dir: The setting.
+        shared: Whether this process is one of a pipeline's workers.
+    """
+
+    def __init__(self, name: str | None, cache_size: int | None, cache_dir: Path | None, shared: bool) -> None:
+        self.memory = MemoryStore(limit := Limit(cache_size))
+        self._folder: FolderStore | None = None
+        self._prefers_folder = shared or cache_dir is not None or local_rank_count() > 1
+        if name is None or sys.platform == "win32":
+            return
+        try:
+            # A scratch folder lasts while it is held, and so outlives the workers that come and go.
+            self._home = prepare_cache_dir(cache_dir) if cache_dir else ScratchFolder(name)
+            home = self._home if isinstance(self._home, Path) else self._home.path
+            self._folder = FolderStore(home / name, limit)
+        except OSError as error:
+            kind = name.partition("-")[0]
+            logging.getLogger("rocal_py").warning("rocal_py: the %s cache stays in memory (%s)", kind, error)
+
+    @property
+    def current(self) -> Store:
+        """The store to use in this process."""
+        return self._folder if self._folder and (self._prefers_folder or in_loader_worker()) else self.memory
+
+    @property
+    def held(self) -> int:
+        """The bytes in both."""
+        return self.memory.held + (self._folder.held if self._folder else 0)
 
 
 def _bin_of(folder: Path) -> int:

@@ -11,8 +11,11 @@ from rocal_py.arguments import ScalarOrList
 from rocal_py.errors import SourceError
 from rocal_py.ops.declare import op
 from rocal_py.sources.arrays import ArraySource, as_array
+from rocal_py.sources.audio import open_recordings
 from rocal_py.sources.base import Source
 from rocal_py.sources.files import FileSource
+from rocal_py.sources.listing import AUDIO, IMAGES, Medium
+from rocal_py.sources.media import Location
 from rocal_py.types import Layout
 
 Classes = tuple[str, ...] | None
@@ -29,6 +32,7 @@ def file(
     classes: Classes = None,
     file_filters: Annotated[tuple[str, ...], ScalarOrList] | None = None,
     subset: Subset = None,
+    medium: Medium = IMAGES,
 ) -> Source:
     """Reads image files: from class folders, from a flat folder, or as `file_list` names them.
 
@@ -38,9 +42,11 @@ def file(
 
     `file_filters` are glob patterns for file names, such as `*.jpg`, which replace the default extensions.
     Where the data set holds several splits, such as `train` and `val`, `subset` names the one to read, and
-    `all` mixes them.
+    `all` mixes them. Before `decoders.audio`, it reads recordings.
     """
-    return FileSource(file_root, file_list or None, classes, file_filters, subset)
+    if medium == AUDIO and file_list and not file_filters:
+        return open_recordings(Location(file_root or ".", file_list, classes=classes, subset=subset))
+    return FileSource(file_root, file_list or None, classes, file_filters, subset, medium)
 
 
 @op("readers.array", role="reader")

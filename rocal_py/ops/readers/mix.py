@@ -10,6 +10,7 @@ from rocal_py.ops.declare import OPS, REQUIRED, SAMPLING_ARGUMENTS, Op, find_op,
 from rocal_py.ops.readers.files import Classes
 from rocal_py.sources.classes import class_names
 from rocal_py.sources.encoded import EncodedSource
+from rocal_py.sources.listing import IMAGES, Medium
 from rocal_py.sources.mixed import MixedSource
 
 
@@ -23,7 +24,7 @@ def _all_have_boxes(given: Mapping[str, Any]) -> bool:
 
 
 @op("readers.mix", role="reader", has_boxes=_all_have_boxes)
-def mix(*, readers: tuple[Any, ...], classes: Classes = None, strict: Strict = STRICT) -> MixedSource:
+def mix(*, readers: tuple[Any, ...], classes: Classes = None, strict: Strict = STRICT, medium: Medium = IMAGES) -> MixedSource:
     """Reads several data sets as one. Any readers that a decoder follows can be mixed.
 
     Each of `readers` is a mapping of an `op` and its arguments, as in `{op: readers.file, file_root: cats}`.
@@ -45,8 +46,9 @@ def mix(*, readers: tuple[Any, ...], classes: Classes = None, strict: Strict = S
                     weights.append(parse(Annotated[float, Within(0)], entry["weight"]))
     if weights and (len(weights) < len(readers) or not any(weights)):
         raise GraphError("give every reader a `weight`, of which one is above 0, or give none")
+    offered: dict[object, Any] = {Strict: strict, Medium: medium}
     parts: list[EncodedSource] = [
-        reader.function(**arguments, **dict.fromkeys(reader.injected, strict)) for reader, arguments in calls
+        reader.function(**arguments, **reader.injected_from(offered)) for reader, arguments in calls
     ]
     return MixedSource(parts, weights, class_names(classes))
 

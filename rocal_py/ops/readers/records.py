@@ -13,6 +13,7 @@ from rocal_py.ops.declare import op
 from rocal_py.ops.readers.files import Classes, Subset
 from rocal_py.sources.base import Source
 from rocal_py.sources.file_fields import FileKind
+from rocal_py.sources.listing import IMAGES, Medium
 from rocal_py.sources.manifest import ManifestSource
 from rocal_py.sources.records.recordio import RecordIo
 from rocal_py.sources.records.source import RecordSource
@@ -42,6 +43,7 @@ def manifest(
     label_separator: str | None = None,
     label_values: dict[str, float] | None = None,
     fields: Fields = None,
+    medium: Medium = IMAGES,
 ) -> Source:
     """Reads the images that a CSV or TSV file with a header names. Labels are whole numbers or class names.
 
@@ -56,7 +58,7 @@ def manifest(
     Every column is a field. `fields` gives the kinds of those that name files, as in `{seg: mask}`.
     """
     labels = LabelOptions.of(label_column, label_type, label_separator, label_values)
-    return ManifestSource(path, file_root, image_column, labels, classes, suffix, subset, fields or {})
+    return ManifestSource(path, file_root, image_column, labels, classes, suffix, subset, fields or {}, medium)
 
 
 @op("readers.webdataset", role="reader")
@@ -69,6 +71,7 @@ def webdataset(
     classes: Classes = None,
     subset: Subset = None,
     fields: Fields = None,
+    medium: Medium = IMAGES,
 ) -> Source:
     """Reads WebDataset tar files, in which the files that share a name are the parts of one sample.
 
@@ -86,7 +89,7 @@ def webdataset(
         raise GraphError("a sample with no image or no label cannot be trained on; `skip` those instead")
     skip = missing_components_behavior is MissingComponents.SKIP
     kinds = {name.lower().removeprefix("."): kind for name, kind in (fields or {}).items()}
-    format = WebDataset(parse_extensions(ext), skip, label_key, (*sorted(kinds),))
+    format = WebDataset(parse_extensions(ext), skip, label_key, (*sorted(kinds),), medium)
     return RecordSource(path, format, classes, subset, kinds=kinds)
 
 
