@@ -173,7 +173,9 @@ class Pipeline(RocalPipelineApi):
             self._builder.check_placeholders(graph, values)
             graph = fitting_boxes(graph, source, values)
             _report_oversights(graph, source)
-            formats = {name: value.format for name, value in values.items() if isinstance(value, Image | Audio)}
+            formats = {
+                name: value.format for name, value in values.items() if isinstance(value, Image | Audio)
+            }
             session = None if source is None else Session(graph, source, self.settings, self._seed_is_chosen)
             self._built = _Built(graph, formats, session, Transform(graph, self.settings, source))
             self._builder.finished = True

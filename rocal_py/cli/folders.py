@@ -46,7 +46,9 @@ def check(
     videos: Annotated[
         bool, typer.Option("--videos", help="Check its videos, though it has images too.")
     ] = False,
-    audio: Annotated[bool, typer.Option("--audio", help="Check its recordings, though it has images too.")] = False,
+    audio: Annotated[
+        bool, typer.Option("--audio", help="Check its recordings, though it has images too.")
+    ] = False,
 ) -> None:
     """Decode every image, video or recording in full, and list the bad files, formats, sizes and classes."""
     from rocal_py.explore.dataset_check import check_dataset

@@ -188,7 +188,9 @@ def _bytes_at(file: AudioFile, start: int, count: int) -> bytes:
 
 
 def _cut_short_error(header: AudioHeader) -> DecodeError:
-    return DecodeError(f"it is cut short or damaged: it lacks some of the {header.length:,} samples that it states")
+    return DecodeError(
+        f"it is cut short or damaged: it lacks some of the {header.length:,} samples that it states"
+    )
 
 
 def _frames_left(sound: Any, most: int = MAX_AUDIO_VALUES + 1) -> int:
@@ -198,7 +200,9 @@ def _frames_left(sound: Any, most: int = MAX_AUDIO_VALUES + 1) -> int:
     while count < most and (more := len(sound.read(out=block[: most - count]))):
         count += more
     if count > MAX_AUDIO_VALUES:
-        raise DecodeError(f"it does not state its length, which is past the limit of {MAX_AUDIO_VALUES:,} samples")
+        raise DecodeError(
+            f"it does not state its length, which is past the limit of {MAX_AUDIO_VALUES:,} samples"
+        )
     return count
 
 
@@ -269,12 +273,16 @@ def _last_ogg_seek(file: AudioFile, size: int, header: AudioHeader) -> int:
     has_last_page = False
     while (start := tail.rfind(b"OggS\0", 0, end)) >= 0:
         end = start
-        flags, position, segments = _OGG_PAGE.unpack(tail[start : start + _OGG_PAGE.size].ljust(_OGG_PAGE.size))
+        flags, position, segments = _OGG_PAGE.unpack(
+            tail[start : start + _OGG_PAGE.size].ljust(_OGG_PAGE.size)
+        )
         body = start + _OGG_PAGE.size + segments
         if has_last_page and position >= 0:
             previous = position
             break
-        has_last_page |= bool(flags & _OGG_LAST_PAGE) and body + sum(tail[body - segments : body]) <= len(tail)
+        has_last_page |= bool(flags & _OGG_LAST_PAGE) and body + sum(tail[body - segments : body]) <= len(
+            tail
+        )
     if not has_last_page:
         raise DecodeError("it is cut short: its last page is missing")
     return min(previous, header.length) if header.subtype == "VORBIS" else header.length

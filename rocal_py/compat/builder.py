@@ -64,7 +64,9 @@ class RocalBuilder(Builder):
         """Placeholders and side outputs are those of the first image among the outputs."""
         graph = super().finish(outputs, origin)
         reader = graph.reader
-        first_image = next((name for name in graph.results if self.kinds[name] in (Image, Audio)), reader.name)
+        first_image = next(
+            (name for name in graph.results if self.kinds[name] in (Image, Audio)), reader.name
+        )
         resolved: dict[str, Output] = {}
         for field, output in outputs.items():
             names = tuple(self._resolve(name, first_image, origin) for name in flatten(output))
@@ -132,7 +134,9 @@ class RocalBuilder(Builder):
 
     def _readers_name_for(self, argument: str) -> str | None:
         """Returns the reader's name for a decoder's argument, if any. `file_root` may be its `path`."""
-        names = {"file_root": ("file_root", "path"), "file_list_path": ("file_list",)}.get(argument, (argument,))
+        names = {"file_root": ("file_root", "path"), "file_list_path": ("file_list",)}.get(
+            argument, (argument,)
+        )
         return next((name for name in names if name in self.nodes[0].op.arguments), None)
 
     def _give_to_reader(self, name: str, value: Any) -> None:

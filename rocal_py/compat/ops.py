@@ -73,10 +73,23 @@ IGNORED_ARGUMENTS: dict[str, tuple[str, ...]] = {
     ),
 }
 """By op: rocAL's arguments that are accepted with a warning. Every op also accepts `device`."""
-IGNORED_FOR_AUDIO = ("output_dtype", "output_datatype", "rocal_tensor_output_type", "bytes_per_sample_hint", "seed")
+IGNORED_FOR_AUDIO = (
+    "output_dtype",
+    "output_datatype",
+    "rocal_tensor_output_type",
+    "bytes_per_sample_hint",
+    "seed",
+)
 """What every op on audio accepts so. They work in float32, and the setting `output_dtype` converts a batch."""
 
-DECODER_SOURCE_ARGUMENTS = ("file_root", "file_list_path", "path", "annotations_file", "index_path", "user_feature_key_map")
+DECODER_SOURCE_ARGUMENTS = (
+    "file_root",
+    "file_list_path",
+    "path",
+    "annotations_file",
+    "index_path",
+    "user_feature_key_map",
+)
 """What rocAL's decoders take to find the data set, for every reader alike. Empty ones mean nothing."""
 
 _SHARDS = ("stick_to_shard", "pad_last_batch")

@@ -149,7 +149,9 @@ class Backend(ABC):
         """Opens random recordings from a folder."""
         assert self.fetcher.audio
         with self.stats.timing("read"):
-            return self.fetcher.audio.pick(folder, draws, decoding, Counters(self.fetcher.caches, self.stats.timing))
+            return self.fetcher.audio.pick(
+                folder, draws, decoding, Counters(self.fetcher.caches, self.stats.timing)
+            )
 
     def read(self, ids: Ids) -> Files:
         """Reads files for an op that decodes them itself."""

@@ -145,7 +145,9 @@ _thread_memory = ThreadMemory()
 """For tiles, and for images between passes."""
 
 
-def fetcher_for(source: Source, settings: Settings, in_worker: bool = False, is_audio: bool = False) -> Fetcher:
+def fetcher_for(
+    source: Source, settings: Settings, in_worker: bool = False, is_audio: bool = False
+) -> Fetcher:
     """Returns the fetcher of a source's `image` field. It has nothing to fetch unless those are files."""
     field = source.field("image", FileField)
     files = field.files if field else BytesSource([])
@@ -156,5 +158,7 @@ def fetcher_for(source: Source, settings: Settings, in_worker: bool = False, is_
         fetcher.videos = VideoFetcher(source, settings.cache, settings.cache_size, folder, shared=in_worker)
     elif is_audio:
         fetcher.use_caches(Caches())  # those of images stay empty, and only count
-        fetcher.audio = AudioFetcher(fetcher.reader, settings.cache, settings.cache_size, folder, shared=in_worker)
+        fetcher.audio = AudioFetcher(
+            fetcher.reader, settings.cache, settings.cache_size, folder, shared=in_worker
+        )
     return fetcher

@@ -24,7 +24,9 @@ def input_sizes(graph: Graph, source: Source, ids: Ids) -> Ids:
         GraphError: The reader groups recordings by shape, or images by length.
     """
     if graph.is_audio != (graph.sampling.length_buckets > 1):
-        raise GraphError("`length_buckets` groups recordings; `buckets` and `aspect_ratio_grouping` group images")
+        raise GraphError(
+            "`length_buckets` groups recordings; `buckets` and `aspect_ratio_grouping` group images"
+        )
     if graph.is_audio and isinstance(source, EncodedSource):
         return np.stack([np.ones_like(ids), milliseconds_of(source, ids)], axis=1)
     if not isinstance(source, EncodedSource):

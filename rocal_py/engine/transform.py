@@ -111,7 +111,9 @@ class Transform:
             DataError: An item is bad.
         """
         if self._graph.is_audio:
-            raise GraphError("a pipeline of audio takes its recordings from its reader, and no items of your own")
+            raise GraphError(
+                "a pipeline of audio takes its recordings from its reader, and no items of your own"
+            )
         if not len(items):
             raise SourceError("there are no items")
         kinds = self._kinds(items[0], request)

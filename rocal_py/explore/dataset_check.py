@@ -43,7 +43,9 @@ class CheckResult:
         picks = {"smallest": 0, "median": self.formats.total() // 2, "largest": -1}
         sections = {
             "Formats": [f"{count:>9,}  {name}" for name, count in self.formats.most_common()],
-            "Sizes": [f"{name:>9}  {sizes[index][0]} × {sizes[index][1]}" for name, index in picks.items() if sizes],
+            "Sizes": [
+                f"{name:>9}  {sizes[index][0]} × {sizes[index][1]}" for name, index in picks.items() if sizes
+            ],
             "Lengths": [
                 f"{name:>9}  {lengths[index][0]:,} frames at {round(lengths[index][1], 2):g} a second"
                 for name, index in picks.items()

@@ -162,7 +162,9 @@ def _extractor(pipe: Pipeline, names: Iterable[str]) -> ImageExtractor | SoundEx
     return SoundExtractor(pipe, names) if pipe.graph.is_audio else ImageExtractor(pipe, names)
 
 
-def _rendered(annotated: AnnotatedImage | Sound, zoom: float, classes: Sequence[str], title: str = "") -> TitledImage:
+def _rendered(
+    annotated: AnnotatedImage | Sound, zoom: float, classes: Sequence[str], title: str = ""
+) -> TitledImage:
     """Returns an image as a card shows it, or the frames of a clip. A long clip is thinned out."""
     if isinstance(annotated, Sound):
         return annotated.drawn(title)
@@ -183,7 +185,9 @@ def _nodes_on_path(pipe: Pipeline, lowered: Lowering) -> list[Node]:
         images = [name for name in node.inputs if isinstance(lowered.values[name], Image | Audio)]
         if node.op.name == "control.select":
             flags = np.atleast_2d(lowered.values[node.inputs[0]].rows)[0, node.constants["first"] :]
-            images = [next((name for name, flag in zip(images[:-1], flags, strict=False) if flag), images[-1])]
+            images = [
+                next((name for name, flag in zip(images[:-1], flags, strict=False) if flag), images[-1])
+            ]
         else:
             path.append(node)
         wanted.update(images)

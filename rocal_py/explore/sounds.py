@@ -51,7 +51,9 @@ class Sound(NamedTuple):
         spectrogram = _log_mels_of(mono, self.rate) if self.spectrogram is None else self.spectrogram
         if spectrogram.size:
             picture.paste(_draw_spectrogram(spectrogram), (0, _WAVEFORM_HEIGHT))
-        write_audio(file := io.BytesIO(), mono[: int(_MAX_PLAYED_SECONDS * self.rate)], round(self.rate), "WAV")
+        write_audio(
+            file := io.BytesIO(), mono[: int(_MAX_PLAYED_SECONDS * self.rate)], round(self.rate), "WAV"
+        )
         return TitledImage(picture, title, sound=file.getvalue())
 
 
@@ -63,17 +65,26 @@ class SoundExtractor:
         self._formats: list[AudioFormat] = []
         outputs: dict[str, Output] = {}
         for number, name in enumerate(names):
-            earlier = ((node.name, pipe.audio_format_of(node.name)) for node in graph.needed_for([name])[::-1])
+            earlier = (
+                (node.name, pipe.audio_format_of(node.name)) for node in graph.needed_for([name])[::-1]
+            )
             waveform, format = next((one, format) for one, format in earlier if format and format.is_waveform)
             self._formats.append(pipe.audio_format_of(name) or format)
             parts = [waveform, name]
-            for value, accessor in (waveform, "lengths"), (name, "lengths"), (name, "sample_rates"), (name, "labels"):
+            for value, accessor in (
+                (waveform, "lengths"),
+                (name, "lengths"),
+                (name, "sample_rates"),
+                (name, "labels"),
+            ):
                 graph, part = graph.with_accessor(value, accessor)
                 parts.append(part)
             outputs[f"sound{number}"] = tuple(parts)
         fields = {node.name for node in graph.live if node.op.name == "field"}
         self._fields = {field: name for field, name in graph.outputs.items() if name in fields}
-        self.graph = graph.giving(outputs | {f"field{k}": name for k, name in enumerate(self._fields.values())})
+        self.graph = graph.giving(
+            outputs | {f"field{k}": name for k, name in enumerate(self._fields.values())}
+        )
 
     def fields(self, batch: Batch, row: int) -> dict[str, Any]:
         """Returns one sample's values of the pipeline's outputs that are fields, by output."""
@@ -107,7 +118,9 @@ def output_sounds(pipe: Pipeline) -> dict[str, str]:
 def _log_mels_of(mono: Values, rate: float) -> Values:
     signal = Signal(1, len(mono), rate, lambda start, out: np.copyto(out, mono[start : start + out.shape[1]]))
     hop = max(len(mono) // _WIDTH, 1)
-    return log_mel(signal, preset_of("librosa", rate, _SPECTROGRAM_HEIGHT, 512 if rate < 24_000 else 2048, None, hop)).read()
+    return log_mel(
+        signal, preset_of("librosa", rate, _SPECTROGRAM_HEIGHT, 512 if rate < 24_000 else 2048, None, hop)
+    ).read()
 
 
 def _draw_waveform(mono: Values) -> Image.Image:
@@ -116,7 +129,9 @@ def _draw_waveform(mono: Values) -> Image.Image:
     levels, half_step = np.linspace(1, -1, _WAVEFORM_HEIGHT)[:, None], 1 / (_WAVEFORM_HEIGHT - 1)
     low, high = np.minimum.reduceat(mono, starts) - half_step, np.maximum.reduceat(mono, starts) + half_step
     is_inked = (low <= levels) & (levels <= high)
-    return Image.fromarray(np.array([*map(ImageColor.getrgb, (PAPER, ACCENT))], np.uint8)[is_inked.astype(int)])
+    return Image.fromarray(
+        np.array([*map(ImageColor.getrgb, (PAPER, ACCENT))], np.uint8)[is_inked.astype(int)]
+    )
 
 
 def _draw_spectrogram(values: Values) -> Image.Image:
@@ -126,5 +141,9 @@ def _draw_spectrogram(values: Values) -> Image.Image:
         values = np.log(values + 1e-8 * values.max())
     low, high = np.quantile(values, (0.02, 1))
     shades = (values - low) / (high - low or 1) * (len(_HEAT) - 1)
-    colors = np.stack([np.interp(shades, range(len(_HEAT)), channel) for channel in zip(*_HEAT, strict=True)], axis=-1)
-    return Image.fromarray(colors.astype(np.uint8)).resize((_WIDTH, _SPECTROGRAM_HEIGHT), Image.Resampling.BOX)
+    colors = np.stack(
+        [np.interp(shades, range(len(_HEAT)), channel) for channel in zip(*_HEAT, strict=True)], axis=-1
+    )
+    return Image.fromarray(colors.astype(np.uint8)).resize(
+        (_WIDTH, _SPECTROGRAM_HEIGHT), Image.Resampling.BOX
+    )

@@ -59,7 +59,12 @@ class AudioFetcher:
     """
 
     def __init__(
-        self, reader: FileReader, cache: CacheMode, cache_size: int | None, cache_dir: Path | None, shared: bool
+        self,
+        reader: FileReader,
+        cache: CacheMode,
+        cache_size: int | None,
+        cache_dir: Path | None,
+        shared: bool,
     ) -> None:
         self._reader = reader
         self.mode = cache
@@ -75,16 +80,21 @@ class AudioFetcher:
         """Returns the samples' waveforms. A bad file raises `DataError`, now or when it is read."""
         files = self._reader.source
         return [
-            _Recording(self, files, sample, self._reader.take, counters).signal(decoding) for sample in ids.tolist()
+            _Recording(self, files, sample, self._reader.take, counters).signal(decoding)
+            for sample in ids.tolist()
         ]
 
-    def pick(self, folder: Folder, draws: list[float], decoding: Decoding, counters: Counters) -> list[Signal]:
+    def pick(
+        self, folder: Folder, draws: list[float], decoding: Decoding, counters: Counters
+    ) -> list[Signal]:
         """Returns one of a folder's recordings for each number from 0 to 1."""
         if folder not in self._folders:
             self._folders[folder] = recordings_in(*folder)
         files = self._folders[folder]
         picks = (int(draw * len(files)) for draw in draws)
-        return [_Recording(self, files, pick, files.read, counters, folder).signal(decoding) for pick in picks]
+        return [
+            _Recording(self, files, pick, files.read, counters, folder).signal(decoding) for pick in picks
+        ]
 
 
 class _Recording:
@@ -115,7 +125,9 @@ class _Recording:
         if rate != header.rate:
             signal = resampled(signal, Fraction(rate) / header.rate, rate)
         mode = self._fetcher.mode
-        is_worth_caching = mode == "decoded" or (mode == "auto" and (header.is_compressed or rate != header.rate))
+        is_worth_caching = mode == "decoded" or (
+            mode == "auto" and (header.is_compressed or rate != header.rate)
+        )
         if not (self._stamp and is_worth_caching):
             return signal
         return signal.written_by(functools.partial(self._write_cached, signal))
@@ -143,7 +155,9 @@ class _Recording:
             caches.decoded_hits += 1
             return data.view(dtype).reshape(-1, signal.rows)
         size = signal.rows * signal.length
-        is_too_long = max(size, header.channels * self._length) > MAX_AUDIO_VALUES or size * dtype.itemsize > store.room
+        is_too_long = (
+            max(size, header.channels * self._length) > MAX_AUDIO_VALUES or size * dtype.itemsize > store.room
+        )
         if is_too_long or (self._fetcher.mode == "auto" and wanted < _MIN_CACHED_SHARE * signal.length):
             return None
         frames = self._decode(0, self._length) if is_verbatim else np.ascontiguousarray(signal.read().T)

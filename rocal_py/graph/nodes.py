@@ -237,7 +237,14 @@ class Graph:
     def with_accessor(self, image: str, accessor: str, **arguments: Any) -> tuple[Self, str]:
         """Returns the graph with a new node that applies an accessor op to an image, and its name."""
         name = f"{image}'s {arguments.get('key') or arguments.get('format') or accessor}"
-        node = Node(OPS[accessor].taking([Audio] * self.is_audio), (image,), (name,), arguments, {}, self.reader.origin)
+        node = Node(
+            OPS[accessor].taking([Audio] * self.is_audio),
+            (image,),
+            (name,),
+            arguments,
+            {},
+            self.reader.origin,
+        )
         return replace(self, nodes=(*self.nodes, node)), name
 
     def snapshot(self) -> Snapshot:

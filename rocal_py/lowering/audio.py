@@ -72,7 +72,9 @@ class Audio:
     def rate(self) -> float:
         """The one sample rate, for an op that needs that. Raises `GraphError` if each sample has its own."""
         if not self.format.rate:
-            raise GraphError("it needs one sample rate, but each sample has drawn its own; vary them with `speed`")
+            raise GraphError(
+                "it needs one sample rate, but each sample has drawn its own; vary them with `speed`"
+            )
         return self.format.rate
 
     def require(self, kind: Literal["waveform", "mono waveform", "spectrogram"]) -> None:
@@ -80,7 +82,9 @@ class Audio:
         if self.format.is_waveform == (kind == "spectrogram"):
             raise GraphError(f"it takes a {kind}, not a {self.format}")
         if kind == "mono waveform" and self.format.rows > 1:
-            raise GraphError(f"it takes one channel, not {self.format.rows}; give the decoder `downmix: true`")
+            raise GraphError(
+                f"it takes one channel, not {self.format.rows}; give the decoder `downmix: true`"
+            )
 
     def map(self, function: Callable[..., Signal], *arguments: Any, **changes: Any) -> "Audio":
         """Returns a function of each signal.
@@ -91,7 +95,11 @@ class Audio:
             **changes: To the format.
         """
         columns = (
-            one.tolist() if isinstance(one, np.ndarray) else one if type(one) is list else [one] * len(self.ids)
+            one.tolist()
+            if isinstance(one, np.ndarray)
+            else one
+            if type(one) is list
+            else [one] * len(self.ids)
             for one in arguments
         )
         signals = [function(*row) for row in zip(self.signals, *columns, strict=True)]
@@ -133,11 +141,15 @@ class Audio:
         format, lengths = self.format, self.lengths
         for row, signal in enumerate(self.signals):
             if format.rate and signal.rate != format.rate:
-                problem = f"its sample rate is {signal.rate:g} Hz, and that of other recordings {format.rate:g} Hz"
+                problem = (
+                    f"its sample rate is {signal.rate:g} Hz, and that of other recordings {format.rate:g} Hz"
+                )
                 raise self._blamed(DecodeError(f"{problem}; give the decoder a `sample_rate`"), row)
         length = format.padded_length or int(lengths.max())
         if (size := len(lengths) * format.rows * length) > MAX_AUDIO_BATCH_VALUES:
-            problem = f"padded to it, the batch would have {size:,} values; the limit is {MAX_AUDIO_BATCH_VALUES:,}"
+            problem = (
+                f"padded to it, the batch would have {size:,} values; the limit is {MAX_AUDIO_BATCH_VALUES:,}"
+            )
             raise self._blamed(DecodeError(f"{problem}, so crop it"), int(lengths.argmax()))
         return (format.rows, length) if format.time_axis else (length, format.rows)
 

@@ -53,7 +53,9 @@ def _calculate(
     return calculate(operator, *operands_of(first, others, value, reverse))
 
 
-def operands_of(first: Any, others: tuple[Any, ...], value: Numbers | None, reverse: bool = False) -> tuple[Any, Any]:
+def operands_of(
+    first: Any, others: tuple[Any, ...], value: Numbers | None, reverse: bool = False
+) -> tuple[Any, Any]:
     """Returns the left and the right operand of a call."""
     if len(others) + bool(value) != 1:
         raise GraphError("it takes two inputs, or one input and a `value`")

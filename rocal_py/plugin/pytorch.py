@@ -115,7 +115,9 @@ class ROCALAudioIterator(generic.ROCALGenericIterator):
         device: str = "cpu",
         device_id: int = 0,
     ) -> None:
-        super().__init__(pipeline, tensor_dtype=tensor_dtype != DType.FLOAT, device=device, device_id=device_id)
+        super().__init__(
+            pipeline, tensor_dtype=tensor_dtype != DType.FLOAT, device=device, device_id=device_id
+        )
         self._size = size if size > 0 else math.inf
         self._auto_reset = auto_reset
         self._given = 0

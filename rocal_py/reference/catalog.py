@@ -78,7 +78,9 @@ def op_entry(op: Op) -> str:
     """Returns an op's reference entry in Markdown: what the op does, and a table of its own arguments."""
     parts = [description(op)]
     if op.role == "accessor":
-        parts.append(f"Also written `x.{op.name}`, for {'audio' if 'audio' in op.inputs else 'an image'} `x`.")
+        parts.append(
+            f"Also written `x.{op.name}`, for {'audio' if 'audio' in op.inputs else 'an image'} `x`."
+        )
     elif len(op.inputs) > 1 or (op.inputs and not {"image", "audio", "files"} & op.inputs.keys()):
         parts.append(f"Inputs: {', '.join(f'`{name}`' for name in op.inputs)}.")
     if op.own_arguments:

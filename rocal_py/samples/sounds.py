@@ -11,7 +11,12 @@ _RATE = 16_000
 _IN_EACH_CLASS = 8
 _NOTES = {"do": 0, "re": 2, "mi": 4, "fa": 5, "so": 7, "la": 9, "ti": 11}
 """In semitones."""
-_FORMANTS = {"ah": (730, 1090, 2440), "ee": (270, 2290, 3010), "oo": (300, 870, 2240), "eh": (530, 1840, 2480)}
+_FORMANTS = {
+    "ah": (730, 1090, 2440),
+    "ee": (270, 2290, 3010),
+    "oo": (300, 870, 2240),
+    "eh": (530, 1840, 2480),
+}
 """In Hz."""
 
 Wave = NDArray[np.float64]
@@ -20,7 +25,11 @@ Wave = NDArray[np.float64]
 def write_sounds(folder: Path) -> None:
     """Writes the sounds as FLAC files in class folders, each with a text file beside it."""
     random = np.random.RandomState(0)
-    classes = {"sweep": (_sweep, ("up", "down")), "tune": (_note, [*_NOTES]), "vowels": (_vowel, [*_FORMANTS])}
+    classes = {
+        "sweep": (_sweep, ("up", "down")),
+        "tune": (_note, [*_NOTES]),
+        "vowels": (_vowel, [*_FORMANTS]),
+    }
     for name, (sound_of, vocabulary) in classes.items():
         (folder / name).mkdir(parents=True)
         for number in range(_IN_EACH_CLASS):

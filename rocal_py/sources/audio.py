@@ -92,14 +92,20 @@ def open_recordings(location: Location) -> AudioSource:
     """Lists the recordings that `readers.audio` is given."""
     if location.manifest and location.manifest.lower().endswith(JSON_SUFFIXES):
         if location.file_list or location.shards or location.range_columns or location.subset:
-            raise SourceError("a manifest in JSON takes no `file_list`, `shards`, `range_columns` or `subset`")
+            raise SourceError(
+                "a manifest in JSON takes no `file_list`, `shards`, `range_columns` or `subset`"
+            )
         files = JsonLinesSource(
             *(locate(location.manifest), location.file_root),
             *(location.file_column, location.label_column, location.classes),
         )
         return AudioSource(Recordings(files, files.ranges if files.ranges.any() else None))
     is_listed = location.file_list or location.manifest or location.shards
-    if location.label_column == "" and location.file_root and not (is_listed or is_file(locate(location.file_root))):
+    if (
+        location.label_column == ""
+        and location.file_root
+        and not (is_listed or is_file(locate(location.file_root)))
+    ):
         root = find_split_folder(existing_folder(location.file_root, "file_root"), location.subset, ())
         return AudioSource(Recordings(recordings_in(root, "file_root", location.subset)))
     return AudioSource(location.open(AUDIO))
@@ -130,7 +136,9 @@ def _transcript_beside(path: str) -> str:
     for own in (stem + suffix for suffix in _TRANSCRIPT_SUFFIXES):
         if is_file(own):
             return decode_text(read_file(own), own).strip()
-    raise SourceError(f"it has no transcript; put one beside it as {name}.txt, or leave `text` out of the outputs")
+    raise SourceError(
+        f"it has no transcript; put one beside it as {name}.txt, or leave `text` out of the outputs"
+    )
 
 
 def _origin(files: EncodedSource, sample: int) -> tuple[EncodedSource, int]:
@@ -165,7 +173,9 @@ def span_of(files: EncodedSource, sample: int, header: AudioHeader) -> tuple[int
     seconds = header.length / header.rate
     first, stop = (round(min(time, seconds) * header.rate) for time in (start, end or seconds))
     if first >= stop or end > seconds + _MAX_OVERRUN_SECONDS:
-        raise DecodeError(f"it is {seconds:g} s long, and its range is from {start:g} to {end or seconds:g} s")
+        raise DecodeError(
+            f"it is {seconds:g} s long, and its range is from {start:g} to {end or seconds:g} s"
+        )
     return first, stop - first
 
 
@@ -208,4 +218,6 @@ def milliseconds_of(files: EncodedSource, ids: Integers) -> Integers:
 
     with ThreadPoolExecutor(_READ_THREADS) as threads:
         shares = np.array_split(ids, max(len(ids) // 256, _READ_THREADS))
-        return np.concatenate([*threads.map(lambda share: np.fromiter(map(measure, share.tolist()), np.int64), shares)])
+        return np.concatenate(
+            [*threads.map(lambda share: np.fromiter(map(measure, share.tolist()), np.int64), shares)]
+        )

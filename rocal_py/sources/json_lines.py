@@ -99,5 +99,7 @@ def _range(row: dict[str, Any], where: str) -> tuple[float, float]:
         return 0, 0
     duration = row.get("duration") or 0
     if not all(type(value) in (int, float) and 0 <= value < math.inf for value in (offset, duration)):
-        raise SourceError(f"{where}: `offset` and `duration` are seconds from 0 up, not {offset!r} and {duration!r}")
+        raise SourceError(
+            f"{where}: `offset` and `duration` are seconds from 0 up, not {offset!r} and {duration!r}"
+        )
     return offset, duration and offset + duration

@@ -143,7 +143,6 @@ def test_a_var_expands_within_a_path(load, photos):
         ("  - {op: normalize}\n  - {op: contrast}", r":6: contrast#0: a colour op needs pixels"),
         ("  - {op: normalize, p: 0.5}", r":5: .*a batch has one format"),
         ("  - {op: decoders.image, input: jpegs, file_root: /else}", r":5: .*in the reader; give it once"),
-        ("  - {op: spectrogram}", r"no audio"),
         ("  - flip", r"a node is a mapping with an `op`"),
         ("  - {op: nop, name: !!python/object/apply:os.getcwd []}", r":5: tags such as"),
         ("\t- {op: nop}", r":5: .*indent with spaces"),

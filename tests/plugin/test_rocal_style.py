@@ -122,8 +122,6 @@ def test_nothing_is_dropped_silently(photos):
         pipeline_def(lambda **options: None)
     with pytest.raises(GraphError, match="inside `with pipe:`"):
         fn.readers.file(file_root=photos)
-    with pytest.raises(GraphError, match="no audio"):
-        fn.decoders.audio()
     with pytest.raises(ImportError, match="not in rocal_py"):
         importlib.import_module("rocal_py.plugin.tf")
 

@@ -176,7 +176,9 @@ class Stores:
         shared: Whether this process is one of a pipeline's workers.
     """
 
-    def __init__(self, name: str | None, cache_size: int | None, cache_dir: Path | None, shared: bool) -> None:
+    def __init__(
+        self, name: str | None, cache_size: int | None, cache_dir: Path | None, shared: bool
+    ) -> None:
         self.memory = MemoryStore(limit := Limit(cache_size))
         self._folder: FolderStore | None = None
         self._prefers_folder = shared or cache_dir is not None or local_rank_count() > 1

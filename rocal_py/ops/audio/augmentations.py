@@ -40,7 +40,9 @@ def speed(audio: Audio, *, factor: Annotated[Float, Within(0.25, 4), Random(0.9,
     audio.require("waveform")
     steps = np.rint(np.broadcast_to(factor, len(audio.ids)) * _SPEED_STEPS).astype(np.int64)
     return audio.map(
-        lambda signal, step: resampled(signal, Ratio(_SPEED_STEPS, step), signal.rate), steps, padded_length=None
+        lambda signal, step: resampled(signal, Ratio(_SPEED_STEPS, step), signal.rate),
+        steps,
+        padded_length=None,
     )
 
 
@@ -141,8 +143,12 @@ def reverb(audio: Audio, *, random: Stream, loader: ImageLoader, chosen: Chosen,
     power, and its timing too, since the response's strongest sample counts as its start.
     """
     audio.require("waveform")
-    responses = _picked(Folder(impulse_root, "impulse_root"), Decoding(audio.rate, False), random, loader, chosen)
-    return audio.map(lambda signal, response: effects.reverberated(signal, response) if response else signal, responses)
+    responses = _picked(
+        Folder(impulse_root, "impulse_root"), Decoding(audio.rate, False), random, loader, chosen
+    )
+    return audio.map(
+        lambda signal, response: effects.reverberated(signal, response) if response else signal, responses
+    )
 
 
 @op
@@ -174,7 +180,9 @@ def spec_augment(
         audio = audio.map(effects.time_warped, old, new)
     bands = _spans(random.child("bands"), freq_masks, np.minimum(freq_width, bins), bins)
     longest = np.minimum(time_width, (time_share * lengths).astype(np.int64))
-    return audio.map(effects.masked, bands, _spans(random.child("times"), time_masks, longest, lengths), fill_value)
+    return audio.map(
+        effects.masked, bands, _spans(random.child("times"), time_masks, longest, lengths), fill_value
+    )
 
 
 def _spans(random: Stream, count: int, widest: Any, sizes: Any) -> Any:

@@ -47,7 +47,9 @@ def log_mel(
     if preset == "whisper" and audio.rate != presets.WHISPER_RATE:
         raise GraphError(f"Whisper takes 16000 Hz, not {audio.rate:g}; give the decoder `sample_rate: 16000`")
     settings = presets.preset_of(preset, audio.rate, nfilter, nfft, window_length, window_step)
-    bank = settings.bank._replace(low=settings.bank.low if freq_low is None else freq_low, high=freq_high or 0.0)
+    bank = settings.bank._replace(
+        low=settings.bank.low if freq_low is None else freq_low, high=freq_high or 0.0
+    )
     _check_frames(settings.stft)
     if chunk.source:
         _check_range(bank, audio.rate)
@@ -117,7 +119,9 @@ def mel_filter_bank(
     if not audio.format.fft_size:
         raise GraphError("it takes the bins of a `spectrogram`, and these are mels already")
     rate = sample_rate or audio.rate
-    bank = MelBank(nfilter, "htk" if mel_formula is MelScale.HTK else "slaney", normalize, freq_low, freq_high)
+    bank = MelBank(
+        nfilter, "htk" if mel_formula is MelScale.HTK else "slaney", normalize, freq_low, freq_high
+    )
     if chunk.source:
         if rate != (audio.format.rate or rate):
             raise GraphError(f"`sample_rate` is {rate:g}, but the signal's is {audio.rate:g}; leave it out")

@@ -44,7 +44,9 @@ def _field(
     if chunk.source is None:
         return Column([])
     injected: Any = {"chunk": chunk, "evaluator": evaluator, "loader": loader, "again": again}
-    return cast(Column, fields.field(cast(Any, audio), **injected, key=key, map=map, batched=batched, stack=stack))
+    return cast(
+        Column, fields.field(cast(Any, audio), **injected, key=key, map=map, batched=batched, stack=stack)
+    )
 
 
 @for_audio("control.select")
@@ -145,10 +147,14 @@ def _calculate(operator: Operator, left: Any, right: Any) -> Audio:
 def _on_two_signals(operate: Any, left: Audio, right: Audio) -> Audio:
     """A signal of one row goes with each row of the other."""
     rows = max(left.format.rows, right.format.rows)
-    formats = {one.format._replace(rows=rows) if one.format.rows == 1 else one.format for one in (left, right)}
+    formats = {
+        one.format._replace(rows=rows) if one.format.rows == 1 else one.format for one in (left, right)
+    }
     if len(formats) > 1:
         raise GraphError(f"it cannot combine a {left.format} with a {right.format}")
     for row, (first, second) in enumerate(zip(left.signals, right.signals, strict=True)):
         if (first.length, first.rate) != (second.length, second.rate):
-            raise RowError(f"its two signals differ in length or rate: {first.length:,} and {second.length:,} long", row)
+            raise RowError(
+                f"its two signals differ in length or rate: {first.length:,} and {second.length:,} long", row
+            )
     return replace(left.map(effects.combined, right.signals, operate), format=formats.pop())

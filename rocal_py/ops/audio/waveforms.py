@@ -28,7 +28,9 @@ _RATE_WITH_NO_DATA = 16_000
 
 
 @op("decoders.audio")
-def decode(files: Encoded, *, sample_rate: Annotated[int, Within(0, MAX_SAMPLE_RATE)] = 0, downmix: bool = False) -> Audio:
+def decode(
+    files: Encoded, *, sample_rate: Annotated[int, Within(0, MAX_SAMPLE_RATE)] = 0, downmix: bool = False
+) -> Audio:
     """Decodes WAV, FLAC, MP3, Ogg Vorbis and Opus to samples from -1 to 1, and only the part that is needed.
 
     `sample_rate` resamples each file to that rate, and `downmix` takes the mean of its channels. Without
@@ -48,7 +50,9 @@ def decode(files: Encoded, *, sample_rate: Annotated[int, Within(0, MAX_SAMPLE_R
     signals = files.loader.open_audio(ids, Decoding(sample_rate or None, downmix))
     for row, signal in enumerate(signals):
         if signal.rows != channels:
-            raise RowError(f"it has {signal.rows} channel(s), and other recordings {channels}; give `downmix: true`", row)
+            raise RowError(
+                f"it has {signal.rows} channel(s), and other recordings {channels}; give `downmix: true`", row
+            )
     name_of = chunk.source.name if chunk.source else str
     return Audio(signals, AudioFormat(rate, channels), files.annotations, ids, name_of)
 
@@ -119,7 +123,9 @@ def slice_audio(
     """
     audio.require("waveform")
     if (len(bounds), bool(shape)) not in ((2, False), (0, True)) or (bounds and anchor):
-        raise GraphError("give `shape` and perhaps `anchor`, or the anchor and the shape as two further inputs")
+        raise GraphError(
+            "give `shape` and perhaps `anchor`, or the anchor and the shape as two further inputs"
+        )
     given = [one_for_each(bound, "a bound") for bound in bounds] or [(anchor or (0,))[0], (shape or (0,))[0]]
     starts, counts = (np.broadcast_to(np.clip(bound, -(2**53), 2**53), len(audio.ids)) for bound in given)
     for row in np.flatnonzero(~(np.isfinite(starts) & (counts >= 0) & (counts <= MAX_AUDIO_VALUES))):

@@ -24,7 +24,9 @@ def _all_have_boxes(given: Mapping[str, Any]) -> bool:
 
 
 @op("readers.mix", role="reader", has_boxes=_all_have_boxes)
-def mix(*, readers: tuple[Any, ...], classes: Classes = None, strict: Strict = STRICT, medium: Medium = IMAGES) -> MixedSource:
+def mix(
+    *, readers: tuple[Any, ...], classes: Classes = None, strict: Strict = STRICT, medium: Medium = IMAGES
+) -> MixedSource:
     """Reads several data sets as one. Any readers that a decoder follows can be mixed.
 
     Each of `readers` is a mapping of an `op` and its arguments, as in `{op: readers.file, file_root: cats}`.

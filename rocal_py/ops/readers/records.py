@@ -58,7 +58,9 @@ def manifest(
     Every column is a field. `fields` gives the kinds of those that name files, as in `{seg: mask}`.
     """
     labels = LabelOptions.of(label_column, label_type, label_separator, label_values)
-    return ManifestSource(path, file_root, image_column, labels, classes, suffix, subset, fields or {}, medium)
+    return ManifestSource(
+        path, file_root, image_column, labels, classes, suffix, subset, fields or {}, medium
+    )
 
 
 @op("readers.webdataset", role="reader")

@@ -65,7 +65,9 @@ def standardized(
 
     def change(x: Values) -> None:
         x -= np.float32(x.mean(axes, np.float64, keepdims=True) if mean is None else mean)
-        spread = np.sqrt(np.square(x).mean(axes, np.float64, keepdims=True)) if deviation is None else deviation
+        spread = (
+            np.sqrt(np.square(x).mean(axes, np.float64, keepdims=True)) if deviation is None else deviation
+        )
         x *= np.float32(scale / np.where(spread, spread, np.inf))
         x += np.float32(shift)
 

@@ -33,7 +33,12 @@ class Preset(NamedTuple):
 
 
 def preset_of(
-    name: PresetName, rate: float, filters: int | None, fft_size: int | None, width: int | None, hop: int | None
+    name: PresetName,
+    rate: float,
+    filters: int | None,
+    fft_size: int | None,
+    width: int | None,
+    hop: int | None,
 ) -> Preset:
     """Returns a library's settings for a sample rate. The other arguments replace its defaults."""
     if name == "kaldi":
@@ -50,8 +55,12 @@ def preset_of(
     if name == "torchaudio":
         return Preset(name, stft, MelBank(filters or 128, "htk", False), Logarithm(1e-10, 1.0))
     if name == "librosa":
-        return Preset(name, stft, MelBank(filters or 128, "slaney", True), Logarithm(1e-10, 10 / math.log(10)), 80)
-    return Preset(name, stft, MelBank(filters or 80, "slaney", True), Logarithm(1e-10, 0.25 / math.log(10)), 2)
+        return Preset(
+            name, stft, MelBank(filters or 128, "slaney", True), Logarithm(1e-10, 10 / math.log(10)), 80
+        )
+    return Preset(
+        name, stft, MelBank(filters or 80, "slaney", True), Logarithm(1e-10, 0.25 / math.log(10)), 2
+    )
 
 
 def log_mel(waveform: Signal, preset: Preset) -> Signal:

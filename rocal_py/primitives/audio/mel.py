@@ -47,7 +47,9 @@ def filters_of(bank: MelBank, fft_size: int, rate: float) -> SparseFilters:
     edges, bins = (edges, _to_mels(bins, False)) if bank.scale == "kaldi" else (hertz, bins)
     first_bins, stops = bins.searchsorted(edges[:-2], "right"), bins.searchsorted(edges[2:])
     weights = [
-        np.interp(bins[first:stop], edges[k : k + 3], (0, 2 / (hertz[k + 2] - hertz[k]) if bank.normalize else 1, 0))
+        np.interp(
+            bins[first:stop], edges[k : k + 3], (0, 2 / (hertz[k + 2] - hertz[k]) if bank.normalize else 1, 0)
+        )
         for k, (first, stop) in enumerate(zip(first_bins, stops, strict=True))
     ]
     offsets = np.cumsum([0, *map(len, weights)])

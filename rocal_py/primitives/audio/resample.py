@@ -87,7 +87,9 @@ def _period(up: int, down: int) -> _Period:
     starts = positions[:, 0, 0] // up
     taps = 2 * reach + 1 + math.ceil((REGISTER_LANES - 1) * down / up)
     inputs = starts[:, None, None] - reach + np.arange(taps)[:, None]
-    return _Period(_weights((inputs * up - positions) / up, bandwidth), starts, outputs, outputs * down // up, reach)
+    return _Period(
+        _weights((inputs * up - positions) / up, bandwidth), starts, outputs, outputs * down // up, reach
+    )
 
 
 @functools.lru_cache(maxsize=256)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.kernels.cpu.audio.fft import radices_of, result_order, roots_of_unity
+from rocal_py.kernels.cpu.audio.samples import mirror_ends
 from rocal_py.kernels.cpu.audio.spectrogram import (
     COLUMNS_AT_ONCE,
     FRAMES_AT_ONCE,
@@ -67,18 +68,20 @@ class _Pass:
     logarithm: Logarithm
 
     def __call__(self, start: int, out: Values) -> None:
-        stft, frames = self.stft, out.shape[1]
+        stft, frames, length = self.stft, out.shape[1], self.waveform.length
         weights = _window(stft)
-        x = np.empty((1, _whole_blocks(frames) * stft.hop + len(weights)), np.float32)
-        needed = (frames - 1) * stft.hop + stft.width
-        first = start * stft.hop - stft.before
-        self.waveform.read_into(first, x[:, :needed])
-        x[:, needed:] = 0
-        if stft.reflects:
-            _reflect(self.waveform, first, x[0, :needed])
+        low = first = start * stft.hop - stft.before
+        high = stop = first + (frames - 1) * stft.hop + stft.width
+        if stft.reflects:  # the samples that are mirrored must be at hand too
+            low, high = min(first, 2 * length - 1 - stop), max(stop, 1 - first)
+        x = np.empty((1, high - low + FRAMES_AT_ONCE * stft.hop + COLUMNS_AT_ONCE), np.float32)
+        self.waveform.read_into(low, x[:, : high - low])
+        x[:, high - low :] = 0
+        if stft.reflects and length:
+            mirror_ends(x[0, : high - low], low, length)
         window, fft = (weights, stft.width), _fft(stft.fft_size)
         short_time_spectra(
-            *(x[0], stft.hop, window, stft.emphasis, fft, stft.magnitudes),
+            *(x[0, first - low :], stft.hop, window, stft.emphasis, fft, stft.magnitudes),
             *(tuple(self.filters), *self.logarithm, _place_of(out)),
         )
 
@@ -99,7 +102,9 @@ def filtered(spectra: Signal, filters: SparseFilters) -> Signal:
         return replace(spectra, rows=rows, write=replace(spectra.write, filters=filters))
 
     def write(start: int, out: Values) -> None:
-        filter_spectra(spectra.read(start, start + _whole_blocks(out.shape[1])), tuple(filters), _place_of(out))
+        filter_spectra(
+            spectra.read(start, start + _whole_blocks(out.shape[1])), tuple(filters), _place_of(out)
+        )
 
     return replace(spectra, rows=rows, write=write)
 
@@ -111,19 +116,6 @@ def _whole_blocks(frames: int) -> int:
 def _place_of(out: Values) -> tuple[int, int, int]:
     """Returns an output as the kernels take it, which spares compiling them for each kind of strides."""
     return out.ctypes.data, out.strides[0] // out.itemsize, out.shape[1]
-
-
-def _reflect(waveform: Signal, first: int, x: NDArray[np.float32]) -> None:
-    """Fills the part of a window that lies outside a waveform with its mirror image about the end samples."""
-    length, stop = waveform.length, first + len(x)
-    for low, high in (first, min(stop, 0)), (max(first, length), stop):
-        if low < high and length:
-            last = length - 1
-            mirrored = last - np.abs(np.arange(low, high) % max(2 * last, 1) - last)
-            lowest, highest = int(mirrored.min()), int(mirrored.max())
-            is_at_hand = first <= lowest and highest < stop
-            source = x[lowest - first :] if is_at_hand else waveform.read(lowest, highest + 1)[0]
-            x[low - first : high - first] = source[mirrored - lowest]
 
 
 @functools.lru_cache(maxsize=64)
@@ -148,4 +140,10 @@ def _fft(size: int) -> tuple[Any, ...]:
     """Returns the tables of a transform. A real frame of even size is a complex one of half that."""
     points = size if size % 2 else size // 2
     radices = radices_of(points)
-    return size, np.array(radices, np.int64), result_order(radices), roots_of_unity(points), roots_of_unity(size)
+    return (
+        size,
+        np.array(radices, np.int64),
+        result_order(radices),
+        roots_of_unity(points),
+        roots_of_unity(size),
+    )

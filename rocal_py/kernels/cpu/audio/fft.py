@@ -45,7 +45,9 @@ def roots_of_unity(size: int) -> NDArray[np.float32]:
 @inline
 def load(points: Any, at: int) -> tuple[Any, Any]:
     """Returns a point's real and imaginary parts."""
-    return vload(REGISTER_LANES, points, at * POINT), vload(REGISTER_LANES, points, at * POINT + REGISTER_LANES)
+    return vload(REGISTER_LANES, points, at * POINT), vload(
+        REGISTER_LANES, points, at * POINT + REGISTER_LANES
+    )
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Kernels that make a waveform's samples: from a decoder's frames, or from noise."""
+"""Kernels that make a waveform's samples: from a decoder's frames, by mirroring, or as noise."""
 
 from typing import Any
 
@@ -29,6 +29,18 @@ def mix_channels(frames: Any, first: int, count: int, gain: Any, out: Any) -> No
             for channel in range(first, first + count):
                 total += np.float32(frames[i, channel])
             out[i] = total * gain
+
+
+@kernel
+def mirror_ends(x: Any, start: int, length: int) -> None:
+    """Fills what a window from `start` on has outside a waveform, with mirror images about its end samples.
+
+    The window must hold the samples that those show.
+    """
+    last = length - 1
+    for first, stop in (start, 0), (max(start, length), start + len(x)):
+        for at in range(first, stop):
+            x[at - start] = x[last - abs(at % max(2 * last, 1) - last) - start]
 
 
 @kernel
