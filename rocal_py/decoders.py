@@ -1,4 +1,4 @@
-"""`fn.decoders`: the ops that turn a reader's files into images."""
+"""`fn.decoders`: the ops that turn a reader's files into images or audio."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any

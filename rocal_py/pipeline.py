@@ -228,7 +228,8 @@ class Pipeline(RocalPipelineApi):
         Args:
             value: The value's name.
         """
-        return format if isinstance(format := self._parts.formats.get(value), Format) else None
+        found = self._parts.formats.get(value)
+        return found if isinstance(found, Format) else None
 
     def audio_format_of(self, value: str) -> AudioFormat | None:
         """Returns the sample rate, rows and layout of any value in the graph, or None if it is no audio.
@@ -236,7 +237,8 @@ class Pipeline(RocalPipelineApi):
         Args:
             value: The value's name.
         """
-        return format if isinstance(format := self._parts.formats.get(value), AudioFormat) else None
+        found = self._parts.formats.get(value)
+        return found if isinstance(found, AudioFormat) else None
 
     def __len__(self) -> int:
         """Returns this rank's batches in an epoch."""

@@ -37,6 +37,7 @@ _SHORT_FRAMES = 2**20
 _MAX_OGG_PAGE_BYTES = 65_307
 _OGG_PAGE = struct.Struct("<5xBq12xB")  # flags, position, number of segments
 _OGG_LAST_PAGE = 4
+_XING_FRAMES, _XING_BYTES = 1, 2  # flags
 
 # These search libsndfile's log, which is the only place where it tells what it has passed over.
 _WRONG_SIZE = re.compile(r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.M)
@@ -69,7 +70,7 @@ class AudioHeader(NamedTuple):
 
     @property
     def dtype(self) -> str:
-        """The type that it is decoded to. libsndfile copies 16 bits ten times faster than it converts them."""
+        """The type that it is decoded to. libsndfile copies 16 bits far faster than it converts them."""
         return "int16" if self.subtype == "PCM_16" else "float32"
 
     @property
@@ -90,7 +91,7 @@ def sound_file_class() -> Any:
         import soundfile
 
     class SoundFile(soundfile.SoundFile):  # type: ignore[misc]
-        """A file that seeks only when told to. soundfile would after each read, which fails at a FLAC's end."""
+        """A file that does not seek after each read, which is slow, and can fail at a FLAC's end."""
 
         def seekable(self) -> bool:
             return False
@@ -114,8 +115,8 @@ def read_header(file: AudioFile) -> AudioHeader:
             length = _frames_left(sound)
         elif length > (_SHORT_FRAMES if header.format == "FLAC" else _MAX_FRAMES_PER_BYTE * size):
             _check_end(sound, file, header)
-    if header.format == "MP3" and not _states_its_length(file, size):
-        length = _measure_mp3(file, length, size)
+    if header.format == "MP3":
+        length = _mp3_length(file, header._replace(length=length), size)
     if not length:
         raise DecodeError("it holds no samples")
     if not MIN_SAMPLE_RATE <= header.rate <= MAX_SAMPLE_RATE:
@@ -235,15 +236,17 @@ def _check_chunk_sizes(log: str, size: int) -> None:
         raise DecodeError(f"it goes on for {left:,} bytes past the length that it states")
 
 
-def _states_its_length(file: AudioFile, size: int) -> bool:
-    """Whether an MP3 starts with a Xing tag that counts its frames. Raises if the file is shorter than that."""
+def _mp3_length(file: AudioFile, header: AudioHeader, size: int) -> int:
+    """Returns an MP3's length. Only a Xing tag, which counts its frames and bytes, states that."""
     head = _bytes_at(file, 0, 10)
     start = 10 + sum(byte << 7 * k for k, byte in enumerate(head[:5:-1])) if head.startswith(b"ID3") else 0
     tag = re.search(rb"(?:Xing|Info)\0\0\0(.)(.{8})", _bytes_at(file, start, 64), re.DOTALL)
-    flags = tag[1][0] if tag else 0
-    if tag and flags & 3 == 3 and (stated := int.from_bytes(tag[2][4:])) > size:
-        raise DecodeError(f"it is cut short: it states {stated:,} bytes, and has {size:,}")
-    return bool(flags & 1)
+    if not (tag and tag[1][0] & _XING_FRAMES):
+        return _measure_mp3(file, header.length, size)
+    if not tag[1][0] & _XING_BYTES or int.from_bytes(tag[2][4:]) > size - start:
+        with _opened(file) as sound:
+            _check_end(sound, file, header)
+    return header.length
 
 
 def _measure_mp3(file: AudioFile, guess: int, size: int) -> int:
@@ -255,7 +258,7 @@ def _measure_mp3(file: AudioFile, guess: int, size: int) -> int:
             if length == guess and size - file.tell() > _MAX_TRAILER_BYTES:
                 raise DecodeError(
                     "it has a variable bit rate and states no length, so soundfile would drop its end; "
-                    "rewrite it with `ffmpeg -i FILE -c copy`"
+                    "rewrite it with `ffmpeg -i OLD.mp3 -c copy NEW.mp3`"
                 )
         if length > start:
             return length
@@ -266,23 +269,19 @@ def _last_ogg_seek(file: AudioFile, size: int, header: AudioHeader) -> int:
     """Returns the frame at which an Ogg file's last page starts: a seek into Vorbis's lands beside its mark.
 
     Raises:
-        DecodeError: The file lacks its last page.
+        DecodeError: The file ends within a page.
     """
     tail = _bytes_at(file, max(size - 2 * _MAX_OGG_PAGE_BYTES, 0), 2 * _MAX_OGG_PAGE_BYTES)
-    previous, end = 0, len(tail)
-    has_last_page = False
-    while (start := tail.rfind(b"OggS\0", 0, end)) >= 0:
-        end = start
-        flags, position, segments = _OGG_PAGE.unpack(
-            tail[start : start + _OGG_PAGE.size].ljust(_OGG_PAGE.size)
-        )
-        body = start + _OGG_PAGE.size + segments
-        if has_last_page and position >= 0:
-            previous = position
-            break
-        has_last_page |= bool(flags & _OGG_LAST_PAGE) and body + sum(tail[body - segments : body]) <= len(
-            tail
-        )
-    if not has_last_page:
-        raise DecodeError("it is cut short: its last page is missing")
-    return min(previous, header.length) if header.subtype == "VORBIS" else header.length
+    last, start = None, len(tail)
+    while (start := tail.rfind(b"OggS\0", 0, start)) >= 0:
+        body = start + _OGG_PAGE.size
+        flags, position, segments = _OGG_PAGE.unpack(tail[start:body].ljust(_OGG_PAGE.size))
+        end = body + segments + sum(tail[body : body + segments])
+        if last is not None and position >= 0:
+            return header.length - int(last - position) * (header.subtype == "VORBIS")
+        # A live recording may end with a whole page that is not marked as the last.
+        if end == len(tail) or (flags & _OGG_LAST_PAGE and end < len(tail)):
+            last = position
+    if last is None:
+        raise DecodeError("it is cut short: it ends within a page")
+    return 0

@@ -80,7 +80,7 @@ IGNORED_FOR_AUDIO = (
     "bytes_per_sample_hint",
     "seed",
 )
-"""What every op on audio accepts so. They work in float32, and the setting `output_dtype` converts a batch."""
+"""What every op on audio accepts so. They work in float32; the setting `output_dtype` converts a batch."""
 
 DECODER_SOURCE_ARGUMENTS = (
     "file_root",

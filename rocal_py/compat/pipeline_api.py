@@ -87,7 +87,7 @@ class Tensor:
         return [len(rows), *np.max([row.shape for row in rows], axis=0).tolist()]
 
     def layout(self) -> str:
-        """Returns a name such as "NHWC", "NFCHW" or "NFT", or "NONE" if the output is no image, clip or audio."""
+        """Returns a name such as "NHWC", "NFCHW" or "NFT", or "NONE" for a table of numbers."""
         return f"N{self._format.axes}" if self._format else self._other_layout
 
     def dtype(self) -> str:

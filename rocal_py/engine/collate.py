@@ -41,7 +41,7 @@ class Contents(NamedTuple):
     channels_last: dict[Slot, int]
     """The slots whose images are stored with their channels last, each with the axis where those are seen."""
     lengths: dict[Slot, tuple[int, NDArray[np.int64]]]
-    """The slots that are padded to their longest signal, each with its axis of time and its signals' lengths."""
+    """The slots that are padded to their longest signal, each with its axis of time and all the lengths."""
 
 
 class UnwrittenAudio(NamedTuple):
@@ -104,8 +104,8 @@ class Collator:
         rows = settled(self.contents.slots.pop(slot))
         if kept is not None:
             if slot in self.contents.lengths:  # the longest signal may be one that is left out
-                axis, lengths = self.contents.lengths[slot]
-                rows = rows[(*[slice(None)] * axis, slice(int(lengths[kept].max())))]
+                time, lengths = self.contents.lengths[slot]
+                rows = rows[(*[slice(None)] * time, slice(int(lengths[kept].max())))]
             rows = rows_at(rows, kept)
         if axis := self.contents.channels_last.get(slot):
             return map_arrays(functools.partial(_with_channels_at, axis), rows)

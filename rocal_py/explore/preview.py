@@ -138,7 +138,7 @@ def _nodes_sheet(pipe: Pipeline, samples: Samples) -> Sheet:
     applied = [node for node in path if node.name not in skipped]
     extractor = _extractor(pipe, [node.name for node in applied])
     batch = pipe.session.make_batch(pipe.session.spec_of(samples), extractor.graph)
-    annotated_images = extractor.extract(batch, 0)
+    annotated_images: Sequence[AnnotatedImage | Sound] = extractor.extract(batch, 0)
     largest = max((max(one.size) for one in annotated_images if isinstance(one, AnnotatedImage)), default=1)
     cards = []
     for node, annotated in zip(applied, annotated_images, strict=True):

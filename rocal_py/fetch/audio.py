@@ -4,7 +4,6 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from rocal_py.fetch.file_reader import FileReader
 from rocal_py.limits import MAX_AUDIO_VALUES
 from rocal_py.parameters.stream import Ids
 from rocal_py.primitives.audio.effects import split_channels
-from rocal_py.primitives.audio.resample import resampled
+from rocal_py.primitives.audio.resample import at_rate
 from rocal_py.primitives.audio.signal import Signal, Values
 from rocal_py.sources.audio import opened, recordings_in, span_of
 from rocal_py.sources.encoded import EncodedSource
@@ -121,9 +120,7 @@ class _Recording:
         """Returns the waveform. The cache holds it as it is returned, so a hit spares resampling too."""
         header = self._header
         rows, rate = 1 if decoding.downmix else header.channels, decoding.rate or header.rate
-        signal = Signal(rows, self._length, header.rate, self._write_decoded)
-        if rate != header.rate:
-            signal = resampled(signal, Fraction(rate) / header.rate, rate)
+        signal = at_rate(Signal(rows, self._length, header.rate, self._write_decoded), rate)
         mode = self._fetcher.mode
         is_worth_caching = mode == "decoded" or (
             mode == "auto" and (header.is_compressed or rate != header.rate)

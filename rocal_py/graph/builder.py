@@ -192,7 +192,8 @@ class Builder:
                 raise GraphError(f"a batch cannot have a field '{field}'; name it, as in {{images: {field}}}")
             if any(self.kinds[name] is Encoded for name in flatten(output)):
                 raise GraphError(
-                    f"the output '{field}' is a reader's files; decode them with `decoders.image` or `decoders.audio`"
+                    f"the output '{field}' is a reader's files; decode them with `decoders.image` "
+                    "or `decoders.audio`"
                 )
 
 

@@ -13,7 +13,7 @@ from rocal_py.limits import MAX_AUDIO_BATCH_VALUES
 from rocal_py.lowering.image import Annotation
 from rocal_py.parameters.stream import Ids
 from rocal_py.plan.plan import PerSample
-from rocal_py.primitives.audio.signal import Signal, kept
+from rocal_py.primitives.audio.signal import Signal, kept, new_values
 
 SpectrogramLayout = Literal["nft", "ntf"]
 """(samples, bins, frames), or (samples, frames, bins)."""
@@ -54,7 +54,7 @@ class AudioFormat(NamedTuple):
 
 @dataclass(frozen=True)
 class Audio:
-    """A waveform or a spectrogram for each sample of a chunk. Its lengths are known, and its values are not yet."""
+    """A waveform or a spectrogram for each sample of a chunk. Their lengths are known, but no value yet."""
 
     signals: list[Signal]
     format: AudioFormat
@@ -145,7 +145,7 @@ class Audio:
                     f"its sample rate is {signal.rate:g} Hz, and that of other recordings {format.rate:g} Hz"
                 )
                 raise self._blamed(DecodeError(f"{problem}; give the decoder a `sample_rate`"), row)
-        length = format.padded_length or int(lengths.max())
+        length = max(format.padded_length or 0, int(lengths.max()))
         if (size := len(lengths) * format.rows * length) > MAX_AUDIO_BATCH_VALUES:
             problem = (
                 f"padded to it, the batch would have {size:,} values; the limit is {MAX_AUDIO_BATCH_VALUES:,}"
@@ -157,8 +157,8 @@ class Audio:
         """Computes one signal into its place in a batch, and pads it."""
         signal, target = self.signals[row], sample if self.format.time_axis else sample.T
         is_direct = target.dtype == np.float32 and target.strides[1] == target.itemsize
-        out = target if is_direct else np.empty(target.shape, np.float32)
         with self.blaming(row):
+            out = target if is_direct else new_values(*target.shape)
             signal.read_into(0, out)
             if signal.padding and signal.length < out.shape[1]:
                 signal.padding(signal.length, out[:, signal.length :])

@@ -237,7 +237,7 @@ def op(target: Any = None, /, **options: Any) -> Any:
 
 
 def for_audio(name: str) -> Callable[[Function], Function]:
-    """Declares what an op of images does with audio. The variant has that op's name, and its own signature."""
+    """Declares what an op of images does with audio. The variant has its name, and its own signature."""
 
     def declare(function: Function) -> Function:
         _AUDIO_VARIANTS[name] = replace(OPS[name], function=function, follows_inputs=False)

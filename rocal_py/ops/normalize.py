@@ -45,7 +45,7 @@ def normalize(
     With no `mean`, `stddev` or `stats`, each image is normalised by its own mean and deviation over `axes`:
     all three by default, or the two of height and width to treat each channel alone.
 
-    Audio is normalised likewise, without its padding. Of `mean` and `stddev`, one that is not given is its own.
+    Audio is normalised likewise, without its padding. A `mean` or `stddev` that is not given is its own.
     """
     spatial = [1, 2] if image.format.layout is Layout.NCHW else [0, 1]
     if axes and sorted(axes) not in (spatial, [0, 1, 2]):

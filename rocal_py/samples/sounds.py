@@ -1,4 +1,4 @@
-"""Synthesises the sample sounds: sweeps, tunes and sung vowels, each with a transcript that says what it is."""
+"""Synthesises the sample sounds: sweeps, tunes and sung vowels, each with a transcript."""
 
 from pathlib import Path
 
@@ -44,7 +44,7 @@ def write_sounds(folder: Path) -> None:
 
 def _sweep(direction: str, pitch: float, time: Wave) -> Wave:
     hertz = 2 * pitch * 12 ** (time / time[-1])
-    return np.sin(2 * np.pi * np.cumsum(hertz if direction == "up" else hertz[::-1]) / _RATE)
+    return np.asarray(np.sin(2 * np.pi * np.cumsum(hertz if direction == "up" else hertz[::-1]) / _RATE))
 
 
 def _note(name: str, pitch: float, time: Wave) -> Wave:

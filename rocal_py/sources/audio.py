@@ -95,10 +95,8 @@ def open_recordings(location: Location) -> AudioSource:
             raise SourceError(
                 "a manifest in JSON takes no `file_list`, `shards`, `range_columns` or `subset`"
             )
-        files = JsonLinesSource(
-            *(locate(location.manifest), location.file_root),
-            *(location.file_column, location.label_column, location.classes),
-        )
+        path, root = locate(location.manifest), location.file_root
+        files = JsonLinesSource(path, root, location.file_column, location.label_column, location.classes)
         return AudioSource(Recordings(files, files.ranges if files.ranges.any() else None))
     is_listed = location.file_list or location.manifest or location.shards
     if (

@@ -37,7 +37,8 @@ class JsonLinesSource(ListedSource):
     ) -> None:
         self._lines: list[str] = []
         keys: dict[str, None] = {}
-        names, labels, ranges, numbers = [], [], [], []
+        names: list[str] = []
+        labels, ranges, numbers = [], [], []
         for number, line in enumerate(decode_text(read_file(path), path).replace("\r", "\n").split("\n"), 1):
             if not line.strip():
                 continue

@@ -59,7 +59,7 @@ def test_the_resampler_is_flat_and_leaves_no_aliases(tmp_path, old, new):
 
 
 def test_speed_is_soxr_at_another_rate(tmp_path):
-    wave = scipy.signal.sosfilt(scipy.signal.butter(12, 0.5, output="sos"), WAVES[0]) * np.hanning(16_000)
+    wave = scipy.signal.sosfilt(scipy.signal.butter(16, 0.25, output="sos"), WAVES[0]) * np.hanning(16_000)
     for factor in 0.9, 1, 1.1, 1.035, 2:
         (found,) = mono(write_waves(tmp_path, [wave]), lambda x, factor=factor: fn.speed(x, factor=factor))
         expected = soxr.resample(wave, 16_000 * factor, 16_000, "VHQ")
@@ -159,6 +159,13 @@ def test_crop_audio(folder):
     np.testing.assert_array_equal(looped, np.resize(WAVES[2], 8000))
     padded = next(pipeline(folder, lambda x: fn.crop_audio(x, seconds=2, short="pad")).batches())
     assert (padded.values.shape, padded.extents[:, 0].tolist()) == ((3, 32_000, 1), [*map(len, WAVES)])
+    then = pipeline(
+        folder,
+        lambda x: fn.log_mel(
+            fn.resample(fn.crop_audio(x, seconds=2, short="pad"), resample_rate=8000), nfilter=8
+        ),
+    )
+    assert next(then.batches()).values.shape == (3, 8, 81)
 
 
 @pytest.mark.parametrize(("color", "slope"), [("white", 0), ("pink", -1), ("brown", -2)])
@@ -224,7 +231,7 @@ def test_masks_lie_within_each_sample_and_have_its_mean(folder):
 
 
 def test_time_warp_moves_frames_by_at_most_its_width(tmp_path):
-    ramps = [np.arange(length) / 100 for length in (100, 60, 15)]
+    ramps = [np.arange(length) / 100 for length in (15, *[60] * 8)]
 
     def warped(x):
         frames = fn.spectrogram(
@@ -234,7 +241,8 @@ def test_time_warp_moves_frames_by_at_most_its_width(tmp_path):
 
     shifts = [100 * x[0] - np.arange(x.shape[1]) for x in signals(write_waves(tmp_path, ramps), warped)]
     assert all(abs(shift[0]) + abs(shift[-1]) < 1e-3 and np.abs(shift).max() < 8.001 for shift in shifts)
-    assert [np.abs(shift).max() > 0.9 for shift in shifts] == [True, True, False]
+    assert np.abs(shifts[0]).max() < 1e-3  # it is too short to warp
+    assert np.min(shifts[1:]) < -3 < 3 < np.max(shifts[1:])
 
 
 @pytest.mark.parametrize("features", [lambda x: x, lambda x: fn.log_mel(x, nfilter=8, layout="ntf")])

@@ -18,7 +18,7 @@ from rocal_py.lowering.color import noise_key
 from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
 from rocal_py.primitives.audio import effects
-from rocal_py.primitives.audio.resample import resampled
+from rocal_py.primitives.audio.resample import at_rate, resampled
 from rocal_py.primitives.audio.signal import Signal, changed_in_place, looped, window
 
 Decibels = Annotated[Float, Within(-200, 200)]
@@ -131,7 +131,7 @@ def add_noise(
         starts = noise.length - signal.length + 1 if noise.length >= signal.length else noise.length
         return effects.with_noise(signal, looped(noise, int(place * starts), signal.length), snr)
 
-    recorded = _picked(Folder(noise_root, "noise_root"), Decoding(audio.rate, True), random, loader, chosen)
+    recorded = _picked(audio, Folder(noise_root, "noise_root"), True, random, loader, chosen)
     return audio.map(noisy, recorded, random.child("place").uniform(), snr_db)
 
 
@@ -143,9 +143,7 @@ def reverb(audio: Audio, *, random: Stream, loader: ImageLoader, chosen: Chosen,
     power, and its timing too, since the response's strongest sample counts as its start.
     """
     audio.require("waveform")
-    responses = _picked(
-        Folder(impulse_root, "impulse_root"), Decoding(audio.rate, False), random, loader, chosen
-    )
+    responses = _picked(audio, Folder(impulse_root, "impulse_root"), False, random, loader, chosen)
     return audio.map(
         lambda signal, response: effects.reverberated(signal, response) if response else signal, responses
     )
@@ -194,10 +192,13 @@ def _spans(random: Stream, count: int, widest: Any, sizes: Any) -> Any:
 
 
 def _picked(
-    folder: Folder, decoding: Decoding, random: Stream, loader: ImageLoader, chosen: Chosen
+    audio: Audio, folder: Folder, downmix: bool, random: Stream, loader: ImageLoader, chosen: Chosen
 ) -> list[Signal | None]:
-    """Returns a random recording from a folder for each chosen sample."""
+    """Returns a random recording from a folder for each chosen sample, at that sample's rate."""
     draws = random.child("file").uniform()
     flags = np.broadcast_to(chosen, len(draws))
-    signals = iter(loader.pick_audio(folder, draws[flags].tolist(), decoding))
-    return [next(signals) if flag else None for flag in flags.tolist()]
+    picks = iter(loader.pick_audio(folder, draws[flags].tolist(), Decoding(audio.format.rate, downmix)))
+    return [
+        at_rate(next(picks), signal.rate) if flag else None
+        for signal, flag in zip(audio.signals, flags, strict=True)
+    ]

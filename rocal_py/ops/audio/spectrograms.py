@@ -37,7 +37,7 @@ def log_mel(
     freq_high: Hertz | None = None,
     layout: SpectrogramLayout = "nft",
 ) -> Audio:
-    """Gives the log-mel spectrogram that a library computes, in one pass. See [the presets](audio.md#log-mel).
+    """Gives the log-mel spectrogram that a library computes. See [the presets](audio.md#log-mel).
 
     The other arguments replace that library's defaults: the number of mel filters, the size of the transform,
     the samples in a frame and from one frame to the next, and the range of the filters in Hz. `whisper`
@@ -59,7 +59,7 @@ def log_mel(
         rows=bank.size,
         layout=layout,
         hop=settings.stft.hop,
-        padded_length=settings.padded_length,
+        padded_length=settings.padded_length or _padded_frames(audio, settings.stft),
     )
 
 
@@ -94,7 +94,7 @@ def spectrogram(
         stft = stft._replace(span=window_length)
     _check_frames(stft)
     changes = {"rows": size // 2 + 1, "layout": layout, "hop": window_step, "fft_size": size}
-    return audio.map(spectra.spectrogram, stft, **changes, padded_length=None)
+    return audio.map(spectra.spectrogram, stft, **changes, padded_length=_padded_frames(audio, stft))
 
 
 @op
@@ -143,6 +143,11 @@ def to_decibels(
     A `reference` of 0 is each signal's largest value.
     """
     return audio.map(in_decibels, multiplier, reference, cutoff_db)
+
+
+def _padded_frames(audio: Audio, stft: spectra.Stft) -> int | None:
+    """Returns the frames of each batch, if its waveforms are padded to a fixed length."""
+    return audio.format.padded_length and stft.frame_count(audio.format.padded_length)
 
 
 def _check_frames(stft: spectra.Stft) -> None:

@@ -3,7 +3,7 @@
 A batch of waveforms is float32 (samples, time, channels), padded with zeros. See [the guide](audio.md).
 """
 
-from fractions import Fraction as Ratio
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from rocal_py.lowering.audio import Audio, AudioFormat
 from rocal_py.lowering.chunk import Column, Encoded
 from rocal_py.ops.declare import op
 from rocal_py.primitives.audio.effects import nonsilent_span, preemphasized
-from rocal_py.primitives.audio.resample import resampled
+from rocal_py.primitives.audio.resample import at_rate
 from rocal_py.primitives.audio.signal import window
 from rocal_py.sources.audio import usual_header
 from rocal_py.sources.encoded import FileField
@@ -68,10 +68,14 @@ def resample(audio: Audio, *rates: Column, resample_rate: Annotated[Float, _RATE
     if len(rates) + (resample_rate is not None) != 1:
         raise GraphError("give `resample_rate`, or the rates as a second input")
     new: Any = one_for_each(rates[0], "the rate") if rates else resample_rate
-    for row in np.flatnonzero(~((np.array(new) >= _RATES.low) & (np.array(new) <= _RATES.high))):
+    for row in np.flatnonzero(~((np.array(new) >= _RATES.low) & (np.array(new) <= _RATES.high))).tolist():
         raise RowError(f"the rate must be {_RATES}, not {new[row]}", row)
     rate = None if isinstance(new, np.ndarray) else new
-    return audio.map(lambda signal, to: resampled(signal, Ratio(to) / Ratio(signal.rate), to), new, rate=rate)
+    old = audio.format
+    padded = (
+        math.ceil(old.padded_length * rate / old.rate) if old.padded_length and rate and old.rate else None
+    )
+    return audio.map(at_rate, new, rate=rate, padded_length=padded)
 
 
 @op
@@ -128,16 +132,16 @@ def slice_audio(
         )
     given = [one_for_each(bound, "a bound") for bound in bounds] or [(anchor or (0,))[0], (shape or (0,))[0]]
     starts, counts = (np.broadcast_to(np.clip(bound, -(2**53), 2**53), len(audio.ids)) for bound in given)
-    for row in np.flatnonzero(~(np.isfinite(starts) & (counts >= 0) & (counts <= MAX_AUDIO_VALUES))):
+    for row in np.flatnonzero(~(np.isfinite(starts) & (counts >= 0) & (counts <= MAX_AUDIO_VALUES))).tolist():
         raise RowError(f"it cannot take {counts[row]} samples from {starts[row]} on", row)
     starts, lengths = starts.astype(np.int64), audio.lengths
     stops = starts + counts.astype(np.int64)
     if out_of_bounds_policy is OutOfBounds.TRIMTOSHAPE:
         starts, stops = starts.clip(0, lengths), stops.clip(0, lengths)
     elif out_of_bounds_policy is OutOfBounds.ERROR:
-        for row in np.flatnonzero((starts < 0) | (stops > lengths)):
-            problem = f"the slice from {starts[row]:,} to {stops[row]:,} reaches outside its {lengths[row]:,} samples"
-            raise RowError(f"{problem}; give `out_of_bounds_policy: pad` or `trimtoshape`", row)
+        for row in np.flatnonzero((starts < 0) | (stops > lengths)).tolist():
+            problem = f"from {starts[row]:,} to {stops[row]:,} reaches outside its {lengths[row]:,} samples"
+            raise RowError(f"the slice {problem}; give `out_of_bounds_policy: pad` or `trimtoshape`", row)
     return audio.map(window, starts, stops - starts, fill_values[0], padded_length=None)
 
 

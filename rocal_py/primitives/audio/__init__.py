@@ -1,1 +1,1 @@
-"""What can be done to one `Signal`. Each function returns another, and computes nothing until that is read."""
+"""What can be done to one `Signal`. A function returns another, and computes nothing until that is read."""

@@ -23,7 +23,7 @@ def split_channels(frames: Frames, out: Values) -> None:
 
 
 def preemphasized(signal: Signal, coefficient: float, stand_in: int | None) -> Signal:
-    """Returns `x[i] - coefficient * x[i - 1]`. The sample at `stand_in`, or else 0, comes before the first."""
+    """Returns `x[i] - coefficient * x[i - 1]`. Before the first sample is that at `stand_in`, or 0."""
 
     def write(start: int, out: Values) -> None:
         x = signal.read(start - 1, max(start + out.shape[1], 2))
@@ -36,7 +36,7 @@ def preemphasized(signal: Signal, coefficient: float, stand_in: int | None) -> S
 
 
 def in_decibels(signal: Signal, multiplier: float, reference: float, cutoff: float) -> Signal:
-    """Returns `multiplier * log10(x / reference)`, or `cutoff` if that is more. A reference of 0 is the peak."""
+    """Returns `multiplier * log10(x / reference)`, but at least `cutoff`. A reference of 0 is the peak."""
 
     def change(x: Values) -> None:
         x /= np.float32(reference or x.max() or 1)
@@ -61,7 +61,7 @@ def nonsilent_span(signal: Signal, width: int, cutoff: float, reference: float) 
 def standardized(
     signal: Signal, axes: tuple[int, ...], mean: Any, deviation: Any, scale: float, shift: float
 ) -> Signal:
-    """Returns `scale * (x - mean) / deviation + shift`. Either that is None is the signal's own, over `axes`."""
+    """Returns `scale * (x - mean) / deviation + shift`. None stands for its own, over `axes`."""
 
     def change(x: Values) -> None:
         x -= np.float32(x.mean(axes, np.float64, keepdims=True) if mean is None else mean)

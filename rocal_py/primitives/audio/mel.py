@@ -40,8 +40,8 @@ NO_FILTERS = SparseFilters(np.zeros(0, np.int64), np.zeros(1, np.int64), np.zero
 def filters_of(bank: MelBank, fft_size: int, rate: float) -> SparseFilters:
     """Returns a bank's filters for the spectra of a transform of this size."""
     is_slaney = bank.scale == "slaney"
-    ends = _to_mels(np.array([bank.low, bank.high or rate / 2]), is_slaney)
-    edges = np.linspace(*ends, bank.size + 2)
+    low, high = _to_mels(np.array([bank.low, bank.high or rate / 2]), is_slaney)
+    edges = np.linspace(low, high, bank.size + 2)
     hertz = _to_hertz(edges, is_slaney)
     bins = np.arange(fft_size // 2 + 1) * rate / fft_size
     edges, bins = (edges, _to_mels(bins, False)) if bank.scale == "kaldi" else (hertz, bins)
@@ -56,14 +56,14 @@ def filters_of(bank: MelBank, fft_size: int, rate: float) -> SparseFilters:
     return SparseFilters(first_bins, offsets, np.concatenate(weights).astype(np.float32))
 
 
-def _to_mels(hertz: NDArray[Any], is_slaney: bool) -> NDArray[Any]:
+def _to_mels(hertz: NDArray[Any], is_slaney: bool) -> Any:
     if not is_slaney:
         return 1127 * np.log1p(hertz / 700)
     above = _BREAK_MELS + _MELS_PER_LOG * np.log(np.maximum(hertz / _BREAK_HERTZ, 1))
     return np.where(hertz < _BREAK_HERTZ, hertz * _BREAK_MELS / _BREAK_HERTZ, above)
 
 
-def _to_hertz(mels: NDArray[Any], is_slaney: bool) -> NDArray[Any]:
+def _to_hertz(mels: NDArray[Any], is_slaney: bool) -> Any:
     if not is_slaney:
         return 700 * np.expm1(mels / 1127)
     above = _BREAK_HERTZ * np.exp((mels - _BREAK_MELS) / _MELS_PER_LOG)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rocal_py.kernels.cpu.audio.resample import PERIODS_AT_ONCE, resample_interpolated, resample_periodic
 from rocal_py.kernels.cpu.tile import LANES, REGISTER_LANES
-from rocal_py.primitives.audio.signal import Signal, Values, Write
+from rocal_py.primitives.audio.signal import Signal, Values, Write, new_values
 from rocal_py.system.buffers import aligned_bytes
 
 _HALF_WIDTH = 38  # in samples at the lower rate
@@ -25,6 +25,11 @@ _MAX_PERIODIC_WEIGHTS = 2**18
 _PHASES = 512
 _BANDWIDTH_STEPS = 256
 """In an octave. Ratios share a table if they are this close, since a random one never comes again."""
+
+
+def at_rate(signal: Signal, rate: float) -> Signal:
+    """Returns a waveform at another sample rate."""
+    return signal if rate == signal.rate else resampled(signal, Fraction(rate) / Fraction(signal.rate), rate)
 
 
 def resampled(signal: Signal, ratio: Fraction, rate: float) -> Signal:
@@ -55,7 +60,7 @@ def _periodic(signal: Signal, up: int, down: int) -> Write:
         first, skipped = divmod(start, outputs)
         stop = start + out.shape[1]
         periods = -(-(stop - first * outputs) // (outputs * PERIODS_AT_ONCE)) * PERIODS_AT_ONCE
-        x = np.empty((signal.rows, periods * inputs + weights.shape[1]), np.float32)
+        x = new_values(signal.rows, periods * inputs + weights.shape[1])
         needed = (stop - 1) * down // up + 2 * reach + 1 - first * inputs
         signal.read_into(first * inputs - reach, x[:, :needed])
         x[:, needed:] = 0

@@ -16,7 +16,7 @@ from rocal_py.limits import MAX_AUDIO_VALUES
 Values = NDArray[np.float32]
 """As (rows, time). Each row is contiguous, and the rows need not be."""
 Write = Callable[[int, Values], None]
-"""Fills an array with the window that starts at a time. The window is not empty, and lies within the signal."""
+"""Fills an array with the window that starts at a time. It is not empty, and lies within the signal."""
 
 
 @dataclass(slots=True)
@@ -37,12 +37,7 @@ class Signal:
         Raises:
             DataError: The window is too large, or the file cannot be decoded.
         """
-        count = (self.length if stop is None else stop) - start
-        if (size := self.rows * count) > MAX_AUDIO_VALUES:
-            raise DecodeError(
-                f"a signal of {size:,} values is wanted at once; the limit is {MAX_AUDIO_VALUES:,}, so crop it"
-            )
-        out = np.empty((self.rows, count), np.float32)
+        out = new_values(self.rows, (self.length if stop is None else stop) - start)
         self.read_into(start, out)
         return out
 
@@ -60,6 +55,15 @@ class Signal:
     def written_by(self, write: Write) -> "Signal":
         """Returns a signal of the same size, rate and padding, with other values."""
         return Signal(self.rows, self.length, self.rate, write, self.padding)
+
+
+def new_values(rows: int, count: int) -> Values:
+    """Returns memory for a window. Raises `DecodeError` if that is too large."""
+    if (size := rows * count) > MAX_AUDIO_VALUES:
+        raise DecodeError(
+            f"{size:,} values are wanted at once; the limit is {MAX_AUDIO_VALUES:,}, so crop it"
+        )
+    return np.empty((rows, count), np.float32)
 
 
 def window(signal: Signal, start: int, length: int, fill: float = 0.0) -> Signal:

@@ -16,7 +16,7 @@ from rocal_py.kernels.cpu.audio.spectrogram import (
     short_time_spectra,
 )
 from rocal_py.primitives.audio.mel import NO_FILTERS, SparseFilters
-from rocal_py.primitives.audio.signal import Signal, Values
+from rocal_py.primitives.audio.signal import Signal, Values, new_values
 
 WindowName = Literal["hann", "shifted_hann", "povey"]
 """The periodic Hann window, rocAL's, which is half a sample later, and Kaldi's."""
@@ -74,7 +74,7 @@ class _Pass:
         high = stop = first + (frames - 1) * stft.hop + stft.width
         if stft.reflects:  # the samples that are mirrored must be at hand too
             low, high = min(first, 2 * length - 1 - stop), max(stop, 1 - first)
-        x = np.empty((1, high - low + FRAMES_AT_ONCE * stft.hop + COLUMNS_AT_ONCE), np.float32)
+        x = new_values(1, high - low + FRAMES_AT_ONCE * stft.hop + COLUMNS_AT_ONCE)
         self.waveform.read_into(low, x[:, : high - low])
         x[:, high - low :] = 0
         if stft.reflects and length:
