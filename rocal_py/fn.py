@@ -70,17 +70,19 @@ def some_of(
     options: Options,
     *,
     n: Any = 1,
+    shuffle: bool = False,
     weights: Sequence[Any] | None = None,
     p: Any = 1,
     per: Literal["sample", "batch"] = "sample",
     name: str | None = None,
 ) -> DataNode:
-    """Applies `n` different options, in the order that they are listed, with probability `p`.
+    """Applies `n` different options, with probability `p`: in the order listed, unless `shuffle` is on.
 
     Args:
         image: The input.
         options: Functions of an image, such as `lambda x: fn.hue(x)`.
         n: How many options a sample gets.
+        shuffle: Whether each sample gets its options in a random order, as with `RandomOrder`.
         weights: The relative chance of each option. By default they are equal.
         p: The chance that a sample gets any option.
         per: Whether each sample draws for itself, or one draw serves the batch.
@@ -92,7 +94,10 @@ def some_of(
     Raises:
         GraphError: An option is no such function, or the options give different formats.
     """
-    return tracing.branch("some_of", image, options, name, {"n": n, "weights": weights, "p": p, "per": per})
+    arguments = {"n": n, "weights": weights, "p": p, "per": per}
+    if shuffle:  # left out otherwise, since a saved state's digest covers what is given
+        arguments["shuffle"] = shuffle
+    return tracing.branch("some_of", image, options, name, arguments)
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

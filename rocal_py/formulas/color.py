@@ -15,7 +15,8 @@ LEVELS = 256
 """The grey levels of an 8-bit image."""
 LUMA = (0.299, 0.587, 0.114)
 """The weights of red, green and blue in luma, from ITU-R BT.601."""
-_TINY = 1e-20  # stands in for a divisor of zero, whose dividend is zero too
+TINY = 1e-20
+"""Stands in for a divisor of zero, whose dividend is zero too."""
 
 
 def sixths(degrees: Any) -> Any:
@@ -88,7 +89,7 @@ def _with_hue(low: Any, high: Any, hue: Any) -> Rgb:
 def _scale_saturation(r: Any, g: Any, b: Any, gain: Any) -> Rgb:
     """Multiplies the HSV saturation, up to 1, by a gain that is not negative."""
     high = max(max(r, g), b)
-    limited_gain = min(high / max(high - min(min(r, g), b), _TINY), gain)
+    limited_gain = min(high / max(high - min(min(r, g), b), TINY), gain)
     return (
         mad(r - high, limited_gain, high),
         mad(g - high, limited_gain, high),
@@ -143,12 +144,59 @@ def scale_hsv(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
         4: The level of white, at which the value stops.
     """
     low, high, hue = _hue(r, g, b)
-    hue = hue / max(high - low, _TINY)
+    hue = hue / max(high - low, TINY)
     hue = mad(select(hue < 0, hue + 6, hue), params[0], params[3])
     r, g, b = _with_hue(low, high, mad(floor(hue * (1 / 6)), -6.0, hue) * (high - low))
     r, g, b = _scale_saturation(r, g, b, params[1])
-    gain = min(params[4] / max(high, _TINY), params[2])
+    gain = min(params[4] / max(high, TINY), params[2])
     return r * gain, g * gain, b * gain
+
+
+@inline
+def shift_hsv(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
+    """Adds to hue, saturation and value. A grey pixel has no hue, and so stays grey.
+
+    Params:
+        0: The hue's rotation, from `sixths`.
+        1: What is added to the saturation, which runs from 0 to 1.
+        2: What is added to the value.
+        3: The level of white, at which the value stops.
+    """
+    high = max(max(r, g), b)
+    chroma = high - min(min(r, g), b)
+    saturation = clamp(chroma / max(high, TINY) + params[1], 0.0, 1.0)
+    value = clamp(high + params[2], 0.0, params[3])
+    gain = saturation * value / max(chroma, TINY)
+    r, g, b = turn_hue(r, g, b, x, y, params)
+    return mad(r - high, gain, value), mad(g - high, gain, value), mad(b - high, gain, value)
+
+
+@inline
+def bezier(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
+    """Maps each channel by its own cubic polynomial that is 0 at 0.
+
+    Params:
+        0 to 8: For each of the three channels, the weights of the value, its square and its cube.
+    """
+    return (
+        r * mad(r, mad(r, params[2], params[1]), params[0]),
+        g * mad(g, mad(g, params[5], params[4]), params[3]),
+        b * mad(b, mad(b, params[8], params[7]), params[6]),
+    )
+
+
+@inline
+def rgb_matrix(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
+    """Applies a colour matrix.
+
+    Params:
+        0 to 11: For each channel of the result, the weights of red, green and blue, and then an offset.
+    """
+    return (
+        mad(b, params[2], mad(g, params[1], mad(r, params[0], params[3]))),
+        mad(b, params[6], mad(g, params[5], mad(r, params[4], params[7]))),
+        mad(b, params[10], mad(g, params[9], mad(r, params[8], params[11]))),
+    )
 
 
 @inline
@@ -224,5 +272,5 @@ comes out. Alpha is left alone.
 """
 
 
-SMOOTH = frozenset({mix_with_luma, to_gray, warm, turn_hue, saturate, twist, scale_hsv, gamma})
+SMOOTH = frozenset({mix_with_luma, to_gray, warm, turn_hue, saturate, twist, scale_hsv, gamma, bezier})
 """The formulas that ignore x and y and have no jump, so that averaging pixels first changes little."""

@@ -26,8 +26,8 @@ def one_of(
     at: CallSite,
 ) -> str:
     """Adds nodes that apply one of the options to an image, and returns the name of the result."""
-    if "n" in arguments:
-        raise GraphError(f"{at.of('n')}: one_of takes no `n`; use some_of")
+    for key in sorted(arguments.keys() & {"n", "shuffle"}):
+        raise GraphError(f"{at.of(key)}: one_of takes no `{key}`; use some_of")
     picks = _pick(builder, options, arguments, name, at)
     results = [_build(builder, option, image, f"{name}/{k}") for k, option in enumerate(options)]
     # If one is always taken, the input is no option, and its format need not match.
@@ -43,8 +43,22 @@ def some_of(
     name: str,
     at: CallSite,
 ) -> str:
-    """Adds nodes that apply `n` of the options, in the order listed, and returns the name of the result."""
+    """Adds nodes that apply `n` of the options, and returns the name of the result.
+
+    They apply in the order listed, or with `shuffle` in the order drawn. Each turn then has all the options.
+    """
     picks = _pick(builder, options, arguments, name, at)
+    if arguments.get("shuffle"):
+        n = arguments.get("n", 1)
+        turns = min(max(n, 1), len(options)) if isinstance(n, int) else len(options)
+        for turn in range(turns):
+            results = [
+                _build(builder, option, image, f"{name}/{turn}/{k}") for k, option in enumerate(options)
+            ]
+            result = name if turn == turns - 1 else f"{name}/{turn}"
+            first = {"first": turn * len(options)}
+            (image,) = builder.add(OPS["control.select"], [picks, *results, image], first, [result], at)
+        return image
     for k, option in enumerate(options):
         inputs = [picks, _build(builder, option, image, f"{name}/{k}"), image]
         result = name if k == len(options) - 1 else f"{name}/{k}"

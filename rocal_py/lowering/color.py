@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rocal_py.errors import GraphError
 from rocal_py.formulas import color as formulas
@@ -86,17 +87,17 @@ def in_threes(
     image: Image,
     formula: PixelFormula,
     params_from: Callable[[int], Sequence[PerSample]],
-    exact: bool = False,
+    **step: Any,
 ) -> Image:
     """Applies a formula as `per_channel` does, but also to unbounded values, and with params that differ.
 
-    `params_from(first)` gives the params for the three channels from `first` on.
+    `params_from(first)` gives the params for the three channels from `first` on. `step` is for `Plan.add`.
     """
     if not image.format.is_multiband:
-        return image.then(pointwise.each_pixel(formula), params=stack(*params_from(0)), exact=exact)
+        return image.then(pointwise.each_pixel(formula), params=stack(*params_from(0)), **step)
     rows = [params_from(first) for first in range(0, image.format.channels, 3)]
     params = stack(*(param for row in rows for param in row))
-    return image.then(pointwise.each_band(formula, len(rows[0])), params=params, exact=exact)
+    return image.then(pointwise.each_band(formula, len(rows[0])), params=params, **step)
 
 
 def _on_all_but_alpha(image: Image, formula: PixelFormula) -> Primitive:
@@ -104,12 +105,21 @@ def _on_all_but_alpha(image: Image, formula: PixelFormula) -> Primitive:
 
 
 def add_noise(
-    image: Image, formula: PixelFormula, random: Stream, *params: PerSample, shared: bool = False
+    image: Image,
+    formula: PixelFormula,
+    random: Stream,
+    *params: PerSample,
+    shared: bool = False,
+    by_channel: Sequence[PerSample] = (),
 ) -> Image:
-    """Applies a formula whose params start with a noise key. With `shared`, all bands get the same key."""
+    """Applies a formula whose params start with a noise key. With `shared`, all bands get the same key.
+
+    If `by_channel` has a value for each channel, the params end with those of the formula's three.
+    """
 
     def params_from(first: int) -> Sequence[PerSample]:
-        return *noise_key(random if shared or not first else random.child(first)), *params
+        own = from_channel(by_channel, first) if by_channel else []
+        return *noise_key(random if shared or not first else random.child(first)), *params, *own
 
     return in_threes(image, formula, params_from)
 
@@ -139,6 +149,37 @@ def scale_colors(image: Image, gain: PerSample, offset: PerSample, stored: bool 
     alphas = image.format.channels - colors
     offset = offset if stored else offset * image.format.unit
     return scale_channels(image, [gain] * colors + [1] * alphas, [offset] * colors + [0] * alphas)
+
+
+def scale_each(image: Image, gains: Sequence[PerSample], offsets: Sequence[PerSample]) -> Image:
+    """Returns `gain * x + offset`, with a pair for each channel but alpha, in the image's own units."""
+    alphas = image.format.channels - tonal_channels(image)
+    return scale_channels(image, [*gains, *[1] * alphas], [*offsets, *[0] * alphas])
+
+
+def for_each_channel(image: Image, values: Sequence[PerSample], name: str) -> list[PerSample]:
+    """Returns a value for each channel but alpha, from an argument that lists those or gives one for all.
+
+    Raises:
+        GraphError: It has another length. The message calls the argument `name`.
+    """
+    colors = tonal_channels(image)
+    if len(values) not in (1, colors):
+        raise GraphError(
+            f"`{name}` has {len(values)} values, but the image has {colors} channel(s) to change"
+        )
+    return [*values] * (colors // len(values))
+
+
+def channel_uniforms(image: Image, random: Stream, per_channel: bool) -> NDArray[np.float64]:
+    """Draws a row of uniform numbers for each channel but alpha. Unless `per_channel`, the rows are equal."""
+    colors = tonal_channels(image)
+    return random.uniforms(colors if per_channel else 1).T.repeat(1 if per_channel else colors, axis=0)
+
+
+def from_channel(values: Sequence[PerSample], first: int) -> list[PerSample]:
+    """Returns the values of three channels from `first` on, for `in_threes`. The last fills any gap."""
+    return [values[min(channel, len(values) - 1)] for channel in range(first, first + 3)]
 
 
 def mix_channels(image: Image, rows: Sequence[Sequence[PerSample]], exact: bool = False) -> Image:
@@ -202,6 +243,17 @@ def swap_red_and_blue(image: Image) -> Image:
     """Converts RGB to BGR, or BGR to RGB."""
     swapped = mix_channels(image, [(0, 0, 1, 0), (0, 1, 0, 0), (1, 0, 0, 0)])
     return replace(swapped, format=replace(swapped.format, bgr=not image.format.bgr))
+
+
+def unrounded(format: Format) -> Format:
+    """Returns a format for an op's intermediate results, which are neither rounded nor clamped."""
+    return replace(format, dtype="float32", max_value=None)
+
+
+def rounded_to(image: Image, format: Format) -> Image:
+    """Rounds and clamps an `unrounded` image into the format that it came from."""
+    is_half = format.dtype in memory.HALVES
+    return image.then(memory.round_to_half(format.dtype) if is_half else memory.convert, format)
 
 
 def cast(image: Image, dtype: DType) -> Image:

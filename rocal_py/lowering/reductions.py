@@ -3,11 +3,13 @@
 Each takes two steps: a reduction that computes params or lookup tables, and a step that applies them.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from rocal_py.formulas.color import LEVELS
+from rocal_py.formulas import moments, noise
+from rocal_py.formulas.color import LEVELS, rgb_matrix
 from rocal_py.lowering.color import cast, color_channels, luma_channel, per_value, tonal_channels
 from rocal_py.lowering.image import Image
 from rocal_py.plan.format import Format
@@ -57,6 +59,28 @@ def stretch(image: Image) -> Image:
     """Applies autocontrast: stretches each colour or band to span the range from black to white."""
     primitive = reductions.band_stretch if image.format.is_multiband else reductions.stretch
     return _scale_as_measured(image, primitive, image.format, image.format.max_value, tonal_channels(image))
+
+
+def _measure(image: Image, measure: moments.Measure, *params: PerSample) -> Steps:
+    """Adds the reduction that makes a later step's params from the moments of the image's colours."""
+    return reduce(image, reductions.from_moments(measure), _PARAMS, measure.count, params=stack(*params))
+
+
+def shift_along_components(image: Image, weights: Sequence[PerSample]) -> Image:
+    """Moves the colours along their three principal components, as Albumentations' `FancyPCA` does."""
+    colors = color_channels(image)
+    white = 255 * image.format.unit
+    if colors == 1:
+        return per_value(image, pointwise.linear, other=_measure(image, moments.GRAY_PCA, weights[0] / white))
+    matrix = _measure(image, moments.PCA, *(weight / white**2 for weight in weights))
+    return image.then(pointwise.each_pixel(rgb_matrix), other=matrix)
+
+
+def add_iso_noise(image: Image, key: Sequence[PerSample], degrees: PerSample, intensity: PerSample) -> Image:
+    """Applies `noise.iso`. `degrees` is the hue's deviation, and `intensity` one step towards white."""
+    color_channels(image)
+    params = _measure(image, moments.ISO_NOISE, *key, degrees / 60, intensity, image.format.max_value)
+    return image.then(pointwise.each_pixel(noise.iso), other=params)
 
 
 def equalize_histogram(image: Image) -> Image:

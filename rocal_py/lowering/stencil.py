@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.lowering.color import tonal_channels
+from rocal_py.lowering.color import tonal_channels, unrounded
 from rocal_py.lowering.image import Image
 from rocal_py.plan.plan import PerSample, stack
 from rocal_py.plan.primitive import Primitive
@@ -22,17 +22,20 @@ def sharpen(image: Image, factor: PerSample) -> Image:
     return stencil(image, stencils.sharpen, 1, params=stack(1, factor, tonal_channels(image)))
 
 
-def smooth(image: Image, radius: PerSample, profile: NDArray[Any]) -> Image:
+def smooth(image: Image, radius: PerSample, profile: NDArray[Any], rounded: bool = True) -> Image:
     """Applies a symmetric, separable filter along both axes.
 
     Args:
         image: The image to filter.
         radius: How many pixels the filter reads on each side. Later entries of `profile` are ignored.
         profile: The weights from the centre outwards, to any scale: one row, or a row for each sample.
+        rounded: Whether the result has the image's format. If not, it is `unrounded`.
     """
     profile = profile * (np.arange(profile.shape[-1]) <= column(radius))
     weights = profile / (2 * _ordered_sum(profile) - profile[..., :1])
     params = _concatenate_params(column(radius), weights)
+    if not rounded:
+        return stencil(image, stencils.separable, radius, format=unrounded(image.format), params=params)
     return _weighted_mean(image, stencils.separable, radius, params)
 
 
@@ -49,12 +52,22 @@ def average(
         y: The vertical offsets.
         weights: The weight of each offset, to any scale.
     """
-    taps = np.arange(x.shape[-1])
-    weights = weights * (taps < column(count))
-    params = _concatenate_params(
-        column(radius), column(count), column(len(taps)), x, y, weights / _ordered_sum(weights)
-    )
+    weights = weights * (np.arange(x.shape[-1]) < column(count))
+    params = _tap_params(radius, count, x, y, weights / _ordered_sum(weights))
     return _weighted_mean(image, stencils.correlate, radius, params)
+
+
+def correlate(
+    image: Image, radius: PerSample, count: PerSample, x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]
+) -> Image:
+    """As `average`, but the weights are taken as they are, and may be negative. The sums are clamped."""
+    return stencil(image, stencils.correlate, radius, params=_tap_params(radius, count, x, y, weights))
+
+
+def _tap_params(
+    radius: PerSample, count: PerSample, x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]
+) -> NDArray[Any]:
+    return _concatenate_params(column(radius), column(count), column(x.shape[-1]), x, y, weights)
 
 
 def column(value: PerSample) -> NDArray[Any]:

@@ -17,6 +17,7 @@ from rocal_py.ops import (  # noqa: F401
     mosaic,
     normalize,
     python,
+    whitening,
 )
 from rocal_py.ops.geometry import crop, flip_pad, resize, resize_crop, warp  # noqa: F401
 from rocal_py.ops.readers import annotated, files, mix, pixels, records  # noqa: F401

@@ -7,8 +7,9 @@ shears, shifts and rotations.
 from typing import Annotated, Literal
 
 import numpy as np
+from scipy.special import gammaincinv
 
-from rocal_py.arguments import Fill, NonNegative, Within
+from rocal_py.arguments import Fill, Float, Int, NonNegative, Within
 from rocal_py.errors import GraphError
 from rocal_py.lowering.autoaugment import magnitudes
 from rocal_py.lowering.autoaugment.policies import (
@@ -18,10 +19,13 @@ from rocal_py.lowering.autoaugment.policies import (
     subpolicy_table,
 )
 from rocal_py.lowering.autoaugment.transforms import Transform, apply_transforms
+from rocal_py.lowering.color import rounded_to, unrounded
 from rocal_py.lowering.geometry import BLACK
 from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
+from rocal_py.plan.plan import stack
+from rocal_py.primitives import pointwise
 from rocal_py.types import Interpolation
 
 Bins = Annotated[int, Within(2)]
@@ -115,3 +119,46 @@ def auto_augment(
         amounts = magnitudes.TORCHVISION.amounts(image, picks, levels / 9, coin)
         image = apply_transforms(image, picks, amounts, interpolation_type, fill_value)
     return image
+
+
+@op(needs_rgb=True)
+def aug_mix(
+    image: Image,
+    *,
+    random: Stream,
+    severity: Annotated[Int, Within(1, 10)] = 3,
+    mixture_width: Annotated[int, Within(1, MAX_OPS)] = 3,
+    chain_depth: Annotated[int, Within(1, MAX_OPS)] | None = None,
+    alpha: Annotated[Float, Within(0.05)] = 1.0,
+    all_ops: bool = True,
+    interpolation_type: Interpolation = Interpolation.LINEAR,
+    fill_value: Fill = BLACK,
+) -> Image:
+    """Blends the image with several randomly transformed copies of it, as torchvision's `AugMix`.
+
+    Each of the `mixture_width` copies gets `chain_depth` transforms, by default 1 to 3. Each transform's
+    magnitude is one of the lowest `severity` of 10 levels. Without `all_ops`, none changes brightness,
+    colour, contrast or sharpness. The image's share is drawn from Beta(`alpha`, `alpha`), and the copies
+    split the rest by a Dirichlet draw.
+
+    The copies are moved differently, so an image with boxes, masks or keypoints is an error.
+    """
+    if image.has_spatial_annotations:
+        raise GraphError("it blends copies that are moved differently, so boxes and masks cannot follow it")
+    space = magnitudes.AUGMIX[all_ops]
+    own, rest, *parts = gammaincinv(alpha, random.child("shares").uniforms(mixture_width + 2).T)
+    mixed, mixed_share = image, own / (own + rest)
+    for number, part in enumerate(parts):
+        chain = random.child(number)
+        depth = chain_depth or 1 + np.floor(3 * chain.uniform())
+        copy = image
+        for link in range(chain_depth or 3):
+            which, coin, strength = chain.child(link).uniforms(3).T
+            picks = np.where(link < depth, space.pick(which), Transform.IDENTITY)
+            amounts = space.amounts(image, picks, np.floor(strength * severity) / 9, coin)
+            copy = apply_transforms(copy, picks, amounts, interpolation_type, fill_value)
+        total = mixed_share + rest / (own + rest) * (part / sum(parts))
+        params = stack(mixed_share / total)
+        mixed = mixed.then(pointwise.blend, unrounded(image.format), params=params, other=copy.steps)
+        mixed_share = total
+    return rounded_to(mixed, image.format)

@@ -1,20 +1,37 @@
 """Blurring and sharpening. Unless an op says otherwise, the image is mirrored about its edge pixels."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
-from rocal_py.arguments import Float, Int, NonNegative, Random, Within
-from rocal_py.lowering.blur_filters import airy_blur, largest, window_radius
+from rocal_py.arguments import Float, Fraction, Int, NonNegative, Random, Within
+from rocal_py.formulas import noise, pairs
+from rocal_py.lowering.blur_filters import (
+    airy_blur,
+    gaussian_profile,
+    largest,
+    mix_with_filtered,
+    opencv_profile,
+    soft_disc_blur,
+    window_radius,
+)
+from rocal_py.lowering.color import noise_key, rounded_to, tonal_channels, unrounded
 from rocal_py.lowering.geometry import resample
 from rocal_py.lowering.image import Image
+from rocal_py.lowering.resolution import resample_as_opencv
 from rocal_py.lowering.stencil import average, column, sharpen, smooth, stencil
+from rocal_py.lowering.warp import jitter_pixels
 from rocal_py.ops.declare import op
-from rocal_py.primitives import stencils
+from rocal_py.parameters.stream import Stream
+from rocal_py.plan.plan import stack
+from rocal_py.primitives import pointwise, stencils
+from rocal_py.primitives.geometry import coordinate_map
 from rocal_py.types import Interpolation
 
 WindowSide = Annotated[Int, Within(1, 1023)]
+Sigma = Annotated[Float, Within(0, 128)]
+Alpha = Annotated[Fraction, Random(0.2, 0.5)]
 
 
 @op
@@ -43,8 +60,7 @@ def gaussian_blur(
     radius = np.floor(4 * sigma + 0.5).astype(np.int64)
     if kernel_size is not None:
         radius = np.minimum(radius, window_radius(kernel_size, "kernel_size"))
-    distances = np.arange(largest(radius) + 1) / column(np.maximum(sigma, 1e-3))
-    return smooth(image, radius, np.exp(-0.5 * distances**2))
+    return smooth(image, radius, gaussian_profile(radius, sigma))
 
 
 @op
@@ -77,6 +93,47 @@ def defocus_blur(image: Image, *, radius: Annotated[Float, Within(0, 16), Random
 
 
 @op
+def disc_blur(
+    image: Image,
+    *,
+    radius: Annotated[Int, Within(0, 64), Random(3, 10)] = 3,
+    sigma: Annotated[Sigma, Random(0.1, 0.5)] = 0.3,
+) -> Image:
+    """Blurs the image with a disc of `radius` pixels, as Albumentations' `Defocus` and ImageNet-C do.
+
+    A Gaussian of deviation `sigma` softens the disc's edge, by one pixel, or two above a radius of 8. As in
+    those, a radius of 8 or more then brightens the image a little: by up to 2% at a `sigma` of 0.5.
+    """
+    return soft_disc_blur(image, radius, sigma)
+
+
+@op
+def glass_blur(
+    image: Image,
+    *,
+    random: Stream,
+    sigma: Sigma = 0.7,
+    max_delta: Annotated[Int, Within(1, 256)] = 4,
+    iterations: Annotated[int, Within(1, 32)] = 2,
+) -> Image:
+    """Shows the image as through frosted glass, as the fast mode of Albumentations' `GlassBlur`.
+
+    Between two Gaussian blurs of deviation `sigma`, pixels swap with random ones up to `max_delta` away,
+    `iterations` times over. Each pixel draws for itself which one lands on it, with the chances that the
+    swaps would give. Annotations stay as they are.
+    """
+    radius = np.rint(6 * sigma + 1).astype(np.int64) // 2
+    profile = gaussian_profile(radius, sigma)
+    last_inner = image.width - max_delta, image.height - max_delta
+    params = max_delta, *last_inner, 1 / np.log1p(-1 / (2 * max_delta) ** 2)
+    image = smooth(image, radius, profile)
+    for number in range(iterations):
+        key = noise_key(random.child(number))
+        image = jitter_pixels(image, coordinate_map(noise.glass), stack(*key, *params), max_delta)
+    return smooth(image, radius, profile)
+
+
+@op
 def median_blur(image: Image, *, kernel_size: Annotated[Int, Within(1, 11)] = 3) -> Image:
     """Removes specks by giving each pixel the median of the square window around it.
 
@@ -101,6 +158,64 @@ def sharpness(image: Image, *, factor: Annotated[NonNegative, Random(0.1, 1.9)] 
 
 
 @op
+def sharpen_filter(
+    image: Image, *, alpha: Alpha = 0.35, lightness: Annotated[NonNegative, Random(0.5, 1)] = 1.0
+) -> Image:
+    """Sharpens the image with a 3 × 3 filter, as Albumentations' `Sharpen`.
+
+    The filter gives `8 + lightness` times a value, less its eight neighbours, so a `lightness` below 1
+    darkens. `alpha` is the filtered image's share of the result.
+    """
+    tonal_channels(image)
+    return mix_with_filtered(image, alpha, [*[-1] * 4, 8 + lightness, *[-1] * 4])
+
+
+@op
+def emboss_filter(
+    image: Image, *, alpha: Alpha = 0.35, strength: Annotated[NonNegative, Random(0.2, 0.7)] = 0.45
+) -> Image:
+    """Makes edges stand out as in a relief, with the 3 × 3 filter of Albumentations' `Emboss`.
+
+    The filter adds the differences across a pixel: `1 + strength` times that from its top left to its bottom
+    right, and `strength` times those along x and y. `alpha` is the filtered image's share of the result.
+    """
+    tonal_channels(image)
+    before = [-1 - strength, -strength, 0, -strength]
+    return mix_with_filtered(image, alpha, [*before, 1, *(-weight for weight in reversed(before))])
+
+
+@op
+def unsharp_mask(
+    image: Image,
+    *,
+    kernel_size: WindowSide = 5,
+    sigma: Sigma = 0.0,
+    alpha: Annotated[NonNegative, Random(0.2, 0.5)] = 0.35,
+    threshold: NonNegative = 10.0,
+) -> Image:
+    """Sharpens edges and leaves smooth areas alone, as Albumentations' `UnsharpMask`.
+
+    It adds `alpha` times the difference between the image and a Gaussian blur of it. That happens where the
+    difference is above `threshold`, in 0–255 units, through a mask that is blurred in the same way. The
+    blur's window is `kernel_size` pixels a side, which is odd. A `sigma` of 0 suits the deviation to that size.
+    """
+    tonal_channels(image)
+    format = image.format
+    radius = window_radius(kernel_size, "kernel_size")
+    profile = opencv_profile(radius, sigma)
+    blurred = smooth(image, radius, profile, rounded=False)
+    edges, change = (
+        image.then(pointwise.each_pair(formula), unrounded(format), params=params, other=blurred.steps)
+        for formula, params in (
+            (pairs.differs, stack(threshold * format.unit)),
+            (pairs.sharpening, stack(alpha, format.max_value)),
+        )
+    )
+    masked = smooth(edges, radius, profile).then(pointwise.each_pair(pairs.product), other=change.steps)
+    return rounded_to(masked.then(pointwise.add, other=image.steps), format)
+
+
+@op
 def pixelate(image: Image, *, pixelate_percent: Annotated[Float, Within(0, 100)] = 50.0) -> Image:
     """Makes the image blocky, and keeps its size.
 
@@ -111,3 +226,26 @@ def pixelate(image: Image, *, pixelate_percent: Annotated[Float, Within(0, 100)]
     height, width = (np.maximum(side * (100 - pixelate_percent) // 100, 1).astype(np.int64) for side in sides)
     small = resample(replace(image, annotations={}), height, width, antialias=False)
     return replace(image, steps=resample(small, *sides, Interpolation.NEAREST).steps)
+
+
+@op
+def low_resolution(
+    image: Image,
+    *,
+    scale: Annotated[Float, Within(0, 1, open=True)] = 0.25,
+    shrink_with: Literal["nearest", "linear"] = "nearest",
+    enlarge_with: Literal["nearest", "linear"] = "nearest",
+) -> Image:
+    """Loses detail by shrinking each side to `scale` of it and enlarging it again, as `Downscale`.
+
+    As in Albumentations, it samples as OpenCV does: with no antialiasing, and `nearest` takes the pixel at
+    the top left. Annotations stay as they are.
+    """
+    sides = image.height, image.width
+    height, width = (np.maximum(np.rint(side * scale), 1).astype(np.int64) for side in sides)
+    bare = replace(image, annotations={})
+    step_y, step_x = (np.minimum(1 / scale, 2 * side) for side in sides)  # a lone pixel's centre stays inside
+    small = resample_as_opencv(bare, height, width, step_y, step_x, Interpolation[shrink_with.upper()])
+    step_y, step_x = height / image.height, width / image.width
+    large = resample_as_opencv(small, *sides, step_y, step_x, Interpolation[enlarge_with.upper()])
+    return replace(image, steps=large.steps)

@@ -11,14 +11,19 @@ from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
+from scipy.special import ndtri
 
 from rocal_py.arguments import Float, Fraction, Int, NonNegative, Positive, Random, ScalarOrList, Within
 from rocal_py.errors import GraphError
 from rocal_py.formulas import color as formulas
 from rocal_py.lowering.annotations.history import history_of
 from rocal_py.lowering.color import (
+    channel_uniforms,
     color_channels,
+    for_each_channel,
+    from_channel,
     in_random_order,
+    in_threes,
     luma_channel,
     mix_channels,
     mix_with_luma,
@@ -27,11 +32,18 @@ from rocal_py.lowering.color import (
     per_value,
     posterize_to,
     scale_colors,
+    scale_each,
     solarize_from,
     tonal_channels,
 )
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.reductions import apply_clahe, equalize_histogram, scale_about_mean, stretch
+from rocal_py.lowering.reductions import (
+    apply_clahe,
+    equalize_histogram,
+    scale_about_mean,
+    shift_along_components,
+    stretch,
+)
 from rocal_py.lowering.units import Units, level_is_stored
 from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
@@ -41,6 +53,11 @@ from rocal_py.primitives import pointwise
 Factors = Annotated[tuple[NonNegative, ...], ScalarOrList]
 HueShifts = Annotated[tuple[Annotated[Float, Within(-0.5, 0.5)], ...], ScalarOrList]
 Cells = Annotated[int, Within(1, 64)]
+Shift = Annotated[Float, Random(-20, 20)]
+Color = Annotated[tuple[Annotated[Float, Within(0, 255)], ...], ScalarOrList]
+"""A level for each channel but alpha, or one for all of them, in 0–255 units."""
+
+_SEPIA = (0.393, 0.769, 0.189), (0.349, 0.686, 0.168), (0.272, 0.534, 0.131)
 
 
 @op
@@ -264,6 +281,80 @@ def hsv_gain(
 
 
 @op(needs_rgb=True)
+def hsv_shift(
+    image: Image,
+    *,
+    hue: Annotated[Float, Random(-40, 40)] = 0.0,
+    saturation: Annotated[Float, Random(-30, 30)] = 0.0,
+    value: Shift = 0.0,
+) -> Image:
+    """Adds to each pixel's HSV hue, saturation and value, as Albumentations' `HueSaturationValue`.
+
+    `hue` is in degrees, of which OpenCV's unit is two, and wraps round. The other two are in 0–255 units,
+    and stop at their limits. A grey pixel stays grey.
+    """
+    params = formulas.sixths(hue), saturation / 255, value * image.format.unit, image.format.max_value
+    return per_pixel(image, formulas.shift_hsv, *params)
+
+
+@op(needs_rgb=True)
+def rgb_shift(image: Image, *, red: Shift = 0.0, green: Shift = 0.0, blue: Shift = 0.0) -> Image:
+    """Tints the image by adding to each colour, as Albumentations' `RGBShift`. A grey image takes `red`."""
+    shifts = [shift * image.format.unit for shift in (red, green, blue)[: color_channels(image)]]
+    return scale_each(image, [1] * len(shifts), shifts)
+
+
+@op
+def tone_curve(
+    image: Image,
+    *,
+    random: Stream,
+    low: Fraction = 0.25,
+    high: Fraction = 0.75,
+    stddev: NonNegative = 0.1,
+    per_channel: bool = False,
+) -> Image:
+    """Changes shadows and highlights by a random smooth curve, as Albumentations' `RandomToneCurve`.
+
+    It is the cubic Bézier curve through black and white whose inner control points are `low` and `high`, as
+    shares of white. At 1/3 and 2/3 it changes nothing. Each gets normal noise of deviation `stddev`, and is
+    kept from 0 to 1. With `per_channel`, each channel draws its own curve.
+    """
+    first, second = (
+        np.clip(mean + stddev * ndtri(channel_uniforms(image, random.child(name), per_channel)), 0, 1)
+        for name, mean in (("shadows", low), ("highlights", high))
+    )
+    white = 255 * image.format.unit
+    curves = [
+        *zip(3 * first, (3 * second - 6 * first) / white, (1 + 3 * (first - second)) / white**2, strict=True)
+    ]
+
+    def params_from(channel: int) -> list[PerSample]:
+        return [weight for curve in from_channel(curves, channel) for weight in curve]
+
+    return in_threes(image, formulas.bezier, params_from, tone_curve=True)
+
+
+@op(needs_rgb=True)
+def fancy_pca(image: Image, *, random: Stream, stddev: NonNegative = 0.1) -> Image:
+    """Shifts colours along the principal components of the image's own, as Albumentations' `FancyPCA`.
+
+    With values from 0 to 1, the k-th largest component is scaled by its variance, by a normal draw of
+    deviation `stddev`, and by how far the pixel's channel k is from its mean. A grey image is scaled about
+    its mean, by such a draw times its standard deviation.
+    """
+    return shift_along_components(image, [*(stddev * ndtri(random.uniforms(3).T))])
+
+
+@op(needs_rgb=True)
+def to_sepia(image: Image) -> Image:
+    """Gives the image the brown tone of an old photograph, as Albumentations' `ToSepia`. Grey stays."""
+    if color_channels(image) == 1:
+        return image
+    return per_pixel(image, formulas.rgb_matrix, *(weight for row in _SEPIA for weight in (*row, 0)))
+
+
+@op(needs_rgb=True)
 def grayscale(image: Image, *, channels: Literal[1, 3] | None = None) -> Image:
     """Turns the image grey, by giving each pixel its luma: `0.299 R + 0.587 G + 0.114 B`.
 
@@ -283,6 +374,24 @@ def channel_shuffle(image: Image, *, random: Stream) -> Image:
     sources = [*random.uniforms(colors).argsort(axis=1).T, *range(colors, channels)]
     rows = [[source == k for k in range(channels + 1)] for source in sources]
     return mix_channels(image, rows, exact=image.format.integer)
+
+
+@op
+def channel_dropout(
+    image: Image, *, random: Stream, count: Annotated[Int, Within(0)] = 1, fill_value: Color = (0.0,)
+) -> Image:
+    """Replaces `count` random colours or bands by `fill_value`, as Albumentations' `ChannelDropout`.
+
+    It is an error if that would leave none.
+    """
+    fills = for_each_channel(image, fill_value, "fill_value")
+    if np.any(count >= len(fills)):
+        raise GraphError(
+            f"a `count` of {np.max(count)} would leave none of the image's {len(fills)} channel(s)"
+        )
+    dropped = channel_uniforms(image, random, per_channel=True).argsort(axis=0) < count
+    offsets = [is_dropped * fill * image.format.unit for is_dropped, fill in zip(dropped, fills, strict=True)]
+    return scale_each(image, [*~dropped], offsets)
 
 
 @op

@@ -23,12 +23,15 @@ def pick(
     n: Annotated[Int, Within(0)] = 1,
     p: Fraction = 1.0,
     per: Literal["sample", "batch"] = "sample",
+    shuffle: bool = False,
 ) -> Column:
     """Picks `n` different options at random, and gives a flag for each option that says if it was picked.
 
     `weights` has a weight for each option. With probability 1 - `p`, none is picked. `per: batch` makes one
     choice for the whole batch, and cannot use values that are drawn per sample. It is an error if fewer than
     `n` weights are above 0.
+
+    With `shuffle` there is a set of flags for each turn: for the option drawn first, then second, and so on.
     """
     if per == "batch" and any(isinstance(value, np.ndarray) for value in (*weights, n, p)):
         raise GraphError("a choice per batch cannot use values drawn per sample; give them `per: batch` too")
@@ -41,6 +44,9 @@ def pick(
     # The largest keys are a weighted draw without replacement (Efraimidis and Spirakis).
     ranks = (weight_rows / np.log(draws[:, 1:])).argsort(axis=1).argsort(axis=1)
     picked = ranks < np.expand_dims(n * (draws[:, 0] < p), -1)
+    if shuffle:
+        turns = [picked & (ranks == turn) for turn in range(len(weights))]
+        picked = np.concatenate(turns, axis=1)
     return Column(picked[0] if per == "batch" else picked)
 
 

@@ -6,7 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.plan.primitive import primitive_of
-from rocal_py.plan.step import ALIAS, DEAD, FUSED, GATHER, NONE, OUTPUT, POINTWISE, REDUCE, SOURCE, VIEW
+from rocal_py.plan.step import (
+    ALIAS,
+    DEAD,
+    EXTERNAL,
+    FUSED,
+    GATHER,
+    NONE,
+    OUTPUT,
+    POINTWISE,
+    REDUCE,
+    SOURCE,
+    VIEW,
+)
 
 
 def check_table(table: NDArray[Any], param_count: int) -> None:
@@ -23,7 +35,9 @@ def check_table(table: NDArray[Any], param_count: int) -> None:
     has_other = steps["other"] != NONE
     for name, applies in ("input", reads), ("other", has_other):
         require(applies, (steps[name] >= 0) & (steps[name] < numbers), f"must come after its {name}")
-        require(applies, table["group"][steps[name]] == steps["group"], f"must be in its {name}'s group")
+        is_shared = (table["place"][steps[name]] == EXTERNAL) & (name == "other")  # no group computes it
+        in_group = table["group"][steps[name]] == steps["group"]
+        require(applies, in_group | is_shared, f"must be in its {name}'s group")
         require(applies, table["place"][steps[name]] != DEAD, f"reads an {name} that is not computed")
     require(True, (steps["params"] >= 0) & (steps["params"] < param_count), "has its params out of range")
     for start, end, side in ("left", "right", "width"), ("top", "bottom", "height"):

@@ -10,6 +10,7 @@ from rocal_py.builtins.common import convert, mad, select
 from rocal_py.builtins.math import log
 from rocal_py.formulas.color import LEVELS, SMOOTH, PixelFormula, luma
 from rocal_py.formulas.noise import normal, uniforms
+from rocal_py.formulas.pairs import PairFormula
 from rocal_py.kernels import gpu
 from rocal_py.kernels.cpu import color, lookup_tables, masking, rectangles
 from rocal_py.kernels.cpu.implementation import CpuImplementation
@@ -121,6 +122,16 @@ def each_pixel(formula: PixelFormula) -> Primitive:
         CpuImplementation(pointwise(formula)),
         lambda: Call(gpu.pointwise.each_pixel, (Formula(formula, PIXEL),)),
         scale_free=formula in SMOOTH,
+    )
+
+
+@functools.cache
+def each_pair(formula: PairFormula) -> Primitive:
+    """Returns the primitive that runs a formula on each value and its counterpart in `other`."""
+    return _declare(
+        f"each_pair_{formula.__name__}",
+        _with_band(masking.pairwise(formula)),
+        lambda: Call(gpu.pointwise.each_pair, (Formula(formula, (*VALUE * 2, PARAMS)), STORED_TYPES)),
     )
 
 

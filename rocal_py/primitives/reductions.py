@@ -1,13 +1,15 @@
 """The primitives that reduce a whole image to the params or the tables of a later step."""
 
+import functools
 from collections.abc import Callable
 
 from rocal_py.builtins.common import rint
 from rocal_py.formulas.color import luma
+from rocal_py.formulas.moments import MOMENTS, Measure
 from rocal_py.kernels import gpu
 from rocal_py.kernels.cpu import lookup_tables, reductions
 from rocal_py.kernels.cpu.implementation import CpuImplementation, StepFields
-from rocal_py.kernels.gpu.codegen import Formula
+from rocal_py.kernels.gpu.codegen import PARAMS, Formula
 from rocal_py.kernels.gpu.kernel import VALUE, Call, GpuKernel
 from rocal_py.plan.primitive import Operand, Primitive
 from rocal_py.plan.step import REDUCE
@@ -88,3 +90,19 @@ clahe_tables = _declare(
     block=512,  # a cell is small
 )
 """A table for each cell of a uint8 luma image, as OpenCV's CLAHE makes them."""
+
+
+@functools.cache
+def from_moments(measure: Measure) -> Primitive:
+    """Returns the primitive that gives the params which a measure makes of the colours' moments."""
+
+    def sized(input: Operand, step: StepFields) -> StepFields:
+        return {"scratch": _band(input, step)["scratch"] + 2 * MOMENTS}
+
+    formulas = Formula(measure.colors, VALUE * 3), Formula(measure.formula, (*VALUE * MOMENTS, PARAMS))
+    return _declare(
+        f"from_moments_{measure.formula.__name__}",
+        CpuImplementation(reductions.moment_params(measure), sized=sized),
+        lambda: Call(gpu.reductions.moment_params, (*formulas, measure.count)),
+        block=1024,  # nine sums in float64 take many registers
+    )

@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 from rocal_py.kernels import gpu
+from rocal_py.kernels.cpu import dense as dense_kernels
 from rocal_py.kernels.cpu import jpeg_artifacts, stencil
 from rocal_py.kernels.cpu.implementation import CpuImplementation, StepFields
 from rocal_py.kernels.cpu.line_buffer import stencil_scratch
@@ -74,6 +75,20 @@ jpeg_round_trip = Primitive(
     ),
 )
 """Compresses the whole image as a JPEG and decodes it. The params are the tables' scale and a grey level."""
+
+dense = Primitive(
+    "dense",
+    GATHER,
+    cpu=CpuImplementation(
+        dense_kernels.read_product,
+        dense_kernels.multiply,
+        sized=lambda input, _: {
+            "scratch": dense_kernels.dense_scratch(input.format.channels, input.height * input.width)
+        },
+    ),
+    gpu=lambda: GpuKernel(gather=Call(gpu.stencils.dense)),
+)
+"""Multiplies the whole image, flattened and less the params, by the matrix `other`."""
 
 
 @functools.cache

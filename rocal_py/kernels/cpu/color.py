@@ -1,13 +1,12 @@
 """The pointwise kernels for colour arithmetic, which are not limited to three channels."""
 
 import functools
-from typing import Any
 
 from rocal_py.builtins.common import mad, mix, select
-from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.math import log
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import iota, splat, vload, vstore
+from rocal_py.formulas.color import rgb_matrix
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.pointwise import effective_params, rgb_shortcut
 from rocal_py.kernels.cpu.tile import (
@@ -64,18 +63,8 @@ def color_matrix(inputs: int, outputs: int) -> CpuKernel:
                     total = mad(pixel[input_channel], params[row + input_channel], total)
                 vstore(round_and_clamp(total, *limits), values, i + channel * plane_stride)
 
-    shortcut = rgb_shortcut(_rgb_matrix, outputs) if outputs <= inputs == 3 else None
+    shortcut = rgb_shortcut(rgb_matrix, outputs) if outputs <= inputs == 3 else None
     return CpuKernel(matrix, inputs, outputs, clamps_itself=True, shortcut=shortcut)
-
-
-@inline
-def _rgb_matrix(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Any:
-    """Applies a colour matrix to RGB. The compiler drops the rows whose results are not stored."""
-    return (
-        mad(b, params[2], mad(g, params[1], mad(r, params[0], params[3]))),
-        mad(b, params[6], mad(g, params[5], mad(r, params[4], params[7]))),
-        mad(b, params[10], mad(g, params[9], mad(r, params[8], params[11]))),
-    )
 
 
 @CpuKernel

@@ -1,11 +1,16 @@
-"""The kernels that composite two images through a mask, as `copy_paste` does."""
+"""The kernels that combine two images value by value, as `copy_paste` does through a mask."""
+
+import functools
 
 import numpy as np
 
+from rocal_py.builtins.common import select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.tensor import Record
+from rocal_py.builtins.vector import iota, vload, vstore
+from rocal_py.formulas.pairs import PairFormula
 from rocal_py.kernels.cpu.kernel import CpuKernel
-from rocal_py.kernels.cpu.tile import load_window, params_of, pixel_count, plane, tile_rows
+from rocal_py.kernels.cpu.tile import LANES, load_window, params_of, pixel_count, plane, tile_rows
 
 
 @CpuKernel
@@ -38,6 +43,28 @@ def add_other(args: Record) -> None:
             others = plane(band, channel)
             for i in range(pixel_count(band)):
                 values[start + i] += others[i]
+
+
+@functools.cache
+def pairwise(formula: PairFormula) -> CpuKernel:
+    """Returns the kernel that applies a formula to each value of the tile and its counterpart in `other`."""
+
+    def each_pair(args: Record) -> None:
+        tile = args.output
+        params = params_of(args)
+        for y in range(0, tile.held.height, tile_rows(tile.held.width, 1)):
+            band = _load_band(args, y)
+            start = y * tile.held.width
+            count = pixel_count(band)
+            for channel in range(tile.channels):
+                values = plane(tile, channel)
+                others = plane(band, channel)
+                for i in range(0, count, LANES):
+                    own = vload(LANES, values, start + i)
+                    result = formula(own, vload(LANES, others, i), params)
+                    vstore(select(iota(LANES) < count - i, result, own), values, start + i)
+
+    return CpuKernel(each_pair, formula.__name__, formula=formula)
 
 
 @inline

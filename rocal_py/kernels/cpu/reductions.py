@@ -1,17 +1,20 @@
-"""The kernels that reduce a whole image to a gain and an offset for each channel, which `linear` applies.
+"""The kernels that reduce a whole image to a later step's params, such as the gains of `linear`.
 
 Each kernel loads its input into the scratch memory, a band of rows at a time.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from rocal_py.builtins.common import convert, mad, max, min
 from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.tensor import Record
 from rocal_py.builtins.vector import splat, vload, vstore
 from rocal_py.formulas.color import luma
+from rocal_py.formulas.moments import MOMENTS, Measure
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.tile import (
     LANES,
@@ -20,6 +23,7 @@ from rocal_py.kernels.cpu.tile import (
     params_of,
     pixel_count,
     plane,
+    step_of,
     tile_rows,
 )
 
@@ -156,3 +160,62 @@ def standardize_params(args: Record) -> None:
         gain = params[1] / variance**0.5 if variance > 0 else 0.0
         for channel in range(first, first + pooled):
             _set_params(args, channel, gain, params[2] - (pivot + mean) * gain)
+
+
+@functools.cache
+def moment_params(measure: Measure) -> CpuKernel:
+    """Returns the kernel that takes the moments of the colours, and gives what the measure makes of them.
+
+    Their running sums are `MOMENTS` float64 in the scratch memory, after the band.
+    """
+    colors, formula, count = measure
+
+    def measured(args: Record) -> None:
+        tensor = args.input
+        sums = pointer(args.scratch + 4 * step_of(args).scratch - 8 * MOMENTS, np.float64)
+        for k in range(MOMENTS):
+            sums[k] = 0
+        second, third = (1, 2) if tensor.channels >= 3 else (0, 0)
+        band = _load_band(args, 0)
+        first_pixel = plane(band, 0)[0], plane(band, second)[0], plane(band, third)[0]
+        # The first pixel is subtracted from all, to avoid cancellation.
+        r0, g0, b0 = colors(
+            splat(LANES, first_pixel[0]), splat(LANES, first_pixel[1]), splat(LANES, first_pixel[2])
+        )
+        for y in range(0, tensor.height, tile_rows(tensor.width, 1)):
+            band = _load_band(args, y)
+            red = _padded_plane(band, 0, first_pixel[0])
+            green = _padded_plane(band, second, first_pixel[1])
+            blue = _padded_plane(band, third, first_pixel[2])
+            rs = gs = bs = rr = gg = bb = rg = gb = br = splat(LANES, np.float32(0))
+            for i in range(0, pixel_count(band), LANES):
+                r, g, b = colors(vload(LANES, red, i), vload(LANES, green, i), vload(LANES, blue, i))
+                r, g, b = r - r0, g - g0, b - b0
+                rs, gs, bs = rs + r, gs + g, bs + b
+                rr, gg, bb = mad(r, r, rr), mad(g, g, gg), mad(b, b, bb)
+                rg, gb, br = mad(r, g, rg), mad(g, b, gb), mad(b, r, br)
+            totals = rs, gs, bs, rr, gg, bb, rg, gb, br
+            for k in range(MOMENTS):
+                sums[k] += _sum_lanes(totals[k]) / (tensor.width * tensor.height)
+        results = formula(
+            r0 + sums[0],
+            g0 + sums[1],
+            b0 + sums[2],
+            _covariance(sums, 3, 0, 0),
+            _covariance(sums, 4, 1, 1),
+            _covariance(sums, 5, 2, 2),
+            _covariance(sums, 6, 0, 1),
+            _covariance(sums, 7, 1, 2),
+            _covariance(sums, 8, 2, 0),
+            params_of(args),
+        )
+        for k in range(count):
+            plane(args.output, 0)[k] = results[k][0]
+
+    return CpuKernel(measured, formula.__name__, formula=formula)
+
+
+@inline
+def _covariance(means: Any, product: int, first: int, second: int) -> Any:
+    """Returns two values' covariance in every lane, given where `means` has their product and them."""
+    return splat(LANES, np.float32(means[product] - means[first] * means[second]))

@@ -135,6 +135,19 @@ def add_other(step: Block, x: Block, y: Block, tile: Pixels, types: Constant) ->
 
 
 @triton.jit
+def each_pair(step: Block, x: Block, y: Block, tile: Pixels, formula: Constant, types: Constant) -> Pixels:
+    """Applies a formula to each value and its counterpart in the step's `other` image."""
+    r, g, b, a = _load_other(step, x, y, types)
+    params = pointer_at(step + PARAMS, tl.float32)
+    return (
+        formula(tile[0], r, params),
+        formula(tile[1], g, params),
+        formula(tile[2], b, params),
+        formula(tile[3], a, params),
+    )
+
+
+@triton.jit
 def paste(step: Block, x: Block, y: Block, tile: Pixels, types: Constant) -> Pixels:
     """Fills a rectangle with the step's `other` image."""
     inside, column, row = _in_rectangle(step, x, y)

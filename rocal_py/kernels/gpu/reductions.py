@@ -124,6 +124,56 @@ def standardize_params(step: Block, size: Constant, element: Constant, channels:
 
 
 @triton.jit
+def moment_params(
+    step: Block,
+    size: Constant,
+    element: Constant,
+    channels: Constant,
+    colors: Constant,
+    formula: Constant,
+    count: Constant,
+) -> None:
+    """Writes the `count` params that a formula makes of the moments of the colours."""
+    width, height = _input_size(step)
+    pixels = width * height
+    flat = tl.arange(0, size)
+    zeros = tl.full((size,), 0, tl.float64)
+    rs, gs, bs, rr, gg, bb, rg, gb, br = zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros
+    done = 0 * width
+    while done < pixels:
+        red, green, blue, _ = load(step, (done + flat) % width, (done + flat) // width, element, channels)
+        red, green, blue = colors(red, green if channels >= 3 else red, blue if channels >= 3 else red)
+        r = tl.where(done + flat < pixels, red, 0.0).to(tl.float64)
+        g = tl.where(done + flat < pixels, green, 0.0).to(tl.float64)
+        b = tl.where(done + flat < pixels, blue, 0.0).to(tl.float64)
+        rs, gs, bs = rs + r, gs + g, bs + b
+        rr, gg, bb = rr + r * r, gg + g * g, bb + b * b
+        rg, gb, br = rg + r * g, gb + g * b, br + b * r
+        done += size
+    mean_r, mean_g, mean_b = tl.sum(rs) / pixels, tl.sum(gs) / pixels, tl.sum(bs) / pixels
+    results = formula(
+        _as_block(mean_r),
+        _as_block(mean_g),
+        _as_block(mean_b),
+        _as_block(tl.sum(rr) / pixels - mean_r * mean_r),
+        _as_block(tl.sum(gg) / pixels - mean_g * mean_g),
+        _as_block(tl.sum(bb) / pixels - mean_b * mean_b),
+        _as_block(tl.sum(rg) / pixels - mean_r * mean_g),
+        _as_block(tl.sum(gb) / pixels - mean_g * mean_b),
+        _as_block(tl.sum(br) / pixels - mean_b * mean_r),
+        pointer_at(step + PARAMS, tl.float32),
+    )
+    for k in tl.static_range(count):
+        tl.store(pointer_at(step + ADDRESS, tl.float32) + k + tl.arange(0, 1), results[k])
+
+
+@triton.jit
+def _as_block(number: Block) -> Block:
+    """Returns a block of one float32, which a formula can take."""
+    return tl.full((1,), 0, tl.float32) + number.to(tl.float32)
+
+
+@triton.jit
 def _histogram(
     step: Block, channel: Block, left: Block, top: Block, columns: Block, rows: Block, size: Constant
 ) -> Block:

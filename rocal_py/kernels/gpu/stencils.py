@@ -13,6 +13,8 @@ from rocal_py.kernels.gpu.rows import (
     HEIGHT,
     INPUT,
     LEFT,
+    MEASURED,
+    OTHER,
     PARAMS,
     ROUNDS,
     ROWS,
@@ -201,3 +203,22 @@ def _median(image: Block, plane: Block, x: Block, y: Block, radius: Constant) ->
         lower = 2 * count > side * side
         low, high = tl.where(lower, low, over), tl.where(lower, under, high)
     return low
+
+
+@triton.jit
+def dense(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
+    """Returns pixels of the product of the flattened input, less the params, and the matrix `other`."""
+    image = pointer_at(step + INPUT, tl.int32)
+    width = tl.load(step + WIDTH)
+    pixels = width * tl.load(step + HEIGHT)
+    row_length = tl.load(pointer_at(step + OTHER, tl.int32) + WIDTH)
+    totals = zero_tile(x)
+    k = 0 * width
+    while k < channels * pixels:
+        at = k // pixels * tl.load(image + STRIDE_C) + offset_of(image, k % width, k % pixels // width)
+        value = tl.load(pointer_at(image + ADDRESS, element) + at).to(tl.float32)
+        value -= tl.load(pointer_at(step + PARAMS, tl.float32) + k)
+        weights = pointer_at(step + MEASURED, tl.float32) + (k * row_length + y * width + x)
+        totals = accumulate(totals, load_pixels(weights, pixels, channels), value)
+        k += 1
+    return totals

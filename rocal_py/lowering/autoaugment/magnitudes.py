@@ -56,16 +56,15 @@ class AugmentationSpace:
 
 
 def _common_rules(
-    shear: float, translate: AmountRule, degrees: float, factor: AmountRule
+    shear: float, translate: AmountRule, degrees: float, factor: AmountRule | None
 ) -> dict[Transform, AmountRule]:
-    """Returns the rules of the transforms that torchvision and timm both have in the same form."""
+    """Returns the rules of the transforms that all policies have in one form. Four need a `factor`."""
+    enhancements = Transform.BRIGHTNESS, Transform.COLOR, Transform.CONTRAST, Transform.SHARPNESS
     return {
         **dict.fromkeys((Transform.SHEAR_X, Transform.SHEAR_Y), AmountRule(0, shear, signed=True)),
         **dict.fromkeys((Transform.TRANSLATE_X, Transform.TRANSLATE_Y), translate),
         Transform.ROTATE: AmountRule(0, degrees, signed=True),
-        **dict.fromkeys(
-            (Transform.BRIGHTNESS, Transform.COLOR, Transform.CONTRAST, Transform.SHARPNESS), factor
-        ),
+        **(dict.fromkeys(enhancements, factor) if factor else {}),
         **dict.fromkeys((Transform.AUTOCONTRAST, Transform.EQUALIZE), AmountRule()),
     }
 
@@ -96,3 +95,14 @@ WIDE = _torchvision(0.99, AmountRule(0, 32, signed=True, rounds_up_from=1), 135,
 TIMM = _timm(AmountRule(0.1, 1.8), AmountRule(0, 4), AmountRule(0, 256))
 TIMM_INCREASING = _timm(AmountRule(1, 0.9, signed=True, lowest=0.1), AmountRule(4, -4), AmountRule(256, -256))
 """timm's `inc1`, in which every transform grows stronger with the level."""
+
+
+def _augmix(colors: bool) -> AugmentationSpace:
+    third = AmountRule(0, 1 / 3, signed=True, rounds_up_from=1, of_side=True)
+    rules = _common_rules(0.3, third, 30, AmountRule(1, 0.9, signed=True) if colors else None)
+    rules[Transform.POSTERIZE] = AmountRule(4, -4, rounds_up_from=0.5)
+    return AugmentationSpace({Transform.SOLARIZE: AmountRule(255, -255), **rules})
+
+
+AUGMIX = {all_ops: _augmix(all_ops) for all_ops in (False, True)}
+"""By whether it has brightness, colour, contrast and sharpness, which ImageNet-C's corruptions resemble."""
