@@ -9,6 +9,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 os.environ["ROCAL_PY_VALIDATE"] = "1"  # checks every plan, also in subprocesses
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it asks the network for its version
 
 if not (shutil.which("nvidia-smi") or shutil.which("rocm-smi")):
     os.environ.setdefault("TRITON_INTERPRET", "1")  # Triton reads it when it is first imported

@@ -26,7 +26,7 @@ LAYERS = [
     "readers decoders random",
     "fn",
     "pipeline",
-    "plugin explore",
+    "plugin explore conversion",
     "reference",
     "cli",
 ]
