@@ -19,6 +19,7 @@ from rocal_py.types import Status
 
 if TYPE_CHECKING:
     from rocal_py import builtins, decoders, fn, random, readers
+    from rocal_py.conversion.convert import convert
     from rocal_py.ops.custom import custom_op
     from rocal_py.parameters.registry import (
         Parameter,
@@ -60,6 +61,7 @@ __all__ = [
     "create_int_parameter",
     "create_int_rand",
     "create_int_uniform_rand",
+    "convert",
     "custom_op",
     "decoders",
     "fn",
@@ -85,7 +87,7 @@ __all__ = [
 
 # Numba takes a while to import, so whatever needs it is imported on first use.
 _MODULES = ("builtins", "decoders", "fn", "pipeline", "plugin", "random", "readers")
-_HOMES = ("parameters.registry", "pipeline", "ops.custom")
+_HOMES = ("parameters.registry", "pipeline", "ops.custom", "conversion.convert")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,1 @@
+"""Turns the transforms of Albumentations, torchvision, timm and Hugging Face into pipelines."""

@@ -1,0 +1,1 @@
+"""Mappings of Albumentations' colour effects, filters and noise."""

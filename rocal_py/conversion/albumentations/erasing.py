@@ -1,0 +1,1 @@
+"""Mappings of Albumentations' transforms that erase parts of an image."""

@@ -1,0 +1,1 @@
+"""Mappings of Albumentations' flips, crops, pads and resizes."""

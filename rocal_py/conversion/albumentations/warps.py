@@ -1,0 +1,1 @@
+"""Mappings of Albumentations' affine, perspective and curved warps."""

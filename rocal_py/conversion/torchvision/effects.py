@@ -1,0 +1,1 @@
+"""Mappings of torchvision's colour effects, filters and noise."""

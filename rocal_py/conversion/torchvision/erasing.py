@@ -1,0 +1,1 @@
+"""Mappings of torchvision's transforms that erase parts of an image."""

@@ -1,0 +1,1 @@
+"""Mappings of torchvision's flips, crops, pads and resizes."""

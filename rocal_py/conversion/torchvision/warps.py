@@ -1,0 +1,1 @@
+"""Mappings of torchvision's affine, perspective and curved warps."""
