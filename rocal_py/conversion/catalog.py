@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rocal_py.conversion import declare
-from rocal_py.conversion.albumentations import color, effects, erasing, framing, warps  # noqa: F401
+from rocal_py.conversion.albumentations import color, effects, erasing, filters, framing, warps  # noqa: F401
 from rocal_py.conversion.declare import TransformMapping
 from rocal_py.conversion.torchvision import color as _color  # noqa: F401
 from rocal_py.conversion.torchvision import effects as _effects  # noqa: F401

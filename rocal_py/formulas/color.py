@@ -7,7 +7,7 @@ import numpy as np
 
 from rocal_py.builtins.common import abs, clamp, convert, floor, mad, max, min, select
 from rocal_py.builtins.compiler import inline
-from rocal_py.builtins.math import exp, pow
+from rocal_py.builtins.math import exp, log, pow
 
 Rgb = tuple[Any, Any, Any]
 
@@ -31,6 +31,12 @@ def sixths(degrees: Any) -> Any:
 def luma(r: Any, g: Any, b: Any) -> Any:
     """Returns the brightness of a colour: the sum of its channels weighted by `LUMA`."""
     return mad(r - g, LUMA[0], mad(b - g, LUMA[2], g))  # exactly g for a grey pixel
+
+
+@inline
+def power(value: Any, exponent: Any) -> Any:
+    """Raises a value to a positive power, faster than `pow` and less exactly. Below `TINY` it takes that."""
+    return exp(log(max(value, TINY)) * exponent)
 
 
 @inline

@@ -10,7 +10,7 @@ import numpy as np
 from rocal_py.builtins.common import abs, clamp, convert, floor, mad, max, min, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.math import exp, log, sqrt
-from rocal_py.formulas.color import TINY, Rgb, turn_hue
+from rocal_py.formulas.color import TINY, Rgb, power, turn_hue
 
 _QUANTILE = (-0.001043185, 0.01818016, -0.1118356, 0.2521389, 0.1326732, 0.05188596, 1.251173)
 """A Chebyshev fit of √2 erfinv(c) / c against √-ln(1 - c²), highest power first."""
@@ -121,6 +121,24 @@ def shot(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
         _poisson(second, g * params[3]) * params[2],
         _poisson(third, b * params[3]) * params[2],
     )
+
+
+@inline
+def shot_in_light(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
+    """Applies `shot` to the light that the values stand for: `(value / white) ** gamma`.
+
+    Params:
+        0 to 3: As in `shot`, in shares of white.
+        4, 5: The level of white, and 1 / that.
+        6, 7: The gamma, and 1 / that.
+    """
+    r, g, b = (
+        power(r * params[5], params[6]),
+        power(g * params[5], params[6]),
+        power(b * params[5], params[6]),
+    )
+    r, g, b = shot(r, g, b, x, y, params)
+    return power(r, params[7]) * params[4], power(g, params[7]) * params[4], power(b, params[7]) * params[4]
 
 
 @inline

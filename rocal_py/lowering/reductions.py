@@ -8,9 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.formulas import moments, noise
-from rocal_py.formulas.color import LEVELS, rgb_matrix
-from rocal_py.lowering.color import cast, color_channels, luma_channel, per_value, tonal_channels
+from rocal_py.formulas import lab, moments, noise
+from rocal_py.formulas.color import LEVELS, LUMA, rgb_matrix
+from rocal_py.lowering.color import (
+    cast,
+    color_channels,
+    luma_channel,
+    mix_channels,
+    per_value,
+    rounded_to,
+    tonal_channels,
+    unrounded,
+)
 from rocal_py.lowering.image import Image
 from rocal_py.plan.format import Format
 from rocal_py.plan.plan import PerSample, Steps, stack
@@ -96,13 +105,31 @@ def apply_clahe(image: Image, rows: int, columns: int, clip_limit: PerSample) ->
 
     `clip_limit` caps each bin of a cell's histogram, as a multiple of the mean bin.
     """
+    return _clahe(image, cast(luma_channel(image), DType.UINT8), rows, columns, clip_limit)
+
+
+def apply_clahe_in_lab(image: Image, rows: int, columns: int, clip_limit: PerSample) -> Image:
+    """Applies CLAHE as `apply_clahe` does, but to CIELAB's lightness. A grey image has only its luma."""
+    if color_channels(image) == 1:
+        return apply_clahe(image, rows, columns, clip_limit)
+    white = 255 * image.format.unit
+    converted = image.then(
+        pointwise.each_pixel(lab.from_rgb), unrounded(image.format), params=stack(1 / white)
+    )
+    weights = *LUMA, *[0] * (image.format.channels - 2)
+    lightness = rounded_to(mix_channels(converted, [weights]), Format(1))
+    equalized = _clahe(converted, lightness, rows, columns, clip_limit)
+    return rounded_to(equalized.then(pointwise.each_pixel(lab.to_rgb), params=stack(white)), image.format)
+
+
+def _clahe(image: Image, luma_bytes: Image, rows: int, columns: int, clip_limit: PerSample) -> Image:
     # OpenCV makes the cells larger along both axes unless both divide evenly.
     uneven = (image.height % rows + image.width % columns) > 0
     height, width = image.height // rows + uneven, image.width // columns + uneven
     grid = rows, columns, height, width
     max_bin_count = np.clip(np.floor(clip_limit * height * width / LEVELS), 1, height * width)
     tables = reduce(
-        cast(luma_channel(image), DType.UINT8),
+        luma_bytes,
         reductions.clahe_tables,
         _TABLES,
         rows * columns * LEVELS,

@@ -83,6 +83,38 @@ def motion_blur(
 
 
 @op
+def streak_blur(
+    image: Image,
+    *,
+    random: Stream,
+    kernel_size: WindowSide = 7,
+    angle: Annotated[Float, Random(0, 360)] = None,
+    direction: Annotated[Float, Within(-1, 1), Random(-1, 1)] = 0.0,
+    shifted: bool = False,
+) -> Image:
+    """Smears the image along a line that need not be centred on the pixel, as Albumentations' `MotionBlur`.
+
+    The line spans the circle within a window of `kernel_size` pixels a side, which is odd. Its `angle` is as
+    in `motion_blur`. A `direction` of 1 leaves only its forward half, and -1 only its backward half. With
+    `shifted` it moves at random, by up to a quarter of the window along each axis.
+    """
+    radius = window_radius(kernel_size, "kernel_size")
+    start, end = (
+        column(radius * share) for share in (np.maximum(direction, 0) - 1, np.minimum(direction, 0) + 1)
+    )
+    along = start + (end - start) * np.arange(2 * largest(radius) + 1) / column(np.maximum(2 * radius, 1))
+    shifts = (random.uniforms(2).T - 0.5) * radius * shifted
+    axes = np.cos(np.radians(angle)), -np.sin(np.radians(angle))
+    center = column(radius)
+    x, y = (
+        np.rint(center + column(axis) * along + column(shift)).clip(0, 2 * center) - center
+        for axis, shift in zip(axes, shifts, strict=True)
+    )
+    is_new = (np.diff(x, prepend=np.inf) != 0) | (np.diff(y, prepend=np.inf) != 0)
+    return average(image, radius, kernel_size, x, y, is_new)
+
+
+@op
 def defocus_blur(image: Image, *, radius: Annotated[Float, Within(0, 16), Random(1, 4)] = 0.0) -> Image:
     """Blurs the image as a lens that is out of focus does.
 

@@ -39,6 +39,7 @@ from rocal_py.lowering.color import (
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.reductions import (
     apply_clahe,
+    apply_clahe_in_lab,
     equalize_histogram,
     scale_about_mean,
     shift_along_components,
@@ -430,11 +431,12 @@ def clahe(
     *,
     clip_limit: Annotated[Positive, Random(1, 4)] = 4.0,
     grid: Annotated[tuple[Cells, Cells], ScalarOrList] = (8, 8),
+    space: Literal["luma", "lab"] = "luma",
 ) -> Image:
     """Raises local contrast, by contrast-limited adaptive histogram equalisation (CLAHE) as OpenCV does it.
 
     It equalises the luma in each cell of a grid, and keeps the chroma. `grid` is the number of rows and
     columns of cells. `clip_limit` caps the effect: in a cell's histogram, no level counts more than that many
-    times the average.
+    times the average. With `space: lab` it equalises CIELAB's lightness, as Albumentations' `CLAHE`.
     """
-    return apply_clahe(image, *grid, clip_limit)
+    return (apply_clahe_in_lab if space == "lab" else apply_clahe)(image, *grid, clip_limit)

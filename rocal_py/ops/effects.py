@@ -71,15 +71,21 @@ def shot_noise(
     *,
     random: Stream,
     factor: Annotated[Float, Within(0.001), Random(1, 20)] = 20.0,
+    gamma: Annotated[Float, Within(0.25, 4)] | None = None,
     units: Units | None = None,
 ) -> Image:
     """Adds the noise of a sensor in low light: `factor * Poisson(x / factor)`.
 
     `factor` is how many of the 255 levels one photon is worth, so a larger one gives more noise. Its `units`
-    are as in `brightness`.
+    are as in `brightness`. With a `gamma`, photons are counted in the light `255 * (x / 255) ** gamma`:
+    Albumentations' `ShotNoise` takes 2.2.
     """
     tonal_channels(image)
     photon = factor * (1 if level_is_stored(image.format, factor, units) else image.format.unit)
+    if gamma is not None:
+        white = 255 * image.format.unit
+        params = photon / white, white / photon, white, 1 / white, gamma, 1 / gamma
+        return add_noise(image, noise.shot_in_light, random, *params)
     return add_noise(image, noise.shot, random, photon, 1 / photon)
 
 

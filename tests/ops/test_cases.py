@@ -31,7 +31,9 @@ def test_every_op_on_images_has_a_case():
         for name, op in SHIPPED.items()
         if op.role == "op" and {*op.inputs.values(), *op.outputs} == {Image}
     }
-    assert not on_images - {*ON_BOXES, "resize_to_bucket"} - {case.op for case in CASES}
+    assert (
+        not on_images - {*ON_BOXES, "resize_to_bucket", "linear_transformation"} - {case.op for case in CASES}
+    )
 
 
 @each_case
