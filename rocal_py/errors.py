@@ -72,6 +72,10 @@ class DecodeError(DataError):
     """A file is damaged, truncated, too large or no image."""
 
 
+class ConversionWarning(UserWarning):
+    """A converted pipeline differs from its original, or runs a part of it in Python."""
+
+
 @contextlib.contextmanager
 def blaming(sample: int, name_of: Callable[[int], str] | None = None) -> Iterator[None]:
     """Marks a `DataError` as one sample's fault, so that `on_error` can pass over the sample.
