@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from rocal_py import types
 from rocal_py.errors import (
+    ConversionWarning,
     DecodeError,
     GraphError,
     OpError,
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from rocal_py.pipeline import Pipeline, load, pipeline_def
 
 __all__ = [
+    "ConversionWarning",
     "DecodeError",
     "GraphError",
     "OpError",

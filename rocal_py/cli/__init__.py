@@ -17,7 +17,7 @@ from rocal_py.cli.console import messages
 from rocal_py.errors import RocalError
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Write a pipeline": [authoring.new, authoring.validate, authoring.ops],
+    "Write a pipeline": [authoring.new, authoring.convert, authoring.validate, authoring.ops],
     "Run a pipeline (on the sample set, if it is given no data)": [
         running.run,
         running.preview,

@@ -1,14 +1,15 @@
-"""The commands that help to write a pipeline file: `new`, `validate` and `ops`."""
+"""The commands that help to write a pipeline file: `new`, `convert`, `validate` and `ops`."""
 
 import textwrap
+import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rocal_py.cli.console import results
+from rocal_py.cli.console import messages, results
 from rocal_py.cli.loading import Assignments, Config, PipelineName, load_as_given
-from rocal_py.errors import GraphError, RocalError, suggest
+from rocal_py.errors import ConversionWarning, GraphError, RocalError, suggest
 from rocal_py.reference import SCHEMA
 
 
@@ -31,11 +32,38 @@ def new(
         return
     if recipe not in recipes:
         raise GraphError(f"there is no recipe '{recipe}'{suggest(recipe, recipes)}")
-    output = output or Path(f"{recipe}.yaml")
+    _write_pipeline(output or Path(f"{recipe}.yaml"), recipes[recipe])
+
+
+def convert(
+    file: Annotated[
+        Path, typer.Argument(help="The JSON or YAML that albumentations.save wrote, or timm's config.json.")
+    ],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The file to write. By default it is printed.")
+    ] = None,
+    shuffle: Annotated[bool, typer.Option("--shuffle", help="Shuffle the samples, as for training.")] = False,
+) -> None:
+    """Turn a saved Albumentations pipeline or a timm config into a pipeline file."""
+    from rocal_py.conversion.convert import convert
+    from rocal_py.graph.nodes import Missing
+
+    shuffling = {"random_shuffle": True} if shuffle else {}
+    with warnings.catch_warnings(record=True, action="always", category=ConversionWarning) as caught:
+        text = convert(file, Missing("data"), **shuffling).to_yaml()
+    for warning in caught or ():
+        messages.print(f"Warning: {warning.message}", style="yellow")
+    if output:
+        _write_pipeline(output, text)
+    else:
+        typer.echo(text, nl=False)
+
+
+def _write_pipeline(output: Path, text: str) -> None:
     if output.exists():
         raise RocalError(f"{output} exists; name another file with --output")
     with output.open("x", encoding="utf-8") as file:
-        file.write(f"# yaml-language-server: $schema={SCHEMA.as_uri()}\n{recipes[recipe]}")
+        file.write(f"# yaml-language-server: $schema={SCHEMA.as_uri()}\n{text}")
     results.print(f"Wrote {output}")
 
 

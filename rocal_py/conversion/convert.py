@@ -1,33 +1,147 @@
 """`convert`, which turns another library's transform into a pipeline."""
 
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from rocal_py import fn
-from rocal_py.conversion.catalog import arguments_of, mapping_of
-from rocal_py.conversion.declare import Context, NoEquivalentError
-from rocal_py.conversion.steps import Step, chain
+from rocal_py.conversion.catalog import load_mappings
+from rocal_py.conversion.converter import Converter
+from rocal_py.conversion.declare import Context
+from rocal_py.conversion.originals import Original
+from rocal_py.conversion.reading import Reading, read
+from rocal_py.conversion.steps import Step, Views, chain
+from rocal_py.conversion.timm import transform_of
+from rocal_py.errors import ConversionWarning, GraphError
+from rocal_py.graph.document import read_document
+from rocal_py.graph.settings import SETTINGS
+from rocal_py.graph.tracing import DataNode
+from rocal_py.lowering.foreign_transforms import is_from
 from rocal_py.pipeline import Pipeline
 
+_MAKE_TENSORS = "ToTensor", "PILToTensor", "ToImage", "MaybeToTensor", "MaybePILToTensor"
+_TAKE_TENSORS = "ToDtype", "ConvertImageDtype", "ToPILImage", "Normalize", "RandomErasing", "GaussianNoise"
 
-def convert(transform: Any, **settings: Any) -> Pipeline:
-    """Converts a transform.
+
+def convert(
+    transform: Any,
+    data: Any = None,
+    *,
+    reader: str | None = None,
+    allow_python: bool = True,
+    **arguments: Any,
+) -> Pipeline:
+    """Makes a pipeline that does what a transform of Albumentations, torchvision, timm or Hugging Face does.
+
+    One `ConversionWarning` lists each transform that runs in Python, and each known difference in results.
+
+    >>> import rocal_py as rp
+    >>> from torchvision.transforms import v2
+    >>> transform = v2.Compose([v2.RandomResizedCrop(64), v2.RandomHorizontalFlip(), v2.PILToTensor()])
+    >>> pipe = rp.convert(transform, data=rp.sample_data(), batch_size=8, random_shuffle=True)
+    >>> next(pipe.batches()).images.shape
+    (8, 3, 64, 64)
 
     Args:
-        transform: The transform.
-        **settings: The pipeline's.
+        transform: A `Compose` or one transform; the file or the dict that Albumentations saves; a
+            timm model or data config; or a Hugging Face image processor.
+        data: A folder of images, or a data set that gives untransformed items. With none, the pipeline is
+            a transform to call.
+        reader: The reader of the folder, such as "coco" or "paired". By default it is "file".
+        allow_python: Whether a transform with no equivalent runs in a `python_function`, or is an error.
+        **arguments: The pipeline's settings, and arguments of the reader or of `decoders.image`.
 
     Returns:
-        The pipeline.
+        The pipeline, built.
+
+    Raises:
+        GraphError: A transform has no equivalent and cannot run in Python, or an argument is wrong.
+        SourceError: The data set cannot be listed.
     """
-
-    def steps_of(one: Any) -> list[Step]:
-        if type(one).__name__ == "Compose":
-            return [step for inner in one.transforms for step in steps_of(inner)]
-        if not (mapping := mapping_of(one)):
-            raise NoEquivalentError(f"{type(one).__name__} has no mapping")
-        return mapping.steps(arguments_of(one, mapping), context)
-
-    context = Context(steps_of, is_pillow=type(transform).__module__.startswith("torchvision"))
+    load_mappings()
+    for name in ("transform", "transforms"):
+        if getattr(data, name, None) is transform:
+            raise GraphError(f"the data set applies this transform itself; make it with no `{name}`")
+    original = _original(transform)
+    converter = Converter(allow_python, _takes_pillow(original))
+    steps = converter.steps(original)
+    settings = {name: arguments.pop(name) for name in (*SETTINGS, "process_group") if name in arguments}
     with Pipeline(**settings) as pipe:
-        pipe.set_outputs(chain(steps_of(transform))(fn.readers.dataset()[0]))
-    return pipe.build()
+        reading = read(data, reader, converter.context.items, arguments)
+        pipe.set_outputs(**_outputs(original, steps, reading, converter.context))
+    pipe.build()
+    if notes := dict.fromkeys(converter.notes):
+        lines = "".join(f"\n  - {note.rstrip('.')}" for note in notes)
+        warnings.warn(f"the pipeline differs from the original:{lines}", ConversionWarning, stacklevel=2)
+    return pipe
+
+
+def _original(given: Any) -> Original:
+    """Reads any of the things that `convert` takes."""
+    file = ""
+    if isinstance(given, str | os.PathLike):
+        file, given = os.fspath(given), read_document(Path(given))
+    if isinstance(given, Mapping) and ("transform" in given or "__class_fullname__" in given):
+        return Original.saved(given.get("transform", given), file)
+    if (transform := transform_of(given)) is not None:
+        return Original.of(transform)
+    if file or not callable(given):
+        raise GraphError(
+            f"{file or type(given).__name__} is no transform, timm model or data config, image processor, or "
+            "file that `albumentations.save` wrote" + "; put a list in a Compose" * isinstance(given, list)
+        )
+    return Original.of(getattr(given, "image_processor", given))
+
+
+def _takes_pillow(original: Original) -> bool:
+    """Whether a pipeline is torchvision's, and nothing in it shows that it is given tensors."""
+
+    def names(one: Original) -> Iterator[str]:
+        yield one.name
+        for inner in one.arguments.get("transforms", ()):
+            yield from names(inner)
+
+    if original.transform is None or is_from(original.transform, "albumentations"):
+        return False
+    telling = (name for name in names(original) if name in _MAKE_TENSORS + _TAKE_TENSORS)
+    return next(telling, None) not in _TAKE_TENSORS
+
+
+def _outputs(original: Original, steps: Sequence[Step], reading: Reading, context: Context) -> dict[str, Any]:
+    """Adds the steps after the reader, and returns the outputs."""
+    is_processor = is_from(original.transform, "transformers")
+    is_detector = is_processor and "boxes" in reading.outputs
+    images = [fn.filter_boxes(reading.image, crowd=False) if is_detector else reading.image]
+    for step in steps:
+        views = step.steps if isinstance(step, Views) else [step]
+        images = [chain(view)(image) for image in images for view in views]
+    if context.is_planar != any(node.op.name == "normalize" for node in images[0].builder.nodes):
+        images = [fn.copy(image, output_layout="nchw" if context.is_planar else "nhwc") for image in images]
+    outputs = {name: _access(images[0], accessor, context) for name, accessor in reading.outputs.items()}
+    if context.box_format and "boxes" not in reading.outputs.values():
+        raise GraphError(
+            "ConvertBoundingBoxFormat needs a `reader` of boxes; others come out as they went in"
+        )
+    if not is_processor:
+        if len(images) > 1:
+            moving = (name for name, accessor in reading.outputs.items() if accessor != "labels")
+            outputs |= {n: [_access(one, reading.outputs[n], context) for one in images] for n in moving}
+        return {"images": images if len(images) > 1 else images[0], **outputs}
+    if is_detector:
+        outputs = {"labels": images[0].detr_targets}
+    elif "mask" in outputs:
+        outputs = {"labels": outputs["mask"]}
+    padding = {"pixel_mask": images[0].pixel_mask} if original.arguments.get("do_pad") else {}
+    return {"pixel_values": images[0], **padding, **outputs}
+
+
+def _access(image: DataNode, accessor: str, context: Context) -> DataNode:
+    """Returns what travels with an image. Boxes come in the format that the original has them in."""
+    if accessor.startswith("fields."):
+        return image.fields[accessor.removeprefix("fields.")]
+    if accessor == "boxes" and (format := context.box_format or context.items.get("box_format")):
+        return fn.boxes(image, format=format, normalized=context.items.get("normalized_boxes", False))
+    node: DataNode = getattr(image, accessor)
+    return node

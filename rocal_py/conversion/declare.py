@@ -9,6 +9,8 @@ from rocal_py.conversion.steps import Step, Steps, as_list, sometimes, tidy
 
 Function = TypeVar("Function", bound=Callable[..., Steps])
 
+_STILL_MODULES = "color", "effects", "tensors"
+
 
 class NoEquivalentError(Exception):
     """No ops do what a transform does with these arguments. The message says which argument is the cause."""
@@ -19,13 +21,21 @@ class Context:
     """What the original's image is like when it reaches a transform. A mapping that changes that says so."""
 
     convert: Callable[[Any], list[Step]]
-    """Returns the steps of a transform that another one holds."""
+    """Returns the steps of an `Original` that a container holds."""
     max_value: float | None = 255
     """The value of white: 255 or 1, or None once the image is normalised."""
     is_float: bool = False
     is_pillow: bool = False
     """Whether torchvision would hold a Pillow image, and not a tensor."""
     channels: int = 3
+    is_planar: bool = False
+    """Whether the channels come first, as in a tensor."""
+    box_filter: list[Step] = field(default_factory=list)
+    """The steps that follow each transform which may move boxes."""
+    items: dict[str, Any] = field(default_factory=dict)
+    """What the original says of its items, as arguments of `readers.dataset`."""
+    box_format: str | None = None
+    """The format that a transform has converted the boxes to."""
     differences: list[str] = field(default_factory=list)
     """How the ops differ from the transform that is being converted."""
 
@@ -57,6 +67,11 @@ class TransformMapping:
     """How the ops differ from the original by more than rounding. The user gets it as a warning."""
     limits: str = ""
     """The further cases in which the function raises `NoEquivalentError`, for the table in the docs."""
+
+    @property
+    def keeps_geometry(self) -> bool:
+        """Whether the transform moves no pixel, whatever its arguments. Mappings are filed by that."""
+        return self.function.__module__.rpartition(".")[2] in _STILL_MODULES
 
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -112,3 +127,7 @@ torchvision = Library()
 """A mapping takes the attributes of a v2 transform, with the value of each enum in its place."""
 torchvision_v1 = Library()
 """The v1 transforms whose attributes or results differ from v2's. The others use v2's mapping."""
+timm = Library()
+"""A mapping takes the attributes of a transform that `timm.data.create_transform` makes."""
+hugging_face = Library()
+"""A mapping takes the attributes of an image processor, and is named after its model."""

@@ -2,15 +2,25 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rocal_py import fn
+from rocal_py.errors import GraphError
 from rocal_py.graph.tracing import DataNode
 
 Step = Callable[[DataNode], DataNode]
 """A function that adds nodes after an image, and returns their result."""
 Steps = Step | Sequence[Step]
 """One step, or several to take in turn."""
+
+
+class Views(NamedTuple):
+    """A step that makes several images of one. The steps after it are taken for each."""
+
+    steps: Sequence[Steps]
+
+    def __call__(self, image: DataNode) -> DataNode:
+        raise GraphError("a transform that gives several images cannot be part of a random choice")
 
 
 def step(op: str, /, **arguments: Any) -> Step:

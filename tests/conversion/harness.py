@@ -12,7 +12,11 @@ from scipy import ndimage
 from torchvision import tv_tensors
 
 import rocal_py as rp
-from rocal_py.conversion.catalog import mapping_of
+from rocal_py.conversion.catalog import load_mappings
+from rocal_py.conversion.originals import mapping_of
+
+
+load_mappings()
 
 
 @functools.cache
@@ -41,7 +45,7 @@ def scene(height=72, width=96):
 def parts_of(transform):
     """A transform, and all that it holds."""
     yield transform
-    for inner in getattr(transform, "transforms", ()):
+    for inner in () if isinstance(transform, A.BasicTransform) else getattr(transform, "transforms", ()):
         yield from parts_of(inner)
 
 

@@ -1,0 +1,94 @@
+"""Adds the reader of a converted pipeline, and names the outputs that its data has."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from rocal_py import fn
+from rocal_py.errors import GraphError, suggest
+from rocal_py.graph.nodes import Missing
+from rocal_py.graph.tracing import DataNode
+from rocal_py.lowering.chunk import Encoded
+from rocal_py.ops.declare import OPS, find_op
+from rocal_py.sources.item_kinds import declared_kinds, guessed_kinds
+
+_BOX_READERS = "coco", "dota", "voc", "yolo"
+
+
+class Reading(NamedTuple):
+    """The images as they are read, and what comes with them."""
+
+    image: DataNode
+    outputs: dict[str, str]
+    """By the name of an output: its accessor, such as `boxes` or `fields.caption`."""
+
+
+def read(data: Any, reader: str | None, items: Mapping[str, Any], arguments: Mapping[str, Any]) -> Reading:
+    """Adds a reader to the open pipeline, and a decoder if the reader gives files.
+
+    Args:
+        data: A folder or a var for one, a data set, or None for a pipeline that is only called.
+        reader: The reader's name. By default `file` for a folder, and else `dataset`.
+        items: What the original says of its items, as arguments of `readers.dataset`.
+        arguments: The user's arguments, for the reader or the decoder.
+
+    Raises:
+        GraphError: The reader or an argument is unknown.
+    """
+    if isinstance(data, Missing) and items:  # only items can have the annotations that the original names
+        data = None
+    reader = reader or ("file" if isinstance(data, str | os.PathLike | Missing) else "dataset")
+    op = find_op(f"readers.{reader.removeprefix('readers.')}")
+    decoder = OPS["decoders.image"].arguments if op.outputs[0] is Encoded else {}
+    for name in arguments.keys() - op.arguments.keys() - decoder.keys():
+        raise GraphError(f"'{name}' is no setting, or argument of {op.name}{suggest(name, op.arguments)}")
+    own = {name: value for name, value in arguments.items() if name in op.arguments}
+    reader = op.name.removeprefix("readers.")
+    if reader == "dataset":
+        return _from_items(data, items, own)
+    if data is None:
+        raise GraphError(f"{op.name} needs `data`")
+    own["file_root" if "file_root" in op.arguments else next(iter(op.arguments))] = data
+    results = getattr(fn.readers, reader)(**own)
+    image = next(iter(results.values() if isinstance(results, dict) else results))
+    if decoder:
+        image = fn.decoders.image(image, **{name: arguments[name] for name in arguments if name not in own})
+    return Reading(image, {name: name for name in _annotations(reader, own)})
+
+
+def _from_items(data: Any, items: Mapping[str, Any], own: dict[str, Any]) -> Reading:
+    fields = {**items.get("fields", {}), **(declared_kinds(own["fields"]) if own.get("fields") else {})}
+    outputs = {}
+    if data is not None and hasattr(data, "__getitem__") and hasattr(data, "__len__") and len(data):
+        kinds = {} if own.get("keys") else guessed_kinds(data[0], fields)
+        if set(kinds.values()) <= {"image", "labels"} and kinds.keys() <= {"", "0", "1", "image", "label"}:
+            fields, outputs = {}, {"labels": "labels"} if len(kinds) != 1 else {}
+        else:
+            image = next((name for name in ("image", *kinds) if kinds.get(name) == "image"), None)
+            fields = kinds
+            outputs = {_output_name(name, kinds): f"fields.{name}" for name in kinds if name != image}
+    arguments = {**items, **own, "fields": fields or None, "dataset": data}
+    given = {name: value for name, value in arguments.items() if value is not None}
+    return Reading(fn.readers.dataset(**given)[0], outputs)
+
+
+def _output_name(field: str, kinds: Mapping[str, str]) -> str:
+    """Returns the name of a field's output: its key, or for a position in a tuple its kind."""
+    key = field.rpartition(".")[2]
+    if key.isdecimal():
+        return kinds[field] + key * ([*kinds.values()].count(kinds[field]) > 1)
+    return re.sub(r"\W", "_", key)
+
+
+def _annotations(reader: str, arguments: Mapping[str, Any]) -> list[str]:
+    """Returns the accessors of what a reader gives with its images."""
+    if arguments.get("mask_root") or arguments.get("task") == "segmentation":
+        return ["mask"]
+    if reader not in _BOX_READERS:
+        return ["labels"]
+    further = {
+        "instance_masks": arguments.get("masks") or arguments.get("task") == "instances",
+        "keypoints": arguments.get("keypoints"),
+    }
+    return ["boxes", "labels", *(name for name, is_read in further.items() if is_read)]
