@@ -176,8 +176,7 @@ class Normal(Distribution):
             raise ParameterError(f"clip cannot end ({self.clip[1]}) below its start ({self.clip[0]})")
 
     def draw(self, stream: Stream, integer: bool) -> Any:
-        radius, turn = stream.uniforms(2).T  # the Box–Muller transform
-        standard = np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * turn)
+        standard = stream.normals(1)[:, 0]
         mean = self.mean.draw(stream.child(0), False)
         stddev = self.stddev.draw(stream.child(1), False)
         return _round_if_integer(np.clip(mean + stddev * standard, *self.clip), integer)

@@ -91,6 +91,11 @@ class Stream:
             fill_uniform(out, ids, occurrences, self._epoch, *_key(samples.seed, self.name))
         return out
 
+    def normals(self, count: int) -> NDArray[np.float64]:
+        """Returns standard normal numbers, as (samples, count)."""
+        draws = self.uniforms(2 * count)  # for the Box–Muller transform
+        return np.asarray(np.sqrt(-2 * np.log(draws[:, ::2])) * np.cos(2 * np.pi * draws[:, 1::2]))
+
     @property
     def _epoch(self) -> int:
         return self.samples.epoch
