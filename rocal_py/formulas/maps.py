@@ -3,19 +3,45 @@
 Pixel centres are at +0.5. Each formula runs on vectors in a kernel, and on NumPy arrays for annotations.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.common import clamp, convert, floor, mad, select
+from rocal_py.builtins.common import abs, clamp, convert, floor, mad, max, min, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.math import sqrt
 from rocal_py.formulas.noise import uniforms
 
 Point = tuple[Any, Any]
+Map = Callable[[Any, Any, Any], Point]
 
 NOWHERE = -1e6
 """A coordinate that is outside every image."""
+FOLD_PARAMS = 14
+"""The number of params that `fold` takes."""
+
+
+@inline
+def fold(x: Any, y: Any, params: Any) -> Point:
+    """Maps a point outside an image to the point inside that a repeating border shows there.
+
+    Params, for x from 0 on and for y from 7 on:
+        0: Where the part that repeats starts.
+        1, 2: The period, and 1 / the period. The second is 0 if nothing repeats.
+        3: The period again if its second half is a mirror image, and else a huge number.
+        4: Where that part starts in the image that is read.
+        5, 6: The lowest and the highest result.
+    """
+    return _fold_axis(x, params, 0), _fold_axis(y, params, 7)
+
+
+@inline
+def _fold_axis(point: Any, params: Any, at: int) -> Any:
+    offset = point - params[at]
+    phase = mad(-floor(offset * params[at + 2]), params[at + 1], offset)
+    return clamp(min(phase, params[at + 3] - phase) + params[at + 4], params[at + 5], params[at + 6])
 
 
 @inline
@@ -125,3 +151,80 @@ def elastic(x: Any, y: Any, params: Any) -> Point:
     u = mad(_blend(y_weights, u0, u1, u2) - 0.5, params[5], x)
     v = mad(_blend(y_weights, v0, v1, v2) - 0.5, params[5], y)
     return u, v
+
+
+@inline
+def radial(x: Any, y: Any, params: Any) -> Point:
+    """Scales a point about a centre by `1 + k1 r² + k2 r⁴`.
+
+    Params:
+        0, 1: The centre in the result.
+        2, 3: 1 / the distance along x and along y at which r is 1.
+        4, 5: k1 and k2.
+        6, 7: The centre in the input.
+    """
+    dx, dy = x - params[0], y - params[1]
+    a, b = dx * params[2], dy * params[3]
+    squared = mad(a, a, b * b)
+    scale = mad(mad(squared, params[5], params[4]), squared, 1.0)
+    return mad(dx, scale, params[6]), mad(dy, scale, params[7])
+
+
+def _variant(formula: Map, count: int) -> Map:
+    """Names a formula after the count that its loop is unrolled for, since names tell kernels apart."""
+    formula.__name__ = formula.__qualname__ = f"{formula.__name__}_{count}"
+    return inline(formula)
+
+
+@functools.cache
+def stretched_strips(count: int) -> Map:
+    """Returns the map that stretches each of `count` columns and `count` rows by a factor of its own.
+
+    Its params are, for each strip: where the column starts, its slope and its offset; then those of the row.
+    """
+
+    def strips(x: Any, y: Any, params: Any) -> Point:
+        u, v = mad(x, params[1], params[2]), mad(y, params[4], params[5])
+        for at in range(6, 6 * count, 6):
+            u = select(x >= params[at], mad(x, params[at + 1], params[at + 2]), u)
+            v = select(y >= params[at + 3], mad(y, params[at + 4], params[at + 5]), v)
+        return u, v
+
+    return _variant(strips, count)
+
+
+@functools.cache
+def triangle_mesh(count: int) -> Map:
+    """Returns the map that shifts `count` knots of a lattice, and is affine in the triangles between them.
+
+    Its params are 1 / the distances between knots along x and y, and then for each knot its column, its row,
+    and its shifts in x and y.
+    """
+
+    def mesh(x: Any, y: Any, params: Any) -> Point:
+        u, v = x, y
+        for at in range(2, 2 + 4 * count, 4):
+            a, b = mad(x, params[0], -params[at]), mad(y, params[1], -params[at + 1])
+            weight = max(1 - max(max(abs(a), abs(b)), abs(a - b)), 0.0)
+            u, v = mad(weight, params[at + 2], u), mad(weight, params[at + 3], v)
+        return u, v
+
+    return _variant(mesh, count)
+
+
+@functools.cache
+def inverse_distances(count: int) -> Map:
+    """Returns the map that averages the targets of `count` knots, weighted by 1 / their squared distances.
+
+    Its params are, for each knot, its x and y and those of its target.
+    """
+
+    def shepard(x: Any, y: Any, params: Any) -> Point:
+        u = v = total = x - x
+        for at in range(0, 4 * count, 4):
+            dx, dy = x - params[at], y - params[at + 1]
+            weight = 1 / mad(dx, dx, mad(dy, dy, 1e-8))
+            u, v, total = mad(weight, params[at + 2], u), mad(weight, params[at + 3], v), total + weight
+        return u / total, v / total
+
+    return _variant(shepard, count)

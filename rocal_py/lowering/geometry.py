@@ -6,6 +6,9 @@ import numpy as np
 
 from rocal_py.arguments import Fill
 from rocal_py.errors import GraphError
+from rocal_py.lowering.annotations.copies import with_copies
+from rocal_py.lowering.annotations.points import Floats
+from rocal_py.lowering.borders import Border, border_for, extension
 from rocal_py.lowering.image import AS_IMAGE, Following, Image
 from rocal_py.plan.plan import PerSample
 from rocal_py.primitives import geometry as primitives
@@ -29,13 +32,18 @@ def crop_or_pad(
     width: PerSample,
     fill: Fill,
     min_size: tuple[int, int] = (1, 1),
+    border: Border = "constant",
 ) -> Image:
-    """Crops to a window that may reach outside the image, where it shows `fill`.
+    """Crops to a window that may reach outside the image, where it shows `fill` or another `border`.
 
     `min_size` becomes the `Image.min_size` of the result.
     """
 
     def move(target: Image, how: Following) -> Image:
+        if border_for(target, how, border) != "constant":
+            x, y, rows, columns = (value * how.scale for value in (left, top, height, width))
+            step = extension(target, x, y, rows, columns, border)
+            return target.moved(primitives.extend, rows, columns, min_size, repeat=move, **step)
         return target.moved(
             primitives.pad,
             height * how.scale,
@@ -48,7 +56,16 @@ def crop_or_pad(
             exact=True,
         )
 
-    return move(image, AS_IMAGE)
+    def shown() -> Floats:
+        return np.column_stack(np.broadcast_arrays(left, top, left + width, top + height, image.steps)[:4])
+
+    padded = move(with_copies(image, border, shown), AS_IMAGE)
+    # A window inside the image is only a view, which a later resize reads with no copy between.
+    inside = (left >= 0) & (top >= 0) & (left + width <= image.width) & (top + height <= image.height)
+    if not np.any(inside):
+        return padded
+    view = crop_to(replace(image, annotations={}), left, top, height, width)
+    return replace(padded, steps=np.where(inside, view.steps, padded.steps))
 
 
 def pad_value(image: Image, fill: Fill, as_mask: bool = False) -> list[float]:
@@ -141,12 +158,12 @@ def resample(
 ) -> Image:
     """Resizes the whole image, as Pillow's `resize` does.
 
-    `TRIANGULAR` always antialiases, and `NEAREST` never does. `min_size` becomes the `Image.min_size` of
-    the result.
+    `TRIANGULAR` and `AREA` always antialias, and `NEAREST` never does. `min_size` becomes the
+    `Image.min_size` of the result.
     """
     scale_x, scale_y = image.width / width, image.height / height
     nearest = interpolation is Interpolation.NEAREST
-    antialias = (antialias or interpolation is Interpolation.TRIANGULAR) and not nearest
+    antialias = (antialias or interpolation in (Interpolation.TRIANGULAR, Interpolation.AREA)) and not nearest
     support = primitives.filter_support(interpolation)
     resized = image.moved(
         primitives.resample(interpolation, antialias, image.format.dtype, image.format.channels),

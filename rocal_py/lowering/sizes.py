@@ -1,5 +1,8 @@
 """Works out the size that a resize gives, with torchvision's rounding."""
 
+import functools
+from typing import Literal
+
 import numpy as np
 
 from rocal_py.arguments import Size
@@ -9,11 +12,41 @@ from rocal_py.lowering.image import Image
 from rocal_py.plan.plan import PerSample
 from rocal_py.types import ScalingMode
 
+Rounding = Literal["down", "nearest"]
+
 
 def fit_within(height: PerSample, width: PerSample, max_height: int | None, max_width: int | None) -> Size:
     """Returns a size shrunk to fit the limits, with its aspect ratio kept. One limit may be None."""
     fitted_height, fitted_width = _scaled(height, width, max_height, max_width, cover=False)
     return np.minimum(height, fitted_height), np.minimum(width, fitted_width)
+
+
+def scaled_size(
+    image: Image,
+    size: tuple[PerSample | None, PerSample | None],
+    cover: bool,
+    scale: PerSample,
+    max_size: tuple[int, ...],
+    rounding: Rounding,
+) -> Size:
+    """Returns the image's size times one factor, with each side rounded once.
+
+    Args:
+        image: The image to resize.
+        size: The height and the width to reach, either of which may be None.
+        cover: Whether to cover that size, or to fit inside it.
+        scale: A further factor.
+        max_size: Nothing, or a limit for both sides, or for the width and the height.
+        rounding: How the sides become whole numbers.
+    """
+    sides = image.height, image.width
+    factors = [wanted / side for wanted, side in zip(size, sides, strict=True) if wanted is not None]
+    factor = functools.reduce(np.maximum if cover else np.minimum, factors or [1]) * scale
+    if max_size:
+        factor = np.minimum(factor, np.minimum(max_size[-1] / image.height, max_size[0] / image.width))
+    whole = np.floor if rounding == "down" else np.rint
+    height, width = (np.maximum(whole(side * factor), 1).astype(np.int64) for side in sides)
+    return height, width
 
 
 def given_or(side: PerSample, otherwise: PerSample) -> PerSample:

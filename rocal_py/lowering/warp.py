@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from rocal_py.arguments import Fill
 from rocal_py.errors import GraphError
 from rocal_py.formulas import maps
+from rocal_py.lowering.annotations.copies import with_copies
+from rocal_py.lowering.annotations.points import OUTLINE, Floats
+from rocal_py.lowering.borders import Border, border_for, fold_params, with_margin
 from rocal_py.lowering.geometry import BLACK, pad_value
 from rocal_py.lowering.image import AS_IMAGE, MAP_ENTRIES, Following, Image
 from rocal_py.plan.plan import PerSample, stack
@@ -32,11 +35,12 @@ def project(
     interpolation: Interpolation = Interpolation.LINEAR,
     fill: Fill = BLACK,
     size: tuple[PerSample, PerSample] | None = None,
+    border: Border = "constant",
 ) -> Image:
     """Applies an affine or projective warp. `size` is the result's (height, width), if not the image's."""
     point_map = coordinate_map(maps.affine if len(matrix) == 6 else maps.projective)
     entries = dict(zip(MAP_ENTRIES, matrix, strict=False))
-    return _warp(image, point_map, stack(*matrix), interpolation, fill, size, 0, entries)
+    return _warp(image, point_map, stack(*matrix), interpolation, fill, size, 0, entries, border)
 
 
 def warp(
@@ -47,6 +51,7 @@ def warp(
     fill: Fill = BLACK,
     size: tuple[PerSample, PerSample] | None = None,
     reach: PerSample = EVERYWHERE,
+    border: Border = "constant",
 ) -> Image:
     """Applies a nonlinear warp.
 
@@ -58,8 +63,9 @@ def warp(
         fill: What shows where the map leaves the input.
         size: The height and width of the result; by default the image's.
         reach: The furthest that the map moves any point along either axis, in pixels.
+        border: What shows outside the input in place of `fill`. It needs a map of `formulas.maps`.
     """
-    return _warp(image, point_map, params, interpolation, fill, size, reach, {"nonlinear": True})
+    return _warp(image, point_map, params, interpolation, fill, size, reach, {"nonlinear": True}, border)
 
 
 def jitter_pixels(
@@ -91,6 +97,7 @@ def _warp(
     size: tuple[PerSample, PerSample] | None,
     reach: PerSample,
     step: dict[str, Any],
+    border: Border = "constant",
 ) -> Image:
     """Adds a warp step. `step` has its further fields: the entries of a matrix, or `nonlinear`."""
     if interpolation not in _TAPS:
@@ -107,22 +114,49 @@ def _warp(
                 entry * how.scale**power for entry, power in zip(step.values(), _POWERS, strict=False)
             )
             sampling = Interpolation.NEAREST if how.as_mask else interpolation
-            return project(target, matrix, sampling, fill, (height * how.scale, width * how.scale))
+            scaled = height * how.scale, width * how.scale
+            return project(target, matrix, sampling, fill, scaled, border_for(target, how, border))
         taps = 1 if how.as_mask else _TAPS[interpolation]
-        margin = reach + taps / 2 + 1  # the kernel's float32 points are not quite the planner's
-        return target.moved(
-            primitives.warp(point_map, taps, target.format.dtype, target.format.channels),
+        folds = border_for(target, how, border) != "constant"
+        # The kernel's float32 points are not quite the planner's.
+        margin = EVERYWHERE if folds and border != "replicate" else reach + taps / 2 + 1
+        primitive = primitives.warp(point_map, taps, target.format.dtype, target.format.channels, folds)
+        fields = {"margin_x": margin, "margin_y": margin, "exact": taps == 1, **step}
+        warped = target.moved(
+            primitive,
             height,
             width,
             (1, 1) if size else target.min_size,
             repeat=move,
             curve=(point_map.formula, params) if "nonlinear" in step else None,
-            params=params,
-            pad=pad_value(target, fill, how.as_mask),
-            margin_x=margin,
-            margin_y=margin,
-            exact=taps == 1,
-            **step,
+            params=_joined(fold_params(target, border), params) if folds else params,
+            pad=[0] * 4 if folds else pad_value(target, fill, how.as_mask),
+            **fields,
         )
+        if folds and (taps > 2 or (taps == 2 and border == "wrap")):
+            # Such taps straddle the image's edge, so the pixels come from a copy that has a narrow border.
+            wider = with_margin(replace(target, annotations={}), border, taps // 2)
+            folded = _joined(fold_params(target, border, taps // 2), params)
+            fields |= _shifted(step, taps // 2)
+            return replace(warped, steps=wider.moved(primitive, height, width, params=folded, **fields).steps)
+        return warped
 
-    return move(image, AS_IMAGE)
+    def shown() -> Floats:
+        x, y = OUTLINE.T[..., None] * stack(width, height, image.steps).T[:2, None]
+        points = np.stack(point_map.formula(x.astype(np.float32), y.astype(np.float32), params.T))
+        return np.concatenate([points.min(axis=1), points.max(axis=1)]).T
+
+    return move(with_copies(image, border, shown), AS_IMAGE)
+
+
+def _joined(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Returns two sets of params end to end. Each is one row, or a row for each sample."""
+    samples = np.broadcast_shapes(first.shape[:-1], second.shape[:-1])
+    return np.concatenate([np.broadcast_to(one, (*samples, one.shape[-1])) for one in (first, second)], -1)
+
+
+def _shifted(step: dict[str, Any], by: int) -> dict[str, Any]:
+    """Returns the entries of a step's map, for an input that has so many more pixels to the left and above."""
+    xx, xy, x0, yx, yy, y0, wx, wy = (step.get(name, name in ("xx", "yy")) for name in MAP_ENTRIES)
+    entries = xx + by * wx, xy + by * wy, x0 + by, yx + by * wx, yy + by * wy, y0 + by
+    return dict(zip(MAP_ENTRIES, entries, strict=False))

@@ -1,13 +1,19 @@
 """Builds the matrices of the affine and perspective warps. Each maps a point of the result to the input."""
 
+from typing import Literal
+
 import numpy as np
 
-from rocal_py.arguments import Fill
+from rocal_py.arguments import Fill, Size
+from rocal_py.lowering.borders import Border
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.sizes import given_or
 from rocal_py.lowering.warp import Matrix, about, project
 from rocal_py.plan.plan import PerSample
 from rocal_py.types import Interpolation
+
+Convention = Literal["torchvision", "albumentations"]
+"""The library whose formulas and rounding an op follows, where they differ."""
 
 
 def affine_matrix(angle: PerSample, scale: PerSample, shear_x: PerSample, shear_y: PerSample) -> Matrix:
@@ -20,6 +26,47 @@ def affine_matrix(angle: PerSample, scale: PerSample, shear_x: PerSample, shear_
     return xx, xy, yx, yy
 
 
+def albumentations_matrix(angle: PerSample, shear_x: PerSample, shear_y: PerSample) -> Matrix:
+    """Returns the 2×2 matrix that undoes a turn and then both shears at once, as Albumentations has them."""
+    cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
+    across, down = np.tan(np.radians(shear_x)), np.tan(np.radians(shear_y))
+    rows = cos - sin * down, cos * across - sin, sin + cos * down, sin * across + cos
+    return tuple(entry / (1 - across * down) for entry in rows)
+
+
+def extents(image: Image, linear: Matrix) -> Size:
+    """Returns the height and the width, not rounded, of the box around an image that a 2×2 matrix warps."""
+    xx, xy, yx, yy = linear
+    area = abs(xx * yy - xy * yx)
+    height, width = image.height, image.width
+    return (abs(yx) * width + abs(xx) * height) / area, (abs(yy) * width + abs(xy) * height) / area
+
+
+def covering_span(middle: PerSample, extent: PerSample) -> tuple[PerSample, PerSample]:
+    """Returns the first of the whole pixels that cover `extent` around `middle`, and their number."""
+    start = np.floor(middle - extent / 2 + 1e-6)  # a quarter turn's sine is not quite 1
+    return start, np.maximum(np.ceil(middle + extent / 2 - 1e-6) - start, 1).astype(np.int64)
+
+
+def inscribed_window(image: Image, angle: PerSample) -> tuple[PerSample, ...]:
+    """Returns the left, top, height and width of the largest upright window inside the turned image."""
+    cos, sin = abs(np.cos(np.radians(angle))), abs(np.sin(np.radians(angle)))
+    width, height = image.width, image.height
+    half = np.minimum(width, height) / 2
+    # Either all four corners of the window touch the image's edges, or two touch its longer edges.
+    two_touch = (half <= sin * cos * np.maximum(width, height)) | (abs(sin - cos) < 1e-10)
+    spans = []
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for side, other, is_longer in (width, height, width >= height), (height, width, width < height):
+            touching_four = (side * cos - other * sin) / (cos * cos - sin * sin)
+            length = np.where(two_touch, half / np.where(is_longer, sin, cos), touching_four)
+            start = np.floor(np.maximum(side - length, 0) / 2)
+            end = np.minimum(np.floor((side + length) / 2), side)
+            spans.append((start, np.maximum(end - start, 1).astype(np.int64)))
+    (left, columns), (top, rows) = spans
+    return left, top, rows, columns
+
+
 def warp_about_middle(
     image: Image,
     matrix: Matrix,
@@ -27,6 +74,7 @@ def warp_about_middle(
     width: PerSample,
     interpolation: Interpolation,
     fill: Fill,
+    border: Border = "constant",
 ) -> Image:
     """Warps by an affine matrix whose points are counted from each image's pixel (width // 2, height // 2).
 
@@ -37,7 +85,7 @@ def warp_about_middle(
     input_point = image.width // 2 + 0.5 + x0, image.height // 2 + 0.5 + y0
     matrix = about((xx, xy, yx, yy), (width // 2 + 0.5, height // 2 + 0.5), input_point)
     unchanged = height is image.height and width is image.width
-    return project(image, matrix, interpolation, fill, None if unchanged else (height, width))
+    return project(image, matrix, interpolation, fill, None if unchanged else (height, width), border)
 
 
 def quadrilateral_matrix(x: PerSample, y: PerSample, width: PerSample, height: PerSample) -> Matrix:
@@ -51,4 +99,18 @@ def quadrilateral_matrix(x: PerSample, y: PerSample, width: PerSample, height: P
     u, v, diagonal = np.cross(first, fourth), np.cross(first, second), np.cross(second, fourth)
     u, v, diagonal = (line / (line * third).sum(axis=1, keepdims=True) for line in (u, v, diagonal))
     rows = np.concatenate([u.T * width, v.T * height, (u + v - diagonal).T])
+    return tuple(rows[:8] / rows[8])
+
+
+def zooming_matrix(x: PerSample, y: PerSample, width: PerSample, height: PerSample) -> Matrix:
+    """Returns the matrix with which Albumentations' `Perspective` shows what lies between four points.
+
+    The points are as for `quadrilateral_matrix`, but counted from the first pixel's centre. That library
+    enlarges them to the image's size, and then once more by the image's sides over the longest of their own.
+    """
+    edges = np.maximum(np.floor(np.hypot(x - np.roll(x, -1, axis=0), y - np.roll(y, -1, axis=0))), 2)
+    forward = quadrilateral_matrix(x, y, width**2 / edges[::2].max(axis=0), height**2 / edges[1::2].max(axis=0))
+    matrices = np.stack([*forward, np.ones_like(forward[0])], axis=1).reshape(-1, 3, 3)
+    to_edges = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
+    rows = (to_edges @ np.linalg.inv(to_edges @ matrices)).reshape(-1, 9).T
     return tuple(rows[:8] / rows[8])

@@ -4,6 +4,7 @@ import numpy as np
 
 from rocal_py.arguments import Areas, Fill, Ratios, Size
 from rocal_py.errors import GraphError
+from rocal_py.lowering.borders import Border
 from rocal_py.lowering.geometry import crop_or_pad, crop_to
 from rocal_py.lowering.image import Image
 from rocal_py.parameters.stream import Stream
@@ -19,6 +20,7 @@ def place_window(
     padding: PerSample = 0,
     *,
     evenly: bool = False,
+    border: Border = "constant",
 ) -> Image:
     """Crops a window of a given size, at a relative place in the image.
 
@@ -31,6 +33,7 @@ def place_window(
         padding: Pixels added on every side of the image first. They show `fill`, or black.
         evenly: Makes every offset equally likely if `across` and `down` are uniform draws, below 1.
             Otherwise the offset is rounded to the nearest pixel.
+        border: What shows outside the image in place of `fill`.
     """
 
     def start(fraction: PerSample, slack: PerSample) -> PerSample:
@@ -41,15 +44,20 @@ def place_window(
         )
         return offset - padding
 
-    height, width = size
-    if fill is None:
-        min_height, min_width = image.known_min_size
-        height = _limited_side(height, image.height + 2 * padding, min_height + 2 * padding)
-        width = _limited_side(width, image.width + 2 * padding, min_width + 2 * padding)
+    height, width = fitting_size(image, size, padding) if fill is None else size
     left, top = start(across, image.width - width), start(down, image.height - height)
     if fill is None and not np.any(padding):
         return crop_to(image, left, top, height, width)
-    return crop_or_pad(image, left, top, height, width, fill or Fill())
+    return crop_or_pad(image, left, top, height, width, fill or Fill(), border=border)
+
+
+def fitting_size(image: Image, size: Size, padding: PerSample = 0) -> Size:
+    """Returns a window's size, shrunk to fit the image with `padding` pixels on every side."""
+    min_height, min_width = image.known_min_size
+    return (
+        _limited_side(size[0], image.height + 2 * padding, min_height + 2 * padding),
+        _limited_side(size[1], image.width + 2 * padding, min_width + 2 * padding),
+    )
 
 
 def random_window(image: Image, random: Stream, areas: Areas, ratios: Ratios, attempts: int) -> Image:

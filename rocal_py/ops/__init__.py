@@ -18,5 +18,5 @@ from rocal_py.ops import (  # noqa: F401
     normalize,
     python,
 )
-from rocal_py.ops.geometry import crop, flip_pad, resize, resize_crop, warp  # noqa: F401
+from rocal_py.ops.geometry import crop, distort, dropout, flip_pad, object_crops, resize, resize_crop, warp  # noqa: F401
 from rocal_py.ops.readers import annotated, files, mix, pixels, records  # noqa: F401

@@ -87,15 +87,7 @@ def mask(image: Image, *, chunk: Chunk) -> Column:
     if chunk.source is None:
         return Column([])
     origins_of(image)
-    if not (names := names_of_kind(chunk.fields.by_name, "mask")):
-        raise GraphError(
-            "there are no class masks; give the reader `masks: true`, `mask_root` or `task: segmentation`"
-        )
-    if len(names) > 1 and "mask" not in names:
-        raise GraphError(
-            f"a sample has the masks {', '.join(names)}; name one, as in `image.fields.{names[0]}`"
-        )
-    return Column(masks.class_ids(image, "mask" if "mask" in names else names[0]))
+    return Column(masks.class_ids(image, masks.main_mask(chunk.fields.by_name)))
 
 
 @op(role="accessor")

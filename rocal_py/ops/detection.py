@@ -24,6 +24,7 @@ from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations.attach import before_padding
 from rocal_py.lowering.annotations.instances import instances_of, with_instances
 from rocal_py.lowering.annotations.rotated import rectangles
+from rocal_py.lowering.borders import Border
 from rocal_py.lowering.box_crop import BoxCropSearch
 from rocal_py.lowering.geometry import BLACK, crop_or_pad, resample
 from rocal_py.lowering.image import Image
@@ -104,14 +105,16 @@ def zoom_out(
     random: Stream,
     scale: Annotated[Float, Within(1, 64), Random(1, 4)] = None,
     fill_value: Fill = BLACK,
+    border: Border = "constant",
 ) -> Image:
     """Puts the image at a random place on a larger canvas, so that its objects look smaller after a resize.
 
-    The canvas's sides are `scale` times the image's: by default 1 to 4. The rest of it shows `fill_value`.
+    The canvas's sides are `scale` times the image's: by default 1 to 4. The rest of it shows `fill_value`,
+    or another `border`.
     """
     height, width = (np.floor(side * scale).astype(np.int64) for side in (image.height, image.width))
     across, down = random.uniforms(2).T
-    return place_window(image, (height, width), across, down, fill_value, evenly=True)
+    return place_window(image, (height, width), across, down, fill_value, evenly=True, border=border)
 
 
 @op
@@ -124,11 +127,13 @@ def letterbox(
     fill_value: Fill = GREY,
     interpolation_type: Interpolation = Interpolation.LINEAR,
     antialias: bool = True,
+    border: Border = "constant",
 ) -> Image:
     """Resizes the image to fit into `size` with its aspect ratio kept, and pads it equally on opposite sides.
 
     With `stride`, each side is padded only to a multiple of that, and not to `size`. If `enlarge` is off, a
-    small image is padded but not enlarged. `interpolation_type` and `antialias` are as in `resize`.
+    small image is padded but not enlarged. `interpolation_type` and `antialias` are as in `resize`. The
+    padding shows `fill_value`, or another `border`.
     """
     scale = np.minimum(np.minimum(size[0] / image.height, size[1] / image.width), math.inf if enlarge else 1)
     height, width = (
@@ -137,21 +142,21 @@ def letterbox(
     fitted = resample(image, height, width, interpolation_type, antialias)
     if stride:
         size = _rounded_up(height, stride), _rounded_up(width, stride)
-    return crop_or_pad(
-        before_padding(fitted), -((size[1] - width) // 2), -((size[0] - height) // 2), *size, fill_value
-    )
+    left, top = -((size[1] - width) // 2), -((size[0] - height) // 2)
+    return crop_or_pad(before_padding(fitted), left, top, *size, fill_value, border=border)
 
 
 @op(whole_batch=True)
-def pad_batch(image: Image, *, multiple_of: Multiple = 1, fill_value: Fill = BLACK) -> Image:
+def pad_batch(image: Image, *, multiple_of: Multiple = 1, fill_value: Fill = BLACK, border: Border = "constant") -> Image:
     """Pads each image on the right and below to the batch's largest height and width, so that they stack.
 
-    Both sides are then rounded up to a `multiple_of` pixels.
+    Both sides are then rounded up to a `multiple_of` pixels. The padding shows `fill_value`, or another
+    `border`.
     """
     height, width = (
         _rounded_up(int(np.max(side, initial=1)), multiple_of) for side in (image.height, image.width)
     )
-    return crop_or_pad(before_padding(image), 0, 0, height, width, fill_value)
+    return crop_or_pad(before_padding(image), 0, 0, height, width, fill_value, border=border)
 
 
 @op(needs_argument=True)

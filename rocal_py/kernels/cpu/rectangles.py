@@ -1,4 +1,4 @@
-"""The kernels that change one rectangle of an image, and touch no pixel outside it.
+"""The kernels that change rectangles of an image, and touch no pixel outside them.
 
 The params start with the rectangle's left, top, right and bottom. It lies inside the image, and may be empty.
 """
@@ -17,16 +17,20 @@ from rocal_py.builtins.vector import iota, splat, vload, vstore
 from rocal_py.formulas.noise import normal, uniforms
 from rocal_py.kernels.cpu.copying import copy_band, copy_bytes
 from rocal_py.kernels.cpu.kernel import KERNEL_ARGS, CpuKernel
-from rocal_py.kernels.cpu.tile import LANES, params_of, plane, step_of
+from rocal_py.kernels.cpu.tile import LANES, floats_from, params_of, plane, step_of
 
 _confined_kernel = functools.partial(CpuKernel, confined=True)
+_BAND_ROWS = 8  # so few that they are still in the cache when their holes are filled
 
 
 @inline
-def _overlap(args: Record) -> tuple[int, int, int, int]:
-    """Returns the left, top, width and height of the rectangle's part in the tile. A size may be negative."""
+def _overlap(args: Record, at: int = 0) -> tuple[int, int, int, int]:
+    """Returns the left, top, width and height of a rectangle's part in the tile. A size may be negative.
+
+    The rectangle's edges are the params from `at` on.
+    """
     start = get_index_space_offset(args.output)
-    params = params_of(args)
+    params = floats_from(params_of(args), at)
     end = start + get_index_space_size(args.output)
     left, top = max(int(params[0]), start.x), max(int(params[1]), start.y)
     right, bottom = min(int(params[2]), end.x), min(int(params[3]), end.y)
@@ -49,13 +53,19 @@ def _copy_with_patch(args: Record, patch: int, patch_stride: int) -> None:
         copy_bytes(patch + (y - top) * patch_stride, target + 3 * left, 3 * width, False)
 
 
+@inline
+def _fill_scratch_rgb(args: Record, width: int) -> None:
+    """Writes a row of RGB bytes with the step's pad value to the scratch memory."""
+    pad = step_of(args).pad
+    pixel = splat(LANES, np.uint32(int(pad[0]) | int(pad[1]) << 8 | int(pad[2]) << 16))
+    for x in range(0, width, LANES):
+        vstore_rgb(pixel, pointer(args.scratch, np.uint8), 3 * x)
+
+
 @CpuKernel
 def fill_rgb(args: Record) -> None:
     """The shortcut of `fill`. The scratch memory holds one row of the rectangle."""
-    pad = step_of(args).pad
-    pixel = splat(LANES, np.uint32(int(pad[0]) | int(pad[1]) << 8 | int(pad[2]) << 16))
-    for x in range(0, _overlap(args)[2], LANES):
-        vstore_rgb(pixel, pointer(args.scratch, np.uint8), 3 * x)
+    _fill_scratch_rgb(args, _overlap(args)[2])
     _copy_with_patch(args, args.scratch, 0)
 
 
@@ -68,9 +78,39 @@ def paste_rgb(args: Record) -> None:
 @functools.partial(_confined_kernel, shortcut=fill_rgb)
 def fill(args: Record) -> None:
     """Fills the rectangle with the step's pad value."""
+    _fill_tile(args, 0)
+
+
+@CpuKernel
+def fill_holes_rgb(args: Record) -> None:
+    """The shortcut of `fill_holes`. The scratch memory holds one row of the fill."""
+    batch = args.output
+    params = params_of(args)
+    _fill_scratch_rgb(args, batch.width)
+    for start in range(0, batch.height, _BAND_ROWS):
+        end = min(start + _BAND_ROWS, batch.height)
+        for y in range(start, end):
+            source = args.input.address + y * args.input.stride_y
+            copy_bytes(source, batch.address + y * batch.stride_y, batch.stride_y, False)
+        for at in range(1, 1 + 4 * int(params[0]), 4):
+            left, top, width, height = _overlap(args, at)
+            for y in range(max(top, start), min(top + height, end)):
+                copy_bytes(args.scratch, batch.address + y * batch.stride_y + 3 * left, 3 * width, False)
+
+
+@functools.partial(CpuKernel, shortcut=fill_holes_rgb)
+def fill_holes(args: Record) -> None:
+    """Fills several rectangles with the step's pad value. Here the first param is their number."""
+    for at in range(1, 1 + 4 * int(params_of(args)[0]), 4):
+        _fill_tile(args, at)
+
+
+@inline
+def _fill_tile(args: Record, at: int) -> None:
+    """Fills the rectangle whose edges are the params from `at` on."""
     tile = args.output
     step = step_of(args)
-    left, top, width, height = _overlap(args)
+    left, top, width, height = _overlap(args, at)
     for channel in range(tile.channels):
         values = plane(tile, 0)
         value = step.pad[min(channel, 3)]

@@ -11,7 +11,7 @@ import numpy as np
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.tensor import Record
-from rocal_py.formulas.filters import FILTERS
+from rocal_py.formulas.filters import FILTERS, Filter
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.tile import step_of
 from rocal_py.types import Interpolation
@@ -66,18 +66,28 @@ def _input_range(center: float, radius: float, size: int) -> tuple[int, int]:
     return max(int(center - radius + 0.5), 0), min(int(center + radius + 0.5), size)
 
 
+def filter_of(interpolation: Interpolation) -> Filter:
+    """Returns an interpolation's filter. That of `AREA` depends on the scale, and is cut from a triangle."""
+    return FILTERS[Interpolation.LINEAR if interpolation is Interpolation.AREA else interpolation]
+
+
 @functools.cache
 def filter_taps(interpolation: Interpolation, antialias: bool) -> CpuKernel:
     """Returns the setup kernel that computes Pillow's taps for a filter.
 
     The filter stops at the image's edges. With `antialias`, it widens as the image shrinks.
     """
-    weight, support = FILTERS[interpolation]
+    weight, support = filter_of(interpolation)
+    by_area = interpolation is Interpolation.AREA
 
     def taps(args: Record) -> None:
         for axis in range(2):
             first_output, outputs, size, scale, offset = axis_mapping(args, axis)
             stretch = max(scale, 1.0) if antialias else 1.0
+            highest = np.inf
+            if by_area:  # the overlap of two pixels is a triangle with its top cut off
+                stretch = (scale + 1) / 2
+                highest = min(scale, 1.0) / stretch
             radius = support * stretch
             count = 0
             for i in range(first_output, first_output + outputs):
@@ -95,13 +105,13 @@ def filter_taps(interpolation: Interpolation, antialias: bool) -> CpuKernel:
                 starts[i] = start
                 for k in range(count):
                     distance = abs(start + k + 0.5 - center) / stretch
-                    tap_weight = weight(distance) if low <= start + k < high else 0.0
+                    tap_weight = min(weight(distance), highest) if low <= start + k < high else 0.0
                     weights[i * count + k] = tap_weight
                     total += tap_weight
                 for k in range(count):
                     weights[i * count + k] *= 1 / total
 
-    return CpuKernel(taps, weight.__name__, antialias)
+    return CpuKernel(taps, "area" if by_area else weight.__name__, antialias)
 
 
 @CpuKernel

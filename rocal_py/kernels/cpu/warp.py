@@ -7,7 +7,6 @@ grey tile lies in the step's scratch memory.
 
 import functools
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,7 @@ from rocal_py.kernels.cpu.tile import (
     LANES,
     REGISTER_LANES,
     TILE_PIXELS,
+    floats_from,
     params_of,
     pixel_count,
     plane,
@@ -48,18 +48,20 @@ _WORD_LANES = [[lane for lane in range(_LANES) if lane & 2 == side] for side in 
 _SHIFTS, _WEIGHTS, _ARRAYS_END = itertools.accumulate(_BLOCK_PIXELS * size for size in (16, 8, 32))
 
 
-def coordinate_map(formula: Callable[[Any, Any, Any], maps.Point], cache: bool = True) -> CpuKernel:
+def coordinate_map(formula: maps.Map, cache: bool = True, folds: bool = False) -> CpuKernel:
     """Returns the kernel that fills a tile's first two planes with the input coordinates of its pixels.
 
     Args:
         formula: An `@inline` function `(x, y, params) -> (u, v)`, like those in `formulas.maps`.
         cache: Whether to keep the compiled code on disk. Pass False for a function from outside this
             package, whose edits the disk cache would miss.
+        folds: Whether the points then pass through `maps.fold`, whose params come before the formula's.
     """
+    skipped = maps.FOLD_PARAMS * folds
 
     def locate(args: Record) -> None:
         tile = args.output
-        params = params_of(args)
+        params = floats_from(params_of(args), skipped)
         start = get_index_space_offset(tile)
         size = get_index_space_size(tile)
         left, top = start.x, start.y
@@ -70,10 +72,12 @@ def coordinate_map(formula: Callable[[Any, Any, Any], maps.Point], cache: bool =
             y = zero + (top + row + 0.5)
             for column in range(0, width, LANES):  # a row runs into the next, which is written later
                 u, v = formula(convert(iota(LANES) + (left + column), np.float32) + 0.5, y, params)
+                if folds:
+                    u, v = maps.fold(u, v, params_of(args))
                 vstore(u - zero, u_plane, row * width + column)  # subtracting broadcasts a scalar result
                 vstore(v - zero, v_plane, row * width + column)
 
-    return CpuKernel(locate, formula.__name__, formula=formula, cache=cache)
+    return CpuKernel(locate, formula.__name__, *["folded"] * folds, formula=formula, cache=cache)
 
 
 def warp_scratch(width: Any, input_height: Any) -> Any:

@@ -7,6 +7,7 @@ the pixels wanted, and its input's element type and number of channels, and retu
 import triton
 import triton.language as tl
 
+from rocal_py.formulas.maps import FOLD_PARAMS
 from rocal_py.kernels.gpu.pointwise import select_pixels
 from rocal_py.kernels.gpu.rows import (
     ADDRESS,
@@ -37,6 +38,7 @@ from rocal_py.kernels.gpu.rows import (
 )
 
 _FAR = tl.constexpr(2.0**30)  # outside every image, and still an int32
+_FOLD_PARAMS = tl.constexpr(FOLD_PARAMS)
 
 
 @triton.jit
@@ -56,6 +58,49 @@ def pad(step: Block, x: Block, y: Block, element: Constant, channels: Constant) 
     return select_pixels(
         in_window(pointer_at(step + INPUT, tl.int32), x, y), load(step, x, y, element, channels), pad_of(step)
     )
+
+
+@triton.jit
+def extend(step: Block, x: Block, y: Block, element: Constant, channels: Constant, fold: Constant) -> Pixels:
+    """Returns the input's pixels at a whole-number offset, folded back into the input by `fold`."""
+    u = x.to(tl.float32) + (read(step + X0, tl.float64).to(tl.float32) + 0.5)
+    v = y.to(tl.float32) + (read(step + Y0, tl.float64).to(tl.float32) + 0.5)
+    u, v = fold(u, v, pointer_at(step + PARAMS, tl.float32))
+    return load(step, u.to(tl.int32), v.to(tl.int32), element, channels)
+
+
+@triton.jit
+def shuffle_cells(step: Block, x: Block, y: Block, element: Constant, channels: Constant) -> Pixels:
+    """Returns the input's pixels at the offset of the cell that each lies in."""
+    params = pointer_at(step + PARAMS, tl.float32)
+    u, v = x, y
+    remaining = tl.load(params).to(tl.int32)
+    while remaining > 0:
+        remaining -= 1
+        cell = params + 1 + 6 * remaining
+        inside = _in_edges(cell, x, y)
+        u = tl.where(inside, x + tl.load(cell + 4).to(tl.int32), u)
+        v = tl.where(inside, y + tl.load(cell + 5).to(tl.int32), v)
+    return load(step, u, v, element, channels)
+
+
+@triton.jit
+def fill_holes(step: Block, x: Block, y: Block, tile: Pixels) -> Pixels:
+    """Fills several rectangles with the step's pad value. It is pointwise, and no gather."""
+    params = pointer_at(step + PARAMS, tl.float32)
+    covered = x < 0
+    remaining = tl.load(params).to(tl.int32)
+    while remaining > 0:
+        remaining -= 1
+        covered |= _in_edges(params + 1 + 4 * remaining, x, y)
+    return select_pixels(covered, pad_of(step), tile)
+
+
+@triton.jit
+def _in_edges(edges: Block, x: Block, y: Block) -> Block:
+    """Whether each pixel is in the rectangle whose left, top, right and bottom are stored at `edges`."""
+    across = (x >= tl.load(edges).to(tl.int32)) & (x < tl.load(edges + 2).to(tl.int32))
+    return across & (y >= tl.load(edges + 1).to(tl.int32)) & (y < tl.load(edges + 3).to(tl.int32))
 
 
 @triton.jit
@@ -126,6 +171,7 @@ def taps(
     weight: Constant,
     support: Constant,
     antialias: Constant,
+    by_area: Constant,
 ) -> None:
     """Computes Pillow's filter taps, as `cpu/taps.py` does. It is the setup of `resample`.
 
@@ -137,6 +183,7 @@ def taps(
         weight: The filter, as a function of distance, or None for Pillow's nearest neighbour.
         support: How far the filter reaches, in input pixels, at a scale of 1.
         antialias: Whether the filter widens when the image shrinks.
+        by_area: Whether to cut the filter, a triangle, to the overlap of an input and an output pixel.
     """
     image = pointer_at(step + INPUT, tl.int32)
     table = pointer_at(step + SCRATCH, tl.int32)
@@ -150,6 +197,10 @@ def taps(
         scale = read(step + XX + axis * (YY - XX), tl.float64)
         offset = read(step + X0 + axis * (Y0 - X0), tl.float64)
         stretch = tl.maximum(scale, 1.0) if antialias else 0 * scale + 1
+        highest = 0 * scale + _FAR
+        if by_area:
+            stretch = (scale + 1) / 2
+            highest = tl.minimum(scale, 1.0) / stretch
         radius = support * stretch
         count = tl.minimum(tl.ceil(2 * radius).to(tl.int32), input_length)
         done = 0 * output_length
@@ -170,14 +221,15 @@ def taps(
                 total = tl.full((size,), 0, tl.float64)
                 k = 0 * count
                 while k < count:
-                    total += _tap_weight(start + k, center, stretch, low, high, weight)
+                    total += tl.minimum(_tap_weight(start + k, center, stretch, low, high, weight), highest)
                     k += 1
                 while k > 0:
                     k -= 1
-                    share = _tap_weight(start + k, center, stretch, low, high, weight).to(tl.float32)
+                    share = _tap_weight(start + k, center, stretch, low, high, weight)
+                    share32 = tl.minimum(share, highest).to(tl.float32)
                     tl.store(
                         weights + k * output_length + i,
-                        (share * (1 / total)).to(tl.float32),
+                        (share32 * (1 / total)).to(tl.float32),
                         i < output_length,
                     )
             tl.store(starts + i, start - first, i < output_length)
@@ -220,15 +272,21 @@ def warp(
     locate: Constant,
     weight: Constant,
     count: Constant,
+    fold: Constant,
 ) -> Pixels:
     """Warps the input: it interpolates each pixel at the point that a coordinate map gives.
 
     `locate` is that map, `weight` is the filter, and `count` is the number of taps along each axis. Taps
-    outside the input read the pad value.
+    outside the input read the pad value. If `fold` is given, it first moves the points into the input.
     """
     image = pointer_at(step + INPUT, tl.int32)
     fill = pad_of(step)
-    u, v = locate(x.to(tl.float32) + 0.5, y.to(tl.float32) + 0.5, pointer_at(step + PARAMS, tl.float32))
+    params = pointer_at(step + PARAMS, tl.float32)
+    if fold is None:
+        u, v = locate(x.to(tl.float32) + 0.5, y.to(tl.float32) + 0.5, params)
+    else:
+        u, v = locate(x.to(tl.float32) + 0.5, y.to(tl.float32) + 0.5, params + _FOLD_PARAMS)
+        u, v = fold(u, v, params)
     u = tl.minimum(tl.where(u > -_FAR, u, -_FAR), _FAR)  # NaN too is outside
     v = tl.minimum(tl.where(v > -_FAR, v, -_FAR), _FAR)
     left, top = tl.floor(u - (count - 1) / 2), tl.floor(v - (count - 1) / 2)

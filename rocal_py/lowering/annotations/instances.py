@@ -231,9 +231,7 @@ class Instances:
             keypoints = np.concatenate(
                 [mapper.points(keypoints[..., :2], owners), keypoints[..., 2:]], axis=2
             )
-            if (mirrored := mapper.mirrors[owners] & keypoints[..., 2].any(axis=1)).any():
-                order = self._mirrored_order(rows.labels[mirrored])[..., None]
-                keypoints[mirrored] = np.take_along_axis(keypoints[mirrored], order, axis=1)
+            self.swap_left_and_right(keypoints, rows.labels, mapper.mirrors[owners])
         after = rows._replace(
             boxes=boxes,
             keypoints=keypoints,
@@ -243,6 +241,12 @@ class Instances:
             moved=rows.moved if rows.moved.all() else rows.moved | mapper.moves[owners],
         )
         return replace(self, rows=_drop_invisible(after, sides))
+
+    def swap_left_and_right(self, keypoints: Floats, labels: Integers, mirrored: NDArray[np.bool_]) -> None:
+        """Reorders, in place, the keypoints of the objects that have been mirrored."""
+        if (mirrored := mirrored & keypoints[..., 2].any(axis=1)).any():
+            order = self._mirrored_order(labels[mirrored])[..., None]
+            keypoints[mirrored] = np.take_along_axis(keypoints[mirrored], order, axis=1)
 
     def _mirrored_order(self, labels: Integers) -> Integers:
         """Returns, for objects of these classes, the order of the keypoints once left and right swap."""

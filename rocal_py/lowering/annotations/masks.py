@@ -31,6 +31,27 @@ from rocal_py.types import Layout
 
 def class_ids(image: Image, name: str) -> Image:
     """Returns one of the image's class masks: each pixel's class id as int64, or a mask's own floats."""
+    ids = moved_class_mask(image, name)
+    if not ids.format.integer:
+        return ids
+    return ids.then(memory.convert, replace(ids.format, dtype="int64"), exact=True)
+
+
+def main_mask(fields: Mapping[str, Field]) -> str:
+    """Returns the name of the class mask that is meant where none is named, or raises a `GraphError`."""
+    if not (names := names_of_kind(fields, "mask")):
+        raise GraphError(
+            "there are no class masks; give the reader `masks: true`, `mask_root` or `task: segmentation`"
+        )
+    if len(names) > 1 and "mask" not in names:
+        raise GraphError(
+            f"a sample has the masks {', '.join(names)}; name one, as in `image.fields.{names[0]}`"
+        )
+    return "mask" if "mask" in names else names[0]
+
+
+def moved_class_mask(image: Image, name: str) -> Image:
+    """Returns what `class_ids` does, in the narrow type that a mask is moved in."""
     chunk = origins_of(image)[0].chunk
     field = cast(MaskField, chunk.fields.by_name[name])
     classes = chunk.source.classes if chunk.source else ()
@@ -53,13 +74,8 @@ def class_ids(image: Image, name: str) -> Image:
         layout=Layout.NCHW if field.channels > 1 else Layout.NHWC,
         mask_padding=padding,
     )
-    ids = moved_layer(
+    return moved_layer(
         image, lambda fields, row, size, _: cast(MaskField, fields[name]).read(row, size), format
-    )
-    return (
-        ids
-        if field.holds_floats
-        else ids.then(memory.convert, replace(ids.format, dtype="int64"), exact=True)
     )
 
 

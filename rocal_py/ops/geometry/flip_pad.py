@@ -1,16 +1,18 @@
 """Ops that move whole pixels and interpolate none: flips, padding, quarter turns and transposing."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
-from rocal_py.arguments import Fill, Flag, Fraction, Int, Random, Side, Size, Within
+from rocal_py.arguments import Fill, Flag, Fraction, Int, Random, Size, Within
 from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations.attach import before_padding
+from rocal_py.lowering.borders import Border
 from rocal_py.lowering.geometry import BLACK, crop_or_pad, flip_axes, swap_axes
 from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import op
+from rocal_py.parameters.stream import Stream
 from rocal_py.plan.plan import PerSample
 from rocal_py.types import Layout
 
@@ -35,39 +37,45 @@ def flip(
 def pad(
     image: Image,
     *,
+    random: Stream,
     padding: Margin = 0,
     left: Margin = 0,
     top: Margin = 0,
     right: Margin = 0,
     bottom: Margin = 0,
     size: Size | None = None,
-    multiple_of: Side = 1,
+    multiple_of: Size = 1,
     pos_x: Fraction = 0.0,
     pos_y: Fraction = 0.0,
+    position: Literal["random"] | None = None,
     fill_value: Fill = BLACK,
+    border: Border = "constant",
 ) -> Image:
-    """Adds a border of `fill_value` around the image.
+    """Adds a border around the image: of `fill_value`, or with another `border` made of the image itself.
 
     The border is `padding` pixels on every side, and `left`, `top`, `right` and `bottom` more on those sides.
     The result then grows to at least `size`, and to a `multiple_of` pixels. `pos_x` and `pos_y` say where in
-    that further room the image goes, from 0 at the left or top to 1 at the right or bottom.
+    that further room the image goes, from 0 at the left or top to 1 at the right or bottom, unless
+    `position` is `random`.
     """
 
     def along_axis(
-        side: PerSample, wanted: PerSample, before: PerSample, after: PerSample, alignment: PerSample
+        axis: int, side: PerSample, before: PerSample, after: PerSample, alignment: PerSample
     ) -> Size:
         """Returns where the result starts along one axis of the image, and its length."""
         padded = side + before + after + 2 * padding
-        length = -(-np.maximum(padded, wanted) // multiple_of) * multiple_of
-        return -(padding + before + np.floor(alignment * (length - padded))), length
+        length = -(-np.maximum(padded, wanted[axis]) // multiple_of[axis]) * multiple_of[axis]
+        room = length - padded
+        offset = random.child(axis).uniform() * (room + 1) if position else alignment * room
+        return -(padding + before + np.floor(offset)), length
 
     wanted = size or (1, 1)
-    y, height = along_axis(image.height, wanted[0], top, bottom, pos_y)
-    x, width = along_axis(image.width, wanted[1], left, right, pos_x)
+    y, height = along_axis(0, image.height, top, bottom, pos_y)
+    x, width = along_axis(1, image.width, left, right, pos_x)
     min_size = image.known_min_size
     if not any(map(np.ndim, wanted)):
         min_size = max(min_size[0], wanted[0]), max(min_size[1], wanted[1])
-    return crop_or_pad(before_padding(image), x, y, height, width, fill_value, min_size)
+    return crop_or_pad(before_padding(image), x, y, height, width, fill_value, min_size, border)
 
 
 @op

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import numpy as np
 
-from rocal_py.arguments import Areas, Attempts, Fraction, Int, Ratios, ScalarOrList, Size, Within
+from rocal_py.arguments import Areas, Attempts, Float, Fraction, Int, Ratios, ScalarOrList, Size, Within
 from rocal_py.errors import GraphError
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.lowering.geometry import resample
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.sizes import fit_within, resized_size
+from rocal_py.lowering.sizes import Rounding, fit_within, resized_size, scaled_size
 from rocal_py.lowering.windows import place_window, random_window
 from rocal_py.ops.declare import op
 from rocal_py.ops.sampling import Sampling, nearest_buckets
@@ -19,6 +19,7 @@ from rocal_py.types import Interpolation, ScalingMode
 
 OptionalSide = Annotated[Int, Within(0, 2**24)]
 """A height or a width for which, as in rocAL, 0 means that it is not given."""
+Scale = Annotated[Float, Within(0, 2**12, open=True)]
 MaxSize = Annotated[tuple[Annotated[int, Within(1)], ...], ScalarOrList]
 
 
@@ -33,8 +34,11 @@ def resize(
     resize_longer: OptionalSide = 0,
     max_size: MaxSize = (),
     scaling_mode: ScalingMode = ScalingMode.DEFAULT,
+    scale: Scale | None = None,
+    rounding: Rounding | None = None,
     interpolation_type: Interpolation = Interpolation.LINEAR,
     antialias: bool = True,
+    area_for_downscale: bool = False,
 ) -> Image:
     """Resizes the image to a given size, or so that its shorter or its longer side has a given length.
 
@@ -46,8 +50,11 @@ def resize(
     `max_size` caps both sides, or is [width, height]. In the mode `min_max` it is [shorter side, cap on the
     longer side], and no other size is given.
 
+    `scale` multiplies both sides. It stands alone, or with a size that keeps the aspect ratio. With `scale`
+    or `rounding`, each side is multiplied by one factor and then rounded: `down`, or to the `nearest` pixel.
+
     `interpolation_type` is the filter. `antialias` widens it when shrinking, as Pillow does, so that no pixel
-    is skipped.
+    is skipped. `area_for_downscale` takes the filter `area` for the images of which a side shrinks.
     """
     mode = scaling_mode
     height, width = resize_height, resize_width
@@ -63,9 +70,10 @@ def resize(
         _is_given(resize_shorter),
         _is_given(resize_longer),
     ]
-    if sum(ways) != 1:
+    if sum(ways) > 1 or not (any(ways) or scale is not None):
         raise GraphError(
-            "give one of `size`, `resize_width` and `resize_height`, `resize_shorter`, `resize_longer`"
+            "give one of `size`, `resize_width` and `resize_height`, `resize_shorter`, `resize_longer`, "
+            "or `scale`"
         )
     if len(max_size) > 2:
         raise GraphError(f"`max_size` is one number or [width, height], not {list(max_size)}")
@@ -78,12 +86,24 @@ def resize(
             mode = implied
             size = (side, side)
     wanted = size or (height if _is_given(height) else None, width if _is_given(width) else None)
-    height, width, min_size = resized_size(image, *wanted, mode)
+    filter = interpolation_type, antialias, area_for_downscale
+    height, width, min_size = resized_size(image, *wanted, mode if any(ways) else ScalingMode.STRETCH)
+    if scale is not None or rounding:
+        has_both_sides = all(side is not None for side in wanted)
+        if mode is ScalingMode.STRETCH or (mode is ScalingMode.DEFAULT and has_both_sides):
+            raise GraphError(
+                "`scale` and `rounding` keep the aspect ratio; "
+                "with both sides, give the `scaling_mode` not_larger or not_smaller"
+            )
+        cover = mode is not ScalingMode.NOT_LARGER
+        size = scaled_size(image, wanted, cover, 1 if scale is None else scale, max_size, rounding or "down")
+        reaches_size = rounding == "nearest" and scale is None and not max_size
+        return _resampled(image, size, *filter, min_size if reaches_size else (1, 1))
     if max_size and mode is ScalingMode.STRETCH:
         height, width = np.minimum(height, max_size[-1]), np.minimum(width, max_size[0])
     elif max_size:
         height, width = fit_within(height, width, max_size[-1], max_size[0])
-    return resample(image, height, width, interpolation_type, antialias, (1, 1) if max_size else min_size)
+    return _resampled(image, (height, width), *filter, (1, 1) if max_size else min_size)
 
 
 @op
@@ -123,15 +143,31 @@ def random_resized_crop(
     num_attempts: Attempts = 10,
     interpolation_type: Interpolation = Interpolation.LINEAR,
     antialias: bool = True,
+    area_for_downscale: bool = False,
 ) -> Image:
     """Crops a random window and resizes it to `size`, as torchvision's `RandomResizedCrop`.
 
     `random_area` is the range of the window's share of the area, and `random_aspect_ratio` that of its width
     over its height. If none of `num_attempts` tries fits the image, it takes the largest central window of an
-    allowed ratio. `interpolation_type` and `antialias` are as in `resize`.
+    allowed ratio. `interpolation_type`, `antialias` and `area_for_downscale` are as in `resize`.
     """
     window = random_window(image, random, random_area, random_aspect_ratio, num_attempts)
-    return resample(window, *size, interpolation_type, antialias)
+    return _resampled(window, size, interpolation_type, antialias, area_for_downscale)
+
+
+def _resampled(
+    image: Image,
+    size: Size,
+    interpolation: Interpolation,
+    antialias: bool,
+    area_for_downscale: bool,
+    min_size: tuple[int, int] = (1, 1),
+) -> Image:
+    resized = resample(image, *size, interpolation, antialias, min_size)
+    if not area_for_downscale:
+        return resized
+    shrinks = (size[0] < image.height) | (size[1] < image.width)
+    return resample(image, *size, Interpolation.AREA, min_size=min_size).where(shrinks, resized)
 
 
 def _is_given(side: PerSample) -> bool:
