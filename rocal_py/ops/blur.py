@@ -229,7 +229,7 @@ def unsharp_mask(
 
     It adds `alpha` times the difference between the image and a Gaussian blur of it. That happens where the
     difference is above `threshold`, in 0–255 units, through a mask that is blurred in the same way. The
-    blur's window is `kernel_size` pixels a side, which is odd. A `sigma` of 0 suits the deviation to that size.
+    blur's window is `kernel_size` pixels a side, which is odd. A `sigma` of 0 picks one for that size.
     """
     tonal_channels(image)
     format = image.format

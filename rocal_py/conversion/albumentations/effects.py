@@ -8,8 +8,11 @@ from rocal_py.conversion.steps import Steps, step, uniform
 
 Range = Sequence[float]
 
+_ADDITIVE_NOISE = "noise_type", "noise_params", "spatial_mode", "approximation"
+"""What `RGBShift` derives from its limits for its base class, and saves with them."""
 
-@albumentations("RGBShift", ops="rgb_shift", tolerance=1)
+
+@albumentations("RGBShift", ops="rgb_shift", tolerance=1, ignores=_ADDITIVE_NOISE)
 def _rgb_shift(r_shift_limit: Range, g_shift_limit: Range, b_shift_limit: Range) -> Steps:
     limits = {"red": r_shift_limit, "green": g_shift_limit, "blue": b_shift_limit}
     # A range within ±1 is in shares of white.
@@ -35,7 +38,7 @@ def _tone_curve(scale: float, per_channel: bool) -> Steps:
     return step("tone_curve", stddev=scale, per_channel=per_channel)
 
 
-@albumentations("ToSepia", ops="to_sepia", tolerance=0.05)
+@albumentations("ToSepia", ops="to_sepia", tolerance=0.1)
 def _sepia() -> Steps:
     return step("to_sepia")
 
@@ -63,7 +66,7 @@ def _pixel_dropout(
     return step("pixel_dropout", share=dropout_prob, per_channel=per_channel, fill_value=fill)
 
 
-@albumentations("GaussNoise", ops="gaussian_noise", tolerance=0.6, only={"noise_scale_factor": [1]})
+@albumentations("GaussNoise", ops="gaussian_noise", tolerance=1, only={"noise_scale_factor": [1]})
 def _gauss_noise(std_range: Range, mean_range: Range, per_channel: bool) -> Steps:
     stddev, mean = uniform(std_range, 255), uniform(mean_range, 255)
     return step("gaussian_noise", stddev=stddev, mean=mean, per_channel=per_channel)

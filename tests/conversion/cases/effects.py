@@ -35,7 +35,8 @@ def downscale(scale, down, up):
 def whitening(library):
     generator = torch.Generator().manual_seed(0)
     matrix, mean = torch.randn(105, 105, generator=generator) / 3, torch.rand(105, generator=generator)
-    return library.Compose([v1.ToTensor(), library.LinearTransformation(matrix, mean)])
+    to_floats = [v1.ToTensor()] if library is v1 else [v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
+    return library.Compose([*to_floats, library.LinearTransformation(matrix, mean)])
 
 
 CASES = [

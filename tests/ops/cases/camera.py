@@ -1,4 +1,4 @@
-"""The colour effects, noise, light and filters that follow Albumentations. tests/conversion compares draws."""
+"""Colour effects, noise, light and filters after Albumentations. tests/conversion compares their draws."""
 
 import cv2
 import numpy as np
@@ -83,7 +83,7 @@ CASES = [
         on_colors(as_floats(lambda x: pixels.clahe(x, 2, (2, 2)))),
         worst=25,  # OpenCV rounds a and b to whole numbers, which shows in dark, strong colours
         mean=1.2,
-        sizes=ONE_SIZE,
+        sizes=((150, 201),),
     ),
     Case(
         "multiplicative_noise",
@@ -129,5 +129,5 @@ CASES = [
         downscaled(1, 1),
         sizes=ONE_SIZE,
     ),
-    Case("aug_mix", {"mixture_width": 2}, check=in_range),
+    Case("aug_mix", {"mixture_width": 2, "chain_depth": 3}, check=in_range),
 ]
