@@ -9,7 +9,7 @@ from rocal_py.conversion.steps import Step, Steps, as_list, sometimes, tidy
 
 Function = TypeVar("Function", bound=Callable[..., Steps])
 
-_STILL_MODULES = "color", "effects", "tensors"
+_STILL_MODULES = "color", "effects", "filters", "tensors"
 
 
 class NoEquivalentError(Exception):

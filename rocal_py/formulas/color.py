@@ -40,6 +40,15 @@ def power(value: Any, exponent: Any) -> Any:
 
 
 @inline
+def polynomial(x: Any, coefficients: Any) -> Any:
+    """Returns a polynomial's value. The coefficients come highest power first, and are at least two."""
+    total = mad(x, coefficients[0], coefficients[1])
+    for coefficient in coefficients[2:]:
+        total = mad(total, x, coefficient)
+    return total
+
+
+@inline
 def mix_with_luma(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
     """Returns a weighted sum of each channel and the pixel's luma, plus an offset.
 

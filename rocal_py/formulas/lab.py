@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.builtins.common import mad, select
+from rocal_py.builtins.common import mad, min, select
 from rocal_py.builtins.compiler import inline
-from rocal_py.formulas.color import LUMA, Rgb, luma, power, rgb_matrix
+from rocal_py.builtins.math import sqrt
+from rocal_py.formulas.color import LUMA, Rgb, luma, polynomial, rgb_matrix
 
 _XYZ = np.array(
     [[0.412453, 0.35758, 0.180423], [0.212671, 0.71516, 0.072169], [0.019334, 0.119193, 0.950227]]
@@ -22,6 +23,18 @@ _TO_XYZ, _TO_RGB = (
 )
 _KNEE = 6 / 29
 """Below its cube, Lab's cube root is a straight line."""
+
+
+def _fitted_power(exponent: float, lowest: float) -> tuple[float, ...]:
+    """Returns a polynomial, highest power first, within 2e-5 of `x ** exponent` from `lowest` to 1."""
+    fit = np.polynomial.Chebyshev.interpolate(lambda x: x**exponent, 5, [lowest, 1])
+    return tuple(fit.convert(kind=np.polynomial.Polynomial).coef[::-1].round(7).tolist())
+
+
+# A polynomial of a square root, or of a fourth root, takes half the time of a power.
+_TO_LIGHT = _fitted_power(2 * 2.4, 0.3)
+_FROM_LIGHT = _fitted_power(4 / 2.4, 0.23)
+_CUBE_ROOT = _fitted_power(4 / 3, 0.3)
 
 
 @inline
@@ -46,17 +59,27 @@ def to_rgb(r: Any, g: Any, b: Any, x: Any, y: Any, params: Any) -> Rgb:
 
 @inline
 def _to_light(value: Any) -> Any:
-    return select(value > 0.04045, power(mad(value, 1 / 1.055, 0.055 / 1.055), 2.4), value * (1 / 12.92))
+    return select(
+        value > 0.04045,
+        polynomial(sqrt(mad(value, 1 / 1.055, 0.055 / 1.055)), _TO_LIGHT),
+        value * (1 / 12.92),
+    )
 
 
 @inline
 def _from_light(light: Any) -> Any:
-    return select(light > 0.0031308, mad(power(light, 1 / 2.4), 1.055, -0.055), light * 12.92)
+    return select(
+        light > 0.0031308,
+        mad(polynomial(sqrt(sqrt(min(light, 1.0))), _FROM_LIGHT), 1.055, -0.055),
+        light * 12.92,
+    )
 
 
 @inline
 def _root(value: Any) -> Any:
-    return select(value > _KNEE**3, power(value, 1 / 3), mad(value, 1 / (3 * _KNEE**2), 4 / 29))
+    return select(
+        value > _KNEE**3, polynomial(sqrt(sqrt(value)), _CUBE_ROOT), mad(value, 1 / (3 * _KNEE**2), 4 / 29)
+    )
 
 
 @inline

@@ -24,7 +24,7 @@ class Measure(NamedTuple):
     colors: Callable[[Any, Any, Any], Rgb]
     """Gives the three values of a pixel whose moments are taken."""
     formula: Callable[..., tuple[Any, ...]]
-    count: int
+    results: int
     """How many params the formula gives."""
 
 

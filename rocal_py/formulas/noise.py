@@ -10,7 +10,7 @@ import numpy as np
 from rocal_py.builtins.common import abs, clamp, convert, floor, mad, max, min, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.math import exp, log, sqrt
-from rocal_py.formulas.color import TINY, Rgb, power, turn_hue
+from rocal_py.formulas.color import TINY, Rgb, polynomial, power, turn_hue
 
 _QUANTILE = (-0.001043185, 0.01818016, -0.1118356, 0.2521389, 0.1326732, 0.05188596, 1.251173)
 """A Chebyshev fit of √2 erfinv(c) / c against √-ln(1 - c²), highest power first."""
@@ -64,10 +64,7 @@ def normal(uniform: Any) -> Any:
     """Turns a number from `uniforms` into a standard normal one: its quantile, to within 0.003."""
     centered = mad(uniform, 2.0, -1.0)
     tail = sqrt(-log(mad(-centered, centered, 1.0)))
-    total = mad(tail, _QUANTILE[0], _QUANTILE[1])
-    for coefficient in _QUANTILE[2:]:
-        total = mad(total, tail, coefficient)
-    return centered * total
+    return centered * polynomial(tail, _QUANTILE)
 
 
 @inline

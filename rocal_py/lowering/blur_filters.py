@@ -1,7 +1,7 @@
 """The shapes of the blur ops' filters: square windows, Gaussians, discs, and the Airy pattern of a lens."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -54,11 +54,11 @@ def opencv_profile(radius: PerSample, sigma: PerSample) -> NDArray[Any]:
     return np.where(column((sigma == 0) & (radius < size)), fixed, profile)
 
 
-def mix_with_filtered(image: Image, share: PerSample, weights: Sequence[PerSample]) -> Image:
-    """Blends the image with a `share` of what a 3 × 3 filter makes of it. `weights` has its rows in turn."""
-    y, x = np.indices((3, 3)).reshape(2, -1) - 1
-    mixed = [share * weight + (1 - share) * (tap == 4) for tap, weight in enumerate(weights)]
-    return correlate(image, 1, 9, x, y, stack(*mixed))
+def mix_with_filtered(image: Image, share: PerSample, taps: Mapping[tuple[int, int], PerSample]) -> Image:
+    """Blends the image with a `share` of what a 3 × 3 filter makes of it. `taps` has weights by (x, y)."""
+    mixed = [share * weight + (1 - share) * (offset == (0, 0)) for offset, weight in taps.items()]
+    x, y = np.array([*taps]).T
+    return correlate(image, 1, len(taps), x, y, stack(*mixed))
 
 
 def soft_disc_blur(image: Image, radius: PerSample, sigma: PerSample) -> Image:

@@ -25,7 +25,8 @@ _padded_matrices: dict[int, NDArray[np.float32]] = {}
 def multiply_flattened(image: Image, chunk: Chunk, matrix: NDArray[Any], mean: NDArray[Any]) -> Image:
     """Returns `(x - mean) @ matrix` as float32, where x lists the image's values channel by channel."""
     padded = _padded(matrix)
-    pixels = PixelAddresses(padded.ctypes.data, *padded.shape, len(padded), 1, 1, padded)
+    side = len(padded)
+    pixels = PixelAddresses(padded.ctypes.data, side, side, side, 1, 1, padded)
     weights = in_memory(chunk, pixels, Format(1, "float32", None), {})
     format = unrounded(image.format)
     if image.format.max_value is not None:  # for previews: a deviation is a quarter of the range

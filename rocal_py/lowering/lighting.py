@@ -64,7 +64,7 @@ def add_flare(
     y = np.trunc(center[1] + along * np.sin(np.radians(degrees)))
     radii = whole_between(1, np.maximum(image.height // 100, 2), size) ** 3
     lowest = [max(level - max(color) // 5, 0) for level in color]
-    colors = [whole_between(*ends, tint) * unit for *ends, tint in zip(lowest, color, tints, strict=True)]
+    colors = [whole_between(*one) * unit for one in zip(lowest, color, tints, strict=True)]
     image = per_pixel(image, lighting.discs(count), *_interleaved([x, y, radii**2, opacity, *colors]))
 
     if (rings := radius // RING_WIDTH) < 2:

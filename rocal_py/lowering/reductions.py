@@ -72,7 +72,7 @@ def stretch(image: Image) -> Image:
 
 def _measure(image: Image, measure: moments.Measure, *params: PerSample) -> Steps:
     """Adds the reduction that makes a later step's params from the moments of the image's colours."""
-    return reduce(image, reductions.from_moments(measure), _PARAMS, measure.count, params=stack(*params))
+    return reduce(image, reductions.from_moments(measure), _PARAMS, measure.results, params=stack(*params))
 
 
 def shift_along_components(image: Image, weights: Sequence[PerSample]) -> Image:

@@ -199,7 +199,8 @@ def sharpen_filter(
     darkens. `alpha` is the filtered image's share of the result.
     """
     tonal_channels(image)
-    return mix_with_filtered(image, alpha, [*[-1] * 4, 8 + lightness, *[-1] * 4])
+    window = {(x, y): -1 for y in (-1, 0, 1) for x in (-1, 0, 1)}
+    return mix_with_filtered(image, alpha, window | {(0, 0): 8 + lightness})
 
 
 @op
@@ -212,8 +213,9 @@ def emboss_filter(
     right, and `strength` times those along x and y. `alpha` is the filtered image's share of the result.
     """
     tonal_channels(image)
-    before = [-1 - strength, -strength, 0, -strength]
-    return mix_with_filtered(image, alpha, [*before, 1, *(-weight for weight in reversed(before))])
+    after = {(1, 0): strength, (0, 1): strength, (1, 1): 1 + strength}
+    before = {(-x, -y): -weight for (x, y), weight in after.items()}
+    return mix_with_filtered(image, alpha, {**before, (0, 0): 1, **after})
 
 
 @op

@@ -103,6 +103,6 @@ def from_moments(measure: Measure) -> Primitive:
     return _declare(
         f"from_moments_{measure.formula.__name__}",
         CpuImplementation(reductions.moment_params(measure), sized=sized),
-        lambda: Call(gpu.reductions.moment_params, (*formulas, measure.count)),
+        lambda: Call(gpu.reductions.moment_params, (*formulas, measure.results)),
         block=1024,  # nine sums in float64 take many registers
     )
