@@ -4,6 +4,7 @@ An op that looks at boxes raises an error for an image whose reader gives none.
 """
 
 import math
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -164,10 +165,14 @@ def filter_boxes(
     image: Image,
     *,
     min_size: NonNegative = 0.0,
+    min_width: NonNegative = 0.0,
+    min_height: NonNegative = 0.0,
+    min_area: NonNegative = 0.0,
     min_visibility: Fraction = 0.0,
     max_aspect_ratio: Annotated[Float, Within(1)] | None = None,
     min_keypoints: Annotated[int, Within(0)] = 0,
     crowd: bool = True,
+    restart_visibility: bool = False,
 ) -> Image:
     """Drops objects that are too small, too thin or mostly cut off, with their labels, masks and keypoints.
 
@@ -175,6 +180,9 @@ def filter_boxes(
     `max_aspect_ratio` times the shorter, if crops have left the share `min_visibility` of the box, and if
     `min_keypoints` of its keypoints are labelled. Crowds are dropped if `crowd` is off. `min_keypoints` is an
     error if the reader gives no keypoints. A rotated box is measured along its own sides.
+
+    `min_width`, `min_height` and `min_area` are further limits on a box, in pixels. With
+    `restart_visibility`, a later `min_visibility` is a share of the box as it is now, as in Albumentations.
     """
     instances = instances_of(image)
     rows = instances.rows
@@ -186,10 +194,14 @@ def filter_boxes(
     ).T
     shorter, longer = np.minimum(*sides), np.maximum(*sides)
     kept = (shorter >= per_object(min_size)) & (rows.visibility >= per_object(min_visibility) - 1e-9)
+    kept &= (sides[0] >= per_object(min_width)) & (sides[1] >= per_object(min_height))
+    kept &= shorter * longer >= per_object(min_area)
     kept &= crowd | ~rows.crowd
     kept &= np.count_nonzero(rows.keypoints[..., 2], axis=1) >= min_keypoints
     if max_aspect_ratio is not None:
         kept &= longer <= shorter * per_object(max_aspect_ratio)
+    if restart_visibility:
+        instances = replace(instances, rows=rows._replace(visibility=np.ones_like(rows.visibility)))
     return with_instances(image, instances.filtered(kept))
 
 
