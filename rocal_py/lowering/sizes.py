@@ -49,6 +49,17 @@ def scaled_size(
     return height, width
 
 
+def detr_size(image: Image, shorter: PerSample, max_longer: int) -> Size:
+    """Returns the size that DETR resizes to. It follows that model's arithmetic, to the last rounding."""
+    short, long = np.minimum(image.height, image.width), np.maximum(image.height, image.width)
+    exact = np.where(long / short * shorter > max_longer, max_longer * short / long, shorter)
+    new_short = np.maximum(np.rint(exact), 1).astype(np.int64)
+    new_long = np.where(new_short == short, long, exact * long / short).astype(np.int64)
+    is_tall = image.width < image.height
+    height, width = np.where(is_tall, new_long, new_short), np.where(is_tall, new_short, new_long)
+    return (int(height), int(width)) if height.ndim == 0 else (height, width)
+
+
 def given_or(side: PerSample, otherwise: PerSample) -> PerSample:
     """Returns `side`, or `otherwise` where `side` is 0, which in an `OptionalSide` means not given."""
     return np.where(side > 0, side, otherwise) if isinstance(side, np.ndarray) else side or otherwise

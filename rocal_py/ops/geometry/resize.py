@@ -1,6 +1,6 @@
 """Ops that resize the image. Sizes are rounded as torchvision rounds them."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from rocal_py.errors import GraphError
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.lowering.geometry import resample
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.sizes import Rounding, fit_within, resized_size, scaled_size
+from rocal_py.lowering.sizes import Rounding, detr_size, fit_within, resized_size, scaled_size
 from rocal_py.lowering.windows import place_window, random_window
 from rocal_py.ops.declare import op
 from rocal_py.ops.sampling import Sampling, nearest_buckets
@@ -35,7 +35,7 @@ def resize(
     max_size: MaxSize = (),
     scaling_mode: ScalingMode = ScalingMode.DEFAULT,
     scale: Scale | None = None,
-    rounding: Rounding | None = None,
+    rounding: Literal[Rounding, "detr"] | None = None,
     interpolation_type: Interpolation = Interpolation.LINEAR,
     antialias: bool = True,
     area_for_downscale: bool = False,
@@ -52,6 +52,7 @@ def resize(
 
     `scale` multiplies both sides. It stands alone, or with a size that keeps the aspect ratio. With `scale`
     or `rounding`, each side is multiplied by one factor and then rounded: `down`, or to the `nearest` pixel.
+    `detr` rounds as that model does, and needs `resize_shorter` and one `max_size`.
 
     `interpolation_type` is the filter. `antialias` widens it when shrinking, as Pillow does, so that no pixel
     is skipped. `area_for_downscale` takes the filter `area` for the images of which a side shrinks.
@@ -88,6 +89,10 @@ def resize(
     wanted = size or (height if _is_given(height) else None, width if _is_given(width) else None)
     filter = interpolation_type, antialias, area_for_downscale
     height, width, min_size = resized_size(image, *wanted, mode if any(ways) else ScalingMode.STRETCH)
+    if rounding == "detr":
+        if not _is_given(resize_shorter) or len(max_size) != 1 or scale is not None:
+            raise GraphError("the `rounding` detr needs `resize_shorter` and one `max_size`, and no `scale`")
+        return _resampled(image, detr_size(image, resize_shorter, max_size[0]), *filter)
     if scale is not None or rounding:
         has_both_sides = all(side is not None for side in wanted)
         if mode is ScalingMode.STRETCH or (mode is ScalingMode.DEFAULT and has_both_sides):
