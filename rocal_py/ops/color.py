@@ -276,6 +276,12 @@ def grayscale(image: Image, *, channels: Literal[1, 3] | None = None) -> Image:
 
 
 @op
+def to_rgb(image: Image) -> Image:
+    """Repeats a grey image's channel three times. An image with more channels stays as it is."""
+    return mix_channels(image, [(1, 0)] * 3) if image.format.channels == 1 else image
+
+
+@op
 def channel_shuffle(image: Image, *, random: Stream) -> Image:
     """Puts the red, green and blue channels in a random order, which may be the order that they had."""
     colors = color_channels(image)

@@ -28,7 +28,7 @@ _NOT_ILLUSTRATED = {
     "normalize",
     "pad_batch",
 }
-_NOT_ILLUSTRATED |= {"python_function", "resize_mirror_normalize", "as_bands", "rescale"}
+_NOT_ILLUSTRATED |= {"python_function", "resize_mirror_normalize", "as_bands", "rescale", "to_rgb"}
 _MODULES_NEEDING_ANNOTATIONS = ("rocal_py.ops.mosaic", "rocal_py.ops.detection")
 
 

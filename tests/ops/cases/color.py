@@ -134,6 +134,7 @@ CASES = [
     exact("grayscale", {}, lambda x: np.broadcast_to(luma(x), x.shape)),
     Case("grayscale", {"channels": 1}, lambda x: luma(x[..., :3]), worst=0.5, skippable=False),
     Case("grayscale", {"channels": 3}, lambda x: luma(x[..., :3]).repeat(3, 2), worst=0.5),
+    exact("to_rgb", {}, lambda x: x.repeat(3, 2) if x.shape[2] == 1 else x, skippable=False),
     Case("channel_shuffle", check=shuffled),
     exact("invert", {}, by_pillow(ImageOps.invert), 0),
     exact("solarize", {"threshold": 131}, by_pillow(lambda x: ImageOps.solarize(x, 131)), 0),
