@@ -3,7 +3,7 @@
 import enum
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ import yaml
 
 from rocal_py.arguments import Number, Repeated
 from rocal_py.errors import GraphError, located, without_secrets
+from rocal_py.graph.branches import BRANCHES
 from rocal_py.graph.document import FLOAT
+from rocal_py.graph.folding import Entry, shortened
 from rocal_py.graph.nodes import Graph, Missing, Node
 from rocal_py.graph.settings import Settings
 from rocal_py.graph.versions import VERSION
@@ -55,8 +57,25 @@ def write_pipeline(graph: Graph, settings: Settings) -> str:
         if entries
     }
     outputs = text.pop("outputs")
-    lines = (f"  - {write_line(node)}\n" for node in nodes)
+    lines = (f"{line}\n" for line in _node_lines(shortened(nodes, graph.results), "  "))
     return "".join([f"version: {VERSION}\n", *text.values(), "nodes:\n", *lines, outputs])
+
+
+def _node_lines(nodes: Sequence[Entry], indent: str) -> Iterator[str]:
+    """Yields a line for each node. A choice has a line for each key, and its options below them."""
+    for node in nodes:
+        if node["op"] not in BRANCHES:
+            yield f"{indent}- {write_line(node)}"
+            continue
+        for key in (key for key in node if key != "options"):
+            yield f"{indent}{'-' if key == 'op' else ' '} {write_line({key: node[key]})[1:-1]}"
+        yield f"{indent}  options:"
+        for option in node["options"]:
+            if len(option) == 1:
+                yield from _node_lines(option, f"{indent}    ")
+            else:
+                first, *rest = _node_lines(option, f"{indent}      ")
+                yield from (f"{indent}    - {first.lstrip()}", *rest)
 
 
 def digest(graph: Graph, with_nulls: bool = False) -> str:
