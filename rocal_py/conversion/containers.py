@@ -6,7 +6,7 @@ from rocal_py.conversion import fallback
 from rocal_py.conversion.declare import Context
 from rocal_py.conversion.originals import Original
 from rocal_py.conversion.pixel_values import without_needless_scaling
-from rocal_py.conversion.steps import Step, Steps, chain, step
+from rocal_py.conversion.steps import Step, Steps, branch
 
 
 def in_turn(context: Context, transforms: Sequence[Original]) -> list[Step]:
@@ -21,4 +21,4 @@ def in_turn(context: Context, transforms: Sequence[Original]) -> list[Step]:
 
 def some_of(options: Sequence[Steps], n: int, **arguments: bool) -> Steps:
     """Returns the step that takes `n` different options."""
-    return step("some_of", options=[*map(chain, options)], n=n, **arguments) if options and n else []
+    return branch("some_of", options, n=n, **arguments) if options and n else []

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from rocal_py import fn
 from rocal_py.errors import GraphError
+from rocal_py.graph import tracing
 from rocal_py.graph.tracing import DataNode
 
 Step = Callable[[DataNode], DataNode]
@@ -40,7 +41,17 @@ def chain(steps: Steps) -> Step:
 
 def one_of(options: Iterable[Steps], weights: Sequence[float] | None = None) -> Step:
     """Returns a step that takes one of the options, drawn by weight."""
-    return step("one_of", options=[chain(option) for option in options], weights=weights)
+    return branch("one_of", options, **({} if weights is None else {"weights": weights}))
+
+
+def branch(kind: str, options: Iterable[Steps], **arguments: Any) -> Step:
+    """Returns a step that adds a `one_of` or a `some_of`, with only these arguments."""
+    chains = [chain(as_list(option) or step("nop")) for option in options]
+    return functools.partial(_add_branch, kind, chains, **arguments)
+
+
+def _add_branch(kind: str, options: Sequence[Step], image: DataNode, **arguments: Any) -> DataNode:
+    return tracing.branch(kind, image, options, None, arguments)
 
 
 def sometimes(steps: Steps, p: float) -> list[Step]:
@@ -52,7 +63,7 @@ def sometimes(steps: Steps, p: float) -> list[Step]:
         earlier = only.keywords.get("p", 1)
         if isinstance(earlier, int | float):
             return [functools.partial(only, p=p * earlier)]
-    return [step("one_of", options=[chain(steps)], p=p)]
+    return [branch("one_of", [steps], p=p)]
 
 
 def uniform(ends: Sequence[float], scale: float = 1, shift: float = 0) -> Any:

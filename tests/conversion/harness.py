@@ -1,6 +1,7 @@
 """Runs a transform of Albumentations or torchvision beside its conversion, and compares the two."""
 
 import functools
+import random
 import warnings
 from dataclasses import dataclass
 
@@ -76,7 +77,8 @@ def run_original(transform, item, count=1):
     """The original's results. torchvision is given a Pillow image, as after `ImageFolder`."""
     transform = composed(transform, item)
     if is_albumentations(transform):
-        transform.set_random_seed(0)
+        # Its `set_random_seed` would give each part the same sequence of draws.
+        transform.set_random_state(np.random.default_rng(0), random.Random(0))
         return [as_arrays(transform(**{k: v.copy() for k, v in item.items()})) for _ in range(count)]
     torch.manual_seed(0)
     image = PIL.Image.fromarray(item["image"])

@@ -27,4 +27,4 @@ def test_every_mapping_has_a_case():
     tested = {(is_albumentations(part), type(part).__name__) for part in parts}
     declared = {(True, name) for name in declare.albumentations}
     declared |= {(False, name) for name in declare.torchvision | declare.torchvision_v1}
-    assert declared - tested == set()
+    assert declared - tested == {(False, "ConvertBoundingBoxFormat")}  # it needs a reader; see test_convert
