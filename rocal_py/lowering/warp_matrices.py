@@ -109,7 +109,9 @@ def zooming_matrix(x: PerSample, y: PerSample, width: PerSample, height: PerSamp
     enlarges them to the image's size, and then once more by the image's sides over the longest of their own.
     """
     edges = np.maximum(np.floor(np.hypot(x - np.roll(x, -1, axis=0), y - np.roll(y, -1, axis=0))), 2)
-    forward = quadrilateral_matrix(x, y, width**2 / edges[::2].max(axis=0), height**2 / edges[1::2].max(axis=0))
+    forward = quadrilateral_matrix(
+        x, y, width**2 / edges[::2].max(axis=0), height**2 / edges[1::2].max(axis=0)
+    )
     matrices = np.stack([*forward, np.ones_like(forward[0])], axis=1).reshape(-1, 3, 3)
     to_edges = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
     rows = (to_edges @ np.linalg.inv(to_edges @ matrices)).reshape(-1, 9).T

@@ -44,20 +44,15 @@ def place_window(
         )
         return offset - padding
 
-    height, width = fitting_size(image, size, padding) if fill is None else size
+    height, width = size
+    if fill is None:
+        min_height, min_width = image.known_min_size
+        height = _limited_side(height, image.height + 2 * padding, min_height + 2 * padding)
+        width = _limited_side(width, image.width + 2 * padding, min_width + 2 * padding)
     left, top = start(across, image.width - width), start(down, image.height - height)
     if fill is None and not np.any(padding):
         return crop_to(image, left, top, height, width)
     return crop_or_pad(image, left, top, height, width, fill or Fill(), border=border)
-
-
-def fitting_size(image: Image, size: Size, padding: PerSample = 0) -> Size:
-    """Returns a window's size, shrunk to fit the image with `padding` pixels on every side."""
-    min_height, min_width = image.known_min_size
-    return (
-        _limited_side(size[0], image.height + 2 * padding, min_height + 2 * padding),
-        _limited_side(size[1], image.width + 2 * padding, min_width + 2 * padding),
-    )
 
 
 def random_window(image: Image, random: Stream, areas: Areas, ratios: Ratios, attempts: int) -> Image:

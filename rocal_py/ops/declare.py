@@ -67,7 +67,16 @@ SAMPLING_ARGUMENTS = {
 }
 """The arguments that every reader has."""
 
-_MODE_ARGUMENTS = {"border", "convention", "expand", "fit", "fill_value", "interpolation_type", "seed", "units"}
+_MODE_ARGUMENTS = {
+    "border",
+    "convention",
+    "expand",
+    "fit",
+    "fill_value",
+    "interpolation_type",
+    "seed",
+    "units",
+}
 """Arguments that say how an op works, not how strongly. An op that is given only these stays random.
 
 With its neutral defaults, it would silently do nothing.

@@ -147,7 +147,9 @@ def letterbox(
 
 
 @op(whole_batch=True)
-def pad_batch(image: Image, *, multiple_of: Multiple = 1, fill_value: Fill = BLACK, border: Border = "constant") -> Image:
+def pad_batch(
+    image: Image, *, multiple_of: Multiple = 1, fill_value: Fill = BLACK, border: Border = "constant"
+) -> Image:
     """Pads each image on the right and below to the batch's largest height and width, so that they stack.
 
     Both sides are then rounded up to a `multiple_of` pixels. The padding shows `fill_value`, or another

@@ -164,7 +164,5 @@ def warp(map: CoordinateMap, taps: int, dtype: str, channels: int, folds: bool =
             reads_packed=True,
             sized=lambda input, step: {"scratch": warp_kernels.warp_scratch(step["width"], input.height)},
         ),
-        gpu=lambda: GpuKernel(
-            gather=Call(gpu.gathers.warp, (Formula(map.gpu_formula(), POINT), *constants))
-        ),
+        gpu=lambda: GpuKernel(gather=Call(gpu.gathers.warp, (Formula(map.gpu_formula(), POINT), *constants))),
     )

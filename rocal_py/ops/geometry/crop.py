@@ -13,7 +13,7 @@ from rocal_py.errors import GraphError
 from rocal_py.lowering.borders import Border
 from rocal_py.lowering.geometry import BLACK, crop_or_pad, crop_to, resample
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.sizes import Rounding
+from rocal_py.lowering.warp_matrices import Convention
 from rocal_py.lowering.windows import place_window
 from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
@@ -72,20 +72,25 @@ def center_crop(
     crop_w: Side | None = None,
     pad: Fill | None = None,
     border: Border = "constant",
-    rounding: Rounding = "nearest",
+    convention: Convention | None = None,
 ) -> Image:
     """Cuts out the middle of the image. Its size must be given, as `crop` or as `crop_h` and `crop_w`.
 
     A window larger than the image shrinks to fit, unless `pad` gives a fill for the rest, or is given with
-    another `border`. If the middle falls on half a pixel, the `rounding` `nearest` takes the even offset, as
-    torchvision does, and `down` the smaller one, as Albumentations does.
+    another `border`. An offset of half a pixel is rounded to an even one. The `convention` `albumentations`
+    rounds it towards 0 instead, and `torchvision` does so where the window is larger than the image.
     """
     size = crop_size(image, crop, crop_h, crop_w)
     if size is None:
         raise GraphError("give the size as `crop`, or as `crop_h` and `crop_w`")
-    if rounding == "nearest":
-        return place_window(image, size, 0.5, 0.5, pad, border=border)
-    return place_window(image, size, _BELOW_HALF, _BELOW_HALF, pad, border=border)
+    down: PerSample = _BELOW_HALF if convention else 0.5
+    across = down
+    if convention == "torchvision":
+        down, across = (
+            np.where(size[0] > image.height, down, 0.5),
+            np.where(size[1] > image.width, across, 0.5),
+        )
+    return place_window(image, size, across, down, pad, border=border)
 
 
 @op(needs_argument=True)

@@ -8,7 +8,18 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from rocal_py.arguments import Areas, Fill, Fraction, Int, NonNegative, Random, Ratios, ScalarOrList, Side, Within
+from rocal_py.arguments import (
+    Areas,
+    Fill,
+    Fraction,
+    Int,
+    NonNegative,
+    Random,
+    Ratios,
+    ScalarOrList,
+    Side,
+    Within,
+)
 from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations.points import Floats
 from rocal_py.lowering.cells import grid_cells
@@ -113,7 +124,9 @@ def grid_dropout(
         for side in (image.height, image.width)
     )
     if (most := np.max(rows * columns, initial=0)) > _MAX_CELLS:
-        raise GraphError(f"the grid would have {most:,} cells, and the limit is {_MAX_CELLS:,}; enlarge `cell`")
+        raise GraphError(
+            f"the grid would have {most:,} cells, and the limit is {_MAX_CELLS:,}; enlarge `cell`"
+        )
     cells = grid_cells(image, random, rows, columns)
     cells = cells.reshape(len(cells), cells.shape[1] * cells.shape[2], 4)
     lengths = cells[..., 2:] - cells[..., :2]

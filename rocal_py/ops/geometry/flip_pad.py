@@ -11,6 +11,7 @@ from rocal_py.lowering.annotations.attach import before_padding
 from rocal_py.lowering.borders import Border
 from rocal_py.lowering.geometry import BLACK, crop_or_pad, flip_axes, swap_axes
 from rocal_py.lowering.image import Image
+from rocal_py.lowering.size_limit import size_limit
 from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
 from rocal_py.plan.plan import PerSample
@@ -64,7 +65,12 @@ def pad(
     ) -> Size:
         """Returns where the result starts along one axis of the image, and its length."""
         padded = side + before + after + 2 * padding
-        length = -(-np.maximum(padded, wanted[axis]) // multiple_of[axis]) * multiple_of[axis]
+        least = np.maximum(padded, wanted[axis])
+        if (limit := size_limit(image, axis)) is not None:
+            largest = limit + before + after + 2 * padding
+            if not np.ndim(largest - wanted[axis]) and largest <= wanted[axis]:
+                least = wanted[axis]  # one number, so that the results stack
+        length = -(-least // multiple_of[axis]) * multiple_of[axis]
         room = length - padded
         offset = random.child(axis).uniform() * (room + 1) if position else alignment * room
         return -(padding + before + np.floor(offset)), length

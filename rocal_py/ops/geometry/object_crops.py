@@ -1,21 +1,20 @@
 """Random crops that keep objects in view: every box, one box, or a labelled pixel of the mask."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from rocal_py.arguments import Fraction, Size
+from rocal_py.arguments import Fill, Fraction, Size
 from rocal_py.builtins.compiler import kernel
 from rocal_py.lowering.annotations import masks
 from rocal_py.lowering.annotations.instances import instances_of
 from rocal_py.lowering.annotations.points import Floats, sizes_xy
 from rocal_py.lowering.chunk import Chosen, Chunk, Evaluator
-from rocal_py.lowering.geometry import crop_to
+from rocal_py.lowering.geometry import BLACK, crop_or_pad, crop_to
 from rocal_py.lowering.holes import column, whole_numbers
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.materialize import materialize
-from rocal_py.lowering.windows import fitting_size
 from rocal_py.ops.declare import op
 from rocal_py.parameters.stream import Stream
 from rocal_py.sources.annotations import IGNORED
@@ -23,12 +22,20 @@ from rocal_py.sources.fields import names_of_kind
 
 
 @op
-def box_safe_crop(image: Image, *, random: Stream, erosion: Fraction = 0.0) -> Image:
+def box_safe_crop(
+    image: Image,
+    *,
+    random: Stream,
+    erosion: Fraction = 0.0,
+    convention: Literal["albumentations"] | None = None,
+) -> Image:
     """Crops a random window that holds every box, as Albumentations' `BBoxSafeRandomCrop` does.
 
     Each edge lies anywhere between the boxes and the image's edge. If there are several boxes, the window may
     cut the share `erosion` off the box around them all, half at each side. An image with no boxes keeps its
     shape, and loses up to that share of each side. Follow it with `resize` for `RandomSizedBBoxSafeCrop`.
+
+    The `convention` `albumentations` rounds the right and bottom edges down, which may cut a box by a pixel.
     """
     instances = instances_of(image)
     sides, counts = sizes_xy(image), np.diff(instances.offsets)
@@ -37,25 +44,28 @@ def box_safe_crop(image: Image, *, random: Stream, erosion: Fraction = 0.0) -> I
     np.maximum.at(high, instances.rows.owners, instances.rows.boxes[:, 2:])
     inset = (high - low) * column(erosion * (counts > 1) / 2)
     first, second = np.split(random.uniforms(4), 2, axis=1)
-    start, end = np.floor((low + inset) * first), np.ceil(high - inset + (sides - high + inset) * second)
+    start, end = np.floor((low + inset) * first), high - inset + (sides - high + inset) * second
+    end = np.clip(np.floor(end) if convention else np.ceil(end), start + 1, sides)
 
     height = whole_numbers(second[:, :1], np.floor(sides[:, 1:] * column(1 - erosion)), sides[:, 1:])
     shrunk = np.maximum(np.floor(height * sides / sides[:, 1:]), 1)
     is_free = column((counts == 0) | (erosion == 1))
     left, top = np.where(is_free, whole_numbers(first, 0, sides - shrunk), start).T
-    width, height = np.where(is_free, shrunk, np.minimum(end, sides) - start).astype(np.int64).T
+    width, height = np.where(is_free, shrunk, end - start).astype(np.int64).T
     return crop_to(image, left, top, height, width)
 
 
 @op
-def crop_around_box(image: Image, *, random: Stream, crop: Size, erosion: Fraction = 0.0) -> Image:
+def crop_around_box(
+    image: Image, *, random: Stream, crop: Size, erosion: Fraction = 0.0, fill_value: Fill = BLACK
+) -> Image:
     """Crops a window of the size `crop` that holds a random box, as Albumentations' `AtLeastOneBBoxRandomCrop`.
 
-    The window may miss the share `erosion` of each of the box's sides. With no boxes it lies anywhere. A
-    window larger than the image shrinks to fit.
+    The window may miss the share `erosion` of each of the box's sides. With no boxes it lies anywhere. An
+    image that is too small is padded on the right and below with `fill_value`.
     """
     instances = instances_of(image)
-    size, sides, room = _window(image, crop)
+    sides, room = _window(image, crop)
     counts = np.diff(instances.offsets)
     picks = instances.offsets[:-1] + (random.child("box").uniform() * counts).astype(np.intp)
     low, high = np.split(np.vstack([instances.rows.boxes, np.zeros(4)])[picks], 2, axis=1)
@@ -63,7 +73,7 @@ def crop_around_box(image: Image, *, random: Stream, crop: Size, erosion: Fracti
     first = np.where(column(counts > 0), np.clip(low + kept - sides, 0, room), 0)
     last = np.where(column(counts > 0), np.clip(high - kept, 0, room), room)
     left, top = np.floor(first + random.uniforms(2) * (last - first)).T
-    return crop_to(image, left, top, *size)
+    return crop_or_pad(image, left, top, *crop, fill_value)
 
 
 @op
@@ -76,14 +86,15 @@ def crop_around_mask(
     chosen: Chosen,
     crop: Size,
     background: tuple[int, ...] = (0, IGNORED),
+    fill_value: Fill = BLACK,
 ) -> Image:
     """Crops a window of the size `crop` around a random labelled pixel, as `CropNonEmptyMaskIfExists` does.
 
     A pixel is labelled if its class in the mask is not one of `background`. If the reader has only instance
-    masks, it is one on any object. With no such pixel the window lies anywhere. A window larger than the
-    image shrinks to fit.
+    masks, it is one on any object. With no such pixel the window lies anywhere. An image that is too small
+    is padded on the right and below with `fill_value`.
     """
-    size, sides, room = _window(image, crop)
+    sides, room = _window(image, crop)
     draws = random.uniforms(2)
     corners = whole_numbers(draws, 0, room)
     if chunk.source:
@@ -103,14 +114,13 @@ def crop_around_mask(
             if y >= 0:
                 corners[position] = [x // ids.shape[2], y] - np.floor(draws[position] * sides[position])
     left, top = np.clip(corners, 0, room).T
-    return crop_to(image, left, top, *size)
+    return crop_or_pad(image, left, top, *crop, fill_value)
 
 
-def _window(image: Image, crop: Size) -> tuple[Size, Floats, Floats]:
-    """Returns a window's size, and as x and y for each sample, its sides and how far it can move."""
-    size = fitting_size(image, crop)
-    sides = sizes_xy(replace(image, height=size[0], width=size[1]))
-    return size, sides, sizes_xy(image) - sides
+def _window(image: Image, crop: Size) -> tuple[Floats, Floats]:
+    """Returns a window's sides and how far it can move, as x and y for each sample."""
+    sides = sizes_xy(replace(image, height=crop[0], width=crop[1]))
+    return sides, np.maximum(sizes_xy(image) - sides, 0)
 
 
 @kernel

@@ -9,6 +9,7 @@ from rocal_py.errors import GraphError
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.lowering.geometry import resample
 from rocal_py.lowering.image import Image
+from rocal_py.lowering.size_limit import with_size_limit
 from rocal_py.lowering.sizes import Rounding, fit_within, resized_size, scaled_size
 from rocal_py.lowering.windows import place_window, random_window
 from rocal_py.ops.declare import op
@@ -98,7 +99,8 @@ def resize(
         cover = mode is not ScalingMode.NOT_LARGER
         size = scaled_size(image, wanted, cover, 1 if scale is None else scale, max_size, rounding or "down")
         reaches_size = rounding == "nearest" and scale is None and not max_size
-        return _resampled(image, size, *filter, min_size if reaches_size else (1, 1))
+        resized = _resampled(image, size, *filter, min_size if reaches_size else (1, 1))
+        return resized if cover or scale is not None else with_size_limit(resized, wanted)
     if max_size and mode is ScalingMode.STRETCH:
         height, width = np.minimum(height, max_size[-1]), np.minimum(width, max_size[0])
     elif max_size:

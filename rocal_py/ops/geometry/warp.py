@@ -16,7 +16,17 @@ from rocal_py.lowering.color import noise_key
 from rocal_py.lowering.geometry import BLACK
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.warp import about, jitter_pixels, project, warp
-from rocal_py.lowering.warp_matrices import (Convention, affine_matrix, albumentations_matrix, covering_span, extents, inscribed_window, quadrilateral_matrix, warp_about_middle, zooming_matrix)
+from rocal_py.lowering.warp_matrices import (
+    Convention,
+    affine_matrix,
+    albumentations_matrix,
+    covering_span,
+    extents,
+    inscribed_window,
+    quadrilateral_matrix,
+    warp_about_middle,
+    zooming_matrix,
+)
 from rocal_py.ops.declare import op
 from rocal_py.ops.geometry.resize import OptionalSide
 from rocal_py.parameters.stream import Stream
@@ -51,7 +61,14 @@ def rotate(
     if expand:
         if np.any(dest_width) or np.any(dest_height):
             raise GraphError("give `expand` or a size, but not both")
-        return affine(image, angle=angle, expand=True, interpolation_type=interpolation_type, fill_value=fill_value, border=border)
+        return affine(
+            image,
+            angle=angle,
+            expand=True,
+            interpolation_type=interpolation_type,
+            fill_value=fill_value,
+            border=border,
+        )
     cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
     matrix = cos, -sin, 0, sin, cos, 0
     return warp_about_middle(image, matrix, dest_height, dest_width, interpolation_type, fill_value, border)
@@ -116,7 +133,11 @@ def affine(
         raise GraphError("give only one of `size`, `expand` and `fit`")
     if center and (expand or fit):
         raise GraphError("`expand` and `fit` keep the image in the middle, so they take no `center`")
-    if fit == "crop" and (np.any(scale != 1) or scale_y is not None or any(map(np.any, (shear_x, shear_y, translate_x, translate_y)))):
+    if fit == "crop" and (
+        np.any(scale != 1)
+        or scale_y is not None
+        or any(map(np.any, (shear_x, shear_y, translate_x, translate_y)))
+    ):
         raise GraphError("`fit: crop` is for a turn alone; give `angle`, and no scale, shear or shift")
     if convention == "albumentations":
         xx, xy, yx, yy = (entry / scale for entry in albumentations_matrix(angle, shear_x, shear_y))
@@ -154,7 +175,9 @@ def affine(
     elif fit == "crop":
         left, top, height, width = inscribed_window(image, angle)
         x, y, size = x - left, y - top, (height, width)
-    return project(image, about((xx, xy, yx, yy), (x, y), pivot), interpolation_type, fill_value, size, border)
+    return project(
+        image, about((xx, xy, yx, yy), (x, y), pivot), interpolation_type, fill_value, size, border
+    )
 
 
 @op
@@ -189,10 +212,14 @@ def perspective(
         matrix = quadrilateral_matrix(abs(x - far_x * width), abs(y - far_y * height), width, height)
     elif convention == "albumentations":
         inwards = abs(random.child("corners").normals(8).T * distortion_scale) % 0.32
-        matrix = zooming_matrix(abs(inwards[:4] - far_x) * width, abs(inwards[4:] - far_y) * height, width, height)
+        matrix = zooming_matrix(
+            abs(inwards[:4] - far_x) * width, abs(inwards[4:] - far_y) * height, width, height
+        )
     else:
         inwards = draws * (distortion_scale / 2)
-        matrix = quadrilateral_matrix(abs(inwards[:4] - far_x) * width, abs(inwards[4:] - far_y) * height, width, height)
+        matrix = quadrilateral_matrix(
+            abs(inwards[:4] - far_x) * width, abs(inwards[4:] - far_y) * height, width, height
+        )
     return project(image, matrix, interpolation_type, fill_value, border=border)
 
 
@@ -217,7 +244,15 @@ def elastic(
     # torchvision's shifts deviate by alpha / (4√π σ) of its uniform noise's 1 / √3, which makes the 12.3.
     reach = alpha / (0.55 * 4 * np.sqrt(np.pi) * sigma)
     params = stack(*noise_key(random), 0.5 / sigma, phase_x, phase_y, 2 * reach)
-    return warp(image, coordinate_map(maps.elastic), params, interpolation_type, fill_value, reach=reach, border=border)
+    return warp(
+        image,
+        coordinate_map(maps.elastic),
+        params,
+        interpolation_type,
+        fill_value,
+        reach=reach,
+        border=border,
+    )
 
 
 @op
