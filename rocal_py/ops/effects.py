@@ -17,6 +17,7 @@ from rocal_py.lowering.color import (
     noise_key,
     per_channel,
     per_pixel,
+    swap_red_and_blue,
     tonal_channels,
 )
 from rocal_py.lowering.image import Image
@@ -145,12 +146,16 @@ def fog(
 
 
 @op(needs_rgb=True)
-def jpeg_compression(image: Image, *, quality: Annotated[Int, Within(1, 100), Random(30, 95)] = 75) -> Image:
+def jpeg_compression(
+    image: Image, *, quality: Annotated[Int, Within(1, 100), Random(30, 95)] = 75, as_bgr: bool = False
+) -> Image:
     """Adds the artefacts of saving the image as a JPEG, as Pillow and OpenCV save it, with 4:2:0 chroma.
 
-    `quality` runs from 1, the worst, to 100.
+    `quality` runs from 1, the worst, to 100. `as_bgr` encodes red as blue and blue as red, as Albumentations
+    does with an RGB image.
     """
-    color_channels(image)
+    if color_channels(image) == 3 and as_bgr:
+        return swap_red_and_blue(jpeg_compression(swap_red_and_blue(image), quality=quality))
     percent = np.where(quality < 50, 5000 // quality, 200 - 2 * quality)
     return image.then(
         stencils.jpeg_round_trip,
