@@ -7,6 +7,8 @@ from rocal_py import conversion
 from rocal_py.conversion import declare
 from rocal_py.conversion.declare import Library, TransformMapping
 
+_MARKER = "<!-- `make reference` writes the rest of this page. -->\n"
+
 LIBRARIES = {
     "Albumentations": declare.albumentations,
     "torchvision": declare.torchvision,
@@ -21,10 +23,11 @@ def load_mappings() -> None:
         importlib.import_module(module.name)
 
 
-def tables() -> str:
-    """Returns Markdown with a heading and a table of mappings for each library."""
+def with_tables(page: str) -> str:
+    """Returns the guide with its tables, which are all that follows a marker, made from the mappings."""
     load_mappings()
-    return "\n".join(f"### {title}\n\n{_table(library)}" for title, library in LIBRARIES.items())
+    tables = (f"### {title} ({len(library)})\n\n{_table(library)}" for title, library in LIBRARIES.items())
+    return "\n".join([page.partition(_MARKER)[0] + _MARKER, *tables])
 
 
 def _table(library: Library) -> str:
@@ -37,5 +40,9 @@ def _table(library: Library) -> str:
 
 def _notes(mapping: TransformMapping) -> str:
     needs = [f"`{name}` {' or '.join(map(repr, values))}" for name, values in mapping.only.items()]
-    notes = mapping.differs, f"Needs {'; '.join(needs)}" * bool(needs), mapping.limits
+    notes = (
+        mapping.differs,
+        f"Needs {'; '.join(needs)}" * bool(needs),
+        f"No equivalent: {mapping.limits}" * bool(mapping.limits),
+    )
     return " ".join(f"{note[0].upper()}{note[1:].rstrip('.')}." for note in notes if note)

@@ -61,10 +61,10 @@ def convert(
         SourceError: The data set cannot be listed.
     """
     load_mappings()
+    original = _original(transform)
     for name in ("transform", "transforms"):
         if getattr(data, name, None) is transform:
             raise GraphError(f"the data set applies this transform itself; make it with no `{name}`")
-    original = _original(transform)
     converter = Converter(allow_python, _takes_pillow(original))
     steps = converter.steps(original)
     settings = {name: arguments.pop(name) for name in (*SETTINGS, "process_group") if name in arguments}
@@ -72,7 +72,7 @@ def convert(
         reading = read(data, reader, converter.context.items, arguments)
         pipe.set_outputs(**_outputs(original, steps, reading, converter.context))
     pipe.build()
-    if notes := dict.fromkeys(converter.notes):
+    if notes := dict.fromkeys(converter.notes + converter.context.differences):
         lines = "".join(f"\n  - {note.rstrip('.')}" for note in notes)
         warnings.warn(f"the pipeline differs from the original:{lines}", ConversionWarning, stacklevel=2)
     return pipe
@@ -130,6 +130,9 @@ def _outputs(original: Original, steps: Sequence[Step], reading: Reading, contex
             outputs |= {n: [_access(one, reading.outputs[n], context) for one in images] for n in moving}
         return {"images": images if len(images) > 1 else images[0], **outputs}
     if is_detector:
+        context.differs(
+            f"{original.name}: boxes are shares of the image without its padding, as in DETR's code"
+        )
         outputs = {"labels": images[0].detr_targets}
     elif "mask" in outputs:
         outputs = {"labels": outputs["mask"]}

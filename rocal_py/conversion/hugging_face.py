@@ -71,7 +71,7 @@ def _resize(sides: dict[str, int], resample: int, crop_pct: float | None) -> lis
 
 
 def _center_crop(size: list[int]) -> Step:
-    return step("center_crop", crop=size, pad=0, rounding="down")
+    return step("center_crop", crop=size, pad=0, convention="albumentations")
 
 
 def _sides(size: Any) -> dict[str, int]:

@@ -47,7 +47,7 @@ def _resize_keeping_ratio(size: Sequence[int], longest: float, interpolation: An
 
 @timm("CenterCropOrPad", ops="center_crop", only={"padding_mode": ["constant"]})
 def _center_crop_or_pad(context: Context, size: Sequence[int], fill: Any) -> Steps:
-    return step("center_crop", crop=size, pad=context.levels(fill))
+    return step("center_crop", crop=size, pad=context.levels(fill), convention="torchvision")
 
 
 @timm("TrimBorder", ops="trim")
@@ -60,7 +60,7 @@ def _trim_border(border_size: int) -> Steps:
     ops="rand_augment",
     tolerance=1,
     only={"choice_weights": [None]},
-    limits="needs one of the two default lists of transforms",
+    limits="a list of transforms of your own",
 )
 def _rand_augment(context: Context, ops: Sequence[Any], num_layers: int) -> Steps:
     from timm.data.auto_augment import rand_augment_choices

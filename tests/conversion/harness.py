@@ -16,7 +16,6 @@ import rocal_py as rp
 from rocal_py.conversion.catalog import load_mappings
 from rocal_py.conversion.originals import mapping_of
 
-
 load_mappings()
 
 
@@ -70,6 +69,8 @@ def as_arrays(result):
     image = result["image"]
     if isinstance(image, torch.Tensor):
         image = image.permute(1, 2, 0)
+    elif getattr(image, "dtype", None) == np.float64:  # some of Albumentations' transforms give doubles
+        image = image.astype(np.float32)
     return {name: np.asarray(value) for name, value in result.items()} | {"image": np.atleast_3d(image)}
 
 
@@ -81,6 +82,8 @@ def run_original(transform, item, count=1):
         transform.set_random_state(np.random.default_rng(0), random.Random(0))
         return [as_arrays(transform(**{k: v.copy() for k, v in item.items()})) for _ in range(count)]
     torch.manual_seed(0)
+    random.seed(0)  # timm draws from all three
+    np.random.seed(0)
     image = PIL.Image.fromarray(item["image"])
     if ".v2." not in type(transform).__module__:
         return [as_arrays({"image": transform(image)}) for _ in range(count)]

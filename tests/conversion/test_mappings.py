@@ -26,5 +26,5 @@ def test_every_mapping_has_a_case():
     parts = [part for cases in CASES.values() for case in cases for part in parts_of(case.transform)]
     tested = {(is_albumentations(part), type(part).__name__) for part in parts}
     declared = {(True, name) for name in declare.albumentations}
-    declared |= {(False, name) for name in declare.torchvision | declare.torchvision_v1}
+    declared |= {(False, name) for name in declare.torchvision | declare.torchvision_v1 | declare.timm}
     assert declared - tested == {(False, "ConvertBoundingBoxFormat")}  # it needs a reader; see test_convert

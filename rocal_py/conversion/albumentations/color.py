@@ -11,7 +11,7 @@ Range = Sequence[float]
 
 _ANY_WINDOW = 1023
 _LARGEST_MEDIAN = 11
-_AS_PILLOW = "equalises as Pillow does, which moves a level by up to a few from OpenCV's"
+_AS_PILLOW = "equalising follows Pillow, whose levels are about 1 to 2 from the original's"
 
 
 @albumentations(
@@ -42,7 +42,7 @@ def _color_jitter(brightness: Range, contrast: Range, saturation: Range, hue: Ra
     ops="grayscale",
     tolerance=0.05,
     only={"method": ["weighted_average"]},
-    limits="gives 1 or 3 channels",
+    limits="other than 1 or 3 channels",
 )
 def _to_gray(context: Context, num_output_channels: int) -> Steps:
     if num_output_channels not in (1, 3):
@@ -67,7 +67,7 @@ def _solarize(threshold_range: Range) -> Steps:
     return step("solarize", threshold=uniform(threshold_range, 255))
 
 
-@albumentations("Posterize", ops="posterize", limits="not with bits for each channel")
+@albumentations("Posterize", ops="posterize", limits="bits for each channel")
 def _posterize(num_bits: Sequence[Any]) -> Steps:
     if isinstance(num_bits[0], list):
         raise NoEquivalentError("no op keeps other bits of each channel")
@@ -77,18 +77,17 @@ def _posterize(num_bits: Sequence[Any]) -> Steps:
 @albumentations(
     "Equalize",
     ops="equalize",
-    tolerance=1.5,
+    tolerance=2.5,
+    differs=_AS_PILLOW,
     only={"by_channels": [True], "mask": [None]},
-    ignores=["mask_params"],
+    ignores=["mask_params", "mode"],
 )
-def _equalize(context: Context, mode: str) -> Steps:
-    if mode == "cv":
-        context.differs(_AS_PILLOW)
+def _equalize() -> Steps:
     return step("equalize")
 
 
 @albumentations(
-    "AutoContrast", ops="autocontrast, equalize", tolerance=1.5, only={"cutoff": [0], "ignore": [None]}
+    "AutoContrast", ops="autocontrast, equalize", tolerance=2.5, only={"cutoff": [0], "ignore": [None]}
 )
 def _auto_contrast(context: Context, method: str) -> Steps:
     if method == "pil":
@@ -106,7 +105,7 @@ def _channel_shuffle() -> Steps:
     "ImageCompression", ops="jpeg_compression", tolerance=0.8, only={"compression_type": ["jpeg"]}
 )
 def _compression(quality_range: Range) -> Steps:
-    return step("jpeg_compression", quality=uniform(quality_range))
+    return step("jpeg_compression", quality=uniform(quality_range), as_bgr=True)
 
 
 @albumentations("Blur", ops="blur", tolerance=0.1)
@@ -114,7 +113,7 @@ def _blur(blur_limit: Sequence[int]) -> Steps:
     return step("blur", window_size=_odd_side(blur_limit))
 
 
-@albumentations("MedianBlur", ops="median_blur", limits=f"needs a window of at most {_LARGEST_MEDIAN}")
+@albumentations("MedianBlur", ops="median_blur", limits=f"a window above {_LARGEST_MEDIAN}")
 def _median_blur(blur_limit: Sequence[int]) -> Steps:
     if max(blur_limit) > _LARGEST_MEDIAN:
         raise NoEquivalentError(f"`median_blur` takes a window of at most {_LARGEST_MEDIAN}")

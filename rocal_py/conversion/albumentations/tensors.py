@@ -12,7 +12,7 @@ from rocal_py.conversion.steps import Steps, step
     ops="normalize",
     tolerance=0.01,
     only={"p": [1]},
-    limits="not with `min_max` or `min_max_per_channel`",
+    limits="the `normalization` `min_max` and `min_max_per_channel`",
 )
 def _normalize(context: Context, mean: Any, std: Any, max_pixel_value: float, normalization: str) -> Steps:
     if normalization == "standard":

@@ -92,7 +92,7 @@ def _jpeg(quality: Sequence[int]) -> Steps:
     return step("jpeg_compression", quality=uniform(quality))
 
 
-@torchvision("GaussianBlur", ops="gaussian_blur", tolerance=0.1, limits="needs a square kernel")
+@torchvision("GaussianBlur", ops="gaussian_blur", tolerance=0.1, limits="a kernel that is not square")
 def _gaussian_blur(kernel_size: Sequence[int], sigma: Range) -> Steps:
     if kernel_size[0] != kernel_size[1]:
         raise NoEquivalentError("its kernel is not square")

@@ -66,7 +66,7 @@ def _clamp_boxes() -> Steps:
     return []  # every op clips the boxes
 
 
-@torchvision("ConvertBoundingBoxFormat", ops="boxes", limits="needs a `reader` of boxes")
+@torchvision("ConvertBoundingBoxFormat", ops="boxes", limits="a pipeline with no `reader` of boxes")
 def _convert_boxes(context: Context, format: str) -> Steps:
     context.box_format = format.lower()
     return []

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from rocal_py.conversion.declare import Context, NoEquivalentError, torchvision
+from rocal_py.conversion.declare import Context, torchvision
 from rocal_py.conversion.steps import Steps, step
+from rocal_py.conversion.torchvision.modes import warping
 
 
 @torchvision("RandAugment", ops="rand_augment", tolerance=1)
@@ -16,8 +17,8 @@ def _rand_augment(
 
 @torchvision("TrivialAugmentWide", ops="trivial_augment_wide", tolerance=1)
 def _trivial_augment(context: Context, num_magnitude_bins: int, interpolation: Any, fill: Any) -> Steps:
-    warping = _warping(context, interpolation, fill)
-    return step("trivial_augment_wide", num_magnitude_bins=num_magnitude_bins, **warping)
+    modes = _warping(context, interpolation, fill)
+    return step("trivial_augment_wide", num_magnitude_bins=num_magnitude_bins, **modes)
 
 
 @torchvision("AutoAugment", ops="auto_augment", tolerance=1)
@@ -26,15 +27,4 @@ def _auto_augment(context: Context, policy: str, interpolation: Any, fill: Any) 
 
 
 def _warping(context: Context, interpolation: Any, fill: Any) -> dict[str, Any]:
-    """Returns the arguments for a policy's shears, shifts and rotations."""
-    filters = {
-        "nearest": "nearest",
-        "bilinear": "linear",
-        "bicubic": "cubic",
-        0: "nearest",
-        2: "linear",
-        3: "cubic",
-    }
-    if interpolation not in filters or isinstance(fill, dict):
-        raise NoEquivalentError("no op matches its `interpolation`, or a `fill` for each type")
-    return {"interpolation_type": filters[interpolation], "fill_value": context.levels(fill or 0)}
+    return {"interpolation_type": "linear"} | warping(context, interpolation, fill)

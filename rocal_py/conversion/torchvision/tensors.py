@@ -7,7 +7,7 @@ from rocal_py.conversion.pixel_values import normalized, to_fractions
 from rocal_py.conversion.steps import Steps, step
 
 _FLOATS = "float32", "float16", "bfloat16"
-_DTYPES = "gives uint8, float32, float16 or bfloat16"
+_DTYPES = "types other than uint8, float32, float16 and bfloat16"
 
 
 @timm("MaybeToTensor", ops="normalize")
