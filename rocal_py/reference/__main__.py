@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rocal_py.conversion.catalog import with_tables
 from rocal_py.reference import SCHEMA
 from rocal_py.reference.gallery import example_strip, illustrated_ops
 from rocal_py.reference.page import ORIGINAL, page_text
@@ -14,9 +15,11 @@ DOCS = SCHEMA.parents[1] / "docs"
 def texts() -> dict[Path, str]:
     """Returns the text that each generated file should have, by its path."""
     stubs = SCHEMA.with_name("signatures")
+    guide = DOCS / "converting.md"
     return {
         SCHEMA: schema_text(),
         DOCS / "ops.md": page_text(),
+        guide: with_tables(guide.read_text(encoding="utf-8")),
         **{stubs / f"{prefix or 'ops'}.pyi": stub_text(prefix) for prefix in ("", "readers", "decoders")},
     }
 
