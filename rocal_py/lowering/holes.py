@@ -113,15 +113,15 @@ def _shrink_to_uncovered(boxes: Any, owners: Any, holes: Any, shares: Any) -> No
             for y in range(max(hole[1] - top, 0), min(hole[3] - top, height)):
                 for x in range(max(hole[0] - left, 0), min(hole[2] - left, width)):
                     shows[y, x] = 0
-        total, x1, y1, x2, y2 = 0, width, height, 0, 0
+        by_row, by_column = np.zeros(height, np.int32), np.zeros(width, np.uint8)
         for y in range(height):
-            row = shows[y]
-            if count := np.int64(row.sum()):
-                total, y1, y2 = total + count, min(y1, y), y + 1
-                while x1 and row[:x1].sum():
-                    x1 -= 1
-                while x2 < width and row[x2:].sum():
-                    x2 += 1
-        shares[number] = total / (width * height)
-        box[0], box[1] = max(box[0], left + x1), max(box[1], top + y1)
-        box[2], box[3] = min(box[2], left + x2), min(box[3], top + y2)
+            count = 0
+            for x in range(width):
+                count += shows[y, x]
+                by_column[x] |= shows[y, x]
+            by_row[y] = count
+        shares[number] = by_row.sum() / (width * height)
+        rows, columns = np.flatnonzero(by_row), np.flatnonzero(by_column)
+        if len(rows):
+            box[0], box[1] = max(box[0], left + columns[0]), max(box[1], top + rows[0])
+            box[2], box[3] = min(box[2], left + columns[-1] + 1), min(box[3], top + rows[-1] + 1)

@@ -10,7 +10,7 @@ from rocal_py.plan.plan import PerSample
 
 @dataclass(frozen=True, eq=False)
 class _SizeLimit:
-    """An annotation with upper bounds on a height and a width. They hold while an image has those very ones."""
+    """An annotation with upper bounds on a height and a width. They hold while the image keeps those."""
 
     sides: Size
     limits: tuple[int | None, int | None]
@@ -25,7 +25,7 @@ class _SizeLimit:
 
 
 def with_size_limit(image: Image, size: tuple[PerSample | None, PerSample | None]) -> Image:
-    """Returns the image with a note that no sample exceeds `size`. Only a side that is a plain number counts."""
+    """Returns the image with a note that no sample exceeds `size`. Only plain numbers count."""
     height, width = (side if isinstance(side, int) else None for side in size)
     limit = _SizeLimit((image.height, image.width), (height, width))
     return replace(image, annotations={**image.annotations, "size_limit": limit})

@@ -156,7 +156,7 @@ def _joined(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[
 
 
 def _shifted(step: dict[str, Any], by: int) -> dict[str, Any]:
-    """Returns the entries of a step's map, for an input that has so many more pixels to the left and above."""
+    """Returns the entries of a step's map, for an input with so many more pixels to the left and above."""
     xx, xy, x0, yx, yy, y0, wx, wy = (step.get(name, name in ("xx", "yy")) for name in MAP_ENTRIES)
     entries = xx + by * wx, xy + by * wy, x0 + by, yx + by * wx, yy + by * wy, y0 + by
     return dict(zip(MAP_ENTRIES, entries, strict=False))

@@ -71,7 +71,7 @@ _FOR_THE_CPU = [
     ("scratch", np.int64),  # in floats
     *_fields(np.int16, "kernel setup shortcut loader storer"),  # numbers of `CpuKernel`s
     ("rows", np.int16),  # a tile's height is a multiple of this
-    *_fields(np.int8, "reads_packed setup_per_tile clamps_itself confined pads"),
+    *_fields(np.int8, "reads_packed calls_loader setup_per_tile clamps_itself confined pads"),
     ("strategy", np.int8),  # of the pass that ends here; see `kernels.cpu.strategy`
     ("finisher", np.int16),  # the kernel that this strategy writes the result with
 ]

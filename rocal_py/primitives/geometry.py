@@ -51,7 +51,11 @@ extend = Primitive(
     "extend",
     GATHER,
     cpu=CpuImplementation(
-        rearranging.extend, rearranging.border_offsets, reads_packed=True, sized=_row_scratch
+        rearranging.extend,
+        rearranging.border_offsets,
+        reads_packed=True,
+        calls_loader=True,
+        sized=_row_scratch,
     ),
     gpu=lambda: GpuKernel(gather=Call(gpu.gathers.extend, (_FOLD,))),
 )
@@ -60,7 +64,9 @@ extend = Primitive(
 shuffle_cells = Primitive(
     "shuffle_cells",
     GATHER,
-    cpu=CpuImplementation(rearranging.shuffle_cells, reads_packed=True, sized=_row_scratch),
+    cpu=CpuImplementation(
+        rearranging.shuffle_cells, reads_packed=True, calls_loader=True, sized=_row_scratch
+    ),
     gpu=lambda: GpuKernel(gather=Call(gpu.gathers.shuffle_cells)),
 )
 """Covers the result with cells of the input.

@@ -16,7 +16,6 @@ import rocal_py as rp
 from rocal_py.conversion.catalog import load_mappings
 from rocal_py.conversion.originals import mapping_of
 
-
 load_mappings()
 
 

@@ -24,6 +24,7 @@ ALIGNED = {
     "letterbox": lambda x: fn.letterbox(x, size=(100, 120), fill_value=0),
     "zoom_out": lambda x: fn.zoom_out(x, scale={"uniform": [1, 1.3]}, p=0.5),
     "shift": lambda x: fn.affine(x, scale={"uniform": [0.9, 1.1]}, translate_x={"uniform": [-0.2, 0.2]}),
+    "trim": lambda x: fn.trim(x, left={"uniform": [-9, 9]}, top=-4, bottom=7),
     "pad_batch": fn.pad_batch,
 }
 TURNING = {
@@ -35,6 +36,10 @@ TURNING = {
     "lens": lambda x: fn.lens_correction(
         x, camera_matrix=(90, 50, 90, 50), distortion_coeffs=(0.2, 0, 0.01, 0, 0)
     ),
+    "expand": lambda x: fn.rotate(x, expand=True),
+    "grid_distortion": fn.grid_distortion,
+    "optical_distortion": lambda x: fn.optical_distortion(x, strength=0.4),
+    "piecewise_affine": lambda x: fn.piecewise_affine(x, stddev=0.03),
     "one_of": lambda x: fn.one_of(x, [fn.rotate, ALIGNED["flip"], fn.elastic]),
 }
 MOVES = ALIGNED | TURNING

@@ -16,6 +16,7 @@ FAMILIES = sorted(path.stem for path in Path(__file__).with_name("cases").glob("
 CASES = [case for name in FAMILIES for case in importlib.import_module(f"tests.ops.cases.{name}").CASES]
 SHIPPED = {name: op for name, op in OPS.items() if op.function.__module__.startswith("rocal_py.")}
 ON_BOXES = "random_bbox_crop", "ssd_random_crop", "filter_boxes", "mosaic", "copy_paste"
+ON_BOXES += "box_safe_crop", "crop_around_box", "crop_around_mask"
 each_case = pytest.mark.parametrize("case", CASES, ids=str)
 
 

@@ -67,12 +67,12 @@ def _pad_if_needed(
 
 
 def _padded_crop(
-    op: str, size: list[int], pads: bool, position: str, border: dict[str, Any], **place: Any
+    op: str, size: list[int], pads: bool, pad_position: str, border: dict[str, Any], **place: Any
 ) -> list[Step]:
     """Returns the steps of a crop that may pad first. With a fill, its results are known to stack."""
     if not pads:
         return [step(op, crop=size, **place, pad=NO_FILL)]
-    return [step("pad", size=size, **_POSITIONS[position], **border), step(op, crop=size, **place)]
+    return [step("pad", size=size, **_POSITIONS[pad_position], **border), step(op, crop=size, **place)]
 
 
 @albumentations("RandomCrop", ops="crop, pad")

@@ -191,7 +191,7 @@ def _elastic(
     if approximate:  # the Gaussian is cut to 17 taps, which smooth as much as a narrower whole one
         weights = np.exp(-((np.arange(-8, 9) / sigma) ** 2) / 2)
         sigma = weights.sum() ** 2 / (weights**2).sum() / (2 * math.sqrt(math.pi))
-    # Our alpha is for uniform noise from -0.5 to 0.5. Theirs is twice that, or normal and divided by its peak.
+    # Our alpha is for uniform noise from -0.5 to 0.5. Theirs is twice that, or normal over its peak.
     strength = 2 if noise_distribution == "uniform" else math.sqrt(12) / _TYPICAL_PEAK
     shared = _bending(context, interpolation, border_mode, fill, fill_mask)
     return step("elastic", alpha=tidy(round(alpha * strength, 3)), sigma=tidy(round(sigma, 3)), **shared)

@@ -25,6 +25,8 @@ class CpuImplementation:
     """Whether the setup runs before every tile."""
     reads_packed: bool = False
     """Whether the kernel reads packed pixels itself, with no loader."""
+    calls_loader: bool = False
+    """Whether a kernel that `reads_packed` calls the input's loader all the same."""
     pads: bool = False
     """Whether the step only shifts and pads pixels, so that copying bytes can replace the kernel."""
     sized: Callable[[Operand, StepFields], StepFields] | None = None
@@ -38,6 +40,7 @@ class CpuImplementation:
             "setup": self.setup.number if self.setup else 0,
             "setup_per_tile": self.setup_per_tile,
             "reads_packed": self.reads_packed,
+            "calls_loader": self.calls_loader,
             "pads": self.pads,
             "rows": 1,
         }

@@ -72,7 +72,7 @@ def choose_strategies(table: int, order: Any, copy: int, pad: int, tone_curve: i
             end.strategy = SHORTCUT
             end.finisher = head.shortcut
         flags[end.finisher] = True
-        flags[steps[head.input].loader] |= not head.reads_packed
+        flags[steps[head.input].loader] |= head.calls_loader != 0 or not head.reads_packed
         flags[end.storer] = True
         tile_bytes = 4 * channels * plane_size(head.right - head.left, tile_height(head))
         working_bytes = max(working_bytes, ARGS_BYTES + tile_bytes + _flag_kernels(steps, first, last, flags))

@@ -13,8 +13,6 @@ from rocal_py.lowering.image import Image
 
 _MAX_REPEATS = 8
 """How many copies of an image to each side get boxes. A perspective's horizon shows them without end."""
-_NO_MASK = -2
-"""A key that no instance mask has."""
 
 
 def with_copies(image: Image, border: Border, shown: Callable[[], Floats]) -> Image:
@@ -48,7 +46,6 @@ def with_copies(image: Image, border: Border, shown: Callable[[], Floats]) -> Im
     keypoints = np.concatenate([placed(rows.keypoints[..., :2]), rows.keypoints[..., 2:]], axis=2)
     instances.swap_left_and_right(keypoints, rows.labels, signs[picked].prod(axis=1) < 0)
     rows = rows._replace(
-        keys=np.full_like(rows.keys, _NO_MASK),
         boxes=np.hstack([low[picked], high[picked]]),
         keypoints=keypoints,
         outlines=placed(rows.outlines),

@@ -40,7 +40,7 @@ class ObjectRows(NamedTuple):
 
     owners: Owners
     keys: Integers
-    """A number for each object that is unique in the chunk's plan. See `first_keys`."""
+    """A number that only an object and its copies or pieces have in the chunk's plan. See `first_keys`."""
     boxes: Floats
     """x1, y1, x2, y2, in pixels."""
     labels: Integers

@@ -90,8 +90,11 @@ class _MovedMasks(NamedTuple):
     """The key of the object that each code adds to its parent."""
 
     def by_code(self, instances: Instances, numbers: NDArray[Any]) -> Integers:
-        """Returns, for each code, the entry of `numbers` for its object, or -1 if the object was dropped."""
-        number_of = dict(zip(instances.rows.keys.tolist(), numbers.tolist(), strict=True))
+        """Returns, for each code, the entry of `numbers` for its object, or -1 if the object was dropped.
+
+        Of an object's copies or pieces, which share its key, the first has the whole mask.
+        """
+        number_of = dict(zip(instances.rows.keys[::-1].tolist(), numbers[::-1].tolist(), strict=True))
         return np.array([number_of.get(key, -1) for key in self.keys])
 
 

@@ -91,10 +91,10 @@ def strip_dropout(
     """
 
     def strips(name: str, count: PerSample, lengths: Lengths, side: PerSample) -> Floats:
-        draws = random.child(name).uniforms(np.max(count, initial=0))
+        draws = random.child(f"{name}.length").uniforms(np.max(count, initial=0))
         drawn, whole = _lengths(draws, lengths, side, "pixel"), np.full_like(draws, np.inf)
         sides = (whole, drawn) if name == "columns" else (drawn, whole)
-        return _first(count, scattered(image, random.child(name).child("place"), *sides))
+        return _first(count, scattered(image, random.child(f"{name}.place"), *sides))
 
     holes = strips("columns", columns, widths, image.width), strips("rows", rows, heights, image.height)
     return fill_holes(image, np.hstack(holes), fill_value)

@@ -59,7 +59,7 @@ def box_safe_crop(
 def crop_around_box(
     image: Image, *, random: Stream, crop: Size, erosion: Fraction = 0.0, fill_value: Fill = BLACK
 ) -> Image:
-    """Crops a window of the size `crop` that holds a random box, as Albumentations' `AtLeastOneBBoxRandomCrop`.
+    """Crops a window of the size `crop` that holds a random box, as `AtLeastOneBBoxRandomCrop`.
 
     The window may miss the share `erosion` of each of the box's sides. With no boxes it lies anywhere. An
     image that is too small is padded on the right and below with `fill_value`.

@@ -42,7 +42,9 @@ class Mixing(Case):
         for run in lambda: pipe.collate(items), lambda: self.transform(images, labels):
             batches = [run() for _ in range(200)]
             shares.append([float(mixed[0, 1]) for _, mixed in batches])
-            np.testing.assert_allclose([x[0].float().mean() / 100 for x, _ in batches], shares[-1], atol=0.006)
+            np.testing.assert_allclose(
+                [x[0].float().mean() / 100 for x, _ in batches], shares[-1], atol=0.006
+            )
         assert distance(*shares, slack=0) < 0.22
 
 
@@ -75,7 +77,11 @@ CASES = [
     Fixed(A.ToFloat(100)),
     Fixed(A.Compose([A.ToFloat(), A.InvertImg(p=1), A.FromFloat()]), fields=()),
     Fixed(A.ToTensorV2(), fields=("mask",)),
-    Fixed(v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, True), v2.Normalize(MEAN, STD), v2.ToPureTensor()])),
+    Fixed(
+        v2.Compose(
+            [v2.ToImage(), v2.ToDtype(torch.float32, True), v2.Normalize(MEAN, STD), v2.ToPureTensor()]
+        )
+    ),
     Fixed(v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32), v2.Normalize([100], [50])])),
     Fixed(v2.Compose([v2.ToImage(), v2.ToDtype(torch.float16, True), v2.Identity()])),
     Fixed(v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, True), v2.ToDtype(torch.uint8, True)])),
@@ -90,7 +96,9 @@ for module in v1, v2:
         Drawn(module.RandomChoice(three_of(module), [1, 2, 5])),
         Outcomes(module.RandomOrder(three_of(module))),
         Fixed(module.Compose([module.ToTensor(), module.Normalize([0.5, 0.4, 0.3], [0.2, 0.3, 0.4])])),
-        Fixed(module.Compose([module.ToTensor(), module.Normalize([0.5], [0.2]), module.Normalize([1], [2])])),
+        Fixed(
+            module.Compose([module.ToTensor(), module.Normalize([0.5], [0.2]), module.Normalize([1], [2])])
+        ),
         Fixed(module.Compose([module.PILToTensor(), module.ConvertImageDtype(torch.float32)])),
         Fixed(module.Compose([module.ToTensor(), module.ToPILImage()])),
         Crops(module.FiveCrop((31, 41))),

@@ -74,7 +74,7 @@ CASES = [
     Drawn(v2.ScaleJitter((60, 90), (0.5, 2))),
     *(Drawn(one, ()) for one in both("RandomResizedCrop", 48)),
     *fixed("CenterCrop", (49, 67)),
-    *fixed("CenterCrop", (75, 103)),
+    *(Fixed(one, MASK) for one in both("CenterCrop", (75, 103))),  # v2 puts boxes a pixel off its own image
     *fixed("Pad", [3, 5, 0, 8], 7),
     Fixed(v2.Pad(4, {tv_tensors.Mask: 255, "others": (1, 2, 3)})),
     *(Fixed(v2.Pad([9, 4], padding_mode=mode), ()) for mode in ("edge", "reflect", "symmetric")),

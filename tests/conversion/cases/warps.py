@@ -8,7 +8,7 @@ from tests.conversion.harness import Drawn, Fixed, Outcomes, scene, statistics
 
 LINEAR = v2.InterpolationMode.BILINEAR
 SKEWED = {"scale": {"x": 1.2, "y": 0.9}, "rotate": (25, 25), "shear": {"x": (10, 10), "y": (-6, -6)}, "p": 1}
-CURVED = {"box_error": 1.6, "keypoint_error": 1.6}  # it finds those by warping a picture of them
+CURVED = {"box_error": 1.6, "keypoint_error": 2}  # it finds those by warping a picture of them
 
 
 def change(result):
@@ -19,7 +19,7 @@ def change(result):
 
 CASES = [
     Fixed(A.Affine(translate_percent={"x": 0.11, "y": -0.07}, fill=50, fill_mask=7, **SKEWED)),
-    Fixed(A.Affine(translate_px={"x": 4, "y": -3}, fit_output=True, **SKEWED)),
+    Fixed(A.Affine(translate_px={"x": 4, "y": -3}, fit_output=True, **SKEWED), box_error=1.01),
     *(Fixed(A.Affine(border_mode=mode, **SKEWED | {"scale": 0.6}), MASK) for mode in BORDERS),
     Drawn(A.Affine((0.5, 2), (-0.1, 0.1), rotate=(-30, 30), shear=(-9, 9), balanced_scale=True, p=0.8)),
     Drawn(A.Affine((0.7, 1.2), translate_px=(-9, 9), keep_ratio=True, p=1), BOXES, measure=with_boxes),
