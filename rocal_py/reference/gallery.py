@@ -29,7 +29,11 @@ _NOT_ILLUSTRATED = {
     "pad_batch",
 }
 _NOT_ILLUSTRATED |= {"python_function", "resize_mirror_normalize", "as_bands", "rescale", "to_rgb"}
-_MODULES_NEEDING_ANNOTATIONS = ("rocal_py.ops.mosaic", "rocal_py.ops.detection")
+_MODULES_NEEDING_ANNOTATIONS = (
+    "rocal_py.ops.mosaic",
+    "rocal_py.ops.detection",
+    "rocal_py.ops.geometry.object_crops",
+)
 
 
 def _uniform(low: float, high: float) -> dict[str, Any]:
@@ -40,6 +44,9 @@ _EXAMPLE_ARGUMENTS: dict[str, dict[str, Any]] = {
     "affine": {"angle": _uniform(-30, 30), "scale": _uniform(0.6, 1.2), "shear_x": _uniform(-20, 20)},
     "brightness_fixed": {"brightness": 1.3},
     "center_crop": {"crop": 80},
+    "coarse_dropout": {"holes": 6},
+    "crop_around_box": {"crop": 64},
+    "crop_around_mask": {"crop": 64},
     "crop": {"crop": 80, "position": "random"},
     "elastic": {"alpha": 120, "sigma": 5},
     "filter_boxes": {"min_size": 30},
@@ -50,7 +57,9 @@ _EXAMPLE_ARGUMENTS: dict[str, dict[str, Any]] = {
     "letterbox": {"size": [96, 128]},
     "mixup": {"alpha": 8},
     "mosaic": {"size": 224},
+    "optical_distortion": {"strength": 1},
     "pad": {"padding": 16, "fill_value": 114},
+    "piecewise_affine": {"stddev": 0.05},
     "pixelate": {"pixelate_percent": 80},
     "posterize": {"bits": 2},
     "random_resized_crop": {"size": 128},
@@ -68,7 +77,9 @@ _EXAMPLE_ARGUMENTS: dict[str, dict[str, Any]] = {
     "saturation": {"saturation": _uniform(0.3, 2.5)},
     "sharpness": {"factor": 5},
     "snp_noise": {"p_noise": 0.05},
+    "strip_dropout": {"columns": 2, "rows": 2, "widths": [4, 16], "heights": [4, 16]},
     "transpose": {"perm": [1, 0, 2]},
+    "trim": {"left": 32, "top": -32, "border": "reflect"},
     "vignette": {"vignette": 4},
     "warp_affine": {"matrix": [1.2, 0.4, 0, 0, 1.2, 0]},
 }
@@ -100,7 +111,8 @@ def example_pipeline(op: Op | None, data: Location | None = None) -> Pipeline:
     """
     with Pipeline(batch_size=4, seed=0, num_threads=1) as pipe:
         if op and op.function.__module__ in _MODULES_NEEDING_ANNOTATIONS:
-            files = fn.readers.coco(sample_annotations(), sample_data(), masks=op.name == "copy_paste")[0]
+            masks = op.name in ("copy_paste", "crop_around_mask")
+            files = fn.readers.coco(sample_annotations(), sample_data(), masks=masks)[0]
         else:
             files = fn.readers.file(data or sample_data(), random_shuffle=True)[0]
         image = fn.center_crop(fn.resize(fn.decoders.image(files), resize_shorter=_SIDE), crop=_SIDE)
