@@ -51,7 +51,11 @@ extend = Primitive(
     "extend",
     GATHER,
     cpu=CpuImplementation(
-        rearranging.extend, rearranging.border_offsets, reads_packed=True, sized=_row_scratch
+        rearranging.extend,
+        rearranging.border_offsets,
+        reads_packed=True,
+        calls_loader=True,
+        sized=_row_scratch,
     ),
     gpu=lambda: GpuKernel(gather=Call(gpu.gathers.extend, (_FOLD,))),
 )
@@ -60,7 +64,9 @@ extend = Primitive(
 shuffle_cells = Primitive(
     "shuffle_cells",
     GATHER,
-    cpu=CpuImplementation(rearranging.shuffle_cells, reads_packed=True, sized=_row_scratch),
+    cpu=CpuImplementation(
+        rearranging.shuffle_cells, reads_packed=True, calls_loader=True, sized=_row_scratch
+    ),
     gpu=lambda: GpuKernel(gather=Call(gpu.gathers.shuffle_cells)),
 )
 """Covers the result with cells of the input.
@@ -164,7 +170,5 @@ def warp(map: CoordinateMap, taps: int, dtype: str, channels: int, folds: bool =
             reads_packed=True,
             sized=lambda input, step: {"scratch": warp_kernels.warp_scratch(step["width"], input.height)},
         ),
-        gpu=lambda: GpuKernel(
-            gather=Call(gpu.gathers.warp, (Formula(map.gpu_formula(), POINT), *constants))
-        ),
+        gpu=lambda: GpuKernel(gather=Call(gpu.gathers.warp, (Formula(map.gpu_formula(), POINT), *constants))),
     )
