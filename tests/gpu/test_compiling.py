@@ -48,8 +48,13 @@ def launch_primitives(primitives):
         launches = np.array([(1, head, ELEMENTS.index(dtype), channels, 0, 1, 1)], LAUNCH)
         programs.Programs(uses).launch(torch.zeros(1, dtype=torch.int32), launches)
 
-    # One switch over every pointwise primitive and every dtype, and then each head with no switch.
-    launch([(*use, 4) for use in zip(primitives, itertools.cycle(ELEMENTS))], NONE, "bfloat16", 4)
+    # A switch over some pointwise primitives at a time, and then each head with no switch. One switch over
+    # them all would take minutes. The first has every dtype.
+    cases = [primitive for primitive in primitives if primitive.gpu.pointwise]
+    for start in range(0, len(cases), len(ELEMENTS)):
+        dtypes = itertools.repeat("uint8") if start else ELEMENTS
+        uses = zip(cases[start : start + len(ELEMENTS)], dtypes, strict=False)
+        launch([(*use, 4) for use in uses], NONE, "bfloat16", 4)
     for primitive in primitives:
         if primitive.gpu.gather or primitive.gpu.setup:
             launch([(primitive, "uint8", 3)], primitive.number, "uint8", 3)
