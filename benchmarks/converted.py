@@ -121,7 +121,7 @@ def jobs() -> dict[str, Job]:
 
 
 class Pictures(Dataset):
-    """The data set that each library's tutorials write: Pillow for torchvision, and OpenCV for Albumentations."""
+    """The data set of each library's tutorials: Pillow for torchvision, and OpenCV for Albumentations."""
 
     def __init__(self, job: Job, work: Work, voc: Path) -> None:
         self._job, self._folder, self._voc = job, work.folder, voc

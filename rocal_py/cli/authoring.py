@@ -47,10 +47,13 @@ def convert(
     """Turn a saved Albumentations pipeline or a timm config into a pipeline file."""
     from rocal_py.conversion.convert import convert
     from rocal_py.graph.nodes import Missing
+    from rocal_py.graph.settings import Settings
+    from rocal_py.graph.to_yaml import write_pipeline
 
     shuffling = {"random_shuffle": True} if shuffle else {}
     with warnings.catch_warnings(record=True, action="always", category=ConversionWarning) as caught:
-        text = convert(file, Missing("data"), **shuffling).to_yaml()
+        graph = convert(file, Missing("data"), **shuffling).graph
+    text = write_pipeline(graph, Settings())  # without this process's seed
     for warning in caught or ():
         messages.print(f"Warning: {warning.message}", style="yellow")
     if output:

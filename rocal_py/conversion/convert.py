@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,9 @@ from rocal_py.conversion.timm import transform_of
 from rocal_py.errors import ConversionWarning, GraphError
 from rocal_py.graph.document import read_document
 from rocal_py.graph.settings import SETTINGS
-from rocal_py.graph.tracing import DataNode
+from rocal_py.graph.tracing import DataNode, caller
 from rocal_py.lowering.foreign_transforms import is_from
 from rocal_py.pipeline import Pipeline
-
-_MAKE_TENSORS = "ToTensor", "PILToTensor", "ToImage", "MaybeToTensor", "MaybePILToTensor"
-_TAKE_TENSORS = "ToDtype", "ConvertImageDtype", "ToPILImage", "Normalize", "RandomErasing", "GaussianNoise"
 
 
 def convert(
@@ -65,12 +62,15 @@ def convert(
     for name in ("transform", "transforms"):
         if getattr(data, name, None) is transform:
             raise GraphError(f"the data set applies this transform itself; make it with no `{name}`")
-    converter = Converter(allow_python, _takes_pillow(original))
+    converter = Converter(original, allow_python)
     steps = converter.steps(original)
     settings = {name: arguments.pop(name) for name in (*SETTINGS, "process_group") if name in arguments}
     with Pipeline(**settings) as pipe:
         reading = read(data, reader, converter.context.items, arguments)
-        pipe.set_outputs(**_outputs(original, steps, reading, converter.context))
+        try:
+            pipe.set_outputs(**_outputs(original, steps, reading, converter.context))
+        except GraphError as error:  # if a file gave the bad value, it is to blame, and not the caller
+            raise GraphError(str(error).replace(f"{caller().of()}: ", original.where)) from None
     pipe.build()
     if notes := dict.fromkeys(converter.notes + converter.context.differences):
         lines = "".join(f"\n  - {note.rstrip('.')}" for note in notes)
@@ -95,24 +95,11 @@ def _original(given: Any) -> Original:
     return Original.of(getattr(given, "image_processor", given))
 
 
-def _takes_pillow(original: Original) -> bool:
-    """Whether a pipeline is torchvision's, and nothing in it shows that it is given tensors."""
-
-    def names(one: Original) -> Iterator[str]:
-        yield one.name
-        for inner in one.arguments.get("transforms", ()):
-            yield from names(inner)
-
-    if original.transform is None or is_from(original.transform, "albumentations"):
-        return False
-    telling = (name for name in names(original) if name in _MAKE_TENSORS + _TAKE_TENSORS)
-    return next(telling, None) not in _TAKE_TENSORS
-
-
 def _outputs(original: Original, steps: Sequence[Step], reading: Reading, context: Context) -> dict[str, Any]:
     """Adds the steps after the reader, and returns the outputs."""
     is_processor = is_from(original.transform, "transformers")
-    is_detector = is_processor and "boxes" in reading.outputs
+    is_detr = is_processor and "Detr" in original.name
+    is_detector = is_detr and "boxes" in reading.outputs
     images = [fn.filter_boxes(reading.image, crowd=False) if is_detector else reading.image]
     for step in steps:
         views = step.steps if isinstance(step, Views) else [step]
@@ -136,7 +123,7 @@ def _outputs(original: Original, steps: Sequence[Step], reading: Reading, contex
         outputs = {"labels": images[0].detr_targets}
     elif "mask" in outputs:
         outputs = {"labels": outputs["mask"]}
-    padding = {"pixel_mask": images[0].pixel_mask} if original.arguments.get("do_pad") else {}
+    padding = {"pixel_mask": images[0].pixel_mask} if is_detr and original.arguments.get("do_pad") else {}
     return {"pixel_values": images[0], **padding, **outputs}
 
 

@@ -1,5 +1,7 @@
 """Walks through a transform and those that it holds, and gives their steps."""
 
+from collections.abc import Iterator
+
 from rocal_py.conversion import fallback
 from rocal_py.conversion.declare import Context, NoEquivalentError
 from rocal_py.conversion.originals import Original
@@ -7,21 +9,34 @@ from rocal_py.conversion.steps import Step, Views
 from rocal_py.errors import GraphError
 from rocal_py.lowering.foreign_transforms import is_from
 
+_INPUTS = {
+    **dict.fromkeys(("ToTensor", "PILToTensor", "ToImage", "MaybeToTensor", "MaybePILToTensor"), "pillow"),
+    "Lambda": "pillow",  # it may be what makes the tensor
+    **dict.fromkeys(("ToDtype", "ConvertImageDtype", "ToPILImage", "RandomErasing"), "tensor"),
+    **dict.fromkeys(("Normalize", "LinearTransformation"), "floats"),
+}
+"""What a torchvision pipeline is given, by the first of these transforms in it."""
+
 
 class Converter:
     """One conversion.
 
     Args:
+        whole: The transform that holds all the others.
         allow_python: Whether a transform with no equivalent may run as it is.
-        is_pillow: Whether the first transform takes a Pillow image.
 
     Attributes:
         context: What the image is like after the transforms so far.
         notes: A line for each transform that runs in Python, and for each difference from the original.
     """
 
-    def __init__(self, allow_python: bool, is_pillow: bool) -> None:
-        self.context = Context(self.steps, is_pillow=is_pillow)
+    def __init__(self, whole: Original, allow_python: bool) -> None:
+        self.context = Context(self.steps)
+        if whole.transform is not None and not is_from(whole.transform, "albumentations"):
+            first = next(filter(None, map(_INPUTS.get, _names(whole))), "pillow")
+            self.context.is_pillow = first == "pillow"
+            if first == "floats":
+                self.context.is_float, self.context.max_value = True, 1
         self.notes: list[str] = []
         self._allow_python = allow_python
         self._has_views = False
@@ -80,3 +95,10 @@ class Converter:
         warning = "" if keeps_geometry else ", and boxes, masks or keypoints are then an error"
         self.notes.append(f"{original.name}: runs in Python{warning}, because {reason}")
         return fallback.in_python(original, self.context)
+
+
+def _names(original: Original) -> Iterator[str]:
+    """Yields the name of a transform, and of each that it holds. A user's callable counts as a `Lambda`."""
+    yield original.name if original.mapping else "Lambda"
+    for inner in original.arguments.get("transforms", ()):
+        yield from _names(inner)

@@ -1,6 +1,7 @@
 """Declares mappings. A mapping says which ops do what one transform of another library does."""
 
 import inspect
+import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ from rocal_py.conversion.steps import Step, Steps, as_list, sometimes, tidy
 
 Function = TypeVar("Function", bound=Callable[..., Steps])
 
-_STILL_MODULES = "color", "effects", "tensors"
+_STILL_MODULES = "color", "effects", "filters", "tensors"
 
 
 class NoEquivalentError(Exception):
@@ -89,8 +90,8 @@ class TransformMapping:
         for name, value in arguments.items():
             if name not in (*parameters, *self.only, *self.ignores, "p"):
                 raise NoEquivalentError(f"its argument `{name}` is unknown")
-            if name in self.only and value not in self.only[name]:
-                raise NoEquivalentError(f"no op matches `{name}={value!r}`")
+            if name in self.only and (getattr(value, "ndim", 0) or value not in self.only[name]):
+                raise NoEquivalentError(f"no op matches `{name}={reprlib.repr(value)}`")
         for name, parameter in parameters.items():
             if name not in arguments and parameter.default is parameter.empty:
                 raise NoEquivalentError(f"it lacks the argument `{name}`")

@@ -33,7 +33,9 @@ class TorchCall(NamedTuple):
 
 def keeps_geometry(original: Original) -> bool:
     """Whether a transform is known to move no pixel."""
-    if original.mapping and "transforms" not in original.arguments:
+    if "transforms" in original.arguments:
+        return all(map(keeps_geometry, original.arguments["transforms"]))
+    if original.mapping:
         return original.mapping.keeps_geometry
     return any(base.__name__ == "ImageOnlyTransform" for base in type(original.transform).__mro__)
 

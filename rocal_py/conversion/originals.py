@@ -34,6 +34,8 @@ class Original:
         mapping = mapping_of(transform)
         if is_from(transform, "albumentations"):
             arguments = _saved_arguments(transform) if mapping else {"p": transform.p}
+        elif mapping and is_from(transform, "torch") and type(transform).__name__ == "Sequential":
+            arguments = {"transforms": transform}
         else:
             names = (*mapping.parameters, *mapping.only, "p") if mapping else ()
             arguments = {name: getattr(transform, name) for name in names if hasattr(transform, name)}
@@ -82,6 +84,8 @@ def mapping_of(transform: Any) -> TransformMapping | None:
             return declare.torchvision.get(name)
         case ["torchvision", "transforms", *_]:
             return declare.torchvision_v1.get(name) or declare.torchvision.get(name)
+        case ["torch", "nn", *_] if name == "Sequential":
+            return declare.torchvision["Compose"]
         case ["timm", *_]:
             return declare.timm.get(name)
         case ["transformers", *_]:

@@ -203,6 +203,18 @@ def test_a_function_gets_and_gives_what_it_would_in_torchvision(stages):
     torch.testing.assert_close(with_notes(transform)[0](image), transform(image))
 
 
+def test_a_seed_decides_the_draws_of_a_function(photos):
+    transform = v1.Compose([v1.Resize((8, 8)), v1.ToTensor(), lambda x: x * torch.rand(())])
+    one, two = (with_notes(transform, photos, seed=0, batch_size=7, num_threads=count)[0] for count in (1, 2))
+    assert fingerprints(one.loader()) == fingerprints(two.loader())
+
+
+def test_a_pipeline_that_starts_on_floats_has_its_levels_in_those():
+    transform = torch.nn.Sequential(v2.Pad(2, 0.2), v2.RandomSolarize(0.51, 1), v2.Normalize([0.5], [0.2]))
+    image = torch.from_numpy(IMAGE).permute(2, 0, 1) / 255
+    torch.testing.assert_close(rp.convert(transform)(image), transform(image))
+
+
 def test_annotations_never_pass_a_function_that_may_move_pixels():
     moving = A.Lambda(image=lambda image, **_: image[::-1])
     with pytest.raises(rp.GraphError, match="annotations could not follow"):
@@ -234,6 +246,7 @@ def test_a_saved_file_may_have_been_through_an_editor(encoding, tmp_path):
         ("{__class_fullname__: Blur, p: 1, blur_limit: [3, 3], always_apply: true}", "`always_apply`"),
         ("{__class_fullname__: Blur, p: 1}", "lacks the argument `blur_limit`"),
         ("{__class_fullname__: InvertImg}", "needs its probability"),
+        ("{__class_fullname__: RandomGamma, p: 1, gamma_limit: [-5, 5]}", r"saved.yaml:2: gamma_correction"),
         ("{name: Blur}", "saved.yaml:5: a saved transform is"),
         ("!!python/name:os.getcwd ''", "tags such as"),
     ],

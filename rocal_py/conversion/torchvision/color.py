@@ -69,6 +69,8 @@ def _posterize(bits: int) -> Steps:
 
 @torchvision("RandomSolarize", ops="solarize")
 def _solarize(context: Context, threshold: float) -> Steps:
+    if 0 < threshold < 1 and not context.is_float:
+        context.differs("its threshold is taken for a level of 255; for floats, put `ToDtype` before it")
     return step("solarize", threshold=min(context.levels(threshold), 256))
 
 
