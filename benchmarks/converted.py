@@ -12,11 +12,12 @@ os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # it would ask the network for its
 
 import argparse
 import functools
+import itertools
 import statistics
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,13 +28,17 @@ import psutil
 import timm.data
 import torch
 from PIL import Image
-from torch.utils.data import DataLoader, Dataset, default_collate
+from torch.utils.data import DataLoader, Dataset, RandomSampler, default_collate
 from torchvision.transforms import v2
 
 import rocal_py as rp
 from benchmarks.loaders.annotated import boxes_in, mask_path, write_coco, write_voc
 from benchmarks.loaders.data import list_pictures, replicate
 from benchmarks.loaders.work import MEAN, STD, Work
+
+BATCH_SIZE = 32
+PREFETCHED = 3
+"""For each thread: more batches than either side makes ahead."""
 
 
 class Job(NamedTuple):
@@ -156,12 +161,12 @@ def collate_objects(samples: list[tuple[Any, ...]]) -> tuple[Any, ...]:
 
 def loaders(job: Job, work: Work, voc: Path, coco: Path) -> tuple[Iterable[Any], Iterable[Any]]:
     """The original's loader, and ours."""
+    pictures = Pictures(job, work, voc)
     original = DataLoader(
-        Pictures(job, work, voc),
+        pictures,
         work.batch_size,
-        shuffle=True,
+        sampler=RandomSampler(pictures, num_samples=10**7),  # one long epoch, so that no worker idles
         num_workers=work.threads,
-        persistent_workers=True,
         collate_fn=collate_objects if job.task == "detection" else None,
     )
     data = {
@@ -170,6 +175,7 @@ def loaders(job: Job, work: Work, voc: Path, coco: Path) -> tuple[Iterable[Any],
         "detection": {"data": work.folder, "reader": "coco", "annotations_file": coco},
     }[job.task]
     settings = {"batch_size": work.batch_size, "num_threads": work.threads, "random_shuffle": True}
+    settings["prefetch_queue_depth"] = 2 * work.threads  # as the DataLoader's
     with warnings.catch_warnings(action="ignore", category=rp.ConversionWarning):
         return original, rp.convert(job.transform, allow_python=False, **data, **settings).loader()
 
@@ -179,18 +185,30 @@ def cpu_seconds() -> float:
     return time.process_time() + sum(sum(one.cpu_times()[:2]) for one in psutil.Process().children(True))
 
 
-def rate(loader: Iterable[Any], clock: Callable[[], float]) -> float:
-    """Images a second, over one epoch."""
+def endless(loader: Iterable[Any]) -> Iterator[Any]:
+    while True:
+        yield from loader
+
+
+def take(batches: Iterator[Any], count: int) -> int:
+    """Takes so many batches, and returns their number of images."""
+    return sum(len(batch[0]) for batch in itertools.islice(batches, count))
+
+
+def rate(batches: Iterator[Any], skipped: int, count: int, clock: Callable[[], float]) -> float:
+    """Images a second, after the `skipped` batches, which may have been made while the other side ran."""
+    take(batches, skipped)
     start = clock()
-    return sum(len(batch[0]) for batch in loader) / (clock() - start)
+    return take(batches, count) / (clock() - start)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("photos", type=Path, help="a folder of class folders of JPEGs")
     parser.add_argument("--threads", type=int, default=2, help="our threads, and the DataLoader's workers")
-    parser.add_argument("--images", type=int, default=768, help="in an epoch")
-    parser.add_argument("--runs", type=int, default=5, help="alternating epochs, of which the median counts")
+    parser.add_argument("--images", type=int, default=512, help="in the data set")
+    parser.add_argument("--batches", type=int, default=10, help="in a run, for each thread")
+    parser.add_argument("--runs", type=int, default=5, help="alternating runs, of which the median counts")
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
     parser.add_argument("--only", default="", help="a part of the names of the pipelines to run")
     arguments = parser.parse_args()
@@ -200,15 +218,17 @@ def main() -> None:
     print("| Pipeline | Original | Converted | Ratio |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = replicate(list_pictures(arguments.photos), arguments.images, Path(scratch, "images"))
-        work = Work("converted", folder, 32, arguments.threads, Path(scratch))
+        work = Work("converted", folder, BATCH_SIZE, arguments.threads, Path(scratch))
         voc, coco = write_voc(work), write_coco(work)
         for name, job in jobs().items():
             if arguments.only not in name:
                 continue
-            pair = loaders(job, work, voc, coco)
-            forms = {(batch[0].shape[1:], batch[0].dtype) for loader in pair for batch in loader}
-            assert len(forms) == 1, forms
-            runs = [[rate(loader, clock) for loader in pair] for _ in range(arguments.runs)]
+            pair = [endless(loader) for loader in loaders(job, work, voc, coco)]
+            theirs, ours = (next(batches)[0] for batches in pair)
+            assert (theirs.shape, theirs.dtype) == (ours.shape, ours.dtype)
+            take(pair[1], arguments.images // BATCH_SIZE)
+            counts = PREFETCHED * work.threads, arguments.batches * work.threads
+            runs = [[rate(batches, *counts, clock) for batches in pair] for _ in range(arguments.runs)]
             original, ours = map(statistics.median, zip(*runs, strict=True))
             print(f"| {name} | {original:,.0f} | {ours:,.0f} | {ours / original:.1f}× |", flush=True)
 

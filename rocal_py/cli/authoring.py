@@ -3,7 +3,7 @@
 import textwrap
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -50,7 +50,7 @@ def convert(
     from rocal_py.graph.settings import Settings
     from rocal_py.graph.to_yaml import write_pipeline
 
-    shuffling = {"random_shuffle": True} if shuffle else {}
+    shuffling: dict[str, Any] = {"random_shuffle": True} if shuffle else {}
     with warnings.catch_warnings(record=True, action="always", category=ConversionWarning) as caught:
         graph = convert(file, Missing("data"), **shuffling).graph
     text = write_pipeline(graph, Settings())  # without this process's seed

@@ -106,7 +106,9 @@ def _outputs(original: Original, steps: Sequence[Step], reading: Reading, contex
         images = [chain(view)(image) for image in images for view in views]
     if context.is_planar != any(node.op.name == "normalize" for node in images[0].builder.nodes):
         images = [fn.copy(image, output_layout="nchw" if context.is_planar else "nhwc") for image in images]
-    outputs = {name: _access(images[0], accessor, context) for name, accessor in reading.outputs.items()}
+    outputs: dict[str, Any] = {
+        name: _access(images[0], accessor, context) for name, accessor in reading.outputs.items()
+    }
     if context.box_format and "boxes" not in reading.outputs.values():
         raise GraphError(
             "ConvertBoundingBoxFormat needs a `reader` of boxes; others come out as they went in"

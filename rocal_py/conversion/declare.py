@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
+
 from rocal_py.conversion.steps import Step, Steps, as_list, sometimes, tidy
 
 Function = TypeVar("Function", bound=Callable[..., Steps])
@@ -35,7 +37,7 @@ class Context:
     """The steps that follow each transform which may move boxes."""
     items: dict[str, Any] = field(default_factory=dict)
     """What the original says of its items, as arguments of `readers.dataset`."""
-    box_format: str | None = None
+    box_format: Any = None
     """The format that a transform has converted the boxes to."""
     differences: list[str] = field(default_factory=list)
     """How the ops differ from the transform that is being converted."""
@@ -90,7 +92,7 @@ class TransformMapping:
         for name, value in arguments.items():
             if name not in (*parameters, *self.only, *self.ignores, "p"):
                 raise NoEquivalentError(f"its argument `{name}` is unknown")
-            if name in self.only and (getattr(value, "ndim", 0) or value not in self.only[name]):
+            if name in self.only and (isinstance(value, np.ndarray) or value not in self.only[name]):
                 raise NoEquivalentError(f"no op matches `{name}={reprlib.repr(value)}`")
         for name, parameter in parameters.items():
             if name not in arguments and parameter.default is parameter.empty:

@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from rocal_py import fn
 from rocal_py.errors import GraphError
@@ -15,7 +16,8 @@ Steps = Step | Sequence[Step]
 """One step, or several to take in turn."""
 
 
-class Views(NamedTuple):
+@dataclass(frozen=True)
+class Views:
     """A step that makes several images of one. The steps after it are taken for each."""
 
     steps: Sequence[Steps]

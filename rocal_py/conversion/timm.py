@@ -1,5 +1,6 @@
 """Mappings of the transforms that timm adds to torchvision's, and the way from a model to its transform."""
 
+import importlib
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,9 +21,8 @@ def transform_of(given: Any) -> Any:
         return None
     if "is_training" in config:
         raise GraphError("a data config has no `is_training`; convert `timm.data.create_transform(**config)`")
-    import timm.data
-
-    return timm.data.create_transform(**timm.data.resolve_data_config(pretrained_cfg=config))
+    data = importlib.import_module("timm.data")
+    return data.create_transform(**data.resolve_data_config(pretrained_cfg=config))
 
 
 @timm("RandomResizedCropAndInterpolation", ops="random_resized_crop", tolerance=0.3)

@@ -53,7 +53,7 @@ def _folded(entries: Sequence[Entry], outputs: Collection[str]) -> list[Entry]:
 
 def _branch(members: Sequence[Entry], name: str) -> Entry | None:
     """Returns the `one_of` or `some_of` that expands to exactly these entries, if there is one."""
-    pick, first, *_ = members
+    pick, first = members[0], next((one for one in members if "input" in one), {})
     arguments = {key: value for key, value in pick.items() if key not in _STRUCTURE}
     options = []
     for k in range(len(pick["weights"])):

@@ -6,7 +6,7 @@ from typing import Any
 from rocal_py.conversion.containers import in_turn, some_of
 from rocal_py.conversion.declare import Context, albumentations
 from rocal_py.conversion.originals import Original
-from rocal_py.conversion.steps import Steps, one_of, step
+from rocal_py.conversion.steps import Step, Steps, one_of, step
 from rocal_py.errors import GraphError
 from rocal_py.limits import MAX_NODES
 
@@ -38,7 +38,7 @@ def _compose(
         if kind not in ("image", "mask"):
             raise GraphError(f"the additional target '{name}' is {kind}; only images and masks convert")
         fields[name] = kind
-    last: Steps = []
+    last: list[Step] = []
     if keypoint_params:
         fields |= _keypoint_fields(context, keypoint_params)
     if bbox_params:
