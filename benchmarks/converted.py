@@ -1,6 +1,6 @@
 """Five pipelines of the kind that people publish: each in torch's DataLoader, and after `rp.convert`.
 
-    python -m benchmarks.converted PHOTOS [--threads 2] [--clock cpu]
+    python -m benchmarks.converted PHOTOS [--threads 2] [--cache none] [--clock cpu]
 
 Both sides read the same JPEG files and give the same tensors. The first epoch is not timed, so ours has its
 seek index, as in every later epoch of a run. Boxes and masks are made up for the pictures.
@@ -159,7 +159,7 @@ def collate_objects(samples: list[tuple[Any, ...]]) -> tuple[Any, ...]:
     return default_collate(images), *objects
 
 
-def loaders(job: Job, work: Work, voc: Path, coco: Path) -> tuple[Iterable[Any], Iterable[Any]]:
+def loaders(job: Job, work: Work, voc: Path, coco: Path, cache: str) -> tuple[Iterable[Any], Iterable[Any]]:
     """The original's loader, and ours."""
     pictures = Pictures(job, work, voc)
     original = DataLoader(
@@ -174,7 +174,12 @@ def loaders(job: Job, work: Work, voc: Path, coco: Path) -> tuple[Iterable[Any],
         "segmentation": {"data": voc, "reader": "voc", "task": "segmentation", "image_set": "train"},
         "detection": {"data": work.folder, "reader": "coco", "annotations_file": coco},
     }[job.task]
-    settings = {"batch_size": work.batch_size, "num_threads": work.threads, "random_shuffle": True}
+    settings = {
+        "batch_size": work.batch_size,
+        "num_threads": work.threads,
+        "random_shuffle": True,
+        "cache": cache,
+    }
     settings["prefetch_queue_depth"] = 2 * work.threads  # as the DataLoader's
     with warnings.catch_warnings(action="ignore", category=rp.ConversionWarning):
         return original, rp.convert(job.transform, allow_python=False, **data, **settings).loader()
@@ -209,6 +214,9 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=512, help="in the data set")
     parser.add_argument("--batches", type=int, default=10, help="in a run, for each thread")
     parser.add_argument("--runs", type=int, default=5, help="alternating runs, of which the median counts")
+    parser.add_argument(
+        "--cache", choices=["index", "none"], default="index", help="ours; no pixels are kept"
+    )
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
     parser.add_argument("--only", default="", help="a part of the names of the pipelines to run")
     arguments = parser.parse_args()
@@ -223,7 +231,7 @@ def main() -> None:
         for name, job in jobs().items():
             if arguments.only not in name:
                 continue
-            pair = [endless(loader) for loader in loaders(job, work, voc, coco)]
+            pair = [endless(loader) for loader in loaders(job, work, voc, coco, arguments.cache)]
             theirs, ours = (next(batches)[0] for batches in pair)
             assert (theirs.shape, theirs.dtype) == (ours.shape, ours.dtype)
             take(pair[1], arguments.images // BATCH_SIZE)
@@ -231,6 +239,7 @@ def main() -> None:
             runs = [[rate(batches, *counts, clock) for batches in pair] for _ in range(arguments.runs)]
             original, ours = map(statistics.median, zip(*runs, strict=True))
             print(f"| {name} | {original:,.0f} | {ours:,.0f} | {ours / original:.1f}× |", flush=True)
+            del pair  # stops the workers
 
 
 if __name__ == "__main__":
