@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rocal_py.conversion.albumentations.opencv import fill_value
-from rocal_py.conversion.declare import Context, NoEquivalentError, albumentations
+from rocal_py.conversion.declare import Context, albumentations
 from rocal_py.conversion.spatial import area_range
 from rocal_py.conversion.steps import Steps, step, tidy, uniform
 
@@ -84,17 +84,3 @@ def _grid_dropout(
     elif unit_size_range:
         arguments["cell"] = uniform((unit_size_range[0], unit_size_range[1] - 1))
     return step("grid_dropout", ratio=ratio, **arguments, fill_value=fill_value(context, fill, fill_mask))
-
-
-@albumentations(
-    "PixelDropout",
-    ops="snp_noise",
-    only={"per_channel": [False], "mask_drop_value": [None]},
-    limits="a colour or None as `drop_value`, a normalised image",
-)
-def _pixel_dropout(context: Context, dropout_prob: float, drop_value: Any) -> Steps:
-    if not isinstance(drop_value, int | float):
-        raise NoEquivalentError(f"no op matches `drop_value={drop_value!r}`")
-    if context.max_value is None:
-        raise NoEquivalentError("`snp_noise` takes no normalised image")
-    return step("snp_noise", p_noise=dropout_prob, p_salt=0, salt_val=tidy(drop_value / context.max_value))
