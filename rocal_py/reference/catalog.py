@@ -35,6 +35,7 @@ _FAMILY_TITLES = {
     "autoaugment": "Policies",
     "mixing": "Mixing",
     "normalize": "Normalising",
+    "whitening": "Whitening",
     "labels": "Class labels",
     "detection": "Detection",
     "mosaic": "Mosaic and copy-paste",
