@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.kernels.cpu.tile import LANES
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.lowering.color import unrounded
 from rocal_py.lowering.image import Image
@@ -38,7 +37,7 @@ def multiply_flattened(image: Image, chunk: Chunk, matrix: NDArray[Any], mean: N
 def _padded(matrix: NDArray[Any]) -> NDArray[np.float32]:
     """Returns a matrix as the kernels read it. It may have millions of entries, so this is done once."""
     if (padded := _padded_matrices.get(id(matrix))) is None:
-        padded = np.pad(np.ascontiguousarray(matrix, np.float32), (0, -len(matrix) % LANES))
+        padded = np.pad(np.ascontiguousarray(matrix, np.float32), (0, -len(matrix) % stencils.DENSE_MULTIPLE))
         _padded_matrices[id(matrix)] = padded
         weakref.finalize(matrix, _padded_matrices.pop, id(matrix), None)
     return padded

@@ -1,5 +1,7 @@
 """Lowers a resize that samples the points which OpenCV's does."""
 
+import numpy as np
+
 from rocal_py.lowering.image import Image
 from rocal_py.plan.plan import PerSample
 from rocal_py.primitives import geometry as primitives
@@ -17,22 +19,23 @@ def resample_as_opencv(
     step_x: PerSample,
     interpolation: Interpolation,
 ) -> Image:
-    """Resizes an image that has no annotations, with no antialiasing.
+    """Resizes an image that has no annotations. Only the filters that always antialias do so.
 
     `step_y` and `step_x` are how many input pixels apart the result's pixels are. Nearest takes the input's
     pixel at each one's top left corner, and not at its centre.
     """
     nearest = interpolation is Interpolation.NEAREST
+    antialias = interpolation in (Interpolation.TRIANGULAR, Interpolation.AREA)
     support = primitives.filter_support(interpolation)
     return image.moved(
-        primitives.resample(interpolation, False, image.format.dtype, image.format.channels),
+        primitives.resample(interpolation, antialias, image.format.dtype, image.format.channels),
         height,
         width,
         xx=step_x,
         yy=step_y,
         x0=nearest * (_NUDGE - step_x / 2),
         y0=nearest * (_NUDGE - step_y / 2),
-        margin_x=support,
-        margin_y=support,
+        margin_x=support * (np.maximum(step_x, 1) if antialias else 1),
+        margin_y=support * (np.maximum(step_y, 1) if antialias else 1),
         exact=nearest,
     )

@@ -1,7 +1,7 @@
 """Blurring and sharpening. Unless an op says otherwise, the image is mirrored about its edge pixels."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 
@@ -267,19 +267,19 @@ def low_resolution(
     image: Image,
     *,
     scale: Annotated[Float, Within(0, 1, open=True)] = 0.25,
-    shrink_with: Literal["nearest", "linear"] = "nearest",
-    enlarge_with: Literal["nearest", "linear"] = "nearest",
+    shrink_with: Interpolation = Interpolation.NEAREST,
+    enlarge_with: Interpolation = Interpolation.NEAREST,
 ) -> Image:
     """Loses detail by shrinking each side to `scale` of it and enlarging it again, as `Downscale`.
 
-    As in Albumentations, it samples as OpenCV does: with no antialiasing, and `nearest` takes the pixel at
-    the top left. Annotations stay as they are.
+    As in Albumentations, it samples as OpenCV does: `nearest` takes the pixel at the top left, and only
+    `area` and `triangular` antialias. Annotations stay as they are.
     """
     sides = image.height, image.width
     height, width = (np.maximum(np.rint(side * scale), 1).astype(np.int64) for side in sides)
     bare = replace(image, annotations={})
     step_y, step_x = (np.minimum(1 / scale, 2 * side) for side in sides)  # a lone pixel's centre stays inside
-    small = resample_as_opencv(bare, height, width, step_y, step_x, Interpolation[shrink_with.upper()])
+    small = resample_as_opencv(bare, height, width, step_y, step_x, shrink_with)
     step_y, step_x = height / image.height, width / image.width
-    large = resample_as_opencv(small, *sides, step_y, step_x, Interpolation[enlarge_with.upper()])
+    large = resample_as_opencv(small, *sides, step_y, step_x, enlarge_with)
     return replace(image, steps=large.steps)

@@ -9,6 +9,7 @@ from rocal_py.kernels.cpu import jpeg_artifacts, stencil
 from rocal_py.kernels.cpu.implementation import CpuImplementation, StepFields
 from rocal_py.kernels.cpu.line_buffer import stencil_scratch
 from rocal_py.kernels.cpu.median import median as median_kernel
+from rocal_py.kernels.cpu.tile import LANES
 from rocal_py.kernels.gpu.kernel import BYTE_PLANES, PER_TILE, PLANES, Call, GpuKernel
 from rocal_py.plan.primitive import Operand, Primitive
 from rocal_py.plan.step import GATHER
@@ -75,6 +76,9 @@ jpeg_round_trip = Primitive(
     ),
 )
 """Compresses the whole image as a JPEG and decodes it. The params are the tables' scale and a grey level."""
+
+DENSE_MULTIPLE = LANES
+"""Zeros pad both sides of the matrix of `dense` to a multiple of this."""
 
 dense = Primitive(
     "dense",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from rocal_py.conversion.declare import Context, albumentations
+from rocal_py.conversion.declare import Context, NoEquivalentError, albumentations
 from rocal_py.conversion.steps import Steps, step, uniform
 
 Range = Sequence[float]
@@ -57,11 +57,15 @@ def _channel_dropout(context: Context, channel_drop_range: Range, fill: float) -
     "PixelDropout",
     ops="pixel_dropout",
     only={"mask_drop_value": [None]},
-    differs="Dropped pixels do not count against a box's `min_area` and `min_visibility`.",
+    limits="a normalised image",
 )
 def _pixel_dropout(
     context: Context, dropout_prob: float, per_channel: bool, drop_value: Range | None
 ) -> Steps:
+    if context.max_value is None:
+        raise NoEquivalentError("`pixel_dropout` takes no normalised image")
+    if context.box_filter and not per_channel:
+        context.differs("dropped pixels do not count against a box's `min_area` and `min_visibility`")
     fill = [uniform((0, 255))] * context.channels if drop_value is None else context.levels(drop_value)
     return step("pixel_dropout", share=dropout_prob, per_channel=per_channel, fill_value=fill)
 
@@ -90,7 +94,7 @@ def _shot_noise(scale_range: Range) -> Steps:
 @albumentations(
     "SaltAndPepper",
     ops="snp_noise",
-    differs="Each pixel draws whether it is replaced, so their number is `amount` only on average.",
+    differs="each pixel draws whether it is replaced, so their number is `amount` only on average",
 )
 def _salt_and_pepper(amount: Range, salt_vs_pepper: Range) -> Steps:
     return step("snp_noise", p_noise=uniform(amount), p_salt=uniform(salt_vs_pepper))

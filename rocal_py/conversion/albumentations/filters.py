@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from rocal_py.conversion.declare import NoEquivalentError, albumentations
+from rocal_py.conversion.albumentations.opencv import resizing
+from rocal_py.conversion.declare import Context, NoEquivalentError, albumentations
 from rocal_py.conversion.steps import Steps, choice, step, uniform
 
 Range = Sequence[float]
 
-_FILTERS = {0: "nearest", 1: "linear"}
-"""By OpenCV's number."""
+_NEAREST, _NEAREST_EXACT = 0, 6  # OpenCV's flags
 
 
 @albumentations(
@@ -63,17 +63,22 @@ def _defocus(radius: Range, alias_blur: Range) -> Steps:
     ops="glass_blur",
     tolerance=0.1,
     only={"mode": ["fast"]},
-    differs="Each pixel comes from each neighbour with the same chance as there, but draws that for itself.",
+    differs="a pixel comes from each neighbour with the same chance, but draws that for itself",
 )
 def _glass_blur(sigma: float, max_delta: int, iterations: int) -> Steps:
     return step("glass_blur", sigma=sigma, max_delta=max_delta, iterations=iterations)
 
 
-@albumentations(
-    "Downscale", ops="low_resolution", tolerance=0.3, limits="Interpolations other than nearest and linear."
-)
-def _downscale(scale_range: Range, interpolation_pair: Mapping[str, int]) -> Steps:
-    down, up = (_FILTERS.get(interpolation_pair[way]) for way in ("downscale", "upscale"))
-    if not (down and up):
-        raise NoEquivalentError(f"no op matches `interpolation_pair={interpolation_pair}`")
+@albumentations("Downscale", ops="low_resolution", tolerance=0.3, limits="`INTER_NEAREST_EXACT`")
+def _downscale(context: Context, scale_range: Range, interpolation_pair: Mapping[str, int]) -> Steps:
+    down, up = (_filter(context, interpolation_pair[way]) for way in ("downscale", "upscale"))
     return step("low_resolution", scale=uniform(scale_range), shrink_with=down, enlarge_with=up)
+
+
+def _filter(context: Context, interpolation: int) -> str:
+    """Returns the filter of `low_resolution`, whose `nearest` is OpenCV's plain one."""
+    if interpolation == _NEAREST_EXACT:
+        raise NoEquivalentError("no op matches `INTER_NEAREST_EXACT` in `interpolation_pair`")
+    if interpolation == _NEAREST:
+        return "nearest"
+    return str(resizing(context, interpolation).get("interpolation_type", "linear"))

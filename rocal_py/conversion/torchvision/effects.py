@@ -4,13 +4,14 @@ from typing import Any
 
 from rocal_py.conversion.declare import Context, NoEquivalentError, torchvision
 from rocal_py.conversion.steps import Steps, step, tidy
+from rocal_py.conversion.torchvision.modes import warping
 
 
 @torchvision(
     "GaussianNoise",
     ops="gaussian_noise",
     tolerance=0.6,
-    limits="`clip=False` before `Normalize`, and `clip=True` after it.",
+    limits="`clip=False` before `Normalize`, and `clip=True` after it",
 )
 def _gaussian_noise(context: Context, mean: float, sigma: float, clip: bool) -> Steps:
     is_normalized = context.max_value is None
@@ -21,7 +22,7 @@ def _gaussian_noise(context: Context, mean: float, sigma: float, clip: bool) -> 
     return step("gaussian_noise", stddev=tidy(255 * sigma), mean=tidy(255 * mean))
 
 
-@torchvision("AugMix", ops="aug_mix", tolerance=1, only={"interpolation": ["nearest", "bilinear"]})
+@torchvision("AugMix", ops="aug_mix", tolerance=1)
 def _aug_mix(
     context: Context,
     severity: int,
@@ -29,11 +30,9 @@ def _aug_mix(
     chain_depth: int,
     alpha: float,
     all_ops: bool,
-    interpolation: str,
+    interpolation: Any,
     fill: Any,
 ) -> Steps:
-    if isinstance(fill, dict):
-        raise NoEquivalentError("no op matches a `fill` for each type")
     return step(
         "aug_mix",
         severity=severity,
@@ -41,8 +40,7 @@ def _aug_mix(
         chain_depth=chain_depth if chain_depth > 0 else None,
         alpha=alpha,
         all_ops=all_ops,
-        interpolation_type=interpolation.removeprefix("bi"),
-        fill_value=context.levels(fill or 0),
+        **warping(context, interpolation, fill),
     )
 
 

@@ -84,7 +84,10 @@ CASES = [
     drawn(A.Defocus(p=1)),
     drawn(A.GlassBlur(p=1)),
     drawn(A.GlassBlur(0.1, 2, 1, p=1)),
-    *(Fixed(downscale(*one)) for one in ((0.25, 0, 0), (0.37, 0, 0), (0.37, 1, 1), (0.9, 1, 0))),
+    *(
+        Fixed(downscale(*one))
+        for one in ((0.25, 0, 0), (0.37, 0, 0), (0.37, 1, 1), (0.9, 1, 0), (0.37, 3, 1), (0.5, 3, 3))
+    ),
     drawn(A.Downscale((0.2, 0.8), p=1)),
     drawn(v2.Compose([v2.PILToTensor(), v2.GaussianNoise(0.05, 0.1)])),
     drawn(v2.AugMix(), count=150),
