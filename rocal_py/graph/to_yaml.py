@@ -3,6 +3,7 @@
 import enum
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -17,8 +18,12 @@ from rocal_py.graph.folding import Entry, shortened
 from rocal_py.graph.nodes import Graph, Missing, Node
 from rocal_py.graph.settings import Settings
 from rocal_py.graph.versions import VERSION
+from rocal_py.limits import MAX_YAML_BYTES
 from rocal_py.parameters.notation import write_distribution
 from rocal_py.parameters.registry import Parameter
+
+_MAX_WRITTEN = MAX_YAML_BYTES // 32
+"""The numbers that surely fit in a file."""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -134,6 +139,9 @@ class _Writer:
         for name, value in node.given.items():
             if node.op.role == "reader" and _is_data(name, value):
                 value = Missing(name)  # the data itself: the caller gives it again
+            elif _is_large_matrix(value):
+                variable = re.sub(r"\W+", "_", f"{node.name}_{name}")
+                value = Missing(variable) if self._strict else hashlib.sha256(value.tobytes()).hexdigest()
             with located(f"{node.where} `{name}`"):
                 written[name] = self.value(value)
         return written
@@ -179,6 +187,11 @@ def _is_data(argument: str, value: Any) -> bool:
         return not isinstance(value[0], str) and _is_data(argument, value[0])
     is_plain = isinstance(value, str | int | float | tuple | list | None)
     return not is_plain and argument not in ("fields", "label_values")
+
+
+def _is_large_matrix(value: Any) -> bool:
+    """Whether an argument is a square matrix with more numbers than a pipeline file can hold."""
+    return isinstance(value, np.ndarray) and value.shape == value.shape[:1] * 2 and value.size > _MAX_WRITTEN
 
 
 def _is_named(accessor: Node) -> bool:
