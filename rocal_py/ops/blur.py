@@ -111,7 +111,9 @@ def streak_blur(
         for axis, shift in zip(axes, shifts, strict=True)
     )
     is_new = (np.diff(x, prepend=np.inf) != 0) | (np.diff(y, prepend=np.inf) != 0)
-    return average(image, radius, kernel_size, x, y, is_new)
+    is_new &= np.arange(x.shape[-1]) < column(kernel_size)
+    x, y = (np.take_along_axis(offsets, (~is_new).argsort(kind="stable"), axis=1) for offsets in (x, y))
+    return average(image, radius, is_new.sum(axis=1), x, y, np.ones(x.shape[-1]))
 
 
 @op

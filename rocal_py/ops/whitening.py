@@ -22,6 +22,8 @@ def linear_transformation(
     The result is `(x - mean) @ matrix`, where x lists the image's values as they are stored, channel by
     channel and row by row. It is float32, and counts as normalised. It is an error if an image has not one
     value for each row of the matrix. Annotations stay as they are.
+
+    `to_yaml` writes a matrix that is too large for a file as a var, which you give again when you load it.
     """
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1] or not matrix.size:
         raise GraphError(f"`matrix` must be square, but its shape is {matrix.shape}")

@@ -190,6 +190,21 @@ def test_linear_transformation_names_a_sample_of_another_size():
         run(pictures(6, 6, count=12), graph)
 
 
+def test_a_large_matrix_is_a_var_of_the_file_and_counts_in_a_saved_state(tmp_path):
+    images = pictures(10, 10)
+    pipe, other = (
+        pipeline(
+            images, lambda x, gain=gain: fn.linear_transformation(x, matrix=gain * np.eye(300), name="zca")
+        )
+        for gain in (1, 2)
+    )
+    pipe.to_yaml(tmp_path / "zca.yaml")
+    loaded = rp.load(tmp_path / "zca.yaml", images=images, zca_matrix=np.eye(300))
+    assert np.array_equal(next(loaded.batches())[0], images)
+    first, second, third = (one.loader().state_dict()["graph"] for one in (pipe, loaded, other))
+    assert first == second != third
+
+
 @pytest.mark.parametrize("n", [2, 3, {"values": [0, 1, 3]}], ids=str)
 def test_shuffled_options_come_in_every_order_equally_often(n):
     """Option k writes the digit k after a pixel's value, in base 4."""
