@@ -12,6 +12,7 @@ import numpy as np
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.memory import call, pointer
 from rocal_py.builtins.tensor import Record, set_window
+from rocal_py.builtins.vector import vload, vstore
 from rocal_py.formulas.maps import fold
 from rocal_py.kernels.cpu.copying import copy_bytes
 from rocal_py.kernels.cpu.kernel import KERNEL_ARGS, CpuKernel
@@ -19,8 +20,8 @@ from rocal_py.kernels.cpu.tile import LANES, params_of, step_of
 
 
 def row_scratch(width: Any, pixel_bytes: int) -> Any:
-    """Returns the floats of scratch memory for an int32 for each byte of a row, and then for the row."""
-    return 2 * width * pixel_bytes + 4 * LANES
+    """Returns the floats of scratch memory for an int32 for each pixel of a row, and then for the row."""
+    return width + width * pixel_bytes // 4 + 4 * LANES
 
 
 @inline
@@ -39,7 +40,7 @@ def _input_address(args: Record, x: int, y: int) -> Any:
 def _spare_row(args: Record) -> Any:
     """Returns the address of the row in the scratch memory."""
     step = step_of(args)
-    return args.scratch + 4 * (step.right - step.left) * _pixel_bytes(step)
+    return args.scratch + 4 * (step.right - step.left)
 
 
 @inline
@@ -58,15 +59,13 @@ def _load_spare_row(args: Record, row: int) -> None:
 
 @CpuKernel
 def border_offsets(args: Record) -> None:
-    """The setup of `extend`. It lists, for each byte of a row, the byte of the input's row that it shows."""
+    """The setup of `extend`. It lists, for each column, the byte of the input's row that it starts at."""
     step = step_of(args)
     size = _pixel_bytes(step)
     offsets = pointer(args.scratch, np.int32)
     for i in range(step.right - step.left):
         x = np.float32(step.left + i + step.x0 + 0.5)
-        column = int(fold(x, x, params_of(args))[0]) - args.input.held.x
-        for byte in range(size):
-            offsets[i * size + byte] = column * size + byte
+        offsets[i] = (int(fold(x, x, params_of(args))[0]) - args.input.held.x) * size
 
 
 @inline
@@ -78,13 +77,18 @@ def _extended_row(args: Record, y: int, target: int) -> None:
     point = np.float32(y + step.y0 + 0.5)
     source = _input_address(args, held.x, int(fold(point, point, params_of(args))[1]))
     width, left = step.right - step.left, step.left + int(step.x0) - held.x
-    first, end = min(max(-left, 0), width) * size, min(max(held.width - left, 0), width) * size
-    copy_bytes(source + left * size + first, target + first, end - first, False)
+    first, end = min(max(-left, 0), width), min(max(held.width - left, 0), width)
+    copy_bytes(source + (left + first) * size, target + first * size, (end - first) * size, False)
     offsets = pointer(args.scratch, np.int32)
     source_bytes, target_bytes = pointer(source, np.uint8), pointer(target, np.uint8)
-    for start, stop in ((0, first), (end, width * size)):
-        for at in range(start, stop):
-            target_bytes[at] = source_bytes[offsets[at]]
+    for start, stop in ((0, first), (end, width)):
+        for i in range(start, stop):
+            if size == 3:
+                at = offsets[i]
+                vstore(vload(2, source_bytes, at), target_bytes, 3 * i)
+                target_bytes[3 * i + 2] = source_bytes[at + 2]
+            else:
+                copy_bytes(source + offsets[i], target + i * size, size, False)
 
 
 @CpuKernel

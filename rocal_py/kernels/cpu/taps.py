@@ -88,7 +88,7 @@ def filter_taps(interpolation: Interpolation, antialias: bool) -> CpuKernel:
             if by_area:  # the overlap of two pixels is a triangle with its top cut off
                 stretch = (scale + 1) / 2
                 highest = min(scale, 1.0) / stretch
-            radius = support * stretch
+            radius = support * stretch - 1e-9 * by_area  # which spares a tap of weight 0
             count = 0
             for i in range(first_output, first_output + outputs):
                 low, high = _input_range((i + 0.5) * scale + offset, radius, size)
