@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.errors import GraphError
 from rocal_py.lowering.image import Following, Image
 from rocal_py.plan.plan import PerSample, stack
 from rocal_py.plan.step import EVERYWHERE
@@ -19,6 +20,10 @@ _NEVER = 1e30
 
 def border_for(layer: Image, how: Following, border: Border) -> Border:
     """Returns the border of an image's layer. Flow, depth and instance masks are blank outside the image."""
+    if border == "reflect" and how.scale > 1:
+        raise GraphError(
+            "a field that is larger than its image would not line up in the border `reflect`; use `symmetric`"
+        )
     return "constant" if how.has_vectors or (how.as_mask and layer.format.blank) else border
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from rocal_py import fn
 from rocal_py.errors import GraphError
+from tests.fields.scenes import over
 from tests.ops.annotated import TWINS, bounds, first, pipeline, write_scenes
 from tests.ops.harness import pictures, run
 
@@ -135,6 +136,21 @@ def test_a_sample_does_not_depend_on_its_batch(scenes, graph):
     together = first(scenes, graph, "boxes")
     for row, alone in enumerate(pipeline(scenes, graph, "boxes", batch_size=1).batches()):
         assert all(np.array_equal(one[0], many[row]) for one, many in zip(alone, together, strict=True))
+
+
+def test_a_larger_image_lines_up_or_is_refused():
+    small = pictures(20, 30, count=1)[0]
+    items = [{"image": small, "large": small.repeat(2, 0).repeat(2, 1)}]
+
+    def outputs(image, border):
+        image = fn.grid_shuffle(fn.coarse_dropout(fn.pad(image, padding=25, border=border)))
+        return {"small": image, "large": image.fields.large}
+
+    fields = {"image": "image", "large": "image"}
+    small, large = over(items, lambda image: outputs(image, "symmetric"), fields=fields).peek(1)
+    assert np.array_equal(large, small.repeat(2, 1).repeat(2, 2))
+    with pytest.raises(GraphError, match="use `symmetric`"):
+        over(items, lambda image: outputs(image, "reflect"), fields=fields)
 
 
 def test_a_piecewise_affine_map_is_linear_in_each_triangle():

@@ -98,6 +98,8 @@ def test_a_sheared_box_gives_opencvs_smallest_rectangle():
         lambda x: fn.ssd_random_crop(fn.zoom_out(x)),
         lambda x: fn.perspective(x),
         lambda x: fn.fish_eye(x),
+        lambda x: fn.affine(x, angle=20, scale=0.5, border="symmetric"),
+        lambda x: fn.optical_distortion(x, strength=2, border="wrap"),
         lambda x: fn.mosaic(x, size=110, fill_value=0),
     ],
 )

@@ -21,6 +21,7 @@ from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, step_of
 BLOCK_BYTES = 4 * LANES  # one vector of uint32
 _MIN_STREAMED_COPY = 32 * LINE  # bytes; the cache lines at the ends of a copy are read in any case
 _MIN_STREAMED_BAND = 2**16  # bytes; a smaller band of rows may be about to have a tile stored over it
+_MIN_STREAMED_IMAGE = 2**21  # bytes; a batch of such images does not stay in the cache
 PREFETCH_BYTES = 4096  # how far ahead to prefetch memory that is read or written in order
 
 
@@ -79,6 +80,12 @@ def copy_padded(args: Record) -> None:
         source = tensor.address + (y + y_offset) * tensor.stride_y + x * channels
         for origin, left, right in ((pad_row, 0, start), (source, start, stop), (pad_row, stop, row_bytes)):
             copy_bytes(origin + left, target + left, right - left, step_of(args).streams)
+
+
+@inline
+def outgrows_cache(image: Record) -> Any:
+    """Whether an image of packed bytes in the batch is so large that it is best written past the cache."""
+    return image.height * image.stride_y >= _MIN_STREAMED_IMAGE
 
 
 @inline

@@ -14,7 +14,7 @@ from rocal_py.builtins.memory import call, pointer
 from rocal_py.builtins.tensor import Record, set_window
 from rocal_py.builtins.vector import vload, vstore
 from rocal_py.formulas.maps import fold
-from rocal_py.kernels.cpu.copying import copy_bytes
+from rocal_py.kernels.cpu.copying import copy_bytes, outgrows_cache
 from rocal_py.kernels.cpu.kernel import KERNEL_ARGS, CpuKernel
 from rocal_py.kernels.cpu.tile import LANES, params_of, step_of
 
@@ -69,7 +69,7 @@ def border_offsets(args: Record) -> None:
 
 
 @inline
-def _extended_row(args: Record, y: int, target: int) -> None:
+def _extended_row(args: Record, y: int, target: int, streams: bool) -> None:
     """Writes row `y` of the step's window at the address `target`."""
     step = step_of(args)
     held = args.input.held
@@ -78,7 +78,7 @@ def _extended_row(args: Record, y: int, target: int) -> None:
     source = _input_address(args, held.x, int(fold(point, point, params_of(args))[1]))
     width, left = step.right - step.left, step.left + int(step.x0) - held.x
     first, end = min(max(-left, 0), width), min(max(held.width - left, 0), width)
-    copy_bytes(source + (left + first) * size, target + first * size, (end - first) * size, False)
+    copy_bytes(source + (left + first) * size, target + first * size, (end - first) * size, streams)
     offsets = pointer(args.scratch, np.int32)
     source_bytes, target_bytes = pointer(source, np.uint8), pointer(target, np.uint8)
     for start, stop in ((0, first), (end, width)):
@@ -95,14 +95,14 @@ def _extended_row(args: Record, y: int, target: int) -> None:
 def extend_rgb(args: Record) -> None:
     """The shortcut of `extend`."""
     for y in range(args.output.height):
-        _extended_row(args, y, args.output.address + y * args.output.stride_y)
+        _extended_row(args, y, args.output.address + y * args.output.stride_y, outgrows_cache(args.output))
 
 
 @functools.partial(CpuKernel, shortcut=extend_rgb)
 def extend(args: Record) -> None:
     """Loads the tile from the input, offset by the step's map and folded back into the input."""
     for row in range(args.output.held.height):
-        _extended_row(args, args.output.held.y + row, _spare_row(args))
+        _extended_row(args, args.output.held.y + row, _spare_row(args), False)
         _load_spare_row(args, row)
 
 

@@ -15,7 +15,7 @@ from rocal_py.builtins.rgb import vstore_rgb
 from rocal_py.builtins.tensor import Record, element_index, set_window
 from rocal_py.builtins.vector import iota, splat, vload, vstore
 from rocal_py.formulas.noise import normal, uniforms
-from rocal_py.kernels.cpu.copying import copy_band, copy_bytes
+from rocal_py.kernels.cpu.copying import copy_band, copy_bytes, outgrows_cache
 from rocal_py.kernels.cpu.kernel import KERNEL_ARGS, CpuKernel
 from rocal_py.kernels.cpu.tile import LANES, floats_from, params_of, plane, step_of
 
@@ -89,9 +89,12 @@ def fill_holes_rgb(args: Record) -> None:
     _fill_scratch_rgb(args, batch.width)
     for start in range(0, batch.height, _BAND_ROWS):
         end = min(start + _BAND_ROWS, batch.height)
+        streams = outgrows_cache(batch)
+        for at in range(1, 1 + 4 * int(params[0]), 4):
+            streams &= params[at + 3] <= start or params[at + 1] >= end
         for y in range(start, end):
             source = args.input.address + y * args.input.stride_y
-            copy_bytes(source, batch.address + y * batch.stride_y, batch.stride_y, False)
+            copy_bytes(source, batch.address + y * batch.stride_y, batch.stride_y, streams)
         for at in range(1, 1 + 4 * int(params[0]), 4):
             left, top, width, height = _overlap(args, at)
             for y in range(max(top, start), min(top + height, end)):
