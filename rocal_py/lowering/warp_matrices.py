@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from rocal_py.arguments import Fill, Size
+from rocal_py.arguments import Fill
 from rocal_py.lowering.borders import Border
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.sizes import given_or
@@ -32,39 +32,6 @@ def albumentations_matrix(angle: PerSample, shear_x: PerSample, shear_y: PerSamp
     across, down = np.tan(np.radians(shear_x)), np.tan(np.radians(shear_y))
     rows = cos - sin * down, cos * across - sin, sin + cos * down, sin * across + cos
     return tuple(entry / (1 - across * down) for entry in rows)
-
-
-def extents(image: Image, linear: Matrix) -> Size:
-    """Returns the height and the width, not rounded, of the box around an image that a 2×2 matrix warps."""
-    xx, xy, yx, yy = linear
-    area = abs(xx * yy - xy * yx)
-    height, width = image.height, image.width
-    return (abs(yx) * width + abs(xx) * height) / area, (abs(yy) * width + abs(xy) * height) / area
-
-
-def covering_span(middle: PerSample, extent: PerSample) -> tuple[PerSample, PerSample]:
-    """Returns the first of the whole pixels that cover `extent` around `middle`, and their number."""
-    start = np.floor(middle - extent / 2 + 1e-6)  # a quarter turn's sine is not quite 1
-    return start, np.maximum(np.ceil(middle + extent / 2 - 1e-6) - start, 1).astype(np.int64)
-
-
-def inscribed_window(image: Image, angle: PerSample) -> tuple[PerSample, ...]:
-    """Returns the left, top, height and width of the largest upright window inside the turned image."""
-    cos, sin = abs(np.cos(np.radians(angle))), abs(np.sin(np.radians(angle)))
-    width, height = image.width, image.height
-    half = np.minimum(width, height) / 2
-    # Either all four corners of the window touch the image's edges, or two touch its longer edges.
-    two_touch = (half <= sin * cos * np.maximum(width, height)) | (abs(sin - cos) < 1e-10)
-    spans = []
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for side, other, is_longer in (width, height, width >= height), (height, width, width < height):
-            touching_four = (side * cos - other * sin) / (cos * cos - sin * sin)
-            length = np.where(two_touch, half / np.where(is_longer, sin, cos), touching_four)
-            start = np.floor(np.maximum(side - length, 0) / 2)
-            end = np.minimum(np.floor((side + length) / 2), side)
-            spans.append((start, np.maximum(end - start, 1).astype(np.int64)))
-    (left, columns), (top, rows) = spans
-    return left, top, rows, columns
 
 
 def warp_about_middle(

@@ -148,7 +148,7 @@ def test_a_larger_image_lines_up_or_is_refused():
 
     fields = {"image": "image", "large": "image"}
     small, large = over(items, lambda image: outputs(image, "symmetric"), fields=fields).peek(1)
-    assert np.array_equal(large, small.repeat(2, 1).repeat(2, 2))
+    assert np.array_equal(large[0], small[0].repeat(2, 0).repeat(2, 1))
     with pytest.raises(GraphError, match="use `symmetric`"):
         over(items, lambda image: outputs(image, "reflect"), fields=fields)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rocal_py.conversion.albumentations.opencv import fill_value
+from rocal_py.conversion.albumentations.opencv import fill_value, has
 from rocal_py.conversion.declare import Context, NoEquivalentError, albumentations
 from rocal_py.conversion.spatial import area_range
 from rocal_py.conversion.steps import Steps, step, tidy, uniform
@@ -11,6 +11,12 @@ from rocal_py.conversion.steps import Steps, step, tidy, uniform
 Range = Sequence[float]
 
 _NAMED_FILLS = "a random or inpainted `fill`"
+
+
+def _filling(context: Context, fill: Any, fill_mask: Any) -> dict[str, Any]:
+    if has(context, "keypoints"):
+        context.differs("a keypoint in a hole keeps its row")
+    return fill_value(context, fill, fill_mask)
 
 
 @albumentations("CoarseDropout", ops="coarse_dropout", limits=_NAMED_FILLS)
@@ -28,13 +34,13 @@ def _coarse_dropout(
         heights=[*map(tidy, hole_height_range)],
         widths=[*map(tidy, hole_width_range)],
         unit="pixel" if hole_height_range[1] >= 1 else "share",
-        fill_value=fill_value(context, fill, fill_mask),
+        fill_value=_filling(context, fill, fill_mask),
     )
 
 
 @albumentations("Erasing", ops="coarse_dropout", limits=_NAMED_FILLS)
 def _erasing(context: Context, scale: Range, ratio: Range, fill: Any, fill_mask: Any) -> Steps:
-    filling = fill_value(context, fill, fill_mask)
+    filling = _filling(context, fill, fill_mask)
     return step(
         "coarse_dropout", random_area=area_range(scale), random_aspect_ratio=ratio, fill_value=filling
     )
@@ -63,7 +69,7 @@ def _xy_masking(
         widths=mask_x_length,
         rows=uniform(num_masks_y),
         heights=mask_y_length,
-        fill_value=fill_value(context, fill, fill_mask),
+        fill_value=_filling(context, fill, fill_mask),
     )
 
 
@@ -83,7 +89,7 @@ def _grid_dropout(
         arguments["grid"] = holes_number_xy  # despite the name, it takes the first as the number of rows
     elif unit_size_range:
         arguments["cell"] = uniform((unit_size_range[0], unit_size_range[1] - 1))
-    return step("grid_dropout", ratio=ratio, **arguments, fill_value=fill_value(context, fill, fill_mask))
+    return step("grid_dropout", ratio=ratio, **arguments, fill_value=_filling(context, fill, fill_mask))
 
 
 @albumentations(

@@ -14,6 +14,11 @@ _BORDERS = {1: "replicate", 2: "symmetric", 3: "wrap", 4: "reflect"}
 _SHARPER = "OpenCV's cubic and Lanczos filters are a little sharper than ours, which are Pillow's"
 
 
+def has(context: Context, kind: str) -> bool:
+    """Whether the original is set up for this kind of annotation: "boxes" or "keypoints"."""
+    return kind in context.items.get("fields", {}).values()
+
+
 def resizing(context: Context, interpolation: int, area_for_downscale: str | None = None) -> dict[str, Any]:
     """Returns the arguments of a resize. OpenCV antialiases only with `INTER_AREA`."""
     name = _FILTERS[interpolation]
@@ -48,6 +53,10 @@ def fill_value(context: Context, fill: Any, fill_mask: Any) -> dict[str, Any]:
 
 def bordering(context: Context, border_mode: int, fill: Any, fill_mask: Any) -> dict[str, Any]:
     """Returns the arguments that say what a pad or a warp shows outside the image."""
+    if border_mode == 3 and has(context, "boxes"):
+        context.differs("an object's copy in a wrapped border gets a box too")
+    if border_mode in (2, 4) and has(context, "keypoints"):
+        context.differs("a mirrored border adds no keypoints, so that each point keeps its row")
     if border_mode in _BORDERS:
         return {"border": _BORDERS[border_mode]}
     return {"fill_value": fill_value(context, fill, fill_mask or 0)}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.conversion.albumentations.opencv import NEAREST_MASKS, bordering, warping
+from rocal_py.conversion.albumentations.opencv import NEAREST_MASKS, bordering, has, warping
 from rocal_py.conversion.declare import Context, NoEquivalentError, albumentations
 from rocal_py.conversion.spatial import SPLINE
 from rocal_py.conversion.steps import Steps, choice, one_of, step, tidy, uniform
@@ -26,7 +26,7 @@ def _turning(
     context: Context, interpolation: int, border_mode: int, fill: Any, fill_mask: Any, rotate_method: str
 ) -> dict[str, Any]:
     """Returns the arguments that the affine warps share."""
-    if rotate_method != "largest_box":
+    if rotate_method != "largest_box" and has(context, "boxes"):
         context.differs("a turned box is the one around its corners, as with `rotate_method='largest_box'`")
     return _OWN | warping(context, interpolation) | bordering(context, border_mode, fill, fill_mask)
 
@@ -262,5 +262,7 @@ def _piecewise_affine(
 
 
 @albumentations("RandomGridShuffle", ops="grid_shuffle")
-def _grid_shuffle(grid: Sequence[int]) -> Steps:
+def _grid_shuffle(context: Context, grid: Sequence[int]) -> Steps:
+    if has(context, "boxes"):
+        context.differs("each cell's part of a box is a box of its own, even where two parts touch")
     return step("grid_shuffle", grid=grid)

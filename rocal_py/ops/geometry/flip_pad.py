@@ -45,7 +45,7 @@ def pad(
     right: Margin = 0,
     bottom: Margin = 0,
     size: Size | None = None,
-    multiple_of: Size = 1,
+    multiple_of: Size = (1, 1),
     pos_x: Fraction = 0.0,
     pos_y: Fraction = 0.0,
     position: Literal["random"] | None = None,

@@ -128,7 +128,7 @@ def _pick_pixel(flags: Any, draw: float) -> tuple[int, int]:
     """Returns the x and y of the set flag that a uniform draw picks, or -1 and -1 if none is set."""
     remaining = int(draw * flags.sum())
     for y in range(len(flags)):
-        count = np.int64(flags[y].sum())
+        count = int(np.int64(flags[y].sum()))
         if remaining < count:
             return np.flatnonzero(flags[y])[remaining], y
         remaining -= count

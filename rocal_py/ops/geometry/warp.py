@@ -12,6 +12,7 @@ from rocal_py.arguments import Fill, Float, Fraction, Int, Positive, Random, Siz
 from rocal_py.errors import GraphError
 from rocal_py.formulas import maps
 from rocal_py.lowering.borders import Border
+from rocal_py.lowering.canvas import Canvas, shifted_middle
 from rocal_py.lowering.color import noise_key
 from rocal_py.lowering.geometry import BLACK
 from rocal_py.lowering.image import Image
@@ -20,9 +21,6 @@ from rocal_py.lowering.warp_matrices import (
     Convention,
     affine_matrix,
     albumentations_matrix,
-    covering_span,
-    extents,
-    inscribed_window,
     quadrilateral_matrix,
     warp_about_middle,
     zooming_matrix,
@@ -146,38 +144,17 @@ def affine(
     if scale_y is not None:
         yx, yy = yx * scale / scale_y, yy * scale / scale_y
     height, width = size or (image.height, image.width)
-    shares = translate_unit == "share"
-    x, y = (0.5 + translate_x) * width, (0.5 + translate_y) * height
-    if convention or not shares:
-        whole = {"torchvision": np.rint, "albumentations": np.trunc, None: np.asarray}[convention]
-        x = width / 2 + whole(translate_x * (width if shares else 1))
-        y = height / 2 + whole(translate_y * (height if shares else 1))
-    pivot = center or (image.width / 2, image.height / 2)
+    x = shifted_middle(width, translate_x, translate_unit, convention)
+    y = shifted_middle(height, translate_y, translate_unit, convention)
     if center:
         x, y = x + center[0] - image.width / 2, y + center[1] - image.height / 2
-
+    canvas = Canvas((xx, xy, yx, yy), x, y, size)
     if expand:
-        rows, columns = extents(image, (xx, xy, yx, yy))
-        if convention == "albumentations":  # it measures an image that lies half a pixel further on
-            area = 2 * (xx * yy - xy * yx)
-            left, width = covering_span(x - 0.5 + (yy - xy) / area, columns)
-            top, height = covering_span(y - 0.5 + (xx - yx) / area, rows)
-            x, y, size = x - left, y - top, (height + 1, width + 1)
-        else:
-            size = covering_span(height / 2, rows)[1], covering_span(width / 2, columns)[1]
-            x, y = size[1] / 2, size[0] / 2
-    elif fit == "shrink":
-        rows, columns = extents(image, (xx, xy, yx, yy))
-        if convention == "albumentations":  # it rounds those down, and centres half a pixel further on
-            rows, columns, x, y = np.floor(rows), np.floor(columns), x + 0.5, y + 0.5
-        across, down = columns / width, rows / height
-        xx, xy, yx, yy = xx * across, xy * down, yx * across, yy * down
-    elif fit == "crop":
-        left, top, height, width = inscribed_window(image, angle)
-        x, y, size = x - left, y - top, (height, width)
-    return project(
-        image, about((xx, xy, yx, yy), (x, y), pivot), interpolation_type, fill_value, size, border
-    )
+        canvas = canvas.expanded(image, convention)
+    elif fit:
+        canvas = canvas.shrunk(image, convention) if fit == "shrink" else canvas.cropped(image, angle)
+    matrix = about(canvas.linear, (canvas.x, canvas.y), center or (image.width / 2, image.height / 2))
+    return project(image, matrix, interpolation_type, fill_value, canvas.size, border)
 
 
 @op
