@@ -52,6 +52,7 @@ def warp(
     size: tuple[PerSample, PerSample] | None = None,
     reach: PerSample = EVERYWHERE,
     border: Border = "constant",
+    smooth_params: NDArray[np.float32] | None = None,
 ) -> Image:
     """Applies a nonlinear warp.
 
@@ -64,8 +65,11 @@ def warp(
         size: The height and width of the result; by default the image's.
         reach: The furthest that the map moves any point along either axis, in pixels.
         border: What shows outside the input in place of `fill`. It needs a map of `formulas.maps`.
+        smooth_params: For a map that jumps, the params of a continuous one near it, which points follow.
     """
-    return _warp(image, point_map, params, interpolation, fill, size, reach, {"nonlinear": True}, border)
+    return _warp(
+        image, point_map, params, interpolation, fill, size, reach, {"nonlinear": True}, border, smooth_params
+    )
 
 
 def jitter_pixels(
@@ -98,6 +102,7 @@ def _warp(
     reach: PerSample,
     step: dict[str, Any],
     border: Border = "constant",
+    smooth_params: NDArray[np.float32] | None = None,
 ) -> Image:
     """Adds a warp step. `step` has its further fields: the entries of a matrix, or `nonlinear`."""
     if interpolation not in _TAPS:
@@ -105,6 +110,7 @@ def _warp(
             f"a warp's interpolation is nearest, linear or cubic, not {interpolation.name.lower()}"
         )
     height, width = size or (image.height, image.width)
+    curve = point_map.formula, params if smooth_params is None else smooth_params
 
     def move(target: Image, how: Following) -> Image:
         if how.scale > 1:
@@ -128,7 +134,7 @@ def _warp(
             width,
             (1, 1) if size else target.min_size,
             repeat=move,
-            curve=(point_map.formula, params) if "nonlinear" in step else None,
+            curve=curve if "nonlinear" in step else None,
             params=_joined(fold_params(target, border), params) if folds else params,
             pad=[0] * 4 if folds else pad_value(target, fill, how.as_mask),
             **fields,

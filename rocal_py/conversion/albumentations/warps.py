@@ -214,7 +214,12 @@ def _grid_distortion(
         raise NoEquivalentError(f"`grid_distortion` takes up to 32 steps, not {num_steps}")
     shared = _bending(context, interpolation, border_mode, fill, fill_mask)
     return step(
-        "grid_distortion", num_steps=num_steps, stretch=sorted(distort_limit), normalized=normalized, **shared
+        "grid_distortion",
+        num_steps=num_steps,
+        stretch=sorted(distort_limit),
+        normalized=normalized,
+        **_OWN,
+        **shared,
     )
 
 

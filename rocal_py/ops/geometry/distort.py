@@ -35,6 +35,7 @@ def grid_distortion(
     num_steps: Annotated[int, Within(1, 32)] = 5,
     stretch: tuple[Stretch, Stretch] = (-0.3, 0.3),
     normalized: bool = True,
+    convention: Literal["albumentations"] | None = None,
     interpolation_type: Interpolation = Interpolation.LINEAR,
     fill_value: Fill = BLACK,
     border: Border = "constant",
@@ -44,28 +45,35 @@ def grid_distortion(
     The grid has `num_steps` equal strips a side, and one more for the pixels that are left. Each strip shows
     `1 + s` times its own length of the input, where `s` is drawn from the range `stretch`. With `normalized`
     the lengths are then scaled to add up to the image's side.
+
+    With the `convention` `albumentations`, a strip's last pixel and the next one's first show the same point.
     """
     if np.any(stretch[0] > stretch[1]):
         raise GraphError("`stretch` must list the smaller number first")
     count = num_steps + 1
 
-    def along_axis(side: PerSample, stream: Stream) -> list[PerSample]:
-        """Returns each strip's start, slope and offset."""
+    def along_axis(side: PerSample, stream: Stream) -> tuple[list[PerSample], list[PerSample]]:
+        """Returns each strip's start, slope and offset: for a continuous map, and for Albumentations'."""
         length = np.maximum(column(side) // num_steps, 1)
-        starts = np.arange(count) * length
-        lengths = np.clip(column(side) - starts, 0, length)
+        lengths = np.clip(column(side) - np.arange(count) * length, 0, length)
         shown = length * (1 + column(stretch[0]) + stream.uniforms(count) * column(stretch[1] - stretch[0]))
         if normalized:
             shown *= lengths / length
             shown *= column(side) / np.maximum(shown.sum(axis=1, keepdims=True), 1e-9)
-        slopes = shown / np.maximum(lengths - 1, 1)  # a strip's first and last pixels show its two ends
-        offsets = shown.cumsum(axis=1) - shown + 0.5 - slopes * (starts + 0.5)
-        return [np.broadcast_to(np.where(lengths > 0, starts, np.inf), slopes.shape), slopes, offsets]
+        starts = np.broadcast_to(np.arange(count) * length, shown.shape)
+        origins = shown.cumsum(axis=1) - shown + (0.5 if convention else 0)
+        slopes, steeper = shown / np.maximum(lengths, 1), shown / np.maximum(lengths - 1, 1)
+        used = np.where(lengths > 0, starts, np.inf)
+        return [used, slopes, origins - slopes * starts], [used, steeper, origins - steeper * (starts + 0.5)]
 
-    strips = along_axis(image.width, random.child("x")) + along_axis(image.height, random.child("y"))
-    params = np.stack(strips, axis=2, dtype=np.float32).reshape(-1, 6 * count)
+    across, down = along_axis(image.width, random.child("x")), along_axis(image.height, random.child("y"))
+    smooth, stepped = (
+        np.stack(x + y, axis=2, dtype=np.float32).reshape(-1, 6 * count)
+        for x, y in zip(across, down, strict=True)
+    )
     point_map = coordinate_map(maps.stretched_strips(count))
-    return warp(image, point_map, params, interpolation_type, fill_value, border=border)
+    params = stepped if convention else smooth
+    return warp(image, point_map, params, interpolation_type, fill_value, border=border, smooth_params=smooth)
 
 
 @op
