@@ -68,7 +68,14 @@ def _from_items(data: Any, items: Mapping[str, Any], own: dict[str, Any]) -> Rea
             image = next((name for name in ("image", *kinds) if kinds.get(name) == "image"), None)
             fields = kinds
             outputs = {_output_name(name, kinds): f"fields.{name}" for name in kinds if name != image}
-    arguments = {**items, **own, "fields": fields or None, "dataset": data}
+    # Neither library swaps left and right keypoints in a flip.
+    arguments = {
+        "flip_pairs": [] if "keypoints" in fields.values() else None,
+        **items,
+        **own,
+        "fields": fields or None,
+        "dataset": data,
+    }
     given = {name: value for name, value in arguments.items() if value is not None}
     return Reading(fn.readers.dataset(**given)[0], outputs)
 
