@@ -62,7 +62,7 @@ def crop_or_pad(
     padded = move(with_copies(image, border, shown), AS_IMAGE)
     # A window inside the image is only a view, which a later resize reads with no copy between.
     inside = (left >= 0) & (top >= 0) & (left + width <= image.width) & (top + height <= image.height)
-    if not np.any(inside):
+    if len(image.steps) and not np.any(inside):  # a graph is checked with no samples, and must show the view
         return padded
     view = crop_to(replace(image, annotations={}), left, top, height, width)
     return replace(padded, steps=np.where(inside, view.steps, padded.steps))

@@ -107,3 +107,13 @@ def test_geometry_reads_bfloat16():
     ours = next(compare(images, graph, worst=2).batches())[0]  # it has 8 bits
     exact = run(images, lambda image: fn.rotate(fn.resize(image, resize_shorter=6), angle=30))
     assert np.abs(ours.astype(float) - exact).max() <= 3
+
+
+def test_windows_of_which_only_some_reach_outside():
+    def graph(image):
+        return tuple(
+            fn.crop(image, crop=(5, 7), position="random", padding=3, border=border)
+            for border in ("constant", "reflect")
+        )
+
+    compare(pictures(15, 17, count=6), graph, worst=0)
