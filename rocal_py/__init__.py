@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from rocal_py import types
 from rocal_py.errors import (
+    ConversionWarning,
     DecodeError,
     GraphError,
     OpError,
@@ -19,6 +20,7 @@ from rocal_py.types import Status
 
 if TYPE_CHECKING:
     from rocal_py import builtins, decoders, fn, random, readers
+    from rocal_py.conversion.convert import convert
     from rocal_py.ops.custom import custom_op
     from rocal_py.parameters.registry import (
         Parameter,
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
     from rocal_py.pipeline import Pipeline, load, pipeline_def
 
 __all__ = [
+    "ConversionWarning",
     "DecodeError",
     "GraphError",
     "OpError",
@@ -54,6 +57,7 @@ __all__ = [
     "Status",
     "WorkerError",
     "builtins",
+    "convert",
     "create_float_parameter",
     "create_float_rand",
     "create_float_uniform_rand",
@@ -85,7 +89,7 @@ __all__ = [
 
 # Numba takes a while to import, so whatever needs it is imported on first use.
 _MODULES = ("builtins", "decoders", "fn", "pipeline", "plugin", "random", "readers")
-_HOMES = ("parameters.registry", "pipeline", "ops.custom")
+_HOMES = ("parameters.registry", "pipeline", "ops.custom", "conversion.convert")
 
 
 def __getattr__(name: str) -> Any:
