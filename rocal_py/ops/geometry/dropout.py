@@ -8,7 +8,18 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from rocal_py.arguments import Areas, Fill, Fraction, Int, NonNegative, Random, Ratios, ScalarOrList, Side, Within
+from rocal_py.arguments import (
+    Areas,
+    Fill,
+    Fraction,
+    Int,
+    NonNegative,
+    Random,
+    Ratios,
+    ScalarOrList,
+    Side,
+    Within,
+)
 from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations.points import Floats
 from rocal_py.lowering.cells import grid_cells
@@ -80,10 +91,10 @@ def strip_dropout(
     """
 
     def strips(name: str, count: PerSample, lengths: Lengths, side: PerSample) -> Floats:
-        draws = random.child(name).uniforms(np.max(count, initial=0))
+        draws = random.child(f"{name}.length").uniforms(np.max(count, initial=0))
         drawn, whole = _lengths(draws, lengths, side, "pixel"), np.full_like(draws, np.inf)
         sides = (whole, drawn) if name == "columns" else (drawn, whole)
-        return _first(count, scattered(image, random.child(name).child("place"), *sides))
+        return _first(count, scattered(image, random.child(f"{name}.place"), *sides))
 
     holes = strips("columns", columns, widths, image.width), strips("rows", rows, heights, image.height)
     return fill_holes(image, np.hstack(holes), fill_value)
@@ -113,7 +124,9 @@ def grid_dropout(
         for side in (image.height, image.width)
     )
     if (most := np.max(rows * columns, initial=0)) > _MAX_CELLS:
-        raise GraphError(f"the grid would have {most:,} cells, and the limit is {_MAX_CELLS:,}; enlarge `cell`")
+        raise GraphError(
+            f"the grid would have {most:,} cells, and the limit is {_MAX_CELLS:,}; enlarge `cell`"
+        )
     cells = grid_cells(image, random, rows, columns)
     cells = cells.reshape(len(cells), cells.shape[1] * cells.shape[2], 4)
     lengths = cells[..., 2:] - cells[..., :2]
