@@ -58,7 +58,7 @@ def pairwise(formula: PairFormula) -> CpuKernel:
             count = pixel_count(band)
             for channel in range(tile.channels):
                 values = plane(tile, channel)
-                others = plane(band, channel)
+                others = plane(band, min(channel, args.other.channels - 1))  # grey serves them all
                 for i in range(0, count, LANES):
                     own = vload(LANES, values, start + i)
                     result = formula(own, vload(LANES, others, i), params)
