@@ -10,8 +10,9 @@ ADD, SUBTRACT, SUBTRACT_FROM, MULTIPLY, DIVIDE, DIVIDE_INTO = range(6)
 
 
 @inline
-def combine(own: Any, other: Any, operation: Any) -> Any:
-    """Applies one of the operations to two values."""
+def combine(own: Any, other: Any, params: Any) -> Any:
+    """Applies to two values the operation that the param names."""
+    operation = params[0]
     swapped = (operation == SUBTRACT_FROM) | (operation == DIVIDE_INTO)
     left, right = select(swapped, other, own), select(swapped, own, other)
     additive = select(operation == ADD, left + right, left - right)

@@ -4,25 +4,16 @@ from rocal_py.formulas import arithmetic as formulas
 from rocal_py.kernels import gpu
 from rocal_py.kernels.cpu import arithmetic
 from rocal_py.kernels.cpu.implementation import CpuImplementation
-from rocal_py.kernels.cpu.reductions import band_scratch
 from rocal_py.kernels.gpu.codegen import Formula
-from rocal_py.kernels.gpu.kernel import STORED_TYPES, VALUE, Call, GpuKernel
+from rocal_py.kernels.gpu.kernel import VALUE, Call, GpuKernel
 from rocal_py.plan.primitive import Primitive
 from rocal_py.plan.step import POINTWISE
+from rocal_py.primitives import pointwise
 
-_COMBINE = Formula(formulas.combine, VALUE * 3)
-_RECIPROCAL = Formula(lambda value: 1 / value, VALUE)
-
-combine = Primitive(
-    "combine",
-    POINTWISE,
-    cpu=CpuImplementation(
-        arithmetic.combine,
-        sized=lambda input, _: {"scratch": band_scratch(input.format.channels, input.width)},
-    ),
-    gpu=lambda: GpuKernel(pointwise=Call(gpu.arithmetic.combine, (_COMBINE, STORED_TYPES))),
-)
+combine = pointwise.each_pair(formulas.combine)
 """Combines each value with that of `other`, which may be grey. The param is the operation."""
+
+_RECIPROCAL = Formula(lambda value: 1 / value, VALUE)
 
 reciprocal = Primitive(
     "reciprocal",

@@ -13,12 +13,12 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rocal_py.kernels.gpu import arithmetic, gathers, jpeg_artifacts, pointwise, reductions, stencils
+    from rocal_py.kernels.gpu import gathers, jpeg_artifacts, pointwise, reductions, stencils
 
-    __all__ = ["arithmetic", "gathers", "jpeg_artifacts", "pointwise", "reductions", "stencils"]
+    __all__ = ["gathers", "jpeg_artifacts", "pointwise", "reductions", "stencils"]
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        if name not in ("arithmetic", "gathers", "jpeg_artifacts", "pointwise", "reductions", "stencils"):
+        if name not in ("gathers", "jpeg_artifacts", "pointwise", "reductions", "stencils"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return importlib.import_module(f"{__name__}.{name}")
