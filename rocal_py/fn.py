@@ -49,7 +49,7 @@ def one_of(
     *,
     weights: Sequence[Any] | None = None,
     p: Any = 1,
-    per: Literal["sample", "batch"] = "sample",
+    per: Literal["sample", "batch", "frame"] = "sample",
     name: str | None = None,
 ) -> DataNode:
     """Applies one of the options, drawn by weight, with probability `p`.
@@ -59,7 +59,7 @@ def one_of(
         options: Functions of an image, such as `lambda x: fn.hue(x)`.
         weights: The relative chance of each option. By default they are equal.
         p: The chance that a sample gets any option.
-        per: Whether each sample draws for itself, or one draw serves the batch.
+        per: Whether each sample draws for itself, or each frame of a clip, or one draw serves the batch.
         name: The node's name.
 
     Returns:
@@ -79,7 +79,7 @@ def some_of(
     shuffle: bool = False,
     weights: Sequence[Any] | None = None,
     p: Any = 1,
-    per: Literal["sample", "batch"] = "sample",
+    per: Literal["sample", "batch", "frame"] = "sample",
     name: str | None = None,
 ) -> DataNode:
     """Applies `n` different options, with probability `p`: in the order listed, unless `shuffle` is on.
@@ -91,7 +91,7 @@ def some_of(
         shuffle: Whether each sample gets its options in a random order, as with `RandomOrder`.
         weights: The relative chance of each option. By default they are equal.
         p: The chance that a sample gets any option.
-        per: Whether each sample draws for itself, or one draw serves the batch.
+        per: Whether each sample draws for itself, or each frame of a clip, or one draw serves the batch.
         name: The node's name.
 
     Returns:

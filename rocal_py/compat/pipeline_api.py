@@ -22,6 +22,7 @@ from rocal_py.errors import GraphError, warn_ignored
 from rocal_py.graph.nodes import flatten
 from rocal_py.graph.settings import Settings
 from rocal_py.lowering.annotations.points import sizes_xy
+from rocal_py.lowering.audio import AudioFormat
 from rocal_py.lowering.image import Image
 from rocal_py.parameters import registry
 from rocal_py.plan.format import Format
@@ -60,9 +61,10 @@ class _Buffer:
 class Tensor:
     """One output of a batch, with the methods of rocAL's tensors. On a GPU, only DLPack avoids a copy."""
 
-    def __init__(self, rows: Any, format: Format | None, buffer: _Buffer) -> None:
+    def __init__(self, rows: Any, format: Format | AudioFormat | None, buffer: _Buffer) -> None:
         self._rows = rows
-        self._format = format
+        self._format = format if isinstance(format, Format) else None
+        self._other_layout = format.layout.upper() if isinstance(format, AudioFormat) else "NONE"
         self._buffer = buffer
 
     def at(self, index: int) -> Any:
@@ -85,8 +87,8 @@ class Tensor:
         return [len(rows), *np.max([row.shape for row in rows], axis=0).tolist()]
 
     def layout(self) -> str:
-        """Returns "NHWC" or "NCHW", or "NONE" if the output is no image."""
-        return self._format.layout.name if self._format else "NONE"
+        """Returns a name such as "NHWC", "NFCHW" or "NFT", or "NONE" if the output is no image, clip or audio."""
+        return f"N{self._format.axes}" if self._format else self._other_layout
 
     def dtype(self) -> str:
         """Returns the name of the element type, such as "uint8"."""
@@ -100,6 +102,8 @@ class Tensor:
     def copy_data(self, target: Any, memory: Memory = Memory.HOST) -> None:
         """Copies the batch into a buffer, and pads it with zeros to the buffer's shape.
 
+        For clips, the buffer's first axis may count all their frames. The last clip then fills a short batch.
+
         Args:
             target: An array, a tensor or an address. The buffer at an address must have this output's
                 `dimensions()`, as they were when last asked for.
@@ -109,6 +113,9 @@ class Tensor:
             GraphError: The batch does not fit.
         """
         values = on_host(padded(self._rows))
+        if self._format and self._format.frames and getattr(target, "ndim", 0) == values.ndim - 1:
+            count = max(len(target) // values.shape[1], len(values))
+            values = values.take(np.arange(count), axis=0, mode="clip").reshape(-1, *values.shape[2:])
         if isinstance(target, Address):
             self._buffer.is_address = True
             values = padded_to(values, self._buffer.shape or self.dimensions())
@@ -199,6 +206,9 @@ class RocalPipelineApi(ABC):
     @abstractmethod
     def format_of(self, value: str) -> Format | None: ...
 
+    @abstractmethod
+    def audio_format_of(self, value: str) -> AudioFormat | None: ...
+
     def __getstate__(self) -> dict[str, Any]:
         current = "_iterator", "_batch", "_image"
         return {name: value for name, value in vars(self).items() if name not in current}
@@ -242,13 +252,20 @@ class RocalPipelineApi(ABC):
         return new_batch(outputs, Info.of([spec], side_outputs, batch.info.describer))
 
     def get_output_tensors(self) -> list[Tensor]:
-        """Returns a `Tensor` for each output of the current batch."""
+        """Returns a `Tensor` for each output of the current batch.
+
+        rocAL's audio programs ask before the first batch, and then get that one, which is still to come.
+        """
+        graph = self.session.graph
+        is_early = self._batch is None and graph.is_audio
+        batch = self.session.peek(self._batch_size) if is_early else self.current_batch()
         tensors: list[Tensor] = []
-        for output, value in zip(self.session.graph.outputs.values(), self.current_batch(), strict=True):
+        for output, value in zip(graph.outputs.values(), batch, strict=True):
             for name, rows in zip(
                 flatten(output), [value] if isinstance(output, str) else value, strict=True
             ):
-                tensors.append(Tensor(rows, self.format_of(name), self._buffers[len(tensors)]))
+                format = self.format_of(name) or self.audio_format_of(name)
+                tensors.append(Tensor(rows, format, self._buffers[len(tensors)]))
         return tensors
 
     def copyToExternalTensor(  # noqa: N802
@@ -278,7 +295,7 @@ class RocalPipelineApi(ABC):
             GraphError: The first output is no image, or does not fit.
         """
         tensor = self.get_output_tensors()[0]
-        if tensor.layout() == "NONE":
+        if tensor.layout() == "NONE" or self.session.graph.is_audio:
             raise GraphError("the first output is no image")
         pixels = np.asarray(tensor, np.float32)
         pixels = np.moveaxis(pixels, 1, -1) if tensor.layout() == "NCHW" else pixels

@@ -45,6 +45,8 @@ _JOINED_HOST_BYTES = 2**27
 def gpu_backend(graph: Graph, source: Source, cpu: CpuBackend) -> Backend:
     """Returns the back end for `device: cuda`. If the GPU cannot write the outputs, the CPU runs it all."""
     uploading = UploadingBackend(cpu)
+    if graph.is_audio:
+        return uploading
     found = survey(graph, source)
     for node, reason in found.obstacles.items():
         if found.gives_outputs:
@@ -167,7 +169,7 @@ class GpuBackend(Backend):
             staged.decode_on_cpu(self.fetcher)
         staged.stage()
         launch.work = functools.partial(self._launch, staged)
-        self._host_bytes = max(staged.host_bytes / len(chunk.samples), 1)
+        self._host_bytes = max(staged.host_bytes * chunk.rows_per_sample / len(chunk.samples), 1)
         self.stats.add(gpu_decodes=staged.gpu_decodes, cpu_decodes=staged.cpu_decodes)
 
     def appetite(self, threads: int, output_bytes: float) -> Appetite:
