@@ -1,6 +1,7 @@
 """Decorators that compile kernels with Numba: on first use, without the GIL, and once per machine."""
 
 import logging
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -74,9 +75,11 @@ _announced = threading.Lock()
 
 
 def announce_compiling() -> None:
-    """Logs a warning, once in a process, to explain the pause before a new machine's first batch."""
+    """Explains the pause before a new machine's first batch, once in a process."""
     if _announced.acquire(blocking=False):
-        logging.getLogger("rocal_py").warning("rocal_py: compiling kernels; later runs reuse them")
+        # A warning goes to stderr, which a notebook paints red, like an error.
+        say = print if "ipykernel" in sys.modules else logging.getLogger("rocal_py").warning
+        say("rocal_py: compiling kernels; later runs reuse them")
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
