@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import re
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 
@@ -12,6 +13,8 @@ _PASSWORD = re.compile(r"(?<=://)[^/\s:@]*:[^/\s@]*@")
 _TO_THE_END = r"""[^\s'"]*?(?=[:,;.)]?(?:[\s'"]|$))"""
 _QUERY = re.compile(r"""\?[^\s?='"]+=""" + _TO_THE_END)
 _WEB_QUERY = re.compile(r"""(https?://[^\s?'"]+)\?""" + _TO_THE_END)  # elsewhere a bare ? is a wildcard
+_LIBRARY = re.compile(r"(rocal_py|IPython|contextlib|functools)\b")
+_FILE_AND_LINE = re.compile(r"(\S+\.py):(\d+)")
 
 
 class RocalError(Exception):
@@ -23,6 +26,21 @@ class RocalError(Exception):
 
 class GraphError(RocalError, ValueError):
     """A pipeline, or one of its settings, is wrong."""
+
+    def _render_traceback_(self) -> list[str]:
+        """Returns the lines that IPython shows: the user's own frames and the message, with cells by name."""
+        from IPython.core.getipython import get_ipython
+
+        def place(match: re.Match[str]) -> str:
+            cell = (shell := get_ipython()) and shell.compile.format_code_name(match[1])
+            return f"{' '.join(cell)}, line {match[2]}" if cell else match[0]
+
+        frames = traceback.walk_tb(self.__traceback__)
+        own = (entry for entry in frames if not _LIBRARY.match(entry[0].f_globals.get("__name__", "")))
+        lines = [
+            f"{one.filename}:{one.lineno}\n    {one.line}" for one in traceback.StackSummary.extract(own)
+        ]
+        return [_FILE_AND_LINE.sub(place, line) for line in (*lines, f"{type(self).__name__}: {self}")]
 
 
 class RowError(GraphError):
