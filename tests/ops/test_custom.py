@@ -180,7 +180,7 @@ def test_a_compile_error_comes_at_build_with_the_line(kind, function, reason):
     rp.custom_op(kind, name="faulty")(function)
     with pytest.raises(rp.GraphError, match=reason) as caught:
         pipeline(IMAGES, fn.faulty).build()
-    lines, first = inspect.getsourcelines(function)
+    lines, first = inspect.getsourcelines(wordy if function is indirect else function)
     assert f"test_custom.py:{first + 1}: cannot compile `{lines[1].strip()}`" in str(caught.value)
 
 

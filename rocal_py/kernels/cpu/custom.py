@@ -4,7 +4,6 @@ The params of such a kernel are an error flag, the image's width and height, and
 kernel cannot raise, so it sets the flag if the user's function raises.
 """
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -23,7 +22,7 @@ from rocal_py.builtins.overloads import in_kernels
 from rocal_py.builtins.tensor import Record, pad_values, set_window
 from rocal_py.builtins.value import Value, builder, constant
 from rocal_py.builtins.vector import splat, vstore
-from rocal_py.errors import GraphError
+from rocal_py.kernels.cpu.compile_errors import compile_or_explain
 from rocal_py.kernels.cpu.kernel import KERNEL_ARGS, CpuKernel
 from rocal_py.kernels.cpu.pointwise import bandwise, pointwise
 from rocal_py.kernels.cpu.tile import LANES, block_count, block_start, params_of, plane
@@ -36,8 +35,6 @@ Keywords = Mapping[str, type]
 
 _SIZE_MASK = 2**29 - 1  # changes no size, but shows LLVM that sizes are small and not negative
 _TYPES = {float: types.float32, int: types.int64, bool: types.boolean}
-_SPECIFIC_ERROR = re.compile(r"raised a specific error:\s+\w+: (?!Failed in)(.+)")
-_UNMATCHED_CALL = re.compile(r">>> (\w+\(.*)")
 
 
 def pixel_kernels(function: Any, keywords: Keywords) -> tuple[CpuKernel, CpuKernel | None]:
@@ -235,34 +232,4 @@ def _compile(function: Any, inputs: list[Any], keywords: Keywords, result_count:
     signature = (*inputs, *(_TYPES[kind] for kind in keywords.values()))
     positional = code.replace(co_argcount=len(signature), co_kwonlyargcount=0)
     compiled = dialect.jit(type(function)(positional, function.__globals__, closure=function.__closure__))
-    try:
-        compiled.compile(signature)
-    except Exception as error:  # Numba lets errors of any type through
-        raise GraphError(_error_message(error, code)) from None
-    result = compiled.overloads[signature]
-    returned = result.signature.return_type
-    if isinstance(returned, types.BaseTuple):
-        items = list(returned)
-    elif returned == types.none:
-        items = []
-    else:
-        items = [returned]
-    all_numbers = all(isinstance(item, types.Float | types.Integer | types.Boolean) for item in items)
-    if len(items) != result_count or not all_numbers:
-        wanted = f"{result_count} number(s) on every path" if result_count else "nothing"
-        location = f"{code.co_filename}:{code.co_firstlineno}"
-        raise GraphError(f"{location}: {code.co_name} must return {wanted}, not {returned}")
-    return each_lane(result, result_count)
-
-
-def _error_message(error: Exception, code: Any) -> str:
-    """Returns the message for a compile error: the user's line, and the innermost reason that Numba gives."""
-    report = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-    location = getattr(error, "loc", None) or numba.core.ir.Loc(code.co_filename, code.co_firstlineno)
-    # Numba nests the report of each call in its caller's, and the last reason is the innermost.
-    reasons = _SPECIFIC_ERROR.findall(report) or [
-        f"there is no {call}" for call in _UNMATCHED_CALL.findall(report)
-    ]
-    reason = reasons[-1] if reasons else re.sub(r"^Failed in.*\n", "", report).partition("\n")[0]
-    source = "".join(location.get_lines()[location.line - 1 : location.line]).strip()
-    return f"{location.filename}:{location.line}: cannot compile `{source}`: {reason}"
+    return each_lane(compile_or_explain(compiled, signature, result_count), result_count)
