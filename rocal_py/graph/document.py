@@ -6,7 +6,7 @@ PyYAML only parses. Its own types are those of YAML 1.1, where `no` is false, `0
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -35,8 +35,21 @@ def scalar(text: str) -> Any:
     return float(text) if FLOAT.match(text) else text
 
 
-def read_document(path: Path) -> Any:
-    """Returns the data in a YAML file. Raises `GraphError` if it is unreadable, invalid or too large."""
+class YamlFile(NamedTuple):
+    """The contents of a YAML file, and the name that error messages give it."""
+
+    data: bytes
+    name: str
+
+    @property
+    def text(self) -> str:
+        """The contents, decoded as PyYAML does, with no byte order mark and with Unix line ends."""
+        encoding = yaml.reader.Reader(self.data).encoding or "utf-8"
+        return self.data.decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def read_file(path: Path) -> YamlFile:
+    """Returns a YAML file's contents. Raises `GraphError` if it is unreadable or too large."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_YAML_BYTES + 1)
@@ -44,7 +57,7 @@ def read_document(path: Path) -> Any:
         raise GraphError(f"cannot read {path}: {error.strerror}") from error
     if len(data) > MAX_YAML_BYTES:
         raise GraphError(f"{path} is larger than {MAX_YAML_BYTES:,} bytes, which is the limit")
-    return parse_document(data, str(path))
+    return YamlFile(data, str(path))
 
 
 def parse_document(text: str | bytes, file: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rocal_py.errors import GraphError, located, suggest
 from rocal_py.graph.builder import Builder, CallSite
-from rocal_py.graph.document import Map, parse_document, read_document, scalar
+from rocal_py.graph.document import Map, YamlFile, parse_document, read_file, scalar
 from rocal_py.graph.from_yaml import GraphReader, check_keys, section, substitute
 from rocal_py.graph.nodes import Missing, Output
 from rocal_py.graph.settings import SETTINGS, parse_setting
@@ -18,19 +18,28 @@ _SECTIONS = ("version", "vars", "settings", "parameters", "blocks", "nodes", "ou
 Location = str | os.PathLike[str]
 
 
+class LoadedFrom(NamedTuple):
+    """A pipeline file, with the vars and settings that the caller's config and overrides gave it."""
+
+    file: YamlFile
+    overrides: dict[str, Any]
+
+
 class Loaded(NamedTuple):
     """What a pipeline file gives besides its nodes."""
 
     outputs: dict[str, Output]
     origin: CallSite
     settings: dict[str, Any]
+    loaded_from: LoadedFrom
 
 
 def read_pipeline(
-    builder: Builder, source: Location, config: Location | None, overrides: Mapping[str, Any]
+    builder: Builder, source: Location | YamlFile, config: Location | None, overrides: Mapping[str, Any]
 ) -> Loaded:
     """Adds a pipeline file's nodes to a builder. An override beats the config, which beats the file."""
-    document, file = _pipeline_document(source)
+    contents = source if isinstance(source, YamlFile) else read_file(find(source, "pipelines"))
+    document, file = _pipeline_document(contents)
     variables = dict(section(document, "vars", file))
     version = document.get("version", 1)
     for name in variables.keys() & SETTINGS.keys() - {*(LATER_SETTINGS if version == 1 else ())}:
@@ -52,7 +61,7 @@ def read_pipeline(
 
     layers = [(section(document, "settings", file), file)]
     if config is not None:
-        layers.append(_mapping_in(find(config, "configs"), "settings, such as `batch_size: 64`"))
+        layers.append(_mapping_in(read_file(find(config, "configs")), "settings, such as `batch_size: 64`"))
     for layer, origin in layers:
         for name, value in layer.items():
             with located(where := f"{origin}:{layer.lines[name]}:"):
@@ -62,7 +71,9 @@ def read_pipeline(
     given = {name: Missing(name) if value is None else value for name, value in variables.items()}
     settings = {name: _setting(name, *entry, given) for name, entry in written.items()}
     reader = GraphReader(builder, document, file, given, version)
-    return Loaded(*reader.read(), settings)
+    assigned = [*(name for layer, _ in layers[1:] for name in layer), *overrides]
+    loaded_from = LoadedFrom(contents, {name: (settings | variables)[name] for name in assigned})
+    return Loaded(*reader.read(), settings, loaded_from)
 
 
 def _setting(name: str, value: Any, where: str, variables: Mapping[str, Any]) -> Any:
@@ -98,15 +109,15 @@ def find(source: Location, kind: str) -> Path:
     raise GraphError(f"'{source}' is no file, nor one of the shipped {kind}{suggest(path.stem, known)}")
 
 
-def _mapping_in(path: Path, holding: str) -> tuple[Map, str]:
-    document = read_document(path)
+def _mapping_in(file: YamlFile, holding: str) -> tuple[Map, str]:
+    document = parse_document(*file)
     if document is not None and not isinstance(document, Map):
-        raise GraphError(f"{path}:1: the file must be a mapping of {holding}")
-    return document or Map(1), str(path)
+        raise GraphError(f"{file.name}:1: the file must be a mapping of {holding}")
+    return document or Map(1), file.name
 
 
-def _pipeline_document(source: Location) -> tuple[Map, str]:
-    document, file = _mapping_in(find(source, "pipelines"), "`nodes` and `outputs`")
+def _pipeline_document(contents: YamlFile) -> tuple[Map, str]:
+    document, file = _mapping_in(contents, "`nodes` and `outputs`")
     if (version := document.get("version", 1)) not in VERSIONS:
         raise GraphError(
             f"{file}:{document.lines['version']}: this rocal_py reads versions 1 and 2, not {version!r}"
