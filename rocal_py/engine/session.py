@@ -116,6 +116,13 @@ class Session:
         other._attach_to_backend(self.maker.backend)
         return other
 
+    def for_preview(self, graph: Graph) -> "Session":
+        """Returns a session that runs other nodes on the CPU, and shares all else with this one."""
+        other = object.__new__(Session)
+        vars(other).update(vars(self), graph=graph)
+        other._attach_to_backend(self._cpu)
+        return other
+
     @property
     def seed(self) -> int:
         """The run's seed. Ranks that were given none share one, so any rank's state can restore them all."""
