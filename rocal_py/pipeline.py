@@ -1,5 +1,6 @@
 """`Pipeline`, the class that users build and iterate, and `load` and `pipeline_def`, which make one."""
 
+import copy
 import functools
 import inspect
 import logging
@@ -17,11 +18,12 @@ from rocal_py.engine.transform import Request, Transform
 from rocal_py.errors import GraphError, located, warn_ignored
 from rocal_py.graph import tracing
 from rocal_py.graph.builder import CallSite
-from rocal_py.graph.files import Location, read_pipeline
+from rocal_py.graph.document import YamlFile
+from rocal_py.graph.files import LoadedFrom, Location, read_pipeline
 from rocal_py.graph.lowering import fitting_boxes, probe
 from rocal_py.graph.nodes import Graph, Output, flatten
 from rocal_py.graph.settings import parse_setting, parse_settings
-from rocal_py.graph.to_yaml import write_pipeline
+from rocal_py.graph.to_yaml import describe_arguments, write_pipeline
 from rocal_py.graph.tracing import DataNode
 from rocal_py.lowering.image import Image
 from rocal_py.parameters import registry
@@ -107,6 +109,8 @@ class Pipeline(RocalPipelineApi):
         self._builder = RocalBuilder()
         self._outputs: tuple[Mapping[str, Output], CallSite] = {}, tracing.caller()
         self._built: _Built | None = None
+        self.loaded_from: LoadedFrom | None = None
+        """The file that it was loaded from, if any."""
 
     def __enter__(self) -> Self:
         tracing.open_builders.set((*tracing.open_builders.get(), self._builder))
@@ -446,7 +450,7 @@ class Pipeline(RocalPipelineApi):
         return explain(self)
 
     def explore(self, count: int = 8) -> "Panel":
-        """Returns a notebook panel of sliders for the live parameters, above the images that they give.
+        """Returns a notebook panel with controls for every node, beside the images that they give.
 
         Args:
             count: How many samples it shows.
@@ -506,7 +510,7 @@ class Pipeline(RocalPipelineApi):
         return "images" if self._builder.kinds[name] is Image else re.sub(r"\W+|#\d+$", "_", name).strip("_")
 
 
-def load(source: Location, config: Location | None = None, **overrides: Any) -> Pipeline:
+def load(source: Location | YamlFile, config: Location | None = None, **overrides: Any) -> Pipeline:
     """Builds the pipeline in a YAML file, or a shipped recipe.
 
     >>> import rocal_py as rp
@@ -527,11 +531,30 @@ def load(source: Location, config: Location | None = None, **overrides: Any) -> 
         SourceError: The data set cannot be listed.
     """
     builder = RocalBuilder()
-    outputs, origin, settings = read_pipeline(builder, source, config, _with_group(overrides))
+    outputs, origin, settings, loaded_from = read_pipeline(builder, source, config, _with_group(overrides))
     pipe = Pipeline(**settings)
     pipe._builder = builder
     pipe._outputs = outputs, origin
+    pipe.loaded_from = loaded_from
     return pipe.build()
+
+
+def load_for_preview(file: YamlFile, overrides: Mapping[str, Any], like: Pipeline) -> Pipeline:
+    """Loads a file for `show()` alone. If its reader and settings are those of `like`, it shares its data."""
+    builder = RocalBuilder()
+    outputs, origin, settings, _ = read_pipeline(builder, file, None, overrides)
+    graph = builder.finish(outputs, origin)
+    is_same_reader = len({describe_arguments(one, one.reader) for one in (graph, like.graph)}) == 1
+    if not is_same_reader or like.settings._replace(**settings) != like.settings:
+        return load(file, **overrides)
+    values = probe(graph, like.source)
+    builder.check_placeholders(graph, values)
+    graph = fitting_boxes(graph, like.source, values)
+    formats = {name: value.format for name, value in values.items() if isinstance(value, Image)}
+    pipe = copy.copy(like)
+    pipe._builder = builder
+    pipe._built = like._parts._replace(graph=graph, formats=formats, session=like.session.for_preview(graph))
+    return pipe
 
 
 def _to_tensors(value: Any) -> Any:

@@ -21,7 +21,7 @@ from rocal_py.parameters.notation import parse_distribution
 from rocal_py.parameters.registry import Parameter
 
 _REFERENCE = re.compile(r"\$(?:\$|([^\W\d]\w*)|\{(\w+)\})")
-_STRUCTURE = ("op", "name", "input", "copies")
+_STRUCTURE = ("op", "name", "input", "copies", "disabled")
 
 
 @dataclass
@@ -138,6 +138,9 @@ class GraphReader:
         """Adds one call of an op, a branch or a block, and returns its results."""
         at = self._at(node)
         kind = node["op"]
+        with located(f"{at.of('disabled')}: {kind}: `disabled`"):
+            if parse(bool, self._expand(node.get("disabled", False), scope.variables)):
+                return self._pass_through(kind, inputs, names, at)
         arguments = {}
         structure = (*_STRUCTURE, "options") if kind in BRANCHES else _STRUCTURE
         for key in (key for key in node if key not in structure):
@@ -153,6 +156,14 @@ class GraphReader:
             return (self._block(node, inputs[0], arguments, names[0], scope),)
         options = [self._option(option, node, scope) for option in _listed(node.get("options") or [])]
         return (BRANCHES[kind](self.builder, inputs[0], options, arguments, names[0], at),)
+
+    def _pass_through(
+        self, kind: str, inputs: tuple[str, ...], names: list[str], at: CallSite
+    ) -> tuple[str, ...]:
+        """Adds a node that gives its input as it is, in place of a disabled one."""
+        if kind not in (*self._blocks, *BRANCHES) and "p" not in self.builder.find_op(kind).arguments:
+            raise GraphError("is for a node that takes an image and gives one")
+        return self.builder.add(OPS["nop"], inputs[:1], {}, names, at)
 
     def _option(self, option: Any, node: Map, scope: _Scope) -> Option:
         """Returns a function that adds an option of a branch, which is one node or a list of them."""
@@ -268,6 +279,12 @@ def check_keys(mapping: Map, known: Collection[str], kind: str, file: str) -> No
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def reference_in(value: Any) -> str | None:
+    """Returns the name in a value that is one `$name` alone, and None for any other value."""
+    match = _REFERENCE.fullmatch(value) if isinstance(value, str) else None
+    return (match[1] or match[2]) if match else None
 
 
 def substitute(text: str, variables: Mapping[str, Any]) -> Any:

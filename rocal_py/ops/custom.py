@@ -34,6 +34,7 @@ _RESERVED_ARGUMENTS = {
     "chunk",
     "copies",
     "device",
+    "disabled",
     "image",
     "input",
     "name",
