@@ -1,15 +1,14 @@
 """Groups the ops into families and describes each in Markdown, for the reference page and `rocal-py ops`."""
 
-import enum
 import inspect
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from rocal_py import fn
 from rocal_py.arguments import Random, mark
 from rocal_py.compat.ops import IGNORED_ARGUMENTS
 from rocal_py.graph.arg_types import arg_type_of
+from rocal_py.graph.editing import as_plain_data
 from rocal_py.graph.to_yaml import write_line
 from rocal_py.ops.declare import OPS, REQUIRED, Argument, Op
 
@@ -115,15 +114,6 @@ def argument_table(arguments: Mapping[str, Argument]) -> str:
             [f"`{name}`", words, _default_cell(argument), *[_random_cell(argument)] * has_random_column]
         )
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def as_plain_data(value: Any) -> Any:
-    """Returns a default value as a pipeline file would hold it, without enums or tuples."""
-    if isinstance(value, enum.Enum):
-        return value.name.lower()
-    if hasattr(value, "_asdict"):
-        return {name: as_plain_data(item) for name, item in value._asdict().items()}
-    return [*map(as_plain_data, value)] if isinstance(value, tuple) else value
 
 
 def _default_cell(argument: Argument) -> str:

@@ -7,12 +7,13 @@ from typing import Any
 from rocal_py.compat.ops import IGNORED_ARGUMENTS
 from rocal_py.graph.arg_types import DISTRIBUTION, VAR, Schema, arg_type_of
 from rocal_py.graph.branches import BRANCHES
+from rocal_py.graph.editing import as_plain_data
 from rocal_py.graph.settings import SETTINGS
 from rocal_py.graph.versions import VERSIONS
 from rocal_py.lowering.chunk import Encoded
 from rocal_py.ops.declare import REQUIRED, Argument, Op
 from rocal_py.parameters.notation import OPTIONS, SCHEDULES
-from rocal_py.reference.catalog import as_plain_data, branch_arguments, description, shipped_ops
+from rocal_py.reference.catalog import branch_arguments, description, shipped_ops
 
 _NUMBER: Schema = {"anyOf": [{"type": "number"}, VAR]}
 _DRAWN: Schema = {"anyOf": [{"type": "number"}, VAR, DISTRIBUTION]}
@@ -77,6 +78,7 @@ def _node_schema(ops: Mapping[str, Schema]) -> Schema:
         "name": _NAMES,
         "input": _NAMES,
         "copies": {"anyOf": [{"type": "integer", "minimum": 1}, VAR]},
+        "disabled": {"anyOf": [{"type": "boolean"}, VAR]},
     }
     cases = [
         {
@@ -111,7 +113,7 @@ def _call_schema(arguments: Schema, required: list[str], tolerated: Iterable[str
 
     The `tolerated` names are matched by a pattern, so that an editor accepts them but does not offer them.
     """
-    pattern = "|".join(["op", "name", "input", "copies", *sorted(tolerated)])
+    pattern = "|".join(["op", "name", "input", "copies", "disabled", *sorted(tolerated)])
     return _closed_object(arguments, required) | {"patternProperties": {f"^({pattern})$": {}}}
 
 
