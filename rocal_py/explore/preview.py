@@ -11,7 +11,7 @@ import numpy as np
 from rocal_py.arguments import Within, parse
 from rocal_py.errors import GraphError, located
 from rocal_py.explore.annotated_image import AnnotatedImage, ImageExtractor, output_images
-from rocal_py.explore.overlay import class_name, render
+from rocal_py.explore.overlay import class_name, legend_of, render
 from rocal_py.explore.sheet import Card, Sheet, TitledImage
 from rocal_py.graph.lowering import Lowering
 from rocal_py.graph.nodes import Node
@@ -124,7 +124,7 @@ def _outputs_sheet(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
         tooltip = f"sample {sample}: {pipe.source.name(sample)}"
         details = tuple(f"{name} = {_brief(value)}" for name, value in fields.items())
         cards.append(Card(rendered, _caption(pipe, sample, annotated_images[0]), details, tooltip))
-    return Sheet(cards)
+    return Sheet(cards, legend=legend_of((one for _, many, _ in shown for one in many), pipe.source))
 
 
 def _nodes_sheet(pipe: Pipeline, samples: Samples) -> Sheet:
@@ -146,7 +146,8 @@ def _nodes_sheet(pipe: Pipeline, samples: Samples) -> Sheet:
             Card([TitledImage(render(annotated, zoom, pipe.classes))], node.name, details, node.origin)
         )
     note = f"Sample {samples.ids[0]}: {_caption(pipe, int(samples.ids[0]), annotated_images[-1])}."
-    return Sheet(cards, f"{note} Skipped by chance: {', '.join(skipped)}" if skipped else note, _NODE_SIDE)
+    note = f"{note} Skipped by chance: {', '.join(skipped)}" if skipped else note
+    return Sheet(cards, note, _NODE_SIDE, legend_of(annotated_images, pipe.source))
 
 
 def _nodes_on_path(pipe: Pipeline, lowered: Lowering) -> list[Node]:

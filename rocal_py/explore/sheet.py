@@ -53,6 +53,14 @@ class Card(NamedTuple):
     """The text that a notebook shows while the pointer is over the card."""
 
 
+class LegendEntry(NamedTuple):
+    """What one colour of the annotations stands for: a class, or a keypoint."""
+
+    name: str
+    color: tuple[int, int, int]
+    is_point: bool = False
+
+
 @dataclass(frozen=True, repr=False)
 class Sheet:
     """A grid of captioned images, as `Pipeline.show()` returns. A notebook displays it; `save` writes it.
@@ -61,11 +69,13 @@ class Sheet:
         cards: The cells of the grid. Each must have the same number of images.
         note: A line of text below the grid.
         min_width: The least width in pixels that is kept for images, to leave room for long captions.
+        legend: The colours of the classes and keypoints that are drawn over the images.
     """
 
     cards: list[Card]
     note: str = ""
     min_width: int = 0
+    legend: tuple[LegendEntry, ...] = ()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the sheet as one image file, in place of any file that is there.
@@ -96,14 +106,17 @@ class Sheet:
             row, column = divmod(number, columns)
             sheet.paste(card, (_GAP + column * width, _GAP + row * height))
         _draw_text(sheet, (_GAP, rows * height + _GAP // 2), sheet.width - 2 * _GAP, self.note, FAINT_INK)
-        return sheet
+        return _above_legend(sheet, self.legend)
 
     def __repr__(self) -> str:
         return f"<{len(self.cards)} cards: a notebook displays them, and .save('grid.png') writes them>"
 
     def _repr_html_(self) -> str:
         note = [element("div", self.note, style="flex-basis:100%")] if self.note else []
+        entries = map(_legend_element, self.legend)
+        legend = [element("div", *entries, style="flex-basis:100%; display:flex; flex-wrap:wrap; gap:0 12px")]
         return html(
+            *(legend if self.legend else ()),
             *map(self._card_element, self.cards),
             *note,
             style=f"display:flex; flex-wrap:wrap; gap:{_GAP}px; padding:{_GAP}px; border-radius:6px; "
@@ -160,6 +173,35 @@ def _img_element(image: Image.Image, description: str) -> Element:
     img = element("img", alt=description, style="display:block; margin:0; max-width:none")
     img.set("src", source)  # `element` would check this long text character by character
     return img
+
+
+def _legend_element(entry: LegendEntry) -> Element:
+    """Returns a class's name after a square of its colour, or a keypoint's after a dot."""
+    shape = f"display:inline-block; width:10px; height:10px; border-radius:{5 * entry.is_point}px"
+    swatch = element("span", style=f"{shape}; margin-right:4px; background:rgb{entry.color}")
+    return element("span", swatch, element("span", entry.name))
+
+
+def _above_legend(image: Image.Image, legend: tuple[LegendEntry, ...]) -> Image.Image:
+    """Returns the image with the legend below it, on as many lines as that needs."""
+    if not legend:
+        return image
+    font = font_of(_FONT_SIZE)
+    corners = []
+    x, y = _GAP, image.height
+    for entry in legend:
+        length = round(font.getlength(printable(entry.name))) + 26
+        if x > _GAP and x + length > image.width:
+            x, y = _GAP, y + _LINE_HEIGHT
+        corners.append((x, y))
+        x += length
+    canvas = Image.new("RGB", (image.width, y + _LINE_HEIGHT + _GAP), PAPER)
+    canvas.paste(image)
+    draw = ImageDraw.Draw(canvas)
+    for entry, (x, y) in zip(legend, corners, strict=True):
+        (draw.ellipse if entry.is_point else draw.rectangle)((x, y + 4, x + 9, y + 13), entry.color)
+        draw.text((x + 14, y + _LINE_HEIGHT / 2), printable(entry.name), FAINT_INK, font, anchor="lm")
+    return canvas
 
 
 def _draw_text(canvas: Image.Image, corner: tuple[int, int], width: int, text: str, color: str) -> None:
