@@ -1,10 +1,11 @@
 """Draws a pipeline's graph as SVG, which is how a notebook displays a pipeline.
 
-Each node and each output is a row of text. Beside the rows, lines in vertical lanes join each node to the
-nodes that use its values.
+Each node and each output is a row of wrapped text. Beside the rows, lines in vertical lanes join each node to
+the nodes that use its values.
 """
 
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,11 +19,15 @@ from rocal_py.pipeline import Pipeline
 COPY_INDEX = re.compile(r"\[(\d+)\]")
 """Matches the index, such as `[2]`, in the name of a node that `copies` made."""
 
-_ROW_HEIGHT = 26
+_WIDTH = 800
+"""The widest diagram, in pixels. It fits JupyterLab, with its file browser open, in a window of 1,280."""
+_LINE_HEIGHT = 16
+_PADDING = 5
 _LANE_WIDTH = 14
 _MARGIN = 18
 _CHAR_WIDTH = 7.25
-_MAX_CELL_CHARS = 72
+_MAX_TITLE_CHARS = 32
+_MIN_ARGUMENT_CHARS = 40
 
 
 class _Row(NamedTuple):
@@ -30,30 +35,46 @@ class _Row(NamedTuple):
 
     inputs: set[str]
     outputs: tuple[str, ...]
-    cells: tuple[str, str, str]
-    """The title, the arguments, and the image format if the node changes it."""
+    title: str
+    arguments: str
+    format: str = ""
+    """The image format, if the node changes it."""
     tooltip: str = ""
+
+
+class _Column(NamedTuple):
+    """Where a column of text starts, and how many characters it is wide."""
+
+    left: float
+    chars: int
+
+    @property
+    def right(self) -> float:
+        """Where the next column may start."""
+        return round(self.left + _CHAR_WIDTH * self.chars + _MARGIN)
 
 
 def diagram(pipe: Pipeline) -> str:
     """Returns the pipeline's graph as SVG text. Of a block's copies, only the first is drawn."""
     rows = [*_node_rows(pipe), *_output_rows(pipe)]
     lanes, edges = _route(rows)
-    column_lefts: list[float] = [_MARGIN + _LANE_WIDTH * (max(lanes) + 1)]
-    for column in zip(*(row.cells for row in rows), strict=True):
-        column_lefts.append(round(column_lefts[-1] + _CHAR_WIDTH * max(map(len, column)) + _MARGIN))
-    stripes = (
-        element(
-            "rect", y=_row_y(number) - _ROW_HEIGHT / 2, width=column_lefts[-1], height=_ROW_HEIGHT, fill=PAPER
+    titles = _Column(_lane_x(max(lanes) + 1), min(max(len(row.title) for row in rows), _MAX_TITLE_CHARS))
+    room = max(int((_WIDTH - _MARGIN - titles.right) / _CHAR_WIDTH), _MIN_ARGUMENT_CHARS)
+    longest = max(len(text) for row in rows for text in (row.arguments, row.format))
+    details = _Column(titles.right, min(longest, room))
+    top = _PADDING
+    stripes, drawn_rows, dot_ys = [], [], []
+    for number, row in enumerate(rows):
+        dot_ys.append(top + _PADDING + _LINE_HEIGHT / 2)
+        texts, line_count = _text_elements(row, titles, details, dot_ys[-1])
+        drawn_rows.append(
+            element("g", element("title", row.tooltip), _dot(row, lanes[number], dot_ys[-1]), *texts)
         )
-        for number in range(1, len(rows), 2)
-    )
-    curves = (_edge_element(lanes[start], start, lanes[end], end) for start, end in edges)
-    row_elements = (
-        _row_element(row, _lane_x(lanes[number]), _row_y(number), column_lefts)
-        for number, row in enumerate(rows)
-    )
-    return svg(column_lefts[-1], _row_y(len(rows)) - _ROW_HEIGHT / 2 + 6, *stripes, *curves, *row_elements)
+        height = 2 * _PADDING + line_count * _LINE_HEIGHT
+        stripes += [element("rect", y=top, width=details.right, height=height, fill=PAPER)] * (number % 2)
+        top += height
+    curves = (_edge_element(lanes[start], dot_ys[start], lanes[end], dot_ys[end]) for start, end in edges)
+    return svg(details.right, top + _PADDING, *stripes, *curves, *drawn_rows)
 
 
 def _node_rows(pipe: Pipeline) -> Iterator[_Row]:
@@ -69,17 +90,17 @@ def _node_rows(pipe: Pipeline) -> Iterator[_Row]:
             arguments = describe_arguments(graph, node)
             changed = format and all(format != formats.get(name) for name in node.inputs)
             count = f" ×{copies[node.name]}" if copies[node.name] > 1 else ""
-            cells = _title(node) + count, _shortened(arguments), str(format) if changed else ""
+            texts = _title(node) + count, arguments, str(format) if changed else ""
             inputs = {drawn_as[name] for name in node.inputs}
-            yield _Row(inputs, node.outputs, cells, f"{node.origin}: {arguments}")
+            yield _Row(inputs, node.outputs, *texts, node.origin)
 
 
 def _output_rows(pipe: Pipeline) -> Iterator[_Row]:
     drawn_as = _drawn_as(pipe.graph)
     for field, output in pipe.graph.outputs.items():
         described = output if isinstance(output, str) else f"a list of {len(output)}"
-        cells = f"→ {field}", "" if described == field else _shortened(described), ""
-        yield _Row({drawn_as[name] for name in flatten(output)}, (), cells)
+        inputs = {drawn_as[name] for name in flatten(output)}
+        yield _Row(inputs, (), f"→ {field}", "" if described == field else described)
 
 
 def _drawn_as(graph: Graph) -> dict[str, str]:
@@ -99,13 +120,7 @@ def _title(node: Node) -> str:
     """Returns a node's title: its name, followed by its op unless the name already says it."""
     name = COPY_INDEX.sub("", node.name)
     stem = re.sub(r"#\d+$", "", name)
-    return _shortened(stem if stem.rpartition("/")[2] == node.op.name else f"{name}: {node.op.name}")
-
-
-def _shortened(text: str) -> str:
-    """Returns the text, with an ellipsis in place of its middle if it is too long for a cell."""
-    half = _MAX_CELL_CHARS // 2
-    return text if len(text) <= _MAX_CELL_CHARS else f"{text[: half - 1]}…{text[-half:]}"
+    return stem if stem.rpartition("/")[2] == node.op.name else f"{name}: {node.op.name}"
 
 
 def _route(rows: list[_Row]) -> tuple[list[int], list[tuple[int, int]]]:
@@ -126,28 +141,37 @@ def _route(rows: list[_Row]) -> tuple[list[int], list[tuple[int, int]]]:
     return lanes, edges
 
 
-def _edge_element(lane: int, start: int, to_lane: int, end: int) -> Element:
-    """Returns the line from row `start` down its lane, which curves into `to_lane` at row `end`."""
+def _edge_element(lane: int, y: float, to_lane: int, to_y: float) -> Element:
+    """Returns the line from one dot down its lane, which curves into the lane of another dot."""
     x, to_x = _lane_x(lane), _lane_x(to_lane)
-    y = _row_y(end)
-    path = f"M{x} {_row_y(start)}V{y - _ROW_HEIGHT * 0.7}Q{x} {y} {to_x} {y}"
+    path = f"M{x} {y}V{to_y - _LINE_HEIGHT}Q{x} {to_y} {to_x} {to_y}"
     return element("path", d=path, fill="none", stroke=RULE, stroke_width=2)
 
 
-def _row_element(row: _Row, x: float, y: float, column_lefts: list[float]) -> Element:
-    """Returns a row's dot, texts and tooltip. The dot of a pipeline's output is hollow."""
-    dot = element(
-        "circle", cx=x, cy=y, r=4, fill=ACCENT if row.outputs else CARD, stroke=ACCENT, stroke_width=2
-    )
-    styles = {"font_weight": "bold"}, {"fill": FAINT_INK}, {"fill": ACCENT}
-    cells = zip(row.cells, column_lefts, styles, strict=False)
-    texts = (element("text", text, x=left, y=y + 4, **style) for text, left, style in cells if text)
-    return element("g", element("title", row.tooltip), dot, *texts)
+def _dot(row: _Row, lane: int, y: float) -> Element:
+    """Returns a row's dot. That of a pipeline's output is hollow."""
+    fill = ACCENT if row.outputs else CARD
+    return element("circle", cx=_lane_x(lane), cy=y, r=4, fill=fill, stroke=ACCENT, stroke_width=2)
+
+
+def _text_elements(row: _Row, titles: _Column, details: _Column, y: float) -> tuple[list[Element], int]:
+    """Returns a row's texts, wrapped to their columns, and how many lines they take. The first is at `y`."""
+    left = [(line, {"font_weight": "bold"}) for line in _wrapped(row.title, titles.chars)]
+    right = [(line, {"fill": FAINT_INK}) for line in _wrapped(row.arguments, details.chars)]
+    right += [(line, {"fill": ACCENT}) for line in _wrapped(row.format, details.chars)]
+    texts = [
+        element("text", line, x=column.left, y=y + 4 + number * _LINE_HEIGHT, **style)
+        for column, lines in ((titles, left), (details, right))
+        for number, (line, style) in enumerate(lines)
+    ]
+    return texts, max(len(left), len(right))
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    """Returns the lines of a text. A name stays with its value, where they fit on one line."""
+    tied = text.replace(": ", ":\0") if "," in text else text
+    return [line.replace("\0", " ") for line in textwrap.wrap(tied, max(width, 1), break_on_hyphens=False)]
 
 
 def _lane_x(lane: int) -> float:
     return _MARGIN + _LANE_WIDTH * lane
-
-
-def _row_y(row: int) -> float:
-    return 6 + _ROW_HEIGHT * (row + 0.5)

@@ -8,6 +8,8 @@ import pytest
 
 import rocal_py as rp
 from rocal_py import fn
+from rocal_py.graph.files import shipped
+from rocal_py.graph.to_yaml import describe_arguments
 from tests.explore.looking import Page, over_files
 
 
@@ -21,6 +23,18 @@ def test_the_graph_needs_no_data_and_draws_copies_once():
     assert {"photo: decoders.image", "first/flip", "local/flip ×8", "→ views", "a list of 10"} <= set(texts)
     assert any(text.startswith("file_root: $data, ") for text in texts)
     assert texts.count("3-channel float32 NCHW (normalised)") == 3
+
+
+@pytest.mark.parametrize("recipe", shipped("pipelines"))
+def test_the_graph_wraps_its_arguments_and_fits_a_notebook(recipe):
+    pipe = rp.load(recipe)
+    root = ElementTree.fromstring(pipe._repr_svg_())
+    assert float(root.get("width")) <= 800
+    texts = root.findall(".//{*}text")
+    assert all(float(text.get("x")) + 7.25 * len(text.text) <= float(root.get("width")) for text in texts)
+    shown = "".join(text.text for text in texts).replace(" ", "")
+    for node in (node for node in pipe.graph.nodes if node.op.role != "accessor"):
+        assert describe_arguments(pipe.graph, node).replace(" ", "") in shown
 
 
 def test_edges_join_each_node_to_its_inputs(photos):
