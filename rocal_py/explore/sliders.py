@@ -1,133 +1,140 @@
-"""Makes the notebook sliders that edit one live parameter, whatever its distribution."""
+"""The notebook widgets of `explore()`: a row for each control, and a box of rows for each node.
 
-import functools
-import math
-import operator
-from collections.abc import Callable, Iterator
+A widget keeps no state of the pipeline. It reports what the user asks for, and is then told what to show.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import ipywidgets
-import numpy as np
 
-from rocal_py.arguments import numbers_in
-from rocal_py.graph.nodes import Graph
-from rocal_py.parameters.notation import SCHEDULES, write_distribution
-from rocal_py.parameters.registry import Parameter
+from rocal_py.explore.controls import Control, Group
+from rocal_py.explore.spans import Span
 
-_ARGUMENT_NAMES = {
-    "uniform": ("from", "to"),
-    "log_uniform": ("from", "to"),
-    "normal": ("mean", "stddev"),
-    "beta": ("alpha", "beta"),
-}
-"""The labels of the two arguments of each kind of distribution."""
-_MAX_WEIGHT_SLIDERS = 16
-
-KeyPath = tuple[Any, ...]
-"""The keys that lead to a number, in a distribution as a pipeline file writes it."""
+Change = Callable[[Control, Any, int | None], None]
+"""Asks to give a control a value, or the text that the user typed. The int is a second choice."""
 
 
-class Sliders:
-    """The sliders of one live parameter: one for each number or range in its distribution.
+class Row(ipywidgets.HBox):  # type: ignore[misc]
+    """A control's label, its slider, and a box that shows its value and takes any other.
 
-    A slider reaches well past the current value, as far as the ops allow. Moving it does not update the
-    parameter; `on_change` is expected to.
-
-    Args:
-        graph: The graph whose nodes use the parameter, and so limit its range.
-        parameter: The parameter to edit.
-        on_change: Called with this object whenever a slider has moved.
+    Attributes:
+        control: What it shows now.
+        slider: None for an argument that is not set.
+        box: The text box.
     """
 
-    def __init__(self, graph: Graph, parameter: Parameter, on_change: Callable[["Sliders"], None]) -> None:
-        self.parameter = parameter
-        self.widgets: dict[KeyPath, Any] = {}
-        uses = [
-            number
-            for node in graph.nodes
-            for number in numbers_in(tuple(node.drawn.values()))
-            if number.source is parameter
-        ]
-        self._integer = parameter.integer or any(use.integer for use in uses)
-        self._low = max((use.within.low for use in uses), default=-math.inf)
-        self._high = min((use.within.high for use in uses), default=math.inf)
-        self._excludes_low = any(use.within.open and use.within.low == self._low for use in uses)
-        self._root = [write_distribution(parameter.distribution)]
-        """The distribution in a pipeline file's notation. The list gives even a plain number a path."""
+    def __init__(self, control: Control, on_change: Change) -> None:
+        self.control = control
+        self.slider: Any = None
+        self.box = ipywidgets.Text(placeholder="not set", continuous_update=False)
+        self._label = ipywidgets.Label()
         self._on_change = on_change
-        for path, slider in self._make_sliders(self._root[0], (0,), ""):
-            self.widgets[path] = slider
-            slider.observe(functools.partial(self._on_move, path), "value")
+        self._is_showing = False
+        self._form: tuple[int, type] | None = None
+        super().__init__()
+        self.add_class("rocal-row")
+        self.box.observe(self._on_typing, "value")
+        self.show(control)
 
-    def distribution(self) -> Any:
-        """Returns the distribution that the sliders now describe, in a pipeline file's notation."""
-        return self._root[0]
+    def show(self, control: Control) -> None:
+        """Shows a control's value, and reports no change."""
+        self.control = control
+        self._is_showing = True
+        try:
+            self._label.value = control.label
+            self._label.tooltip = control.label + f", from ${control.reference}" * bool(control.reference)
+            if control.value is None:
+                self.slider, self._form, self.box.value = None, None, ""
+            else:
+                self._place_slider(control.numbers, control.span)
+                self.box.value = ", ".join(map(_as_text, control.numbers))
+            self.children = [child for child in (self._label, self.slider, self.box) if child]
+        finally:
+            self._is_showing = False
 
-    def _on_move(self, path: KeyPath, change: Any) -> None:
-        """Stores a slider's new value, and calls `on_change`.
-
-        A browser snaps a slider to its increments when it first draws it. So small a change is ignored.
-        """
-        container = functools.reduce(operator.getitem, path[:-1], self._root)
-        old = np.asarray(container[path[-1]])
-        new = np.round(change.new, 12)
-        if (moved := np.abs(new - old) > 0.501 * change.owner.step).any():
-            container[path[-1]] = np.where(moved, new, old).tolist()
-            self._on_change(self)
-
-    def _make_sliders(self, notation: Any, path: KeyPath, label: str) -> Iterator[tuple[KeyPath, Any]]:
-        """Yields a slider, with its path, for each number or range in a distribution or in a part of one."""
-        if not isinstance(notation, dict):
-            yield path, self._value_slider(notation, label or "value")
+    def _place_slider(self, numbers: list[float], span: Span) -> None:
+        """Moves the slider to the numbers. It keeps its span for as long as they lie within that."""
+        form = len(numbers), type(span.step)
+        reachable = [min(max(number, span.low), span.high) for number in numbers]
+        value = tuple(reachable) if len(numbers) == 2 else reachable[0]
+        if form == self._form and self.slider.min <= min(reachable) and max(reachable) <= self.slider.max:
+            self.slider.value = value
             return
-        kind, arguments = next(iter(notation.items()))
-        if kind in SCHEDULES:
-            for time, value in arguments.items():
-                point = f"{label} {notation['by']} {time:g}".strip()
-                yield (*path, kind, time), self._value_slider(value, point, [*arguments.values()])
-        elif kind == "values":
-            limit = 2 * max(notation["frequencies"])
-            for k, weight in enumerate(notation["frequencies"][:_MAX_WEIGHT_SLIDERS]):
-                slider = _slider(weight, 0, limit, False, f"weight of {arguments[k]:g}")
-                yield (*path, "frequencies", k), slider
-        elif kind.endswith("uniform") and not any(isinstance(end, dict) for end in arguments):
-            slider = self._value_slider(arguments, label or "range", logarithmic=kind != "uniform")
-            yield (*path, kind), slider
-        else:
-            for k, (argument, name) in enumerate(zip(arguments, _ARGUMENT_NAMES[kind], strict=True)):
-                if name in ("stddev", "alpha", "beta") and not isinstance(argument, dict):
-                    slider = _slider(argument, 0, 4 * argument or 1, False, name, open=name != "stddev")
-                    yield (*path, kind, k), slider
-                else:
-                    yield from self._make_sliders(argument, (*path, kind, k), name)
+        kind = ("Int" if isinstance(span.step, int) else "Float") + "Range" * (len(numbers) == 2) + "Slider"
+        self.slider = getattr(ipywidgets, kind)(
+            value=value, min=span.low, max=span.high, step=span.step, readout=False
+        )
+        self.slider.observe(self._on_move, "value")
+        self._form = form
 
-    def _value_slider(self, value: Any, label: str, other_values: Any = (), logarithmic: bool = False) -> Any:
-        """Returns a slider for a value or a range that the parameter takes, within what the ops accept.
+    def _on_move(self, change: Any) -> None:
+        """Reports a move. A browser snaps a slider to its steps as it draws it, and that is no move."""
+        if self._is_showing or change.owner is not self.slider:
+            return
+        is_range = isinstance(change.new, tuple)
+        olds, news = (change.old, change.new) if is_range else ([change.old], [change.new])
+        step = self.slider.step
+        numbers = [
+            round(new, 12) if abs(new - old) > 0.501 * step else exact
+            for exact, old, new in zip(self.control.numbers, olds, news, strict=True)
+        ]
+        if numbers == self.control.numbers:
+            return
+        # Some ops take only odd numbers, and a key press must get past the even ones.
+        beyond = change.new + (1 if change.new > change.old else -1) if isinstance(change.new, int) else None
+        self._on_change(self.control, sorted(numbers) if is_range else numbers[0], beyond)
 
-        Its span also covers `other_values`, so that the points of a schedule share one scale.
-        """
-        values = [*(value if isinstance(value, list) else [value]), *other_values]
-        limit = 3 * max(map(abs, values)) or (10 if self._integer else 1)
-        low = 0 if logarithmic or min(values) > 0 else -limit
-        low = max(self._low, low)
-        high = self._high if self._high <= max(limit, 1) else limit
-        open = (logarithmic and low == 0) or (self._excludes_low and low == self._low)
-        return _slider(value, min(low, *values), max(high, *values), self._integer, label, open)
+    def _on_typing(self, change: Any) -> None:
+        if not self._is_showing:
+            self._on_change(self.control, change.new, None)
 
 
-def _slider(value: Any, low: float, high: float, integer: bool, label: str, open: bool = False) -> Any:
-    """Returns a slider widget for one number, or for a range if `value` is a list. `open` excludes `low`."""
-    step = 1 if integer else 10.0 ** math.floor(math.log10((high - low or 1) / 100))
-    ends = value if isinstance(value, list) else [value]
-    low = min(round(math.ceil(low / step + open) * step, 12), *ends)
-    kind = f"{'Int' if integer else 'Float'}{'Range' * isinstance(value, list)}Slider"
-    return getattr(ipywidgets, kind)(
-        value=value,
-        min=low,
-        max=high,
-        step=step,
-        description=label,
-        readout_format="d" if integer else f".{max(round(-math.log10(step)), 0)}f",
-        style={"description_width": "90px"},
-        layout={"width": "380px"},
-    )
+class NodeBox(ipywidgets.VBox):  # type: ignore[misc]
+    """A node's switch and title above its rows. A button unfolds the rows that are seldom needed.
+
+    Attributes:
+        group: What it shows now.
+        switch: The check box that turns the node off. It is disabled if that cannot be done.
+        more: The button that unfolds the other rows.
+        rows: The rows that show, by label.
+    """
+
+    def __init__(self, group: Group, on_change: Change, on_switch: Callable[[Group, bool], None]) -> None:
+        self.group = group
+        self.switch = ipywidgets.Checkbox(
+            group.is_on is not False, description=group.title, disabled=group.is_on is None, indent=False
+        )
+        self.more = ipywidgets.ToggleButton(description="more", tooltip="Show the node's other arguments")
+        self.rows: dict[str, Row] = {}
+        self._header = ipywidgets.HBox().add_class("rocal-header")
+        self._on_change = on_change
+        self._on_switch = on_switch
+        super().__init__(layout={"padding": f"0 0 0 {10 * group.depth}px"})
+        self.switch.observe(self._on_click, "value")
+        self.more.observe(lambda _: self.show(self.group), "value")
+        self.show(group)
+
+    def show(self, group: Group) -> None:
+        """Shows a group's values, and reports no change."""
+        self.group = group
+        self.switch.value = group.is_on is not False
+        has_more = any(control.is_minor for control in group.controls)
+        self._header.children = [self.switch, self.more] if has_more else [self.switch]
+        # A row keeps its widgets and its place, or a slider would be taken from under the pointer.
+        reusable = {row.control.path: row for row in self.rows.values()}
+        self.rows = {}
+        for control in group.controls:
+            if self.more.value or not control.is_minor:
+                row = reusable.pop(control.path, None) or Row(control, self._on_change)
+                row.show(control)
+                self.rows[control.label + "'" * (control.label in self.rows)] = row
+        self.children = [self._header, *self.rows.values()]
+
+    def _on_click(self, change: Any) -> None:
+        if change.new != (self.group.is_on is not False):
+            self._on_switch(self.group, change.new)
+
+
+def _as_text(number: float) -> str:
+    return str(int(number)) if number == int(number) else f"{number:.6g}"
