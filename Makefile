@@ -4,7 +4,7 @@ DATA :=
 OPTIONS :=
 BIN := .venv/bin
 
-.PHONY: demo test reference bench ffcv
+.PHONY: demo test docs reference bench ffcv
 
 # Run the training recipe on the sample set, or on DATA=folder, and draw its first samples.
 demo: .venv/with-package
@@ -16,6 +16,10 @@ test: .venv/with-test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Build the manual as a site in build/docs. To read and search it, run `.venv/bin/mkdocs serve`.
+docs: .venv/with-docs
+	$(BIN)/mkdocs build
 
 # Write docs/ops.md, its pictures, the JSON Schema and the type stubs again, after changing an op.
 reference: .venv/with-test
@@ -40,6 +44,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --editable .
 	@touch $@
 
-.venv/with-test .venv/with-bench: .venv/with-%: pyproject.toml | $(BIN)/pip
+.venv/with-test .venv/with-bench .venv/with-docs: .venv/with-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --editable ".[$*]"
 	@touch $@ .venv/with-package
