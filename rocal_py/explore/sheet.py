@@ -175,6 +175,18 @@ def _img_element(image: Image.Image, description: str) -> Element:
     return img
 
 
+def _draw_text(canvas: Image.Image, corner: tuple[int, int], width: int, text: str, color: str) -> None:
+    """Draws one centred line of text, cut short with an ellipsis if it is wider than `width`."""
+    font = font_of(_FONT_SIZE)
+    shown = text = printable(text).replace("×", "x")[:width]  # Pillow's font has no ×
+    while text and font.getlength(shown) > width:
+        text = text[:-1]
+        shown = f"{text}…"
+    ImageDraw.Draw(canvas).text(
+        (corner[0] + width / 2, corner[1] + _LINE_HEIGHT / 2), shown, color, font, anchor="mm"
+    )
+
+
 def _legend_element(entry: LegendEntry) -> Element:
     """Returns a class's name after a square of its colour, or a keypoint's after a dot."""
     shape = f"display:inline-block; width:10px; height:10px; border-radius:{5 * entry.is_point}px"
@@ -202,15 +214,3 @@ def _above_legend(image: Image.Image, legend: tuple[LegendEntry, ...]) -> Image.
         (draw.ellipse if entry.is_point else draw.rectangle)((x, y + 4, x + 9, y + 13), entry.color)
         draw.text((x + 14, y + _LINE_HEIGHT / 2), printable(entry.name), FAINT_INK, font, anchor="lm")
     return canvas
-
-
-def _draw_text(canvas: Image.Image, corner: tuple[int, int], width: int, text: str, color: str) -> None:
-    """Draws one centred line of text, cut short with an ellipsis if it is wider than `width`."""
-    font = font_of(_FONT_SIZE)
-    shown = text = printable(text).replace("×", "x")[:width]  # Pillow's font has no ×
-    while text and font.getlength(shown) > width:
-        text = text[:-1]
-        shown = f"{text}…"
-    ImageDraw.Draw(canvas).text(
-        (corner[0] + width / 2, corner[1] + _LINE_HEIGHT / 2), shown, color, font, anchor="mm"
-    )
