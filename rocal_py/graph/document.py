@@ -3,6 +3,7 @@
 PyYAML only parses. Its own types are those of YAML 1.1, where `no` is false, `007` is 7 and `1e-3` is text.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -57,7 +58,14 @@ def read_file(path: Path) -> YamlFile:
         raise GraphError(f"cannot read {path}: {error.strerror}") from error
     if len(data) > MAX_YAML_BYTES:
         raise GraphError(f"{path} is larger than {MAX_YAML_BYTES:,} bytes, which is the limit")
+    if path.suffix.lower() == ".json":  # it is YAML too, but may be indented with tabs
+        data = data.decode(json.detect_encoding(data), "replace").expandtabs().encode()
     return YamlFile(data, str(path))
+
+
+def read_document(path: Path) -> Any:
+    """Returns the data in a YAML file. Raises `GraphError` if it is unreadable, invalid or too large."""
+    return parse_document(*read_file(path))
 
 
 def parse_document(text: str | bytes, file: str) -> Any:

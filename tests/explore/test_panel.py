@@ -7,7 +7,7 @@ from IPython.core.interactiveshell import InteractiveShell
 import rocal_py as rp
 from rocal_py import fn
 from rocal_py.explore.controls import groups_of
-from rocal_py.graph.document import parse_document, read_file
+from rocal_py.graph.document import parse_document, read_document
 from rocal_py.graph.files import shipped
 from rocal_py.parameters.notation import write_distribution
 from rocal_py.reference.catalog import shipped_ops
@@ -43,7 +43,7 @@ def saved(panel, tmp_path, **overrides):
     panel.save.click()
     loaded = rp.load(panel.path.value, **overrides)
     assert loaded.show(2, epoch=panel.epoch.value)._repr_html_() == panel.images.value
-    return parse_document(*read_file(tmp_path / "tuned.yaml"))
+    return read_document(tmp_path / "tuned.yaml")
 
 
 def brightened(photos, distribution):
@@ -208,7 +208,7 @@ def test_a_span_comes_from_the_argument(node, label, span):
 
 def test_every_number_of_every_op_and_recipe_has_a_control_that_reaches_it():
     bare = [{"nodes": [{"op": op.name}]} for op in shipped_ops() if not op.needs_argument]
-    recipes = [parse_document(*read_file(path)) for path in shipped("pipelines").values()]
+    recipes = [read_document(path) for path in shipped("pipelines").values()]
     for document in (*bare, *recipes):
         for control in (control for group in groups_of(document) for control in group.controls):
             if control.value is not None:
