@@ -171,11 +171,8 @@ class Pipeline(RocalPipelineApi):
                 check_device(self.settings.device)
             graph = self._builder.finish(*self._outputs)
             source = None if graph.missing else graph.open_source(strict=self.settings.on_error == "raise")
-            values = {} if graph.is_transform else probe(graph, source)  # only items can show their formats
-            self._builder.check_placeholders(graph, values)
-            graph = fitting_boxes(graph, source, values)
+            graph, formats = _probed(self._builder, graph, source)
             _report_oversights(graph, source)
-            formats = {name: value.format for name, value in values.items() if isinstance(value, Image)}
             session = None if source is None else Session(graph, source, self.settings, self._seed_is_chosen)
             self._built = _Built(graph, formats, session, Transform(graph, self.settings, source))
             self._builder.finished = True
@@ -545,14 +542,19 @@ def load_for_preview(file: YamlFile, overrides: Mapping[str, Any], like: Pipelin
     is_same_reader = len({describe_arguments(one, one.reader) for one in (graph, like.graph)}) == 1
     if not is_same_reader or like.settings._replace(**settings) != like.settings:
         return load(file, **overrides)
-    values = probe(graph, like.source)
-    builder.check_placeholders(graph, values)
-    graph = fitting_boxes(graph, like.source, values)
-    formats = {name: value.format for name, value in values.items() if isinstance(value, Image)}
+    graph, formats = _probed(builder, graph, like.source)
     pipe = copy.copy(like)
     pipe._builder = builder
     pipe._built = like._parts._replace(graph=graph, formats=formats, session=like.session.for_preview(graph))
     return pipe
+
+
+def _probed(builder: RocalBuilder, graph: Graph, source: Source | None) -> tuple[Graph, dict[str, Any]]:
+    """Checks a graph against its data set, and returns it as it will run, with its values' formats."""
+    values = {} if graph.is_transform else probe(graph, source)  # only items can show their formats
+    builder.check_placeholders(graph, values)
+    formats = {name: value.format for name, value in values.items() if isinstance(value, Image)}
+    return fitting_boxes(graph, source, values), formats
 
 
 def _to_tensors(value: Any) -> Any:
