@@ -270,12 +270,13 @@ def _op_arguments(op: Op, node: Any, path: KeyPath) -> list[Control]:
             if after[other] != defaults[other]
         }
         is_random = (control.value is None and mark(argument.annotation, Random)) or _is_span(control)
+        is_all_there_is = name in op.own_arguments and given.keys().isdisjoint(op.own_arguments)
         controls.append(
             replace(
                 control,
                 default=op.arguments[name].default,
                 implied=randoms | dict(control.implied),
-                is_minor=control.is_minor and not is_random,
+                is_minor=control.is_minor and not (is_random or is_all_there_is),
             )
         )
     return controls

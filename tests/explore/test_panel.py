@@ -305,6 +305,24 @@ def test_pythons_objects_become_vars(tmp_path):
     assert message(panel).endswith(", images=..., function=...).")
 
 
+def test_an_external_source_is_not_opened_again():
+    class Once:
+        n = 2
+        batches = iter([(np.full((2, 8, 8, 3), 50, np.uint8), None)])
+
+        def __iter__(self):
+            return self.batches
+
+    with rp.Pipeline(batch_size=2) as pipe:
+        images, _ = fn.external_source(Once(), mode=rp.types.EXTSOURCE_RAW_UNCOMPRESSED)
+        pipe.set_outputs(fn.brightness(images, brightness=1))
+    panel = pipe.explore(2)
+    before = panel.images.value
+    panel.nodes["brightness"].rows["brightness"].slider.value = 2
+    assert panel.images.value != before
+    assert next(pipe.batches())[0].max() == 50
+
+
 def test_a_config_and_a_parameter_in_a_var_are_saved(photos, tmp_path):
     (config := tmp_path / "config.yaml").write_text("batch_size: 3\nsize: 20")
     document = saved(rp.load("heavy", config, data=photos, output_dtype=np.float16).explore(2), tmp_path)
