@@ -57,12 +57,12 @@ def render(annotated: AnnotatedImage, zoom: float, classes: Sequence[str]) -> Im
     return image
 
 
-def legend_of(images: Iterable[AnnotatedImage], source: Source) -> tuple[LegendEntry, ...]:
-    """Returns what each colour stands for in the rendered images: the classes, and then the keypoints."""
+def legend_of(shown: Iterable[object], source: Source) -> tuple[LegendEntry, ...]:
+    """Returns what each colour stands for in the images shown: the classes, and then the keypoints."""
     labels: set[int] = set()
     numbers: set[int] = set()
     has_ignored = False
-    for annotated in images:
+    for annotated in (one for one in shown if isinstance(one, AnnotatedImage)):
         if annotated.boxes is not None:
             labels.update(annotated.labels.tolist())
         if annotated.mask is not None:

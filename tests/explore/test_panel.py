@@ -320,7 +320,7 @@ def test_an_external_source_is_not_opened_again():
     before = panel.images.value
     panel.nodes["brightness"].rows["brightness"].slider.value = 2
     assert panel.images.value != before
-    assert next(pipe.batches())[0].max() == 50
+    assert np.max(next(pipe.batches())[0]) == 50
 
 
 def test_a_config_and_a_parameter_in_a_var_are_saved(photos, tmp_path):
