@@ -11,7 +11,7 @@ import numpy as np
 from rocal_py.arguments import Within, parse
 from rocal_py.errors import GraphError, located
 from rocal_py.explore.annotated_image import AnnotatedImage, ImageExtractor, output_images
-from rocal_py.explore.overlay import class_name, render
+from rocal_py.explore.overlay import class_name, legend_of, render
 from rocal_py.explore.sheet import Card, Sheet, TitledImage
 from rocal_py.explore.sounds import Sound, SoundExtractor, output_sounds
 from rocal_py.graph.lowering import Lowering
@@ -127,7 +127,7 @@ def _outputs_sheet(pipe: Pipeline, batches: list[tuple[Samples, int]]) -> Sheet:
         details = tuple(f"{name} = {_brief(value)}" for name, value in fields.items())
         details += (annotated_images[0].description,) if pipe.graph.is_audio else ()
         cards.append(Card(rendered, _caption(pipe, sample, annotated_images[0]), details, tooltip))
-    return Sheet(cards)
+    return Sheet(cards, legend=legend_of((one for _, many, _ in shown for one in many), pipe.source))
 
 
 def _nodes_sheet(pipe: Pipeline, samples: Samples) -> Sheet:
@@ -151,7 +151,8 @@ def _nodes_sheet(pipe: Pipeline, samples: Samples) -> Sheet:
         details = description, *_detail_lines(node, lowered)
         cards.append(Card([_rendered(annotated, zoom, pipe.classes)], node.name, details, node.origin))
     note = f"Sample {samples.ids[0]}: {_caption(pipe, int(samples.ids[0]), annotated_images[-1])}."
-    return Sheet(cards, f"{note} Skipped by chance: {', '.join(skipped)}" if skipped else note, _NODE_SIDE)
+    note = f"{note} Skipped by chance: {', '.join(skipped)}" if skipped else note
+    return Sheet(cards, note, _NODE_SIDE, legend_of(annotated_images, pipe.source))
 
 
 def _shown_outputs(pipe: Pipeline) -> dict[str, str]:
