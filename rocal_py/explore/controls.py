@@ -253,12 +253,13 @@ def _op_arguments(op: Op, node: Any, path: KeyPath) -> list[Control]:
     """Returns a control for each argument of a call of an op."""
     if op.name == "control.select":
         return []
-    given = {name: node[name] for name in op.arguments if name in node}
+    keys = {op.synonyms.get(key, key): key for key in node}
+    given = {name: node[keys[name]] for name in op.arguments if name in keys}
     defaults = op.defaults(given)
     controls = []
     for name, argument in op.arguments.items():
         argument = argument._replace(default=defaults.get(name, argument.default))
-        control = _argument(name, argument, node, path)
+        control = _argument(keys.get(name, name), argument, node, path)
         if op.role == "reader" or op.name == "control.pick":  # their defaults are no matter of taste
             controls += [replace(control, is_minor=op.role == "reader")] * (name in given)
             continue

@@ -199,6 +199,7 @@ def test_a_browsers_rounding_changes_nothing(photos):
         ("{op: random_resized_crop, size: 24}", "size", (1, 72, 1)),
         ("{op: random_resized_crop, size: 24}", "random_area", (0.01, 1, 0.01)),
         ("{op: rotate}", "fill_value", (0, 255, 1)),
+        ("{op: center_crop, size: 24}", "size", (1, 72, 1)),
     ],
 )
 def test_a_span_comes_from_the_argument(node, label, span):
