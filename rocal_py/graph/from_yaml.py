@@ -64,7 +64,8 @@ class GraphReader:
                     raise GraphError("its name must be one word that no var has")
                 parameter = _parameter(name, self._expand(parameters[name], variables))
             self._globals[name] = self.builder.parameters[name] = parameter
-        for name in self._blocks.keys() & {*OPS, *BRANCHES}:
+        # A block hides an op of its name, so that a new op breaks no file.
+        for name in self._blocks.keys() & BRANCHES.keys():
             raise GraphError(
                 f"{self._at(self._blocks).of(name)}: a block cannot be named after the op '{name}'"
             )
@@ -126,7 +127,7 @@ class GraphReader:
         kind = node["op"]
         if "input" in node:
             return flatten(self._resolve(node["input"], scope, at._replace(line=node.lines["input"])))
-        if (kind in OPS and not OPS[kind].inputs) or scope.previous is None:
+        if (kind in OPS and kind not in self._blocks and not OPS[kind].inputs) or scope.previous is None:
             return ()
         if not isinstance(scope.previous, str):
             raise GraphError(
@@ -138,11 +139,13 @@ class GraphReader:
         """Adds one call of an op, a branch or a block, and returns its results."""
         at = self._at(node)
         kind = node["op"]
+        structure = {*_STRUCTURE, "options"} if kind in BRANCHES else {*_STRUCTURE}
+        if kind in self._blocks and "disabled" in self._declared_arguments(kind):
+            structure.remove("disabled")
         with located(f"{at.of('disabled')}: {kind}: `disabled`"):
-            if parse(bool, self._expand(node.get("disabled", False), scope.variables)):
+            if "disabled" in structure and parse(bool, self._expand(node.get("disabled", False), scope.variables)):
                 return self._pass_through(kind, inputs, names, at)
         arguments = {}
-        structure = (*_STRUCTURE, "options") if kind in BRANCHES else _STRUCTURE
         for key in (key for key in node if key not in structure):
             with located(f"{at.of(key)}: {kind}:"):
                 arguments[str(key)] = self._expand(node[key], scope.variables)
@@ -180,6 +183,9 @@ class GraphReader:
             )
         return result
 
+    def _declared_arguments(self, block: str) -> Map:
+        return section(section(self._blocks, block, self._file), "args", self._file)
+
     def _block(self, node: Map, image: str, arguments: dict[str, Any], name: str, scope: _Scope) -> str:
         """Adds the nodes of a block for one call of it, and returns their result."""
         at = self._at(node)
@@ -191,7 +197,7 @@ class GraphReader:
                 f"{at.of()}: blocks form a cycle, or nest too deep: {' → '.join([*scope.blocks, kind])}"
             )
         self._check_reuse(node, scope)
-        declared = section(block, "args", self._file)
+        declared = self._declared_arguments(kind)
         skipping = {"p": arguments.pop("p")} if "p" in arguments and "p" not in declared else None
         for key in arguments.keys() - declared.keys():
             raise GraphError(f"{at.of(key)}: {kind}: unknown argument '{key}'{suggest(key, declared)}")
