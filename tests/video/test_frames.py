@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import struct
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -66,6 +68,12 @@ def test_rgb_frames_come_as_they_are(tmp_path):
     assert np.array_equal(reading(path).sample(0)[0], [*map(picture, range(4))])
 
 
+def test_packed_yuv_has_the_colours_of_its_planes(tmp_path):
+    packed = write_video(tmp_path / "a.mov", 4, codec="rawvideo", pix_fmt="uyvy422")
+    planar = [frame.reformat(format="yuv422p") for frame in sequential(packed)]
+    assert np.abs(reading(packed).sample(0)[0] - [*map(by_the_standard, planar)]).max() < 0.55
+
+
 def remuxed(source, target, change):
     with av.open(source) as original, av.open(target, "w") as copy:
         stream = copy.add_stream_from_template(original.streams.video[0])
@@ -109,21 +117,27 @@ def test_frames_are_turned_upright(degrees, mirrored, tmp_path):
     assert np.array_equal(window.sample(0)[0], expected[:, -21:, -17:])
 
 
+def packets_in(path):
+    with av.open(path) as opened:
+        return [packet for packet in opened.demux() if packet.size]
+
+
 def spoil(path, spared=24):
     """Overwrites most of the second key frame."""
-    with av.open(path) as opened:
-        key = [packet for packet in opened.demux() if packet.is_keyframe][1]
+    key = [packet for packet in packets_in(path) if packet.is_keyframe][1]
     data = bytearray(path.read_bytes())
     data[key.pos + spared : key.pos + key.size] = b"\xff" * (key.size - spared)
     path.write_bytes(data)
 
 
+def end_in_zeros(path):
+    size = path.stat().st_size
+    os.truncate(path, packets_in(path)[20].pos - 3)
+    os.truncate(path, size)
+
+
 def cut_short(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
-
-
-def change_size(path):
-    path.write_bytes(path.read_bytes() + write_video(path, size=(48, 32), pts=range(50, 90)).read_bytes())
 
 
 @pytest.mark.parametrize(
@@ -134,15 +148,85 @@ def change_size(path):
         ("a.mp4", {}, cut_short, "cut short"),
         ("a.mp4", {"mux": {"movflags": "faststart"}}, cut_short, "cut short"),
         ("a.mkv", {}, cut_short, "cut short"),
+        ("a.mkv", {}, end_in_zeros, "cut short"),
         ("a.mp4", {}, spoil, "damaged"),
         ("a.mp4", {"codec": "libx265", "options": X265}, lambda path: spoil(path, 6), "damaged"),
-        ("a.ts", {}, change_size, "change from 64 × 48|damaged"),
     ],
 )
 def test_a_bad_video_is_an_error_with_its_path(name, encoding, harm, message, tmp_path):
     harm(path := write_video(tmp_path / name, **encoding))
     with pytest.raises(rp.DecodeError, match=f"{path}: .*({message})"):
         list(reading(path, clips="spread", sequence_length=20).batches())
+
+
+@pytest.mark.parametrize(
+    ("name", "mux"),
+    [
+        ("a.mp4", {"movflags": "frag_keyframe+empty_moov"}),
+        *((f"a.{suffix}", None) for suffix in ("mkv", "avi", "flv", "ts", "m2ts")),
+    ],
+)
+def test_a_file_that_is_cut_at_its_last_packet_is_an_error(name, mux, tmp_path):
+    path = write_video(tmp_path / name, mux=mux)
+    assert len(reading(path, sequence_length=1).source) == 40
+    path.write_bytes(path.read_bytes()[: packets_in(path)[-1].pos - 1])
+    with pytest.raises(rp.DecodeError, match=r"cut short: it has [\d,]+ bytes"):
+        reading(path).build()
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_bytes_after_the_end_do_no_harm(name, tmp_path):
+    path = write_video(tmp_path / name)
+    path.write_bytes(path.read_bytes() + b"a camera's own notes")
+    assert frames_of(reading(path, clips="spread")) == [[5, 15, 25, 35]]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"size": (48, 32)}, "change from 64 × 48"),
+        ({"colorspace": 1}, "matrix or range changes"),
+        ({"color_range": 2}, "matrix or range changes"),
+    ],
+)
+def test_frames_that_change_their_form_are_an_error(change, message, tmp_path):
+    def timed(packets):
+        for number, packet in enumerate(packets):
+            packet.pts, packet.dts, packet.time_base = number, number, Fraction(1, 10)
+        return packets
+
+    path, form = tmp_path / "a.h264", {"pix_fmt": "yuv420p10le", "color_range": 1}
+    path.write_bytes(b"".join(write_video(path, 6, **form | more).read_bytes() for more in ({}, change)))
+    with pytest.raises(rp.DecodeError, match=message):
+        reading(remuxed(path, tmp_path / "a.mkv", timed), clips="spread").sample(0)
+
+
+def test_a_lost_frame_shifts_no_other(tmp_path):
+    path = write_video(tmp_path / "a.mp4", codec="libx265", options=X265)
+    data = bytearray(path.read_bytes())
+    data[packets_in(path)[3].pos + 4] = 48 << 1  # a type of unit that decoders pass over
+    path.write_bytes(data)
+    assert len(sequential(path)) == 39
+    for settings in APART, {"batch_size": 40}:
+        pipe = reading(path, settings={**settings, "on_error": "skip"}, sequence_length=1)
+        assert {frame for (frame,) in frames_of(pipe)} == {*range(40)} - {1}
+
+
+def test_an_hevc_slice_that_ends_early_shows_no_old_pixels(tmp_path):
+    options = {**X265, "x265-params": X265["x265-params"] + ":keyint=1:slices=2:wpp=1:pools=1"}
+    path = write_video(tmp_path / "a.mp4", size=(128, 128), codec="libx265", options=options)
+    plain = reading(path, sequence_length=40).sample(0)[0]
+    assert np.abs(plain - [*map(by_the_standard, sequential(path))]).max() < 0.55
+    data, packet = bytearray(path.read_bytes()), packets_in(path)[35]
+    unit = packet.pos
+    while (end := unit + 4 + int.from_bytes(data[unit : unit + 4])) < packet.pos + packet.size:
+        unit = end
+    data[unit + 4] = 48 << 1  # which hides the frame's last slice
+    path.write_bytes(data)
+    assert len(sequential(path)) == 40
+    for length, stride in (40, 1), (4, 1), (8, 5):  # with used buffers, with new ones, and after seeking
+        with pytest.raises(rp.DecodeError, match="a part of a frame is missing"):
+            list(reading(path, sequence_length=length, stride=stride, step=0, settings=APART).batches())
 
 
 def test_damage_spares_the_clips_that_it_does_not_touch_in_every_cache_mode(tmp_path):
@@ -169,6 +253,22 @@ def test_a_playlist_opens_no_other_file(tmp_path, monkeypatch):
         assert sequential(name)  # as FFmpeg would have it
         with pytest.raises(rp.DecodeError, match="is no MP4"):
             reading(tmp_path / name).build()
+
+
+def test_a_reference_movie_opens_no_other_file(tmp_path):
+    data = bytearray(write_video(tmp_path / "other.mov").read_bytes())
+    alias = bytes(130) + struct.pack(">2h16x2h12s2h", 1, 1, 2, 12, b"/other.mov", -1, 0)
+    entry = struct.pack(">I4sI", 12 + len(alias), b"alis", 0) + alias
+    start = data.rindex(b"dref") + 12
+    data[start : start + 12] = entry
+    for box in b"moov", b"trak", b"mdia", b"minf", b"dinf", b"dref":
+        place = data.rindex(box, 0, start) - 4
+        struct.pack_into(">I", data, place, int.from_bytes(data[place : place + 4]) + len(alias))
+    (path := tmp_path / "a.mov").write_bytes(data)
+    with av.open(path, container_options={"enable_drefs": "1"}) as opened:
+        assert len([*opened.decode()]) == 40
+    with pytest.raises(rp.DecodeError, match="no frames"):
+        reading(path).build()
 
 
 def test_a_pipe_is_refused_and_not_waited_for(video, tmp_path):

@@ -11,17 +11,17 @@ from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.codecs.image import Bytes
 from rocal_py.errors import DecodeError
 
-RGB_PLANES = "gbrp"
-"""What FFmpeg first converts any format to that is not planes of YUV."""
-UNSPECIFIED = 2
+_UNSPECIFIED = 2
 """The number of the matrix of a stream that names none."""
-
+_RGB_PLANES = "gbrp"
+_UNPACKED = {"uyvy422": "yuv422p", "yuyv422": "yuv422p", "nv12": "yuv420p", "nv21": "yuv420p"}
+"""The formats of YUV that interleave their values, each with the one that holds the same in planes."""
 _YUV_PLANES = re.compile(r"yuv[ja]?(4[124][0124])p(?:(\d+)le)?")
 _CHROMA_SHIFTS = {"444": (0, 0), "440": (0, 1), "422": (1, 0), "420": (1, 1), "411": (2, 0), "410": (2, 2)}
 _BT601 = 0.299, 0.114
 _LUMA_WEIGHTS = {
     1: (0.2126, 0.0722),  # BT.709
-    UNSPECIFIED: _BT601,
+    _UNSPECIFIED: _BT601,
     4: (0.30, 0.11),  # FCC
     5: _BT601,
     6: _BT601,
@@ -29,7 +29,7 @@ _LUMA_WEIGHTS = {
     9: (0.2627, 0.0593),  # BT.2020
 }
 """Those of red and blue, by the matrix's number in ITU-T H.273."""
-_FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
+_NO_RANGE, _FULL_RANGE = 0, 2  # as FFmpeg numbers them
 
 
 class Colors(NamedTuple):
@@ -47,7 +47,7 @@ class Colors(NamedTuple):
     def of(cls, frame: Any) -> Self:
         """Returns those of a decoded frame. Raises `DecodeError` for a matrix that is not supported."""
         name = frame.format.name
-        if not (match := _YUV_PLANES.fullmatch(name)):
+        if not (match := _YUV_PLANES.fullmatch(_planar_format(name))):
             return cls(False, 0, 0, 8, frame.colorspace, True)
         if frame.colorspace not in _LUMA_WEIGHTS:
             raise DecodeError(
@@ -60,6 +60,30 @@ class Colors(NamedTuple):
     def dtype(self) -> np.dtype[Any]:
         """The type of a plane's values."""
         return np.dtype(np.uint8 if self.bits == 8 else np.uint16)
+
+    def contradicts(self, frame: Any) -> bool:
+        """Whether a frame names another matrix or range. One that names none has its container's."""
+        named = Colors.of(frame)
+        return self.is_yuv and (
+            (named.matrix != _UNSPECIFIED and _LUMA_WEIGHTS[named.matrix] != _LUMA_WEIGHTS[self.matrix])
+            or (frame.color_range != _NO_RANGE and named.full_range != self.full_range)
+        )
+
+
+def planes_of(frame: Any, colors: Colors) -> list[Any]:
+    """Returns the values of a frame's three planes. FFmpeg converts a frame that is stored otherwise."""
+    if (planar := _planar_format(frame.format.name)) != frame.format.name:
+        frame = frame.reformat(format=planar, threads=1)
+    return [plane_values(plane, colors) for plane in frame.planes[:3]]
+
+
+def plane_values(plane: Any, colors: Colors) -> Any:
+    """Returns a view of a plane, as (height, width)."""
+    return np.frombuffer(plane, colors.dtype).reshape(plane.height, -1)[:, : plane.width]
+
+
+def _planar_format(name: str) -> str:
+    return name if _YUV_PLANES.fullmatch(name) else _UNPACKED.get(name, _RGB_PLANES)
 
 
 @functools.cache

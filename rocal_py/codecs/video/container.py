@@ -3,8 +3,10 @@
 import contextlib
 import io
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, BinaryIO
 
+from rocal_py.codecs.video.holes import without_holes
 from rocal_py.errors import DecodeError
 from rocal_py.limits import MAX_FRAME_PIXELS
 from rocal_py.system.extras import requires_extra
@@ -13,8 +15,8 @@ _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,ivf"
 """Playlists, such as HLS and concat, name other files, and so are not among these."""
 _DEMUXER_OPTIONS = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
 _DECODER_OPTIONS = {"max_pixels": str(MAX_FRAME_PIXELS)}
-_HIDES_DAMAGE = ("hevc",)
-"""Unless told to stop, these decoders pass over damage, and do not flag the frame."""
+_HIDES_DAMAGE = "hevc"
+"""Unless told to stop, this decoder passes over damage, and does not flag the frame."""
 
 
 def pyav() -> Any:
@@ -82,14 +84,13 @@ def packets_of(stream: Any) -> Iterator[Any]:
 
 
 def decoded(decoder: Any, packets: Iterable[Any]) -> Iterator[Any]:
-    """Yields the frames of some packets in the order that they are shown, down to the last.
+    """Yields the frames of some packets in the order that they are shown. Each is valid until the next.
 
     Raises:
         DecodeError: The decoder has had to make up a part of a frame.
     """
-    for packet in packets:
-        yield from map(_checked, decoder.decode(packet))
-    yield from map(_checked, decoder.decode(None))
+    frames = (_checked(frame) for packet in chain(packets, [None]) for frame in decoder.decode(packet))
+    return without_holes(frames) if decoder.name == _HIDES_DAMAGE else frames
 
 
 def _checked(frame: Any) -> Any:
@@ -101,5 +102,5 @@ def _checked(frame: Any) -> Any:
 def _configure(decoder: Any) -> None:
     decoder.thread_count = 1  # the engine's threads take a video each
     decoder.options = _DECODER_OPTIONS | (
-        {"err_detect": "explode+crccheck"} if decoder.name in _HIDES_DAMAGE else {}
+        {"err_detect": "explode+crccheck"} if decoder.name == _HIDES_DAMAGE else {}
     )

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO, NamedTuple, Self
 import numpy as np
 
 from rocal_py.codecs.image import Bytes, Window
-from rocal_py.codecs.video.color import RGB_PLANES, Colors, planes_to_rgb, rgb_matrix
+from rocal_py.codecs.video.color import Colors, planes_of, planes_to_rgb, rgb_matrix
 from rocal_py.codecs.video.frames import decode_frames
-from rocal_py.codecs.video.index import Header, VideoIndex
+from rocal_py.codecs.video.index import VideoIndex
 
 _WINDOW = struct.Struct("<4q")
 
@@ -101,16 +101,9 @@ def decode_cuts(file: BinaryIO, index: VideoIndex, cuts: Sequence[Cut]) -> list[
             places[number].append((crop, place))
 
     def take(number: int, frame: Any) -> None:
-        planes = _planes_of(frame, index.header)
+        planes = planes_of(frame, index.header.colors)
         for crop, place in places[number]:
             crop.fill(place, planes)
 
     decode_frames(file, index, places.keys(), take)
     return crops
-
-
-def _planes_of(frame: Any, header: Header) -> list[Any]:
-    """Returns views of a frame's three planes, with the padding at the end of each row."""
-    if not header.colors.is_yuv:
-        frame = frame.reformat(format=RGB_PLANES, threads=1)
-    return [np.frombuffer(plane, header.colors.dtype).reshape(plane.height, -1) for plane in frame.planes[:3]]

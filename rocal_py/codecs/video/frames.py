@@ -40,20 +40,24 @@ def decode_frames(file: BinaryIO, index: VideoIndex, numbers: Collection[int], t
         with contextlib.suppress(DecodeError):  # counting tells a fault of the file from one of seeking
             _decode_by_seeking(file, index, numbers, take_checked)
             return
-    _decode_by_counting(file, set(numbers), take_checked)
+    _decode_by_counting(file, index, set(numbers), take_checked)
 
 
-def _decode_by_counting(file: BinaryIO, numbers: set[int], take: Take) -> None:
+def _decode_by_counting(file: BinaryIO, index: VideoIndex, numbers: set[int], take: Take) -> None:
     count, last = 0, max(numbers)
+    promised = index.packets["pts"][index.frames["packet"][: last + 1]] if len(index.packets) else ()
     with open_stream(file) as stream:
         # The frames that the decoder still holds at the end are checked too, as wanted ones refer to them.
         packets = itertools.takewhile(lambda _: count <= last, packets_of(stream))
         for frame in decoded(stream.codec_context, packets):
+            if count < len(promised) and frame.pts != promised[count]:
+                # If damage has cost a frame, the later ones have other numbers than seeking gives them.
+                last = len(index.frames) - 1
             if count in numbers:
                 take(count, frame)
             count += 1
     if count <= last:
-        raise DecodeError(f"the video is damaged: it has no frame {last:,}, but ends after {count:,}")
+        raise DecodeError(f"the video is damaged: only {count:,} of its {len(index.frames):,} frames come")
 
 
 def _decode_by_seeking(file: BinaryIO, index: VideoIndex, numbers: Collection[int], take: Take) -> None:
@@ -64,15 +68,14 @@ def _decode_by_seeking(file: BinaryIO, index: VideoIndex, numbers: Collection[in
     with contextlib.ExitStack() as stack:
         stack.enter_context(ffmpeg_errors())
         if header.in_place:
-            decoder = new_decoder(header.codec, bytes.fromhex(header.extradata), header.width, header.height)
             read = functools.partial(_read_in_place, file, index)
         else:
-            stream = stack.enter_context(open_stream(file))
-            decoder, read = stream.codec_context, functools.partial(_demux, stream, index)
+            read = functools.partial(_demux, stack.enter_context(open_stream(file)), index)
         for first, end in _runs(rows["key"].tolist(), rows["packet"].tolist()):
+            # A flushed decoder would keep its buffers, with the pixels of the run before.
+            decoder = new_decoder(header.codec, bytes.fromhex(header.extradata), header.width, header.height)
             for packet, frame in _decode_run(decoder, index, read(first, end), first, wanted.keys()):
                 take(wanted.pop(packet), frame)
-            decoder.flush_buffers()
     if wanted:
         raise _SeekError
 
@@ -81,7 +84,7 @@ def _runs(keys: list[int], packets: list[int]) -> list[list[int]]:
     """Returns the first packet and the end of each stretch to decode, given the wanted packets and keys."""
     runs: list[list[int]] = []
     for key, packet in sorted(zip(keys, packets, strict=True)):
-        if runs and key < runs[-1][1]:
+        if runs and key <= runs[-1][1]:
             runs[-1][1] = max(runs[-1][1], packet + 1)
         else:
             runs.append([key, packet + 1])

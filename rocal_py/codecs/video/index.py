@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.codecs.image import ORIENTATIONS
-from rocal_py.codecs.video.color import UNSPECIFIED, Colors
+from rocal_py.codecs.video.color import Colors
 from rocal_py.codecs.video.container import decoded, open_stream, packets_of
+from rocal_py.codecs.video.stated_size import stated_size
 from rocal_py.errors import DecodeError
 from rocal_py.limits import MAX_VIDEO_FRAMES
 
-VERSION = 1
+VERSION = 2
 """Raise it when an index or a crop changes, so that cached ones are not used."""
 
 PACKET = np.dtype([("position", np.int64), ("size", np.int64), ("pts", np.int64), ("is_key", np.int64)])
@@ -61,8 +62,8 @@ class Header(NamedTuple):
                 f"its frames change from {self.width} × {self.height} {self.pixel_format} to {frame.width} × "
                 f"{frame.height} {frame.format.name}; encode it again with one size"
             )
-        if self.colors.is_yuv and frame.colorspace not in (self.colors.matrix, UNSPECIFIED):
-            raise DecodeError("its colour matrix changes on the way; encode it again with one")
+        if self.colors.contradicts(frame):
+            raise DecodeError("its colour matrix or range changes on the way; encode it again with one")
 
 
 class VideoIndex(NamedTuple):
@@ -96,9 +97,9 @@ def read_index(file: BinaryIO) -> VideoIndex:
     Raises:
         DecodeError: The file is no video, has no frames, is cut short, or is past a limit.
     """
-    file_size = file.seek(0, io.SEEK_END)
     with open_stream(file) as stream:
-        scan = _Scan(stream, file_size)
+        _check_size(file, _container_of(stream))
+        scan = _Scan(stream)
         if (first := next(decoded(stream.codec_context, scan.packets), None)) is None:
             raise DecodeError("the video has no frames")
         for _ in scan.packets:
@@ -112,10 +113,9 @@ def read_index(file: BinaryIO) -> VideoIndex:
 class _Scan:
     """One pass over a stream's packets, which notes where each is."""
 
-    def __init__(self, stream: Any, file_size: int) -> None:
+    def __init__(self, stream: Any) -> None:
         self._stream = stream
-        self._file_size = file_size
-        self._container = stream.container.format.name.partition(",")[0]
+        self._container = _container_of(stream)
         self._rows = array("q")
         self._hidden: list[int] = []
         """The packets that an edit list keeps from being shown. Others may still refer to them."""
@@ -123,8 +123,6 @@ class _Scan:
         self.packets = self._read()
 
     def _read(self) -> Iterator[Any]:
-        stream = self._stream
-        number = -1
         for number, packet in enumerate(self._demux()):
             _check_length(number + 1)
             if packet.is_corrupt:
@@ -136,12 +134,9 @@ class _Scan:
             if packet.is_discard:
                 self._hidden.append(number)
             yield packet
-        entries: Any = stream.index_entries if self._container == "mov" else ()
-        if number + 1 < len(entries) and entries[-1].pos + entries[-1].size > self._file_size:
-            raise DecodeError(f"the video is cut short: it has {number + 1:,} of {len(entries):,} packets")
 
     def _demux(self) -> Iterator[Any]:
-        """Yields the stream's packets. Only its stated duration shows that a Matroska file is cut short."""
+        """Yields the stream's packets. FFmpeg ends quietly at the zeros of a partly copied Matroska file."""
         container = self._stream.container
         if self._container != "matroska":
             yield from packets_of(self._stream)
@@ -198,6 +193,18 @@ def _counted_index(file: BinaryIO, header: Header) -> VideoIndex:
         else:
             frames["time"] = np.arange(len(pts)) / float(stream.guessed_rate or _USUAL_RATE)
     return VideoIndex(header, frames, np.empty(0, PACKET))
+
+
+def _container_of(stream: Any) -> str:
+    return str(stream.container.format.name).partition(",")[0]
+
+
+def _check_size(file: BinaryIO, container: str) -> None:
+    """Raises `DecodeError` if a file is cut short. It leaves the file where the demuxer has it."""
+    position, size = file.tell(), file.seek(0, io.SEEK_END)
+    if size < (stated := stated_size(file, container, size)):
+        raise DecodeError(f"the video is cut short: it has {size:,} bytes, and should have {stated:,}")
+    file.seek(position)
 
 
 def _check_length(frames: int) -> None:
