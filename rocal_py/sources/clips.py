@@ -19,20 +19,21 @@ from rocal_py.codecs.video.index import VideoIndex, read_index
 from rocal_py.errors import DataError, DecodeError, SourceError, StorageError, blaming
 from rocal_py.limits import MAX_CLIPS
 from rocal_py.sources.annotations import offsets_of
-from rocal_py.sources.class_folders import find_split_folder, list_tree
-from rocal_py.sources.classes import class_names, read_labels
+from rocal_py.sources.class_folders import find_classes, find_split_folder, list_tree
+from rocal_py.sources.classes import align_with_training, class_names, read_labels
 from rocal_py.sources.clip_choice import ClipChoice, Numbers, Timeline, Times
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.fields import ArrayField, DataField, Field
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.listing import Listing
-from rocal_py.sources.media import Recordings, numbered_classes
+from rocal_py.sources.media import Recordings, numbered_classes, training_folders
 from rocal_py.sources.pixel_types import PixelType
 from rocal_py.sources.pixels import PixelSource
-from rocal_py.sources.storage import existing_folder
+from rocal_py.sources.storage import existing_folder, join
 from rocal_py.system.machine import rank_cores
 
 _VIDEOS_AT_ONCE = 1024
+_DIGITS = re.compile(r"(\d+)")
 
 
 class ClipSource(PixelSource):
@@ -71,7 +72,11 @@ class ClipSource(PixelSource):
     def frames(self, sample: int, times: Times, draws: Times) -> Numbers:
         """Returns the numbers of a sample's frames, given its video's times and a draw for each frame."""
         video = int(self.videos[sample])
-        return self.choice.frames(self._timeline(video, times), sample - int(self._first_ids[video]), draws)
+        first, end = self._first_ids[video : video + 2].tolist()
+        timeline = self._timeline(video, times)
+        if self.choice.needs_lengths and self.choice.count(timeline) < end - first:
+            raise DecodeError("it has changed since the reader was opened, and is now too short")
+        return self.choice.frames(timeline, sample - first, draws)
 
     def name(self, sample: int) -> str:
         return self.files.name(int(self.videos[sample]))
@@ -158,7 +163,7 @@ def index_of(files: EncodedSource, video: int) -> VideoIndex:
 class FrameFolderSource(ClipSource):
     """The source of `readers.sequence_reader`: each folder that holds images is a video of those.
 
-    If every such folder lies in another, the outermost ones are classes.
+    If those folders lie in others, the outermost ones are classes.
     """
 
     def __init__(
@@ -167,29 +172,22 @@ class FrameFolderSource(ClipSource):
         choice: ClipChoice,
         classes: Sequence[str] | None,
         subset: str | None,
+        patterns: Sequence[str] | None,
         strict: bool,
     ) -> None:
         classes = class_names(classes)
         root = find_split_folder(existing_folder(file_root, "file_root"), subset, classes)
         names = sorted(
-            list_tree(root, subset=subset), key=lambda name: [*map(_natural, posixpath.split(name))]
+            list_tree(root, patterns, subset), key=lambda name: [*map(_natural, posixpath.split(name))]
         )
         if not names:
             raise SourceError(f"{root} holds no images")
-        runs = [(folder, len([*files])) for folder, files in groupby(names, posixpath.dirname)]
-        folders, counts = zip(*runs, strict=True)
+        frames = {folder: [*run] for folder, run in groupby(names, posixpath.dirname)}
+        for run in frames.values():
+            _check_one_series(run, root)
         self._images = ListedSource(root, Listing.unlabelled(names))
-        self._first_images = offsets_of(counts)
-        files = ListedSource(root, Listing.unlabelled(folders))
-        if all("/" in folder for folder in folders):
-            texts = [folder.partition("/")[0] for folder in folders]
-            files.classes = classes or numbered_classes(texts) or tuple(sorted(set(texts)))
-            files.labels, _ = read_labels(texts, files.classes, files.name)
-            files.labelled = True
-        elif classes:
-            raise SourceError(
-                f"{root}: `classes` was given, but the folders of frames are not in class folders"
-            )
+        self._first_images = offsets_of([*map(len, frames.values())])
+        files = _labelled_folders(root, [*frames], classes, patterns)
         super().__init__(Recordings(files), choice, in_frames=True, strict=strict)
 
     def times(self, video: int) -> Times:
@@ -218,11 +216,46 @@ class FrameFolderSource(ClipSource):
             return open_image(self._images.read(file))
 
 
+def _labelled_folders(
+    root: str, folders: Sequence[str], classes: tuple[str, ...], patterns: Sequence[str] | None
+) -> ListedSource:
+    """Returns a sample for each folder of frames, labelled as a video in its place would be."""
+    files = ListedSource(root, Listing.unlabelled(folders))
+    loose = [folder for folder in folders if "/" not in folder]
+    if len(loose) == len(folders) and not classes:
+        return files
+    if loose:
+        raise SourceError(
+            f"the images in {join(root, loose[0])} have no class, which takes a layout such as "
+            "`class/video/1.jpg`; move them, or leave them out with `file_filters`"
+        )
+    files.classes = (
+        classes
+        or numbered_classes(root, patterns)
+        or align_with_training(find_classes(root, patterns), training_folders(root, patterns))
+    )
+    files.labels, _ = read_labels([folder.partition("/")[0] for folder in folders], files.classes, files.name)
+    files.labelled = True
+    return files
+
+
+def _check_one_series(names: Sequence[str], root: str) -> None:
+    """Raises `SourceError` if two images of a folder have one number, as `img_1` and `flow_x_1` do."""
+    by_number: dict[tuple[str, ...], str] = {}
+    for name in names:
+        number = tuple(_DIGITS.findall(posixpath.basename(name).rpartition(".")[0]))
+        if number and (other := by_number.setdefault(number, name)) != name:
+            raise SourceError(
+                f"{root}: {other} and {name} have one number, and so are not frames of one video; "
+                "choose the frames with `file_filters`, such as `img_*.jpg`"
+            )
+
+
 def _upright_size(image: EncodedImage) -> tuple[int, int]:
     return (image.width, image.height) if image.orientation >= 5 else (image.height, image.width)
 
 
 def _natural(name: str) -> tuple[list[Any], str]:
     """Returns a sort key that puts `2.jpg` before `10.jpg`."""
-    parts = re.split(r"(\d+)", name)
+    parts = _DIGITS.split(name)
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name

@@ -20,6 +20,7 @@ from rocal_py.sources.records.webdataset import WebDataset
 from rocal_py.sources.splits import ALL
 from rocal_py.sources.storage import existing_folder, is_file, locate
 from rocal_py.sources.targets import LabelOptions
+from rocal_py.sources.training_split import training_classes
 
 _LIST_SUFFIXES = ".txt", ".lst", ".csv", ".tsv"
 _MAX_NUMBERED_CLASSES = 100_000
@@ -73,11 +74,10 @@ class Location(NamedTuple):
         return Recordings(ListedSource(os.path.dirname(path), Listing.unlabelled([os.path.basename(path)])))
 
     def _open_folder(self, medium: Medium) -> EncodedSource:
-        """Class folders whose names are all numbers get those as their labels, as in rocAL."""
         classes = self.classes
         if not classes:
             root = find_split_folder(existing_folder(self.file_root, "file_root"), self.subset, ())
-            classes = numbered_classes(find_classes(root, medium.patterns))
+            classes = numbered_classes(root, medium.patterns)
         return FileSource(self.file_root, classes=classes, subset=self.subset, medium=medium)
 
     def _open_list(self, path: str, root: str, medium: Medium) -> Recordings:
@@ -102,9 +102,21 @@ class Location(NamedTuple):
         return Recordings(files, np.array(ranges))
 
 
-def numbered_classes(folders: Sequence[str]) -> tuple[str, ...]:
-    """Returns the classes "0", "1" and so on if all these folders are among them, and else none."""
-    numbers = [int(name) for name in folders if name.isdecimal() and name == str(int(name))]
-    if not folders or len(numbers) < len(folders) or max(numbers) >= _MAX_NUMBERED_CLASSES:
+def numbered_classes(root: str, patterns: Sequence[str] | None) -> tuple[str, ...]:
+    """Returns the classes that give each class folder its name as its label, as in rocAL.
+
+    There are none unless all the folders are named by numbers, and those of a training split beside it too.
+    """
+    folders = {*find_classes(root, patterns)}
+    if not folders or not all(map(str.isdecimal, folders)):
         return ()
-    return tuple(map(str, range(max(numbers) + 1)))
+    folders.update(training_folders(root, patterns))
+    names = {int(name): name for name in folders if name.isdecimal()}
+    if len(names) < len(folders) or max(names) >= _MAX_NUMBERED_CLASSES:
+        return ()
+    return tuple(names.get(number, str(number)) for number in range(max(names) + 1))
+
+
+def training_folders(root: str, patterns: Sequence[str] | None) -> tuple[str, ...]:
+    """Returns the class folders of the training split beside a held-out one, if there is one."""
+    return training_classes(root, lambda paths: find_classes(paths[0], patterns), is_folder=True)

@@ -15,6 +15,13 @@ from rocal_py.sources.storage import as_path, decode_text, read_file
 _NUMBER = re.compile(r"(?:\d{1,12}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?0?\d)?", re.ASCII)
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _FILE_HEADING = re.compile(r"(\w+[ _]?)?(name|path|file)|video|audio", re.IGNORECASE)
+_LIKE_A_ROW = re.compile(
+    r"""\.\w+\W+\d+\W*$                # my clip.xyz 3
+      | ^\S*\w\.[a-zA-Z]\w{1,3}\b      # clip.xyz
+      | ^[^\s/]+/\S+[\s,;|]+\d+\W*$    # run/clip 3""",
+    re.VERBOSE,
+)
+"""A first line with a file's name in it is a bad row, and not a title."""
 _SEPARATORS = "\t;|,"
 """A line is split at the first of these that it has, and else at spaces."""
 
@@ -35,15 +42,15 @@ def read_range_list(path: str, medium: Medium) -> tuple[Listing, NDArray[np.floa
         match = row.fullmatch(line)
         if not line.strip(f'{_SEPARATORS} \xa0"') or line.lstrip().startswith("# "):
             continue
-        if not match and (line.startswith("#") or not (names or re.search(r"\.\w+\W+\d+\W*$", line))):
+        if not match and (line.startswith("#") or not (names or _LIKE_A_ROW.search(line))):
             _check_header(_cells(line), where)
             continue
         cells = _cells(match[2].strip().lstrip(_SEPARATORS), match[2]) if match else []
         label = LABEL_CELL.fullmatch(cells[0]) if cells else None
         if not match or len(cells) > 3 or (cells and not label):
             raise SourceError(
-                f"{where}: expected the name of a {medium.noun}, a whole number as its label, and perhaps a "
-                f"start and an end, but found {line[:200]!r}"
+                f"{where}: expected the name of a {medium.noun} with its extension, a whole number as its "
+                f"label, and perhaps a start and an end, but found {line[:200]!r}"
             )
         if names and bool(label) != bool(labels):
             raise SourceError(f"{where}: give every line a label, or none")

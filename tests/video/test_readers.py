@@ -66,6 +66,49 @@ def test_labels_of_folders(video, videos, tmp_path):
     assert reading(tmp_path, clips="even").source.labels.tolist() == [1, 10, 2]
 
 
+def write_frames(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(picture(0)).save(root / name)
+
+
+def frame_folders(root, **reader):
+    with rp.Pipeline(1) as pipe:
+        pipe.set_outputs(fn.readers.sequence_reader(str(root), 1, step=1, **reader))
+    return pipe.source
+
+
+@pytest.mark.parametrize(
+    ("training", "held_out", "label"),
+    [("a b c", "b", 1), ("2 10 other", "2", 1), ("0 2 5", "2", 2), ("01 02 03", "02", 2)],
+)
+def test_a_held_out_split_has_the_labels_of_training(training, held_out, label, video, tmp_path):
+    for folder in *(f"train/{name}" for name in training.split()), f"val/{held_out}":
+        write_frames(tmp_path / folder, "video/1.png")
+        shutil.copy(video, tmp_path / folder)
+    for read in frame_folders, lambda root: reading(root, clips="even").source:
+        train, val = read(tmp_path / "train"), read(tmp_path / "val")
+        assert (val.labels.tolist(), val.classes[label], val.classes) == ([label], held_out, train.classes)
+
+
+@pytest.mark.parametrize(
+    ("stray", "message"), [("a/cover.png", "a have no class"), ("a/v/flow_x_1.png", "have one number")]
+)
+def test_other_images_among_frames_are_an_error_until_filtered(stray, message, tmp_path):
+    write_frames(tmp_path, "a/v/img_1.png", "b/v/img_1.png", stray)
+    with pytest.raises(rp.SourceError, match=f"{message}.*`file_filters`"):
+        frame_folders(tmp_path)
+    assert frame_folders(tmp_path, file_filters="img_*").labels.tolist() == [0, 1]
+
+
+def test_a_video_that_has_become_shorter_is_an_error(tmp_path):
+    pipe = reading(write_video(tmp_path / "a.mp4"), step=10)
+    assert len(frames_of(pipe)) == 4
+    write_video(tmp_path / "a.mp4", 15)
+    with pytest.raises(rp.DecodeError, match=r"a\.mp4: it has changed"):
+        frames_of(pipe)
+
+
 @pytest.mark.parametrize("more", [{}, {"stratify_by": "labels"}])
 def test_a_split_keeps_the_clips_of_a_video_together(more, videos):
     train, val = (
@@ -108,6 +151,8 @@ def test_a_list_with_ranges_as_people_save_it(text, video, tmp_path):
         ("one video.mp4 cat", "line 1: expected"),
         ("one video.mp4 1 2 3 4", "line 1: expected"),
         ("other.xyz 1\none video.mp4 1", "line 1: expected"),
+        ("other.xyz\none video.mp4", "line 1: expected"),
+        ("run/other 1\none video.mp4 1", "line 1: expected"),
         ("one video.mp4 1\nnonsense", "line 2: expected"),
         ("one video.mp4 1\none video.mp4", "line 2: give every line a label"),
         ("one video.mp4 1 3 2", "line 1: the range from 3 to 2 is empty"),

@@ -5,7 +5,7 @@ A batch of clips is (samples, frames, height, width, channels), or in another [l
 
 from typing import Annotated
 
-from rocal_py.arguments import Within
+from rocal_py.arguments import ScalarOrList, Within
 from rocal_py.codecs.video.container import pyav
 from rocal_py.errors import GraphError
 from rocal_py.limits import MAX_CLIP_FRAMES, MAX_VIDEO_FRAMES
@@ -122,17 +122,18 @@ def sequence_reader(
     short_videos: ShortPolicy = "raise",
     image_type: ColorFormat = ColorFormat.RGB,
     classes: Classes = None,
+    file_filters: Annotated[tuple[str, ...], ScalarOrList] | None = None,
     subset: Subset = None,
     strict: Strict = STRICT,
 ) -> FrameFolderSource:
     """Reads clips from folders of images. Each folder under `file_root` that holds some is a video.
 
     Its frames are in natural order, so `2.jpg` comes before `10.jpg`. With a layout such as
-    `class/video/1.jpg`, the outer folders are the classes. The other arguments are as in `readers.video`,
-    except that a `step` of 0 is 1.
+    `class/video/1.jpg`, the outer folders are the classes. `file_filters` are glob patterns for the frames'
+    names, such as `img_*.jpg`. The other arguments are as in `readers.video`, except that a `step` of 0 is 1.
     """
     choice = _choice(sequence_length, clips, num_clips, step or 1, stride, None, short_videos)
-    return FrameFolderSource(file_root, choice, classes, subset, strict)
+    return FrameFolderSource(file_root, choice, classes, subset, file_filters, strict)
 
 
 def _choice(
