@@ -3,7 +3,8 @@
 import enum
 import hashlib
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,18 @@ import yaml
 
 from rocal_py.arguments import Derived, Number, Repeated
 from rocal_py.errors import GraphError, located, without_secrets
+from rocal_py.graph.branches import BRANCHES
 from rocal_py.graph.document import FLOAT
+from rocal_py.graph.folding import Entry, shortened
 from rocal_py.graph.nodes import Graph, Missing, Node
 from rocal_py.graph.settings import Settings
 from rocal_py.graph.versions import VERSION
+from rocal_py.limits import MAX_YAML_BYTES
 from rocal_py.parameters.notation import write_distribution
 from rocal_py.parameters.registry import Parameter
+
+_MAX_WRITTEN = MAX_YAML_BYTES // 32
+"""The numbers that surely fit in a file."""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -55,8 +62,25 @@ def write_pipeline(graph: Graph, settings: Settings) -> str:
         if entries
     }
     outputs = text.pop("outputs")
-    lines = (f"  - {write_line(node)}\n" for node in nodes)
+    lines = (f"{line}\n" for line in _node_lines(shortened(nodes, graph.results), "  "))
     return "".join([f"version: {VERSION}\n", *text.values(), "nodes:\n", *lines, outputs])
+
+
+def _node_lines(nodes: Sequence[Entry], indent: str) -> Iterator[str]:
+    """Yields a line for each node. A choice has a line for each key, and its options below them."""
+    for node in nodes:
+        if node["op"] not in BRANCHES:
+            yield f"{indent}- {write_line(node)}"
+            continue
+        for key in (key for key in node if key != "options"):
+            yield f"{indent}{'-' if key == 'op' else ' '} {write_line({key: node[key]})[1:-1]}"
+        yield f"{indent}  options:"
+        for option in node["options"]:
+            if len(option) == 1:
+                yield from _node_lines(option, f"{indent}    ")
+            else:
+                first, *rest = _node_lines(option, f"{indent}      ")
+                yield from (f"{indent}    - {first.lstrip()}", *rest)
 
 
 def digest(graph: Graph, with_nulls: bool = False) -> str:
@@ -115,6 +139,9 @@ class _Writer:
         for name, value in node.given.items():
             if node.op.role == "reader" and _is_data(name, value):
                 value = Missing(name)  # the data itself: the caller gives it again
+            elif _is_large_matrix(value):
+                variable = re.sub(r"\W+", "_", f"{node.name}_{name}")
+                value = Missing(variable) if self._strict else hashlib.sha256(value.tobytes()).hexdigest()
             with located(f"{node.where} `{name}`"):
                 written[name] = self.value(value)
         return written
@@ -162,6 +189,11 @@ def _is_data(argument: str, value: Any) -> bool:
         return not isinstance(value[0], str) and _is_data(argument, value[0])
     is_plain = isinstance(value, str | int | float | tuple | list | None)
     return not is_plain and argument not in ("fields", "label_values")
+
+
+def _is_large_matrix(value: Any) -> bool:
+    """Whether an argument is a square matrix with more numbers than a pipeline file can hold."""
+    return isinstance(value, np.ndarray) and value.shape == value.shape[:1] * 2 and value.size > _MAX_WRITTEN
 
 
 def _is_named(accessor: Node) -> bool:

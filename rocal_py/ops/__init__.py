@@ -19,7 +19,8 @@ from rocal_py.ops import (  # noqa: F401
     mosaic,
     normalize,
     python,
+    whitening,
 )
 from rocal_py.ops.audio import augmentations, spectrograms, variants, waveforms  # noqa: F401
-from rocal_py.ops.geometry import crop, flip_pad, resize, resize_crop, warp  # noqa: F401
+from rocal_py.ops.geometry import crop, distort, dropout, flip_pad, object_crops, resize, resize_crop, warp  # noqa: F401
 from rocal_py.ops.readers import annotated, files, mix, pixels, recordings, records, video  # noqa: F401

@@ -4,6 +4,7 @@ An op that looks at boxes raises an error for an image whose reader gives none.
 """
 
 import math
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ from rocal_py.errors import GraphError
 from rocal_py.lowering.annotations.attach import before_padding
 from rocal_py.lowering.annotations.instances import instances_of, with_instances
 from rocal_py.lowering.annotations.rotated import rectangles
+from rocal_py.lowering.borders import Border
 from rocal_py.lowering.box_crop import BoxCropSearch
 from rocal_py.lowering.geometry import BLACK, crop_or_pad, resample
 from rocal_py.lowering.image import Image
@@ -104,14 +106,16 @@ def zoom_out(
     random: Stream,
     scale: Annotated[Float, Within(1, 64), Random(1, 4)] = None,
     fill_value: Fill = BLACK,
+    border: Border = "constant",
 ) -> Image:
     """Puts the image at a random place on a larger canvas, so that its objects look smaller after a resize.
 
-    The canvas's sides are `scale` times the image's: by default 1 to 4. The rest of it shows `fill_value`.
+    The canvas's sides are `scale` times the image's: by default 1 to 4. The rest of it shows `fill_value`,
+    or another `border`.
     """
     height, width = (np.floor(side * scale).astype(np.int64) for side in (image.height, image.width))
     across, down = random.uniforms(2).T
-    return place_window(image, (height, width), across, down, fill_value, evenly=True)
+    return place_window(image, (height, width), across, down, fill_value, evenly=True, border=border)
 
 
 @op
@@ -124,11 +128,13 @@ def letterbox(
     fill_value: Fill = GREY,
     interpolation_type: Interpolation = Interpolation.LINEAR,
     antialias: bool = True,
+    border: Border = "constant",
 ) -> Image:
     """Resizes the image to fit into `size` with its aspect ratio kept, and pads it equally on opposite sides.
 
     With `stride`, each side is padded only to a multiple of that, and not to `size`. If `enlarge` is off, a
-    small image is padded but not enlarged. `interpolation_type` and `antialias` are as in `resize`.
+    small image is padded but not enlarged. `interpolation_type` and `antialias` are as in `resize`. The
+    padding shows `fill_value`, or another `border`.
     """
     scale = np.minimum(np.minimum(size[0] / image.height, size[1] / image.width), math.inf if enlarge else 1)
     height, width = (
@@ -137,21 +143,23 @@ def letterbox(
     fitted = resample(image, height, width, interpolation_type, antialias)
     if stride:
         size = _rounded_up(height, stride), _rounded_up(width, stride)
-    return crop_or_pad(
-        before_padding(fitted), -((size[1] - width) // 2), -((size[0] - height) // 2), *size, fill_value
-    )
+    left, top = -((size[1] - width) // 2), -((size[0] - height) // 2)
+    return crop_or_pad(before_padding(fitted), left, top, *size, fill_value, border=border)
 
 
 @op(whole_batch=True)
-def pad_batch(image: Image, *, multiple_of: Multiple = 1, fill_value: Fill = BLACK) -> Image:
+def pad_batch(
+    image: Image, *, multiple_of: Multiple = 1, fill_value: Fill = BLACK, border: Border = "constant"
+) -> Image:
     """Pads each image on the right and below to the batch's largest height and width, so that they stack.
 
-    Both sides are then rounded up to a `multiple_of` pixels.
+    Both sides are then rounded up to a `multiple_of` pixels. The padding shows `fill_value`, or another
+    `border`.
     """
     height, width = (
         _rounded_up(int(np.max(side, initial=1)), multiple_of) for side in (image.height, image.width)
     )
-    return crop_or_pad(before_padding(image), 0, 0, height, width, fill_value)
+    return crop_or_pad(before_padding(image), 0, 0, height, width, fill_value, border=border)
 
 
 @op(needs_argument=True)
@@ -159,10 +167,14 @@ def filter_boxes(
     image: Image,
     *,
     min_size: NonNegative = 0.0,
+    min_width: NonNegative = 0.0,
+    min_height: NonNegative = 0.0,
+    min_area: NonNegative = 0.0,
     min_visibility: Fraction = 0.0,
     max_aspect_ratio: Annotated[Float, Within(1)] | None = None,
     min_keypoints: Annotated[int, Within(0)] = 0,
     crowd: bool = True,
+    restart_visibility: bool = False,
 ) -> Image:
     """Drops objects that are too small, too thin or mostly cut off, with their labels, masks and keypoints.
 
@@ -170,6 +182,9 @@ def filter_boxes(
     `max_aspect_ratio` times the shorter, if crops have left the share `min_visibility` of the box, and if
     `min_keypoints` of its keypoints are labelled. Crowds are dropped if `crowd` is off. `min_keypoints` is an
     error if the reader gives no keypoints. A rotated box is measured along its own sides.
+
+    `min_width`, `min_height` and `min_area` are further limits on a box, in pixels. With
+    `restart_visibility`, a later `min_visibility` is a share of the box as it is now, as in Albumentations.
     """
     instances = instances_of(image)
     rows = instances.rows
@@ -181,10 +196,14 @@ def filter_boxes(
     ).T
     shorter, longer = np.minimum(*sides), np.maximum(*sides)
     kept = (shorter >= per_object(min_size)) & (rows.visibility >= per_object(min_visibility) - 1e-9)
+    kept &= (sides[0] >= per_object(min_width)) & (sides[1] >= per_object(min_height))
+    kept &= shorter * longer >= per_object(min_area)
     kept &= crowd | ~rows.crowd
     kept &= np.count_nonzero(rows.keypoints[..., 2], axis=1) >= min_keypoints
     if max_aspect_ratio is not None:
         kept &= longer <= shorter * per_object(max_aspect_ratio)
+    if restart_visibility:
+        instances = replace(instances, rows=rows._replace(visibility=np.ones_like(rows.visibility)))
     return with_instances(image, instances.filtered(kept))
 
 

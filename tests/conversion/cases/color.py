@@ -1,0 +1,67 @@
+import albumentations as A  # noqa: N812
+import torch
+from torchvision import transforms as v1
+from torchvision.transforms import v2
+
+from tests.conversion.harness import Drawn, Fixed, Outcomes
+
+CASES = [
+    Fixed(A.RandomGamma((70, 70), p=1)),
+    Drawn(A.RandomGamma((50, 150), p=0.7)),
+    Outcomes(A.InvertImg()),
+    Fixed(A.RandomBrightnessContrast((0.1, 0.1), (-0.23, -0.23), p=1)),
+    Drawn(A.RandomBrightnessContrast(0.3, 0.4)),
+    Fixed(A.ColorJitter((1.2, 1.2), 0, 0, 0, p=1)),
+    Fixed(A.ColorJitter(0, (0.6, 0.6), 0, 0, p=1)),
+    Fixed(A.ColorJitter(0, 0, (1.4, 1.4), 0, p=1)),
+    Fixed(A.ColorJitter(0, 0, 0, (0.1, 0.1), p=1)),
+    Drawn(A.ColorJitter(0.4, 0.4, 0.4, 0.2, p=0.8)),
+    Outcomes(A.ToGray()),
+    Fixed(A.Compose([A.ToGray(1, p=1), A.ToRGB()]), fields=()),
+    Fixed(A.Solarize((0.4, 0.4), p=1)),
+    Drawn(A.Solarize((0.2, 0.8))),
+    Outcomes(A.Posterize((2, 5), p=1)),
+    Fixed(A.Equalize(p=1)),
+    Fixed(A.Equalize("pil", p=1)),
+    Fixed(A.AutoContrast(p=1)),
+    Fixed(A.AutoContrast(method="pil", p=1)),
+    Outcomes(A.ChannelShuffle(p=1)),
+    Fixed(A.ImageCompression(quality_range=(30, 30), p=1)),
+    Drawn(A.ImageCompression(quality_range=(5, 60), p=1)),
+    Outcomes(A.Blur((3, 7), p=1)),
+    Outcomes(A.MedianBlur(5, p=1)),
+    Fixed(A.GaussianBlur(sigma_limit=(1.3, 1.3), p=1)),
+    Outcomes(A.GaussianBlur((3, 7), (2, 2), p=1)),
+    Drawn(A.GaussianBlur((3, 7), p=1), slack=0.02),
+    Fixed(v2.RGB()),
+    Fixed(v2.Compose([v2.Grayscale(), v2.RGB()])),
+    Outcomes(v2.RandomChannelPermutation()),
+    Fixed(v2.JPEG(30)),
+    Drawn(v2.JPEG((5, 60))),
+    Drawn(v2.RandomPhotometricDistort()),
+    Outcomes(v2.RandomPhotometricDistort((1.1, 1.1), (0.7, 0.7), (1.3, 1.3), (0.04, 0.04), p=1), count=120),
+    Fixed(v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, True), v2.RandomSolarize(0.41, p=1)])),
+]
+for module in v1, v2:
+    CASES += [
+        Fixed(module.ColorJitter(brightness=(1.3, 1.3))),
+        Outcomes(module.ColorJitter(contrast=(0.7, 0.7), saturation=(1.5, 1.5))),
+        Fixed(module.ColorJitter(hue=(-0.1, -0.1))),
+        Drawn(module.ColorJitter(0.4, 0.4, 0.4, 0.1)),
+        Fixed(module.Grayscale()),
+        Fixed(module.Grayscale(3)),
+        Outcomes(module.RandomGrayscale(0.3)),
+        Outcomes(module.RandomInvert()),
+        Outcomes(module.RandomPosterize(3)),
+        Outcomes(module.RandomSolarize(100)),
+        Drawn(module.RandomSolarize(100, p=0.3)),
+        Outcomes(module.RandomAdjustSharpness(2.5)),
+        Outcomes(module.RandomAutocontrast()),
+        Outcomes(module.RandomEqualize()),
+        Fixed(module.GaussianBlur(5, 1.5)),
+        Drawn(module.GaussianBlur(9), slack=0.02),
+        Drawn(module.RandAugment(2, 12, fill=128), fields=()),
+        Outcomes(module.RandAugment(1, 12), fields=(), count=300),
+        Drawn(module.TrivialAugmentWide(interpolation=v1.InterpolationMode.BILINEAR), fields=()),
+        Drawn(module.AutoAugment(v1.AutoAugmentPolicy.CIFAR10), fields=()),
+    ]
