@@ -22,6 +22,7 @@ from rocal_py.primitives.audio.resample import at_rate
 from rocal_py.primitives.audio.signal import Signal, Values
 from rocal_py.sources.audio import opened, recordings_in, span_of
 from rocal_py.sources.encoded import EncodedSource
+from rocal_py.system.buffers import keep_freed_memory
 
 _VERSION = 1  # Raise it when decoding or resampling changes, so that old entries are not used.
 _MIN_CACHED_SHARE = 0.5
@@ -65,6 +66,7 @@ class AudioFetcher:
         cache_dir: Path | None,
         shared: bool,
     ) -> None:
+        keep_freed_memory()
         self._reader = reader
         self.mode = cache
         name = f"audio-{_VERSION}-{xxhash.xxh3_64_hexdigest(ascii(reader.source.location).encode())}"
@@ -176,7 +178,7 @@ class _Recording:
             store.put(LASTING, name, np.frombuffer(header.to_bytes(), np.uint8))
         return header
 
-    def _opened(self) -> AbstractContextManager[AudioFile]:
+    def _opened(self) -> AudioFile:
         def content() -> bytes:
             self._content = self._content or self._read(self._sample)
             return self._content

@@ -11,6 +11,7 @@ from rocal_py.arguments import numbers_in, parse
 from rocal_py.errors import GraphError, located, suggest
 from rocal_py.graph.nodes import Graph, Missing, Node, Output, check_input, flatten
 from rocal_py.limits import MAX_NODES
+from rocal_py.lowering.audio import Audio
 from rocal_py.lowering.chunk import Column, Encoded
 from rocal_py.lowering.image import Image
 from rocal_py.ops.declare import OPS, OUTPUT_ARGUMENTS, REQUIRED, Op, find_op
@@ -186,6 +187,8 @@ class Builder:
     def _check_outputs(self, outputs: Mapping[str, Output]) -> None:
         if not outputs or not all(outputs.values()):
             raise GraphError("the pipeline has no outputs; name them with `outputs` or set_outputs()")
+        if {Image, Audio} <= {*self.kinds.values()}:
+            raise GraphError("a pipeline decodes its reader's files as images or as audio, and not as both")
         for field, output in outputs.items():
             reserved = field.startswith("_") or keyword.iskeyword(field) or field == "info"
             if reserved or not field.isidentifier():

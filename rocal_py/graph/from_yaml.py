@@ -143,7 +143,9 @@ class GraphReader:
         if kind in self._blocks and "disabled" in self._declared_arguments(kind):
             structure.remove("disabled")
         with located(f"{at.of('disabled')}: {kind}: `disabled`"):
-            if "disabled" in structure and parse(bool, self._expand(node.get("disabled", False), scope.variables)):
+            if "disabled" in structure and parse(
+                bool, self._expand(node.get("disabled", False), scope.variables)
+            ):
                 return self._pass_through(kind, inputs, names, at)
         arguments = {}
         for key in (key for key in node if key not in structure):

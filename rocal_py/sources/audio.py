@@ -1,15 +1,13 @@
 """Data sets of recordings: their transcripts, the part of a file that is a sample, and their lengths."""
 
-import contextlib
 import io
 import os
 import re
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -26,7 +24,15 @@ from rocal_py.sources.json_lines import JSON_SUFFIXES, JsonLinesSource
 from rocal_py.sources.listing import AUDIO, Listing
 from rocal_py.sources.media import Location, Recordings
 from rocal_py.sources.pixel_types import probe_ids
-from rocal_py.sources.storage import decode_text, existing_folder, is_file, is_url, locate, read_file
+from rocal_py.sources.storage import (
+    decode_text,
+    existing_folder,
+    is_file,
+    is_url,
+    locate,
+    open_local,
+    read_file,
+)
 
 _TRANSCRIPT_FIELDS = "text", "txt", "transcript", "transcription", "sentence"
 _TRANSCRIPT_SUFFIXES = ".txt", ".normalized.txt", ".lab"
@@ -59,9 +65,6 @@ class AudioSource(EncodedSource):
 
     def read(self, sample: int) -> bytes:
         return self.files.read(sample)
-
-    def open(self, sample: int) -> AbstractContextManager[BinaryIO]:
-        return self.files.open(sample)
 
     def stamp(self, sample: int) -> bytes | None:
         return self.files.stamp(sample)
@@ -146,16 +149,16 @@ def _origin(files: EncodedSource, sample: int) -> tuple[EncodedSource, int]:
     return files, sample
 
 
-@contextlib.contextmanager
-def opened(files: EncodedSource, sample: int, read: Callable[[], bytes] | None = None) -> Iterator[AudioFile]:
-    """Gives a local file itself, so that only a part need be read, and any other as its bytes from `read`."""
+def opened(files: EncodedSource, sample: int, read: Callable[[], bytes] | None = None) -> AudioFile:
+    """Opens a local file itself, so that only a part need be read, and any other as its bytes from `read`."""
     source, place = _origin(files, sample)
     source = source.files if isinstance(source, AudioSource) else source
-    if isinstance(source, ListedSource) and not is_url(source.path(place)):
-        with source.open(place) as file:
-            yield file.raw  # type: ignore[attr-defined]
-    else:
-        yield io.BytesIO(read() if read else source.read(place))
+    if not isinstance(source, ListedSource) or is_url(path := source.path(place)):
+        return io.BytesIO(read() if read else source.read(place))
+    if not (file := open_local(path)).seekable():
+        file.close()
+        raise SourceError(f"{path} is no regular file")
+    return file
 
 
 def span_of(files: EncodedSource, sample: int, header: AudioHeader) -> tuple[int, int]:

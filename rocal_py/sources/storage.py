@@ -247,6 +247,18 @@ def open_file(path: str, buffer_size: int | None = None) -> Iterator[BinaryIO]:
             yield file
 
 
+def open_local(path: str) -> io.FileIO:
+    """Opens a local file with no buffer, for a library that reads through its descriptor.
+
+    Raises:
+        SourceError: As `read_file` does. A failure that may be temporary is retried.
+    """
+    try:
+        return _with_retries(lambda: io.FileIO(path, opener=lambda name, _: os.open(name, _READ_FLAGS)))
+    except OSError as error:
+        raise read_error(path, error) from error
+
+
 def stamp_file(path: str) -> bytes | None:
     """Returns 16 bytes that change whenever the file may have; see `EncodedSource.stamp`.
 

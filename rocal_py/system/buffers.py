@@ -25,6 +25,14 @@ def aligned_bytes(size: int, new: Callable[..., NDArray[np.uint8]] = np.empty) -
     return block[-block.ctypes.data % _ALIGNMENT :][:size]
 
 
+def keep_freed_memory() -> None:
+    """Has glibc keep freed blocks of a few megabytes, whose pages would otherwise fault again for each sample.
+
+    It keeps twice as much as the largest mapped block that has been freed, so this frees one.
+    """
+    np.empty(2**24, np.uint8)
+
+
 class ThreadMemory(threading.local):
     """Working memory that each thread keeps from one call to the next, unless a huge image needed it."""
 

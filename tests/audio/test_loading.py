@@ -1,7 +1,9 @@
 """Readers, batches, caches, executors, bad files, rocAL's programs and previews."""
 
+import base64
 import io
 import json
+import os
 import pickle
 import tarfile
 import warnings
@@ -268,6 +270,15 @@ def test_lengths_group_only_recordings_and_shapes_only_images(photos):
         pipeline(rp.sample_sounds(), reader={"aspect_ratio_grouping": True}).build()
 
 
+def test_images_and_audio_do_not_share_a_pipeline():
+    def graph():
+        files, _ = fn.readers.file(rp.sample_sounds())
+        return fn.decoders.audio(files), fn.decoders.image(files)
+
+    with pytest.raises(GraphError, match="not as both"):
+        built(graph)
+
+
 def test_on_error_passes_over_bad_headers_and_bad_streams(tmp_path):
     flac = encoded(voice(90_000), 16_000, "FLAC")
     write_waves(tmp_path, [voice(1000 + k) for k in range(8)])
@@ -294,6 +305,15 @@ def test_on_error_passes_over_bad_headers_and_bad_streams(tmp_path):
     assert (
         len(signals(tmp_path, on_error="replace", max_error_rate=0.5, reader={"random_shuffle": True})) == 10
     )
+
+
+def test_a_pipe_or_a_missing_file_is_an_error_and_no_wait(tmp_path):
+    write_files(tmp_path, {**FILES, "1.txt": "a.flac\npipe.wav", "2.txt": "a.flac\ngone.wav"})
+    os.mkfifo(tmp_path / "pipe.wav")
+    with pytest.raises(SourceError, match=r"pipe\.wav is no regular file"):
+        signals(tmp_path / "1.txt")
+    with pytest.raises(SourceError, match=r"cannot read .*gone\.wav"):
+        signals(tmp_path / "2.txt")
 
 
 def test_a_batch_past_the_limit_is_refused_before_it_is_allocated(tmp_path):
@@ -369,8 +389,6 @@ def test_the_audio_iterator_ends_and_rewinds_as_in_rocal(rocal_program):
 
 
 def test_previews_have_pictures_and_players():
-    import base64
-
     pipe = speech()
     sheet = pipe.show(2)
     assert [card.details[0] for card in sheet.cards] == [f"text = {text}" for text in pipe.peek(2).text]

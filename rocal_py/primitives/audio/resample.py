@@ -16,9 +16,9 @@ from rocal_py.kernels.cpu.tile import LANES, REGISTER_LANES
 from rocal_py.primitives.audio.signal import Signal, Values, Write, new_values
 from rocal_py.system.buffers import aligned_bytes
 
-_HALF_WIDTH = 38  # in samples at the lower rate
-_CUTOFF = 0.915  # of the lower Nyquist rate
-_BETA = 9.6
+_HALF_WIDTH = 36  # in samples at the lower rate
+_CUTOFF = 0.913  # of the lower Nyquist rate
+_BETA = 9.5
 
 _MAX_PERIODIC_WEIGHTS = 2**18
 """A ratio such as 16,000 / 44,101 has too many filters to keep, and interpolates them."""
