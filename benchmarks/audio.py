@@ -31,7 +31,7 @@ import rocal_py as rp
 RATE, SECONDS, SPEEDS = 16_000, 10, (0.9, 1.0, 1.1)
 EPOCHS = 5
 SOURCES = {"speech": "2412-153948-0000.flac", "window": "hungarian_dance_5.ogg"}
-BATCH_SIZE, FILE_COUNTS = 16, {"speech": 96, "window": 16}
+BATCH_SIZE, FILE_COUNTS = 32, {"speech": 128, "window": 32}
 ROWS = ["speech:flac", "speech:wav", "window:wav", "window:flac", "window:mp3", "window:ogg"]
 
 Epoch = Callable[[], object]

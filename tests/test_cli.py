@@ -149,7 +149,7 @@ def test_every_recipe_runs_with_no_data_given(rocal, recipe):
     status, out, err = rocal("run", recipe, "--set", "batch_size=8")
     assert status == 0
     assert "sample set" in err
-    assert re.search(r"Epoch 1: ((160|200) images|12 clips)", out)
+    assert re.search(r"Epoch 1: ((160|200) images|12 clips|24 recordings)", out)
 
 
 def test_data_in_a_config_is_not_replaced_by_the_sample_set(rocal, photos, tmp_path):

@@ -18,13 +18,14 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import DecodeError
 from rocal_py.limits import MAX_AUDIO_VALUES, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from rocal_py.system.buffers import scratch_array
 from rocal_py.system.extras import requires_extra
 
 AudioFile = io.FileIO | io.BytesIO
 Frames = NDArray[np.int16] | NDArray[np.float32]
 """Decoded audio, as (frames, channels). A frame is one sample of each channel."""
 
-_PRE_ROLL = 2**14
+_PRE_ROLL, _VORBIS_PRE_ROLL = 2**14, 2**12
 """Frames that a lossy decoder is given before a window, to refill its state after a seek."""
 _BLOCK_VALUES = 2**18
 _UNKNOWN_LENGTH = 2**63 - 1
@@ -105,6 +106,27 @@ def read_header(file: AudioFile) -> AudioHeader:
     Raises:
         DecodeError: The file is no audio, holds none, is cut short, or has a false length.
     """
+    header = _short_flac_header(file) or _checked_header(file)
+    if not header.length:
+        raise DecodeError("it holds no samples")
+    if not MIN_SAMPLE_RATE <= header.rate <= MAX_SAMPLE_RATE:
+        raise DecodeError(
+            f"its sample rate is {header.rate:,} Hz; the limits are {MIN_SAMPLE_RATE} and {MAX_SAMPLE_RATE:,}"
+        )
+    return header
+
+
+def _short_flac_header(file: AudioFile) -> AudioHeader | None:
+    """Reads a short FLAC file's header in a tenth of libsndfile's time. `decode` checks it."""
+    head = _bytes_at(file, 0, 26)
+    bits = int.from_bytes(head[18:])  # 20 of the rate, 3 of the channels, 5 of the depth, 36 of the length
+    length, depth = bits % 2**36, (bits >> 36) % 32 + 1
+    if not (head[:4] == b"fLaC" and len(head) == 26 and 0 < length <= _SHORT_FRAMES and depth in (16, 24)):
+        return None
+    return AudioHeader(length, bits >> 44, (bits >> 41) % 8 + 1, "FLAC", f"PCM_{depth}", length)
+
+
+def _checked_header(file: AudioFile) -> AudioHeader:
     size = file.seek(0, os.SEEK_END)
     with _opened(file) as sound:
         length = sound.frames
@@ -117,12 +139,6 @@ def read_header(file: AudioFile) -> AudioHeader:
             _check_end(sound, file, header)
     if header.format == "MP3":
         length = _mp3_length(file, header._replace(length=length), size)
-    if not length:
-        raise DecodeError("it holds no samples")
-    if not MIN_SAMPLE_RATE <= header.rate <= MAX_SAMPLE_RATE:
-        raise DecodeError(
-            f"its sample rate is {header.rate:,} Hz; the limits are {MIN_SAMPLE_RATE} and {MAX_SAMPLE_RATE:,}"
-        )
     last_seek = _last_ogg_seek(file, size, header) if header.format == "OGG" else length
     return header._replace(length=length, last_seek=last_seek)
 
@@ -135,8 +151,8 @@ def decode(file: AudioFile, header: AudioHeader, start: int, stop: int) -> Frame
     """
     if (values := (stop - start) * header.channels) > MAX_AUDIO_VALUES:
         raise DecodeError(f"{values:,} samples of it are wanted at once; the limit is {MAX_AUDIO_VALUES:,}")
-    frames: Frames = np.empty((stop - start, header.channels), header.dtype)
-    pre_roll = _PRE_ROLL * (header.format in ("OGG", "MP3"))
+    frames: Frames = scratch_array(stop - start, header.channels, header.dtype)
+    pre_roll = _VORBIS_PRE_ROLL if header.subtype == "VORBIS" else _PRE_ROLL * (not header.seeks_exactly)
     first = max(min(start, header.last_seek) - pre_roll, 0)
     with _opened(file) as sound:
         if (sound.samplerate, sound.channels) != (header.rate, header.channels):

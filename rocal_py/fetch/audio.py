@@ -22,7 +22,6 @@ from rocal_py.primitives.audio.resample import at_rate
 from rocal_py.primitives.audio.signal import Signal, Values
 from rocal_py.sources.audio import opened, recordings_in, span_of
 from rocal_py.sources.encoded import EncodedSource
-from rocal_py.system.buffers import keep_freed_memory
 
 _VERSION = 1  # Raise it when decoding or resampling changes, so that old entries are not used.
 _MIN_CACHED_SHARE = 0.5
@@ -66,7 +65,6 @@ class AudioFetcher:
         cache_dir: Path | None,
         shared: bool,
     ) -> None:
-        keep_freed_memory()
         self._reader = reader
         self.mode = cache
         name = f"audio-{_VERSION}-{xxhash.xxh3_64_hexdigest(ascii(reader.source.location).encode())}"
@@ -159,7 +157,7 @@ class _Recording:
         )
         if is_too_long or (self._fetcher.mode == "auto" and wanted < _MIN_CACHED_SHARE * signal.length):
             return None
-        frames = self._decode(0, self._length) if is_verbatim else np.ascontiguousarray(signal.read().T)
+        frames = (self._decode(0, self._length) if is_verbatim else signal.read().T).copy()  # out of scratch
         store.put(LASTING, name, frames.reshape(-1).view(np.uint8))
         return frames
 

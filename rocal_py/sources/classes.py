@@ -18,8 +18,7 @@ WHOLE_NUMBER = r"([+-]?[0-9]{1,18})(?:\.00?)?"
 LABEL_CELL = re.compile(WHOLE_NUMBER)
 LABEL_HEADING = re.compile(r"(label|class|target|category)([ _]?(id|idx|index))?", re.IGNORECASE)
 NON_LABEL_HEADING = re.compile(
-    r"(?<![a-z])(caption|(con|alt)?text|transcript(ion)?|sentence|duration|"
-    r"prompt|description|title|question|answer|truth|ur[li]|(file|image)?path|"
+    r"(?<![a-z])(caption|(con|alt)?text|prompt|description|title|question|answer|truth|ur[li]|(file|image)?path|"
     r"file(name)?|hash|sha|md5|status|message|exif|licen[sc]e|author|source|date|time(stamp)?|lang(uage)?|"
     r"u*id|key)s?(?![a-z])|^((image|img)_?)?(name|width|height)$",
     re.IGNORECASE,

@@ -47,6 +47,8 @@ _DELIMITERS = "\t,;|"
 _TITLE_LINES = 50
 """How many lines are searched for the header."""
 _BLOCK_ROWS = 4096
+_ABOUT_SPEECH = re.compile(r"txt|transcript(ion)?|sentence|duration|start|end", re.IGNORECASE)
+"""Headings that are no labels in a table of recordings."""
 
 
 class ManifestSource(ListedSource):
@@ -357,6 +359,8 @@ def _find_label_columns(path: str, cells: list[str], image: int, layout: _Layout
         return [_only_column(path, cells, heading) for heading in given or ()]
     taken = {image, *(_only_column(path, cells, heading) for heading in layout.files)}
     others = [column for column, cell in enumerate(cells) if cell and column not in taken]
+    if layout.medium == AUDIO:
+        others = [column for column in others if not _ABOUT_SPEECH.fullmatch(cells[column])]
     if given:
         spared = [cell for cell in cells if NON_LABEL_HEADING.fullmatch(cell) or find_split_heading([cell])]
         return [column for column in others if cells[column] not in spared]

@@ -17,20 +17,13 @@ Allocate = Callable[[tuple[int, ...], str], NDArray[Any]]
 _ALIGNMENT = 64
 _MIN_POOLED_BYTES = 2**17  # the C allocator reuses smaller blocks by itself
 _MAX_KEPT_BYTES = 2**28
+_MAX_SCRATCH_BYTES = 2**24
 
 
 def aligned_bytes(size: int, new: Callable[..., NDArray[np.uint8]] = np.empty) -> NDArray[np.uint8]:
     """Returns `size` bytes that start at a multiple of 64. By default they are uninitialised."""
     block = new(size + _ALIGNMENT, np.uint8)
     return block[-block.ctypes.data % _ALIGNMENT :][:size]
-
-
-def keep_freed_memory() -> None:
-    """Has glibc keep freed blocks of a few megabytes, whose pages would otherwise fault again for each sample.
-
-    It keeps twice as much as the largest mapped block that has been freed, so this frees one.
-    """
-    np.empty(2**24, np.uint8)
 
 
 class ThreadMemory(threading.local):
@@ -90,3 +83,21 @@ class BufferPool:
 def _return_to_pool(pool_ref: weakref.ref[BufferPool], block: NDArray[np.uint8]) -> None:
     if pool := pool_ref():
         pool.keep(block)
+
+
+class _ThreadPools(threading.local):
+    """A pool for each thread, whose blocks are then likely to be in its core's cache."""
+
+    def __init__(self) -> None:
+        self.pool = BufferPool(limit=8)
+
+
+_thread_pools = _ThreadPools()
+
+
+def scratch_array(rows: int, columns: int, dtype: str) -> NDArray[Any]:
+    """Returns an uninitialised array for a short while. The C allocator would often map its pages anew."""
+    count = rows * columns
+    if not _MIN_POOLED_BYTES <= count * np.dtype(dtype).itemsize <= _MAX_SCRATCH_BYTES:
+        return np.empty((rows, columns), dtype)
+    return _thread_pools.pool.allocate((1 << count.bit_length(),), dtype)[:count].reshape(rows, columns)

@@ -135,6 +135,9 @@ def test_a_range_is_a_sample(tmp_path):
     expected = [WAVES[0][4000:12_000].tolist(), WAVES[0][8000:].tolist()]
     assert read(lambda: fn.readers.audio(tmp_path / "l.txt"), None)[0] == expected
     assert read(lambda: fn.readers.audio(manifest=tmp_path / "l.jsonl"), None)[0] == expected
+    write_files(tmp_path, {"t.csv": "wav,start,end,sentence\na.flac,.25,.75,x\na.flac,.5,,y"})
+    found = read(lambda: fn.readers.audio(manifest=tmp_path / "t.csv", range_columns=["start", "end"]))
+    assert found == (expected, [-1, -1], ["x", "y"])
     with pytest.raises(DecodeError, match=r"a\.flac: it is 1 s long, and its range is from 0\.5 to 2 s"):
         read(lambda: fn.readers.audio(tmp_path / "late.txt"), None)
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rocal_py.codecs.audio import Frames
 from rocal_py.kernels.cpu.audio.samples import NOISE_BLOCK, mix_channels, white_noise
-from rocal_py.primitives.audio.signal import Signal, Values, changed_in_place, changed_whole
+from rocal_py.kernels.cpu.audio.vectors import sum_rows
+from rocal_py.primitives.audio.signal import Signal, Values, changed_in_place, changed_whole, place_of
 
 Span = tuple[int, int]
 """A start, and the stop that is one past the end."""
@@ -144,7 +144,7 @@ def reverberated(signal: Signal, response: Signal) -> Signal:
 
         taps = response.read()[:1]
         delay = int(np.abs(taps).argmax())
-        wet = oaconvolve(x, taps, axes=1)[:, delay : delay + x.shape[1]]
+        wet = np.ascontiguousarray(oaconvolve(x, taps, axes=1)[:, delay : delay + x.shape[1]], np.float32)
         if wet_power := _power(wet):
             np.multiply(wet, np.float32(np.sqrt(_power(x) / wet_power)), out=x)
 
@@ -170,7 +170,7 @@ def masked(signal: Signal, rows: Sequence[Span], times: Sequence[Span], fill: fl
     """Returns a spectrogram with some rows and some times set to `fill`, or for None, to its mean."""
 
     def change(x: Values) -> None:
-        value = x.sum(axis=1).sum(dtype=np.float64) / x.size if fill is None else fill
+        value = _mean(x) if fill is None else fill
         for start, stop in rows:
             x[start:stop] = value
         for start, stop in times:
@@ -179,5 +179,9 @@ def masked(signal: Signal, rows: Sequence[Span], times: Sequence[Span], fill: fl
     return changed_whole(signal, change)
 
 
-def _power(x: NDArray[np.float32]) -> float:
-    return float(np.square(x).sum(axis=1).sum(dtype=np.float64)) / x.size
+def _mean(x: Values, squares: bool = False) -> float:
+    return sum_rows(*place_of(x), len(x), squares) / x.size
+
+
+def _power(x: Values) -> float:
+    return _mean(x, squares=True)

@@ -64,10 +64,8 @@ def _periodic(signal: Signal, up: int, down: int) -> Write:
         needed = (stop - 1) * down // up + 2 * reach + 1 - first * inputs
         signal.read_into(first * inputs - reach, x[:, :needed])
         x[:, needed:] = 0
-        results = np.empty(periods * outputs, np.float32)
         for samples, row in zip(x, out, strict=True):
-            resample_periodic(samples, weights, starts, inputs, results)
-            row[:] = results[skipped : skipped + len(row)]
+            resample_periodic(samples, weights, starts, inputs, skipped, row)
 
     return write
 

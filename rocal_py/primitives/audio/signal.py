@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rocal_py.errors import DecodeError
 from rocal_py.limits import MAX_AUDIO_VALUES
+from rocal_py.system.buffers import scratch_array
 
 Values = NDArray[np.float32]
 """As (rows, time). Each row is contiguous, and the rows need not be."""
@@ -63,7 +64,12 @@ def new_values(rows: int, count: int) -> Values:
         raise DecodeError(
             f"{size:,} values are wanted at once; the limit is {MAX_AUDIO_VALUES:,}, so crop it"
         )
-    return np.empty((rows, count), np.float32)
+    return scratch_array(rows, count, "float32")
+
+
+def place_of(values: Values) -> tuple[int, int, int]:
+    """Returns an array's address, stride and columns. A kernel on those compiles once for any strides."""
+    return values.ctypes.data, values.strides[0] // values.itemsize, values.shape[1]
 
 
 def window(signal: Signal, start: int, length: int, fill: float = 0.0) -> Signal:

@@ -16,7 +16,7 @@ from rocal_py.kernels.cpu.audio.spectrogram import (
     short_time_spectra,
 )
 from rocal_py.primitives.audio.mel import NO_FILTERS, SparseFilters
-from rocal_py.primitives.audio.signal import Signal, Values, new_values
+from rocal_py.primitives.audio.signal import Signal, Values, new_values, place_of
 
 WindowName = Literal["hann", "shifted_hann", "povey"]
 """The periodic Hann window, rocAL's, which is half a sample later, and Kaldi's."""
@@ -82,7 +82,7 @@ class _Pass:
         window, fft = (weights, stft.width), _fft(stft.fft_size)
         short_time_spectra(
             *(x[0, first - low :], stft.hop, window, stft.emphasis, fft, stft.magnitudes),
-            *(tuple(self.filters), *self.logarithm, _place_of(out)),
+            *(tuple(self.filters), *self.logarithm, place_of(out)),
         )
 
 
@@ -103,7 +103,7 @@ def filtered(spectra: Signal, filters: SparseFilters) -> Signal:
 
     def write(start: int, out: Values) -> None:
         filter_spectra(
-            spectra.read(start, start + _whole_blocks(out.shape[1])), tuple(filters), _place_of(out)
+            spectra.read(start, start + _whole_blocks(out.shape[1])), tuple(filters), place_of(out)
         )
 
     return replace(spectra, rows=rows, write=write)
@@ -111,11 +111,6 @@ def filtered(spectra: Signal, filters: SparseFilters) -> Signal:
 
 def _whole_blocks(frames: int) -> int:
     return -(-frames // FRAMES_AT_ONCE) * FRAMES_AT_ONCE
-
-
-def _place_of(out: Values) -> tuple[int, int, int]:
-    """Returns an output as the kernels take it, which spares compiling them for each kind of strides."""
-    return out.ctypes.data, out.strides[0] // out.itemsize, out.shape[1]
 
 
 @functools.lru_cache(maxsize=64)

@@ -6,7 +6,8 @@ import numpy as np
 
 from rocal_py.builtins.common import dot, mad, mix
 from rocal_py.builtins.compiler import kernel
-from rocal_py.builtins.vector import splat, vload, vstore
+from rocal_py.builtins.vector import splat, vload
+from rocal_py.kernels.cpu.audio.vectors import store_within
 from rocal_py.kernels.cpu.tile import LANES, REGISTER_LANES
 
 PERIODS_AT_ONCE = 8
@@ -14,20 +15,21 @@ PERIODS_AT_ONCE = 8
 
 
 @kernel
-def resample_periodic(x: Any, weights: Any, starts: Any, advance: int, out: Any) -> None:
+def resample_periodic(x: Any, weights: Any, starts: Any, advance: int, skipped: int, out: Any) -> None:
     """Resamples by a ratio whose filters repeat after a period of outputs.
 
     Args:
-        x: The input.
+        x: The input, up to the end of a multiple of `PERIODS_AT_ONCE` periods.
         weights: As (blocks, taps, lanes). A block is one vector of a period's outputs, and each lane has its
             own filter, with zeros before and after it.
         starts: The first input of each block, in the first period.
         advance: The inputs in a period.
-        out: A multiple of `PERIODS_AT_ONCE` periods.
+        skipped: How many of the first outputs are not wanted.
+        out: The outputs after those.
     """
     blocks, taps, _ = weights.shape
     period = blocks * REGISTER_LANES
-    for first in range(0, len(out) // period, PERIODS_AT_ONCE):
+    for first in range(0, -(-(skipped + len(out)) // period), PERIODS_AT_ONCE):
         for block in range(blocks):
             a = b = c = d = e = f = g = h = splat(REGISTER_LANES, np.float32(0))
             for tap in range(taps):
@@ -42,7 +44,7 @@ def resample_periodic(x: Any, weights: Any, starts: Any, advance: int, out: Any)
                 g = mad(weight, x[np.uint64(at + 6 * advance)], g)
                 h = mad(weight, x[np.uint64(at + 7 * advance)], h)
             for k, total in enumerate((a, b, c, d, e, f, g, h)):
-                vstore(total, out, (first + k) * period + block * REGISTER_LANES)
+                store_within(total, out, (first + k) * period + block * REGISTER_LANES - skipped, len(out))
 
 
 @kernel

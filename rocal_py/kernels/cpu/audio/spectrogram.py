@@ -15,6 +15,7 @@ from rocal_py.builtins.memory import address_of, pointer
 from rocal_py.builtins.shuffle import vload_transposed
 from rocal_py.builtins.vector import splat, vload, vstore
 from rocal_py.kernels.cpu.audio.fft import POINT, load, rotated, transform
+from rocal_py.kernels.cpu.audio.vectors import store_within
 from rocal_py.kernels.cpu.tile import REGISTER_LANES
 
 FRAMES_AT_ONCE = REGISTER_LANES
@@ -69,7 +70,7 @@ def short_time_spectra(
                 values = vload(REGISTER_LANES, powers, row * REGISTER_LANES)
             if gain:
                 values = log(max(values, np.float32(floor))) * np.float32(gain)
-            _store(values, pointer(address, np.float32), row * stride + first, frames - first)
+            store_within(values, pointer(address + 4 * row * stride, np.float32), first, frames)
     memory[0] = 0  # an address alone keeps no array alive
 
 
@@ -80,7 +81,7 @@ def filter_spectra(spectra: Any, bank: Any, out: Any) -> None:
     for first in range(0, frames, FRAMES_AT_ONCE):
         for row in range(len(bank[0])):
             values = _filtered(spectra, first, spectra.shape[1], bank, row)
-            _store(values, pointer(address, np.float32), row * stride + first, frames - first)
+            store_within(values, pointer(address + 4 * row * stride, np.float32), first, frames)
 
 
 @inline
@@ -146,13 +147,3 @@ def _filtered(spectra: Any, at: int, stride: int, bank: Any, row: int) -> Any:
         total = mad(vload(REGISTER_LANES, spectra, at), weights[np.uint64(j)], total)
         at += stride
     return total
-
-
-@inline
-def _store(values: Any, out: Any, at: int, count: int) -> None:
-    """Writes a vector, or its first `count` lanes."""
-    if count >= REGISTER_LANES:
-        vstore(values, out, at)
-    else:
-        for lane in range(count):
-            out[at + lane] = values[lane]
