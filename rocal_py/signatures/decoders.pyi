@@ -15,8 +15,8 @@ def image(
     apply_orientation: bool = True, downscale: bool = False,
     annotation_frame: Literal['decoded', 'stored'] = 'decoded', output_dtype: DTypeLike | None = None,
     normalized: bool | None = None, max_decoded_width: int | None = None,
-    max_decoded_height: int | None = None, output_layout: types.Layout | str | None = None,
-    name: str | None = None
+    max_decoded_height: int | None = None,
+    output_layout: types.Layout | types.OutputLayout | str | None = None, name: str | None = None
 ) -> DataNode:
     """Decodes each file to the pixels that Pillow gives. The format is told from the content, not the name.
 
@@ -39,7 +39,7 @@ def image_random_crop(
     output_type: types.ColorFormat | str = types.ColorFormat.RGB, apply_orientation: bool = True,
     downscale: bool = False, annotation_frame: Literal['decoded', 'stored'] = 'decoded',
     output_dtype: DTypeLike | None = None, normalized: bool | None = None,
-    output_layout: types.Layout | str | None = None, name: str | None = None
+    output_layout: types.Layout | types.OutputLayout | str | None = None, name: str | None = None
 ) -> DataNode:
     """Decodes a random window of each file, and does not resize it.
 
@@ -53,7 +53,7 @@ def image_slice(
     output_type: types.ColorFormat | str = types.ColorFormat.RGB, apply_orientation: bool = True,
     downscale: bool = False, annotation_frame: Literal['decoded', 'stored'] = 'decoded',
     output_dtype: DTypeLike | None = None, normalized: bool | None = None,
-    output_layout: types.Layout | str | None = None, name: str | None = None
+    output_layout: types.Layout | types.OutputLayout | str | None = None, name: str | None = None
 ) -> DataNode:
     """Decodes a random window of each file, as `decoders.image_random_crop` does, but with other defaults.
 
@@ -63,11 +63,20 @@ def image_slice(
 def image_raw(
     files: DataNode, /, *, max_decoded_height: int, max_decoded_width: int,
     output_type: types.ColorFormat | str = types.ColorFormat.RGB,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Reads files that hold bare 8-bit pixels, with no header.
 
     `max_decoded_height` and `max_decoded_width` are the exact size of every image, and `output_type` is how
     its channels are stored, which cannot be `unchanged`. A file with another number of bytes is a bad sample.
+    """
+
+def audio(
+    files: DataNode, /, *, sample_rate: int = 0, downmix: bool = False, name: str | None = None
+) -> DataNode:
+    """Decodes WAV, FLAC, MP3, Ogg Vorbis and Opus to samples from -1 to 1, and only the part that is needed.
+
+    `sample_rate` resamples each file to that rate, and `downmix` takes the mean of its channels. Without
+    them, a file whose rate or channels differ from the data set's usual ones is an error.
     """

@@ -21,7 +21,7 @@ def external_source(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads images from `source`, an iterable of `(items, labels)` batches. Each epoch calls `iter(source)`.
 
@@ -37,10 +37,12 @@ def external_source(
 def resize(
     image: DataNode, /, *, size: Int | Many[Int] | None = None, resize_width: Int = 0, resize_height: Int = 0,
     resize_shorter: Int = 0, resize_longer: Int = 0, max_size: int | Many[int] = (),
-    scaling_mode: types.ScalingMode | str = types.ScalingMode.DEFAULT,
+    scaling_mode: types.ScalingMode | str = types.ScalingMode.DEFAULT, scale: Float | None = None,
+    rounding: Literal['down', 'nearest', 'detr'] | None = None,
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR, antialias: bool = True,
-    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    area_for_downscale: bool = False, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Resizes the image to a given size, or so that its shorter or its longer side has a given length.
 
@@ -52,15 +54,20 @@ def resize(
     `max_size` caps both sides, or is [width, height]. In the mode `min_max` it is [shorter side, cap on the
     longer side], and no other size is given.
 
+    `scale` multiplies both sides. It stands alone, or with a size that keeps the aspect ratio. With `scale`
+    or `rounding`, each side is multiplied by one factor and then rounded: `down`, or to the `nearest` pixel.
+    `detr` rounds as that model does, and needs `resize_shorter` and one `max_size`.
+
     `interpolation_type` is the filter. `antialias` widens it when shrinking, as Pillow does, so that no pixel
-    is skipped.
+    is skipped. `area_for_downscale` takes the filter `area` for the images of which a side shrinks.
     """
 
 def resize_to_bucket(
     image: DataNode, /, *, crop_pos_x: Float = 0.5, crop_pos_y: Float = 0.5,
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Resizes the image to cover its batch's bucket, with its aspect ratio kept, and crops it to that size.
 
@@ -72,50 +79,121 @@ def random_resized_crop(
     image: DataNode, /, *, size: Int | Many[Int], random_area: Many[Float] = (0.08, 1.0),
     random_aspect_ratio: Many[Float] = (0.75, 1.3333333333333333), num_attempts: int = 10,
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR, antialias: bool = True,
-    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    area_for_downscale: bool = False, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Crops a random window and resizes it to `size`, as torchvision's `RandomResizedCrop`.
 
     `random_area` is the range of the window's share of the area, and `random_aspect_ratio` that of its width
     over its height. If none of `num_attempts` tries fits the image, it takes the largest central window of an
-    allowed ratio. `interpolation_type` and `antialias` are as in `resize`.
+    allowed ratio. `interpolation_type`, `antialias` and `area_for_downscale` are as in `resize`.
     """
 
 def crop(
     image: DataNode, /, *, crop: Int | Many[Int] | None = None, crop_h: Int | None = None,
-    crop_w: Int | None = None, crop_pos_x: Float | None = 0.5, crop_pos_y: Float | None = 0.5,
-    position: Literal['random'] | None = None, padding: Int = 0,
-    pad: float | Many[float] | Mapping[str, Any] | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    crop_w: Int | None = None, aspect_ratio: Float | None = None, crop_pos_x: Float | None = 0.5,
+    crop_pos_y: Float | None = 0.5, position: Literal['random'] | None = None, padding: Int = 0,
+    pad: float | Many[float] | Mapping[str, Any] | None = None,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, size: Int | Many[Int] | None = None,
+    fill_value: float | Many[float] | Mapping[str, Any] | None = None, name: str | None = None
 ) -> DataNode:
     """Cuts a window out of the image.
 
     Its size is `crop`, or `crop_h` by `crop_w`. With no size, each side is a random 55% to 95% of the
-    image's.
+    image's. With `aspect_ratio`, the width is that many times the height, rounded down.
 
     `crop_pos_x` and `crop_pos_y` place it, from 0 at the left or top to 1 at the right or bottom, unless
     `position` is `random`. It may reach `padding` pixels past each edge, where it shows the fill `pad`, or
-    else black. A window larger than the image shrinks to fit, unless `pad` is given.
+    else black, or another `border`. A window larger than the image shrinks to fit, unless `pad` is given.
     """
 
 def center_crop(
     image: DataNode, /, *, crop: Int | Many[Int] | None = None, crop_h: Int | None = None,
-    crop_w: Int | None = None, pad: float | Many[float] | Mapping[str, Any] | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    crop_w: Int | None = None, pad: float | Many[float] | Mapping[str, Any] | None = None,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant',
+    convention: Literal['torchvision', 'albumentations'] | None = None, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, size: Int | Many[Int] | None = None,
+    fill_value: float | Many[float] | Mapping[str, Any] | None = None, name: str | None = None
 ) -> DataNode:
     """Cuts out the middle of the image. Its size must be given, as `crop` or as `crop_h` and `crop_w`.
 
-    A window larger than the image shrinks to fit, unless `pad` gives a fill for the rest.
+    A window larger than the image shrinks to fit, unless `pad` gives a fill for the rest, or is given with
+    another `border`. An offset of half a pixel is rounded to an even one. The `convention` `albumentations`
+    rounds it towards 0 instead, and `torchvision` does so where the window is larger than the image.
+    """
+
+def trim(
+    image: DataNode, /, *, margin: Float = 0, left: Float = 0, top: Float = 0, right: Float = 0,
+    bottom: Float = 0, unit: Literal['pixel', 'share'] = 'pixel', keep_size: bool = False,
+    interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR, antialias: bool = True,
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Cuts strips off the image's edges, or for a negative amount adds them, as Albumentations' `CropAndPad`.
+
+    It cuts `margin` off every side, and `left`, `top`, `right` and `bottom` more off those. They are in the
+    `unit`, pixels or shares of the side, and are rounded towards 0. At least one pixel stays. An added strip
+    shows `fill_value` or another `border`. `keep_size` resizes the result to the image's size, with
+    `interpolation_type` and `antialias` as in `resize`.
+    """
+
+def box_safe_crop(
+    image: DataNode, /, *, erosion: Float = 0.0, convention: Literal['albumentations'] | None = None,
+    p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Crops a random window that holds every box, as Albumentations' `BBoxSafeRandomCrop` does.
+
+    Each edge lies anywhere between the boxes and the image's edge. If there are several boxes, the window may
+    cut the share `erosion` off the box around them all, half at each side. An image with no boxes keeps its
+    shape, and loses up to that share of each side. Follow it with `resize` for `RandomSizedBBoxSafeCrop`.
+
+    The `convention` `albumentations` rounds the right and bottom edges down, which may cut a box by a pixel.
+    """
+
+def crop_around_box(
+    image: DataNode, /, *, crop: Int | Many[Int], erosion: Float = 0.0,
+    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, size: Int | Many[Int], name: str | None = None
+) -> DataNode:
+    """Crops a window of the size `crop` that holds a random box, as `AtLeastOneBBoxRandomCrop`.
+
+    The window may miss the share `erosion` of each of the box's sides. With no boxes it lies anywhere. An
+    image that is too small is padded on the right and below with `fill_value`.
+    """
+
+def crop_around_mask(
+    image: DataNode, /, *, crop: Int | Many[Int], background: Many[int] = (0, 255),
+    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, size: Int | Many[Int], name: str | None = None
+) -> DataNode:
+    """Crops a window of the size `crop` around a random labelled pixel, as `CropNonEmptyMaskIfExists` does.
+
+    A pixel is labelled if its class in the mask is not one of `background`. If the reader has only instance
+    masks, it is one on any object. With no such pixel the window lies anywhere. An image that is too small
+    is padded on the right and below with `fill_value`.
     """
 
 def random_crop(
     image: DataNode, /, *, crop_area_factor: Float | None = None, crop_aspect_ratio: Float | None = None,
     crop_pox_x: Float | None = None, crop_pox_y: Float | None = None, num_attempts: int = 5, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Cuts out a window of random size, shape and place, and does not resize it.
 
@@ -132,8 +210,9 @@ def resize_crop(
     crop_area_factor: Float | None = None, crop_aspect_ratio: Float | None = None,
     x_drift: Float | None = None, y_drift: Float | None = None,
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Cuts out a window as `random_crop` does, and resizes it to `resize_width` by `resize_height`.
 
@@ -144,8 +223,9 @@ def resize_crop(
 def resize_crop_mirror(
     image: DataNode, /, *, resize_width: Int = 0, resize_height: Int = 0, crop_w: Int = 0, crop_h: Int = 0,
     mirror: Int | None = 0, interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
-    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Cuts out the top left `crop_w` by `crop_h` pixels, resizes them, and mirrors them if `mirror` is 1.
 
@@ -156,8 +236,9 @@ def roi_resize(
     image: DataNode, /, *, resize_width: Int = 0, resize_height: Int = 0, roi_w: Int = 0, roi_h: Int = 0,
     roi_pos_x: Int = 0, roi_pos_y: Int = 0,
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Cuts out a region of interest, and resizes it to `resize_width` by `resize_height`.
 
@@ -173,8 +254,9 @@ def resize_mirror_normalize(
     mean: float | Many[float] | None = None, std: float | Many[float] | None = None,
     stats: Literal['imagenet', 'cifar10', 'clip'] | None = None,
     units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, stddev: float | Many[float] | None = None, name: str | None = None
 ) -> DataNode:
     """Resizes the image, mirrors it if `mirror` is 1, and normalises it.
 
@@ -183,8 +265,9 @@ def resize_mirror_normalize(
 
 def flip(
     image: DataNode, /, *, horizontal: Int | None = 0, vertical: Int | None = 0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Mirrors the image: left to right if `horizontal` is 1, and top to bottom if `vertical` is 1.
 
@@ -193,27 +276,32 @@ def flip(
 
 def pad(
     image: DataNode, /, *, padding: Int = 0, left: Int = 0, top: Int = 0, right: Int = 0, bottom: Int = 0,
-    size: Int | Many[Int] | None = None, multiple_of: Int = 1, pos_x: Float = 0.0, pos_y: Float = 0.0,
-    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    size: Int | Many[Int] | None = None, multiple_of: Int | Many[Int] = (1, 1), pos_x: Float = 0.0,
+    pos_y: Float = 0.0, position: Literal['random'] | None = None,
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
-    """Adds a border of `fill_value` around the image.
+    """Adds a border around the image: of `fill_value`, or with another `border` made of the image itself.
 
     The border is `padding` pixels on every side, and `left`, `top`, `right` and `bottom` more on those sides.
     The result then grows to at least `size`, and to a `multiple_of` pixels. `pos_x` and `pos_y` say where in
-    that further room the image goes, from 0 at the left or top to 1 at the right or bottom.
+    that further room the image goes, from 0 at the left or top to 1 at the right or bottom, unless
+    `position` is `random`.
     """
 
 def rotate90(
-    image: DataNode, /, *, turns: Int | None = 0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    image: DataNode, /, *, turns: Int | None = 0, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Rotates the image anticlockwise by `turns` quarter turns. An odd number swaps width and height."""
 
 def transpose(
-    image: DataNode, /, *, perm: Many[int], p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    image: DataNode, /, *, perm: Many[int], p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Reorders a sample's axes, as `numpy.transpose` does.
@@ -224,23 +312,28 @@ def transpose(
 
 def rotate(
     image: DataNode, /, *, angle: Float | None = 0.0, dest_width: Int = 0, dest_height: Int = 0,
-    interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
-    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    expand: bool = False, interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Turns the image anticlockwise by `angle` degrees, about its pixel (width // 2, height // 2).
 
     That pixel lands on the same one of the result. The result has the image's size, unless `dest_width` or
-    `dest_height` gives another.
+    `dest_height` gives another. With `expand` it is just large enough for the whole image, which then turns
+    about its exact centre, as in Pillow.
     """
 
 def warp_affine(
     image: DataNode, /, *, matrix: Many[Float], dest_width: Int = 0, dest_height: Int = 0,
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
-    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Warps the image by an affine matrix, which takes each pixel of the result to a point of the input.
 
@@ -250,39 +343,62 @@ def warp_affine(
     """
 
 def affine(
-    image: DataNode, /, *, angle: Float | None = 0.0, scale: Float | None = 1.0, shear_x: Float | None = 0.0,
-    shear_y: Float | None = 0.0, translate_x: Float | None = 0.0, translate_y: Float | None = 0.0,
-    size: Int | Many[Int] | None = None,
+    image: DataNode, /, *, angle: Float | None = 0.0, scale: Float | None = 1.0, scale_y: Float | None = None,
+    shear_x: Float | None = 0.0, shear_y: Float | None = 0.0, translate_x: Float | None = 0.0,
+    translate_y: Float | None = 0.0, translate_unit: Literal['share', 'pixel'] = 'share',
+    center: Many[Float] | None = None, size: Int | Many[Int] | None = None, expand: bool = False,
+    fit: Literal['shrink', 'crop'] | None = None,
+    convention: Literal['torchvision', 'albumentations'] | None = None,
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
-    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Shears, scales and turns the image about its centre, then shifts it, all in one resample.
 
     `angle` is anticlockwise; it and the shears, which are torchvision's, are in degrees. A `scale` above 1
-    enlarges. The centre lands on that of the result, moved by `translate_x` and `translate_y` times the
-    result's sides. The result has the image's size, unless `size` gives another.
+    enlarges, and `scale_y` replaces it for the height. The centre lands on that of the result, moved by
+    `translate_x` and `translate_y` in the `translate_unit`: shares of the result's sides, or pixels. `center`
+    is the x and y of another pivot.
+
+    The result has the image's size, unless one of these is given: `size`; `expand`, which makes it just large
+    enough for the whole image; the `fit` `shrink`, which shrinks the whole image into it, as Albumentations'
+    `SafeRotate` does; or the `fit` `crop`, the largest window of a turned image that shows no border.
+
+    The `convention` `torchvision` rounds the shift to whole pixels. `albumentations` rounds it towards 0,
+    shears after turning, and expands by one more pixel, as that library's `Affine` does.
     """
 
 def perspective(
     image: DataNode, /, *, distortion_scale: Float = 0.5,
+    convention: Literal['torchvision', 'albumentations'] | None = None,
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
-    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Tilts the image at random, as if it were seen from another angle.
 
-    Each corner moves inwards by up to `distortion_scale` times half of each side.
+    Each corner moves inwards by up to `distortion_scale` times half of each side. The `convention`
+    `torchvision` moves it by whole pixels, as `RandomPerspective` does.
+
+    The `convention` `albumentations` zooms in instead, as that library's `Perspective` does. The result then
+    shows what lies between the moved corners, whose shifts are normal, with `distortion_scale` as their
+    deviation in shares of a side.
     """
 
 def elastic(
     image: DataNode, /, *, alpha: Float = 50.0, sigma: Float = 5.0,
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
-    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Distorts the image as if it were rubber, by shifting its pixels along a smooth random field.
 
@@ -293,8 +409,9 @@ def elastic(
 def fish_eye(
     image: DataNode, /, *, interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
     fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Magnifies the middle of the image and squeezes its edges into an ellipse, as a fish-eye lens does.
 
@@ -305,9 +422,11 @@ def fish_eye(
 def lens_correction(
     image: DataNode, /, *, camera_matrix: Many[Float], distortion_coeffs: Many[Float],
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
-    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Undoes a lens's distortion, as OpenCV's `undistort`.
 
@@ -317,8 +436,9 @@ def lens_correction(
 
 def jitter(
     image: DataNode, /, *, kernel_size: Int | None = 1, seed: int = 0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Replaces each pixel by a random one of the square window around it. Annotations stay as they are.
 
@@ -326,11 +446,125 @@ def jitter(
     from the pipeline's seed.
     """
 
+def grid_distortion(
+    image: DataNode, /, *, num_steps: int = 5, stretch: Many[Float] = (-0.3, 0.3), normalized: bool = True,
+    convention: Literal['albumentations'] | None = None,
+    interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Stretches or squeezes each column and each row of a grid, as Albumentations' `GridDistortion` does.
+
+    The grid has `num_steps` equal strips a side, and one more for the pixels that are left. Each strip shows
+    `1 + s` times its own length of the input, where `s` is drawn from the range `stretch`. With `normalized`
+    the lengths are then scaled to add up to the image's side.
+
+    With the `convention` `albumentations`, a strip's last pixel and the next one's first show the same point.
+    """
+
+def optical_distortion(
+    image: DataNode, /, *, strength: Float | None = 0.0, model: Literal['camera', 'fisheye'] = 'camera',
+    convention: Literal['albumentations'] | None = None,
+    interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Bends the image about its centre as a lens does: like a barrel if `strength` is above 0.
+
+    With k for the `strength`, the radius r shows the input's radius `r (1 + k r² + k r⁴)` in the `model`
+    `camera`, where r counts in widths and heights. In `fisheye` it shows `r (1 + k r²)`, and r is 1 at the
+    corners. The `convention` `albumentations` puts the centre half a pixel to the right and down, as
+    `OpticalDistortion` does.
+    """
+
+def piecewise_affine(
+    image: DataNode, /, *, grid: int | Many[int] = (4, 4), stddev: Float | None = None,
+    unit: Literal['share', 'pixel'] = 'share', convention: Literal['albumentations'] | None = None,
+    interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Shifts the knots of a grid at random, and warps each triangle between them by an affine map.
+
+    `grid` is the number of knots down and across, from edge to edge. Their shifts are normal, with the
+    deviation `stddev` in the `unit`: shares of the shorter side, or pixels.
+
+    The `convention` `albumentations` gives what that library's `PiecewiseAffine` does instead. There each
+    pixel shows a mean of the shifted knots, weighted by 1 / their squared distances from it.
+    """
+
+def grid_shuffle(
+    image: DataNode, /, *, grid: int | Many[int] = (3, 3), p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Cuts the image into the rows and columns of `grid`, and shuffles the cells of each size.
+
+    A box that spans several cells becomes one box in each. An object that has an instance mask stays one
+    object, with a box around all its parts.
+    """
+
+def coarse_dropout(
+    image: DataNode, /, *, holes: Int | None = 1, heights: Float | Many[Float] | None = None,
+    widths: Float | Many[Float] | None = None, unit: Literal['share', 'pixel'] = 'share',
+    random_area: Many[Float] | None = None, random_aspect_ratio: Many[Float] = (0.3, 3.3),
+    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Fills as many rectangles as `holes` says, at random places, as Albumentations' `CoarseDropout` does.
+
+    Each draws its sides from the ranges `heights` and `widths`, in the `unit`: shares of the image's sides,
+    or pixels. By default they are 0.1 to 0.2 of those sides.
+
+    With `random_area` in their place, each draws its share of the area from that range and its width over its
+    height from `random_aspect_ratio`, as in `Erasing`. Both ranges are first narrowed to what fits.
+    """
+
+def strip_dropout(
+    image: DataNode, /, *, columns: Int = 0, rows: Int = 0, widths: Float | Many[Float] = (0, 30),
+    heights: Float | Many[Float] = (0, 30), fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Fills strips that cross the whole image, as SpecAugment and Albumentations' `XYMasking` do.
+
+    `columns` is the number of upright strips, each as many pixels wide as it draws from the range `widths`.
+    `rows` and `heights` are the same for level strips.
+    """
+
+def grid_dropout(
+    image: DataNode, /, *, ratio: Float = 0.5, grid: Int | Many[Int] | None = None, cell: Int | None = None,
+    offset: Int | Many[Int] | None = None, fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Fills one rectangle in each cell of a grid, as Albumentations' `GridDropout` does.
+
+    `grid` is the number of rows and columns. Without it, as many fit as are at least `cell` pixels a side,
+    or by default a tenth of each side. A rectangle's sides are `ratio` times its cell's. It lies at a random
+    place in the cell, or at the x and y of `offset` from the cell's corner.
+    """
+
 def brightness(
     image: DataNode, /, *, brightness: Float | None = 1.0, brightness_shift: Float | None = 0.0,
     units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Brightens or darkens the image by a factor and an offset: `brightness * x + brightness_shift`.
 
@@ -340,16 +574,18 @@ def brightness(
 def brightness_fixed(
     image: DataNode, /, *, brightness: Float = 1.0, brightness_shift: Float = 0.0,
     units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Brightens or darkens the image as `brightness` does, but with no arguments it changes nothing."""
 
 def contrast(
     image: DataNode, /, *, contrast: Float | None = 1.0, contrast_center: Float | None = 128.0,
     units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Raises or lowers the contrast, by scaling each value's distance from the level `contrast_center`.
 
@@ -359,15 +595,17 @@ def contrast(
 
 def exposure(
     image: DataNode, /, *, exposure: Float | None = 0.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Brightens the image by `exposure` stops, or darkens it if that is negative: `x * 2 ** exposure`."""
 
 def gamma_correction(
     image: DataNode, /, *, gamma: Float | None = 1.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Darkens the mid-tones if `gamma` is above 1, and brightens them if it is below 1.
 
@@ -376,15 +614,17 @@ def gamma_correction(
 
 def hue(
     image: DataNode, /, *, hue: Float | None = 0.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Shifts every colour round the colour wheel, by turning its HSV hue by `hue` degrees."""
 
 def saturation(
     image: DataNode, /, *, saturation: Float | None = 1.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Makes colours stronger or paler, by multiplying their HSV saturation by `saturation`.
 
@@ -394,8 +634,9 @@ def saturation(
 def color_twist(
     image: DataNode, /, *, brightness: Float | None = 1.0, contrast: Float | None = 0.0,
     hue: Float | None = 0.0, saturation: Float | None = 1.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Changes the hue, the saturation and the brightness in one op.
 
@@ -406,8 +647,9 @@ def color_twist(
 
 def color_temp(
     image: DataNode, /, *, adjustment_value: Int | None = 0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Makes the colours warmer, by adding `adjustment_value` to red and taking it from blue.
 
@@ -416,8 +658,9 @@ def color_temp(
 
 def vignette(
     image: DataNode, /, *, vignette: Float | None = 0.5, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Darkens the image towards its edges: the larger `vignette` is, the more.
 
@@ -427,8 +670,9 @@ def vignette(
 
 def blend(
     image: DataNode, other: DataNode, /, *, ratio: Float | None = 1.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Mixes two images: `ratio * image + (1 - ratio) * other`, in every channel.
 
@@ -437,7 +681,8 @@ def blend(
     """
 
 def as_bands(
-    image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    image: DataNode, /, *, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Says that a fourth channel is a band, such as near infrared, so that no op takes it for alpha.
@@ -446,7 +691,8 @@ def as_bands(
     """
 
 def log1p(
-    image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    image: DataNode, /, *, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Compresses a wide range of values, by taking `ln(1 + x)` of every number as it is stored.
@@ -457,7 +703,8 @@ def log1p(
 def color_jitter(
     image: DataNode, /, *, brightness: Float | Many[Float] | None = None,
     contrast: Float | Many[Float] | None = None, saturation: Float | Many[Float] | None = None,
-    hue: Float | Many[Float] | None = None, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    hue: Float | Many[Float] | None = None, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Changes brightness, contrast, saturation and hue at random, as torchvision's `ColorJitter`.
@@ -471,7 +718,8 @@ def color_jitter(
 
 def hsv_gain(
     image: DataNode, /, *, hue: Float | None = 1.0, saturation: Float | None = 1.0, value: Float | None = 1.0,
-    hue_shift: Float = 0.0, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    hue_shift: Float = 0.0, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Multiplies each pixel's HSV hue, saturation and value by a factor each, as YOLO's training does.
@@ -480,69 +728,148 @@ def hsv_gain(
     ranges are YOLOv5's.
     """
 
+def hsv_shift(
+    image: DataNode, /, *, hue: Float | None = 0.0, saturation: Float | None = 0.0, value: Float | None = 0.0,
+    p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Adds to each pixel's HSV hue, saturation and value, as Albumentations' `HueSaturationValue`.
+
+    `hue` is in degrees, of which OpenCV's unit is two, and wraps round. The other two are in 0–255 units,
+    and stop at their limits. A grey pixel stays grey.
+    """
+
+def rgb_shift(
+    image: DataNode, /, *, red: Float | None = 0.0, green: Float | None = 0.0, blue: Float | None = 0.0,
+    p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Tints the image by adding to each colour, as Albumentations' `RGBShift`. A grey image takes `red`."""
+
+def tone_curve(
+    image: DataNode, /, *, low: Float = 0.25, high: Float = 0.75, stddev: Float = 0.1,
+    per_channel: bool = False, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Changes shadows and highlights by a random smooth curve, as Albumentations' `RandomToneCurve`.
+
+    It is the cubic Bézier curve through black and white whose inner control points are `low` and `high`, as
+    shares of white. At 1/3 and 2/3 it changes nothing. Each gets normal noise of deviation `stddev`, and is
+    kept from 0 to 1. With `per_channel`, each channel draws its own curve.
+    """
+
+def fancy_pca(
+    image: DataNode, /, *, stddev: Float = 0.1, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Shifts colours along the principal components of the image's own, as Albumentations' `FancyPCA`.
+
+    With values from 0 to 1, the k-th largest component is scaled by its variance, by a normal draw of
+    deviation `stddev`, and by how far the pixel's channel k is from its mean. A grey image is scaled about
+    its mean, by such a draw times its standard deviation.
+    """
+
+def to_sepia(
+    image: DataNode, /, *, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Gives the image the brown tone of an old photograph, as Albumentations' `ToSepia`. Grey stays."""
+
 def grayscale(
     image: DataNode, /, *, channels: Literal[1, 3] | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Turns the image grey, by giving each pixel its luma: `0.299 R + 0.587 G + 0.114 B`.
 
     The result has as many channels as the input, unless `channels` says 1 or 3.
     """
 
+def to_rgb(
+    image: DataNode, /, *, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Repeats a grey image's channel three times. An image with more channels stays as it is."""
+
 def channel_shuffle(
-    image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    image: DataNode, /, *, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Puts the red, green and blue channels in a random order, which may be the order that they had."""
 
+def channel_dropout(
+    image: DataNode, /, *, count: Int = 1, fill_value: Float | Many[Float] = (0.0,), p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Replaces `count` random colours or bands by `fill_value`, as Albumentations' `ChannelDropout`.
+
+    It is an error if that would leave none.
+    """
+
 def invert(
-    image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    image: DataNode, /, *, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Gives the image's negative: `255 - x`."""
 
 def solarize(
     image: DataNode, /, *, threshold: Float = 128.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Inverts the bright values: one that is at least `threshold` becomes `255 - x`, and the others stay."""
 
 def posterize(
-    image: DataNode, /, *, bits: Int = 4, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    image: DataNode, /, *, bits: Int = 4, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Reduces the number of levels, by keeping only the highest `bits` of the 8 in each colour."""
 
 def autocontrast(
-    image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    image: DataNode, /, *, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Stretches each colour or band so that it runs from 0 to 255. A channel of one value stays."""
 
 def equalize(
-    image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    image: DataNode, /, *, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Spreads each colour's values evenly, by flattening its histogram of 256 levels as Pillow does."""
 
 def clahe(
-    image: DataNode, /, *, clip_limit: Float | None = 4.0, grid: int | Many[int] = (8, 8), p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    image: DataNode, /, *, clip_limit: Float | None = 4.0, grid: int | Many[int] = (8, 8),
+    space: Literal['luma', 'lab'] = 'luma', p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Raises local contrast, by contrast-limited adaptive histogram equalisation (CLAHE) as OpenCV does it.
 
     It equalises the luma in each cell of a grid, and keeps the chroma. `grid` is the number of rows and
     columns of cells. `clip_limit` caps the effect: in a cell's histogram, no level counts more than that many
-    times the average.
+    times the average. With `space: lab` it equalises CIELAB's lightness, as Albumentations' `CLAHE`.
     """
 
 def blur(
     image: DataNode, /, *, window_size: Int | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, kernel_size: Int | None = None, name: str | None = None
 ) -> DataNode:
     """Blurs the image by giving each pixel the mean of the square window around it.
 
@@ -551,8 +878,9 @@ def blur(
 
 def gaussian_blur(
     image: DataNode, /, *, sigma: Float | None = None, kernel_size: Int | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Blurs the image with a Gaussian filter, as torchvision's `GaussianBlur`.
 
@@ -563,8 +891,9 @@ def gaussian_blur(
 
 def motion_blur(
     image: DataNode, /, *, kernel_size: Int | None = None, angle: Float | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Smears the image along a line, as a moving camera does.
 
@@ -572,10 +901,24 @@ def motion_blur(
     horizontal. Each argument is random unless it is given: 3 to 7 pixels, at any angle.
     """
 
+def streak_blur(
+    image: DataNode, /, *, kernel_size: Int = 7, angle: Float | None = None, direction: Float | None = 0.0,
+    shifted: bool = False, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Smears the image along a line that need not be centred on the pixel, as Albumentations' `MotionBlur`.
+
+    The line spans the circle within a window of `kernel_size` pixels a side, which is odd. Its `angle` is as
+    in `motion_blur`. A `direction` of 1 leaves only its forward half, and -1 only its backward half. With
+    `shifted` it moves at random, by up to a quarter of the window along each axis.
+    """
+
 def defocus_blur(
     image: DataNode, /, *, radius: Float | None = 0.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Blurs the image as a lens that is out of focus does.
 
@@ -583,10 +926,35 @@ def defocus_blur(
     centre, and it ends at the second.
     """
 
+def disc_blur(
+    image: DataNode, /, *, radius: Int | None = 3, sigma: Float | None = 0.3, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Blurs the image with a disc of `radius` pixels, as Albumentations' `Defocus` and ImageNet-C do.
+
+    A Gaussian of deviation `sigma` softens the disc's edge, by one pixel, or two above a radius of 8. As in
+    those, a radius of 8 or more then brightens the image a little: by up to 2% at a `sigma` of 0.5.
+    """
+
+def glass_blur(
+    image: DataNode, /, *, sigma: Float = 0.7, max_delta: Int = 4, iterations: int = 2, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Shows the image as through frosted glass, as the fast mode of Albumentations' `GlassBlur`.
+
+    Between two Gaussian blurs of deviation `sigma`, pixels swap with random ones up to `max_delta` away,
+    `iterations` times over. Each pixel draws for itself which one lands on it, with the chances that the
+    swaps would give. Annotations stay as they are.
+    """
+
 def median_blur(
-    image: DataNode, /, *, kernel_size: Int = 3, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    image: DataNode, /, *, kernel_size: Int = 3, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Removes specks by giving each pixel the median of the square window around it.
 
@@ -596,18 +964,57 @@ def median_blur(
 
 def sharpness(
     image: DataNode, /, *, factor: Float | None = 1.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Sharpens or softens the image, as Pillow's `ImageEnhance.Sharpness`.
 
     A `factor` of 0 smooths, 1 changes nothing, and more sharpens.
     """
 
+def sharpen_filter(
+    image: DataNode, /, *, alpha: Float | None = 0.35, lightness: Float | None = 1.0, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Sharpens the image with a 3 × 3 filter, as Albumentations' `Sharpen`.
+
+    The filter gives `8 + lightness` times a value, less its eight neighbours, so a `lightness` below 1
+    darkens. `alpha` is the filtered image's share of the result.
+    """
+
+def emboss_filter(
+    image: DataNode, /, *, alpha: Float | None = 0.35, strength: Float | None = 0.45, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Makes edges stand out as in a relief, with the 3 × 3 filter of Albumentations' `Emboss`.
+
+    The filter adds the differences across a pixel: `1 + strength` times that from its top left to its bottom
+    right, and `strength` times those along x and y. `alpha` is the filtered image's share of the result.
+    """
+
+def unsharp_mask(
+    image: DataNode, /, *, kernel_size: Int = 5, sigma: Float = 0.0, alpha: Float | None = 0.35,
+    threshold: Float = 10.0, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Sharpens edges and leaves smooth areas alone, as Albumentations' `UnsharpMask`.
+
+    It adds `alpha` times the difference between the image and a Gaussian blur of it. That happens where the
+    difference is above `threshold`, in 0–255 units, through a mask that is blurred in the same way. The
+    blur's window is `kernel_size` pixels a side, which is odd. A `sigma` of 0 picks one for that size.
+    """
+
 def pixelate(
     image: DataNode, /, *, pixelate_percent: Float = 50.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Makes the image blocky, and keeps its size.
 
@@ -615,11 +1022,26 @@ def pixelate(
     the size. So 50 gives blocks of 2 × 2 pixels, and 75 blocks of 4 × 4.
     """
 
+def low_resolution(
+    image: DataNode, /, *, scale: Float = 0.25,
+    shrink_with: types.Interpolation | str = types.Interpolation.NEAREST,
+    enlarge_with: types.Interpolation | str = types.Interpolation.NEAREST, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Loses detail by shrinking each side to `scale` of it and enlarging it again, as `Downscale`.
+
+    As in Albumentations, it samples as OpenCV does: `nearest` takes the pixel at the top left, and only
+    `area` and `triangular` antialias. Annotations stay as they are.
+    """
+
 def gaussian_noise(
     image: DataNode, /, *, stddev: Float | None = 10.0, mean: Float = 0.0, per_channel: bool = True,
     units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Adds normally distributed noise, whose `mean` and standard deviation `stddev` are in 0–255 units.
 
@@ -630,21 +1052,25 @@ def gaussian_noise(
     """
 
 def shot_noise(
-    image: DataNode, /, *, factor: Float | None = 20.0, units: Literal['stored', 'byte'] | None = None,
-    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    image: DataNode, /, *, factor: Float | None = 20.0, gamma: Float | None = None,
+    units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Adds the noise of a sensor in low light: `factor * Poisson(x / factor)`.
 
     `factor` is how many of the 255 levels one photon is worth, so a larger one gives more noise. Its `units`
-    are as in `brightness`.
+    are as in `brightness`. With a `gamma`, photons are counted in the light `255 * (x / 255) ** gamma`:
+    Albumentations' `ShotNoise` takes 2.2.
     """
 
 def snp_noise(
     image: DataNode, /, *, p_noise: Float | None = 0.0, p_salt: Float | None = 0.5,
     noise_val: Float | None = 1.0, salt_val: Float | None = 0.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Adds salt-and-pepper noise: each pixel is replaced with the probability `p_noise`.
 
@@ -652,18 +1078,83 @@ def snp_noise(
     `255 * salt_val`: despite its name, that is the pepper.
     """
 
+def multiplicative_noise(
+    image: DataNode, /, *, multiplier: Many[Float] = (0.9, 1.1), per_channel: bool = False,
+    per_pixel: bool = False, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Multiplies the image by random factors, as Albumentations' `MultiplicativeNoise`.
+
+    They are uniform over the range `multiplier`. One serves the whole image, unless `per_channel` or
+    `per_pixel` gives each of those its own.
+    """
+
+def iso_noise(
+    image: DataNode, /, *, color_shift: Float | None = 0.03, intensity: Float | None = 0.3, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Adds the bright specks of a sensor at a high ISO setting, as Albumentations' `ISONoise`.
+
+    A pixel's HLS lightness moves `intensity` of the way to white for each of a Poisson number of hits. Their
+    mean is `intensity` times the standard deviation of the image's lightness, from 0 to 1. The hue gets
+    normal noise with a deviation of `color_shift * intensity` degrees.
+    """
+
+def pixel_dropout(
+    image: DataNode, /, *, share: Float = 0.01, per_channel: bool = False,
+    fill_value: Float | Many[Float] = (0.0,), p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Replaces each pixel by `fill_value` with the probability `share`, as Albumentations' `PixelDropout`.
+
+    With `per_channel`, each of a pixel's channels draws for itself. Annotations stay as they are.
+    """
+
+def shadow(
+    image: DataNode, /, *, count: Int | None = 1, intensity: Many[Float] = (0.5, 0.5),
+    region: Many[Float] = (0.0, 0.5, 1.0, 1.0), vertices: int = 5, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Darkens `count` random polygons, as Albumentations' `RandomShadow`.
+
+    Each joins `vertices` random points of the `region`: its left, top, right and bottom, as shares of the
+    image's sides. Each takes away a share of the light that it draws from the range `intensity`.
+    """
+
+def sun_flare(
+    image: DataNode, /, *, region: Many[Float] = (0.0, 0.0, 1.0, 0.5), radius: int = 400,
+    color: float | Many[float] = (255.0,), angle: Float | None = None, circles: Int | None = None,
+    p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Adds a glowing sun and a line of pale circles, as the overlay of Albumentations' `RandomSunFlare`.
+
+    The sun has this `color`, in 0–255 units, and lies at a random point of the `region`, which is as in
+    `shadow`. Its glow fades out at `radius` pixels. The `circles` lie on a line through it, `angle` degrees
+    anticlockwise from the horizontal. These two are random unless they are given.
+    """
+
 def snow(
     image: DataNode, /, *, snow: Float | None = 0.5, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Adds soft white snowflakes, 3 and 5 pixels across: `3 * snow` of them for each 100 pixels."""
 
 def rain(
     image: DataNode, /, *, rain: Float | None = 3.0, rain_width: Int = 0, rain_height: Int = 0,
     rain_slant_angle: Float = 0.0, rain_transparency: Float | None = 0.25, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Dims the image and adds streaks of rain: `4 * rain` of them for each 1000 pixels.
 
@@ -676,8 +1167,9 @@ def rain(
 
 def fog(
     image: DataNode, /, *, intensity_factor: Float | None = 0.0, gray_factor: Float | None = 0.0,
-    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Adds fog: fades the colours towards grey, and then lays pale banks of fog over them.
 
@@ -686,20 +1178,24 @@ def fog(
     """
 
 def jpeg_compression(
-    image: DataNode, /, *, quality: Int | None = 75, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    image: DataNode, /, *, quality: Int | None = 75, as_bgr: bool = False, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Adds the artefacts of saving the image as a JPEG, as Pillow and OpenCV save it, with 4:2:0 chroma.
 
-    `quality` runs from 1, the worst, to 100.
+    `quality` runs from 1, the worst, to 100. `as_bgr` encodes red as blue and blue as red, as Albumentations
+    does with an RGB image.
     """
 
 def random_erase(
     image: DataNode, /, *, size: Int | Many[Int] | None = None, random_area: Many[Float] | None = None,
     random_aspect_ratio: Many[Float] | None = None, num_attempts: int = 10,
     fill: float | Many[float] | None = None, noise: bool = False, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, fill_value: float | Many[float] | None = None,
     name: str | None = None
 ) -> DataNode:
     """Hides a rectangle somewhere inside the image, by filling it with `fill`, by default 0, or with `noise`.
@@ -716,8 +1212,9 @@ def random_erase(
 def grid_mask(
     image: DataNode, /, *, tile: Float | None = 100, ratio: Float = 0.4, angle: Float = 0.0,
     shift_x: Float | None = None, shift_y: Float | None = None, fill: float | Many[float] = (0.0,),
-    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, fill_value: float | Many[float] = (0.0,), name: str | None = None
 ) -> DataNode:
     """Hides a regular grid of squares, by filling them with `fill`.
 
@@ -731,8 +1228,9 @@ def rand_augment(
     magnitude: Float | None = None, num_magnitude_bins: int | None = None,
     interpolation_type: types.Interpolation | str | None = None,
     fill_value: float | Many[float] | Mapping[str, Any] | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """RandAugment: applies `num_ops` random transforms in turn (2 by default), all at one `magnitude`.
 
@@ -751,8 +1249,9 @@ def trivial_augment_wide(
     image: DataNode, /, *, num_magnitude_bins: int = 31,
     interpolation_type: types.Interpolation | str = types.Interpolation.NEAREST,
     fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Applies one of 14 transforms at a random magnitude, as torchvision's `TrivialAugmentWide`.
 
@@ -764,8 +1263,9 @@ def auto_augment(
     image: DataNode, /, *, policy: Literal['imagenet', 'cifar10', 'svhn'] = 'imagenet',
     interpolation_type: types.Interpolation | str = types.Interpolation.NEAREST,
     fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Applies a random one of 25 learned pairs of transforms, as torchvision's `AutoAugment`.
 
@@ -773,11 +1273,30 @@ def auto_augment(
     probability and magnitude.
     """
 
+def aug_mix(
+    image: DataNode, /, *, severity: Int = 3, mixture_width: int = 3, chain_depth: int | None = None,
+    alpha: Float = 1.0, all_ops: bool = True,
+    interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR,
+    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Blends the image with several randomly transformed copies of it, as torchvision's `AugMix`.
+
+    Each of the `mixture_width` copies gets `chain_depth` transforms, by default 1 to 3. Each transform's
+    magnitude is one of the lowest `severity` of 10 levels. Without `all_ops`, none changes brightness,
+    colour, contrast or sharpness. The image's share is drawn from Beta(`alpha`, `alpha`), and the copies
+    split the rest by a Dirichlet draw.
+
+    The copies are moved differently, so an image with boxes, masks or keypoints is an error.
+    """
+
 def mixup(
     image: DataNode, /, *, alpha: Float = 0.2, per: Literal['batch', 'sample'] = 'batch',
     num_classes: int = 0, smoothing: float = 0.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """MixUp: blends in another image of the batch, by a weight drawn from Beta(`alpha`, `alpha`).
 
@@ -786,13 +1305,15 @@ def mixup(
 
     Labels become a float32 weight for each of `num_classes` classes; 0 takes that number from the data set.
     `smoothing` is the share of a label that is spread evenly over all classes, also where nothing is mixed.
+
+    It takes audio too, of any lengths. The result is as long as the longer signal.
     """
 
 def cutmix(
     image: DataNode, /, *, alpha: Float = 1.0, per: Literal['batch', 'sample'] = 'batch',
     num_classes: int = 0, smoothing: float = 0.0, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """CutMix: pastes in a rectangle of another image of the batch.
 
@@ -805,8 +1326,9 @@ def normalize(
     image: DataNode, /, *, mean: float | Many[float] | None = None, stddev: float | Many[float] | None = None,
     stats: Literal['imagenet', 'cifar10', 'clip'] | None = None, axes: Many[int] | None = None,
     scale: float = 1.0, shift: float = 0.0, units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Subtracts a mean from each channel and divides by a deviation: `scale * (x - mean) / stddev + shift`.
 
@@ -818,12 +1340,15 @@ def normalize(
 
     With no `mean`, `stddev` or `stats`, each image is normalised by its own mean and deviation over `axes`:
     all three by default, or the two of height and width to treat each channel alone.
+
+    Audio is normalised likewise, without its padding. Of `mean` and `stddev`, one that is not given is its own.
     """
 
 def rescale(
     image: DataNode, /, *, low: float | Many[float] = (0.0,), high: float | Many[float], p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Maps the stored values from `low` to `high` onto float32 pixels from 0 to 1, and clips the others.
 
@@ -838,8 +1363,11 @@ def crop_mirror_normalize(
     mean: float | Many[float] | None = None, std: float | Many[float] | None = None,
     stats: Literal['imagenet', 'cifar10', 'clip'] | None = None,
     units: Literal['stored', 'byte'] | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, size: Int | Many[Int] | None = None,
+    fill_value: float | Many[float] | Mapping[str, Any] | None = None,
+    stddev: float | Many[float] | None = None, name: str | None = None
 ) -> DataNode:
     """Crops the image if a size is given, mirrors it left to right if `mirror` is 1, and normalises it.
 
@@ -847,6 +1375,52 @@ def crop_mirror_normalize(
 
     The result is `(x - mean) / std`. `mean` and `std`, and their `units`, are as in `normalize`; `stats`
     names a well-known pair, for use if neither is given. With none of them the values stay as they are.
+    """
+
+def linear_transformation(
+    image: DataNode, /, *, matrix: ArrayLike, mean: ArrayLike | None = None, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Multiplies the flattened image by a square matrix, as torchvision's `LinearTransformation`.
+
+    The result is `(x - mean) @ matrix`, where x lists the image's values as they are stored, channel by
+    channel and row by row. It is float32, and counts as normalised. It is an error if an image has not one
+    value for each row of the matrix. Annotations stay as they are.
+
+    `to_yaml` writes a matrix that is too large for a file as a var, which you give again when you load it.
+    """
+
+def add(
+    first: DataNode, /, *second: DataNode, value: Float | Many[Float] | None = None,
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Adds a second input, or `value`, to the first."""
+
+def subtract(
+    first: DataNode, /, *second: DataNode, value: Float | Many[Float] | None = None, reverse: bool = False,
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Subtracts a second input, or `value`, from the first. `reverse` subtracts the first from that."""
+
+def multiply(
+    first: DataNode, /, *second: DataNode, value: Float | Many[Float] | None = None,
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Multiplies the first input by a second, or by `value`."""
+
+def divide(
+    first: DataNode, /, *second: DataNode, value: Float | Many[Float] | None = None, reverse: bool = False,
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Divides the first input by a second, or by `value`. With `reverse` it divides that by the first.
+
+    Pixels that are divided by their white, as in `x / 255`, stay pixels, which every colour op takes.
     """
 
 def labels(
@@ -871,8 +1445,9 @@ def random_bbox_crop(
     threshold_type: Literal['iou', 'overlap'] = 'iou', all_boxes_above_threshold: bool = True,
     allow_no_crop: bool = True, scaling: Many[Float] = (0.3, 1.0), aspect_ratio: Many[Float] = (0.5, 2.0),
     crop_shape: Int | Many[Int] | None = None, num_attempts: int = 40, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Crops a random window that overlaps the boxes enough. Boxes with centres outside it are dropped.
 
@@ -890,8 +1465,9 @@ def random_bbox_crop(
 
 def ssd_random_crop(
     image: DataNode, /, *, p_threshold: Float | None = None, num_attempts: int = 40, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Crops a random window around some of the objects, as SSD and torchvision's `RandomIoUCrop` do.
 
@@ -902,43 +1478,54 @@ def ssd_random_crop(
 
 def zoom_out(
     image: DataNode, /, *, scale: Float | None = None,
-    fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    fill_value: float | Many[float] | Mapping[str, Any] = ...,
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Puts the image at a random place on a larger canvas, so that its objects look smaller after a resize.
 
-    The canvas's sides are `scale` times the image's: by default 1 to 4. The rest of it shows `fill_value`.
+    The canvas's sides are `scale` times the image's: by default 1 to 4. The rest of it shows `fill_value`,
+    or another `border`.
     """
 
 def letterbox(
     image: DataNode, /, *, size: Int | Many[Int], stride: int | None = None, enlarge: bool = True,
     fill_value: float | Many[float] | Mapping[str, Any] = ...,
     interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR, antialias: bool = True,
-    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Resizes the image to fit into `size` with its aspect ratio kept, and pads it equally on opposite sides.
 
     With `stride`, each side is padded only to a multiple of that, and not to `size`. If `enlarge` is off, a
-    small image is padded but not enlarged. `interpolation_type` and `antialias` are as in `resize`.
+    small image is padded but not enlarged. `interpolation_type` and `antialias` are as in `resize`. The
+    padding shows `fill_value`, or another `border`.
     """
 
 def pad_batch(
     image: DataNode, /, *, multiple_of: int = 1, fill_value: float | Many[float] | Mapping[str, Any] = ...,
-    p: Float = 1.0, output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    border: Literal['constant', 'replicate', 'reflect', 'symmetric', 'wrap'] = 'constant', p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Pads each image on the right and below to the batch's largest height and width, so that they stack.
 
-    Both sides are then rounded up to a `multiple_of` pixels.
+    Both sides are then rounded up to a `multiple_of` pixels. The padding shows `fill_value`, or another
+    `border`.
     """
 
 def filter_boxes(
-    image: DataNode, /, *, min_size: Float = 0.0, min_visibility: Float = 0.0,
-    max_aspect_ratio: Float | None = None, min_keypoints: int = 0, crowd: bool = True, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    image: DataNode, /, *, min_size: Float = 0.0, min_width: Float = 0.0, min_height: Float = 0.0,
+    min_area: Float = 0.0, min_visibility: Float = 0.0, max_aspect_ratio: Float | None = None,
+    min_keypoints: int = 0, crowd: bool = True, restart_visibility: bool = False, p: Float = 1.0,
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Drops objects that are too small, too thin or mostly cut off, with their labels, masks and keypoints.
 
@@ -946,13 +1533,17 @@ def filter_boxes(
     `max_aspect_ratio` times the shorter, if crops have left the share `min_visibility` of the box, and if
     `min_keypoints` of its keypoints are labelled. Crowds are dropped if `crowd` is off. `min_keypoints` is an
     error if the reader gives no keypoints. A rotated box is measured along its own sides.
+
+    `min_width`, `min_height` and `min_area` are further limits on a box, in pixels. With
+    `restart_visibility`, a later `min_visibility` is a share of the box as it is now, as in Albumentations.
     """
 
 def mosaic(
     image: DataNode, /, *, size: Int | Many[Int], center_range: Many[Float] = (0.25, 0.75),
     fill_value: float | Many[float] | Mapping[str, Any] = ..., p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Arranges this image and three others on a canvas of `size`, each with a corner at one random point.
 
@@ -963,8 +1554,9 @@ def mosaic(
 
 def copy_paste(
     image: DataNode, /, *, share: Float = 0.5, max_overlap: Float = 0.3, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Pastes objects of another image on top of this one, cut out by their instance masks.
 
@@ -1101,19 +1693,215 @@ def transform(
     yours that may move pixels.
     """
 
+def resample(
+    audio: DataNode, /, *rates: DataNode, resample_rate: Float | None = None, p: Float = 1.0,
+    name: str | None = None
+) -> DataNode:
+    """Resamples each waveform to `resample_rate` Hz, or to the rates in a second input.
+
+    n samples become ⌈n × new rate / old rate⌉. The filter is flat within 0.1 dB up to 85% of the lower
+    Nyquist rate, and aliases are below -90 dB. In Python, `resample_rate` may be a node.
+    """
+
+def preemphasis_filter(
+    audio: DataNode, /, *, preemph_coeff: Float = 0.97, border: types.Border | str = types.Border.CLAMP,
+    p: Float = 1.0, name: str | None = None
+) -> DataNode:
+    """Lifts high frequencies: `y[i] = x[i] - preemph_coeff * x[i - 1]`.
+
+    `border` says what comes before the first sample: `zero`, that sample (`clamp`) or the second (`reflect`).
+    """
+
+def nonsilent_region(
+    audio: DataNode, /, *, cutoff_db: float = -60.0, reference_power: float = 0.0, window_length: int = 2048,
+    name: str | Sequence[str] | None = None
+) -> tuple[DataNode, DataNode]:
+    """Gives where each waveform's sound begins and how long it is, in samples, as `slice` takes them.
+
+    Sound is where the mean power of `window_length` samples reaches `cutoff_db`, relative to
+    `reference_power`, or for 0 to the loudest such window. Both results are int32 (samples, 1), and 0 if
+    there is no sound.
+    """
+
+def slice(
+    audio: DataNode, /, *bounds: DataNode, anchor: Int | Many[Int] | None = None,
+    shape: Int | Many[Int] | None = None,
+    out_of_bounds_policy: types.OutOfBounds | str = types.OutOfBounds.ERROR,
+    fill_values: float | Many[float] = (0.0,), p: Float = 1.0, name: str | None = None
+) -> DataNode:
+    """Takes `shape` samples of each waveform, from the sample `anchor` on.
+
+    Two further inputs may give those instead, and in Python each may be a node in a list. For a slice that
+    reaches outside the waveform, `out_of_bounds_policy` raises an `error`, can `pad` it with `fill_values`,
+    or cuts it short with `trimtoshape`.
+    """
+
+def lengths(
+    audio: DataNode, /, *, name: str | None = None
+) -> DataNode:
+    """Gives the length of each signal without its padding, as int64: a waveform's samples, or the frames."""
+
+def extents(
+    audio: DataNode, /, *, name: str | None = None
+) -> DataNode:
+    """Gives the shape of each signal without its padding, as int32 (samples, 2)."""
+
+def sample_rates(
+    audio: DataNode, /, *, name: str | None = None
+) -> DataNode:
+    """Gives the sample rate of each waveform, or of the one that a spectrogram was made from, as float32."""
+
+def log_mel(
+    audio: DataNode, /, *, preset: Literal['torchaudio', 'librosa', 'whisper', 'kaldi'] = 'torchaudio',
+    nfilter: int | None = None, nfft: int | None = None, window_length: int | None = None,
+    window_step: int | None = None, freq_low: float | None = None, freq_high: float | None = None,
+    layout: Literal['nft', 'ntf'] = 'nft', p: Float = 1.0, name: str | None = None
+) -> DataNode:
+    """Gives the log-mel spectrogram that a library computes, in one pass. See [the presets](audio.md#log-mel).
+
+    The other arguments replace that library's defaults: the number of mel filters, the size of the transform,
+    the samples in a frame and from one frame to the next, and the range of the filters in Hz. `whisper`
+    needs 16 kHz, and cuts or pads each waveform to 30 s.
+    """
+
+def spectrogram(
+    audio: DataNode, /, *, nfft: int | None = None, window_length: int = 512, window_step: int = 256,
+    window_fn: Many[float] = (), power: int = 2, center_windows: bool = True, reflect_padding: bool = True,
+    layout: Literal['nft', 'ntf'] = 'nft', p: Float = 1.0, name: str | None = None
+) -> DataNode:
+    """Gives rocAL's spectrogram: the magnitudes of each frame's Fourier transform, to the `power` 1 or 2.
+
+    Frames have `window_length` samples, lie `window_step` apart, and are padded with zeros to `nfft`, which
+    by default is their length. `window_fn` has a weight for each of their samples, in place of
+    `0.5 - 0.5 cos(2π (k + 0.5) / window_length)`. With `center_windows` the first frame is centred on the
+    first sample, and `reflect_padding` then mirrors the waveform at its ends, where there are else zeros.
+    """
+
+def mel_filter_bank(
+    audio: DataNode, /, *, nfilter: int = 128, sample_rate: float | None = None, freq_low: float = 0.0,
+    freq_high: float = 0.0, mel_formula: types.MelScale | str = types.MelScale.SLANEY, normalize: bool = True,
+    p: Float = 1.0, name: str | None = None
+) -> DataNode:
+    """Sums the bins of a `spectrogram` under `nfilter` triangles, which are evenly spaced in mels.
+
+    They reach from `freq_low` to `freq_high` Hz, where 0 is half of the sample rate. `mel_formula` is the
+    scale, and `normalize` gives each triangle an area of 1 in place of a peak of 1. The rate is the signal's
+    own, so `sample_rate` is needed only where each sample has drawn its rate; elsewhere it must agree.
+    """
+
+def to_decibels(
+    audio: DataNode, /, *, multiplier: float = 10.0, reference: float = 0.0, cutoff_db: float = -200.0,
+    p: Float = 1.0, name: str | None = None
+) -> DataNode:
+    """Gives `multiplier * log10(x / reference)`, or `cutoff_db` where that is more, or `x` is not above 0.
+
+    A `reference` of 0 is each signal's largest value.
+    """
+
+def speed(
+    audio: DataNode, /, *, factor: Float | None = 1.0, p: Float = 1.0, name: str | None = None
+) -> DataNode:
+    """Plays each waveform `factor` times as fast, which also changes its pitch, as Kaldi's and sox's do.
+
+    The sample rate stays. `factor` is rounded to a multiple of 0.005.
+    """
+
+def gain(
+    audio: DataNode, /, *, db: Float | None = 0.0, p: Float = 1.0, name: str | None = None
+) -> DataNode:
+    """Makes each waveform louder by `db` decibels. Nothing is clipped."""
+
+def time_shift(
+    audio: DataNode, /, *, seconds: Float | None = None, wrap: bool = False, p: Float = 1.0,
+    name: str | None = None
+) -> DataNode:
+    """Delays each waveform by `seconds`, or if those are negative, brings it forward. Its length stays.
+
+    The gap is silent, or with `wrap` holds what has left at the other end.
+    """
+
+def crop_audio(
+    audio: DataNode, /, *, seconds: Float, position: Float | None = None,
+    short: Literal['keep', 'pad', 'loop'] = 'keep', p: Float = 1.0, name: str | None = None
+) -> DataNode:
+    """Takes `seconds` of each waveform, at a `position` from 0 for its start to 1 for its end.
+
+    Only that window is decoded. `short` says what becomes of a waveform that is shorter. With `keep` it stays
+    as it is, and a batch is as long as its longest. With `pad` it also stays, and each batch is padded to
+    `seconds`. With `loop` it is repeated to fill them.
+    """
+
+def add_noise(
+    audio: DataNode, /, *, snr_db: Float | None = None,
+    color: Literal['white', 'pink', 'brown'] | None = None, noise_root: Text | None = None, p: Float = 1.0,
+    name: str | None = None
+) -> DataNode:
+    """Adds noise whose power is `snr_db` decibels below each waveform's own.
+
+    The noise is generated, and white unless `color` says otherwise. With `noise_root` it is a random part of
+    a random recording at any depth in that folder, which is resampled, downmixed and repeated as need be.
+    """
+
+def reverb(
+    audio: DataNode, /, *, impulse_root: Text, p: Float = 1.0, name: str | None = None
+) -> DataNode:
+    """Convolves each waveform with a random impulse response from any depth in the folder `impulse_root`.
+
+    The response is resampled, and only its first channel is used. The waveform keeps its length and its
+    power, and its timing too, since the response's strongest sample counts as its start.
+    """
+
+def spec_augment(
+    audio: DataNode, /, *, freq_masks: int = 2, freq_width: Int = 27, time_masks: int = 2,
+    time_width: Int = 100, time_share: Float = 0.2, time_warp: Int = 0, fill_value: float | None = None,
+    p: Float = 1.0, name: str | None = None
+) -> DataNode:
+    """SpecAugment: masks random bands and stretches of a spectrogram, with its mean or with `fill_value`.
+
+    Each of the `freq_masks` covers from 0 to `freq_width` bins. Each of the `time_masks` covers from 0 to
+    `time_width` frames, and at most `time_share` of the sample's own. Before that, one frame moves by up to
+    `time_warp` frames, and those on each side of it are stretched to fit.
+    """
+
+def sequence_rearrange(
+    image: DataNode, /, *, new_order: Many[int], p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
+) -> DataNode:
+    """Reorders a clip's frames: frame k of the result is frame `new_order[k]`.
+
+    The result may be shorter or longer than the clip, and may repeat frames. A frame that no output shows is
+    not computed.
+    """
+
+def frame_numbers(
+    image: DataNode, /, *, name: str | None = None
+) -> DataNode:
+    """Gives the number of each frame of a clip in its video, counting from 0, as int64."""
+
+def timestamps(
+    image: DataNode, /, *, name: str | None = None
+) -> DataNode:
+    """Gives the time of each frame of a clip, in float64 seconds since its video's first frame.
+
+    A folder of frames has no times, and gives NaN.
+    """
+
 def value(
     *, value: Float, name: str | None = None
 ) -> DataNode:
     """Turns a number, a distribution or a parameter into an output, with one float32 for each sample."""
 
 def nop(
-    image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    image: DataNode, /, *, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Gives the image as it is."""
 
 def copy(
-    image: DataNode, /, *, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    image: DataNode, /, *, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Gives the image as it is. Use it to change `output_layout` or `output_dtype` alone."""
@@ -1137,8 +1925,9 @@ def field(
 
 def paired(
     image: DataNode, /, *, index: int = 0, nearest: bool | None = None, p: Float = 1.0,
-    output_layout: types.Layout | str | None = None, output_dtype: DTypeLike | None = None,
-    name: str | None = None
+    per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
+    output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Gives an image from the reader's `paired_roots`, moved as this one has been, with its stored values.
 
@@ -1150,7 +1939,8 @@ def python_function(
     image: DataNode, /, *, function: Callable[..., Any], pillow: bool = False,
     size: Int | Many[Int] | None = None, any_size: bool = False, channels: int | None = None,
     dtype: DTypeLike | None = None, values: Literal['0-1', '0-255', 'unbounded'] | None = None,
-    keeps_geometry: bool = False, p: Float = 1.0, output_layout: types.Layout | str | None = None,
+    keeps_geometry: bool = False, p: Float = 1.0, per: Literal['sample', 'frame'] = 'sample',
+    output_layout: types.Layout | types.OutputLayout | str | None = None,
     output_dtype: DTypeLike | None = None, name: str | None = None
 ) -> DataNode:
     """Calls `function(pixels)` or `function(pixels, rng)`, or another library's transform, on each image.

@@ -21,7 +21,7 @@ def file(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads image files: from class folders, from a flat folder, or as `file_list` names them.
 
@@ -31,7 +31,7 @@ def file(
 
     `file_filters` are glob patterns for file names, such as `*.jpg`, which replace the default extensions.
     Where the data set holds several splits, such as `train` and `val`, `subset` names the one to read, and
-    `all` mixes them.
+    `all` mixes them. Before `decoders.audio`, it reads recordings.
     """
 
 def array(
@@ -45,7 +45,7 @@ def array(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads images from one array, in memory or memory-mapped. No decoder follows it.
 
@@ -71,7 +71,7 @@ def manifest(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads the images that a CSV or TSV file with a header names. Labels are whole numbers or class names.
 
@@ -99,7 +99,7 @@ def webdataset(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads WebDataset tar files, in which the files that share a name are the parts of one sample.
 
@@ -126,7 +126,7 @@ def tfrecord(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> dict[str, DataNode]:
     """Reads TFRecord files of images with a label each, or with boxes if `reader_type` is 1.
 
@@ -146,7 +146,7 @@ def mxnet(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads MXNet RecordIO files. Where a record has several labels, `label_index` chooses one."""
 
@@ -160,7 +160,7 @@ def caffe(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
     """Reads a Caffe LMDB of `Datum` records, or with `bbox` of `AnnotatedDatum` records with boxes."""
 
@@ -174,7 +174,7 @@ def caffe2(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
     """Reads a Caffe2 LMDB of images with a label each, or, if `bbox` is on, with boxes."""
 
@@ -192,7 +192,7 @@ def parquet(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads Parquet files with a column of encoded images, as on the Hugging Face Hub.
 
@@ -216,7 +216,7 @@ def coco(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode, DataNode]:
     """Reads the images in `file_root` that the COCO file `annotations_file` lists, with their boxes.
 
@@ -242,7 +242,7 @@ def voc(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
     """Reads a Pascal VOC folder, with its boxes or masks.
 
@@ -265,7 +265,7 @@ def yolo(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode, DataNode]:
     """Reads images that have a YOLO text file each, with their boxes.
 
@@ -288,7 +288,7 @@ def dota(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode, DataNode]:
     """Reads images that have a text file in DOTA's format each, with their rotated boxes as four corners.
 
@@ -308,7 +308,7 @@ def paired(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads images with their masks, further images, depth or optical flow, from parallel folders.
 
@@ -335,7 +335,7 @@ def cifar10(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads CIFAR-10 or CIFAR-100, from the binary or the Python batches. No pickled code runs.
 
@@ -355,7 +355,7 @@ def numpy(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> DataNode:
     """Reads one .npy file for each image, found and labelled as in `readers.file`, or named in `files`.
 
@@ -374,7 +374,7 @@ def tiff(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads TIFF files with all their bands and bits, found and labelled as in `readers.file`.
 
@@ -395,7 +395,7 @@ def tiles(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads windows of `size` from a TIFF file or a folder of them, which may be too large for memory.
 
@@ -426,7 +426,7 @@ def dataset(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, DataNode]:
     """Reads a map-style torch data set, a Hugging Face data set, or a sequence.
 
@@ -446,6 +446,115 @@ def dataset(
     With no `dataset`, the pipeline is a transform to call, and the other arguments describe what it is given.
     """
 
+def video(
+    sequence_length: int, file_root: Text = '',
+    clips: Literal['all', 'random', 'even', 'spread', 'random_spread'] = 'all', num_clips: int = 1,
+    step: int = 1, stride: int = 1, frame_rate: float | None = None,
+    short_videos: Literal['skip', 'repeat', 'loop', 'raise'] | None = None,
+    image_type: types.ColorFormat | str = types.ColorFormat.RGB, classes: Many[Text] | None = None,
+    subset: Text | None = None, file_list: Text | None = None, file_list_frame_num: bool = False,
+    manifest: Text | None = None, file_column: Text | None = None, label_column: Text | None = None,
+    range_columns: Many[Text] | None = None, shards: Text | Many[Text] | None = None, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
+) -> DataNode:
+    """Reads clips of `sequence_length` frames from videos, which may differ in size and in rate.
+
+    `file_root` is a folder of class folders, a flat folder, one video, or a list. A `file_list` has lines of
+    `name label [start [end]]`, in seconds, or in frames with `file_list_frame_num`. A `manifest` is a table
+    with a header, as for `readers.manifest`: `file_column`, `label_column` and the two `range_columns` name
+    its columns. `shards` are WebDataset tar files, and `label_column` is then the part or key of the label.
+    `classes` and `subset` are as in `readers.file`.
+
+    `clips` says which a video gives. `all` gives one at every `step` frames, where 0 is the clip's length.
+    The others give `num_clips`: at `random` places, or at `even` places from the start to the end, of which a
+    single one is the centre. `spread` takes a frame from each of `sequence_length` equal parts of the video,
+    and `random_spread` takes it from a random place in its part.
+
+    A clip has every `stride`-th frame. With `frame_rate`, steps and strides count frames at that rate,
+    whatever the video's own. `short_videos` says what becomes of a video that is too short for a clip: `skip`
+    it, `repeat` its last frame, `loop` it, or `raise` an error. The default is `skip` for `all`, and else
+    `repeat`. `image_type` chooses the channels.
+    """
+
+def video_resize(
+    sequence_length: int, resize_width: int = 0, resize_height: int = 0, file_root: Text = '', step: int = 3,
+    stride: int = 3, image_type: types.ColorFormat | str = types.ColorFormat.RGB,
+    file_list: Text | None = None, file_list_frame_num: bool = False, resize_shorter: int = 0,
+    resize_longer: int = 0, max_size: Many[int] = (),
+    scaling_mode: types.ScalingMode | str = types.ScalingMode.DEFAULT,
+    interpolation_type: types.Interpolation | str = types.Interpolation.LINEAR, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
+) -> tuple[DataNode, DataNode]:
+    """Reads all clips of some videos, and resizes them. It is rocAL's `readers.video` and `resize` in one.
+
+    The arguments are those of these two ops, with other defaults for `step` and `stride`.
+    """
+
+def sequence_reader(
+    file_root: Text, sequence_length: int,
+    clips: Literal['all', 'random', 'even', 'spread', 'random_spread'] = 'all', num_clips: int = 1,
+    step: int = 3, stride: int = 1, short_videos: Literal['skip', 'repeat', 'loop', 'raise'] = 'raise',
+    image_type: types.ColorFormat | str = types.ColorFormat.RGB, classes: Many[Text] | None = None,
+    file_filters: Text | Many[Text] | None = None, subset: Text | None = None, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
+) -> DataNode:
+    """Reads clips from folders of images. Each folder under `file_root` that holds some is a video.
+
+    Its frames are in natural order, so `2.jpg` comes before `10.jpg`. With a layout such as
+    `class/video/1.jpg`, the outer folders are the classes. `file_filters` are glob patterns for the frames'
+    names, such as `img_*.jpg`. The other arguments are as in `readers.video`, except that a `step` of 0 is 1.
+    """
+
+def audio(
+    file_root: Text = '', classes: Many[Text] | None = None, subset: Text | None = None,
+    file_list: Text | None = None, manifest: Text | None = None, file_column: Text | None = None,
+    label_column: Text | None = None, range_columns: Many[Text] | None = None,
+    shards: Text | Many[Text] | None = None, *, random_shuffle: bool = False, shard: bool | None = None,
+    shard_id: int | None = None, num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
+    fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
+    aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
+) -> tuple[DataNode, DataNode]:
+    """Reads recordings, or parts of them, with their transcripts as the field `text`.
+
+    `file_root` is a folder of class folders, a flat folder, one recording, or a list. A `file_list` has lines
+    of `name [label [start [end]]]`, in seconds. A `manifest` is a table with a header, or has a JSON object
+    on each line: `file_column`, `label_column` and a table's two `range_columns` name its columns. `shards`
+    are WebDataset tar files. A `label_column` of "" reads no labels, and then a folder may have any layout.
+    `classes` and `subset` are as in `readers.file`.
+
+    A transcript is a column or a part such as `text`, `txt` or `sentence`, or else a text file beside the
+    recording: its own, or LibriSpeech's for its chapter.
+    """
+
 def mix(
     readers: Many[Any], classes: Many[Text] | None = None, *, random_shuffle: bool = False,
     shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
@@ -455,7 +564,7 @@ def mix(
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
-    buckets: Many[Many[int]] | None = None, name: str | Sequence[str] | None = None
+    buckets: Many[Many[int]] | None = None, length_buckets: int = 1, name: str | Sequence[str] | None = None
 ) -> tuple[DataNode, ...]:
     """Reads several data sets as one. Any readers that a decoder follows can be mixed.
 

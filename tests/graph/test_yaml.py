@@ -203,3 +203,12 @@ def test_a_setting_may_use_vars(load, photos, tmp_path):
 def test_a_node_added_after_the_output_is_not_dropped_silently(load):
     with pytest.warns(UserWarning, match=r":6: invert#0: no output reads it"):
         load(PLAIN + "  - {op: invert}\noutputs: [images]")
+
+
+def test_a_block_keeps_names_that_ops_and_nodes_have_since_taken(tmp_path, photos):
+    block = "blocks: {shadow: {args: {disabled: 0}, nodes: [{op: invert, p: $disabled}]}}\n"
+    (path := tmp_path / "old.yaml").write_text(
+        f"{block}{HEAD}  - {{op: shadow, name: out, disabled: 1}}\noutputs: [photo, out]"
+    )
+    photo, out = rp.load(path, data=photos).sample(0)
+    assert np.array_equal(out, 255 - photo)
