@@ -58,6 +58,16 @@ class _Variant(NamedTuple):
     """Whether each call is a training step, for `hold` and schedules."""
 
 
+class _NoStats(Stats):
+    """Records nothing. Nobody can read a transform's totals, and timing is a tenth of a call."""
+
+    def add(self, **amounts: float) -> None:
+        pass
+
+    def timing(self, stage: str) -> Any:
+        return contextlib.nullcontext()
+
+
 class CallCounter:
     """Numbers a transform's calls, so that no two, in any thread, rank or worker, draw alike."""
 
@@ -182,8 +192,9 @@ class Transform:
             graph = fitting_boxes(graph, source, probe(graph, source))
         sampler = Sampler(source, Sampling(shard=False), len(items), None)
         maker = BatchMaker(
-            graph, source, sampler, CpuBackend(fetcher_for(source, settings), settings, Stats())
+            graph, source, sampler, CpuBackend(fetcher_for(source, settings), settings, _NoStats())
         )
+        maker.buffers.limit = 2  # fresh memory is slow to fault in
         maker.source = empty = source.holding([])  # or these items would live on
         return _Variant(maker, empty, same_form, not request.images_only)
 

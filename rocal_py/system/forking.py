@@ -46,8 +46,10 @@ class Lock:
         self._lock.acquire()
 
     def __exit__(self, *exception: object) -> None:
-        with contextlib.suppress(RuntimeError):  # the holder itself forked, and this is the child
+        try:  # noqa: SIM105  `suppress` takes five times as long as the rest
             self._lock.release()
+        except RuntimeError:  # the holder itself forked, and this is the child
+            pass
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Lock, ()
