@@ -11,6 +11,7 @@ from rocal_py.graph.nodes import Missing
 from rocal_py.graph.tracing import DataNode
 from rocal_py.lowering.chunk import Encoded
 from rocal_py.ops.declare import OPS, find_op
+from rocal_py.sources.datasets import ItemLayout
 from rocal_py.sources.item_kinds import declared_kinds, guessed_kinds
 
 _BOX_READERS = "coco", "dota", "voc", "yolo"
@@ -65,12 +66,13 @@ def _from_items(data: Any, items: Mapping[str, Any], own: dict[str, Any]) -> Rea
         if set(kinds.values()) <= {"image", "labels"} and kinds.keys() <= {"", "0", "1", "image", "label"}:
             fields, outputs = {}, {"labels": "labels"} if len(kinds) != 1 else {}
         else:
-            image = next((name for name in ("image", *kinds) if kinds.get(name) == "image"), None)
-            fields = kinds
-            outputs = {_output_name(name, kinds): f"fields.{name}" for name in kinds if name != image}
+            fields, layout = kinds, ItemLayout.of(kinds)
+            accessors = {layout.label: "labels"} if layout.label else {}
+            accessors |= {name: f"fields.{name}" for name in layout.others}
+            outputs = {_output_name(name, kinds): accessor for name, accessor in accessors.items()}
     # Neither library swaps left and right keypoints in a flip.
     arguments = {
-        "flip_pairs": [] if "keypoints" in fields.values() else None,
+        "flip_pairs": [] if data is None or "keypoints" in fields.values() else None,
         **items,
         **own,
         "fields": fields or None,

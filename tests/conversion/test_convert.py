@@ -93,6 +93,11 @@ def test_a_datasets_fields_are_outputs():
     assert list(batch["names"][0]) == expected["names"] == ["b"]
 
 
+def test_a_datasets_label_and_text_are_outputs():
+    batch = next(iter(rp.convert(A.NoOp(), [{"img": IMAGE, "label": 3, "text": "a"}]).loader()))
+    assert (batch._fields, batch.label.tolist(), batch.text) == (("images", "label", "text"), [3], ["a"])
+
+
 def test_tv_tensors_in_a_dataset_are_outputs():
     boxes = tv_tensors.BoundingBoxes(scene()["bboxes"], format="XYXY", canvas_size=IMAGE.shape[:2])
     item = PIL.Image.fromarray(IMAGE), {"boxes": boxes, "labels": torch.tensor([3, 4])}
