@@ -20,12 +20,18 @@ if TYPE_CHECKING:
 Options = Sequence[Callable[[DataNode], DataNode]]
 
 
-def uniform(*inputs: DataNode, range: Sequence[float] = (-1.0, 1.0), name: str | None = None) -> Parameter:
+def uniform(
+    *inputs: DataNode,
+    range: Sequence[float] = (-1.0, 1.0),
+    device: str | None = None,
+    name: str | None = None,
+) -> Parameter:
     """Makes a float parameter that is uniform over a range.
 
     Args:
         *inputs: Ignored. rocAL's programs pass a node here.
         range: The lowest and the highest value.
+        device: Ignored, as in rocAL.
         name: The parameter's name, which fixes its draws whatever else is in the graph.
 
     Returns:
@@ -43,7 +49,7 @@ def one_of(
     *,
     weights: Sequence[Any] | None = None,
     p: Any = 1,
-    per: Literal["sample", "batch"] = "sample",
+    per: Literal["sample", "batch", "frame"] = "sample",
     name: str | None = None,
 ) -> DataNode:
     """Applies one of the options, drawn by weight, with probability `p`.
@@ -53,7 +59,7 @@ def one_of(
         options: Functions of an image, such as `lambda x: fn.hue(x)`.
         weights: The relative chance of each option. By default they are equal.
         p: The chance that a sample gets any option.
-        per: Whether each sample draws for itself, or one draw serves the batch.
+        per: Whether each sample draws for itself, or each frame of a clip, or one draw serves the batch.
         name: The node's name.
 
     Returns:
@@ -73,7 +79,7 @@ def some_of(
     shuffle: bool = False,
     weights: Sequence[Any] | None = None,
     p: Any = 1,
-    per: Literal["sample", "batch"] = "sample",
+    per: Literal["sample", "batch", "frame"] = "sample",
     name: str | None = None,
 ) -> DataNode:
     """Applies `n` different options, with probability `p`: in the order listed, unless `shuffle` is on.
@@ -85,7 +91,7 @@ def some_of(
         shuffle: Whether each sample gets its options in a random order, as with `RandomOrder`.
         weights: The relative chance of each option. By default they are equal.
         p: The chance that a sample gets any option.
-        per: Whether each sample draws for itself, or one draw serves the batch.
+        per: Whether each sample draws for itself, or each frame of a clip, or one draw serves the batch.
         name: The node's name.
 
     Returns:

@@ -1,5 +1,6 @@
 """`Pipeline`, the class that users build and iterate, and `load` and `pipeline_def`, which make one."""
 
+import copy
 import functools
 import inspect
 import logging
@@ -10,20 +11,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rocal_py.compat.builder import RocalBuilder
-from rocal_py.compat.pipeline_api import RocalPipelineApi, rocal_settings
+from rocal_py.compat.pipeline_api import RocalPipelineApi
 from rocal_py.engine.batch import Batch, map_arrays, on_host, row_of
 from rocal_py.engine.session import Session
 from rocal_py.engine.transform import Request, Transform
 from rocal_py.errors import GraphError, located, warn_ignored
 from rocal_py.graph import tracing
 from rocal_py.graph.builder import CallSite
-from rocal_py.graph.files import Location, read_pipeline
+from rocal_py.graph.document import YamlFile
+from rocal_py.graph.files import LoadedFrom, Location, read_pipeline
 from rocal_py.graph.lowering import fitting_boxes, probe
 from rocal_py.graph.nodes import Graph, Output, flatten
 from rocal_py.graph.settings import parse_setting, parse_settings
-from rocal_py.graph.to_yaml import write_pipeline
+from rocal_py.graph.to_yaml import describe_arguments, write_pipeline
 from rocal_py.graph.tracing import DataNode
+from rocal_py.lowering.audio import Audio, AudioFormat
 from rocal_py.lowering.image import Image
+from rocal_py.ops.hints import loader_argument_error
 from rocal_py.parameters import registry
 from rocal_py.plan.format import Format
 from rocal_py.sources.base import Source
@@ -42,8 +46,8 @@ class _Built(NamedTuple):
     """What building a pipeline has worked out."""
 
     graph: Graph
-    formats: dict[str, Format]
-    """The format of every value that is an image."""
+    formats: dict[str, Format | AudioFormat]
+    """The format of every value that is an image, or audio."""
     session: Session | None
     """None while the reader lacks a var."""
     transform: Transform
@@ -98,7 +102,7 @@ class Pipeline(RocalPipelineApi):
         *as_in_rocal: Any,
         **settings: Any,
     ) -> None:
-        settings = _with_group(rocal_settings(device_id, as_in_rocal, settings))
+        settings = _with_group(self._take_rocal_arguments(device_id, as_in_rocal, settings))
         self._seed_is_chosen = seed is not None or registry.seed_is_chosen()
         seed = registry.get_seed() if seed is None else seed
         self.settings = parse_settings(
@@ -107,6 +111,8 @@ class Pipeline(RocalPipelineApi):
         self._builder = RocalBuilder()
         self._outputs: tuple[Mapping[str, Output], CallSite] = {}, tracing.caller()
         self._built: _Built | None = None
+        self.loaded_from: LoadedFrom | None = None
+        """The file that it was loaded from, if any."""
 
     def __enter__(self) -> Self:
         tracing.open_builders.set((*tracing.open_builders.get(), self._builder))
@@ -167,11 +173,8 @@ class Pipeline(RocalPipelineApi):
                 check_device(self.settings.device)
             graph = self._builder.finish(*self._outputs)
             source = None if graph.missing else graph.open_source(strict=self.settings.on_error == "raise")
-            values = {} if graph.is_transform else probe(graph, source)  # only items can show their formats
-            self._builder.check_placeholders(graph, values)
-            graph = fitting_boxes(graph, source, values)
+            graph, formats = _probed(self._builder, graph, source)
             _report_oversights(graph, source)
-            formats = {name: value.format for name, value in values.items() if isinstance(value, Image)}
             session = None if source is None else Session(graph, source, self.settings, self._seed_is_chosen)
             self._built = _Built(graph, formats, session, Transform(graph, self.settings, source))
             self._builder.finished = True
@@ -224,11 +227,23 @@ class Pipeline(RocalPipelineApi):
         Args:
             value: The value's name.
         """
-        return self._parts.formats.get(value)
+        return format if isinstance(format := self._parts.formats.get(value), Format) else None
+
+    def audio_format_of(self, value: str) -> AudioFormat | None:
+        """Returns the sample rate, rows and layout of any value in the graph, or None if it is no audio.
+
+        Args:
+            value: The value's name.
+        """
+        return format if isinstance(format := self._parts.formats.get(value), AudioFormat) else None
 
     def __len__(self) -> int:
         """Returns this rank's batches in an epoch."""
         return len(self.session)
+
+    def __iter__(self) -> Iterator[Batch]:
+        """Returns an iterator over the next epoch, as `iter(pipe.loader())` does."""
+        return iter(self.loader())
 
     def __bool__(self) -> bool:
         return True
@@ -240,6 +255,7 @@ class Pipeline(RocalPipelineApi):
         batch_sampler: Iterable[Iterable[int]] | None = None,
         pin_memory: bool = False,
         as_dict: bool = False,
+        **as_in_torch: Any,
     ) -> "Loader":
         """Returns a `torch.utils.data.DataLoader`. Each iteration over it is the next epoch.
 
@@ -248,10 +264,15 @@ class Pipeline(RocalPipelineApi):
             batch_sampler: Likewise, but gives a list of them for each batch, of any length.
             pin_memory: Whether batches are made in pinned memory, which a GPU copies faster.
             as_dict: Whether batches are dicts, and not named tuples.
+            **as_in_torch: A `DataLoader`'s other arguments belong to the pipeline or its reader. Only a
+                `batch_size` that equals the pipeline's is accepted; errors say what else to write.
 
         Raises:
             GraphError: Both samplers are given, or one is and the reader weights or groups its samples.
         """
+        for name, value in as_in_torch.items():
+            if (name, value) != ("batch_size", self.settings.batch_size):
+                raise loader_argument_error(name, value)
         with IMPORT_LOCK:
             from rocal_py.plugin import loader, sampled_loader
 
@@ -424,6 +445,8 @@ class Pipeline(RocalPipelineApi):
     ) -> "Sheet":
         """Returns a sheet of preview images, which a notebook displays and `save` writes to a file.
 
+        Audio is shown as a waveform and a spectrogram, and in a notebook it has a player.
+
         Args:
             count: How many of the coming epoch's first samples to show.
             sample: An id. It shows `count` draws of this one sample.
@@ -444,7 +467,7 @@ class Pipeline(RocalPipelineApi):
         return explain(self)
 
     def explore(self, count: int = 8) -> "Panel":
-        """Returns a notebook panel of sliders for the live parameters, above the images that they give.
+        """Returns a notebook panel with controls for every node, beside the images that they give.
 
         Args:
             count: How many samples it shows.
@@ -501,10 +524,11 @@ class Pipeline(RocalPipelineApi):
         name = re.sub(r"^field#\d+$", lambda _: f"field_{node.given['key']}".replace("_", ".", 1), name)
         if match := re.search(r"(^|\.)([^\W\d_]\w*)$", name):
             return match[2]
-        return "images" if self._builder.kinds[name] is Image else re.sub(r"\W+|#\d+$", "_", name).strip("_")
+        usual: dict[type, str] = {Image: "images", Audio: "audio"}
+        return usual.get(self._builder.kinds[name]) or re.sub(r"\W+|#\d+$", "_", name).strip("_")
 
 
-def load(source: Location, config: Location | None = None, **overrides: Any) -> Pipeline:
+def load(source: Location | YamlFile, config: Location | None = None, **overrides: Any) -> Pipeline:
     """Builds the pipeline in a YAML file, or a shipped recipe.
 
     >>> import rocal_py as rp
@@ -525,11 +549,35 @@ def load(source: Location, config: Location | None = None, **overrides: Any) -> 
         SourceError: The data set cannot be listed.
     """
     builder = RocalBuilder()
-    outputs, origin, settings = read_pipeline(builder, source, config, _with_group(overrides))
+    outputs, origin, settings, loaded_from = read_pipeline(builder, source, config, _with_group(overrides))
     pipe = Pipeline(**settings)
     pipe._builder = builder
     pipe._outputs = outputs, origin
+    pipe.loaded_from = loaded_from
     return pipe.build()
+
+
+def load_for_preview(file: YamlFile, overrides: Mapping[str, Any], like: Pipeline) -> Pipeline:
+    """Loads a file for `show()` alone. If its reader and settings are those of `like`, it shares its data."""
+    builder = RocalBuilder()
+    outputs, origin, settings, _ = read_pipeline(builder, file, None, overrides)
+    graph = builder.finish(outputs, origin)
+    is_same_reader = len({describe_arguments(one, one.reader) for one in (graph, like.graph)}) == 1
+    if not is_same_reader or like.settings._replace(**settings) != like.settings:
+        return load(file, **overrides)
+    graph, formats = _probed(builder, graph, like.source)
+    pipe = copy.copy(like)
+    pipe._builder = builder
+    pipe._built = like._parts._replace(graph=graph, formats=formats, session=like.session.for_preview(graph))
+    return pipe
+
+
+def _probed(builder: RocalBuilder, graph: Graph, source: Source | None) -> tuple[Graph, dict[str, Any]]:
+    """Checks a graph against its data set, and returns it as it will run, with its values' formats."""
+    values = {} if graph.is_transform else probe(graph, source)  # only items can show their formats
+    builder.check_placeholders(graph, values)
+    formats = {name: value.format for name, value in values.items() if isinstance(value, Image | Audio)}
+    return fitting_boxes(graph, source, values), formats
 
 
 def _to_tensors(value: Any) -> Any:

@@ -5,12 +5,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
+from rocal_py.arguments import parse
 from rocal_py.compat.builder import RocalBuilder
-from rocal_py.compat.ops import RESULT_KEYS, RETURN_FIRST, SIDE_OUTPUTS, find_op
-from rocal_py.errors import GraphError, warn_ignored
+from rocal_py.compat.ops import (
+    CLAMPS_TO_BYTES,
+    NODE_ARGUMENTS,
+    POSITIONAL_ORDER,
+    RESULT_KEYS,
+    RETURN_FIRST,
+    SIDE_OUTPUTS,
+    VIDEO_POSITIONALS,
+    find_op,
+)
+from rocal_py.errors import GraphError, ParameterError, warn_ignored
 from rocal_py.graph.op_help import op_help
-from rocal_py.graph.tracing import DataNode, add_call, builder_of, signature
+from rocal_py.graph.tracing import DataNode, add_call, builder_of, building, caller, signature
 from rocal_py.ops.declare import Op
+from rocal_py.types import ColorFormat, DType, Layout
+
+_LAYOUTS = {ColorFormat.RGB_PLANAR: Layout.NCHW, ColorFormat.RGB: Layout.NHWC}
 
 
 class UnknownOpError(GraphError, AttributeError):
@@ -50,13 +63,16 @@ def by_name(names: Sequence[str], positional: Sequence[Any], keywords: dict[str,
 def _function(op: Op) -> Callable[..., Any]:
     def call(*inputs: Any, name: str | Sequence[str] | None = None, **arguments: Any) -> Any:
         if op.role == "reader":  # its arguments may be positional
-            arguments = by_name([*op.own_arguments], inputs, arguments)
+            arguments = _reader_arguments(op, inputs, arguments)
             inputs = ()
-        if op.name == "field":
-            arguments = by_name(["key"], inputs[1:], arguments)
+        if op.name in ("field", "one_hot"):
+            arguments = by_name([*op.own_arguments][:1], inputs[1:], arguments)
             inputs = inputs[:1]
-        if "crop" in op.arguments:
-            _flatten_crop(arguments)
+        _respell(op, arguments)
+        inputs += _inputs_among(op, arguments)
+        if op.name in CLAMPS_TO_BYTES and _means(arguments.get("output_dtype"), DType.UINT8):
+            normalized = call(*inputs, name=name, **arguments | {"output_dtype": None})
+            return function("rescale")(normalized, high=255, output_dtype=DType.UINT8)
         if op.name == "decoders.image_slice" and inputs and isinstance(crop := inputs[-1], _PendingCrop):
             return crop.apply(function("decoders.image")(inputs[0], name=name, **arguments))
         builder = cast(RocalBuilder, builder_of(op.name, inputs))
@@ -75,6 +91,68 @@ def _function(op: Op) -> Callable[..., Any]:
     call.__doc__ = op_help(op)
     call.__signature__ = signature(op)  # type: ignore[attr-defined]
     return call
+
+
+def _reader_arguments(op: Op, positional: Sequence[Any], keywords: dict[str, Any]) -> dict[str, Any]:
+    """Returns a reader's arguments by name. Positional ones are in rocAL's order if only that fits."""
+    if op.name in VIDEO_POSITIONALS:
+        arguments = by_name(VIDEO_POSITIONALS[op.name], positional, keywords)
+        if "shard_id" not in arguments:
+            arguments.pop("num_shards", None)  # in rocAL, one pipeline reads all shards of videos
+        return arguments
+    ours, rocals = [*op.own_arguments], POSITIONAL_ORDER.get(op.name)
+    if rocals and not _fit(op, ours, positional, keywords) and _fit(op, rocals, positional, keywords):
+        return by_name(rocals, positional, keywords)
+    return by_name(ours, positional, keywords)
+
+
+def _fit(op: Op, names: Sequence[str], positional: Sequence[Any], keywords: dict[str, Any]) -> bool:
+    """Whether positional arguments can be those of these names."""
+    try:
+        for name, value in by_name(names, positional, keywords).items():
+            if name in op.arguments and name not in keywords:
+                parse(op.arguments[name].annotation, value)
+    except (TypeError, GraphError, ParameterError):
+        return False
+    return True
+
+
+def _means(value: Any, dtype: DType) -> bool:
+    """Whether an argument names this dtype. One that names none is left for the builder to refuse."""
+    try:
+        return parse(DType, value) is dtype
+    except GraphError:
+        return False
+
+
+def _respell(op: Op, arguments: dict[str, Any]) -> None:
+    """Changes the arguments that rocAL has under another name, or with another way to say "none"."""
+    if "output_datatype" in arguments and "output_dtype" in op.arguments.keys() - arguments.keys():
+        arguments["output_dtype"] = arguments.pop("output_datatype")
+    if op.name == "multiply" and "scalar" in arguments:
+        arguments["value"] = arguments.pop("scalar")
+    if "fill_value" in op.arguments and arguments.get("fill_value", 0) is None:
+        del arguments["fill_value"]
+    if op.name == "readers.cifar10" and "image_type" in arguments:
+        if (color := parse(ColorFormat, arguments.pop("image_type"))) not in _LAYOUTS:
+            raise GraphError(f"{caller().of()}: {op.name}: `image_type` is rgb_planar or rgb")
+        arguments.setdefault("output_layout", _LAYOUTS[color])
+    if "crop" in op.arguments:
+        _flatten_crop(arguments)
+
+
+def _inputs_among(op: Op, arguments: dict[str, Any]) -> tuple[DataNode, ...]:
+    """Takes out the arguments that rocAL gives as nodes, which here are further inputs."""
+    names = NODE_ARGUMENTS.get(op.name, ())
+    given = (arguments.get(name, 0 if name == "anchor" else None) for name in names)
+    values = [one[0] if isinstance(one, list | tuple) and len(one) == 1 else one for one in given]
+    node = next((one for one in values if isinstance(one, DataNode)), None)
+    if node is None:
+        return ()
+    for name in names:
+        arguments.pop(name, None)
+    with building(node.builder):
+        return tuple(one if isinstance(one, DataNode) else function("value")(value=one) for one in values)
 
 
 def _flatten_crop(arguments: dict[str, Any]) -> None:

@@ -89,7 +89,8 @@ class Session:
         """Makes the parts that each process has for itself."""
         self.graph.guard_parameters()
         self.stats = Stats()
-        self._cpu = CpuBackend(fetcher_for(self.source, self.settings), self.settings, self.stats)
+        fetcher = fetcher_for(self.source, self.settings, is_audio=self.graph.is_audio)
+        self._cpu = CpuBackend(fetcher, self.settings, self.stats)
         backend: Backend = self._cpu
         if self.settings.device != "cpu":
             from rocal_py.engine.gpu.backend import gpu_backend
@@ -114,6 +115,13 @@ class Session:
         other.epochs = EpochTracker()
         other.states = StateFormat(self.graph, self.source, other.sampler, self.settings.batch_size)
         other._attach_to_backend(self.maker.backend)
+        return other
+
+    def for_preview(self, graph: Graph) -> "Session":
+        """Returns a session that runs other nodes on the CPU, and shares all else with this one."""
+        other = object.__new__(Session)
+        vars(other).update(vars(self), graph=graph)
+        other._attach_to_backend(self._cpu)
         return other
 
     @property

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from rocal_py.errors import DataError, StorageError
+from rocal_py.errors import DataError, GraphError, StorageError
 from rocal_py.graph.nodes import Graph
 from rocal_py.lowering.chunk import Encoded
 from rocal_py.parameters.stream import Ids
+from rocal_py.sources.audio import milliseconds_of
 from rocal_py.sources.base import Source
+from rocal_py.sources.clips import ClipSource
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.image_sizes import image_sizes
 from rocal_py.sources.items import ItemSource, size_of
@@ -14,7 +16,19 @@ from rocal_py.sources.pixels import PixelField
 
 
 def input_sizes(graph: Graph, source: Source, ids: Ids) -> Ids:
-    """Returns the (height, width) of each sample's image as it is decoded; (1, 1) for a bad one."""
+    """Returns the (height, width) of each sample's image as it is decoded; (1, 1) for a bad one.
+
+    A recording's is (1, its milliseconds).
+
+    Raises:
+        GraphError: The reader groups recordings by shape, or images by length.
+    """
+    if graph.is_audio != (graph.sampling.length_buckets > 1):
+        raise GraphError(
+            "`length_buckets` groups recordings; `buckets` and `aspect_ratio_grouping` group images"
+        )
+    if graph.is_audio and isinstance(source, EncodedSource):
+        return np.stack([np.ones_like(ids), milliseconds_of(source, ids)], axis=1)
     if not isinstance(source, EncodedSource):
         return np.array([_size_of_pixels(source, sample) for sample in ids.tolist()], np.int64)
     decoder = next((node.constants for node in graph.live if Encoded in node.op.inputs.values()), {})
@@ -31,6 +45,8 @@ def input_sizes(graph: Graph, source: Source, ids: Ids) -> Ids:
 def _size_of_pixels(source: Source, sample: int) -> tuple[int, int]:
     """Reads one sample of a source that gives pixels, and so has no header to ask."""
     try:
+        if isinstance(source, ClipSource):
+            return source.size or source.measure(int(source.videos[sample]))[1]
         if isinstance(source, ItemSource):
             return size_of(source.read_items([sample], [None]).images[0])
         field = source.field("image", PixelField)

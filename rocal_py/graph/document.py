@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -36,8 +36,21 @@ def scalar(text: str) -> Any:
     return float(text) if FLOAT.match(text) else text
 
 
-def read_document(path: Path) -> Any:
-    """Returns the data in a YAML file. Raises `GraphError` if it is unreadable, invalid or too large."""
+class YamlFile(NamedTuple):
+    """The contents of a YAML file, and the name that error messages give it."""
+
+    data: bytes
+    name: str
+
+    @property
+    def text(self) -> str:
+        """The contents, decoded as PyYAML does, with no byte order mark and with Unix line ends."""
+        encoding = yaml.reader.Reader(self.data).encoding or "utf-8"
+        return self.data.decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def read_file(path: Path) -> YamlFile:
+    """Returns a YAML file's contents. Raises `GraphError` if it is unreadable or too large."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_YAML_BYTES + 1)
@@ -46,8 +59,13 @@ def read_document(path: Path) -> Any:
     if len(data) > MAX_YAML_BYTES:
         raise GraphError(f"{path} is larger than {MAX_YAML_BYTES:,} bytes, which is the limit")
     if path.suffix.lower() == ".json":  # it is YAML too, but may be indented with tabs
-        return parse_document(data.decode(json.detect_encoding(data), "replace").expandtabs(), str(path))
-    return parse_document(data, str(path))
+        data = data.decode(json.detect_encoding(data), "replace").expandtabs().encode()
+    return YamlFile(data, str(path))
+
+
+def read_document(path: Path) -> Any:
+    """Returns the data in a YAML file. Raises `GraphError` if it is unreadable, invalid or too large."""
+    return parse_document(*read_file(path))
 
 
 def parse_document(text: str | bytes, file: str) -> Any:

@@ -3,8 +3,10 @@
 from rocal_py.ops import (  # noqa: F401
     anchors,
     annotations,
+    arithmetic,
     autoaugment,
     blur,
+    clips,
     color,
     control,
     decoders,
@@ -19,5 +21,6 @@ from rocal_py.ops import (  # noqa: F401
     python,
     whitening,
 )
+from rocal_py.ops.audio import augmentations, spectrograms, variants, waveforms  # noqa: F401
 from rocal_py.ops.geometry import crop, distort, dropout, flip_pad, object_crops, resize, resize_crop, warp  # noqa: F401
-from rocal_py.ops.readers import annotated, files, mix, pixels, records  # noqa: F401
+from rocal_py.ops.readers import annotated, files, mix, pixels, recordings, records, video  # noqa: F401

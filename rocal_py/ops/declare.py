@@ -14,18 +14,20 @@ The exceptions are injected values, which it asks for by annotating a keyword-on
 - `Evaluator`: a way to compute pixels at once.
 - `Sampling`: the reader's sampling arguments. Such an op depends on the batch that a sample is in.
 - `Strict`, for a reader: whether an unusable annotation is an error on opening.
+- `Medium`, for a reader: whether its files are images or recordings, which the decoder after it shows.
 """
 
 import functools
 import importlib.metadata
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from rocal_py.arguments import Fraction, Random, mark
-from rocal_py.errors import GraphError, suggest
+from rocal_py.errors import GraphError
+from rocal_py.lowering.audio import Audio
 from rocal_py.lowering.chunk import (
     Again,
     Chosen,
@@ -38,10 +40,12 @@ from rocal_py.lowering.chunk import (
     Strict,
 )
 from rocal_py.lowering.image import Image
+from rocal_py.ops.hints import op_hint
 from rocal_py.ops.sampling import Sampling
 from rocal_py.parameters.stream import Stream
+from rocal_py.sources.listing import Medium
 from rocal_py.sources.pixels import PixelSource
-from rocal_py.types import DType, Layout
+from rocal_py.types import DType, OutputLayout
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 REQUIRED = inspect.Parameter.empty
@@ -54,10 +58,11 @@ class Argument(NamedTuple):
     default: Any = REQUIRED
 
 
-PROBABILITY_ARGUMENTS = {"p": Argument(Fraction, 1.0)}
-"""The argument that every op from image to image has: the probability that it applies to a sample."""
+PROBABILITY_ARGUMENTS = {"p": Argument(Fraction, 1.0), "per": Argument(Literal["sample", "frame"], "sample")}
+"""The arguments that every op from image to image has: the probability that it applies to a sample, and
+whether the frames of a clip share its draws."""
 OUTPUT_ARGUMENTS = {
-    "output_layout": Argument(Layout | None, None),
+    "output_layout": Argument(OutputLayout | None, None),
     "output_dtype": Argument(DType | None, None),
 }
 """The arguments that every op has whose result is an image."""
@@ -82,8 +87,18 @@ _MODE_ARGUMENTS = {
 With its neutral defaults, it would silently do nothing.
 """
 
+_USUAL_NAMES = {
+    "fill": "fill_value",
+    "pad": "fill_value",
+    "crop": "size",
+    "std": "stddev",
+    "window_size": "kernel_size",
+}
+"""For an argument that most ops call something else, that usual name. It is accepted too."""
+
 OPS: dict[str, "Op"] = {}
 """Every op that has been declared, by name."""
+_AUDIO_VARIANTS: dict[str, "Op"] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,10 +123,16 @@ class Op:
     """Whether the op must see all samples of a batch in one chunk."""
     runs_users_code: bool = False
     """Whether the op calls a function of the user's."""
+    follows_inputs: bool = False
+    """Whether its result is an image if any of its inputs is, and else a table."""
 
     def called_with(self, arguments: Mapping[str, Any]) -> "Op":
         """Returns the op as these arguments make it: itself, or for a reader that has boxes, that variant."""
         return _with_boxes(self.name) if self.has_boxes and self.has_boxes(arguments) else self
+
+    def taking(self, kinds: Iterable[Any]) -> "Op":
+        """Returns the op as inputs of these types make it: itself, or the variant that it has for audio."""
+        return _AUDIO_VARIANTS.get(self.name, self) if Audio in kinds else self
 
     @functools.cached_property
     def _signature_items(self) -> list[inspect.Parameter]:
@@ -125,7 +146,7 @@ class Op:
 
     @functools.cached_property
     def outputs(self) -> tuple[type, ...]:
-        """The type of each output: `Image`, `Encoded` or `Column`. A field's is `Image | Column`."""
+        """The type of each output: `Image`, `Audio`, `Encoded` or `Column`. A field's is `Image | Column`."""
         returned = inspect.signature(self.function, eval_str=True).return_annotation
         if self.role == "reader":
             first = Image if issubclass(returned, PixelSource) else Encoded
@@ -135,7 +156,7 @@ class Op:
     @functools.cached_property
     def injected(self) -> dict[str, type]:
         """The keyword parameters that the library supplies rather than the user, with their types."""
-        kinds = Stream, Chunk, Evaluator, ImageLoader, Others, Again, Chosen, Strict, Sampling
+        kinds = Stream, Chunk, Evaluator, ImageLoader, Others, Again, Chosen, Strict, Sampling, Medium
         return {p.name: p.annotation for p in self._signature_items if p.annotation in kinds}
 
     @functools.cached_property
@@ -150,10 +171,22 @@ class Op:
     def arguments(self) -> dict[str, Argument]:
         """All that a user may give: the op's own arguments, and those that are handled once for all ops."""
         shared = dict(SAMPLING_ARGUMENTS) if self.role == "reader" else {}
-        if self.outputs == (Image,):
+        if self.outputs == (Image,) or self.follows_inputs:
             first_input = next(iter(self.inputs.values()), None)
             shared |= (PROBABILITY_ARGUMENTS if first_input is Image else {}) | OUTPUT_ARGUMENTS
+        elif self.outputs == (Audio,) and next(iter(self.inputs.values())) is Audio:
+            shared |= {"p": PROBABILITY_ARGUMENTS["p"]}
         return self.own_arguments | {name: a for name, a in shared.items() if name not in self.own_arguments}
+
+    @functools.cached_property
+    def synonyms(self) -> dict[str, str]:
+        """The op's own name for each argument that may also be given by its usual name, by that name."""
+        names = (name for name in self.own_arguments if name in _USUAL_NAMES)
+        return {_USUAL_NAMES[name]: name for name in names if _USUAL_NAMES[name] not in self.arguments}
+
+    def injected_from(self, offered: Mapping[object, Any]) -> dict[str, Any]:
+        """Returns the `injected` parameters' values, given the value of each type."""
+        return {name: offered[kind] for name, kind in self.injected.items()}
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the value of each own argument that is not `given`.
@@ -175,6 +208,8 @@ class Op:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles the op by its name."""
+        if _AUDIO_VARIANTS.get(self.name) is self:
+            return Op.taking, (OPS[self.name], (Audio,))
         look_up = _with_boxes if "boxes" in self.side_outputs else find_op
         return look_up, (self.name,)
 
@@ -210,6 +245,16 @@ def op(target: Any = None, /, **options: Any) -> Any:
     return declare(target) if callable(target) else declare
 
 
+def for_audio(name: str) -> Callable[[Function], Function]:
+    """Declares what an op of images does with audio. The variant has that op's name, and its own signature."""
+
+    def declare(function: Function) -> Function:
+        _AUDIO_VARIANTS[name] = replace(OPS[name], function=function, follows_inputs=False)
+        return function
+
+    return declare
+
+
 def _import_installed(name: str) -> None:
     """Declares an op that an installed package offers, by loading the entry point that has the op's name."""
     for entry in importlib.metadata.entry_points(group="rocal_py.ops", name=name):
@@ -237,4 +282,5 @@ def find_op(name: str, others: tuple[str, ...] = ()) -> Op:
         _import_installed(name)
     if name in OPS:
         return OPS[name]
-    raise GraphError(f"unknown op '{name}'{suggest(name, [*OPS, *others])}")
+    known = {op.name: op.function.__doc__ or "" for op in OPS.values()} | dict.fromkeys(others, "")
+    raise GraphError(f"unknown op '{name}'{op_hint(name, known)}")

@@ -1,15 +1,14 @@
 """Groups the ops into families and describes each in Markdown, for the reference page and `rocal-py ops`."""
 
-import enum
 import inspect
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from rocal_py import fn
 from rocal_py.arguments import Random, mark
 from rocal_py.compat.ops import IGNORED_ARGUMENTS
 from rocal_py.graph.arg_types import arg_type_of
+from rocal_py.graph.editing import as_plain_data
 from rocal_py.graph.to_yaml import write_line
 from rocal_py.ops.declare import OPS, REQUIRED, Argument, Op
 
@@ -18,6 +17,8 @@ _FAMILY_TITLES = {
     "readers.records": "Readers of records",
     "readers.annotated": "Readers of annotations",
     "readers.pixels": "Readers of pixels",
+    "readers.video": "Readers of videos",
+    "readers.recordings": "Readers of recordings",
     "readers.mix": "Several readers",
     "decoders": "Decoders",
     "geometry.resize": "Resizing",
@@ -36,11 +37,15 @@ _FAMILY_TITLES = {
     "mixing": "Mixing",
     "normalize": "Normalising",
     "whitening": "Whitening",
+    "arithmetic": "Arithmetic",
     "labels": "Class labels",
     "detection": "Detection",
     "mosaic": "Mosaic and copy-paste",
     "anchors": "Anchors",
     "annotations": "Annotations",
+    "audio.waveforms": "Waveforms",
+    "audio.spectrograms": "Spectrograms",
+    "audio.augmentations": "Augmenting audio",
 }
 """The title for each module of ops, in the page's order. Other modules follow, under their own names."""
 
@@ -76,11 +81,15 @@ def op_entry(op: Op) -> str:
     """Returns an op's reference entry in Markdown: what the op does, and a table of its own arguments."""
     parts = [description(op)]
     if op.role == "accessor":
-        parts.append(f"Also written `x.{op.name}`, for an image `x`.")
-    elif len(op.inputs) > 1 or (op.inputs and not {"image", "files"} & op.inputs.keys()):
+        parts.append(
+            f"Also written `x.{op.name}`, for {'audio' if 'audio' in op.inputs else 'an image'} `x`."
+        )
+    elif len(op.inputs) > 1 or (op.inputs and not {"image", "audio", "files"} & op.inputs.keys()):
         parts.append(f"Inputs: {', '.join(f'`{name}`' for name in op.inputs)}.")
     if op.own_arguments:
         parts.append(argument_table(op.own_arguments))
+    if op.synonyms:
+        parts.append(" ".join(f"`{own}` may be written `{usual}`." for usual, own in op.synonyms.items()))
     if op.needs_argument:
         parts.append("Give at least one of these.")
     if ignored := IGNORED_ARGUMENTS.get(op.name):
@@ -119,15 +128,6 @@ def argument_table(arguments: Mapping[str, Argument]) -> str:
             [f"`{name}`", words, _default_cell(argument), *[_random_cell(argument)] * has_random_column]
         )
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def as_plain_data(value: Any) -> Any:
-    """Returns a default value as a pipeline file would hold it, without enums or tuples."""
-    if isinstance(value, enum.Enum):
-        return value.name.lower()
-    if hasattr(value, "_asdict"):
-        return {name: as_plain_data(item) for name, item in value._asdict().items()}
-    return [*map(as_plain_data, value)] if isinstance(value, tuple) else value
 
 
 def _default_cell(argument: Argument) -> str:

@@ -30,6 +30,7 @@ _NOT_ILLUSTRATED = {
     "pad_batch",
 }
 _NOT_ILLUSTRATED |= {"python_function", "resize_mirror_normalize", "as_bands", "rescale", "to_rgb"}
+_NOT_ILLUSTRATED |= {"sequence_rearrange"}
 _MODULES_NEEDING_ANNOTATIONS = (
     "rocal_py.ops.mosaic",
     "rocal_py.ops.detection",

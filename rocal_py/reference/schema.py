@@ -7,12 +7,14 @@ from typing import Any
 from rocal_py.compat.ops import IGNORED_ARGUMENTS
 from rocal_py.graph.arg_types import DISTRIBUTION, VAR, Schema, arg_type_of
 from rocal_py.graph.branches import BRANCHES
+from rocal_py.graph.editing import as_plain_data
 from rocal_py.graph.settings import SETTINGS
 from rocal_py.graph.versions import VERSIONS
 from rocal_py.lowering.chunk import Encoded
 from rocal_py.ops.declare import REQUIRED, Argument, Op
+from rocal_py.parameters.arithmetic import OPERATORS
 from rocal_py.parameters.notation import OPTIONS, SCHEDULES
-from rocal_py.reference.catalog import as_plain_data, branch_arguments, description, shipped_ops
+from rocal_py.reference.catalog import branch_arguments, description, shipped_ops
 
 _NUMBER: Schema = {"anyOf": [{"type": "number"}, VAR]}
 _DRAWN: Schema = {"anyOf": [{"type": "number"}, VAR, DISTRIBUTION]}
@@ -53,10 +55,12 @@ def _document() -> Schema:
         "nodes": _NODES,
         "outputs": {"anyOf": [_NAMES, {"type": "object", "additionalProperties": _NAMES}]},
     }
+    operands = {"type": "array", "items": _DRAWN, "minItems": 2, "maxItems": 2}
+    expressions = [_closed_object({name: operands}, [name]) for name in OPERATORS]
     definitions = {
         "var": {"type": "string", "pattern": r"\$"},
         "names": {"type": ["string", "integer", "array"], "items": _NAMES},
-        "distribution": {"anyOf": _distribution_schemas({})},
+        "distribution": {"anyOf": [*_distribution_schemas({}), *expressions]},
         "node": _node_schema(ops),
     }
     return {
@@ -77,6 +81,7 @@ def _node_schema(ops: Mapping[str, Schema]) -> Schema:
         "name": _NAMES,
         "input": _NAMES,
         "copies": {"anyOf": [{"type": "integer", "minimum": 1}, VAR]},
+        "disabled": {"anyOf": [{"type": "boolean"}, VAR]},
     }
     cases = [
         {
@@ -97,6 +102,8 @@ def _op_schema(op: Op) -> Schema:
             name for reader in shipped_ops() if reader.role == "reader" for name in reader.arguments
         }
     arguments = _argument_schemas(op.arguments) | {"op": {"description": description(op)}}
+    arguments |= {usual: arguments[own] for usual, own in op.synonyms.items()}
+    required = [name for name in required if name not in op.synonyms.values()]
     return _call_schema(arguments, required * (op.role != "reader"), tolerated - arguments.keys())
 
 
@@ -111,7 +118,7 @@ def _call_schema(arguments: Schema, required: list[str], tolerated: Iterable[str
 
     The `tolerated` names are matched by a pattern, so that an editor accepts them but does not offer them.
     """
-    pattern = "|".join(["op", "name", "input", "copies", *sorted(tolerated)])
+    pattern = "|".join(["op", "name", "input", "copies", "disabled", *sorted(tolerated)])
     return _closed_object(arguments, required) | {"patternProperties": {f"^({pattern})$": {}}}
 
 
@@ -134,7 +141,7 @@ def _distribution_schemas(extra_properties: Schema) -> list[Schema]:
         "values": numbers,
         "frequencies": numbers,
         "clip": {"anyOf": [{"type": "array", "minItems": 2, "maxItems": 2}, VAR]},
-        "per": {"anyOf": [{"enum": ["sample", "batch"]}, VAR]},
+        "per": {"anyOf": [{"enum": ["sample", "batch", "frame"]}, VAR]},
         "hold": {"anyOf": [{"type": ["integer", "null"], "minimum": 1}, VAR]},
         "by": {"anyOf": [{"enum": ["epoch", "step"]}, VAR]},
         "multiple_of": _NUMBER,

@@ -54,6 +54,48 @@ def sample_masks() -> Path:
     return _sample_set_folder() / "masks"
 
 
+def sample_videos() -> Path:
+    """Returns the folder of the sample videos: 12 short MP4 files of a shape that crosses a landscape.
+
+    The first call draws them, as `sample_data` draws its images.
+
+    Returns:
+        A folder with a subfolder for each of the classes `falling`, `rising` and `sideways`.
+
+    Raises:
+        OSError: The videos are not in the cache yet, and cannot be written.
+        SourceError: The extra `video` is not installed.
+    """
+
+    def write(folder: Path) -> None:
+        from rocal_py.samples.videos import write_videos
+
+        write_videos(folder)
+
+    return cached_folder("videos", write)
+
+
+def sample_sounds() -> Path:
+    """Returns the folder of the sample sounds: 24 synthesised FLAC files of 1 to 4 s, at 16 kHz.
+
+    The first call makes them, as `sample_data` draws its images. Each has a transcript beside it.
+
+    Returns:
+        A folder with a subfolder for each of the classes `sweep`, `tune` and `vowels`.
+
+    Raises:
+        OSError: The sounds are not in the cache yet, and cannot be written.
+        SourceError: The extra `audio` is not installed.
+    """
+
+    def write(folder: Path) -> None:
+        from rocal_py.samples.sounds import write_sounds
+
+        write_sounds(folder)
+
+    return cached_folder("sounds", write)
+
+
 def cached_folder(variant: str, write: Callable[[Path], None]) -> Path:
     """Returns a folder in the cache, and writes it first if need be. It appears whole or not at all.
 

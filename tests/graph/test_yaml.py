@@ -143,7 +143,6 @@ def test_a_var_expands_within_a_path(load, photos):
         ("  - {op: normalize}\n  - {op: contrast}", r":6: contrast#0: a colour op needs pixels"),
         ("  - {op: normalize, p: 0.5}", r":5: .*a batch has one format"),
         ("  - {op: decoders.image, input: jpegs, file_root: /else}", r":5: .*in the reader; give it once"),
-        ("  - {op: spectrogram}", r"no audio or video"),
         ("  - flip", r"a node is a mapping with an `op`"),
         ("  - {op: nop, name: !!python/object/apply:os.getcwd []}", r":5: tags such as"),
         ("\t- {op: nop}", r":5: .*indent with spaces"),
@@ -204,3 +203,12 @@ def test_a_setting_may_use_vars(load, photos, tmp_path):
 def test_a_node_added_after_the_output_is_not_dropped_silently(load):
     with pytest.warns(UserWarning, match=r":6: invert#0: no output reads it"):
         load(PLAIN + "  - {op: invert}\noutputs: [images]")
+
+
+def test_a_block_keeps_names_that_ops_and_nodes_have_since_taken(tmp_path, photos):
+    block = "blocks: {shadow: {args: {disabled: 0}, nodes: [{op: invert, p: $disabled}]}}\n"
+    (path := tmp_path / "old.yaml").write_text(
+        f"{block}{HEAD}  - {{op: shadow, name: out, disabled: 1}}\noutputs: [photo, out]"
+    )
+    photo, out = rp.load(path, data=photos).sample(0)
+    assert np.array_equal(out, 255 - photo)

@@ -32,9 +32,8 @@ def test_every_op_on_images_has_a_case():
         for name, op in SHIPPED.items()
         if op.role == "op" and {*op.inputs.values(), *op.outputs} == {Image}
     }
-    assert (
-        not on_images - {*ON_BOXES, "resize_to_bucket", "linear_transformation"} - {case.op for case in CASES}
-    )
+    tested_apart = {*ON_BOXES, "resize_to_bucket", "linear_transformation", "sequence_rearrange"}
+    assert not on_images - tested_apart - {case.op for case in CASES}
 
 
 @each_case
