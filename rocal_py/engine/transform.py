@@ -30,9 +30,11 @@ from rocal_py.sources.base import Source
 from rocal_py.sources.fields import look_up
 from rocal_py.sources.item_kinds import Kinds, declared_kinds, guessed_kinds
 from rocal_py.sources.item_objects import ObjectOptions, point_shape
+from rocal_py.sources.item_values import is_gray
 from rocal_py.sources.pixel_types import FloatRange
 from rocal_py.system.forking import Lock
 from rocal_py.system.machine import job_rank, worker_seed
+from rocal_py.types import ColorFormat
 
 _MAX_VARIANTS = 64
 
@@ -127,7 +129,7 @@ class Transform:
         if not len(items):
             raise SourceError("there are no items")
         kinds = self._kinds(items[0], request)
-        key = _signature(items, kinds), repr(request)
+        key = _signature(items, kinds), repr(request), self._stay_gray(items, kinds)
         if variant := self._variants.get(key):
             with contextlib.suppress(SourceError):  # these items may only be of another form, such as grey
                 return self._run(variant, items, draw)
@@ -138,6 +140,12 @@ class Transform:
 
     def _kinds(self, item: Any, request: Request) -> Kinds:
         return {"": "image"} if request.images_only else guessed_kinds(item, self._declared(request))
+
+    def _stay_gray(self, items: Sequence[Any], kinds: Kinds) -> bool:
+        if not self._graph.reader.constants.get("keep_gray"):
+            return False
+        names = [name for name, kind in kinds.items() if kind == "image"][:1]
+        return all(is_gray(look_up(item, name)) for item in items for name in names)
 
     def _declared(self, request: Request) -> Kinds:
         reader = self._graph.reader
@@ -169,6 +177,8 @@ class Transform:
         if not (graph.main_images or request.outputs):
             raise GraphError("none of the pipeline's outputs is an image")
         options, classes = reading_options(graph, self._data, request.objects)
+        if self._stay_gray(items, kinds):
+            options = options._replace(color_format=ColorFormat.GRAY)
         needs_labels = graph.pairs or request.outputs
         if options.normalized is None and self._floats.is_unbounded:
             options = options._replace(normalized=True)

@@ -21,6 +21,11 @@ from rocal_py.types import Layout
 _USUAL_BANDS = 16
 
 
+def is_gray(value: Any) -> bool:
+    """Whether a value is a Pillow image of 8 bits or 1 bit of grey."""
+    return isinstance(value, Image.Image) and value.mode in ("L", "1")
+
+
 def is_tensor(value: Any) -> bool:
     """Whether a value is a torch tensor. This does not import torch."""
     return hasattr(value, "requires_grad")

@@ -160,6 +160,7 @@ def dataset(
     box_format: BoxFormat | None = None,
     normalized_boxes: bool | None = None,
     flip_pairs: Any = None,
+    keep_gray: bool = False,
 ) -> DatasetSource:
     """Reads a map-style torch data set, a Hugging Face data set, or a sequence.
 
@@ -177,6 +178,7 @@ def dataset(
     `flip_pairs` lists the keypoints that trade places in a mirror, as in `[[1, 2], [3, 4]]`.
 
     With no `dataset`, the pipeline is a transform to call, and the other arguments describe what it is given.
+    With `keep_gray`, a call leaves grey Pillow images grey, as torchvision does.
     """
     objects = ObjectOptions(box_format, normalized_boxes, flip_pairs)
     options = ItemOptions(layout, size, normalized, output_type, objects)
