@@ -42,7 +42,9 @@ def convert(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The file to write. By default it is printed.")
     ] = None,
-    shuffle: Annotated[bool, typer.Option("--shuffle", help="Shuffle the samples, as for training.")] = False,
+    shuffle: Annotated[
+        bool | None, typer.Option(help="Shuffle the samples. By default, if the transform is random.")
+    ] = None,
 ) -> None:
     """Turn a saved Albumentations pipeline or a timm config into a pipeline file."""
     from rocal_py.conversion.convert import convert
@@ -50,7 +52,7 @@ def convert(
     from rocal_py.graph.settings import Settings
     from rocal_py.graph.to_yaml import write_pipeline
 
-    shuffling: dict[str, Any] = {"random_shuffle": True} if shuffle else {}
+    shuffling: dict[str, Any] = {} if shuffle is None else {"random_shuffle": shuffle}
     with warnings.catch_warnings(record=True, action="always", category=ConversionWarning) as caught:
         graph = convert(file, Missing("data"), **shuffling).graph
     text = write_pipeline(graph, Settings())  # without this process's seed

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from rocal_py.conversion import fallback
 from rocal_py.conversion.declare import Context, NoEquivalentError
 from rocal_py.conversion.originals import Original
+from rocal_py.conversion.reading import Input
 from rocal_py.conversion.steps import Step, Views
 from rocal_py.errors import GraphError
 from rocal_py.lowering.foreign_transforms import is_from
 
 _INPUTS = {
     **dict.fromkeys(("ToTensor", "PILToTensor", "ToImage", "MaybeToTensor", "MaybePILToTensor"), "pillow"),
-    "Lambda": "pillow",  # it may be what makes the tensor
+    "Lambda": "pillow",  # as any user's callable, it may be what makes the tensor
     **dict.fromkeys(("ToDtype", "ConvertImageDtype", "ToPILImage", "RandomErasing"), "tensor"),
     **dict.fromkeys(("Normalize", "LinearTransformation"), "floats"),
 }
@@ -24,21 +25,29 @@ class Converter:
     Args:
         whole: The transform that holds all the others.
         allow_python: Whether a transform with no equivalent may run as it is.
+        source: What the reader is known to give.
 
     Attributes:
         context: What the image is like after the transforms so far.
         notes: A line for each transform that runs in Python, and for each difference from the original.
+        runs_python: Whether a transform runs in Python.
     """
 
-    def __init__(self, whole: Original, allow_python: bool) -> None:
-        self.context = Context(self.steps)
-        if whole.transform is not None and not is_from(whole.transform, "albumentations"):
-            first = next(filter(None, map(_INPUTS.get, _names(whole))), "pillow")
+    def __init__(self, whole: Original, allow_python: bool, source: Input) -> None:
+        self.context = Context(self.steps, is_as_given=not source.is_bytes, channels=source.channels)
+        if not whole.is_albumentations:
+            parts = [*_parts(whole)]
+            names = (part.name if part.mapping else "Lambda" for part in parts)
+            # Only a tensor can be resized without antialiasing.
+            usual = "tensor" if any(part.arguments.get("antialias") is False for part in parts) else "pillow"
+            first = next(filter(None, map(_INPUTS.get, names)), usual)
             self.context.is_pillow = first == "pillow"
             if first == "floats":
                 self.context.is_float, self.context.max_value = True, 1
         self.notes: list[str] = []
+        self.runs_python = False
         self._allow_python = allow_python
+        self._has_annotations = source.has_annotations
         self._has_views = False
 
     def steps(self, original: Original) -> list[Step]:
@@ -90,15 +99,16 @@ class Converter:
         if not callable(original.transform):
             raise GraphError(f"{start}, and it is not callable")
         keeps_geometry = fallback.keeps_geometry(original)
-        if self.context.items.get("fields") and not keeps_geometry:
+        if (self._has_annotations or self.context.items.get("fields")) and not keeps_geometry:
             raise GraphError(f"{start}. It may move pixels, and annotations could not follow it in Python")
         warning = "" if keeps_geometry else ", and boxes, masks or keypoints are then an error"
         self.notes.append(f"{original.name}: runs in Python{warning}, because {reason}")
+        self.runs_python = True
         return fallback.in_python(original, self.context)
 
 
-def _names(original: Original) -> Iterator[str]:
-    """Yields the name of a transform, and of each that it holds. A user's callable counts as a `Lambda`."""
-    yield original.name if original.mapping else "Lambda"
+def _parts(original: Original) -> Iterator[Original]:
+    """Yields a transform, and each that it holds."""
+    yield original
     for inner in original.arguments.get("transforms", ()):
-        yield from _names(inner)
+        yield from _parts(inner)

@@ -28,6 +28,9 @@ class Context:
     max_value: float | None = 255
     """The value of white: 255 or 1, or None once the image is normalised."""
     is_float: bool = False
+    is_as_given: bool = False
+    """Whether the values are still the caller's, whose type and range are not known until the call."""
+    float_type: str = "float32"
     is_pillow: bool = False
     """Whether torchvision would hold a Pillow image, and not a tensor."""
     channels: int = 3

@@ -65,6 +65,11 @@ class Original:
             arguments["transforms"] = [cls.saved(one, file) for one in inner]
         return cls(name, declare.albumentations.get(name), arguments, where=where)
 
+    @property
+    def is_albumentations(self) -> bool:
+        """Whether it is one of Albumentations' transforms, as all saved ones are."""
+        return self.transform is None or is_from(self.transform, "albumentations")
+
     def forced(self) -> Self:
         """Returns one of Albumentations' transforms as `force_apply` makes it: certain to apply."""
         if self.name in ("SomeOf", "RandomOrder", "OneOrOther"):  # these ignore `force_apply`

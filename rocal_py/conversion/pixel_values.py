@@ -18,7 +18,7 @@ def to_fractions(context: Context) -> list[Step]:
     """Returns the steps that make pixels floats from 0 to 1. Floats stay as they are."""
     if context.is_float:
         return []
-    context.is_float, context.max_value = True, 1
+    context.is_float, context.max_value, context.is_as_given = True, 1, False
     return [TO_FRACTIONS]
 
 

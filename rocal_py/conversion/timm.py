@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rocal_py.conversion.declare import Context, NoEquivalentError, timm
+from rocal_py.conversion.spatial import area_range
 from rocal_py.conversion.steps import Steps, one_of, step, tidy
 from rocal_py.errors import GraphError
 
@@ -29,7 +30,7 @@ def transform_of(given: Any) -> Any:
 def _random_resized_crop(
     size: Sequence[int], scale: Sequence[float], ratio: Sequence[float], interpolation: Any
 ) -> Steps:
-    window = {"size": size, "random_area": scale, "random_aspect_ratio": [*map(tidy, ratio)]}
+    window = {"size": size, "random_area": area_range(scale), "random_aspect_ratio": sorted(map(tidy, ratio))}
     return _with_any_filter("random_resized_crop", _filters(interpolation, _FILTERS), **window)
 
 

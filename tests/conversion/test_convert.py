@@ -1,5 +1,6 @@
 """`convert` as a whole: data, box settings, saved files, the fallback to Python, and the command."""
 
+import copy
 import json
 import warnings
 
@@ -73,13 +74,65 @@ def test_a_folder_and_a_dataset_give_what_a_dataloader_gives(photos):
     transform = v1.Compose([v1.Resize(40), v1.CenterCrop(32), v1.ToTensor()])
     expected = next(iter(torch.utils.data.DataLoader(datasets.ImageFolder(photos, transform), 21)))
     for data in photos, datasets.ImageFolder(photos):
-        images, labels = next(iter(rp.convert(transform, data, batch_size=21).loader()))
+        images, labels = next(iter(rp.convert(transform, data, batch_size=21, random_shuffle=False).loader()))
         torch.testing.assert_close(images, expected[0], atol=1.01 / 255, rtol=0)
         assert torch.equal(labels, expected[1])
     with pytest.raises(rp.GraphError, match="applies this transform itself"):
-        rp.convert(transform, datasets.ImageFolder(photos, transform))
+        rp.convert(
+            transform, torch.utils.data.Subset(datasets.ImageFolder(photos, copy.deepcopy(transform)), [0])
+        )
     with pytest.raises(rp.GraphError, match="random_shuffle"):
         rp.convert(transform, photos, shuffle=True)
+
+
+def test_only_a_random_transform_shuffles(photos):
+    def shuffles(transform, **arguments):
+        return rp.convert(transform, photos, **arguments).graph.sampling.random_shuffle
+
+    assert all(map(shuffles, [A.HorizontalFlip(), A.RandomCrop(8, 8), A.RandomGamma(p=1), v2.RandAugment()]))
+    assert not shuffles(A.HorizontalFlip(), random_shuffle=False)
+    with pytest.warns(rp.ConversionWarning, match="sorted by class"):
+        assert not shuffles(A.Compose([A.PadIfNeeded(), A.Crop(0, 0, 8, 8), A.HorizontalFlip(p=1)]))
+
+
+def test_grey_pillow_images_stay_grey():
+    class Digits(list):
+        data = np.zeros((2, 72, 96))
+
+    transform, color = v1.Compose([v1.ToTensor(), v1.Normalize([0.1], [0.3])]), PIL.Image.fromarray(IMAGE)
+    pipe, grey = rp.convert(transform), color.convert("L")
+    for image in grey, color, grey.convert("1"):
+        torch.testing.assert_close(pipe(image), transform(image))
+    images, _ = next(iter(rp.convert(transform, Digits([(grey, 0)] * 2), batch_size=2).loader()))
+    torch.testing.assert_close(images, torch.stack([transform(grey)] * 2))
+
+
+@pytest.mark.parametrize(
+    ("transforms", "image"),
+    [
+        ([A.Normalize()], IMAGE.astype(np.uint16)),
+        ([A.Normalize()], IMAGE / np.float32(255)),
+        ([A.Normalize(), A.Transpose(p=1)], IMAGE),
+        ([A.InvertImg(p=1)], IMAGE[..., [0, 1, 2, 0]]),
+    ],
+)
+def test_albumentations_takes_an_array_as_it_is(transforms, image):
+    transform = A.Compose(transforms)
+    np.testing.assert_allclose(
+        *(one(image=image)["image"] for one in (rp.convert(transform), transform)), atol=1e-5
+    )
+
+
+def test_torchvision_normalizes_floats_as_they_are():
+    transform, image = v1.Normalize([123], [58]), torch.from_numpy(IMAGE).permute(2, 0, 1).float()
+    torch.testing.assert_close(rp.convert(transform)(image), transform(image))
+
+
+def test_annotations_and_their_reader_must_suit_the_transform(photos):
+    with pytest.raises(rp.GraphError, match="give a `reader`"):
+        rp.convert(training(bbox_params=A.BboxParams("coco")), photos)
+    with pytest.raises(rp.GraphError, match="annotations could not follow"):
+        rp.convert(v1.Lambda(abs), rp.sample_data(), reader="coco", annotations_file=rp.sample_annotations())
 
 
 def test_a_datasets_fields_are_outputs():
@@ -162,6 +215,8 @@ def test_additional_targets_share_the_draws():
         out = pipe(image=IMAGE, right=IMAGE, mask=scene()["mask"], edges=scene()["mask"])
         assert torch.equal(out["image"], out["right"])
         assert torch.equal(out["mask"], out["edges"])
+    batch = next(iter(rp.convert(transform, [{"image": IMAGE, "right": IMAGE}] * 8, batch_size=8).loader()))
+    assert torch.equal(batch.images, batch.right)
 
 
 def test_keypoint_settings_are_reported_or_refused():
@@ -210,7 +265,10 @@ def test_a_function_gets_and_gives_what_it_would_in_torchvision(stages):
 
 def test_a_seed_decides_the_draws_of_a_function(photos):
     transform = v1.Compose([v1.Resize((8, 8)), v1.ToTensor(), lambda x: x * torch.rand(())])
-    one, two = (with_notes(transform, photos, seed=0, batch_size=7, num_threads=count)[0] for count in (1, 2))
+    one, two = (
+        with_notes(transform, photos, seed=0, batch_size=7, random_shuffle=True, num_threads=count)[0]
+        for count in (1, 2)
+    )
     assert fingerprints(one.loader()) == fingerprints(two.loader())
 
 

@@ -74,7 +74,6 @@ def test_detr_gets_its_padding_and_labels():
         rp.sample_data(),
         reader="coco",
         annotations_file=rp.sample_annotations(),
-        avoid_class_remapping=True,
         batch_size=4,
     )
     ours = next(iter(pipe.loader(as_dict=True)))

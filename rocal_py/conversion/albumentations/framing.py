@@ -30,7 +30,9 @@ def _vertical_flip() -> Steps:
 
 
 @albumentations("Transpose", ops="transpose")
-def _transpose() -> Steps:
+def _transpose(context: Context) -> Steps:
+    if context.is_float:  # `perm` counts the channels' axis, which `normalize` has moved
+        return [step("rotate90", turns=1), step("flip", vertical=1)]
     return step("transpose", perm=[1, 0, 2])
 
 

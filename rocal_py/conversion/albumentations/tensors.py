@@ -16,7 +16,7 @@ from rocal_py.conversion.steps import Steps, step
 )
 def _normalize(context: Context, mean: Any, std: Any, max_pixel_value: float, normalization: str) -> Steps:
     if normalization == "standard":
-        is_usual = max_pixel_value == 255 and not context.is_float
+        is_usual = max_pixel_value == 255 and not (context.is_float or context.is_as_given)
         return normalized(context, mean, std, max_pixel_value, "byte" if is_usual else "stored")
     if normalization not in ("image", "image_per_channel"):
         raise NoEquivalentError(f"no op matches `normalization={normalization!r}`")

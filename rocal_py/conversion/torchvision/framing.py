@@ -24,9 +24,10 @@ def _vertical_flip() -> Steps:
 
 
 @torchvision("Resize", ops="resize", **_RESIZE)
-def _resize(
+def resize(
     context: Context, size: Any, max_size: int | None, interpolation: str, antialias: bool | None
 ) -> Steps:
+    """Returns the step of `Resize`."""
     sides = [size] if isinstance(size, int) else size
     if sides is None:
         sizes: dict[str, Any] = {"resize_longer": max_size}
@@ -84,7 +85,8 @@ def _random_resized_crop(
 
 
 @torchvision("CenterCrop", ops="center_crop")
-def _center_crop(size: Sequence[int]) -> Steps:
+def center_crop(size: Sequence[int]) -> Steps:
+    """Returns the step of `CenterCrop`."""
     return step("center_crop", crop=[*size], pad=NO_FILL, convention="torchvision")
 
 

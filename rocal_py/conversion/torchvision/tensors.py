@@ -12,7 +12,8 @@ _DTYPES = "types other than uint8, float32, float16 and bfloat16"
 
 @timm("MaybeToTensor", ops="normalize")
 @torchvision("ToTensor", ops="normalize")
-def _to_tensor(context: Context) -> Steps:
+def to_tensor(context: Context) -> Steps:
+    """Returns the steps of `ToTensor`."""
     context.is_pillow, context.is_planar = False, True
     return to_fractions(context)
 
@@ -50,7 +51,7 @@ def _to_dtype(context: Context, dtype: Any, scale: bool = True) -> Steps:
     if name in _FLOATS:
         was_float = context.is_float
         steps = to_fractions(context) if scale else []
-        context.is_float = True
+        context.is_float, context.float_type = True, name
         is_done = name == "float32" and scale and not was_float
         return steps if is_done else [*steps, step("copy", output_dtype=name)]
     if (
@@ -64,8 +65,10 @@ def _to_dtype(context: Context, dtype: Any, scale: bool = True) -> Steps:
 
 
 @torchvision("Normalize", ops="normalize", tolerance=0.01)
-def _normalize(context: Context, mean: Any, std: Any) -> Steps:
+def normalize(context: Context, mean: Any, std: Any) -> Steps:
+    """Returns the steps of `Normalize`."""
     context.is_planar = True
-    if context.is_float and context.max_value != 1:
-        return normalized(context, mean, std, 1, "stored")
-    return normalized(context, mean, std, 255, "byte")
+    cast = [] if context.float_type == "float32" else [step("copy", output_dtype=context.float_type)]
+    if context.is_float and (context.is_as_given or context.max_value != 1):
+        return [normalized(context, mean, std, 1, "stored"), *cast]
+    return [normalized(context, mean, std, 255, "byte"), *cast]

@@ -1,5 +1,6 @@
 import timm.data
 from timm.data import transforms
+from torchvision.models import ResNet50_Weights
 from torchvision.transforms import Compose
 
 from tests.conversion.harness import Drawn, Fixed
@@ -16,6 +17,7 @@ def erased(result):
 
 
 CASES = [
+    Fixed(ResNet50_Weights.DEFAULT.transforms(crop_size=40, resize_size=47), fields=()),
     Fixed(timm.data.create_transform(48, crop_pct=0.95, interpolation="bicubic"), fields=()),
     Fixed(timm.data.create_transform((3, 40, 56)), fields=()),
     Fixed(timm.data.create_transform(47, crop_mode="squash", normalize=False), fields=()),
