@@ -1341,7 +1341,7 @@ def normalize(
     With no `mean`, `stddev` or `stats`, each image is normalised by its own mean and deviation over `axes`:
     all three by default, or the two of height and width to treat each channel alone.
 
-    Audio is normalised likewise, without its padding. Of `mean` and `stddev`, one that is not given is its own.
+    Audio is normalised likewise, without its padding. A `mean` or `stddev` that is not given is its own.
     """
 
 def rescale(
@@ -1757,7 +1757,7 @@ def log_mel(
     window_step: int | None = None, freq_low: float | None = None, freq_high: float | None = None,
     layout: Literal['nft', 'ntf'] = 'nft', p: Float = 1.0, name: str | None = None
 ) -> DataNode:
-    """Gives the log-mel spectrogram that a library computes, in one pass. See [the presets](audio.md#log-mel).
+    """Gives the log-mel spectrogram that a library computes. See [the presets](audio.md#log-mel).
 
     The other arguments replace that library's defaults: the number of mel filters, the size of the transform,
     the samples in a frame and from one frame to the next, and the range of the filters in Hz. `whisper`

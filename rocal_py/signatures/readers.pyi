@@ -418,11 +418,12 @@ def dataset(
     size: int | Many[int] | None = None, normalized: bool | None = None, thread_safe: bool = False,
     fields: Any = None,
     box_format: Literal['xyxy', 'xywh', 'cxcywh', 'xyxyxyxy', 'cxcywhr', 'xywhr'] | None = None,
-    normalized_boxes: bool | None = None, flip_pairs: Any = None, *, random_shuffle: bool = False,
-    shard: bool | None = None, shard_id: int | None = None, num_shards: int | None = None,
-    stick_to_shard: bool = True, last_batch_policy: types.LastBatchPolicy | str | None = None,
-    repeats: int = 1, weights: Any = None, indices: Any = None, split: Literal['train', 'val'] | None = None,
-    val_fraction: float = 0.1, split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
+    normalized_boxes: bool | None = None, flip_pairs: Any = None, keep_gray: bool = False, *,
+    random_shuffle: bool = False, shard: bool | None = None, shard_id: int | None = None,
+    num_shards: int | None = None, stick_to_shard: bool = True,
+    last_batch_policy: types.LastBatchPolicy | str | None = None, repeats: int = 1, weights: Any = None,
+    indices: Any = None, split: Literal['train', 'val'] | None = None, val_fraction: float = 0.1,
+    split_by: Literal['key', 'position'] = 'key', stratify_by: Text | None = None,
     group_by: Text | None = None, group_pattern: Text | None = None, num_folds: int | None = None,
     fold: int | None = None, classes_per_batch: int | None = None, samples_per_class: int | None = None,
     aspect_ratio_grouping: bool = False, aspect_ratio_bounds: Many[float] = (1.0,),
@@ -444,6 +445,7 @@ def dataset(
     `flip_pairs` lists the keypoints that trade places in a mirror, as in `[[1, 2], [3, 4]]`.
 
     With no `dataset`, the pipeline is a transform to call, and the other arguments describe what it is given.
+    With `keep_gray`, a call leaves grey Pillow images grey, as torchvision does.
     """
 
 def video(

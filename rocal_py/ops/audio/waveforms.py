@@ -1,4 +1,4 @@
-"""Ops that decode recordings and work on their waveforms. Audio needs the extra `rocal-py[audio]`.
+"""Ops that decode recordings and work on their waveforms. Audio needs the extra `audio`.
 
 A batch of waveforms is float32 (samples, time, channels), padded with zeros. See [the guide](audio.md).
 """

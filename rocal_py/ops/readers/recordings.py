@@ -1,4 +1,4 @@
-"""The reader of recordings, which `decoders.audio` must follow. It needs the extra `rocal-py[audio]`."""
+"""The reader of recordings, which `decoders.audio` must follow. It needs the extra `audio`."""
 
 from rocal_py.ops.declare import op
 from rocal_py.ops.readers.files import Classes, Subset

@@ -1,4 +1,4 @@
-"""Readers of clips, which need no decoder after them. Videos need the extra `rocal-py[video]`.
+"""Readers of clips, which need no decoder after them. Videos need the extra `video`.
 
 A batch of clips is (samples, frames, height, width, channels), or in another [layout](video.md#layouts).
 """
