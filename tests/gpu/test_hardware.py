@@ -13,7 +13,8 @@ from tests.ops.harness import pictures
 
 pytestmark = needs_gpu
 
-RECIPES = sorted(path.stem for path in (ROOT / "pipelines").glob("*.yaml"))
+AUDIO_RECIPES = {"librispeech", "whisper"}  # which run on the CPU
+RECIPES = sorted({path.stem for path in (ROOT / "pipelines").glob("*.yaml")} - AUDIO_RECIPES)
 
 
 def load(recipe, shared_data, **settings):
