@@ -8,8 +8,8 @@ vars:
   val_fraction: 0.1
   mean: ""  # with `std`, in 0–255 units; by default ImageNet's
   std: ""
-  resize: 256
-  size: 224
+  resize: 256  # the shorter side; raise it with `size`
+  size: 224  # of the crop
   interpolation: linear
 nodes:
   - {op: readers.file, name: [jpegs, labels], file_root: $data, shard: true, classes: $classes,

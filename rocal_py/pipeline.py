@@ -636,7 +636,10 @@ def pipeline_def(function: Callable[..., Any] | None = None, **settings: Any) ->
         return functools.partial(pipeline_def, **settings)
     named = inspect.signature(function).parameters
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in named.values()):
-        raise TypeError(f"{function.__name__} takes **keywords, which could be its own or the pipeline's")
+        raise TypeError(
+            f"{function.__name__} takes **keywords, which could be its own or the pipeline's; "
+            "name each argument, or take a dict"
+        )
 
     @functools.wraps(function)
     def make(*arguments: Any, **keywords: Any) -> Pipeline:

@@ -12,6 +12,7 @@ from rocal_py.graph.from_yaml import GraphReader, check_keys, section, substitut
 from rocal_py.graph.nodes import Missing, Output
 from rocal_py.graph.settings import SETTINGS, parse_setting
 from rocal_py.graph.versions import LATER_SETTINGS, VERSIONS
+from rocal_py.ops.hints import setting_hint
 
 _SECTIONS = ("version", "vars", "settings", "parameters", "blocks", "nodes", "outputs")
 
@@ -55,9 +56,8 @@ def read_pipeline(
         elif name in SETTINGS:
             written[name] = value, where
         else:
-            raise GraphError(
-                f"unknown var or setting '{name}'{suggest(name, [*map(str, variables), *SETTINGS])}"
-            )
+            hint = setting_hint(name, value, [*map(str, variables), *SETTINGS])
+            raise GraphError(f"unknown var or setting '{name}'{hint}")
 
     layers = [(section(document, "settings", file), file)]
     if config is not None:

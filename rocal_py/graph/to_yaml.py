@@ -178,7 +178,8 @@ class _Writer:
                 return value
         if self._strict:
             raise GraphError(
-                f"cannot be written to a pipeline file, which holds no code or objects: {value!r}"
+                f"cannot be written to a pipeline file, which holds no code or objects: {value!r}; "
+                "leave that out to save the rest, or build the pipeline in Python on each run"
             )
         return getattr(value, "__qualname__", type(value).__qualname__)
 

@@ -1,5 +1,7 @@
 """Chooses the window that a crop takes: at a given place in the image, or at random."""
 
+import warnings
+
 import numpy as np
 
 from rocal_py.arguments import Areas, Fill, Ratios, Size
@@ -47,6 +49,8 @@ def place_window(
     height, width = size
     if fill is None:
         min_height, min_width = image.known_min_size
+        if not len(image.steps):  # the graph is being checked
+            _warn_of_shrinking(size, (min_height + 2 * padding, min_width + 2 * padding))
         height = _limited_side(height, image.height + 2 * padding, min_height + 2 * padding)
         width = _limited_side(width, image.width + 2 * padding, min_width + 2 * padding)
     left, top = start(across, image.width - width), start(down, image.height - height)
@@ -95,6 +99,16 @@ def candidate_sides(
     area = (areas[0] + draws[::2] * (areas[1] - areas[0])) * (image.height * image.width)
     ratio = ratios[0] * (ratios[1] / ratios[0]) ** draws[1::2]
     return np.rint(np.sqrt(area * ratio)), np.rint(np.sqrt(area / ratio))
+
+
+def _warn_of_shrinking(size: Size, min_size: Size) -> None:
+    """Warns of a crop that is larger than the size that the images have just been given."""
+    if not any(map(np.ndim, (*size, *min_size))) and 1 < max(min_size) < min(size):
+        warnings.warn(
+            f"the crop's side of {min(size):g} is more than the {max(min_size):g} that images are resized "
+            "to, so it shrinks and batches may be lists; resize larger, or give it a `fill_value`",
+            stacklevel=2,
+        )
 
 
 def _limited_side(wanted: PerSample, side: PerSample, min_side: PerSample) -> PerSample:

@@ -160,6 +160,11 @@ def argument_hint(name: str, known: Collection[str]) -> str:
     return suggest(name, known)
 
 
+def setting_hint(name: str, value: object, known: Collection[str]) -> str:
+    """Returns the end of the error for an unknown setting: our form of a `DataLoader`'s, or a close name."""
+    return f"; {_LOADER_ARGUMENTS[name].format(value)}" if name in _LOADER_ARGUMENTS else suggest(name, known)
+
+
 def loader_argument_error(name: str, value: object) -> Exception:
     """Returns the error for an argument that `Pipeline.loader` does not take."""
     if name not in _LOADER_ARGUMENTS:

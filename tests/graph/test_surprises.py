@@ -146,3 +146,12 @@ def test_a_sample_knows_its_step(photos):
     pipe = train(photos)
     last = list(pipe.batches())[-1].info
     assert pipe.sample(int(last.ids[0])).info.step == last.step == 5
+
+
+def test_a_recipes_mistaken_vars_say_what_to_change(photos):
+    with pytest.warns(UserWarning, match="side of 299 is more than the 256"):
+        rp.load("imagenet_val", data=photos, size=299)
+    with pytest.raises(rp.GraphError, match=r"split 'val' gets none of the 21 samples.*val_fraction"):
+        rp.load("imagenet_val", data=photos, split="val", val_fraction=0.001)
+    with pytest.raises(rp.GraphError, match="last_batch_policy"):
+        rp.load("imagenet_train", data=photos, drop_last=True)

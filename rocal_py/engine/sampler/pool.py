@@ -26,9 +26,14 @@ def pool_of(source: Source, sampling: Sampling) -> Ids:
     if source.selected is not None:
         ids = ids[np.isin(ids, source.selected)]
     if sampling.split and len(ids):
-        ids = ids[held_out(source, sampling, ids) == (sampling.split == "val")]
+        count = len(ids)
+        if not len(ids := ids[held_out(source, sampling, ids) == (sampling.split == "val")]):
+            raise GraphError(
+                f"the split '{sampling.split}' gets none of the {count:,} samples; change `val_fraction`, "
+                "or use fewer folds"
+            )
     if not len(ids):
-        raise GraphError(f"`indices`, `subset` or `split` leaves none of the {len(source):,} samples")
+        raise GraphError(f"`indices` or `subset` leaves none of the {len(source):,} samples")
     return ids.astype(np.int64, copy=False)
 
 
