@@ -47,6 +47,7 @@ _DELIMITERS = "\t,;|"
 _TITLE_LINES = 50
 """How many lines are searched for the header."""
 _BLOCK_ROWS = 4096
+_QUOTED = re.compile(r'"([^"]|"")*"')
 _ABOUT_SPEECH = re.compile(r"txt|transcript(ion)?|sentence|duration|start|end", re.IGNORECASE)
 """Headings that are no labels in a table of recordings."""
 
@@ -201,7 +202,7 @@ class _File(NamedTuple):
         try:
             with open_file(self.path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as file:
                 header = _find_header(self.path, file, self.layout)
-                yield header, _read_rows(self.path, file, header)
+                yield header, _read_rows(self.path, file, header, self.layout.medium)
         except UnicodeDecodeError as error:
             raise not_utf8_error(self.path) from error
         except csv.Error as error:
@@ -375,16 +376,28 @@ def _find_label_columns(path: str, cells: list[str], image: int, layout: _Layout
     return columns
 
 
-def _read_rows(path: str, file: TextIO, header: _Header) -> Iterator[tuple[int, Sequence[str]]]:
+def _read_rows(
+    path: str, file: TextIO, header: _Header, medium: Medium
+) -> Iterator[tuple[int, Sequence[str]]]:
     """Yields each sample's line number and cells. Skips empty rows and repeated headers."""
-    reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    # In Common Voice's tables a quotation mark is part of the sentence, and need not be closed.
+    is_plain = medium == AUDIO and header.delimiter == "\t"
+    quotechar = None if is_plain else '"'
+    reader = csv.reader(
+        file, delimiter=header.delimiter, quotechar=quotechar, skipinitialspace=True, strict=True
+    )
     width = len(header.cells)
-    for row in reader:
+    for row in map(_unquoted, reader) if is_plain else reader:
         cells = [*map(str.strip, row)] + [""] * (width - len(row))
         if not any(cells) or cells == header.cells:
             continue
         line = header.line + reader.line_num
         if not cells[header.image] or any(cells[width:]):
-            problem = "has more cells than the header" if cells[header.image] else "has no image"
+            problem = "has more cells than the header" if cells[header.image] else f"has no {medium.noun}"
             raise SourceError(f"{path}, line {line} {problem}: {header.delimiter.join(row)[:200]!r}")
         yield line, (*cells,)  # a block of lists would keep the garbage collector busy
+
+
+def _unquoted(cells: list[str]) -> list[str]:
+    """Returns the cells, with CSV's quoting undone in those that are quoted as a whole."""
+    return [cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in cells]
