@@ -25,7 +25,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
         running.explain,
         running.bench,
     ],
-    "Read a folder of images": [folders.check, folders.stats, folders.index],
+    "Read a folder of data": [folders.check, folders.stats, folders.index],
 }
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -43,7 +43,7 @@ def import_modules(
         ),
     ] = None,
 ) -> None:
-    """Fast, reproducible image augmentation pipelines."""
+    """Fast, reproducible augmentation pipelines for images, video and audio."""
     # This runs before every command, and its docstring is the help text of `rocal-py` itself.
     for module in modules or ():
         sys.path.append("")  # the current folder

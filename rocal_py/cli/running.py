@@ -26,21 +26,19 @@ def run(
     """Run a pipeline, and show the shapes of its outputs and its speed."""
     pipe = load(pipeline, config, assignments)
     for epoch in range(1, epochs + 1):
-        image_count = 0
+        count = 0
         start = time.perf_counter()
         with progress_bar() as bar:
             for batch in bar.track(pipe.session.begin(), total=len(pipe), description=f"Epoch {epoch}"):
-                if epoch == 1 and not image_count:
+                if epoch == 1 and not count:
                     descriptions = {name: _describe(output) for name, output in batch._asdict().items()}
-                image_count += len(batch.info.ids)
+                count += len(batch.info.ids)
             seconds = time.perf_counter() - start
-        if epoch == 1 and image_count:
+        if epoch == 1 and count:
             for name, description in descriptions.items():
                 results.print(f"{name}: {description}")
-        unit = "clips" if pipe.graph.clip_length else "recordings" if pipe.graph.is_audio else "images"
-        results.print(
-            f"Epoch {epoch}: {image_count:,} {unit} in {seconds:.2f} s, {image_count / seconds:,.0f} {unit}/s"
-        )
+        unit = f"{pipe.graph.sample_noun}s"
+        results.print(f"Epoch {epoch}: {count:,} {unit} in {seconds:.2f} s, {count / seconds:,.0f} {unit}/s")
 
 
 def preview(

@@ -30,7 +30,7 @@ def benchmark(pipe: Pipeline, seconds: float, training_step_seconds: float) -> s
     if not len(pipe):
         raise GraphError("an epoch has no batches; lower `batch_size`, or keep the last batch")
     pipe.peek(pipe.settings.batch_size)  # loads the kernels
-    reports = list[str]()
+    reports, noun = list[str](), pipe.graph.sample_noun
     deadline = time.perf_counter() + seconds
     for title in ("First epoch", "Later epochs"):
         before = pipe.stats()
@@ -42,15 +42,15 @@ def benchmark(pipe: Pipeline, seconds: float, training_step_seconds: float) -> s
                     break
             if not reports or time.perf_counter() > deadline:
                 break
-        report = _report(before, pipe.stats(), time.perf_counter() - start, training_step_seconds)
+        report = _report(before, pipe.stats(), time.perf_counter() - start, training_step_seconds, noun)
         reports.append(f"{title}\n{report}")
         if time.perf_counter() > deadline:
             break
     seconds = _python_seconds(pipe)
     ceiling = (
-        f"threads can give at most {1 / seconds:,.0f} images/s, however many; processes have no such limit"
+        f"threads can give at most {1 / seconds:,.0f} {noun}s/s, however many; processes have no such limit"
     )
-    return "\n".join([*reports, f"Python\n  {seconds * 1e6:,.0f} µs for each image: {ceiling}"])
+    return "\n".join([*reports, f"Python\n  {seconds * 1e6:,.0f} µs for each {noun}: {ceiling}"])
 
 
 def _python_seconds(pipe: Pipeline) -> float:
@@ -75,7 +75,7 @@ def _python_seconds(pipe: Pipeline) -> float:
 
 
 def _report(
-    before: dict[str, Any], after: dict[str, Any], elapsed: float, training_step_seconds: float
+    before: dict[str, Any], after: dict[str, Any], elapsed: float, training_step_seconds: float, noun: str
 ) -> str:
     """Returns the speed, stage times and cache hits between two results of `Pipeline.stats`, as text."""
 
@@ -87,8 +87,8 @@ def _report(
     stages = ", ".join(f"{stage} {increase('seconds', stage) / samples * 1e6:,.0f}" for stage in STAGES)
     hit_rate = increase("cache", "hits") / (increase("cache", "hits") + increase("cache", "misses") or 1)
     lines = [
-        f"{samples / elapsed:,.0f} images/s",
-        f"µs of a thread for each image: {stages}",
+        f"{samples / elapsed:,.0f} {noun}s/s",
+        f"µs of a thread for each {noun}: {stages}",
         f"cache: {after['cache']['mode']}, {hit_rate:.0%} hits",
         f"executor: {after['executor']}",
     ]

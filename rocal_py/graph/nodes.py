@@ -143,6 +143,11 @@ class Graph:
         """Whether its samples are recordings."""
         return any(Audio in node.op.outputs for node in self.nodes)
 
+    @property
+    def sample_noun(self) -> str:
+        """What a report calls one of its samples."""
+        return "clip" if self.clip_length else "recording" if self.is_audio else "image"
+
     @functools.cached_property
     def read_twice(self) -> set[str]:
         """The values that several ops or outputs compute from. Accessors compute nothing."""
