@@ -16,12 +16,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.codecs.audio_ends import (
+    MAX_TRAILER_BYTES,
+    AudioFile,
+    bytes_at,
+    chunks_go_on,
+    flac_goes_on,
+    mp3_goes_on,
+    past_id3,
+)
 from rocal_py.errors import DecodeError
 from rocal_py.limits import MAX_AUDIO_VALUES, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from rocal_py.system.buffers import scratch_array
 from rocal_py.system.extras import requires_extra
 
-AudioFile = io.FileIO | io.BytesIO
 Frames = NDArray[np.int16] | NDArray[np.float32]
 """Decoded audio, as (frames, channels). A frame is one sample of each channel."""
 
@@ -31,18 +39,18 @@ _BLOCK_VALUES = 2**18
 _UNKNOWN_LENGTH = 2**63 - 1
 _STREAMED_SIZES = range(0x7F000000, 2**32)
 """What programs that write to a pipe give as the size of a WAV or an AIFF file."""
-_MAX_TRAILER_BYTES = 2**12
 _MAX_FRAMES_PER_BYTE = 64
 """Only silence packs more tightly, so a file that claims more must show its end before it is believed."""
 _SHORT_FRAMES = 2**20
 _MAX_OGG_PAGE_BYTES = 65_307
-_OGG_PAGE = struct.Struct("<5xBq12xB")  # flags, position, number of segments
+_OGG_PAGE = struct.Struct("<5xBq4s8xB")  # flags, position, stream, number of segments
 _OGG_LAST_PAGE = 4
+_OGG_FIRST_PAGES_BYTES = 512
+"""Streams that play together each have a short first page, and those start the file."""
 _XING_FRAMES, _XING_BYTES = 1, 2  # flags
 
 # These search libsndfile's log, which is the only place where it tells what it has passed over.
 _WRONG_SIZE = re.compile(r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.M)
-_STRAY_BYTES = re.compile(r"(?:Unknown chunk marker \((?!494433)\w+\)|Have 0 marker) at position (\d+)")
 _OGG_HOLE = "reports a hole"
 
 
@@ -106,7 +114,10 @@ def read_header(file: AudioFile) -> AudioHeader:
     Raises:
         DecodeError: The file is no audio, holds none, is cut short, or has a false length.
     """
-    header = _short_flac_header(file) or _checked_header(file)
+    size = file.seek(0, os.SEEK_END)
+    header = _short_flac_header(file) or _checked_header(file, size)
+    if header.format == "FLAC" and flac_goes_on(file, size, header.length):
+        raise _goes_on_error(header)
     if not header.length:
         raise DecodeError("it holds no samples")
     if not MIN_SAMPLE_RATE <= header.rate <= MAX_SAMPLE_RATE:
@@ -118,7 +129,7 @@ def read_header(file: AudioFile) -> AudioHeader:
 
 def _short_flac_header(file: AudioFile) -> AudioHeader | None:
     """Reads a short FLAC file's header in a tenth of libsndfile's time. `decode` checks it."""
-    head = _bytes_at(file, 0, 26)
+    head = bytes_at(file, 0, 26)
     bits = int.from_bytes(head[18:])  # 20 of the rate, 3 of the channels, 5 of the depth, 36 of the length
     length, depth = bits % 2**36, (bits >> 36) % 32 + 1
     if not (head[:4] == b"fLaC" and len(head) == 26 and 0 < length <= _SHORT_FRAMES and depth in (16, 24)):
@@ -126,13 +137,12 @@ def _short_flac_header(file: AudioFile) -> AudioHeader | None:
     return AudioHeader(length, bits >> 44, (bits >> 41) % 8 + 1, "FLAC", f"PCM_{depth}", length)
 
 
-def _checked_header(file: AudioFile) -> AudioHeader:
-    size = file.seek(0, os.SEEK_END)
+def _checked_header(file: AudioFile, size: int) -> AudioHeader:
     with _opened(file) as sound:
         length = sound.frames
         header = AudioHeader(length, sound.samplerate, sound.channels, sound.format, sound.subtype, length)
         if not header.is_compressed:
-            _check_chunk_sizes(sound.extra_info, size)
+            _check_uncompressed(file, header, size, sound.extra_info)
         elif length == _UNKNOWN_LENGTH:
             length = _frames_left(sound)
         elif length > (_SHORT_FRAMES if header.format == "FLAC" else _MAX_FRAMES_PER_BYTE * size):
@@ -192,16 +202,18 @@ def _opened(file: AudioFile) -> Iterator[Any]:
 
 
 def _why_unreadable(file: AudioFile, reason: str) -> str:
-    if not (head := _bytes_at(file, 0, 8)):
+    if not (head := bytes_at(file, 0, 8)):
         return "it is empty"
     if head[4:] == b"ftyp" or head[:2] in (b"\xff\xf1", b"\xff\xf9"):
         return "it is AAC or MP4, which soundfile cannot decode; convert it to FLAC"
     return f"it is damaged, or is no audio file (libsndfile: {reason.strip().rstrip('.')})"
 
 
-def _bytes_at(file: AudioFile, start: int, count: int) -> bytes:
-    file.seek(start)
-    return file.read(count)
+def _goes_on_error(header: AudioHeader) -> DecodeError:
+    return DecodeError(
+        f"it goes on past the {header.length:,} samples that it states; "
+        "its header is wrong, or it is several files joined"
+    )
 
 
 def _cut_short_error(header: AudioHeader) -> DecodeError:
@@ -239,29 +251,35 @@ def _check_end(sound: Any, file: AudioFile, header: AudioHeader) -> None:
 def _check_nothing_follows(file: AudioFile, header: AudioHeader) -> None:
     """Raises `DecodeError` if a decoder that has reached the stated end has left much of the file unread."""
     position = file.tell()
-    if file.seek(0, os.SEEK_END) - position > _MAX_TRAILER_BYTES:
-        raise DecodeError(f"it goes on past the {header.length:,} samples that it states")
+    if file.seek(0, os.SEEK_END) - position > MAX_TRAILER_BYTES:
+        raise _goes_on_error(header)
 
 
-def _check_chunk_sizes(log: str, size: int) -> None:
+def _check_uncompressed(file: AudioFile, header: AudioHeader, size: int, log: str) -> None:
     """Raises `DecodeError` if an uncompressed file has fewer or far more bytes of samples than it states."""
     for stated, found in _WRONG_SIZE.findall(log):
         if int(stated) > int(found) and int(stated) not in _STREAMED_SIZES:
             raise DecodeError(f"it is cut short: it states {int(stated):,} bytes, and has {int(found):,}")
-    if (stray := _STRAY_BYTES.search(log)) and (left := size - int(stray[1])) > _MAX_TRAILER_BYTES:
-        raise DecodeError(f"it goes on for {left:,} bytes past the length that it states")
+    if chunks_go_on(file, size):
+        raise _goes_on_error(header)
+    # TIMIT's `.WAV` files are NIST SPHERE, whose stated length libsndfile ignores.
+    count = header.format == "NIST" and re.search(rb"sample_count -i (\d+)", bytes_at(file, 0, 1024))
+    if count and int(count[1]) > header.length * header.channels:  # some count all the channels
+        raise _cut_short_error(header._replace(length=int(count[1])))
 
 
 def _mp3_length(file: AudioFile, header: AudioHeader, size: int) -> int:
     """Returns an MP3's length. Only a Xing tag, which counts its frames and bytes, states that."""
-    head = _bytes_at(file, 0, 10)
-    start = 10 + sum(byte << 7 * k for k, byte in enumerate(head[:5:-1])) if head.startswith(b"ID3") else 0
-    tag = re.search(rb"(?:Xing|Info)\0\0\0(.)(.{8})", _bytes_at(file, start, 64), re.DOTALL)
+    start = past_id3(file)
+    tag = re.search(rb"(?:Xing|Info)\0\0\0(.)(.{8})", bytes_at(file, start, 64), re.DOTALL)
     if not (tag and tag[1][0] & _XING_FRAMES):
         return _measure_mp3(file, header.length, size)
-    if not tag[1][0] & _XING_BYTES or int.from_bytes(tag[2][4:]) > size - start:
+    end = start + int.from_bytes(tag[2][4:])
+    if not tag[1][0] & _XING_BYTES or end > size:
         with _opened(file) as sound:
             _check_end(sound, file, header)
+    elif mp3_goes_on(file, size, end):
+        raise _goes_on_error(header)
     return header.length
 
 
@@ -271,7 +289,7 @@ def _measure_mp3(file: AudioFile, guess: int, size: int) -> int:
         with _opened(file) as sound:
             sound.seek(start)
             length = start + _frames_left(sound, min(guess - start, MAX_AUDIO_VALUES + 1))
-            if length == guess and size - file.tell() > _MAX_TRAILER_BYTES:
+            if length == guess and size - file.tell() > MAX_TRAILER_BYTES:
                 raise DecodeError(
                     "it has a variable bit rate and states no length, so soundfile would drop its end; "
                     "rewrite it with `ffmpeg -i OLD.mp3 -c copy NEW.mp3`"
@@ -285,19 +303,21 @@ def _last_ogg_seek(file: AudioFile, size: int, header: AudioHeader) -> int:
     """Returns the frame at which an Ogg file's last page starts: a seek into Vorbis's lands beside its mark.
 
     Raises:
-        DecodeError: The file ends within a page.
+        DecodeError: The file ends within a page, or in a stream that it did not start with.
     """
-    tail = _bytes_at(file, max(size - 2 * _MAX_OGG_PAGE_BYTES, 0), 2 * _MAX_OGG_PAGE_BYTES)
+    tail = bytes_at(file, max(size - 2 * _MAX_OGG_PAGE_BYTES, 0), 2 * _MAX_OGG_PAGE_BYTES)
     last, start = None, len(tail)
     while (start := tail.rfind(b"OggS\0", 0, start)) >= 0:
         body = start + _OGG_PAGE.size
-        flags, position, segments = _OGG_PAGE.unpack(tail[start:body].ljust(_OGG_PAGE.size))
+        flags, position, stream, segments = _OGG_PAGE.unpack(tail[start:body].ljust(_OGG_PAGE.size))
         end = body + segments + sum(tail[body : body + segments])
         if last is not None and position >= 0:
             return header.length - int(last - position) * (header.subtype == "VORBIS")
         # A live recording may end with a whole page that is not marked as the last.
         if end == len(tail) or (flags & _OGG_LAST_PAGE and end < len(tail)):
             last = position
+            if stream not in bytes_at(file, 0, _OGG_FIRST_PAGES_BYTES):
+                raise _goes_on_error(header)
     if last is None:
         raise DecodeError("it is cut short: it ends within a page")
     return 0

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from rocal_py.codecs.audio import AudioFile, AudioHeader, Frames, decode, read_header
+from rocal_py.codecs.audio import AudioHeader, Frames, decode, read_header
+from rocal_py.codecs.audio_ends import AudioFile
 from rocal_py.errors import DataError, SourceError, StorageError, blamed
 from rocal_py.fetch.caches.selection import CacheMode, Caches
 from rocal_py.fetch.caches.stores import LASTING, Stores

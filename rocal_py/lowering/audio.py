@@ -105,9 +105,9 @@ class Audio:
         signals = [function(*row) for row in zip(self.signals, *columns, strict=True)]
         return replace(self, signals=signals, format=self.format._replace(**changes))
 
-    def kept(self) -> "Audio":
+    def kept(self, across_threads: bool = False) -> "Audio":
         """Returns the same value, made so that several ops can read it at the cost of one."""
-        return self.map(kept)
+        return self.map(kept, across_threads)
 
     def where(self, chosen: PerSample, other: "Audio") -> "Audio":
         """Returns this value for the chosen samples, and `other` for the rest.
@@ -115,13 +115,19 @@ class Audio:
         Raises:
             GraphError: The two differ in format.
         """
-        if self.format != other.format:
+        paddings = self.format.padded_length, other.format.padded_length
+        if self.format._replace(padded_length=paddings[1]) != other.format:
             raise GraphError(f"some samples would be a {self.format}, and others a {other.format}")
         flags = np.broadcast_to(chosen, len(self.ids))
         labels = self.annotations["labels"]
         if labels is not other.annotations["labels"]:
             labels = labels.where(chosen, other.annotations["labels"])
-        picked = self.map(lambda own, theirs, is_own: own if is_own else theirs, other.signals, flags)
+        picked = self.map(
+            lambda own, theirs, is_own: own if is_own else theirs,
+            other.signals,
+            flags,
+            padded_length=paddings[0] if paddings[0] == paddings[1] else None,
+        )
         return replace(picked, annotations={"labels": labels})
 
     @contextlib.contextmanager
@@ -132,6 +138,13 @@ class Audio:
         except DecodeError as error:
             raise self._blamed(error, row) if error.sample is None else error from None
 
+    def check_rates(self, rate: float) -> None:
+        """Raises `DecodeError` if a file has another sample rate than the others, which have this one."""
+        for row, signal in enumerate(self.signals):
+            if signal.rate != rate:
+                problem = f"its sample rate is {signal.rate:g} Hz, and that of other recordings {rate:g} Hz"
+                raise self._blamed(DecodeError(f"{problem}; give the decoder a `sample_rate`"), row)
+
     def batch_shape(self) -> tuple[int, int]:
         """Returns the shape that each sample has in a batch of them all.
 
@@ -139,12 +152,8 @@ class Audio:
             DecodeError: A file has another rate than the others, or is so long that the batch is too large.
         """
         format, lengths = self.format, self.lengths
-        for row, signal in enumerate(self.signals):
-            if format.rate and signal.rate != format.rate:
-                problem = (
-                    f"its sample rate is {signal.rate:g} Hz, and that of other recordings {format.rate:g} Hz"
-                )
-                raise self._blamed(DecodeError(f"{problem}; give the decoder a `sample_rate`"), row)
+        if format.rate:
+            self.check_rates(format.rate)
         length = max(format.padded_length or 0, int(lengths.max()))
         if (size := len(lengths) * format.rows * length) > MAX_AUDIO_BATCH_VALUES:
             problem = (

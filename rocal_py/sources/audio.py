@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from rocal_py.codecs.audio import AudioFile, AudioHeader, read_header
+from rocal_py.codecs.audio import AudioHeader, read_header
+from rocal_py.codecs.audio_ends import AudioFile
 from rocal_py.errors import DataError, DecodeError, SourceError, StorageError, blaming
 from rocal_py.sources.annotations import Integers
 from rocal_py.sources.class_folders import find_split_folder, holds, list_tree
@@ -87,6 +88,11 @@ class AudioSource(EncodedSource):
         texts = []
         for sample in ids.tolist():
             with blaming(sample, self.name):
+                if self.ranges is not None and self.ranges[sample].any():
+                    raise SourceError(
+                        "only a part of it is listed, and a transcript beside it would be of the whole; "
+                        "use a manifest with a `text` for each part, or leave `text` out of the outputs"
+                    )
                 texts.append(_transcript_beside(self.files.path(sample)))
         return texts
 

@@ -94,6 +94,10 @@ def test_what_is_no_recording_is_refused(data, message):
         ("FLAC", 22, struct.pack(">I", 2**32 - 1), "cut short"),
         ("FLAC", 22, struct.pack(">I", LENGTH + 1), "cut short"),
         ("FLAC", 22, struct.pack(">I", 10_000), "goes on"),
+        ("WAV", 40, struct.pack("<I", 40_002), "goes on"),
+        ("AIFF", 42, struct.pack(">I", 40_008), "goes on"),
+        ("FLAC", 22, struct.pack(">I", LENGTH - 1), "goes on"),
+        ("FLAC", 22, struct.pack(">I", LENGTH // 4096 * 4096), "goes on"),
     ],
 )
 def test_a_false_length_is_refused_within_bounded_memory(format, at, value, message):
@@ -104,6 +108,33 @@ def test_a_false_length_is_refused_within_bounded_memory(format, at, value, mess
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**22
+
+
+@pytest.mark.parametrize("name", ["flac", "vorbis", "opus", "mp3"])
+def test_joined_files_are_refused(name):
+    with pytest.raises(DecodeError, match="several files joined"):
+        read(b"".join(encoded(STEREO[:length], 16_000, *FORMATS[name]) for length in (20_000, 30_000)))
+
+
+@pytest.mark.parametrize(
+    ("format", "tag"),
+    [
+        ("WAV", b"id3 " + struct.pack("<I", 9001) + bytes(9002)),
+        ("WAV", b"ID3\3\0\0\0\1\0\0" + bytes(2**14)),
+        ("MP3", b"APETAGEX" + bytes(9000)),
+        ("FLAC", b"TAG" + bytes(125)),
+    ],
+    ids=["chunk", "id3v2", "ape", "id3v1"],
+)
+def test_a_tag_may_follow_the_samples(format, tag):
+    assert len(read(encoded(STEREO[:9000], 16_000, format) + tag)) == 9000
+
+
+def test_a_sphere_file_that_is_cut_short_is_refused():
+    sphere = encoded(voice(9000), 16_000, "NIST")
+    assert len(read(sphere)) == 9000
+    with pytest.raises(DecodeError, match="cut short"):
+        read(sphere[:-2])
 
 
 @pytest.mark.parametrize(("format", "at", "value"), [("WAV", 40, b"\xff" * 4), ("FLAC", 22, bytes(4))])

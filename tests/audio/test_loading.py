@@ -412,3 +412,43 @@ def test_the_command_line(tmp_path):
     assert result.exit_code
     for line in "FLAC PCM_16, 16000 Hz", "8,000 frames at 16000 a second", "c.mp3: it is empty":
         assert line in " ".join(result.output.split())
+
+
+def test_quotation_marks_in_a_tsv_swallow_no_rows(tmp_path):
+    cells = ['"Hello, he said.', '"Yes," she said.', 'and so on."', '"A ""quoted"" cell"']
+    table = "path\tsentence\n" + "".join(f"a.flac\t{cell}\n" for cell in cells)
+    folder = write_files(tmp_path, {**FILES, "train.tsv": table})
+    batch = next(built(lambda: transcripts(manifest=folder / "train.tsv")).batches())
+    assert batch[1] == [*cells[:3], 'A "quoted" cell']
+
+
+def test_a_part_of_a_file_does_not_get_the_transcript_of_the_whole(tmp_path):
+    folder = write_files(tmp_path, {**FILES, "a.txt": "all of it", "parts.lst": "a.flac 0 0.2 0.4"})
+    with pytest.raises(SourceError, match=r"a\.flac: only a part"):
+        next(built(lambda: transcripts(file_list=folder / "parts.lst")).batches())
+
+
+def transcripts(**reader):
+    audio = fn.decoders.audio(fn.readers.audio(**reader)[0])
+    return audio, audio.fields.text
+
+
+def test_mixup_blends_no_two_rates(tmp_path):
+    soundfile.write(write_waves(tmp_path, WAVES) / "odd.wav", WAVES[0], 8000)
+    with pytest.raises(DecodeError, match=r"odd\.wav: its sample rate is 8000"):
+        signals(tmp_path, lambda x: fn.resample(fn.mixup(x), resample_rate=16_000))
+    with pytest.raises(GraphError, match="one sample rate"):
+        signals(tmp_path, lambda x: fn.mixup(fn.resample(x, resample_rate={"uniform": [8000, 9000]})))
+
+
+def test_some_samples_may_change_speed_after_a_padded_crop(tmp_path):
+    def augment(audio):
+        return fn.speed(fn.crop_audio(audio, seconds=0.25, short="pad"), factor=2, p=0.5)
+
+    assert {len(wave) for wave in signals(write_waves(tmp_path, WAVES * 4), augment)} == {2000, 4000}
+
+
+def test_bench_counts_recordings():
+    report = CliRunner().invoke(app, ["bench", "librispeech", "--seconds", "0"]).output
+    assert "recordings/s" in report
+    assert "image" not in report

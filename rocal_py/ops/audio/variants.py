@@ -93,7 +93,8 @@ def _mixup(
     num_classes: labels.ClassCount = 0,
     smoothing: mixing.Smoothing = 0.0,
 ) -> Audio:
-    partners, audio = chunk.partners, audio.kept()
+    audio.check_rates(audio.rate)  # a `resample` further on would hide that two rates were blended
+    partners, audio = chunk.partners, audio.kept(across_threads=True)
     share = mixing.draw_share(random if per == "sample" else random.of_batch(), alpha)
     share = share * (audio.ids != audio.ids[partners])
     others = [audio.signals[partner] for partner in partners.tolist()]

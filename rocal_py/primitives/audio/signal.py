@@ -114,15 +114,19 @@ def changed_whole(signal: Signal, change: Callable[[Values], Any]) -> Signal:
     return signal.written_by(write)
 
 
-def kept(signal: Signal) -> Signal:
-    """Returns a signal that remembers its last window, for when several others read it."""
-    first, values = 0, np.empty((signal.rows, 0), np.float32)
+def kept(signal: Signal, across_threads: bool = False) -> Signal:
+    """Returns a signal that remembers its last window, for when several others read it.
+
+    A later part of an MP3's window can differ in its last bits from that part decoded alone. So if the order
+    of the reads is chance, as it is `across_threads`, a window serves only those that start where it does.
+    """
+    last = 0, np.empty((signal.rows, 0), np.float32)
 
     def write(start: int, out: Values) -> None:
-        nonlocal first, values
-        stop = start + out.shape[1]
-        if start < first or stop > first + values.shape[1]:
-            first, values = start, signal.read(start, stop)
+        nonlocal last
+        (first, values), stop = last, start + out.shape[1]  # taken once, since another thread may replace it
+        if start < first or stop > first + values.shape[1] or (across_threads and start != first):
+            last = first, values = start, signal.read(start, stop)
         out[:] = values[:, start - first : stop - first]
 
     return replace(signal, write=write)
