@@ -15,6 +15,7 @@ from rocal_py.fetch.file_reader import FileReader
 from tests.ops.harness import pictures
 
 ROOT = Path(__file__).parents[1]
+AUDIO_RECIPES = {"librispeech", "whisper"}
 TORCHRUN = [
     "-m",
     "torch.distributed.run",

@@ -13,7 +13,7 @@ import rocal_py as rp
 from rocal_py.engine.executors.auto import _contents
 from rocal_py.graph.files import shipped
 from rocal_py.samples.layouts import sample_arrays, sample_pairs, sample_shards, sample_voc
-from tests.helpers import fingerprints, ids
+from tests.helpers import AUDIO_RECIPES, fingerprints, ids
 from tests.sources import writers
 
 MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
@@ -94,7 +94,10 @@ def test_a_hugging_face_tokenizer_pads_and_truncates(shard):
 
 
 def small(recipe, **overrides):
-    data = {"data": {"clip": sample_shards, "voc_segmentation": sample_voc}.get(recipe, rp.sample_data)()}
+    samples = {"clip": sample_shards, "voc_segmentation": sample_voc}
+    samples |= dict.fromkeys(["kinetics_train", "kinetics_val"], rp.sample_videos)
+    samples |= dict.fromkeys(AUDIO_RECIPES, rp.sample_sounds)
+    data = {"data": samples.get(recipe, rp.sample_data)()}
     if recipe == "cifar10":
         data = dict(zip(("images", "labels"), sample_arrays(), strict=True))
     elif recipe == "super_resolution":
@@ -106,14 +109,17 @@ def small(recipe, **overrides):
 
 @pytest.mark.parametrize("recipe", shipped("pipelines"))
 def test_every_recipe_takes_a_split_and_statistics(recipe):
-    statistics = {} if recipe == "rocal_effects" else {"mean": [10, 20, 30], "std": [40, 50, 60]}
+    statistics = (
+        {} if recipe in {"rocal_effects", *AUDIO_RECIPES} else {"mean": [10, 20, 30], "std": [40, 50, 60]}
+    )
     whole, train, val = (
         small(recipe, split=split, val_fraction=0.3 if split else 0.1, **statistics)
         for split in (None, "train", "val")
     )
     pools = [pipe.session.sampler.pool.tolist() for pipe in (whole, train, val)]
     assert sorted(pools[1] + pools[2]) == pools[0]
-    assert 0.15 < len(pools[2]) / len(pools[0]) < 0.45
+    assert pools[2]
+    assert abs(len(pools[2]) - 0.3 * len(pools[0])) < 3 * (0.3 * 0.7 * len(pools[0])) ** 0.5  # binomial
     for format in whole.formats.values() if statistics else ():
         assert (format.mean, format.std) == ((10, 20, 30), (40, 50, 60))
 

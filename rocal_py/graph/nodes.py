@@ -135,7 +135,7 @@ class Graph:
     @functools.cached_property
     def clip_length(self) -> int:
         """The number of frames in the reader's clips; 0 if it gives images."""
-        length = self.reader.constants.get("sequence_length", 0)
+        length = self.reader.constants.get("sequence_length", 0) if self.nodes else 0  # a tail may be empty
         return 1 if isinstance(length, Missing) else int(length)
 
     @functools.cached_property

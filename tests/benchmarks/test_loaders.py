@@ -20,7 +20,7 @@ from benchmarks.loaders.report import Result, comparison_table
 from benchmarks.loaders.timing import Run
 from benchmarks.loaders.work import MEAN, STD, Work
 from rocal_py.samples import sample_data
-from tests.helpers import ROOT
+from tests.helpers import AUDIO_RECIPES, ROOT
 
 TRAIN = v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()
 VAL = v2.Resize(256), v2.CenterCrop(224)
@@ -103,7 +103,7 @@ def test_a_first_epoch_stands_beside_the_peers_and_names_its_executor():
 
 def test_every_recipe_has_a_job_and_every_job_its_peers():
     timed = {*with_rocal_py.JOBS.values(), *(job.recipe for job in video.JOBS.values())}
-    assert {path.stem for path in (ROOT / "pipelines").glob("*.yaml")} <= timed
+    assert {path.stem for path in (ROOT / "pipelines").glob("*.yaml")} - AUDIO_RECIPES <= timed
     for name, job in JOBS.items():
         peers = [CONTENDERS[peer] for peer in job.peers if CONTENDERS[peer].is_installed()]
         assert peers

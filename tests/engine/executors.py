@@ -85,7 +85,7 @@ def check_bad_files(folder, **executor):
 
 
 def check_recipes(pinned=None, **executor):
-    """Recipes with mixing, several views, boxes and masks. `pinned` stands in for `pin_memory`."""
+    """Recipes with mixing, views, boxes, masks, clips and audio. `pinned` stands in for `pin_memory`."""
     from rocal_py.samples.layouts import sample_voc
 
     coco = {"data": rp.sample_data(), "annotations": rp.sample_annotations(), "size": 48}
@@ -95,6 +95,8 @@ def check_recipes(pinned=None, **executor):
         "dino": {"data": rp.sample_data(), "global_size": 32, "local_size": 16, "local_views": 2},
         "coco_yolo": coco,
         "voc_segmentation": {"data": sample_voc()},
+        "kinetics_train": {"data": rp.sample_videos(), "size": 16, "frames": 3},
+        "librispeech": {"data": rp.sample_sounds()},
     }.items():
         seen = []
         for settings in ({"executor": "threads"}, executor):

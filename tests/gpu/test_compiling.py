@@ -70,10 +70,16 @@ def decode_jpegs(folder):
             list(pipe.loader())
 
 
+@pytest.fixture(scope="module")
+def found():
+    """Keeps `variants` for the module's later tests."""
+    return {}
+
+
 @pytest.fixture
-def variants(shipped, monkeypatch, tmp_path):
+def variants(found, shipped, monkeypatch, tmp_path):
     """What a GPU would be asked to launch. Only the hand-written kernels are also run."""
-    found, launch = {}, Launcher.__call__
+    launch = Launcher.__call__
 
     def record(launcher, programs, arguments, *constants):
         found[Variant.of(launcher, arguments, constants)] = launcher
@@ -84,8 +90,9 @@ def variants(shipped, monkeypatch, tmp_path):
     monkeypatch.setattr(programs, "compile_together", lambda device, calls: None)
     for sizes in programs.TILES, decoder._SHAPES, indexer._SHAPES:
         monkeypatch.setitem(sizes, "cpu", sizes["cuda"])
-    launch_primitives(shipped)
-    decode_jpegs(tmp_path)
+    if not found:
+        launch_primitives(shipped)
+        decode_jpegs(tmp_path)
     return found
 
 

@@ -8,12 +8,11 @@ from rocal_py.engine.batch import on_host
 from rocal_py.errors import GraphError
 from rocal_py.samples.layouts import sample_pairs, sample_shards, sample_voc
 from tests.gpu.comparing import assert_alike, assert_all_on_gpu, grey_level, needs_gpu
-from tests.helpers import ROOT, fingerprint
+from tests.helpers import AUDIO_RECIPES, ROOT, fingerprint
 from tests.ops.harness import pictures
 
 pytestmark = needs_gpu
 
-AUDIO_RECIPES = {"librispeech", "whisper"}  # which run on the CPU
 RECIPES = sorted({path.stem for path in (ROOT / "pipelines").glob("*.yaml")} - AUDIO_RECIPES)
 
 
