@@ -255,8 +255,9 @@ class BatchMaker:
         if "boxes" in side_outputs:
             totals = collator.take("box_counts", kept).sum(axis=0).tolist()
             counts |= {f"boxes_{name}": total for name, total in zip(BOX_COUNTS, totals, strict=True)}
-        rows = slice(None) if kept is None else kept
-        delivered = replace(spec, samples=samples[rows], padded=padded[rows].copy())
+        if kept is not None:
+            samples, padded = samples[kept], padded[kept]
+        delivered = replace(spec, samples=samples, padded=padded.copy())
         batch = new_batch(outputs, Info.of([delivered], side_outputs, self))
         return BatchResult(batch, job.bad_files, job.parameter_draws, counts)
 

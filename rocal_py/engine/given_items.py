@@ -67,7 +67,8 @@ class GivenItems(DatasetSource):
 
     def size_of(self, sample: int) -> Size:
         """Returns the height and width of an item's image."""
-        return size_of(self.open(self.item(sample, None).image))
+        assert self.item_layout
+        return size_of(self.open(look_up(self._dataset[sample], self.item_layout.image)))
 
     def arrays(self) -> Iterator[NDArray[Any]]:
         """Yields the images that are given as arrays or tensors."""

@@ -39,6 +39,8 @@ _MIN_WAITING_SHARE = 0.1
 _MIN_GIL_DEMAND = 0.3
 """Threads lose little while, together, they want the GIL for less than this share of the time."""
 _FEW_THREADS, _BUSY_SHARE = 4, 0.93
+_MIN_GIL_DEMAND_OF_FEW = 0.8
+"""Few threads seldom want it at the same moment, and so can want it for longer."""
 _CHECKED_SAMPLES = 32
 _FAILS_ONLY_THERE = "a worker fails where this process does not"
 
@@ -140,7 +142,7 @@ class Choice:
         used_share = sampler.steps / (threads * math.ceil(sampler.steps / threads))
         if (
             lately.waiting < _MIN_WAITING_SHARE * seconds
-            or gil_demand < _MIN_GIL_DEMAND
+            or gil_demand < (_MIN_GIL_DEMAND_OF_FEW if threads <= _FEW_THREADS else _MIN_GIL_DEMAND)
             or cores_are_busy
             or used_share * max(gil_demand, 1) < _MIN_USED_SHARE
             or epoch_seconds < _SHORT_SECONDS
