@@ -8,6 +8,7 @@ import contextlib
 import importlib
 import os
 import pkgutil
+import resource
 import statistics
 import time
 from pathlib import Path
@@ -24,6 +25,7 @@ from benchmarks.ops import contenders, rows
 BATCH_SIZES = {32: 512, 224: 64, 1024: 4}
 BATCHES = 4  # different ones
 RUNS, RUN_SECONDS = 5, 0.02
+SETTLING_RUNS, FEW_FAULTS = 8, 50
 
 
 def all_rows() -> list[rows.Row]:
@@ -35,6 +37,10 @@ def sample_batches(side: int) -> np.ndarray:
     files = sorted(Path(rp.sample_data()).rglob("*.jpg"))[:16]
     images = [Image.open(file).convert("RGB").resize((side, side)) for file in files]
     return np.resize(np.stack(images), (BATCHES, BATCH_SIZES[side], side, side, 3))
+
+
+def page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 
 
 def microseconds(batches: contenders.Batches, least: int = 1, hopeless: float = np.inf) -> float:
@@ -51,7 +57,14 @@ def microseconds(batches: contenders.Batches, least: int = 1, hopeless: float = 
         first = time.process_time() - start
         # A first batch this long is no mere start-up.
         warming = first / count * 1e6 if first > 0.2 and hopeless < np.inf else run()
-        return warming if warming > hopeless else statistics.median(run() for _ in range(RUNS))
+        if warming > hopeless:
+            return warming
+        for _ in range(SETTLING_RUNS):  # until its memory has stopped growing
+            faults = page_faults()
+            run()
+            if page_faults() - faults < FEW_FAULTS:
+                break
+        return statistics.median(run() for _ in range(RUNS))
 
 
 def compare(row: rows.Row, batches: np.ndarray) -> tuple[float, float, str]:

@@ -49,7 +49,7 @@ def place_window(
     height, width = size
     if fill is None:
         min_height, min_width = image.known_min_size
-        if not len(image.steps):  # the graph is being checked
+        if not (len(image.steps) or image.has_uniform_size):  # no samples: the graph is being checked
             _warn_of_shrinking(size, (min_height + 2 * padding, min_width + 2 * padding))
         height = _limited_side(height, image.height + 2 * padding, min_height + 2 * padding)
         width = _limited_side(width, image.width + 2 * padding, min_width + 2 * padding)
