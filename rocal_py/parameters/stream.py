@@ -43,8 +43,7 @@ class Samples:
 
     def __getitem__(self, part: slice | Ids) -> Self:
         frames = None if self.frames is None else self.frames[part]
-        changes = {"ids": self.ids[part], "occurrences": self.occurrences[part], "frames": frames}
-        return type(self)(**vars(self) | changes)  # in half the time of `replace`
+        return replace(self, ids=self.ids[part], occurrences=self.occurrences[part], frames=frames)
 
     def by_frame(self, count: int) -> Self:
         """Returns a row for each of `count` frames of each sample. A sample's rows get the same draws."""
