@@ -15,7 +15,7 @@ test: .venv/with-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 # Build the manual as a site in build/docs. To read and search it, run `.venv/bin/mkdocs serve`.
 docs: .venv/with-docs
