@@ -2,6 +2,8 @@
 
 import functools
 import struct
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import simplejpeg
@@ -14,7 +16,7 @@ from rocal_py.codecs.jpeg.index import index_room
 from rocal_py.codecs.jpeg.segments import read_headers
 from rocal_py.codecs.jpeg.tidy import tidied
 from rocal_py.codecs.pillow import decode_with_pillow, from_pillow
-from rocal_py.codecs.record import IMAGE_RECORD, SIZE_FIELDS
+from rocal_py.codecs.record import IMAGE_RECORD, SIZE_FIELDS, Records
 from rocal_py.errors import DecodeError
 
 _SPACES = {(1, "gray"): "GRAY", (3, "gray"): "RGBX", (4, "gray"): "CMYK", (4, "rgb"): "CMYK"}
@@ -37,18 +39,21 @@ class JpegImage(EncodedImage):
 
     lossy = True
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, record: tuple[Records, Bytes] | None = None) -> None:
         self._data = data
-        self._index = np.empty(index_room(len(data)), np.uint8)
-        self.records = records = np.zeros(1, IMAGE_RECORD)
-        records["size"] = len(data)
-        records["address"] = np.frombuffer(data, np.uint8).ctypes.data
-        records["index_address"] = self._index.ctypes.data
-        read_headers(records)
-        self.width, self.height, self.orientation, self.max_downscale = records[SIZE_FIELDS].item()
-        self.indexable = bool(records["baseline"][0])
+        self.records, self._index = record or _records_of([data])[0]
+        self.width, self.height, self.orientation, self.max_downscale = self.records[SIZE_FIELDS].item()
+        self.indexable = bool(self.records["baseline"][0])
         if not self.indexable:
             self._check_frame()
+
+    @classmethod
+    def of_baseline(cls, files: Sequence[bytes]) -> list[Self | None]:
+        """Opens in one call those files that are baseline JPEGs, and gives None for the rest."""
+        return [
+            cls(file, (records, index)) if records["baseline"][0] else None
+            for file, (records, index) in zip(files, _records_of(files), strict=True)
+        ]
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._data,)  # a copy of the record would point into the original
@@ -115,3 +120,14 @@ class JpegImage(EncodedImage):
             stored = "CMYK;I" if space == "CMYK" else space  # Adobe's inks are inverted
             pixels = from_pillow(Image.frombuffer(space, size, pixels, "raw", stored, 0, 1), color)
         return Patch(pixels, 0, 0)
+
+
+def _records_of(files: Sequence[bytes]) -> list[tuple[Records, Bytes]]:
+    """Reads the files' headers. Returns for each an array with its record, and room for its seek index."""
+    indexes = [np.empty(index_room(len(file)), np.uint8) for file in files]
+    records = np.zeros(len(files), IMAGE_RECORD)
+    records["size"] = [*map(len, files)]
+    records["address"] = [np.frombuffer(file, np.uint8).ctypes.data for file in files]
+    records["index_address"] = [index.ctypes.data for index in indexes]
+    read_headers(records)
+    return [*zip(records[:, None], indexes, strict=True)]
