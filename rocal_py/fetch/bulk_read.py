@@ -1,11 +1,10 @@
 """Reads many files into one buffer, and checksums them, without the GIL. Reading them so needs Linux."""
 
 import ctypes
-import os
 import sys
 import time
 from collections.abc import Callable, Sequence
-from errno import EFBIG, EINTR
+from errno import EBADMSG
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +12,21 @@ from numba import types
 from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import inline, kernel
-from rocal_py.builtins.memory import address_of, pointer
+from rocal_py.builtins.memory import address_of
 from rocal_py.codecs import may_be_indexed
 from rocal_py.codecs.image import Bytes
 from rocal_py.codecs.jpeg.index import index_room
 from rocal_py.codecs.record import IMAGE_RECORD, Records
-from rocal_py.fetch.checksum import MIXER, checksum
-from rocal_py.limits import LARGE_FILE_BYTES
+from rocal_py.sources.checksum import MIXER, checksum
+from rocal_py.sources.local_files import (
+    CHECKSUM,
+    FILE,
+    SIZE,
+    LocalFiles,
+    close_folder,
+    open_folder,
+    read_into,
+)
 
 Integers = NDArray[np.int64]
 AllocateBytes = Callable[[int], Any]
@@ -32,18 +39,10 @@ _STATX_WORDS = (4, 5, 12, 13, 14, 15)  # stx_ino, stx_size, stx_ctime and stx_mt
 if sys.platform == "linux":
     _HAS_STATX = hasattr(ctypes.CDLL(None), "statx")  # since glibc 2.28
     _WALL_CLOCK, _THREAD_CLOCK = time.CLOCK_MONOTONIC, time.CLOCK_THREAD_CPUTIME_ID
-    _FOLDER_FLAGS = os.O_PATH | os.O_CLOEXEC
-    _FILE_FLAGS = os.O_RDONLY | os.O_CLOEXEC | os.O_NONBLOCK  # or opening a pipe would wait for ever
 
 _int, _long = types.int32, types.int64
-_open = types.ExternalFunction("open", _int(_long, _int))
-_openat = types.ExternalFunction("openat", _int(_int, _long, _int))
-_lseek = types.ExternalFunction("lseek", _long(_int, _long, _int))
-_pread = types.ExternalFunction("pread", _long(_int, _long, _long, _long))
 _statx = types.ExternalFunction("statx", _int(_int, _long, _int, _int, _long))
-_close = types.ExternalFunction("close", _int(_int))
 _clock_gettime = types.ExternalFunction("clock_gettime", _int(_int, _long))
-_errno_location = types.ExternalFunction("__errno_location", _long())
 
 
 class Files:
@@ -79,46 +78,49 @@ class Files:
         if self._contents is not None:
             return self._contents[position]
         start, size = self.records.item(position)[:2]
-        return self.data[start : start + size].tobytes()
+        return bytes(self.data.data[start : start + size])  # NumPy's `tobytes` gives up the GIL
 
 
 class BulkReader:
-    """Reads a data set's local files, many in one call. Any thread may call it.
+    """Reads a data set's local files, many in one call. Any thread may call it."""
 
-    Sample i is named by the bytes from `names[starts[i]]` to the next NUL, relative to `root` or absolute.
-    """
-
-    def __init__(self, root: str | os.PathLike[str], names: Bytes, starts: Integers) -> None:
+    def __init__(self, files: LocalFiles) -> None:
+        _, names, starts, _ = files
         if len(starts) and not (0 <= starts.min() <= starts.max() < len(names) and names[-1] == 0):
             raise ValueError("each name must start within `names` and end with a NUL")
-        self._root = np.frombuffer(os.fsencode(root) + b"\0", np.uint8)
-        self._names = names
-        self._starts = starts
+        self._files = files
+        self._root = files.root_name
         self._usual_size = 0
 
     def stamps(self, samples: Integers) -> Integers:
         """Returns a number for each file that changes whenever it may have; 0 if it is out of reach."""
+        if (ranges := self._files.ranges) is not None:  # `read` gives exactly those bytes, or fails
+            return np.asarray(ranges[samples, CHECKSUM] * MIXER + ranges[samples, SIZE])
         if not _HAS_STATX:
             return np.zeros(len(samples), np.int64)
-        return _stamp_files(self._root, self._starts[samples] + self._names.ctypes.data)
+        return _stamp_files(self._root, self._files.requests(samples))
 
     def read(self, samples: Integers, allocate: AllocateBytes, progress: Integers | None = None) -> Files:
-        """Returns the samples' files. One that cannot be read is empty, and has an `errno` in its record.
+        """Returns the samples' files. One that cannot be read, or has changed, has an `errno` in its record.
 
         Meanwhile, `progress[0]` is the position of the file that is being read. `progress[1]` gets the
         nanoseconds spent waiting for the files, which no wait for the GIL is part of.
         """
         done = np.zeros(2, np.int64) if progress is None else progress
-        names = self._starts[samples] + self._names.ctypes.data
+        requests = self._files.requests(samples)
         records = np.zeros(len(samples), IMAGE_RECORD)
         buffer = allocate(self._usual_size * len(samples) * 5 // 4)
-        size = _read_files(self._root, names, records, done, np.asarray(buffer))
+        size = _read_files(self._root, requests, records, done, np.asarray(buffer))
         while done[0] < len(samples):
             larger = allocate(max(size, 2 * len(buffer)))
             np.asarray(larger)[: len(buffer)] = np.asarray(buffer)
             buffer = larger
-            size = _read_files(self._root, names, records, done, np.asarray(buffer))
-        self._usual_size = size // max(len(samples), 1)
+            size = _read_files(self._root, requests, records, done, np.asarray(buffer))
+        # It falls slowly, since reads of small files may alternate with those of their large partners.
+        self._usual_size = max(size // max(len(samples), 1), self._usual_size * 63 // 64)
+        if (ranges := self._files.ranges) is not None:
+            sizes, checksums = ranges[samples, SIZE : CHECKSUM + 1].T
+            records["errno"][(records["size"] != sizes) | (records["checksum"] != checksums)] = EBADMSG
         return Files(buffer[:size], records)
 
 
@@ -139,11 +141,6 @@ def _finish_record(data: Bytes, record: Any) -> None:
     end = record["start"] + record["size"]
     data[end : record["start"] + _aligned(record["size"])] = 0
     record["checksum"] = checksum(data[record["start"] : end])
-
-
-@inline
-def _errno() -> int:
-    return int(pointer(_errno_location(), np.int32)[0])
 
 
 @inline
@@ -172,17 +169,16 @@ def _add_checksums(records: Records, data: Bytes) -> None:
 
 
 @kernel
-def _read_files(root: Bytes, names: Integers, records: Records, progress: Integers, data: Bytes) -> int:
+def _read_files(root: Bytes, requests: Integers, records: Records, progress: Integers, data: Bytes) -> int:
     """Reads files from `progress[0]` on, until one does not fit. Returns the bytes needed so far."""
     progress[1] -= _idle_nanoseconds()
-    folder = _open(address_of(root), _FOLDER_FLAGS)
-    folder_errno = _errno()
+    folder = open_folder(root)
     done = progress[0]
     end = records[done]["start"] if done else 0
     while done < len(records):
         record = records[done]
         start = record["start"] = end
-        size = _read_file(folder, names[done], data[start:]) if folder >= 0 else -folder_errno
+        size = read_into(data[start:], folder, requests[done])
         end = _end_of(start, max(size, 0))
         if end > len(data):
             break
@@ -190,49 +186,20 @@ def _read_files(root: Bytes, names: Integers, records: Records, progress: Intege
         record["errno"] = max(-size, 0)
         _finish_record(data, record)  # while it is in the cache
         done = progress[0] = done + 1
-    if folder >= 0:
-        _close(folder)
+    close_folder(folder)
     progress[1] += _idle_nanoseconds()
     return int(end)
 
 
 @kernel
-def _stamp_files(root: Bytes, names: Integers) -> Integers:
+def _stamp_files(root: Bytes, requests: Integers) -> Integers:
     """Mixes each file's inode, size and times of change. Unlike `stat`, `statx` has one layout on any CPU."""
-    stamps = np.zeros(len(names), np.int64)
+    stamps = np.zeros(len(requests), np.int64)
     status = np.zeros(32, np.int64)
-    folder = _open(address_of(root), _FOLDER_FLAGS)
-    for position in range(len(names) if folder >= 0 else 0):
-        if _statx(folder, names[position], 0, _STATX_BASIC_STATS, address_of(status)) == 0:
+    folder = open_folder(root)
+    for position in range(len(requests) if folder >= 0 else 0):
+        if _statx(folder, requests[position, FILE], 0, _STATX_BASIC_STATS, address_of(status)) == 0:
             for word in _STATX_WORDS:
                 stamps[position] = stamps[position] * MIXER + status[word]
-    if folder >= 0:
-        _close(folder)
+    close_folder(folder)
     return stamps
-
-
-@inline
-def _read_file(folder: int, name: int, room: Bytes) -> int:
-    """Returns the file's size, or minus the error number. One that does not fit is left unread."""
-    file = _openat(folder, name, _FILE_FLAGS)
-    if file < 0:
-        return -_errno()
-    target = address_of(room)
-    size: int = _lseek(file, 0, os.SEEK_END)
-    if not 0 < size <= len(room) and _pread(file, target, 0, 0) < 0:  # a folder may claim any size
-        size = -1
-    if size > LARGE_FILE_BYTES:
-        _close(file)
-        return -EFBIG
-    done = 0
-    while done < size <= len(room):
-        count = _pread(file, target + done, size - done, done)
-        if count > 0:
-            done += count
-        elif count == 0:
-            size = done
-        elif _errno() != EINTR:
-            size = -1
-    size = size if size >= 0 else -_errno()
-    _close(file)
-    return size

@@ -43,7 +43,7 @@ class FileReader:
         self._under_way: dict[int, tuple[float, Callable[[], int]]] = {}
         """By thread: when its read began, and a function that gives the sample that it is at."""
         local = source.local_files() if sys.platform == "linux" else None
-        self._bulk = BulkReader(*local) if local else None
+        self._bulk = BulkReader(local) if local else None
         self._buffers = BufferPool(limit=2 * usable_cores())
         reset_in_child(self, FileReader.reset)  # no thread there will finish the reads that are under way
 

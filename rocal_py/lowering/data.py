@@ -77,7 +77,7 @@ class DataRequest(NamedTuple):
             raise OpError(
                 f"the values of the field '{self.name}' are no numbers of one shape, so they cannot stack"
             )
-        for sample, result in zip(ids, results, strict=True) if form is not None else ():
+        for sample, result in zip(ids, results, strict=True) if form is not None and not self.batched else ():
             if (found := form_of(result, True)) != form:
                 raise OpError(
                     f"{chunk.name_of(sample)}: its field '{self.name}' has the shape {found}, and others "
@@ -134,6 +134,8 @@ class DataRequest(NamedTuple):
 
 def form_of(value: Any, enters_containers: bool) -> Form:
     """Returns the form of a number or an array, and with `enters_containers` of a list or a dict of those."""
+    if isinstance(value, np.ndarray):
+        return value.shape if value.dtype.kind in "biuf" else None
     if isinstance(value, Mapping) and enters_containers:
         forms = {key: form_of(part, True) for key, part in value.items()}
         return None if None in forms.values() else forms

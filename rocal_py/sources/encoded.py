@@ -6,11 +6,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import BinaryIO
 
-import numpy as np
-from numpy.typing import NDArray
-
 from rocal_py.sources.base import Source
 from rocal_py.sources.fields import Field
+from rocal_py.sources.local_files import LocalFiles
 
 
 class EncodedSource(Source):
@@ -33,12 +31,8 @@ class EncodedSource(Source):
         """Returns a file of bare pixels that should have `size` bytes. A larger one may be cut short."""
         return self.read(sample)
 
-    def local_files(self) -> tuple[str, NDArray[np.uint8], NDArray[np.int64]] | None:
-        """Returns where the files are, for reading them in bulk, or None unless all are on this machine.
-
-        Returns:
-            The files' folder, their names packed into one array, and the offset at which each name starts.
-        """
+    def local_files(self) -> LocalFiles | None:
+        """Returns where the files are, for reading them in bulk, or None unless all are on this machine."""
         return None
 
     @abstractmethod

@@ -7,7 +7,6 @@ from typing import BinaryIO
 
 import numpy as np
 import xxhash
-from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError, without_secrets
 from rocal_py.sources.annotations import Annotations
@@ -16,6 +15,7 @@ from rocal_py.sources.classes import check_labels_have_names, class_names
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.file_list import read_file_list
 from rocal_py.sources.listing import IMAGES, Listing, Medium
+from rocal_py.sources.local_files import LocalFiles
 from rocal_py.sources.splits import ALL
 from rocal_py.sources.storage import (
     PathLike,
@@ -77,8 +77,8 @@ class ListedSource(EncodedSource):
     def read_raw(self, sample: int, size: int) -> bytes:
         return read_file(self.path(sample), 0, size + 1)
 
-    def local_files(self) -> tuple[str, NDArray[np.uint8], NDArray[np.int64]] | None:
-        return None if is_url(self._root) else (self._root, *self._listing.arrays())
+    def local_files(self) -> LocalFiles | None:
+        return None if is_url(self._root) else LocalFiles(self._root, *self._listing.arrays())
 
     def stamp(self, sample: int) -> bytes | None:
         return stamp_file(self.path(sample))

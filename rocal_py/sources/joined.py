@@ -3,14 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
-import numpy as np
 import xxhash
-from numpy.typing import NDArray
 
 from rocal_py.sources.annotations import offsets_of
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.files import ListedSource
 from rocal_py.sources.listing import Listing
+from rocal_py.sources.local_files import LocalFiles
 
 
 class JoinedFiles(EncodedSource):
@@ -48,13 +47,13 @@ class JoinedFiles(EncodedSource):
         part, own = self.locate(sample)
         return part.stamp(own)
 
-    def local_files(self) -> tuple[str, NDArray[np.uint8], NDArray[np.int64]] | None:
+    def local_files(self) -> LocalFiles | None:
         paths = Listing()
         for part in self.parts:
             if not (isinstance(part, ListedSource) and part.local_files()):
                 return None
             paths.extend([*map(part.path, range(len(part)))], [0] * len(part))
-        return "/", *paths.arrays()
+        return LocalFiles("/", *paths.arrays())
 
     @property
     def location(self) -> str:

@@ -55,7 +55,9 @@ def locate(path: PathLike) -> str:
     A `file://` URL counts as a local path.
     """
     path = os.fspath(path).removeprefix("file://")
-    return path if is_url(path) else os.path.join(os.getcwd(), os.path.expanduser(path))
+    if is_url(path) or os.path.isabs(path):
+        return path
+    return os.path.join(os.getcwd(), os.path.expanduser(path))
 
 
 def existing_folder(path: PathLike, argument: str) -> str:
@@ -115,7 +117,7 @@ def wrap_read_errors(path: str) -> Iterator[None]:
 
 
 def read_file(path: str, start: int = 0, size: int | None = None) -> bytes:
-    """Reads a whole file, or up to `size` bytes from `start`. A failure that may be temporary is retried.
+    """Reads up to `size` bytes from `start`, by default all. A failure that may be temporary is retried.
 
     Raises:
         SourceError: The file is missing or forbidden, or its path is unusable.
@@ -194,7 +196,7 @@ def _read_local(
     descriptor = os.open(path, _READ_FLAGS)
     try:
         if size is None:
-            size = os.fstat(descriptor).st_size
+            size = max(os.fstat(descriptor).st_size - start, 0)
             if check_large and size > LARGE_FILE_BYTES:
                 check_large(path, size)
         if start:
@@ -330,11 +332,13 @@ def _remote_info(url: str) -> dict[str, Any]:
 
 
 def _read_remote(url: str, start: int, size: int | None) -> bytes:
-    """Downloads `size` bytes from `start`, or the whole file if `size` is None."""
+    """Downloads `size` bytes from `start`, or all from there if `size` is None."""
 
     def get(filesystem: Any, remote_path: str) -> bytes:
         if size is not None:
             return bytes(filesystem.cat_file(remote_path, start=start, end=start + size))
+        if start:
+            return bytes(filesystem.cat_file(remote_path, start=start))
         # s3fs would first ask for the size, to split the download: two round trips an image.
         options = {"max_concurrency": 1} if "s3" in filesystem.protocol else {}
         return bytes(filesystem.cat_file(remote_path, **options))

@@ -13,9 +13,10 @@ from rocal_py.codecs import open_image
 from rocal_py.codecs.record import SIZE_FIELDS, size_of
 from rocal_py.fetch import image_batch
 from rocal_py.fetch.bulk_read import BulkReader
-from rocal_py.fetch.checksum import checksum
 from rocal_py.fetch.fetcher import Fetcher
+from rocal_py.sources.checksum import checksum
 from rocal_py.sources.files import FileSource
+from rocal_py.sources.local_files import LocalFiles
 from tests.codecs.fuzz import mutated
 from tests.codecs.gpu_batches import described
 from tests.codecs.indexing import empty_bytes, index_of, indexed
@@ -35,10 +36,7 @@ def source(tmp_path):
 
 
 def reader_of(root, *names):
-    encoded = [os.fsencode(name) + b"\0" for name in names]
-    return BulkReader(
-        root, np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)])[:-1]
-    )
+    return BulkReader(LocalFiles.at(names)._replace(root=root))
 
 
 def assert_ready_for_the_gpu(fetcher, samples, contents):

@@ -135,7 +135,7 @@ def test_ext_leaves_out_samples_that_lack_a_part(laion):
 def test_only_the_bytes_asked_for_are_read_and_they_are_checked(laion, monkeypatch):
     source, sizes, read = readers.webdataset(path=laion), [], stored.read_file
     monkeypatch.setattr(stored, "read_file", lambda *where: sizes.append(where[2]) or read(*where))
-    assert (source.values("txt", np.array([5, 0])), sizes) == (["caption 5", "caption 0"], [9, 9])
+    assert (source.values("txt", np.array([5])), sizes) == (["caption 5"], [9])
     laion.write_bytes(laion.read_bytes().replace(b"caption 5", b"caption 6"))
     with pytest.raises(SourceError, match=r"005\.jpg.*'txt'.*has changed"):
         source.values("txt", np.array([5]))

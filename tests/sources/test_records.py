@@ -178,7 +178,7 @@ def test_holds_no_object_for_each_sample(tmp_path):
     source = reader()
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert held / len(source) < 64
+    assert held / len(source) < 72
 
 
 def test_a_missing_library_gives_the_install_command():

@@ -28,7 +28,7 @@ from numpy.typing import NDArray
 from rocal_py.builtins.compiler import inline, kernel
 from rocal_py.builtins.memory import address_of, array_at, copy_bytes, pointer
 from rocal_py.codecs.image import Bytes
-from rocal_py.fetch.checksum import MIXER, checksum
+from rocal_py.sources.checksum import MIXER, checksum
 
 if sys.platform != "win32":
     import fcntl

@@ -28,7 +28,7 @@ from rocal_py.fetch.bulk_read import Integers
 from rocal_py.fetch.caches.blob_file import BEYOND_MAP, BLOB, EMPTY_SIZE, BlobFile, Claim, find_blob
 from rocal_py.fetch.caches.budget import Account, Limit
 from rocal_py.fetch.caches.scratch import ScratchFolder
-from rocal_py.fetch.checksum import MIXER
+from rocal_py.sources.checksum import MIXER
 from rocal_py.sources.encoded import EncodedSource
 
 FILE_NAME = f"seek-index-{VERSION}.bin"

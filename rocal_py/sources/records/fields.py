@@ -14,6 +14,7 @@ from rocal_py.errors import DataError, SourceError, blamed
 from rocal_py.sources.annotations import Integers, offsets_of
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.fields import missing_field_error
+from rocal_py.sources.local_files import LocalFiles
 from rocal_py.sources.records.index import (
     BadRecordError,
     Index,
@@ -21,10 +22,10 @@ from rocal_py.sources.records.index import (
     checksum_of,
     open_field,
 )
-from rocal_py.sources.storage import map_reads, read_file
+from rocal_py.sources.storage import is_url, map_reads, read_file
 
 _LOCATION = np.dtype([("unpacked", "?"), ("start", "i8"), ("size", "i4"), ("checksum", "i8")])
-"""An `ImageLocation`, packed. The size is -1 where a record lacks the field."""
+"""An `ImageLocation`, packed and with one checksum. The size is -1 where a record lacks the field."""
 
 
 class StoredField:
@@ -72,7 +73,7 @@ class StoredField:
             rows, self._unpacked[file] = open_field(
                 self._paths[file], self._format, self.name, self.stamps[file]
             )
-            for name, column in zip(_LOCATION.names or (), rows.T[1:], strict=True):
+            for name, column in zip(_LOCATION.names or (), rows.T[[1, 2, 3, 5]], strict=True):
                 locations[name][self._first_ids[file] + rows[:, 0]] = column
 
         list(map_reads(fill, self.stamps, self._paths[0]))
@@ -81,18 +82,38 @@ class StoredField:
     def values(self, ids: Integers, raw: bool = False) -> list[Any]:
         """Returns these samples' values: decoded, or if `raw`, their bytes. See `Field.values`."""
         files = np.searchsorted(self._first_ids, ids, "right") - 1
-        samples = zip(ids.tolist(), files.tolist(), self.locations[ids].tolist(), strict=True)
+        locations = self.locations[ids]
+        contents = self._read_in_bulk(files, locations)
+        samples = zip(ids.tolist(), files.tolist(), locations.tolist(), contents, strict=True)
         where = self._paths[0] if len(ids) > 1 else ""  # one request needs no thread
         return [*map_reads(lambda sample: self._value(raw, *sample), samples, where)]
 
-    def _value(self, raw: bool, sample: int, file: int, location: tuple[bool, int, int, int]) -> Any:
+    @functools.cached_property
+    def _local_files(self) -> LocalFiles | None:
+        """The record files, and then their unpacked values; None unless all are on this machine."""
+        unpacked = (self._unpacked.get(file, "") for file in range(len(self._paths)))
+        return None if any(map(is_url, self._paths)) else LocalFiles.at([*self._paths, *unpacked])
+
+    def _read_in_bulk(self, files: Integers, locations: NDArray[Any]) -> list[bytes]:
+        """Returns what is at these locations, unchecked, or empty bytes where it cannot be read so."""
+        if not self._local_files or len(files) < 2:
+            return [b""] * len(files)
+        files = files + len(self._paths) * locations["unpacked"]
+        ranges = np.stack([files, locations["start"], np.maximum(locations["size"], 0)], axis=1)
+        return self._local_files._replace(ranges=ranges).read(np.arange(len(files)))
+
+    def _value(
+        self, raw: bool, sample: int, file: int, location: tuple[bool, int, int, int], data: bytes
+    ) -> Any:
+        """Returns one value. It is read again unless `data` has its bytes."""
         unpacked, start, size, checksum = location
         try:
             if size < 0:
                 raise missing_field_error(self.name)
-            path = self._unpacked[file] if unpacked else self._paths[file]
-            if checksum_of(data := read_file(path, start, size)) != checksum:
-                raise SourceError(f"its field '{self.name}' in {path} has changed since it was indexed")
+            if checksum_of(data) != checksum:
+                path = self._unpacked[file] if unpacked else self._paths[file]
+                if checksum_of(data := read_file(path, start, size)) != checksum:
+                    raise SourceError(f"its field '{self.name}' in {path} has changed since it was indexed")
             return data if raw else self._decode(data)
         except DataError as error:
             raise blamed(error, sample, self.name_of) from error.__cause__

@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from rocal_py.errors import SourceError
 from rocal_py.limits import MAX_RECORD_BYTES
 from rocal_py.sources.annotations import ObjectsBuilder, Size
+from rocal_py.sources.checksum import checksum
 from rocal_py.sources.classes import LABEL_CELL
 from rocal_py.sources.records.unpacked import UnpackedFile, cache_write_error, mark_used, remove_stale
 from rocal_py.sources.storage import is_url, open_file, size_of, stamp_file, without_signature
@@ -41,7 +42,7 @@ _MOST_FIELDS = 1024
 _FIELD = "field_"
 """The start of the name of a field's array."""
 _LARGE_READ = 2**24
-_INDEX_VERSION = 4  # Raise it when an index would come out differently, so that old ones are not used.
+_INDEX_VERSION = 5  # Raise it when an index would come out differently, so that old ones are not used.
 _LOG_AFTER_BYTES = 2**26
 _CONCURRENT_SCANS = 8
 
@@ -51,13 +52,16 @@ class BadRecordError(Exception):
 
 
 class ImageLocation(NamedTuple):
-    """The byte range of an encoded image, and the checksum of those bytes."""
+    """The byte range of an encoded image, and two checksums of those bytes."""
 
     unpacked: bool
     """Whether the image lies in the cache's copy, because the file holds it compressed or in pieces."""
     start: int
     size: int
+    bulk_checksum: int
+    """The `checksum` that reading in bulk computes."""
     checksum: int
+    """What `checksum_of` gives. Saved states know a data set by these."""
 
 
 class RecordFormat(ABC):
@@ -146,13 +150,13 @@ class IndexBuilder:
             start: The offset at which the file holds exactly these bytes. If it is None, the image is
                 copied into the cache.
         """
-        checksum = checksum_of(image)
+        checksums = checksum(np.frombuffer(image, np.uint8)), checksum_of(image)
         self._scanned_bytes += len(image)
         if self._scanned_bytes > _LOG_AFTER_BYTES:
             _log_scan_once(start is None)
         if start is not None:
-            return ImageLocation(False, start, len(image), checksum)
-        return ImageLocation(True, self._unpacked.append(image), len(image), checksum)
+            return ImageLocation(False, start, len(image), *checksums)
+        return ImageLocation(True, self._unpacked.append(image), len(image), *checksums)
 
     def add_field(
         self, name: str, location: ImageLocation | None, traits: Iterable[str] = (), record: int | None = None
@@ -231,24 +235,24 @@ class IndexBuilder:
         - `fields`, a JSON object with the traits of each, and for the field at position k in that `field_k`,
           whose rows are a record's number and an `ImageLocation`.
         """
-        rows = np.array(self._rows, np.int64).reshape(-1, 10)
+        rows = np.array(self._rows, np.int64).reshape(-1, 11)
         objects = self.objects.build()
         traits = {name: sorted(traits) for name, (_, traits) in self._fields.items()}
         return {
             **{
-                f"{_FIELD}{number}": np.array(locations, np.int64).reshape(-1, 5)
+                f"{_FIELD}{number}": np.array(locations, np.int64).reshape(-1, 6)
                 for number, (locations, _) in enumerate(self._fields.values())
             },
             "fields": np.frombuffer(json.dumps(traits).encode(), np.uint8),
             "label_headings": np.array(self.label_headings, np.str_),
             "label_cells": np.array(self._label_cells, np.int64),
             "is_unpacked": np.array(self._unpacked.size > 0),
-            "places": rows[:, :4],
-            "labels": rows[:, 4],
-            "sizes": rows[:, 5:7].astype(np.int32),
-            "image_ids": rows[:, 7],
-            "names": rows[:, 8],
-            "groups": rows[:, 9],
+            "places": rows[:, :5],
+            "labels": rows[:, 5],
+            "sizes": rows[:, 6:8].astype(np.int32),
+            "image_ids": rows[:, 8],
+            "names": rows[:, 9],
+            "groups": rows[:, 10],
             "object_names": np.array(self.object_names, np.int64),
             "texts": np.frombuffer(json.dumps([*self._texts]).encode(), np.uint8),
             "guessed": np.array(self.guessed_column),

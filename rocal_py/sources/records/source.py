@@ -17,6 +17,7 @@ from rocal_py.sources.classes import check_labels_have_names, class_names, start
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.fields import DataField, Field
 from rocal_py.sources.file_fields import FileKind, file_field
+from rocal_py.sources.local_files import LocalFiles
 from rocal_py.sources.records.fields import StoredFiles, stored_fields
 from rocal_py.sources.records.index import ABSENT, Index, RecordFormat, checksum_of, open_indexes
 from rocal_py.sources.records.labels import RecordLabels, TextColumn, label_cells
@@ -25,6 +26,9 @@ from rocal_py.sources.splits import cells_in_subset, folders_in_subset
 from rocal_py.sources.storage import PathLike, is_url, read_file
 from rocal_py.sources.targets import read_targets
 from rocal_py.sources.training_split import training_classes
+
+_IDENTITY = slice(2, None, 2)
+"""The `size` and `checksum` of an `ImageLocation`."""
 
 
 class RecordSource(EncodedSource):
@@ -85,7 +89,7 @@ class RecordSource(EncodedSource):
         return key.removeprefix("./") or str(sample)
 
     def read(self, sample: int) -> bytes:
-        file, start, size, checksum = self._locations[sample].tolist()
+        file, start, size, _, checksum = self._locations[sample].tolist()
         try:
             image = read_file(self._files[file], start, size)
         except SourceError as error:
@@ -99,7 +103,10 @@ class RecordSource(EncodedSource):
 
         The file need not be looked at, since `read` returns exactly those bytes or raises.
         """
-        return struct.pack("<2q", *self._locations[sample, 2:].tolist())
+        return struct.pack("<2q", *self._locations[sample, _IDENTITY].tolist())
+
+    def local_files(self) -> LocalFiles | None:
+        return None if any(map(is_url, self._shards)) else LocalFiles.at(self._files, self._locations)
 
     def digest(self) -> str:
         return self._digest_with(self.labels if self.labelled else np.zeros(len(self), np.int64))
@@ -130,7 +137,7 @@ class RecordSource(EncodedSource):
         }
 
     def _digest_with(self, labels: NDArray[np.int64]) -> str:
-        digest = xxhash.xxh3_128(self._locations[:, 2:].tobytes())
+        digest = xxhash.xxh3_128(self._locations[:, _IDENTITY].tobytes())
         digest.update(labels.tobytes())
         digest.update(self.annotations.digest().encode() if self.annotations else b"")
         return digest.hexdigest()

@@ -1,5 +1,6 @@
 """Scans WebDataset tar files, in which the files that share a name up to its first dot are one sample."""
 
+import codecs
 import gzip
 import json
 import lzma
@@ -124,7 +125,7 @@ class WebDataset(RecordFormat):
         """Decodes a part by its extension. One of an unknown kind, such as a pickle, stays bytes."""
         match name.rpartition(".")[2]:
             case "txt" | "text" | "caption" | "transcript":
-                return data.decode("utf-8-sig")
+                return data.removeprefix(codecs.BOM_UTF8).decode()  # "utf-8-sig" is written in Python
             case "json":
                 return json.loads(data)
             case "cls" | "cls2" | "class" | "label":

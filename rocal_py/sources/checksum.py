@@ -1,4 +1,4 @@
-"""A fast checksum that compiled code can call. It finds a file's seek index, and a torn record."""
+"""A fast checksum that compiled code can call. It finds a file's seek index, and changed bytes."""
 
 import numpy as np
 
