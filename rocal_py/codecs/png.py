@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from rocal_py.builtins.compiler import inline, kernel
+from rocal_py.builtins.compiler import kernel
 from rocal_py.codecs.image import Bytes, Color, EncodedImage, Patch, Window, check_size
 from rocal_py.codecs.pillow import PillowImage, decode_with_pillow, from_pillow
+from rocal_py.codecs.png_filters import unfilter
 from rocal_py.errors import DecodeError
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -25,8 +26,7 @@ _CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 _INTERLACED = b"\0\0\1"
 _ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
 """The sub-images of an interlaced PNG: the x and y of the first pixel, and the strides across and down."""
-_MAX_INFLATION = 1032  # bytes from one byte of a zlib stream
-_SUB, _UP, _AVERAGE, _PAETH = 1, 2, 3, 4
+MAX_INFLATION = 1032  # bytes from one byte of a zlib stream
 ORIENTATION_KEYS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")
 _chunk_start = struct.Struct(">I4s").unpack_from
 
@@ -68,7 +68,7 @@ class PngImage(EncodedImage):
         self._channels = _CHANNELS[color_type]
         self._interlaced = methods == _INTERLACED
         self.white = 65535 if depth == 16 else 255
-        if self.height * self._row_bytes(self.width) > _MAX_INFLATION * len(data):
+        if self.height * self._row_bytes(self.width) > MAX_INFLATION * len(data):
             raise DecodeError(f"the PNG is truncated: it is too short for {self.width} × {self.height}")
         self._mode = _MODES.get(color_type) if depth == 8 and not self._interlaced else None
         """Pillow's name for the mode, or None if `decode` leaves the file to Pillow."""
@@ -82,13 +82,13 @@ class PngImage(EncodedImage):
             return decode_with_pillow(self._data, color)
         pixel_bytes = self._channels
         rows = self._inflated(self.height * (1 + self.width * pixel_bytes)).reshape(self.height, -1)
-        if not _unfilter(rows, y1, x1 * pixel_bytes, pixel_bytes):
+        if not unfilter(rows, y1, x1 * pixel_bytes, pixel_bytes):
             raise DecodeError("the PNG is damaged: a row has an unknown filter")
         pixels = rows[y0:y1, 1:].reshape(y1 - y0, self.width, pixel_bytes)
         if self._mode == ("RGB" if color == "rgb" else "L"):
             return Patch(pixels, 0, y0)
         rgb = np.empty((y1 - y0, x1 - x0, 3), np.uint8)
-        _to_rgb(rows[y0:y1], 1 + x0 * pixel_bytes, pixel_bytes, rgb)
+        to_rgb(rows[y0:y1], 1 + x0 * pixel_bytes, pixel_bytes, rgb)
         return Patch(rgb if color == "rgb" else from_pillow(Image.fromarray(rgb), color), x0, y0)
 
     def stored_values(self) -> NDArray[Any]:
@@ -104,8 +104,8 @@ class PngImage(EncodedImage):
         for part, filtered in zip(sub_images, np.split(raw, np.cumsum(sizes)[:-1]), strict=True):
             rows = filtered.reshape(len(part), -1)
             if self._channels == 1 and self._depth <= 8:
-                is_valid = _unpack(rows, self._depth, part[..., 0])
-            elif is_valid := _unfilter(rows, len(rows), rows.shape[1] - 1, self._row_bytes(1)):
+                is_valid = unpack(rows, self._depth, part[..., 0])
+            elif is_valid := unfilter(rows, len(rows), rows.shape[1] - 1, self._row_bytes(1)):
                 part[:] = rows[:, 1:].view(">u2" if self._depth > 8 else "u1").reshape(part.shape)
             if not is_valid:
                 raise DecodeError("the PNG is damaged: a row has an unknown filter")
@@ -141,12 +141,12 @@ class PngImage(EncodedImage):
 
 
 @kernel
-def _unpack(rows: Bytes, depth: int, values: Bytes) -> bool:
-    """Unfilters rows of values with up to 8 bits, and gives each value a byte. False if a filter is unknown.
+def unpack(rows: Bytes, depth: int, values: NDArray[Any]) -> bool:
+    """Unfilters rows of values with up to 8 bits, and spreads them out. False if a filter is unknown.
 
     It does both in one call, so that the GIL is taken back only once.
     """
-    is_valid = _unfilter(rows, len(rows), rows.shape[1] - 1, 1)
+    is_valid = unfilter(rows, len(rows), rows.shape[1] - 1, 1)
     mask = (1 << depth) - 1
     for y in range(len(values)):
         packed = rows[y, 1:]
@@ -173,49 +173,7 @@ def _chunk(body: bytes) -> bytes:
 
 
 @kernel
-def _unfilter(rows: Bytes, count: int, size: int, pixel_bytes: int) -> bool:
-    """Restores the first `size` bytes of `count` rows in place. Returns False if a filter is unknown."""
-    for y in range(count):
-        filter_type = rows[y, 0]
-        row = rows[y, 1:]
-        above = rows[y - 1, 1:]
-        if filter_type > _PAETH:
-            return False
-        if filter_type == _UP:
-            for x in range(size if y else 0):
-                row[x] += above[x]
-        elif filter_type == _SUB or (filter_type == _PAETH and y == 0):
-            for x in range(size - pixel_bytes):
-                row[np.uint64(x + pixel_bytes)] += row[x]
-        elif filter_type == _AVERAGE:
-            for x in range(size):
-                left = row[np.uint64(x - pixel_bytes)] if x >= pixel_bytes else np.uint8(0)
-                row[x] += (left + above[x] if y else left) >> 1
-        elif filter_type == _PAETH:
-            for x in range(pixel_bytes):
-                row[x] += above[x]
-            for x in range(size - pixel_bytes):
-                here = np.uint64(x + pixel_bytes)
-                row[here] += _paeth(np.int64(row[x]), np.int64(above[here]), np.int64(above[x]))
-    return True
-
-
-@inline
-def _paeth(left: np.int64, up: np.int64, corner: np.int64) -> np.int64:
-    """Returns whichever of the three is nearest to `left + up - corner`.
-
-    It uses masks, because branches here cannot be predicted.
-    """
-    spread = up - left
-    low = left + (spread & spread >> 63)
-    high = left + up - low
-    threshold = 3 * corner - left - up
-    nearest = low ^ (low ^ corner) & (threshold - high) >> 63
-    return high ^ (high ^ nearest) & (low - threshold) >> 63
-
-
-@kernel
-def _to_rgb(rows: Bytes, start: int, pixel_bytes: int, rgb: Bytes) -> None:
+def to_rgb(rows: Bytes, start: int, pixel_bytes: int, rgb: Bytes) -> None:
     """Copies each row's pixels, from byte `start` on, to `rgb`. It drops alpha and repeats grey."""
     for y in range(rgb.shape[0]):
         for x in range(rgb.shape[1]):

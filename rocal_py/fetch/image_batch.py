@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.codecs import Color, EncodedImage, Patch, Window, open_image
+from rocal_py.codecs import Color, EncodedImage, Patch, Window, open_image, plain_png
 from rocal_py.codecs.image import CHANNELS, check_pixels
 from rocal_py.codecs.jpeg.decoder import TARGET_SLACK, decode_patch, decode_windows
 from rocal_py.codecs.jpeg.image import JpegImage
@@ -44,6 +44,8 @@ class ImageBatch:
         """The files that the fetcher has read."""
         self.held = np.zeros(len(ids), bool)
         """The samples whose files were not read, because a cache holds their pixels or their files."""
+        self.plain_pngs = np.zeros(len(ids), bool)
+        """The samples whose files `plain_png.decode_window` takes."""
         self.stamps: Integers | None = None
         """From before any reading, so that a later change to a file cannot go unnoticed."""
         self.caches = caches or Caches()
@@ -67,7 +69,7 @@ class ImageBatch:
         return batch
 
     def add_files(self, positions: Integers, files: Files) -> None:
-        """Takes the files of these samples, and reads their headers. Baseline JPEGs need no Python for that.
+        """Takes these samples' files, and reads their headers: with no Python for the usual JPEGs and PNGs.
 
         Raises:
             DecodeError: A file is no image. The error names the sample.
@@ -80,8 +82,11 @@ class ImageBatch:
             self.caches.indexes.look_up(records)
             self._from_cache[positions] = records["indexed"]
             self._unsaved[positions] = ~records["indexed"]
-        self.records.view(_RECORD_BYTES)[positions] = records.view(_RECORD_BYTES)
         others = np.flatnonzero(~records["baseline"]).tolist()
+        if others and len(files.data):
+            self.plain_pngs[positions] = are_plain = plain_png.read_headers(records)
+            others = np.flatnonzero(~(records["baseline"] | are_plain)).tolist()
+        self.records.view(_RECORD_BYTES)[positions] = records.view(_RECORD_BYTES)
         self._add_opened(
             {int(positions[row]): self._open(positions[row], files.content(row)) for row in others}
         )
@@ -89,7 +94,7 @@ class ImageBatch:
     def take(self, positions: Integers) -> Self:
         """Returns a batch of the images at these positions, which may repeat. It shares this one's memory."""
         batch = copy.copy(self)
-        for name in "ids", "records", "held", "_from_cache", "_unsaved":
+        for name in "ids", "records", "held", "plain_pngs", "_from_cache", "_unsaved":
             setattr(batch, name, getattr(self, name).take(positions))
         batch.stamps = None if self.stamps is None else self.stamps[positions]
         opened = self._opened
@@ -149,6 +154,8 @@ class ImageBatch:
             if patch := decode_patch(self.records, position, window, CHANNELS[color], downscale):
                 return patch
             self.refuse(position)
+        elif self.plain_pngs[position]:
+            self.refuse(position)
         image = self._opened[position]
         try:
             patch = image.decode(window, color, downscale)
@@ -158,9 +165,9 @@ class ImageBatch:
         return patch
 
     def refuse(self, position: int) -> None:
-        """Leaves a JPEG that the compiled decoder has refused to the libraries, which judge its faults."""
+        """Takes a file from the compiled decoders and leaves it to the libraries, which judge its faults."""
         record = self.records[position]
-        record["baseline"] = record["on_gpu"] = record["indexed"] = False
+        record["baseline"] = record["on_gpu"] = record["indexed"] = self.plain_pngs[position] = False
         image = self._open(position, ctypes.string_at(int(record["address"]), int(record["size"])))
         image.indexable = False
         self._memory.append(self._opened.get(position))
