@@ -7,11 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.codecs.jpeg.decoder import decode_window, scratch_bytes, scratch_memory
+from rocal_py.codecs.jpeg.decoder import scratch_memory
 from rocal_py.engine.backend import Backend, Share, unshared
 from rocal_py.engine.clips import PendingClips
 from rocal_py.engine.collate import Collator, UnwrittenAudio
-from rocal_py.engine.decoding import decode_in_loop, decode_pending, decode_refused, pending_steps
+from rocal_py.engine.decoding import (
+    decode_in_loop,
+    decode_pending,
+    decode_refused,
+    pending_steps,
+    prepare_decoders,
+)
 from rocal_py.errors import OpError
 from rocal_py.fetch.audio import AudioFetcher
 from rocal_py.fetch.caches.selection import Caches
@@ -76,9 +82,7 @@ class CpuBackend(Backend):
         with self.stats.timing("decode"):
             pending = pending_steps(table, chunk.decodes)
             clips = PendingClips(chunk, self.fetcher) if chunk.video_decodes else None
-        if chunk.decodes and table["encoded"].any():
-            decode_window.compile()
-        decoder_bytes = max((scratch_bytes(decode.images.records) for decode in chunk.decodes), default=0)
+        decoder_bytes = prepare_decoders(table, chunk.decodes)
 
         def run_groups(first: int, end: int) -> None:
             memory = _thread_memory.get(working_bytes + arena_bytes + 2 * _SLACK)

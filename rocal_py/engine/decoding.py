@@ -1,7 +1,7 @@
 """Gives a plan's source steps their pixels, on the CPU.
 
-A baseline JPEG is decoded by its own step, in the compiled loop. Any other image must be in memory by the
-time that loop reaches its step: in the decoded cache, or decoded here by a library.
+A baseline JPEG or a plain PNG is decoded by its own step, in the compiled loop. Any other image must be in
+memory by the time that loop reaches its step: in the decoded cache, or decoded here by a library.
 """
 
 import math
@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.codecs import Patch
+from rocal_py.codecs import Patch, plain_png
+from rocal_py.codecs.jpeg import decoder as jpeg
 from rocal_py.fetch.bulk_read import Integers
 from rocal_py.lowering.chunk import Decode
 from rocal_py.plan.step import DEAD, NONE
@@ -29,11 +30,27 @@ class PendingStep(NamedTuple):
 
 
 def decode_in_loop(table: Table, decodes: Sequence[Decode]) -> None:
-    """Has the source steps of baseline JPEGs decode their own windows. Call it before scheduling."""
+    """Has source steps decode their own windows where they can. Call it before scheduling."""
+    for decode in decodes:
+        steps, images, _ = decode
+        addresses = np.arange(len(steps)) * images.records.itemsize + images.records.ctypes.data
+        table["encoded"][steps] = addresses * (_fit_for_loop(decode) | images.held)  # it may yet be read
+
+
+def prepare_decoders(table: Table, decodes: Sequence[Decode]) -> int:
+    """Gives a decoder to each step that decodes itself, and returns the scratch bytes that those need.
+
+    Call it after `pending_steps`.
+    """
+    scratch_bytes = 0
     for steps, images, _ in decodes:
-        records = images.records
-        addresses = np.arange(len(records)) * records.itemsize + records.ctypes.data
-        table["encoded"][steps] = addresses * (records["baseline"] | images.held)  # it may yet be read
+        in_loop = table["encoded"][steps] != 0
+        for codec, files in (jpeg, images.records["baseline"]), (plain_png, images.plain_pngs):
+            if len(own := steps[in_loop & files]):
+                codec.decode_window.compile()
+                table["kernel"][own] = codec.decode_window.number
+                scratch_bytes = max(scratch_bytes, codec.scratch_bytes(images.records))
+    return scratch_bytes
 
 
 def pending_steps(table: Table, decodes: Sequence[Decode]) -> list[PendingStep]:
@@ -103,6 +120,13 @@ class _Rows:
         return patch
 
 
+def _fit_for_loop(decode: Decode) -> NDArray[np.bool_]:
+    """Returns which of a decoder op's files a compiled decoder takes."""
+    _, images, color = decode
+    baseline: NDArray[np.bool_] = images.records["baseline"]
+    return baseline | images.plain_pngs if color == "rgb" else baseline
+
+
 def _pending_steps(table: Table, decode: Decode) -> list[PendingStep]:
     """Does the work of `pending_steps` for one decoder op."""
     steps, images, _ = decode
@@ -110,7 +134,7 @@ def _pending_steps(table: Table, decode: Decode) -> list[PendingStep]:
     if images.caches.decoded:
         positions = _take_from_cache(table, decode, positions)
     images.count_decodes(positions)
-    positions = positions[~images.records["baseline"][positions] | (table["encoded"][steps[positions]] == 0)]
+    positions = positions[~_fit_for_loop(decode)[positions] | (table["encoded"][steps[positions]] == 0)]
     table["encoded"][steps[positions]] = 0
     groups = table["group"][steps[positions]].tolist()
     return [PendingStep(group, decode, at) for group, at in zip(groups, positions.tolist(), strict=True)]
