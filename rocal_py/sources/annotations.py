@@ -20,6 +20,8 @@ from rocal_py.sources.rotated_boxes import bounds_of, cross_themselves
 Integers = NDArray[np.int64]
 Size = tuple[int, int]
 """An image's (height, width)."""
+BulkMaskReader = Callable[[Integers, Sequence[Size]], Sequence[NDArray[Any] | None]]
+"""A faster `MaskReader` of several samples. It gives None for each that it leaves to the `MaskReader`."""
 MaskReader = Callable[[int, Size], NDArray[Any]]
 """A function that takes a sample's id and its image's size, and returns the mask as a C-ordered array.
 
@@ -177,6 +179,7 @@ class Annotations:
     """
     semantic_mask: MaskReader | None = None
     """Returns a sample's (height, width) class ids: uint8, or a wider integer type if the ids need one."""
+    semantic_masks_in_bulk: BulkMaskReader | None = None
     mask_padding: Callable[[], int] | None = None
     """Returns the class id for a semantic mask's pixels outside the image. By default it is `IGNORED`."""
     cutouts: CutoutReader | None = None

@@ -12,7 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.errors import SourceError, suggest
-from rocal_py.sources.annotations import IGNORED, Annotations, CutoutReader, Integers, MaskReader
+from rocal_py.sources.annotations import (
+    IGNORED,
+    Annotations,
+    BulkMaskReader,
+    CutoutReader,
+    Integers,
+    MaskReader,
+)
 
 Kind = Literal["image", "mask", "instance_masks", "boxes", "keypoints", "depth", "flow", "labels", "data"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -86,6 +93,7 @@ class MaskField(Field):
     channels: int = 1
     """More than one for a stack of masks, as of classes that overlap."""
     holds_floats: bool = False
+    read_in_bulk: BulkMaskReader | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +159,10 @@ def annotation_fields(annotations: Annotations) -> dict[str, Field]:
             fields["keypoints"] = ObjectField("keypoints", annotations)
     if annotations.semantic_mask:
         fields["mask"] = MaskField(
-            "mask", annotations.semantic_mask, annotations.mask_padding or _default_padding
+            "mask",
+            annotations.semantic_mask,
+            annotations.mask_padding or _default_padding,
+            read_in_bulk=annotations.semantic_masks_in_bulk,
         )
     if annotations.cutouts:
         fields["instance_masks"] = InstanceMaskField("instance_masks", annotations.cutouts)

@@ -16,4 +16,4 @@ def file_field(kind: FileKind, files: EncodedSource, images: EncodedSource) -> F
     if kind != "mask":
         return LayerFiles(kind, files, images, normalized=None, keeps_values=False).field
     masks = MaskFiles(files, images, None)
-    return MaskField("mask", masks.ids, masks.padding)
+    return MaskField("mask", masks.ids, masks.padding, read_in_bulk=masks.ids_in_bulk)

@@ -11,14 +11,23 @@ from numpy.typing import NDArray
 
 from rocal_py.codecs import EncodedImage
 from rocal_py.codecs.array import ArrayImage
+from rocal_py.codecs.plain_png import stored_planes
 from rocal_py.errors import DataError, SourceError
 from rocal_py.sources.annotations import IGNORED, Integers, Size, check_size
 from rocal_py.sources.fields import DataField, Field, Kind, MaskField, PointField
 from rocal_py.sources.item_kinds import Kinds
 from rocal_py.sources.item_objects import Blame, ItemObjects, ObjectOptions, Values, point_shape
-from rocal_py.sources.item_values import channels_last, is_planar, is_tensor, mask_of, numbers_of, opened
+from rocal_py.sources.item_values import (
+    channels_last,
+    is_planar,
+    is_tensor,
+    mask_of,
+    numbers_of,
+    opened,
+    read_paths,
+)
 from rocal_py.sources.layers import LAYER_KINDS, LayerField, LayerForm
-from rocal_py.sources.masks import padding_for, prefix_errors
+from rocal_py.sources.masks import names_png, padding_for, prefix_errors
 from rocal_py.types import Layout
 
 _MAY_REPEAT = "image", "mask", "depth", "flow", "labels", "data"
@@ -132,7 +141,14 @@ class ItemFields:
             check_size("its image", size, f"its field '{name}'", mask.shape[:2])
             return mask
 
-        return MaskField("mask", read, functools.partial(self._padding, name), *form)
+        def read_in_bulk(rows: Integers, sizes: Sequence[Size]) -> Sequence[NDArray[Any] | None]:
+            values = [items[row].values[name] for row in rows.tolist()]
+            return stored_planes(read_paths(values), sizes) if names_png(values[0]) else [None] * len(rows)
+
+        padding = functools.partial(self._padding, name)
+        return MaskField(
+            "mask", read, padding, *form, read_in_bulk=read_in_bulk if form == (1, False) else None
+        )
 
     def _padding(self, name: str) -> int:
         if (given := self._options.mask_padding) is not None:

@@ -1,7 +1,7 @@
 """Turns the values in a user's item, which come in many forms, into images, masks and arrays of numbers."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,10 @@ from rocal_py.codecs.image import check_size
 from rocal_py.codecs.pillow import LoadedImage
 from rocal_py.errors import SourceError
 from rocal_py.sources.layers import open_layer
+from rocal_py.sources.local_files import LocalFiles
 from rocal_py.sources.masks import ids_in
 from rocal_py.sources.pixel_types import to_kernel_dtype
-from rocal_py.sources.storage import locate, read_image_file
+from rocal_py.sources.storage import is_url, locate, read_image_file
 from rocal_py.types import Layout
 
 _USUAL_BANDS = 16
@@ -36,6 +37,19 @@ def is_stored_image(value: Any) -> bool:
     return isinstance(value, Mapping) and value.keys() == {"bytes", "path"}
 
 
+def is_path(value: Any) -> bool:
+    """Whether a value is the path or URL of a file."""
+    return isinstance(value, str | os.PathLike)
+
+
+def read_paths(values: Sequence[Any]) -> list[bytes]:
+    """Reads in one call the local files that some of the values name. Any other value gives empty bytes."""
+    paths = {position: locate(value) for position, value in enumerate(values) if is_path(value)}
+    local = {position: path for position, path in paths.items() if not is_url(path)}
+    contents = dict(zip(local, LocalFiles.at([*local.values()]).read(np.arange(len(local))), strict=True))
+    return [contents.get(position, b"") for position in range(len(values))]
+
+
 def opened(value: Any, alone: bool = False) -> EncodedImage | NDArray[Any]:
     """Opens a Pillow image, a path or a file's bytes. An array or a tensor of pixels is returned as an array.
 
@@ -45,11 +59,13 @@ def opened(value: Any, alone: bool = False) -> EncodedImage | NDArray[Any]:
     Raises:
         DataError: The value is none of those, or its file cannot be opened.
     """
+    if isinstance(value, EncodedImage):
+        return value
     if is_stored_image(value):
         value = value["bytes"] or value["path"]
     if isinstance(value, Image.Image):
         return LoadedImage(value, apply_orientation=alone)
-    if isinstance(value, str | os.PathLike):
+    if is_path(value):
         value = read_image_file(locate(value))
     if isinstance(value, bytes | bytearray | memoryview):
         return open_layer(bytes(value))

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from rocal_py.codecs import EncodedImage
 from rocal_py.codecs.array import ArrayImage
 from rocal_py.codecs.image import upright
+from rocal_py.codecs.jpeg.image import JpegImage
 from rocal_py.errors import DataError, SourceError, blaming
 from rocal_py.parameters.stream import Samples
 from rocal_py.sources.annotations import Integers, Size
@@ -22,7 +23,7 @@ from rocal_py.sources.fields import DataField, Field
 from rocal_py.sources.item_fields import FieldOptions, ItemFields, SizedValues
 from rocal_py.sources.item_kinds import Kinds
 from rocal_py.sources.item_objects import ObjectOptions
-from rocal_py.sources.item_values import channels_last, is_tensor, opened
+from rocal_py.sources.item_values import channels_last, is_path, is_tensor, opened, read_paths
 from rocal_py.sources.pixel_types import PixelType, image_dtype, probe_ids, to_kernel_dtype
 from rocal_py.sources.pixels import PixelSource
 from rocal_py.system.forking import Lock
@@ -84,6 +85,8 @@ class ItemSource(PixelSource):
     """Whether the arrays usually lie in memory a channel after another. Kernels then read them so."""
     kinds: Kinds = {}  # noqa: RUF012
     """The kind of each field that an item has besides its image and its label."""
+    _has_paths = False
+    """Whether the images are paths that can wait until a chunk's items are all there."""
 
     def __init__(self, options: ItemOptions) -> None:
         self.options = options
@@ -115,7 +118,8 @@ class ItemSource(PixelSource):
             DataError: An item cannot be read, or its format is unlike the first item's. The error blames the
                 sample.
         """
-        return self._collect(ids, map(self.item, ids, epochs))
+        items = map(self.item, ids, epochs)
+        return self._collect(ids, _with_files([*items]) if self._has_paths and len(ids) > 1 else items)
 
     def _collect(self, ids: list[int], items: Iterable[Item]) -> Items:
         """Opens and checks each of these samples' items, as it comes."""
@@ -158,6 +162,7 @@ class ItemSource(PixelSource):
                 errors.append(error)
             else:
                 self._set_pixel_type(image, sample)
+                self._has_paths = is_path(item.image) and not self.sequential
                 layout, _, normalized, _, objects, mask_padding, _ = self.options
                 options = FieldOptions(objects, mask_padding, layout, normalized, self.classes)
                 self._further = ItemFields(self.kinds, options, functools.partial(self._probe, sample))
@@ -223,6 +228,15 @@ class ItemSource(PixelSource):
 @dataclass(frozen=True, eq=False)
 class ItemField(Field):
     """An item's image. `ItemSource.read_items` gives it together with the item's other fields."""
+
+
+def _with_files(items: Sequence[Item]) -> list[Item]:
+    """Reads and opens the items' local files together. A path that fails here stays as it is."""
+    files = read_paths([item.image for item in items])
+    return [
+        Item(jpeg or file or item.image, item.label, item.others)
+        for item, file, jpeg in zip(items, files, JpegImage.of_baseline(files), strict=True)
+    ]
 
 
 def unchanged_pixels(image: EncodedImage) -> NDArray[Any]:

@@ -31,7 +31,7 @@ def joined_field(source: JoinedFiles, name: str) -> Field:
         )
     if isinstance(first, MaskField):
         padding = functools.partial(mask_padding, [field.find_padding for field in fields])
-        return replace(first, read=_forwarded(source, name, "read"), find_padding=padding)
+        return replace(first, read=_forwarded(source, name, "read"), find_padding=padding, read_in_bulk=None)
     if all(
         isinstance(field, ArrayField) and field.array.shape[1:] == first.array.shape[1:] for field in fields
     ):

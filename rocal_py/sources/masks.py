@@ -3,15 +3,17 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.codecs import EncodedImage, open_image
+from rocal_py.codecs.plain_png import stored_planes
 from rocal_py.errors import DataError, GraphError, SourceError, StorageError
-from rocal_py.sources.annotations import IGNORED, Size, check_size
+from rocal_py.sources.annotations import IGNORED, Integers, Size, check_size
 from rocal_py.sources.color_maps import ColorMap
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.sources.pixel_types import probe_ids, to_kernel_dtype
@@ -80,6 +82,14 @@ class MaskFiles:
         name = f"its mask {self._masks.name(sample)}"
         check_size(self._images.name(sample), size, name, (ids.shape[0], ids.shape[1]))
         return ids
+
+    def ids_in_bulk(self, samples: Integers, sizes: Sequence[Size]) -> Sequence[NDArray[Any] | None]:
+        """Returns the `ids` of those masks that are plain PNGs on this machine, and None for the rest."""
+        local = self._masks.local_files()
+        if not local or self._always_colors or not names_png(self._masks.name(0)):
+            return [None] * len(samples)
+        planes = stored_planes(local.read(samples), sizes)
+        return [self._colors.renumbered(ids) if self._colors and ids is not None else ids for ids in planes]
 
     def padding(self) -> int:
         """Returns the id for the pixels outside the image: `IGNORED`, or 0 if the masks are binary.
@@ -150,6 +160,11 @@ class MaskFiles:
                 raise
             except DataError:  # a bad file is reported when a batch needs it
                 continue
+
+
+def names_png(value: object) -> bool:
+    """Whether a value is the path of a PNG, and so worth reading for `stored_planes`."""
+    return isinstance(value, str | os.PathLike) and str(value).lower().endswith(".png")
 
 
 def ids_in(

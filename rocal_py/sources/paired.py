@@ -185,11 +185,16 @@ class PairedSource(ListedSource):
             elif name == "mask":
                 masks = MaskFiles(files, self, colors, always_colors=color_map is not None)
                 self.annotations = replace(
-                    self.annotations, semantic_mask=masks.ids, mask_padding=masks.padding
+                    self.annotations,
+                    semantic_mask=masks.ids,
+                    semantic_masks_in_bulk=masks.ids_in_bulk,
+                    mask_padding=masks.padding,
                 )
             else:  # the classes and their colours are not its own
                 masks = MaskFiles(files, images.source(images.names), None)
-                self._further[name] = MaskField("mask", masks.ids, masks.padding)
+                self._further[name] = MaskField(
+                    "mask", masks.ids, masks.padding, read_in_bulk=masks.ids_in_bulk
+                )
 
     def _own_fields(self) -> dict[str, Field]:
         return super()._own_fields() | self._further

@@ -89,7 +89,12 @@ class VocSource(ListedSource):
             )
             colors = colors.numbered_as(self.classes) if colors else voc_colors()
             masks = MaskFiles(task_files.source(stems), self, colors, always_colors=color_map is not None)
-            self.annotations = Annotations(ids, semantic_mask=masks.ids, mask_padding=masks.padding)
+            self.annotations = Annotations(
+                ids,
+                semantic_mask=masks.ids,
+                semantic_masks_in_bulk=masks.ids_in_bulk,
+                mask_padding=masks.padding,
+            )
             return
         xml_stems = task_files if task == "detection" else layout.xml_files()
         super().__init__(images.root, images.listing(stems), names or _classes_of(xml_stems, layout.root))

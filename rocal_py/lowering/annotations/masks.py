@@ -17,6 +17,7 @@ from rocal_py.lowering.annotations.mask_codes import (
     measure_codes,
     spread_codes,
 )
+from rocal_py.lowering.annotations.points import sizes_xy
 from rocal_py.lowering.chunk import Chunk, Evaluator
 from rocal_py.lowering.image import Image
 from rocal_py.lowering.materialize import materialize
@@ -74,9 +75,26 @@ def moved_class_mask(image: Image, name: str) -> Image:
         layout=Layout.NCHW if field.channels > 1 else Layout.NHWC,
         mask_padding=padding,
     )
-    return moved_layer(
-        image, lambda fields, row, size, _: cast(MaskField, fields[name]).read(row, size), format
-    )
+    ready = _read_in_bulk(image, name)
+
+    def read(fields: Mapping[str, Field], row: int, size: Size, _: int) -> NDArray[Any]:
+        mask = ready.get((fields[name], row, size))
+        return cast(MaskField, fields[name]).read(row, size) if mask is None else mask
+
+    return moved_layer(image, read, format)
+
+
+def _read_in_bulk(image: Image, name: str) -> dict[tuple[Field, int, Size], NDArray[Any] | None]:
+    """Returns those of an image's class masks that can be read together, by field, row and size."""
+    masks: dict[tuple[Field, int, Size], NDArray[Any] | None] = {}
+    for origin in origins_of(image):
+        fields, rows = origin.chunk.fields
+        field = cast(MaskField, fields[name])
+        if field.read_in_bulk and len(rows):
+            sizes = [(height, width) for width, height in sizes_xy(origin.image).astype(int).tolist()]
+            found = zip(rows.tolist(), sizes, field.read_in_bulk(rows, sizes), strict=True)
+            masks |= {(field, row, size): mask for row, size, mask in found}
+    return masks
 
 
 class _MovedMasks(NamedTuple):
