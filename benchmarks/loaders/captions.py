@@ -1,43 +1,21 @@
-"""The job `clip`: its shards, as img2dataset writes them, its tokenizer and its check."""
+"""The job `clip`: its shards, as img2dataset writes them, and its check."""
 
 import dataclasses
 import json
-import os
 import random
-import re
 import tempfile
 from pathlib import Path
-from pydoc_data.topics import topics
 
 import numpy as np
 import torch
 
 from benchmarks.loaders.checks import grey_levels, require, write_probe
 from benchmarks.loaders.data import list_pictures
+from benchmarks.loaders.tokenizer import CONTEXT, WORDS, Tokenizer
 from benchmarks.loaders.work import OpenLoader, Work
 
 CLIP_MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
 CLIP_STD = np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
-CONTEXT = 77
-
-_WORDS = re.findall(r"[a-z]{2,}", " ".join(topics.values()))  # English that every Python has.
-
-os.environ["TOKENIZERS_PARALLELISM"] = "false"  # The threads or workers are the parallelism.
-
-
-class Tokenizer:
-    """A byte-pair encoder that is called as open_clip's is: captions in, a (captions, 77) tensor out."""
-
-    def __init__(self) -> None:
-        from tokenizers import ByteLevelBPETokenizer
-
-        self.bpe = ByteLevelBPETokenizer(lowercase=True)
-        self.bpe.train_from_iterator(_WORDS, 2000, show_progress=False, special_tokens=["<pad>"])
-        self.bpe.enable_truncation(CONTEXT)
-        self.bpe.enable_padding(length=CONTEXT)
-
-    def __call__(self, captions: list[str]) -> torch.Tensor:
-        return torch.from_numpy(np.array([encoding.ids for encoding in self.bpe.encode_batch(captions)]))
 
 
 def write_shards(work: Work) -> list[str]:
@@ -49,9 +27,9 @@ def write_shards(work: Work) -> list[str]:
     random.Random(0).shuffle(pictures)
     shards = [str(folder / f"{number:05}.tar") for number in range(work.threads)]
     for number, shard in enumerate(shards):
-        with open(shard, "wb") as file, TarWriter(file) as tar:
+        with open(shard, "wb", 2**20) as file, TarWriter(file) as tar:
             for key, (path, label) in [*enumerate(pictures)][number :: len(shards)]:
-                caption = " ".join([str(label), *_WORDS[12 * key % (len(_WORDS) - 12) :][:12]])
+                caption = " ".join([str(label), *WORDS[12 * key % (len(WORDS) - 12) :][:12]])
                 facts = json.dumps({"caption": caption, "url": path.name, "status": "success"}).encode()
                 tar.write({"__key__": f"{key:09}", "jpg": path.read_bytes(), "json": facts, "txt": caption})
     return shards

@@ -5,10 +5,11 @@ import os
 import rocal_py as rp
 from benchmarks.loaders import jobs
 from benchmarks.loaders.annotated import IGNORED, write_coco, write_voc
-from benchmarks.loaders.captions import Tokenizer, write_shards
+from benchmarks.loaders.captions import write_shards
 from benchmarks.loaders.data import read_arrays
 from benchmarks.loaders.own_dataset import Scenes
 from benchmarks.loaders.pairs import write_pairs
+from benchmarks.loaders.tokenizer import Tokenizer
 from benchmarks.loaders.work import Loader, Work
 from rocal_py import fn
 

@@ -3,6 +3,8 @@
 Its resize does not antialias, and it shuffles only within a buffer. Both make it faster.
 """
 
+import os
+
 import albumentations as alb
 import cv2
 import numpy as np
@@ -11,8 +13,9 @@ import webdataset as wds
 from albumentations.pytorch import ToTensorV2
 from torch.utils.data import DataLoader
 
-from benchmarks.loaders.captions import CLIP_MEAN, CLIP_STD, Tokenizer, write_shards
+from benchmarks.loaders.captions import CLIP_MEAN, CLIP_STD, write_shards
 from benchmarks.loaders.contenders.dataloader import shared_batch
+from benchmarks.loaders.tokenizer import Tokenizer
 from benchmarks.loaders.work import Loader, Work
 
 JOBS = ("clip",)
@@ -35,9 +38,16 @@ def open_loader(work: Work) -> Loader:
         batch = shared_batch(images)
         for slot, image in zip(batch, images, strict=True):
             slot.copy_(image).mul_(_SCALE).add_(_OFFSET)
-        return batch, tokenizer([*captions])
+        return batch, torch.from_numpy(tokenizer([*captions]))
 
-    samples = wds.WebDataset(write_shards(work), shardshuffle=work.threads).shuffle(work.batch_size).map(load)
+    os.environ["GOPEN_BUFFER"] = str(2**20)  # Else it reads 10 KB at a time.
+    samples = wds.DataPipeline(
+        wds.SimpleShardList(write_shards(work)),
+        wds.split_by_worker,
+        wds.tarfile_to_samples(),
+        wds.shuffle(work.batch_size),
+        wds.map(load),
+    )
     return DataLoader(
         samples, work.batch_size, num_workers=work.threads, collate_fn=collate, persistent_workers=True
     )
