@@ -24,12 +24,7 @@ def labels(image: Image) -> Column:
     if "instances" in image.annotations:
         instances = instances_of(image)
         return Column(instances.split(instances.rows.labels))
-    class_labels = cast(Labels, image.annotations["labels"])
-    if not class_labels.smoothing:
-        return Column(class_labels.rows)
-    return Column(
-        class_labels.rows * (1 - class_labels.smoothing) + class_labels.smoothing / class_labels.classes
-    )
+    return Column(cast(Labels, image.annotations["labels"]).output())
 
 
 @op
