@@ -50,15 +50,24 @@ class ProjectiveMapper:
     def __init__(self, move: Move) -> None:
         self._move = move
         self._maps = maps = move.after.step_maps()
-        determinants = np.linalg.det(maps)
+        a, b, x, c, d, y, g, h, _ = maps.reshape(-1, 9).T
+        # By cofactors, since NumPy's linear algebra is slow on many small matrices.
+        cofactors = np.array(
+            [
+                [d - y * h, x * h - b, b * y - x * d],
+                [y * g - c, a - x * g, x * c - a * y],
+                [c * h - d * g, b * g - a * h, a * d - b * c],
+            ]
+        )
+        determinants = a * cofactors[0, 0] + b * cofactors[1, 0] + x * cofactors[2, 0]
         self.mirrors = determinants < 0
-        a, b, _, c, d, _, g, h, _ = maps.reshape(-1, 9).T
         self.distorts: Any = (a * b != 0) | (c * d != 0) | (g != 0) | (h != 0)
         if not determinants.all():
             singular = determinants == 0
             maps[singular] = determinants[singular] = np.nan
         self._area_scales = 1 / np.abs(determinants)
-        self._inverses = np.linalg.inv(maps).transpose(0, 2, 1)
+        self._inverses = cofactors / determinants
+        """As (3, 3, samples)."""
 
     @property
     def moves(self) -> Any:
@@ -69,9 +78,8 @@ class ProjectiveMapper:
 
     def points(self, points: Floats, owners: Owners) -> Floats:
         """Returns where the points land. They are NaN if their sample's map has no inverse."""
-        inverses = self._inverses[owners]
-        moved = points @ inverses[:, :2] + inverses[:, 2:]
-        return np.asarray(moved[..., :2] / moved[..., 2:])
+        x, y = np.ascontiguousarray(points.T)
+        return np.ascontiguousarray(np.transpose(self._moved(x, y, owners)))
 
     def boxes(self, boxes: Floats, owners: Owners) -> tuple[Floats, Any, Floats]:
         """Moves boxes.
@@ -80,14 +88,23 @@ class ProjectiveMapper:
             The box around each moved box, which is not clipped; the share of the box that the map does not
             lose, which here is always 1; and the factor by which its area grows.
         """
-        corners = self.points(boxes[:, [[0, 1], [2, 1], [0, 3], [2, 3]]], owners)
+        left, top, right, bottom = edges = np.ascontiguousarray(boxes.T)
+        x, y = self._moved(edges[[0, 2, 0, 2]], edges[[1, 1, 3, 3]], owners)
         area_scales = self._area_scales[owners]
         if self.distorts.any():  # perspective stretches by the depth of the box's centre
-            to_depth = self._inverses[owners, :, 2]
-            depths = ((boxes[:, :2] + boxes[:, 2:]) / 2 * to_depth[:, :2]).sum(axis=1) + to_depth[:, 2]
+            g, h, offset = self._inverses[2].take(owners, axis=-1)
+            depths = g * (left + right) / 2 + h * (top + bottom) / 2 + offset
             area_scales = area_scales / np.where(self.distorts[owners], np.abs(depths) ** 3, 1)
-        by_corner = np.ascontiguousarray(corners.swapaxes(0, 1))  # NumPy is slow to reduce short rows
-        return np.concatenate([by_corner.min(axis=0), by_corner.max(axis=0)], axis=1), 1.0, area_scales
+        return (
+            np.stack([x.min(axis=0), y.min(axis=0), x.max(axis=0), y.max(axis=0)], axis=1),
+            1.0,
+            area_scales,
+        )
+
+    def _moved(self, x: Floats, y: Floats, owners: Owners) -> tuple[Floats, Floats]:
+        """Moves points that are (points, rows): NumPy is slow on short rows."""
+        u, v, depth = (a * x + b * y + offset for a, b, offset in self._inverses.take(owners, axis=-1))
+        return u / depth, v / depth
 
 
 class NonlinearMapper:
