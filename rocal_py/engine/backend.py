@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -46,6 +47,8 @@ class Appetite(NamedTuple):
 
     samples: int
     """In one chunk, where batches are small enough to be joined."""
+    fewest_samples: int
+    """In one at either end of an epoch, where smaller chunks leave less to wait for."""
     chunks: int
     """Made ahead."""
 
@@ -64,17 +67,22 @@ class _PlanningLock(threading.local):
     def __init__(self, lock: Lock) -> None:
         self._lock = lock
         self._is_held = False
+        self._since = 0.0
+        self.held_seconds = 0.0
+        """How long this thread has held it for its chunk."""
 
     def take(self) -> None:
         """Waits for the lock, unless this thread has it."""
         if not self._is_held:
             self._lock.__enter__()
             self._is_held = True
+            self._since = time.perf_counter()
 
     def release(self) -> None:
         """Releases the lock, if this thread has it."""
         if self._is_held:
             self._is_held = False
+            self.held_seconds += time.perf_counter() - self._since
             self._lock.__exit__()
 
 
@@ -100,6 +108,8 @@ class Backend(ABC):
         self.stats = stats
         self.reasons: list[str] = []
         """Why work that was meant for another device has come to this one."""
+        self.serial_seconds = 0.0
+        """How long the latest chunk kept other threads from planning."""
         self._planning_lock = _PlanningLock(Lock())
         self._plans_alone = not any(
             field.kind in _SLOW_KINDS or (isinstance(field, DataField) and field.is_remote)
@@ -117,10 +127,13 @@ class Backend(ABC):
     @contextlib.contextmanager
     def planning(self, groups: NDArray[np.int32], memory: NDArray[np.uint8] | None = None) -> Iterator[Plan]:
         """Gives an empty `Plan` for one chunk, to be lowered and executed within the block."""
+        lock = self._planning_lock
+        lock.held_seconds = 0.0
         try:
             yield Plan(groups, memory)
         finally:
-            self._planning_lock.release()
+            lock.release()
+            self.serial_seconds = lock.held_seconds
 
     def fetch(self, ids: Ids, color: Color) -> ImageBatch:
         """Opens images in the way that this device decodes them."""
@@ -172,11 +185,8 @@ class Backend(ABC):
             UnsupportedBatchError: The `fallback` must run this batch.
         """
 
-    def appetite(self, threads: int, output_bytes: float) -> Appetite | None:
-        """Returns how much work this back end wants, or None for what keeps the threads busy.
-
-        `output_bytes` are those of one sample, or 0 if they are not known yet.
-        """
+    def appetite(self, threads: int) -> Appetite | None:
+        """Returns how much work this back end wants, or None for what keeps the threads busy."""
         return None
 
     def explain(self, reason: str) -> None:

@@ -39,7 +39,7 @@ PLANNING_SECONDS = 0.025
 """The longest that a thread should spend on a chunk before others can help, or the chunk can be dropped."""
 
 _FIRST_CHUNK = 8  # samples, until some have been timed
-_SECONDS_FOR_A_THREAD = 0.008  # the more threads share the GIL, the longer their chunks must be
+_LEAST_SECONDS, _MOST_SECONDS = 0.008, 0.05  # of a chunk's work, for each thread that shares it
 _AMORTIZING_SAMPLES = 64  # lowering so many costs little more than lowering one
 _LONGEST_SECONDS = 0.2
 _BYTES_FOR_A_THREAD = 2**25  # of the batches that are joined
@@ -51,6 +51,18 @@ class ChunkRows(NamedTuple):
     positions: Positions
     groups: NDArray[np.int32]
     """See `Plan`. A group is one sample, or a pair if the graph mixes samples."""
+
+    @staticmethod
+    def joined(batches: Sequence["ChunkRows"]) -> "ChunkRows":
+        """Returns the rows of some whole batches, end to end."""
+        positions, groups = [], []
+        row_count = group_count = 0
+        for batch in batches:
+            positions.append(batch.positions + row_count)
+            groups.append(batch.groups + group_count)
+            row_count += len(batch.positions)
+            group_count += int(batch.groups[-1]) + 1
+        return ChunkRows(np.concatenate(positions), np.concatenate(groups))
 
 
 @dataclass
@@ -102,14 +114,17 @@ class BatchMaker:
         self._run_chunks(job, unshared)
         return self.finish(job)
 
-    def chunk_size(self, threads: int) -> int:
-        """Returns how many samples to lower in one call, where so many threads share the work."""
+    def chunk_size(self, threads: int, serial_seconds: float = 0.0) -> int:
+        """Returns how many samples to lower in one call, where so many threads share the work.
+
+        A chunk keeps them all busy for longer than the `serial_seconds` for which the next must wait.
+        """
         costs = self.costs
         if self.graph.is_audio:  # only a whole batch knows how far to pad; threads share its groups
             return self.backend.settings.batch_size
         if not costs.seconds:
             return _FIRST_CHUNK
-        seconds = max(PLANNING_SECONDS, threads * _SECONDS_FOR_A_THREAD)
+        seconds = max(PLANNING_SECONDS, threads * min(max(2 * serial_seconds, _LEAST_SECONDS), _MOST_SECONDS))
         size = max(seconds / costs.seconds, min(_AMORTIZING_SAMPLES, _LONGEST_SECONDS / costs.seconds))
         size = min(size, seconds / (costs.planning_seconds or costs.seconds))
         joinable = max(threads, 4) * _BYTES_FOR_A_THREAD / max(costs.output_bytes, 1)
@@ -119,7 +134,7 @@ class BatchMaker:
         """Returns how many batches `run_whole` should get at a time, for a chunk of about so many samples."""
         backend = self.backend
         # A bad file has its chunk made again, so once there are any, chunks stay small.
-        if backend.stats.bad_files or self.graph.depends_on_batch(self.graph.snapshot()):
+        if backend.stats.bad_files or self.graph.keeps_batches_apart(self.graph.snapshot()):
             return 1
         return max(samples // backend.settings.batch_size, 1)
 
@@ -130,18 +145,12 @@ class BatchMaker:
 
     def chunks(self, job: Job, size: int) -> Iterator[ChunkRows]:
         """Cuts a batch into chunks of about `size` samples, or into one if it must stay whole."""
-        count = len(job.spec.samples)
-        positions = np.arange(count)
-        group_size = 2 if self.graph.pairs and count > 1 else 1
-        group_count = count // group_size
-        if group_size == 2:
-            # MixUp mixes sample i with sample i + count // 2, because a sample's repeats are side by side.
-            positions[: 2 * group_count] = positions[: 2 * group_count].reshape(2, group_count).T.ravel()
-        groups = np.minimum(np.arange(count, dtype=np.int32) // group_size, group_count - 1)
+        positions, groups = self._rows_of(len(job.spec.samples))
+        group_count = int(groups[-1]) + 1
         stays_whole = self.graph.whole_batch or self.graph.is_audio or job.backend.takes_whole_batches
-        chunk_count = 1 if stays_whole else max(min(round(count / size), group_count), 1)
-        starts = [group_count * k // chunk_count * group_size for k in range(chunk_count)]
-        for start, end in itertools.pairwise([*starts, count]):
+        chunk_count = 1 if stays_whole else max(min(round(len(groups) / size), group_count), 1)
+        bounds = groups.searchsorted([group_count * k // chunk_count for k in range(chunk_count + 1)])
+        for start, end in itertools.pairwise(bounds.tolist()):
             yield ChunkRows(positions[start:end], groups[start:end] - groups[start])
 
     def run(self, job: Job, rows: ChunkRows, share: Share = unshared) -> None:
@@ -171,7 +180,7 @@ class BatchMaker:
         spec = jobs[0].spec
         has_own_candidates = self.graph.pulls_others and spec.samples.candidates is not None
         stays_apart = has_own_candidates or self.graph.is_audio
-        if len(jobs) > 1 and not (stays_apart or self.graph.depends_on_batch(spec.parameters)):
+        if len(jobs) > 1 and not (stays_apart or self.graph.keeps_batches_apart(spec.parameters)):
             with contextlib.suppress(Exception):  # making each alone then tells which has failed
                 self._run_joined(jobs, share)
                 return
@@ -213,7 +222,7 @@ class BatchMaker:
         spec, backend = job.spec, job.backend
         slots = dict(contents.slots)
         made = {name: slots.pop(slot) for slot, name in enumerate(split.head.results)}
-        (rows,) = self.chunks(job, len(spec.samples))
+        rows = self._rows_of(len(spec.samples))
         samples = replace(spec.samples, ids=slots["ids"], occurrences=slots["occurrences"])[rows.positions]
         try:
             with backend.stats.timing("plan"), backend.planning(self._by_row(rows.groups)) as plan:
@@ -292,6 +301,15 @@ class BatchMaker:
         place = epoch.place_of(int(samples.ids[0]), int(samples.occurrences[0]))
         return place[0] if place else 0
 
+    def _rows_of(self, count: int) -> ChunkRows:
+        """Returns a whole batch of so many samples as one chunk."""
+        positions, groups = np.arange(count), np.arange(count, dtype=np.int32)
+        if self.graph.pairs and (half := count // 2):
+            # MixUp mixes sample i with sample i + count // 2, because a sample's repeats are side by side.
+            positions[: 2 * half] = positions[: 2 * half].reshape(2, half).T.ravel()
+            groups = np.minimum(groups // 2, half - 1)
+        return ChunkRows(positions, groups)
+
     def _by_row(self, groups: NDArray[np.int32]) -> NDArray[np.int32]:
         return groups.repeat(self._rows_per_sample)
 
@@ -305,10 +323,10 @@ class BatchMaker:
             self.run(job, rows, share)
 
     def _run_joined(self, jobs: Sequence[Job], share: Share) -> None:
-        """Makes batches as one chunk. No sample of theirs may depend on its batch."""
+        """Makes batches as one chunk."""
         spec = BatchSpec.joined([job.spec for job in jobs])
         joined = replace(jobs[0], spec=spec, collator=self.backend.join([job.collator for job in jobs]))
-        (rows,) = self.chunks(joined, len(spec.samples))
+        rows = ChunkRows.joined([self._rows_of(len(job.spec.samples)) for job in jobs])
         draws = self.run_once(joined, rows, {}, share).parameter_draws
         for job, end in zip(jobs, itertools.accumulate(len(job.spec.samples) for job in jobs), strict=True):
             job.parameter_draws = {

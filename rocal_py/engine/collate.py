@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -217,10 +217,7 @@ class JoinedCollator(Collator):
         self.first = parts[0]
         ends = [*itertools.accumulate(part._size for part in parts)]
         super().__init__(ends[-1], parts[0]._allocate, parts[0]._settings)
-        self._parts = [
-            (part, slice(end - part._size, end), np.arange(part._size))
-            for part, end in zip(parts, ends, strict=True)
-        ]
+        self._parts = [(part, slice(end - part._size, end)) for part, end in zip(parts, ends, strict=True)]
         for part in parts:
             part.contents = part.contents._replace(channels_last=self.contents.channels_last)
 
@@ -232,14 +229,19 @@ class JoinedCollator(Collator):
             return replace(image, height=height[rows], width=width[rows])
 
         return np.concatenate(
-            [part._addresses(slot, rows_of(rows), shape_of, own) for part, rows, own in self._parts]
+            [part._addresses(slot, rows_of(rows), shape_of, own) for part, rows, own in self._cut(positions)]
         )
 
     def _place_array(self, slot: Slot, rows: NDArray[Any], positions: Positions) -> None:
         rows = np.broadcast_to(rows, (self._size, *rows.shape[1:]))
-        for part, span, _ in self._parts:
-            part.contents.slots[slot] = rows[span].copy()
+        for part, span, own in self._cut(positions):
+            part._place_array(slot, rows[span], own)
 
     def _place_list(self, slot: Slot, samples: list[Any], positions: Positions) -> None:
-        for part, span, _ in self._parts:
-            part.contents.slots[slot] = samples[span]
+        for part, span, own in self._cut(positions):
+            part._place_list(slot, samples[span], own)
+
+    def _cut(self, positions: Positions) -> Iterator[tuple[Collator, slice, Positions]]:
+        """Yields each batch, its rows of the chunk, and their positions in it."""
+        for part, span in self._parts:
+            yield part, span, positions[span] - span.start

@@ -67,11 +67,11 @@ class CpuBackend(Backend):
         plan = chunk.plan
         table = plan.table
         decode_in_loop(table, chunk.decodes)
+        self._planning_lock.release()
         order, starts, arena_bytes = plan.schedule(packs_inputs=True)
         needed = np.zeros(kernel_count(), np.uint8)
         working_bytes = choose_strategies(table.ctypes.data, order, *finishers(), needed)
         params = plan.params()
-        self._planning_lock.release()
         compile_missing(needed)
         with self.stats.timing("decode"):
             pending = pending_steps(table, chunk.decodes)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from rocal_py.engine.batch import Batch
 from rocal_py.engine.epochs import Progress
 from rocal_py.engine.error_policy import check_error_rate
-from rocal_py.engine.executors.base import Executor, PendingBatch
+from rocal_py.engine.executors.base import Executor, PendingBatch, Window
 from rocal_py.engine.sampler.epoch import Order
 from rocal_py.engine.spec import BatchResult, BatchSpec
 from rocal_py.engine.stats import Stats
@@ -27,6 +27,8 @@ class _Prefetcher:
     def __init__(self, executor: Executor) -> None:
         self.executor = executor
         self.pending: deque[PendingBatch] = deque()
+        self.window = Window(1)
+        """The executor's, as it was when batches were last submitted."""
         self.timeout = 15.0  # seconds to wait when it stops: a thread may be compiling a kernel
 
     def cancel(self) -> None:
@@ -75,8 +77,6 @@ class EpochIterator(Iterator[Batch]):
         self._stride = stride
         self._prefetcher: _Prefetcher | None = None
         self._last_delivery: float | None = None
-        self._together = 1
-        """How many batches the executor lately took at a time."""
         self._lock = Lock()
         weakref.finalize(self, progress.drop)
         self._start()
@@ -166,8 +166,8 @@ class EpochIterator(Iterator[Batch]):
             self._stats.note_bad_files(result.bad_files)
             self._bad_files |= result.bad_files
             check_error_rate(self._bad_files, self._epoch.ids, self._settings.max_error_rate)
-        if pending:
-            pending[min(self._together, len(pending)) - 1].expect()
+        if pending and self._prefetcher:
+            pending[min(self._prefetcher.window.together, len(pending)) - 1].expect()
         return spec, result
 
     def _wait(self) -> deque[PendingBatch]:
@@ -176,7 +176,8 @@ class EpochIterator(Iterator[Batch]):
             self._prefetcher = None
         if self._prefetcher and self._is_stale(self._prefetcher.pending):
             self._prefetcher.cancel()
-        self._prefetch()
+        if not (self._prefetcher and self._prefetcher.pending):
+            self._prefetch()
         assert self._prefetcher
         self._prefetcher.pending[0].wait()
         return self._prefetcher.pending
@@ -193,21 +194,26 @@ class EpochIterator(Iterator[Batch]):
         if not self._prefetcher:
             self._prefetcher = _Prefetcher(self._new_executor())
             self._stop_prefetcher = weakref.finalize(self, self._prefetcher.stop)
-        executor, pending = self._prefetcher.executor, self._prefetcher.pending
-        depth, together = executor.window()
-        self._together = together
-        while (ahead := len(pending)) < len(self._todo):
-            # The first batch is needed soonest. The last ones go in smaller lots, so that all end together.
-            count = min(together, math.ceil(together * (len(self._todo) - ahead) / depth)) if ahead else 1
-            indices = self._todo[ahead : ahead + count]
-            if ahead + len(indices) > depth:
-                break
+        prefetcher = self._prefetcher
+        executor, pending = prefetcher.executor, prefetcher.pending
+        if self._next_lot(prefetcher):  # asking for each small batch would be slow
+            prefetcher.window = executor.window()
+        while indices := self._next_lot(prefetcher):
             parameters = self._graph.snapshot()
             pending += executor.submit([self._spec(index, parameters) for index in indices])
-        batch_size = self._settings.batch_size
+        depth, batch_size = prefetcher.window.depth, self._settings.batch_size
         if later := self._todo[depth : depth + 1 + _READ_AHEAD // batch_size]:
             # This window moves on by one batch at a time, so only its last is new.
             executor.read_ahead(self._epoch.batch(later[-1])[0].ids)
+
+    def _next_lot(self, prefetcher: _Prefetcher) -> range:
+        """Returns the batches to submit together next, or none if the window has no room for them."""
+        depth, together, fewest = prefetcher.window
+        ahead = len(prefetcher.pending)
+        # The first batch is needed soonest, so lots grow. The last ones shrink, so that all end together.
+        count = min(together, ahead, math.ceil(together * (len(self._todo) - ahead) / depth))
+        indices = self._todo[ahead : ahead + (max(count, fewest) if ahead else 1)]
+        return indices if ahead + len(indices) <= depth else range(0)
 
     def _spec(self, index: int, parameters: Snapshot) -> BatchSpec:
         return BatchSpec(*self._epoch.batch(index), parameters, self._settings.on_error)

@@ -26,9 +26,7 @@ class BatchSpec:
     @staticmethod
     def joined(specs: Sequence["BatchSpec"]) -> "BatchSpec":
         """Returns the first spec with the samples of all, end to end."""
-        ids = np.concatenate([spec.samples.ids for spec in specs])
-        occurrences = np.concatenate([spec.samples.occurrences for spec in specs])
-        samples = replace(specs[0].samples, ids=ids, occurrences=occurrences)
+        samples = Samples.joined([spec.samples for spec in specs])
         return replace(specs[0], samples=samples, padded=np.concatenate([spec.padded for spec in specs]))
 
 

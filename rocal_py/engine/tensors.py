@@ -34,10 +34,10 @@ def to_tensor(array: Any) -> torch.Tensor:
         return array
     if not isinstance(array, np.ndarray):
         return torch.as_tensor(array)
-    dtype = getattr(torch, array.dtype.name)
     if is_from_torch(array):  # the allocator hears of copies only through its own tensor
         owner: torch.Tensor = cast(Any, array).base.base
-        return owner.view(dtype).as_strided(array.shape, [step // array.itemsize for step in array.strides])
-    if dtype is torch.bfloat16:
-        return torch.as_tensor(array.view(np.int16)).view(dtype)
+        strides = [step // array.itemsize for step in array.strides]
+        return owner.view(getattr(torch, array.dtype.name)).as_strided(array.shape, strides)
+    if array.dtype.kind == "V" and array.dtype.name == "bfloat16":  # the name is slow to get
+        return torch.as_tensor(array.view(np.int16)).view(torch.bfloat16)
     return torch.as_tensor(array)

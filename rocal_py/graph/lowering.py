@@ -197,9 +197,7 @@ class Lowering:
         if chosen is not True and isinstance(result, Audio):
             result = result.where(chosen, inputs[0])
         elif chosen is not True:
-            # The layout only matters when an image is written, so a skipped op may still set it.
-            layout = replace(inputs[0].format, layout=result.format.layout)
-            result = result.where(chosen, replace(inputs[0], format=layout))
+            result = result.where(chosen, _in_layout_of(result, inputs[0]))
         if (dtype := shared.get("output_dtype")) is not None:
             result = cast(result, dtype)
         if (layout := shared.get("output_layout")) is not None:
@@ -320,6 +318,14 @@ def fitting_boxes(graph: Graph, source: Source | None, values: dict[str, Any]) -
     wanted = {histories[name] for name in masked}
     moved = (node for node in graph.live if histories.get(node.name) not in map(histories.get, node.inputs))
     return replace(graph, fitted=frozenset(node.name for node in moved if histories.get(node.name) in wanted))
+
+
+def _in_layout_of(result: Image, skipped: Image) -> Image:
+    """The layout only matters when an image is written, so an op sets it even for samples that it skips."""
+    layout = result.format.layout
+    if skipped.format.layout is layout:
+        return skipped
+    return replace(skipped, format=replace(skipped.format, layout=layout))
 
 
 def _rows(drawn: Any, count: int) -> Any:

@@ -209,17 +209,31 @@ class Graph:
 
     def depends_on_batch(self, parameters: Snapshot) -> bool:
         """Whether, under these values of the parameters, a sample depends on the batch that it is in."""
-        return self._always_depends_on_batch or any(one.depends_on_batch for one in parameters.values())
+        return self.pairs or self.keeps_batches_apart(parameters)
+
+    def keeps_batches_apart(self, parameters: Snapshot) -> bool:
+        """Whether, under these values of the parameters, a chunk must not span several batches."""
+        return self._always_keeps_batches_apart or any(one.depends_on_batch for one in parameters.values())
 
     @functools.cached_property
-    def _always_depends_on_batch(self) -> bool:
+    def _always_keeps_batches_apart(self) -> bool:
         numbers = (number for node in self.live for number in numbers_in(tuple(node.drawn.values())))
         drawn = (number.source for number in numbers if not isinstance(number.source, Parameter))
         chooses = any(
-            node.constants.get("per") == "batch" or Sampling in node.op.injected.values()
+            (node.constants.get("per") == "batch" and not (node.op.pairs or self._picks_a_mix(node)))
+            or Sampling in node.op.injected.values()
             for node in self.live
         )
-        return self.pairs or self.whole_batch or chooses or any(one.depends_on_batch for one in drawn)
+        return self.whole_batch or chooses or any(one.depends_on_batch for one in drawn)
+
+    def _picks_a_mix(self, pick: Node) -> bool:
+        """Whether a node only picks how to mix one image, which no batch's sizes can depend on."""
+        unmixed = {node.name: node.inputs[0] for node in self.live if node.op.pairs}
+        selects = [node for node in self.live if pick.name in node.inputs]
+        if not (selects and self.pairs) or any(node.op.name != "control.select" for node in selects):
+            return False
+        images = ({unmixed.get(name, name) for name in node.inputs[1:]} for node in selects)
+        return pick.name not in self.results and all(len(image) == 1 for image in images)
 
     def needed_for(self, values: Iterable[str]) -> tuple[Node, ...]:
         """Returns the nodes that compute these values, in order."""

@@ -191,7 +191,7 @@ class Image:
         Raises:
             GraphError: The two images differ in format, or only one of them has boxes or masks.
         """
-        if self.format != other.format:
+        if self.format is not other.format and self.format != other.format:
             raise GraphError(f"a batch has one format, but a sample may get {self.format} or {other.format}")
         if self.has_spatial_annotations != other.has_spatial_annotations:
             raise GraphError("one choice carries the data set's boxes and masks, and another does not")

@@ -47,7 +47,7 @@ def pick(
     if shuffle:
         turns = [picked & (ranks == turn) for turn in range(len(weights))]
         picked = np.concatenate(turns, axis=1)
-    return Column(picked[0] if per == "batch" else picked)
+    return Column(picked[0] if per == "batch" and len(picked) == 1 else picked)
 
 
 @op("control.select")

@@ -96,7 +96,10 @@ def draw_share(random: Stream, alpha: PerSample) -> PerSample:
     """Returns a draw from Beta(`alpha`, `alpha`)."""
     from scipy.special import betaincinv  # slow to import
 
-    return betaincinv(alpha, alpha, random.uniform())
+    if np.ndim(alpha):
+        return betaincinv(alpha, alpha, random.uniform())
+    distinct, rows = np.unique(random.uniform(), return_inverse=True)  # it is slow, and a batch shares one
+    return betaincinv(alpha, alpha, distinct)[rows]
 
 
 def with_mixed_labels(

@@ -6,6 +6,7 @@ So no draw depends on the thread that makes it, or on the order of the work.
 import functools
 import hashlib
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,6 +17,8 @@ from rocal_py.parameters.philox import fill_uniform
 
 Ids = NDArray[np.int64]
 """The numbers of samples in their data set."""
+
+_COLUMNS = "ids", "occurrences", "frames", "batch_firsts"
 
 
 @dataclass(frozen=True)
@@ -37,18 +40,30 @@ class Samples:
     """Under a user's sampler: some of its samples, from which mosaics and bad files draw others."""
     frames: Ids | None = None
     """If each sample is repeated for the frames of its clip: the place of each row in that."""
+    batch_firsts: Ids | None = None
+    """If the samples come from several batches: the `batch_first` of each, as (samples, 2)."""
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, part: slice | Ids) -> Self:
-        frames = None if self.frames is None else self.frames[part]
-        return replace(self, ids=self.ids[part], occurrences=self.occurrences[part], frames=frames)
+        columns = {name: rows[part] for name in _COLUMNS if (rows := getattr(self, name)) is not None}
+        return replace(self, **columns)
 
     def by_frame(self, count: int) -> Self:
         """Returns a row for each of `count` frames of each sample. A sample's rows get the same draws."""
-        ids, occurrences = self.ids.repeat(count), self.occurrences.repeat(count)
-        return replace(self, ids=ids, occurrences=occurrences, frames=np.arange(len(ids)) % count)
+        samples, frames = np.divmod(np.arange(len(self) * count), count)
+        return replace(self[samples], frames=frames)
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        """Returns the samples of some batches of one epoch, end to end."""
+        return replace(
+            batches[0],
+            ids=np.concatenate([batch.ids for batch in batches]),
+            occurrences=np.concatenate([batch.occurrences for batch in batches]),
+            batch_firsts=np.repeat([batch.batch_first for batch in batches], [*map(len, batches)], axis=0),
+        )
 
     @classmethod
     def single(cls, seed: int, sample: int, epoch: int = 0, occurrence: int = 0, step: int = 0) -> Self:
@@ -73,11 +88,15 @@ class Stream:
         return type(self)(self.samples, f"{self.name}.{purpose}")
 
     def of_batch(self) -> "Stream":
-        """Returns a stream of one row for the whole batch, which is the same for every chunk of it."""
+        """Returns a stream of one row for the whole batch, which is the same for every chunk of it.
+
+        Where the samples come from several batches, each has its batch's row.
+        """
         samples = self.samples
-        sample, occurrence = samples.batch_first
-        batch_first = Samples.single(samples.seed, sample, samples.epoch, occurrence, samples.step)
-        return Stream(batch_first, f"{self.name}@batch")
+        firsts = np.array([samples.batch_first]) if samples.batch_firsts is None else samples.batch_firsts
+        ids, occurrences = firsts.T
+        drawing = Samples(samples.seed, ids, occurrences, samples.epoch, samples.step, samples.batch_first)
+        return Stream(drawing, f"{self.name}@batch")
 
     def of_frames(self) -> "Stream":
         """Returns a stream in which each frame of a clip draws for itself. For images it is this one."""

@@ -138,8 +138,8 @@ class Plan:
         """
         samples = len(self.groups)
         rows = self.table[first:].reshape(-1, samples)
-        whole_rows = rows.view(f"V{rows.itemsize}")  # copies far faster than field by field
-        whole_rows[:] = whole_rows[order, np.arange(samples)]
+        added = self.memory[first : self.count]
+        added[:] = added.take((order * samples + np.arange(samples)).ravel(), axis=0)
         steps = np.arange(first, self.count, dtype=np.int32).reshape(-1, samples)
         previous = np.vstack([input, steps[:-1]])
         follows_reduction = rows["kind"][:-1] == REDUCE

@@ -38,7 +38,7 @@ def lowered(monkeypatch):
     return counts
 
 
-@pytest.mark.parametrize("recipe", ["imagenet_train", "simclr", "coco_ssd", "coco_pose"])
+@pytest.mark.parametrize("recipe", ["imagenet_train", "simclr", "deit", "coco_ssd", "coco_pose"])
 def test_batches_that_are_planned_in_one_call_are_those_made_alone(recipe, lowered):
     annotations = {"annotations": rp.sample_annotations()} if "coco" in recipe else {}
     pipe = rp.load(recipe, data=rp.sample_data(), batch_size=3, channels_last=True, **annotations)
@@ -59,6 +59,33 @@ def test_batches_that_draw_for_themselves_are_planned_alone(photos, lowered):
     specs = specs_of(pipe, 4)
     assert [*map(fingerprint, made_together(pipe, specs))] == fingerprints(pipe.batches())[:4]
     assert max(lowered) == 3
+
+
+def test_joined_batches_each_mix_by_their_own_draws(photos, lowered):
+    def graph():
+        image = fn.resize(fn.decoders.image(fn.readers.file(photos, random_shuffle=True)[0]), size=(8, 8))
+        image = fn.one_of(image, [fn.mixup, fn.cutmix], per="batch", p=0.7)
+        return image, image.labels
+
+    pipe = built(graph, batch_size=5)
+    specs = specs_of(pipe, len(pipe.session))
+    assert len(specs[-1].samples) < 5
+    lowered.clear()
+    together = made_together(pipe, specs)
+    assert len(lowered) == 1
+    assert [*map(fingerprint, together)] == [fingerprint(pipe.session.make_batch(spec)) for spec in specs]
+
+
+def test_batches_that_pick_their_size_are_planned_alone(photos, lowered):
+    def graph():
+        image = fn.decoders.image(fn.readers.file(photos)[0])
+        sizes = [lambda image, side=side: fn.mixup(fn.resize(image, size=(side, side))) for side in (8, 12)]
+        return fn.one_of(image, sizes, per="batch")
+
+    pipe = built(graph, batch_size=2)
+    shapes = {batch[0].shape for batch in made_together(pipe, specs_of(pipe, 8))}
+    assert shapes == {(2, 8, 8, 3), (2, 12, 12, 3)}
+    assert max(lowered) == 2
 
 
 def test_a_bad_file_fails_only_its_own_batch(tmp_path):
@@ -117,5 +144,12 @@ def test_small_batches_get_a_deeper_window(photos):
     pipe = train(photos, batch_size=1)
     fingerprints(pipe.batches(), 1)
     pipe.session.maker.costs.add(100, 0.01, 0.02)
-    depth, together = threads.ThreadExecutor(pipe.session.maker, 2).window()
+    depth, together, _ = threads.ThreadExecutor(pipe.session.maker, 2).window()
     assert 32 <= together <= depth / 2
+
+
+def test_chunks_grow_while_planning_would_keep_many_threads_waiting(photos):
+    maker = train(photos, batch_size=4).session.maker
+    maker.costs.add(100, 0.01, 0.29)
+    assert maker.chunk_size(16, serial_seconds=0.02) * 0.003 >= 16 * 0.02 > maker.chunk_size(16) * 0.003
+    assert maker.chunk_size(2, serial_seconds=0.005) == maker.chunk_size(2)

@@ -14,6 +14,7 @@ from rocal_py.engine.gpu import backend, device
 
 class HostStream:
     device = torch.device("cpu")
+    memory = 2**36
 
     def __init__(self, name):
         pass

@@ -38,7 +38,8 @@ _WATCH_SECONDS = 0.3
 _MIN_WAITING_SHARE = 0.1
 _MIN_GIL_DEMAND = 0.3
 """Threads lose little while, together, they want the GIL for less than this share of the time."""
-_FEW_THREADS, _BUSY_SHARE = 4, 0.93
+_BUSY_SHARE = 0.93
+_FEW_THREADS = 4
 _MIN_GIL_DEMAND_OF_FEW = 0.8
 """Few threads seldom want it at the same moment, and so can want it for longer."""
 _CHECKED_SAMPLES = 32
@@ -137,7 +138,7 @@ class Choice:
         sampler, reader = self.maker.sampler, self.maker.backend.fetcher.reader
         epoch_seconds = sampler.sample_count(0) * seconds / max(lately.samples, 1)
         gil_demand = threads * (1 - lately.compiled / lately.stages)
-        cores_are_busy = threads <= _FEW_THREADS and lately.cpu > _BUSY_SHARE * threads * seconds
+        cores_are_busy = lately.cpu > _BUSY_SHARE * threads * seconds
         # A process makes whole batches, so some are idle at the end of a short epoch.
         used_share = sampler.steps / (threads * math.ceil(sampler.steps / threads))
         if (

@@ -16,6 +16,8 @@ class Window(NamedTuple):
     """The batches that should be in flight."""
     together: int = 1
     """How many of them it wants in one `submit`, so that it can plan them in one call."""
+    fewest: int = 1
+    """How many it wants together at either end of an epoch, where smaller lots leave less to wait for."""
 
 
 class PendingBatch(ABC):

@@ -11,7 +11,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-from rocal_py.engine.backend import RunGroups
+from rocal_py.engine.backend import Appetite, RunGroups
 from rocal_py.engine.batch_maker import BatchMaker, ChunkRows, Job
 from rocal_py.engine.executors.base import Executor, PendingBatch, Window
 from rocal_py.engine.spec import BatchResult, BatchSpec
@@ -24,7 +24,8 @@ STALL_SECONDS = 30.0
 READ_THREADS = 48
 
 _SHARE_SECONDS = 0.008
-"""A thread takes this much of a chunk's groups at a time."""
+"""A thread takes this much of a chunk's groups at a time, at least."""
+_SHARES_A_SECOND = 800  # among all threads, since each begins and ends under the GIL
 
 
 class ThreadExecutor(Executor):
@@ -50,15 +51,16 @@ class ThreadExecutor(Executor):
         maker, threads, batch_size = self._maker, self._threads, self._settings.batch_size
         # The CPU wants a chunk for each thread that plans, one that the others run, and one for the caller.
         planners = min(math.ceil(1.5 * threads * maker.costs.planning_share), threads)
-        appetite = maker.backend.appetite(threads, maker.costs.output_bytes)
-        size, chunks = appetite or (maker.chunk_size(threads), planners + 2)
+        size, smallest, chunks = maker.backend.appetite(threads) or Appetite(
+            self._chunk_size(), maker.chunk_size(threads), planners + 2
+        )
         together = maker.batches_together(size)
         if depth := self._settings.prefetch_queue_depth:
             together = min(together, max(depth // 3, 1))
         else:
             depth = max(math.ceil(chunks * min(size / batch_size, together)), 2)
         maker.buffers.limit = (depth + 2) * len(maker.graph.results)
-        return Window(depth, together)
+        return Window(depth, together, min(max(smallest // batch_size, 1), together))
 
     def submit(self, specs: Sequence[BatchSpec]) -> list[PendingBatch]:
         maker = self._maker
@@ -68,7 +70,7 @@ class ThreadExecutor(Executor):
         if len(jobs) > 1:
             tasks = [self._workers.submit(self._run_together, jobs)]
         else:
-            chunks = maker.chunks(jobs[0], maker.chunk_size(self._threads))
+            chunks = maker.chunks(jobs[0], self._chunk_size())
             tasks = [self._workers.submit(self._run_chunk, jobs[0], rows) for rows in chunks]
         return [ThreadedBatch(maker, job, tasks) for job in jobs]
 
@@ -80,6 +82,9 @@ class ThreadExecutor(Executor):
         self._workers.stop(deadline)
         self._read_threads.stop(deadline)
         self._reader.reset()
+
+    def _chunk_size(self) -> int:
+        return self._maker.chunk_size(self._threads, self._maker.backend.serial_seconds)
 
     def _run_chunk(self, job: Job, rows: ChunkRows) -> None:
         ids = job.spec.samples.ids[rows.positions]
@@ -95,7 +100,8 @@ class ThreadExecutor(Executor):
     def _share(self, run_groups: RunGroups, groups: int) -> None:
         """See `Share`. Threads that come free take parts too, and the caller runs the rest."""
         seconds = groups * self._maker.costs.running_seconds
-        count = max(min(round(seconds / _SHARE_SECONDS), groups), 1) if self._threads > 1 else 1
+        share_seconds = max(_SHARE_SECONDS, self._threads / _SHARES_A_SECOND)
+        count = max(min(round(seconds / share_seconds), groups), 1) if self._threads > 1 else 1
         bounds = itertools.pairwise(groups * part // count for part in range(count + 1))
         self._workers.share([functools.partial(run_groups, first, end) for first, end in bounds])
 

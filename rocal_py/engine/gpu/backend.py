@@ -37,9 +37,11 @@ MAX_PREFETCH = 16
 PINNED_BYTES = 2**31
 """About what the batches that are staged ahead may hold, unless two of them are more."""
 
-_JOINED_SAMPLES = 256  # the host's cost for a chunk hardly depends on its size up to here
-_JOINED_OUTPUT_BYTES = 5 * 2**27
-_JOINED_HOST_BYTES = 2**27
+_JOINED_SAMPLES = 1024  # the host's cost for a chunk is mostly fixed up to here
+_FEWEST_JOINED_SAMPLES = 256
+_JOINED_HOST_BYTES = 10**8  # with room to spare, that fits a pinned block of 128 MiB
+_JOINED_DEVICE_BYTES = 5 * 2**29
+_JOINED_DEVICE_SHARE = 1 / 32  # of the GPU's memory
 
 
 def gpu_backend(graph: Graph, source: Source, cpu: CpuBackend) -> Backend:
@@ -111,6 +113,8 @@ class GpuBackend(Backend):
         self._spare_tables: list[NDArray[np.uint8]] = []
         self._host_bytes = PINNED_BYTES / self.settings.batch_size
         """What each sample of the latest chunk held while it was staged."""
+        self._device_bytes = float(_JOINED_DEVICE_BYTES)
+        """What each will take on the GPU."""
         self._lock = Lock()
         # Where the GIL is the limit, waiting for it looks like a slow disk, and more threads make it worse.
         self.fetcher.reader.reads_ahead = "://" in source.name(0)
@@ -162,25 +166,25 @@ class GpuBackend(Backend):
         first = collator.first if isinstance(collator, JoinedCollator) else collator
         assert isinstance(first, GpuCollator)
         launch = first.pending
-        staged = StagedBatch(chunk, self._programs_for(chunk.plan), launch.stream.device, launch.next_buffer)
         launch.stage()
         self._planning_lock.release()
+        staged = StagedBatch(chunk, self._programs_for(chunk.plan), launch.stream.device, launch.next_buffer)
         with self.stats.timing("decode"):
             staged.decode_on_cpu(self.fetcher)
         staged.stage()
         launch.work = functools.partial(self._launch, staged)
-        self._host_bytes = max(staged.host_bytes * chunk.rows_per_sample / len(chunk.samples), 1)
+        samples = len(chunk.samples) / chunk.rows_per_sample
+        self._host_bytes = max(staged.host_bytes / samples, 1)
+        self._device_bytes = max(staged.device_bytes / samples + sum(collator.sample_bytes.values()), 1)
         self.stats.add(gpu_decodes=staged.gpu_decodes, cpu_decodes=staged.cpu_decodes)
 
-    def appetite(self, threads: int, output_bytes: float) -> Appetite:
-        joined = min(
-            _JOINED_SAMPLES,
-            _JOINED_HOST_BYTES / self._host_bytes,
-            _JOINED_OUTPUT_BYTES / max(output_bytes, 1),
-        )
+    def appetite(self, threads: int) -> Appetite:
+        on_device = min(_JOINED_DEVICE_SHARE * self.fallback.stream.memory, _JOINED_DEVICE_BYTES)
+        joined = min(_JOINED_SAMPLES, _JOINED_HOST_BYTES / self._host_bytes, on_device / self._device_bytes)
         samples = max(int(joined), self.settings.batch_size)
         affordable = int(PINNED_BYTES / (samples * self._host_bytes))
-        return Appetite(samples, max(min(threads + 2, MAX_PREFETCH, affordable), 2))
+        chunks = max(min(threads + 2, MAX_PREFETCH, affordable), 2)
+        return Appetite(samples, min(samples, _FEWEST_JOINED_SAMPLES), chunks)
 
     def report(self) -> dict[str, Any]:
         report = self.fallback.report()

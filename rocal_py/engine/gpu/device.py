@@ -53,9 +53,12 @@ class GpuStream:
         if in_loader_worker():
             raise GraphError(f"`device: {name}` cannot run in a DataLoader's workers; use pipe.loader()")
         self.device = rank_device(name)
+        self.memory: int = torch.cuda.get_device_properties(self.device).total_memory
+        """The GPU's, in bytes."""
         self._stream = torch.cuda.Stream(self.device)  # type: ignore[no-untyped-call]
         self._side_stream = torch.cuda.Stream(self.device)  # type: ignore[no-untyped-call]
         self._ends: deque[Any] = deque()
+        self._awaited: tuple[Any, Any] | None = None
 
     def working(self) -> contextlib.AbstractContextManager[Any]:
         """Returns a context in which this is the current stream, on the current device."""
@@ -75,6 +78,8 @@ class GpuStream:
     def hand_over(self, end: Any, tensors: list[torch.Tensor]) -> None:
         """Makes the caller's stream wait for an `end_of_work`, and the tensors' memory for that stream."""
         caller = torch.cuda.current_stream(self.device)
-        caller.wait_event(end)
+        if self._awaited != (end, caller):  # several batches may share an end
+            self._awaited = end, caller
+            caller.wait_event(end)
         for tensor in tensors:
             tensor.record_stream(caller)

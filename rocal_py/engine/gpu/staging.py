@@ -21,11 +21,13 @@ from rocal_py.lowering.chunk import Chunk, Decode
 from rocal_py.plan.step import DEAD, NONE
 
 MAX_SOURCE_BYTES = 2**30
-"""In the windows of one batch. Decoding takes about two and a half times as much."""
+"""In the windows of one batch."""
 MAX_ARENA_BYTES = 2**32
 """In the images between passes."""
 MAX_DECODED_PIXELS = 2**24
 """In one window. A larger one decodes on the CPU."""
+
+_DECODING_BYTES = 2.5  # for each byte of a window
 
 
 class _Decoding(NamedTuple):
@@ -66,6 +68,8 @@ class StagedBatch:
         table = self._plan.table
         self._left_to_cpu = [self._give_to_gpu(table, decode) for decode in chunk.decodes]
         self._live_steps, source_bytes, self._host_pixel_bytes = block_sizes(table.ctypes.data, len(table))
+        self.device_bytes = _DECODING_BYTES * source_bytes
+        """About what it takes on the GPU beside its outputs, once it is staged."""
         if source_bytes > MAX_SOURCE_BYTES:
             raise UnsupportedBatchError(
                 f"a batch needs over {MAX_SOURCE_BYTES >> 20} MiB of its images' pixels"
@@ -105,6 +109,7 @@ class StagedBatch:
             raise UnsupportedBatchError(f"a batch needs over {MAX_ARENA_BYTES >> 30} GiB between its ops")
         self._programs.prepare(self._launches, self._device)
         self.host_bytes += len(memory)
+        self.device_bytes += self._arena_bytes + self.host_bytes
         del (
             self._chunk,
             self._plan,
