@@ -4,9 +4,10 @@ The pickles are read without running any code that they name.
 """
 
 import io
+import os
 import pickle
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ _TRAIN = r"(data_batch_\d+|train)(\.bin)?"
 _TEST = r"(test_batch|test)(\.bin)?"
 _CLASS_COUNTS = {"": 10, "coarse_": 20, "fine_": 100}
 """The number of classes for each kind of label. A kind is what the files put before the word `label`."""
+_BINARY_NAMES = {("",): r"(data_batch_\d+|test_batch)\.bin", ("coarse_", "fine_"): r"(train|test)\.bin"}
+"""The names of CIFAR-10's and CIFAR-100's binary files, by the kinds of label that start a record."""
 _NUMPY_CONSTRUCTORS = ("_reconstruct", "_frombuffer", "ndarray", "dtype")
 
 _BatchFile = tuple[NDArray[np.uint8], dict[str, NDArray[Any]]]
@@ -88,12 +91,37 @@ def _batch_folder(root: str) -> str:
 def _read_binary(path: str) -> _BatchFile:
     """Reads a binary batch file. A record is a label, or a coarse and a fine label, and then three planes."""
     data = np.frombuffer(read_file(path), np.uint8)
-    for kinds in [""], ["coarse_", "fine_"]:
+    readings: dict[tuple[str, ...], _BatchFile] = {}
+    for kinds in _BINARY_NAMES:
         if len(data) and not len(data) % (size := len(kinds) + _IMAGE_BYTES):
             records = data.reshape(-1, size)
-            return records[:, len(kinds) :].reshape(-1, *_PLANES), dict(zip(kinds, records.T, strict=False))
+            planes = records[:, len(kinds) :].reshape(-1, *_PLANES)
+            readings[kinds] = planes, dict(zip(kinds, records.T, strict=False))
+    if not readings:
+        raise SourceError(
+            f"{path} is cut short, or no CIFAR batch: its {len(data):,} bytes are not whole records"
+        )
+    return readings[_kinds_of_labels(path, readings)]
+
+
+def _kinds_of_labels(path: str, readings: Mapping[tuple[str, ...], _BatchFile]) -> tuple[str, ...]:
+    """Returns which reading of a binary file is right: 3,073 records of CIFAR-100 make 3,074 of CIFAR-10.
+
+    The wrong one takes pixels for labels, which puts them out of range unless the images are nearly black.
+    """
+    plausible = [
+        kinds
+        for kinds, (_, labels) in readings.items()
+        if all(labels[kind].max() < _CLASS_COUNTS[kind] for kind in kinds)
+    ]
+    if len(plausible) < 2:
+        return (plausible or [*readings])[0]  # the caller reports labels that are out of range
+    for kinds in plausible:
+        if re.fullmatch(_BINARY_NAMES[kinds], os.path.basename(path)):
+            return kinds
     raise SourceError(
-        f"{path} is cut short, or no CIFAR batch: its {len(data):,} bytes are not whole records"
+        f"{path} could be CIFAR-10 or CIFAR-100, since its size and its labels fit both; "
+        "name it data_batch_1.bin or test_batch.bin for CIFAR-10, and train.bin or test.bin for CIFAR-100"
     )
 
 
