@@ -463,7 +463,7 @@ class Pipeline(RocalPipelineApi):
         return show(self, count, sample, nodes, epoch)
 
     def explain(self) -> str:
-        """Returns a report of what the planner fuses, and of where the time goes."""
+        """Returns a report of what the planner fuses, and of where the time goes on one CPU thread."""
         from rocal_py.explore.explain import explain
 
         return explain(self)

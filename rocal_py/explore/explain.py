@@ -64,6 +64,7 @@ def explain(pipe: Pipeline) -> Report:
     if (mode := pipe.stats()["cache"]["mode"]) != "none":
         columns[f"cache: {mode}"] = warm
     lines = [
+        *_device_lines(settings.device),
         *_decoding_lines(cold[0].table),
         *(_signal_lines(pipe) if pipe.graph.is_audio else _pass_lines(warm, len(samples))),
         "",
@@ -116,6 +117,13 @@ def _run_trial(pipe: Pipeline, fetcher: Fetcher, spec: BatchSpec) -> _Trial:
     return _Trial(
         plan.table, step_nodes, (seconds["read"], planning, seconds["decode"]), backend.pass_seconds
     )
+
+
+def _device_lines(device: str) -> list[str]:
+    """Returns the report's opening lines for a pipeline that does not run where it was timed."""
+    if device == "cpu":
+        return []
+    return [f"These passes and times are the CPU's, not those of {device}. For that, use rocal-py bench.", ""]
 
 
 def _signal_lines(pipe: Pipeline) -> list[str]:

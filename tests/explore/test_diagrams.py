@@ -85,6 +85,14 @@ def passes(report):
     }
 
 
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_explain_says_first_if_its_times_are_not_the_devices(photos, device):
+    pipe = over_files(photos, lambda x: {"images": fn.resize(x, size=20)}, batch_size=1).build()
+    pipe.settings = pipe.settings._replace(device=device)
+    first = pipe.explain().splitlines()[0]
+    assert ("are the CPU's" in first) == ("rocal-py bench" in first) == (device == "cuda")
+
+
 def test_explain_tells_what_the_planner_did(photos):
     def graph(x):
         x = fn.brightness(fn.resize(fn.center_crop(x, crop=35), size=20), brightness=0.5)
