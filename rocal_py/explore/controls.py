@@ -11,7 +11,7 @@ from rocal_py.compat.ops import find_op
 from rocal_py.explore.spans import Span, span_of
 from rocal_py.graph.branches import BRANCHES
 from rocal_py.graph.editing import KeyPath, as_plain_data
-from rocal_py.graph.from_yaml import reference_in
+from rocal_py.graph.from_yaml import WIRING, node_keys, reference_in
 from rocal_py.ops.declare import OPS, REQUIRED, Argument, Op
 from rocal_py.parameters.notation import OPTIONS, SCHEDULES
 
@@ -111,7 +111,8 @@ class _Finder:
                 yield from self.nodes(node, (*path, index), depth, block)
             return
         node, kind = nodes, nodes["op"]
-        if self._var_or(node.get("disabled")):
+        declared = self._declared_arguments(kind)
+        if self._var_or(node_keys(node, declared).get("disabled")):
             yield Group(_title(node), path, depth, False, [])
             return
         inner: list[Group] = []
@@ -120,7 +121,7 @@ class _Finder:
                 self._uses[kind] = {}
                 body = self._sections["blocks"][kind]["nodes"]
                 inner += self.nodes(body, ("blocks", kind, "nodes"), depth + 1, kind)
-            arguments, has_switch = self._block_arguments(node, path), True
+            arguments, has_switch = self._block_arguments(node, path), "disabled" not in declared
         elif kind in BRANCHES:
             inner += self.nodes(node["options"], (*path, "options"), depth + 1, block)
             arguments, has_switch = _branch_arguments(node, path), True
@@ -133,8 +134,12 @@ class _Finder:
         yield Group(_title(node), path, depth, has_switch or None, controls)
         yield from inner
 
+    def _declared_arguments(self, block: str) -> Mapping[str, Any]:
+        """Returns a block's arguments with their defaults. An op or a branch has none."""
+        return (self._sections["blocks"].get(block) or {}).get("args") or {}
+
     def _block_arguments(self, node: Any, path: KeyPath) -> list[Control]:
-        declared = self._sections["blocks"][node["op"]].get("args") or {}
+        declared = self._declared_arguments(node["op"])
         arguments = [
             replace(
                 _argument(name, Argument(use.annotation, declared[name]), node, path),
@@ -143,8 +148,9 @@ class _Finder:
                 is_minor=False,
             )
             for name, use in self._uses[node["op"]].items()
+            if name not in WIRING
         ]
-        if "p" in node and "p" not in declared:
+        if "p" in node_keys(node, declared):
             arguments.append(_argument("p", OPS["control.pick"].arguments["p"], node, path))
         return arguments
 
@@ -180,7 +186,7 @@ class _Finder:
         """Yields the controls of a `$name`. A block's argument gets its controls where the block is used."""
         if control.path[0] == "vars":  # there a dollar sign is only text
             return
-        if block and name in (self._sections["blocks"][block].get("args") or {}):
+        if name in self._declared_arguments(block):
             self._uses[block].setdefault(name, control)
             return
         section = "parameters" if name in self._sections["parameters"] else "vars"

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+import warnings
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from rocal_py.graph.document import Map
 from rocal_py.graph.nodes import Missing, Output, flatten
 from rocal_py.graph.versions import upgraded
 from rocal_py.limits import MAX_NODES, MAX_YAML_DEPTH, MAX_YAML_VALUES
+from rocal_py.lowering.audio import Audio
 from rocal_py.lowering.chunk import Column
 from rocal_py.ops.declare import OPS
 from rocal_py.parameters.distributions import Discrete, PerBatch, PerFrame
@@ -21,7 +23,8 @@ from rocal_py.parameters.notation import parse_distribution
 from rocal_py.parameters.registry import Parameter
 
 _REFERENCE = re.compile(r"\$(?:\$|([^\W\d]\w*)|\{(\w+)\})")
-_STRUCTURE = ("op", "name", "input", "copies", "disabled")
+WIRING = ("op", "name", "input", "copies")
+"""The keys that place a node in the graph. A block's argument hides any other key of its name."""
 
 
 @dataclass
@@ -139,28 +142,32 @@ class GraphReader:
         """Adds one call of an op, a branch or a block, and returns its results."""
         at = self._at(node)
         kind = node["op"]
-        structure = {*_STRUCTURE, "options"} if kind in BRANCHES else {*_STRUCTURE}
-        if kind in self._blocks and "disabled" in self._declared_arguments(kind):
-            structure.remove("disabled")
+        keys = node_keys(node, self._declared_arguments(kind))
         with located(f"{at.of('disabled')}: {kind}: `disabled`"):
-            if "disabled" in structure and parse(
-                bool, self._expand(node.get("disabled", False), scope.variables)
-            ):
+            if parse(bool, self._expand(keys.pop("disabled", False), scope.variables)):
                 return self._pass_through(kind, inputs, names, at)
-        arguments = {}
-        for key in (key for key in node if key not in structure):
-            with located(f"{at.of(key)}: {kind}:"):
-                arguments[str(key)] = self._expand(node[key], scope.variables)
+        options = _listed(keys.pop("options", None) or []) if kind in BRANCHES else []
+        arguments = self._arguments(node, keys, scope)
         if kind not in BRANCHES and kind not in self._blocks:
             with located(f"{at.of('op')}:"):
                 op = self.builder.find_op(kind, (*self._blocks, *BRANCHES))
-            return self.builder.add(op, inputs, upgraded(self._version, op.name, arguments), names, at)
+            if Audio not in map(self.builder.kinds.get, inputs):  # audio is the same in every version
+                arguments = dict(upgraded(self._version, op.name, arguments))
+            return self.builder.add(op, inputs, arguments, names, at)
         if len(inputs) != 1:
             raise GraphError(f"{at.of()}: {kind} takes one input, not {len(inputs)}")
         if kind in self._blocks:
             return (self._block(node, inputs[0], arguments, names[0], scope),)
-        options = [self._option(option, node, scope) for option in _listed(node.get("options") or [])]
+        options = [self._option(option, node, scope) for option in options]
         return (BRANCHES[kind](self.builder, inputs[0], options, arguments, names[0], at),)
+
+    def _arguments(self, node: Map, keys: Iterable[Any], scope: _Scope) -> dict[str, Any]:
+        """Returns the values of these keys of a node, expanded."""
+        arguments = {}
+        for key in keys:
+            with located(f"{self._at(node).of(key)}: {node['op']}:"):
+                arguments[str(key)] = self._expand(node[key], scope.variables)
+        return arguments
 
     def _pass_through(
         self, kind: str, inputs: tuple[str, ...], names: list[str], at: CallSite
@@ -186,10 +193,32 @@ class GraphReader:
         return result
 
     def _declared_arguments(self, block: str) -> Map:
+        """Returns a block's arguments with their defaults. An op or a branch has none."""
         return section(section(self._blocks, block, self._file), "args", self._file)
 
-    def _block(self, node: Map, image: str, arguments: dict[str, Any], name: str, scope: _Scope) -> str:
-        """Adds the nodes of a block for one call of it, and returns their result."""
+    def _block_arguments(self, node: Map, scope: _Scope) -> dict[str, Any]:
+        """Returns the value of each argument that a block declares, for one call of it."""
+        at, kind = self._at(node), node["op"]
+        declared = self._declared_arguments(kind)
+        arguments = self._arguments(node, (key for key in declared if key in node.keys() - WIRING), scope)
+        for key in (key for key in declared if key in WIRING):
+            problem = (
+                f"{at.of(key)}: {kind}: `{key}` belongs to the node, so a call cannot set the block's "
+                "argument of that name; rename the argument"
+            )
+            if declared[key] is None:
+                raise GraphError(problem)
+            if key in node:
+                warnings.warn(problem, stacklevel=1)
+        with located(f"{at.of()}: {kind}:"):
+            for key in declared.keys() - arguments.keys():
+                if declared[key] is None:
+                    raise GraphError(f"`{key}` is required")
+                arguments[key] = self._expand(declared[key], self._globals)
+        return arguments
+
+    def _block(self, node: Map, image: str, keys: dict[str, Any], name: str, scope: _Scope) -> str:
+        """Adds a block's nodes for one call, and returns their result. `keys` are those of `node_keys`."""
         at = self._at(node)
         kind = node["op"]
         block = section(self._blocks, kind, self._file)
@@ -199,15 +228,10 @@ class GraphReader:
                 f"{at.of()}: blocks form a cycle, or nest too deep: {' → '.join([*scope.blocks, kind])}"
             )
         self._check_reuse(node, scope)
-        declared = self._declared_arguments(kind)
-        skipping = {"p": arguments.pop("p")} if "p" in arguments and "p" not in declared else None
-        for key in arguments.keys() - declared.keys():
-            raise GraphError(f"{at.of(key)}: {kind}: unknown argument '{key}'{suggest(key, declared)}")
-        with located(f"{at.of()}: {kind}:"):
-            for key in declared.keys() - arguments.keys():
-                if declared[key] is None:
-                    raise GraphError(f"`{key}` is required")
-                arguments[key] = self._expand(declared[key], self._globals)
+        for key in keys.keys() - {"p"}:
+            hint = suggest(key, self._declared_arguments(kind))
+            raise GraphError(f"{at.of(key)}: {kind}: unknown argument '{key}'{hint}")
+        arguments = self._block_arguments(node, scope)
 
         def body(image: str) -> str:
             inner = _Scope(
@@ -215,8 +239,8 @@ class GraphReader:
             )
             return self._chain(block, "nodes", inner)
 
-        if skipping:
-            return one_of(self.builder, image, [body], skipping, name, at)
+        if "p" in keys:
+            return one_of(self.builder, image, [body], keys, name, at)
         with self.builder.inside(name):
             return body(image)
 
@@ -267,6 +291,11 @@ class GraphReader:
 
     def _at(self, mapping: Map) -> CallSite:
         return CallSite(self._file, mapping.line, mapping.lines)
+
+
+def node_keys(node: Mapping[Any, Any], declared: Collection[str]) -> dict[Any, Any]:
+    """Returns a node without its wiring, and without the arguments that the block which it calls declares."""
+    return {key: value for key, value in node.items() if key not in WIRING and key not in declared}
 
 
 def section(parent: Map, key: str, file: str) -> Map:

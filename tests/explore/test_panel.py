@@ -106,6 +106,13 @@ def test_only_a_node_from_image_to_image_can_be_disabled(tmp_path):
         rp.load(tmp_path / "bad.yaml")
 
 
+def test_a_blocks_argument_called_disabled_gets_a_control_and_no_switch():
+    groups = groups_of(parse_document(BLOCKS.replace("gain", "disabled").replace("hsv_disabled", "hue"), ""))
+    (call,) = (group for group in groups if group.title == "view")
+    assert call.is_on is None
+    assert {control.label: control.value for control in call.controls}["disabled"] == 0.5
+
+
 def test_blocks_choices_and_copies_are_tuned_where_the_file_says_them(blocks, tmp_path):
     blocks.nodes["plain: view"].rows["gain"].slider.value = 1.5
     blocks.nodes["plain: view"].rows["copies"].slider.value = 3

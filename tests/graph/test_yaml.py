@@ -212,3 +212,23 @@ def test_a_block_keeps_names_that_ops_and_nodes_have_since_taken(tmp_path, photo
     )
     photo, out = rp.load(path, data=photos).sample(0)
     assert np.array_equal(out, 255 - photo)
+
+
+def calling_a_block(name, default, call):
+    block = f"blocks: {{mine: {{args: {{{name}: {default}}}, nodes: [{{op: invert, p: ${name}}}]}}}}\n"
+    return f"{block}{HEAD}  - {{op: mine, name: out, {call}}}\noutputs: [photo, out]"
+
+
+@pytest.mark.parametrize("name", ["p", "disabled", "options", "output_layout"])
+def test_a_blocks_argument_hides_a_key_of_the_node(load, name):
+    photo, out = load(calling_a_block(name, 0, f"{name}: 1")).sample(0)
+    assert np.array_equal(out, 255 - photo)
+
+
+def test_a_blocks_argument_cannot_hide_the_wiring_and_that_is_said(load):
+    said = r":6: mine: `copies` .* cannot set the block's argument"
+    with pytest.warns(UserWarning, match=said):
+        photo, out = load(calling_a_block("copies", 0, "copies: 1")).sample(0)
+    assert np.array_equal(out, [photo])
+    with pytest.raises(rp.GraphError, match=said):
+        load(calling_a_block("copies", "null", "copies: 1"))
