@@ -1,8 +1,9 @@
 """Normalises images by a given mean and deviation, and works out which units those are in."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,6 +24,18 @@ _STATS = {
     "clip": ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)),
 }
 """The mean and the deviation of red, green and blue, for pixels from 0 to 1."""
+
+
+def fits_axes(axes: Sequence[int], mean: Sequence[Any], std: Sequence[Any], stats: Stats | None) -> bool:
+    """Whether what is given of a mean and a deviation can be those over `axes`.
+
+    Either both are given or neither is. Over all three axes, each is one number for all channels.
+    """
+    if not axes or not (mean or std or stats):
+        return True
+    if mean and std:
+        return len(axes) < 3 or all(value == values[0] for values in (mean, std) for value in values)
+    return bool(stats) and len(axes) < 3
 
 
 def normalize_with(

@@ -10,7 +10,7 @@ from rocal_py.errors import GraphError
 from rocal_py.lowering.color import scale_channels
 from rocal_py.lowering.geometry import flip_axes
 from rocal_py.lowering.image import Image
-from rocal_py.lowering.normalization import Stats, normalize_with
+from rocal_py.lowering.normalization import Stats, fits_axes, normalize_with
 from rocal_py.lowering.reductions import standardize
 from rocal_py.lowering.units import Units
 from rocal_py.lowering.windows import place_window
@@ -43,13 +43,19 @@ def normalize(
     `units` must say which they are: `stored`, or `byte` for 0–255.
 
     With no `mean`, `stddev` or `stats`, each image is normalised by its own mean and deviation over `axes`:
-    all three by default, or the two of height and width to treat each channel alone.
+    all three by default, or the two of height and width to treat each channel alone. Beside given
+    numbers, `axes` must fit them: both are given, and over all three axes each is one number.
 
     Audio is normalised likewise, without its padding. A `mean` or `stddev` that is not given is its own.
     """
     spatial = [1, 2] if image.format.layout is Layout.NCHW else [0, 1]
     if axes and sorted(axes) not in (spatial, [0, 1, 2]):
         raise GraphError(f"`axes` is {spatial}, for each channel, or [0, 1, 2], not {list(axes)}")
+    if not fits_axes(axes or (), mean or (), stddev or (), stats):
+        raise GraphError(
+            "with `axes`, give both `mean` and `stddev` or neither, and over all three axes one number for "
+            "each; or leave out `axes`, and a missing `mean` is 0 and a missing `stddev` 1"
+        )
     if mean or stddev or stats:
         return normalize_with(image, mean, stddev, stats, units, scale, shift)
     # Each image's own statistics are not known here, so typical ones serve to show the result as pixels.
