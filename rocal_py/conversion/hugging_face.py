@@ -4,10 +4,10 @@ from typing import Any
 
 from rocal_py.conversion.declare import Context, NoEquivalentError, hugging_face
 from rocal_py.conversion.pixel_values import normalized
+from rocal_py.conversion.spatial import FILTERS_BY_CODE
 from rocal_py.conversion.steps import Step, Steps, step
 
-_FILTERS = {2: "linear", 3: "cubic", 1: "lanczos"}
-"""By Pillow's number."""
+_FILTERS = {code: name for code, name in FILTERS_BY_CODE.items() if name != "nearest"}
 _CONVNEXT_WARPS_FROM = 384
 """From this size up, ConvNeXt's processor stretches the image and crops nothing."""
 

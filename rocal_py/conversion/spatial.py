@@ -1,9 +1,19 @@
-"""What the mappings of both libraries' spatial transforms share."""
+"""What the mappings of the libraries' spatial transforms share."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from rocal_py.conversion.declare import NoEquivalentError
+
+_FILTERS = [
+    (0, "nearest", "nearest"),
+    (1, "lanczos", "lanczos"),
+    (2, "bilinear", "linear"),
+    (3, "bicubic", "cubic"),
+]
+"""Pillow's code and name for each filter that an op has, and then our name."""
+FILTERS_BY_CODE = {code: ours for code, _, ours in _FILTERS}
+FILTERS_BY_NAME = {name: ours for _, name, ours in _FILTERS}
 
 NO_FILL = {"image": 0, "mask": 0}
 """The fill of a transform that takes none."""

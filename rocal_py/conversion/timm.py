@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rocal_py.conversion.declare import Context, NoEquivalentError, timm
-from rocal_py.conversion.spatial import area_range
+from rocal_py.conversion.spatial import FILTERS_BY_CODE, FILTERS_BY_NAME, area_range
 from rocal_py.conversion.steps import Steps, one_of, step, tidy
 from rocal_py.errors import GraphError
 
-_FILTERS = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic", "lanczos": "lanczos"}
-_PILLOW_FILTERS = {0: "nearest", 2: "linear", 3: "cubic"}
+_WARP_FILTERS = {code: name for code, name in FILTERS_BY_CODE.items() if name != "lanczos"}
 
 
 def transform_of(given: Any) -> Any:
@@ -31,7 +30,7 @@ def _random_resized_crop(
     size: Sequence[int], scale: Sequence[float], ratio: Sequence[float], interpolation: Any
 ) -> Steps:
     window = {"size": size, "random_area": area_range(scale), "random_aspect_ratio": sorted(map(tidy, ratio))}
-    return _with_any_filter("random_resized_crop", _filters(interpolation, _FILTERS), **window)
+    return _with_any_filter("random_resized_crop", _filters(interpolation, FILTERS_BY_NAME), **window)
 
 
 @timm(
@@ -42,7 +41,7 @@ def _random_resized_crop(
 )
 def _resize_keeping_ratio(size: Sequence[int], longest: float, interpolation: Any) -> Steps:
     mode = "not_larger" if longest else "not_smaller"
-    filters = _filters(interpolation, _FILTERS)
+    filters = _filters(interpolation, FILTERS_BY_NAME)
     return _with_any_filter("resize", filters, size=size, scaling_mode=mode, rounding="nearest")
 
 
@@ -73,7 +72,7 @@ def _rand_augment(context: Context, ops: Sequence[Any], num_layers: int) -> Step
     deviation = min(first.magnitude_std, 101)
     policy = f"rand-m{first.magnitude}-n{num_layers}-p{first.prob:g}-mstd{deviation:g}-inc{increasing:d}"
     policy += f"-mmax{first.magnitude_max}" * bool(first.magnitude_max)
-    filters = _filters(first.kwargs["resample"], _PILLOW_FILTERS)
+    filters = _filters(first.kwargs["resample"], _WARP_FILTERS)
     if len(filters) > 1:
         context.differs("one random filter serves all of a sample's warps")
     return _with_any_filter("rand_augment", filters, policy=policy, fill_value=first.kwargs["fillcolor"])

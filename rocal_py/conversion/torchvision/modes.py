@@ -4,18 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from rocal_py.conversion.declare import Context, NoEquivalentError
+from rocal_py.conversion.spatial import FILTERS_BY_CODE, FILTERS_BY_NAME
 
-_FILTERS = {"nearest": "nearest", "nearest-exact": "nearest", "bicubic": "cubic", "lanczos": "lanczos"}
-_PILLOW_CODES = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
+_FILTERS = FILTERS_BY_CODE | FILTERS_BY_NAME | {"nearest-exact": "nearest"}
 _BORDERS = {"edge": "replicate", "reflect": "reflect", "symmetric": "symmetric"}
 _SHARPER = "torch's cubic filter, where it does not antialias, is a little sharper than ours"
 
 
 def _filter(interpolation: str | int) -> dict[str, Any]:
-    name = _PILLOW_CODES.get(interpolation) if isinstance(interpolation, int) else interpolation
-    if name != "bilinear" and name not in _FILTERS:
+    if not (name := _FILTERS.get(interpolation)):
         raise NoEquivalentError(f"no op has the filter {interpolation!r}")
-    return {"interpolation_type": _FILTERS[name]} if name in _FILTERS else {}
+    return {} if name == "linear" else {"interpolation_type": name}
 
 
 def resizing(context: Context, interpolation: str | int, antialias: bool | None) -> dict[str, Any]:
