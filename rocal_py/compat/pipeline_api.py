@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.compat import metadata
-from rocal_py.compat.buffers import Address, padded_to, write
+from rocal_py.compat.buffers import write
 from rocal_py.compat.calls import by_name
-from rocal_py.engine.batch import Batch, new_batch, on_host, rows_at
+from rocal_py.compat.tensor import OutputBuffer, Tensor
+from rocal_py.engine.batch import Batch, new_batch, rows_at
 from rocal_py.engine.info import Info
 from rocal_py.engine.iterator import EpochIterator
 from rocal_py.engine.session import Session
@@ -35,100 +36,6 @@ _AFTER_SEED = [
 ]
 """The arguments of rocAL's `Pipeline` that follow `seed`, in their order."""
 _IGNORED_SETTINGS = {*_AFTER_SEED} - {"prefetch_queue_depth", "rocal_cpu"}
-
-
-def padded(rows: Any) -> Any:
-    """Returns samples of different sizes as rocAL keeps them: in one array of zeros, each at the top left."""
-    if not isinstance(rows, list):
-        return rows
-    first = rows[0]
-    shape = len(rows), *np.max([row.shape for row in rows], axis=0).tolist()
-    batch = np.zeros(shape, first.dtype) if isinstance(first, np.ndarray) else first.new_zeros(shape)
-    for target, row in zip(batch, rows, strict=True):
-        target[tuple(map(slice, row.shape))] = row
-    return batch
-
-
-class _Buffer:
-    """What is known of the memory that a program copies one output of every batch to."""
-
-    shape: list[int] | None = None
-    """The `dimensions()` that the program was told last, from which it has made the buffer."""
-    is_address = False
-    """Whether the program gives a bare address, and so cannot tell a short batch from a whole one."""
-
-
-class Tensor:
-    """One output of a batch, with the methods of rocAL's tensors. On a GPU, only DLPack avoids a copy."""
-
-    def __init__(self, rows: Any, format: Format | AudioFormat | None, buffer: _Buffer) -> None:
-        self._rows = rows
-        self._format = format if isinstance(format, Format) else None
-        self._other_layout = format.layout.upper() if isinstance(format, AudioFormat) else "NONE"
-        self._buffer = buffer
-
-    def at(self, index: int) -> Any:
-        """Returns the sample at an index, as a NumPy array."""
-        return on_host(self._rows[index])
-
-    def batch_size(self) -> int:
-        """Returns the number of samples."""
-        return len(self._rows)
-
-    def dimensions(self) -> list[int]:
-        """Returns the shape of the batch, with all samples padded to the largest."""
-        self._buffer.shape = self._shape()
-        return self._shape()
-
-    def _shape(self) -> list[int]:
-        rows = self._rows
-        if not isinstance(rows, list):
-            return list(rows.shape)
-        return [len(rows), *np.max([row.shape for row in rows], axis=0).tolist()]
-
-    def layout(self) -> str:
-        """Returns a name such as "NHWC", "NFCHW" or "NFT", or "NONE" for a table of numbers."""
-        return f"N{self._format.axes}" if self._format else self._other_layout
-
-    def dtype(self) -> str:
-        """Returns the name of the element type, such as "uint8"."""
-        return str(self._rows[0].dtype).removeprefix("torch.")
-
-    def max_shape(self) -> list[int]:
-        """Returns the largest width and height of an image, or else the padded shape of one sample."""
-        shape = self._shape()[1:]
-        return [shape[self.layout().index(axis) - 1] for axis in "WH"] if self._format else shape
-
-    def copy_data(self, target: Any, memory: Memory = Memory.HOST) -> None:
-        """Copies the batch into a buffer, and pads it with zeros to the buffer's shape.
-
-        For clips, the buffer's first axis may count all their frames. The last clip then fills a short batch.
-
-        Args:
-            target: An array, a tensor or an address. The buffer at an address must have this output's
-                `dimensions()`, as they were when last asked for.
-            memory: Where an address points.
-
-        Raises:
-            GraphError: The batch does not fit.
-        """
-        values = on_host(padded(self._rows))
-        if self._format and self._format.frames and getattr(target, "ndim", 0) == values.ndim - 1:
-            count = max(len(target) // values.shape[1], len(values))
-            values = values.take(np.arange(count), axis=0, mode="clip").reshape(-1, *values.shape[2:])
-        if isinstance(target, Address):
-            self._buffer.is_address = True
-            values = padded_to(values, self._buffer.shape or self.dimensions())
-        write(values, target, memory)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(on_host(padded(self._rows)), dtype, copy=copy)
-
-    def __dlpack__(self, **options: Any) -> Any:
-        return padded(self._rows).__dlpack__(**options)
-
-    def __dlpack_device__(self) -> Any:
-        return self._rows[0].__dlpack_device__()
 
 
 def _write_counts(counts: list[int], array: Any) -> int:
@@ -176,7 +83,7 @@ class RocalPipelineApi(ABC):
         usual_memory = Memory.HOST if self._rocal_cpu else Memory.DEVICE
         memory = given.get("output_memory_type")
         self._output_memory_type = usual_memory if memory is None else memory
-        self._buffers: defaultdict[int, _Buffer] = defaultdict(_Buffer)
+        self._buffers: defaultdict[int, OutputBuffer] = defaultdict(OutputBuffer)
         for name in given.keys() & _IGNORED_SETTINGS:
             warn_ignored(f"`{name}` of a pipeline")
             del given[name]
