@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rocal_py.compat.calls import by_name
-from rocal_py.compat.pipeline_api import padded
+from rocal_py.compat.tensor import padded
 from rocal_py.engine.batch import on_host
 from rocal_py.errors import GraphError, warn_ignored
 from rocal_py.pipeline import Pipeline

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rocal_py.compat.pipeline_api import padded
+from rocal_py.compat.tensor import padded
 from rocal_py.engine.batch import map_arrays
 from rocal_py.engine.tensors import to_tensors
 from rocal_py.pipeline import Pipeline
