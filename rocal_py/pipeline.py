@@ -4,7 +4,6 @@ import copy
 import functools
 import inspect
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rocal_py.compat.builder import RocalBuilder
 from rocal_py.compat.pipeline_api import RocalPipelineApi
-from rocal_py.engine.batch import Batch, map_arrays, on_host, row_of
+from rocal_py.engine.batch import Batch, on_host, row_of
 from rocal_py.engine.session import Session
 from rocal_py.engine.transform import Request, Transform
 from rocal_py.errors import GraphError, located, warn_ignored
@@ -21,7 +20,8 @@ from rocal_py.graph.builder import CallSite
 from rocal_py.graph.document import YamlFile
 from rocal_py.graph.files import LoadedFrom, Location, read_pipeline
 from rocal_py.graph.lowering import fitting_boxes, probe
-from rocal_py.graph.nodes import Graph, Output, flatten
+from rocal_py.graph.nodes import Graph, Output
+from rocal_py.graph.output_names import named_outputs
 from rocal_py.graph.settings import parse_setting, parse_settings
 from rocal_py.graph.to_yaml import describe_arguments, write_pipeline
 from rocal_py.graph.tracing import DataNode
@@ -147,14 +147,7 @@ class Pipeline(RocalPipelineApi):
             GraphError: An output is no node of this pipeline, or the pipeline is built already.
         """
         self._check_unbuilt("set_outputs")
-        outputs: dict[str, Output] = {}
-        for output in map(self._output, nodes):
-            stem = field = self._field_name(flatten(output)[0])
-            while field in outputs or field in named:
-                field = f"{stem}_{len(outputs)}" if field == stem else f"{field}_"
-            outputs[field] = output
-        outputs |= {field: self._output(node) for field, node in named.items()}
-        self._outputs = outputs, tracing.caller()
+        self._outputs = named_outputs(self._builder, nodes, named), tracing.caller()
 
     def build(self) -> Self:
         """Lists the data set and checks the graph. Whatever needs that calls this by itself.
@@ -347,13 +340,7 @@ class Pipeline(RocalPipelineApi):
             GraphError: No output is an image.
             DataError: The image cannot be read or decoded.
         """
-        batch, _ = self._parts.transform.run([picture], Request(images_only=True), draw)
-        tensors = _to_tensors(row_of(batch, self.graph.main_images, 0))
-        if self.settings.device != "cpu":
-            from rocal_py.engine.gpu.device import rank_device
-
-            tensors = map_arrays(lambda tensor: tensor.to(rank_device(self.settings.device)), tensors)
-        return tensors[0] if len(tensors) == 1 else tensors
+        return self._parts.transform.apply(picture, draw)
 
     def __call__(
         self,
@@ -399,11 +386,7 @@ class Pipeline(RocalPipelineApi):
             raise GraphError("give one item, or its fields by name, as in pipe(image=..., mask=...)")
         item = values or (parts[0] if len(parts) == 1 else parts)
         objects = ObjectOptions(box_format, normalized_boxes, flip_pairs)
-        request = Request(fields, objects, outputs, inverse_transform)
-        batch, form = self._parts.transform.run([item], request, draw)
-        if form:
-            return form.item(batch, item, _to_tensors if form.wants_tensors else None)
-        return _to_tensors(row_of(batch, self.graph.outputs, 0)._asdict())
+        return self._parts.transform.item(item, Request(fields, objects, outputs, inverse_transform), draw)
 
     def collate(
         self,
@@ -437,10 +420,9 @@ class Pipeline(RocalPipelineApi):
             DataError: An item is bad.
         """
         objects = ObjectOptions(box_format, normalized_boxes, flip_pairs)
-        batch, form = self._parts.transform.run(
+        return self._parts.transform.collate(
             items, Request(fields, objects, outputs, inverse_transform), draw
         )
-        return form.batch(batch, items, _to_tensors) if form else _to_tensors(batch._asdict())
 
     def show(
         self, count: int = 8, *, sample: int | None = None, nodes: bool = False, epoch: int | None = None
@@ -513,22 +495,6 @@ class Pipeline(RocalPipelineApi):
         if self._built:
             raise GraphError(f"call {call}() before the pipeline is built")
 
-    def _output(self, given: Any) -> Output:
-        if isinstance(given, list | tuple) and given:
-            return tuple(name for item in given for name in flatten(self._output(item)))
-        if not isinstance(given, DataNode) or given.builder is not self._builder:
-            raise GraphError(f"{tracing.caller().of()}: the output {given!r} is no node of this pipeline")
-        return given.name
-
-    def _field_name(self, name: str) -> str:
-        """Returns the name of a batch's field for a value that the user has not named."""
-        node = next(node for node in self._builder.nodes if name in node.outputs)
-        name = re.sub(r"^field#\d+$", lambda _: f"field_{node.given['key']}".replace("_", ".", 1), name)
-        if match := re.search(r"(^|\.)([^\W\d_]\w*)$", name):
-            return match[2]
-        usual: dict[type, str] = {Image: "images", Audio: "audio"}
-        return usual.get(self._builder.kinds[name]) or re.sub(r"\W+|#\d+$", "_", name).strip("_")
-
 
 def load(source: Location | YamlFile, config: Location | None = None, **overrides: Any) -> Pipeline:
     """Builds the pipeline in a YAML file, or a shipped recipe.
@@ -580,13 +546,6 @@ def _probed(builder: RocalBuilder, graph: Graph, source: Source | None) -> tuple
     builder.check_placeholders(graph, values)
     formats = {name: value.format for name, value in values.items() if isinstance(value, Image | Audio)}
     return fitting_boxes(graph, source, values), formats
-
-
-def _to_tensors(value: Any) -> Any:
-    with IMPORT_LOCK:
-        from rocal_py.engine.tensors import to_tensors
-
-    return to_tensors(value)
 
 
 def _with_group(settings: Mapping[str, Any]) -> dict[str, Any]:

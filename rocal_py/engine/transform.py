@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rocal_py.engine.batch import Batch
+from rocal_py.engine.batch import Batch, map_arrays, row_of
 from rocal_py.engine.batch_maker import BatchMaker
 from rocal_py.engine.cpu_backend import CpuBackend, fetcher_for
 from rocal_py.engine.epochs import checked_uint32
@@ -32,7 +32,7 @@ from rocal_py.sources.item_kinds import Kinds, declared_kinds, guessed_kinds
 from rocal_py.sources.item_objects import ObjectOptions, point_shape
 from rocal_py.sources.item_values import is_gray
 from rocal_py.sources.pixel_types import FloatRange
-from rocal_py.system.forking import Lock
+from rocal_py.system.forking import IMPORT_LOCK, Lock
 from rocal_py.system.machine import job_rank, worker_seed
 from rocal_py.types import ColorFormat
 
@@ -49,6 +49,11 @@ class Request(NamedTuple):
     images_only: bool = False
     """Whether the result is a batch of the outputs that are images."""
 
+    @property
+    def counts_steps(self) -> bool:
+        """Whether the call is a training step, for `hold` and schedules."""
+        return not self.images_only
+
 
 class _Variant(NamedTuple):
     """All that is the same for calls whose items have one form."""
@@ -56,8 +61,6 @@ class _Variant(NamedTuple):
     maker: BatchMaker
     source: GivenItems
     same_form: SameForm | None
-    counts_steps: bool
-    """Whether each call is a training step, for `hold` and schedules."""
 
 
 class _NoStats(Stats):
@@ -107,6 +110,7 @@ class Transform:
     def __init__(self, graph: Graph, settings: Settings, data: Source | None) -> None:
         self._graph = graph
         self._settings = settings._replace(cache="none", device="cpu", on_error="raise")
+        self._device = settings.device
         self._data = data
         self._counter = CallCounter(settings.rank)
         self._floats = FloatRange()
@@ -115,7 +119,31 @@ class Transform:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_variants": {}}
 
-    def run(self, items: Sequence[Any], request: Request, draw: int | None) -> tuple[Batch, SameForm | None]:
+    def apply(self, picture: Any, draw: int | None) -> Any:
+        """Returns the outputs that are images, for one picture, as `Pipeline.apply` does."""
+        batch, _ = self._transform([picture], Request(images_only=True), draw)
+        tensors = _to_tensors(row_of(batch, self._graph.main_images, 0))
+        if self._device != "cpu":
+            from rocal_py.engine.gpu.device import rank_device
+
+            tensors = map_arrays(lambda tensor: tensor.to(rank_device(self._device)), tensors)
+        return tensors[0] if len(tensors) == 1 else tensors
+
+    def item(self, item: Any, request: Request, draw: int | None) -> Any:
+        """Returns one item transformed, as a call of the pipeline does."""
+        batch, form = self._transform([item], request, draw)
+        if form:
+            return form.item(batch, item, _to_tensors if form.wants_tensors else None)
+        return _to_tensors(row_of(batch, self._graph.outputs, 0)._asdict())
+
+    def collate(self, items: Sequence[Any], request: Request, draw: int | None) -> Any:
+        """Returns the items transformed into a batch of tensors, as `Pipeline.collate` does."""
+        batch, form = self._transform(items, request, draw)
+        return form.batch(batch, items, _to_tensors) if form else _to_tensors(batch._asdict())
+
+    def _transform(
+        self, items: Sequence[Any], request: Request, draw: int | None
+    ) -> tuple[Batch, SameForm | None]:
         """Returns a batch of the items, and unless it has the pipeline's outputs, what gives it their form.
 
         Raises:
@@ -129,14 +157,15 @@ class Transform:
         if not len(items):
             raise SourceError("there are no items")
         kinds = self._kinds(items[0], request)
-        key = _signature(items, kinds), repr(request), self._stay_gray(items, kinds)
+        stay_gray = self._stay_gray(items, kinds)
+        key = _signature(items, kinds), repr(request), stay_gray
         if variant := self._variants.get(key):
             with contextlib.suppress(SourceError):  # these items may only be of another form, such as grey
-                return self._run(variant, items, draw)
+                return self._run(variant, items, request, draw)
         if len(self._variants) >= _MAX_VARIANTS:
             self._variants = {}
-        variant = self._variants[key] = self._new_variant(items, kinds, request)
-        return self._run(variant, items, draw)
+        variant = self._variants[key] = self._new_variant(items, kinds, request, stay_gray)
+        return self._run(variant, items, request, draw)
 
     def _kinds(self, item: Any, request: Request) -> Kinds:
         return {"": "image"} if request.images_only else guessed_kinds(item, self._declared(request))
@@ -153,7 +182,7 @@ class Transform:
         return declared_kinds(fields) if fields else {}
 
     def _run(
-        self, variant: _Variant, items: Sequence[Any], draw: int | None
+        self, variant: _Variant, items: Sequence[Any], request: Request, draw: int | None
     ) -> tuple[Batch, SameForm | None]:
         maker = copy.copy(variant.maker)
         maker.source = variant.source.holding(items)
@@ -166,18 +195,18 @@ class Transform:
             seed,
             ids,
             np.full(len(items), number),
-            step=number * variant.counts_steps,
+            step=number * request.counts_steps,
             batch_first=(0, number),
         )
         spec = BatchSpec(samples, np.zeros(len(items), bool), maker.graph.snapshot())
         return maker.make_batch(spec).batch, variant.same_form
 
-    def _new_variant(self, items: Sequence[Any], kinds: Kinds, request: Request) -> _Variant:
+    def _new_variant(self, items: Sequence[Any], kinds: Kinds, request: Request, stay_gray: bool) -> _Variant:
         graph, settings = replace(self._graph, fitted=frozenset()), self._settings
         if not (graph.main_images or request.outputs):
             raise GraphError("none of the pipeline's outputs is an image")
         options, classes = reading_options(graph, self._data, request.objects)
-        if self._stay_gray(items, kinds):
+        if stay_gray:
             options = options._replace(color_format=ColorFormat.GRAY)
         needs_labels = graph.pairs or request.outputs
         if options.normalized is None and self._floats.is_unbounded:
@@ -206,7 +235,14 @@ class Transform:
         )
         maker.buffers.limit = 2  # fresh memory is slow to fault in
         maker.source = empty = source.holding([])  # or these items would live on
-        return _Variant(maker, empty, same_form, not request.images_only)
+        return _Variant(maker, empty, same_form)
+
+
+def _to_tensors(value: Any) -> Any:
+    with IMPORT_LOCK:
+        from rocal_py.engine.tensors import to_tensors
+
+    return to_tensors(value)
 
 
 def _signature(items: Sequence[Any], kinds: Kinds) -> Hashable:

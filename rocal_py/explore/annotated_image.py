@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from rocal_py.engine.batch import Batch, rows_at
 from rocal_py.errors import GraphError
 from rocal_py.graph.lowering import probe
-from rocal_py.graph.nodes import Output, flatten
+from rocal_py.graph.nodes import Output
+from rocal_py.graph.output_names import titled_outputs
 from rocal_py.lowering.annotations.instances import instances_of
 from rocal_py.lowering.image import Image
 from rocal_py.pipeline import Pipeline
@@ -153,12 +154,7 @@ def output_images(pipe: Pipeline) -> dict[str, str]:
     Raises:
         GraphError: No output is an image.
     """
-    images = {
-        field if isinstance(output, str) else f"{field}[{k}]": name
-        for field, output in pipe.graph.outputs.items()
-        for k, name in enumerate(flatten(output))
-        if pipe.format_of(name)
-    }
+    images = {title: name for title, name in titled_outputs(pipe.graph).items() if pipe.format_of(name)}
     if not images:
         raise GraphError("none of the pipeline's outputs is an image")
     return images

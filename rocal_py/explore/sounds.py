@@ -11,7 +11,8 @@ from rocal_py.codecs.audio import write_audio
 from rocal_py.engine.batch import Batch, rows_at
 from rocal_py.errors import GraphError
 from rocal_py.explore.sheet import TitledImage
-from rocal_py.graph.nodes import Output, flatten
+from rocal_py.graph.nodes import Output
+from rocal_py.graph.output_names import titled_outputs
 from rocal_py.lowering.audio import AudioFormat
 from rocal_py.markup import ACCENT, PAPER
 from rocal_py.pipeline import Pipeline
@@ -104,12 +105,7 @@ class SoundExtractor:
 
 def output_sounds(pipe: Pipeline) -> dict[str, str]:
     """Returns the graph's name for each output that is audio, by a title. Raises `GraphError` if none is."""
-    sounds = {
-        field if isinstance(output, str) else f"{field}[{k}]": name
-        for field, output in pipe.graph.outputs.items()
-        for k, name in enumerate(flatten(output))
-        if pipe.audio_format_of(name)
-    }
+    sounds = {title: name for title, name in titled_outputs(pipe.graph).items() if pipe.audio_format_of(name)}
     if not sounds:
         raise GraphError("none of the pipeline's outputs is audio")
     return sounds
