@@ -147,7 +147,7 @@ class ItemFields:
 
         padding = functools.partial(self._padding, name)
         return MaskField(
-            "mask", read, padding, *form, read_in_bulk=read_in_bulk if form == (1, False) else None
+            "mask", read, padding, form[0], form[1], read_in_bulk if form == (1, False) else None
         )
 
     def _padding(self, name: str) -> int:
