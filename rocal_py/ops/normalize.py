@@ -1,5 +1,6 @@
 """Ops that turn pixels into what a network takes: normalised values, by default float32 in NCHW."""
 
+import warnings
 from dataclasses import replace
 from typing import Annotated
 
@@ -43,18 +44,19 @@ def normalize(
     `units` must say which they are: `stored`, or `byte` for 0–255.
 
     With no `mean`, `stddev` or `stats`, each image is normalised by its own mean and deviation over `axes`:
-    all three by default, or the two of height and width to treat each channel alone. Beside given
-    numbers, `axes` must fit them: both are given, and over all three axes each is one number.
+    all three by default, or the two of height and width to treat each channel alone. Otherwise nothing
+    is measured: a missing `mean` is 0, and a missing `stddev` is 1.
 
     Audio is normalised likewise, without its padding. A `mean` or `stddev` that is not given is its own.
     """
     spatial = [1, 2] if image.format.layout is Layout.NCHW else [0, 1]
     if axes and sorted(axes) not in (spatial, [0, 1, 2]):
         raise GraphError(f"`axes` is {spatial}, for each channel, or [0, 1, 2], not {list(axes)}")
-    if not fits_axes(axes or (), mean or (), stddev or (), stats):
-        raise GraphError(
-            "with `axes`, give both `mean` and `stddev` or neither, and over all three axes one number for "
-            "each; or leave out `axes`, and a missing `mean` is 0 and a missing `stddev` 1"
+    if not (len(image.steps) or fits_axes(axes or (), mean or (), stddev or (), stats)):  # as it is built
+        warnings.warn(
+            "`axes` has no effect on an image beside a given `mean`, `stddev` or `stats`: nothing is "
+            "measured, a missing `mean` is 0, and a missing `stddev` is 1",
+            stacklevel=2,
         )
     if mean or stddev or stats:
         return normalize_with(image, mean, stddev, stats, units, scale, shift)

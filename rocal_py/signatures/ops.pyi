@@ -1339,7 +1339,8 @@ def normalize(
     `units` must say which they are: `stored`, or `byte` for 0–255.
 
     With no `mean`, `stddev` or `stats`, each image is normalised by its own mean and deviation over `axes`:
-    all three by default, or the two of height and width to treat each channel alone.
+    all three by default, or the two of height and width to treat each channel alone. Otherwise nothing
+    is measured: a missing `mean` is 0, and a missing `stddev` is 1.
 
     Audio is normalised likewise, without its padding. A `mean` or `stddev` that is not given is its own.
     """

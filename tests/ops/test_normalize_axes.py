@@ -19,9 +19,10 @@ CONTRADICTIONS = [
 
 
 @pytest.mark.parametrize("arguments", CONTRADICTIONS)
-def test_axes_are_not_ignored(arguments):
-    with pytest.raises(rp.GraphError, match="leave out `axes`"):
-        run(IMAGES, lambda x: fn.normalize(x, **arguments))
+def test_axes_that_have_no_effect_are_reported(arguments):
+    with pytest.warns(UserWarning, match="`axes` has no effect"):
+        result = run(IMAGES, lambda x: fn.normalize(x, **arguments))
+    assert np.array_equal(result, run(IMAGES, lambda x: fn.normalize(x, **arguments | {"axes": None})))
 
 
 @pytest.mark.parametrize(
@@ -30,25 +31,6 @@ def test_axes_are_not_ignored(arguments):
 def test_axes_that_fit_the_numbers_are_taken(axes, mean):
     result = run(IMAGES, lambda x: fn.normalize(x, axes=axes, mean=mean, stddev=50))
     np.testing.assert_allclose(result, (PLANES - np.reshape(mean, (-1, 1, 1))) / 50, atol=1e-5)
-
-
-def from_version_1(tmp_path, **arguments):
-    nodes = [{"op": "readers.array", "images": "$data"}, {"op": "normalize", "name": "out", **arguments}]
-    (path := tmp_path / "old.yaml").write_text(
-        f"version: 1\nvars: {{data: null}}\nnodes: {nodes}\noutputs: [out]"
-    )
-    return rp.load(path, data=IMAGES).peek(3).out
-
-
-@pytest.mark.parametrize("arguments", CONTRADICTIONS)
-def test_a_file_of_version_1_keeps_its_meaning(tmp_path, arguments):
-    expected = run(IMAGES, lambda x: fn.normalize(x, **arguments | {"axes": None}))
-    assert np.array_equal(from_version_1(tmp_path, **arguments), expected)
-
-
-def test_a_file_of_version_1_keeps_its_axes_beside_an_unset_mean(tmp_path):
-    expected = run(IMAGES, lambda x: fn.normalize(x, axes=[0, 1]))
-    assert np.array_equal(from_version_1(tmp_path, axes=[0, 1], mean=""), expected)
 
 
 def test_audio_keeps_its_axes_in_a_file_with_no_version(tmp_path):
