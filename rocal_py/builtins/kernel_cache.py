@@ -13,6 +13,7 @@ import os
 import pickle
 import re
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -39,10 +40,14 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], *modules: str) -> None:
         self._function = function
         self._modules = modules
+        self.helper: threading.Thread | None = None
+        """Ends once another process has compiled the function into this cache."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Returns the cached compile result, or None to make Numba compile the function."""
         context.refresh()
+        if self.helper:
+            self.helper.join()
         try:
             stored = self._path(signature, context.codegen()).read_bytes()
         except OSError:

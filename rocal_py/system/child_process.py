@@ -4,6 +4,7 @@ Unlike `multiprocessing`, it neither forks, which is unsafe beside threads and C
 again, which would need `if __name__ == "__main__"`.
 """
 
+import contextlib
 import ctypes
 import logging
 import os
@@ -23,15 +24,17 @@ _PR_SET_PDEATHSIG = 1
 _PARENT_CHECK_SECONDS = 0.5
 
 
-def start_child(function: Callable[..., None], descriptors: Sequence[int] = ()) -> subprocess.Popen[bytes]:
-    """Starts a process that calls a top-level function with these descriptors, which it inherits.
+def start_child(
+    function: Callable[..., None], descriptors: Sequence[int] = (), data: Sequence[bytes] = ()
+) -> subprocess.Popen[bytes]:
+    """Starts a process that calls a top-level function with descriptors that it inherits, and a little data.
 
     On Linux the process is killed when the calling thread ends.
     """
     code = (
         f"from {__name__} import run_as_child\n"
         f"from {function.__module__} import {function.__name__} as main\n"
-        f"run_as_child({os.getpid()}, main, {[*descriptors]})"
+        f"run_as_child({os.getpid()}, main, {[*descriptors, *data]})"
     )
     path = os.pathsep.join(map(os.path.abspath, sys.path))
     return subprocess.Popen(
@@ -41,6 +44,17 @@ def start_child(function: Callable[..., None], descriptors: Sequence[int] = ()) 
         pass_fds=descriptors,
         start_new_session=True,  # Ctrl-C is for the parent, which may carry on
     )
+
+
+def run_aside(function: Callable[..., None], *data: bytes) -> threading.Thread:
+    """Tries to have a process do optional work, as `start_child` does. Returns a thread that ends with it."""
+
+    def run() -> None:
+        with contextlib.suppress(OSError):
+            start_child(function, data=data).wait()
+
+    (thread := threading.Thread(target=run, name="rocal_py helper", daemon=True)).start()
+    return thread
 
 
 def run_as_child(parent: int, function: Callable[..., None], arguments: Sequence[Any]) -> None:

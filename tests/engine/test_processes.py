@@ -247,16 +247,20 @@ def test_the_heap_takes_few_maps_and_gives_back_its_pages():
     assert heap.locate(np.zeros(3)) is None
 
 
-def test_on_a_first_run_another_process_compiles_the_decoder(tmp_path):
+def test_on_a_first_run_other_processes_compile_kernels(tmp_path):
     code = """
+        from rocal_py.builtins.ahead import compile_ahead
         from rocal_py.codecs.jpeg import decoder
         from rocal_py.kernels.cpu import kernel
+        from rocal_py.kernels.gpu.linking import block_sizes
 
         kernel.usable_cores = lambda: 2
         decoder.compile_ahead()
+        compile_ahead(block_sizes, 0, 0)
+        block_sizes(0, 0)
         decoder.decode_window.compile()
-        print(decoder.decode_window._compiled.cache_hits)
+        print(decoder.decode_window._compiled.cache_hits, len(block_sizes.stats.cache_hits))
     """
     environment = {**os.environ, "ROCAL_PY_CACHE": str(tmp_path)}
     command = [sys.executable, "-c", textwrap.dedent(code)]
-    assert subprocess.run(command, env=environment, capture_output=True, text=True).stdout == "1\n"
+    assert subprocess.run(command, env=environment, capture_output=True, text=True).stdout == "1 1\n"

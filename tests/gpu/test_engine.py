@@ -3,6 +3,7 @@
 import pickle
 import tarfile
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -10,7 +11,7 @@ from PIL import Image
 
 import rocal_py as rp
 from rocal_py import fn
-from rocal_py.engine.gpu import staging
+from rocal_py.engine.gpu import first_run, staging
 from rocal_py.errors import DecodeError, SourceError
 from rocal_py.pipeline import Pipeline
 from rocal_py.plugin import generic, pytorch
@@ -240,6 +241,17 @@ def test_small_batches_are_planned_and_launched_together(pngs, monkeypatch):
     for batch, spec in zip(batches, specs, strict=True):
         assert_alike(batch, pipe.session.make_batch(spec), worst=0)
     assert_all_on_gpu(pipe)
+
+
+def test_the_hosts_kernels_are_compiled_ahead_as_they_are_called(tmp_path, monkeypatch):
+    asked = {}
+    monkeypatch.setattr(first_run, "usable_cores", lambda: 4)
+    monkeypatch.setattr(first_run, "compile_ahead", lambda kernel, *like: asked.setdefault(kernel, like))
+    write(tmp_path, "0.jpg", 8, 8)
+    next(train(tmp_path, device="cuda").batches())
+    assert len(asked) == 3
+    for kernel, arguments in asked.items():
+        assert tuple(map(numba.typeof, arguments)) in kernel.signatures
 
 
 @rp.custom_op("pixel")

@@ -85,6 +85,19 @@ def test_the_caller_waits_for_a_stalled_loader(shared_data):
     assert [fingerprint(on_host(copy)) for copy in copies] == expected
 
 
+def test_a_caller_may_change_streams_between_joined_batches_of_a_stalled_loader(shared_data):
+    expected = [fingerprint(batch) for batch in load("deit", shared_data, device="cuda").batches()]
+    pipe, copies = load("deit", shared_data, device="cuda"), []
+    batches, streams = iter(pipe.loader()), [torch.cuda.Stream(), torch.cuda.Stream()]
+    for number in range(len(expected)):
+        with pipe.session.maker.backend.fallback.stream.working():
+            torch.cuda._sleep(10**7)
+        with torch.cuda.stream(streams[number // 2 % 2]):
+            copies.append([tensor.clone() for tensor in next(batches)])
+    torch.cuda.synchronize()
+    assert [fingerprint(on_host(copy)) for copy in copies] == expected
+
+
 def test_mistakes(shared_data):
     with pytest.raises(GraphError, match="the last GPU that torch finds"):
         load("imagenet_val", shared_data, device="cuda:99")

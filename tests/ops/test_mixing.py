@@ -73,6 +73,16 @@ def test_every_label_is_soft_and_smoothed_once(graph):
         assert labels.dtype == np.float32
 
 
+def test_a_long_chain_of_mixes_keeps_its_labels_small():
+    def graph(x):
+        for _ in range(40):  # unmerged, a label would have 2**40 parts
+            x = fn.mixup(x, alpha=0.1, per="sample", p=0.5)
+        return x
+
+    images, labels = next(mixer(graph, 6).batches())
+    np.testing.assert_allclose(images.mean(axis=(1, 2)), labels, atol=1e-5)
+
+
 def test_labels_that_are_no_class_numbers_mix_as_they_are():
     images, labels = next(
         mixer(lambda x: fn.mixup(x, alpha=2, p=0.5), labels=np.eye(CLASSES, dtype=int)).batches()

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from rocal_py.codecs import Color
-from rocal_py.codecs.jpeg.gpu import decoder, indexer
+from rocal_py.codecs.jpeg.gpu import indexer
 from rocal_py.codecs.record import Records
 from rocal_py.engine.backend import Appetite, Backend, Share, UnsupportedBatchError, unshared
 from rocal_py.engine.collate import Collator, JoinedCollator
@@ -19,12 +19,13 @@ from rocal_py.engine.cpu_backend import CpuBackend
 from rocal_py.engine.gpu.collate import GpuCollator, Launch, UploadingCollator
 from rocal_py.engine.gpu.device import GpuStream
 from rocal_py.engine.gpu.file_cache import GpuFileCache
+from rocal_py.engine.gpu.first_run import start_compiling
 from rocal_py.engine.gpu.staging import StagedBatch, through_cache
 from rocal_py.engine.gpu.support import Survey, survey
 from rocal_py.fetch.image_batch import ImageBatch
 from rocal_py.graph.nodes import Graph
 from rocal_py.kernels.gpu.kernel import unsupported_reason
-from rocal_py.kernels.gpu.launcher import compile_together, staging_buffer
+from rocal_py.kernels.gpu.launcher import staging_buffer
 from rocal_py.kernels.gpu.programs import Programs
 from rocal_py.lowering.chunk import Chunk
 from rocal_py.parameters.stream import Ids
@@ -109,7 +110,7 @@ class GpuBackend(Backend):
         self._programs = Programs(found.uses)
         budget = self.settings.gpu_cache_size
         self._file_cache = GpuFileCache(len(self.fetcher.reader.source), budget) if budget else None
-        self._decoder_calls = [*indexer.usual_calls(), *decoder.usual_calls()] * self.fetcher.expects_jpegs
+        self._has_begun = False
         self._spare_tables: list[NDArray[np.uint8]] = []
         self._host_bytes = PINNED_BYTES / self.settings.batch_size
         """What each sample of the latest chunk held while it was staged."""
@@ -122,9 +123,9 @@ class GpuBackend(Backend):
     def new_collator(self, size: int, allocate: Allocate) -> Collator:
         # The stream comes first: a thread that pinned memory before that would start CUDA on GPU 0.
         stream = self.fallback.stream
-        if self._decoder_calls:  # on a machine's first run, they compile while Numba compiles the planner
-            calls, self._decoder_calls = self._decoder_calls, []
-            compile_together(stream.device, calls, wait=False)
+        if not self._has_begun:
+            self._has_begun = True
+            start_compiling(stream.device, self.fetcher.expects_jpegs)
         return GpuCollator(size, self.settings, stream)
 
     def join(self, collators: Sequence[Collator]) -> Collator:

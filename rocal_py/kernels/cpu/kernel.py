@@ -1,6 +1,5 @@
 """A CPU kernel: a compiled function of one `KERNEL_ARGS` record, which the run loop calls by its number."""
 
-import contextlib
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from rocal_py.builtins.compiler import COMPILER_LOCK, callback, would_be_cached
 from rocal_py.builtins.tensor import TENSOR, Record
-from rocal_py.system.child_process import CAN_START, start_child
+from rocal_py.system.child_process import CAN_START, run_aside
 from rocal_py.system.forking import Lock
 from rocal_py.system.machine import usable_cores
 
@@ -118,19 +117,11 @@ class CpuKernel:
             is_first, self._was_asked_ahead = not self._was_asked_ahead, True
         can_help = is_first and CAN_START and not ADDRESSES[self.number] and usable_cores() > 1
         if can_help and would_be_cached(self._function, self._signature):
-            self._helper = threading.Thread(
-                target=_run_child, args=[main], name="rocal_py compile", daemon=True
-            )
-            self._helper.start()
+            self._helper = run_aside(main)
 
     @property
     def _signature(self) -> Any:
         return numba.void(numba.from_dtype(self._args))
-
-
-def _run_child(main: Callable[[], None]) -> None:
-    with contextlib.suppress(OSError):  # this process then compiles the kernel itself
-        start_child(main).wait()
 
 
 def compile_missing(needed: NDArray[np.uint8]) -> None:

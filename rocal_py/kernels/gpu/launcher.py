@@ -41,9 +41,9 @@ class Launcher:
         else:  # the interpreter compiles nothing, and returns None
             self._compiled[variant] = self._kernel[(programs,)](*arguments, *constants, **self._options)
 
-    def compile(self, arguments: tuple[Any, ...], *constants: Any) -> None:
+    def compile(self, arguments: tuple[Any, ...], *constants: Any) -> Any:
         """Compiles, for the current device, what such a call would launch. A dtype may stand for a tensor."""
-        self._kernel.warmup(*arguments, *constants, grid=(1,), **self._options)
+        return self._kernel.warmup(*arguments, *constants, grid=(1,), **self._options)
 
 
 def compile_together(device: torch.device, calls: Sequence[tuple[Any, ...]], wait: bool = True) -> None:
@@ -61,7 +61,8 @@ def compile_together(device: torch.device, calls: Sequence[tuple[Any, ...]], wai
 
     def compile_one(launcher: Launcher, *arguments: Any) -> None:
         with torch.cuda.device(device.index):
-            launcher.compile(*arguments)
+            compiled = launcher.compile(*arguments)
+            _ = compiled[1, 1, 1]  # this loads it, and may build a C module that launches it
 
     _ = triton.runtime.driver.active  # its first use builds a C module, which the threads must not race to do
     pool = ThreadPoolExecutor(usable_cores(), "rocal_py-compile")
