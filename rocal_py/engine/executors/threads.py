@@ -11,6 +11,8 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 
+import numpy as np
+
 from rocal_py.engine.backend import Appetite, RunGroups
 from rocal_py.engine.batch_maker import BatchMaker, ChunkRows, Job
 from rocal_py.engine.executors.base import Executor, PendingBatch, Window
@@ -93,9 +95,10 @@ class ThreadExecutor(Executor):
         self._reader.forget(ids)
 
     def _run_together(self, jobs: Sequence[Job]) -> None:
+        ids = np.concatenate([job.spec.samples.ids for job in jobs])
+        self.read_ahead(ids)
         self._maker.run_whole(jobs, self._share)
-        for job in jobs:
-            self._reader.forget(job.spec.samples.ids)
+        self._reader.forget(ids)
 
     def _share(self, run_groups: RunGroups, groups: int) -> None:
         """See `Share`. Threads that come free take parts too, and the caller runs the rest."""
