@@ -18,9 +18,9 @@ from benchmarks.gpu_decoding import Peers, report, work_of
 from rocal_py.pipeline import Pipeline
 
 ROWS: dict[str, tuple[str, dict[str, Any]]] = {
+    "imagenet_train, no cache": ("imagenet_train", {"cache": "none"}),
     "imagenet_train": ("imagenet_train", {}),
     "imagenet_train, batch 32": ("imagenet_train", {"batch_size": 32}),
-    "imagenet_train, no cache": ("imagenet_train", {"cache": "none"}),
     "imagenet_train, files in GPU memory": ("imagenet_train", {"gpu_cache_size": "8GB"}),
     "heavy": ("heavy", {}),
     "deit": ("deit", {}),
@@ -50,11 +50,12 @@ def main(
         if not all(data.values()):
             continue
         pipes[name] = pipe = rp.load(recipe, config="gpu", seed=0, num_threads=threads, **data, **settings)
-        pipe.peek(1024)  # compiles the kernels
+        pipe.peek(1024)  # compiles the usual kernels
         torch.cuda.reset_peak_memory_stats()
         held = torch.cuda.memory_allocated()  # by the rows before
         first_epoch = images_per_second(pipe)
-        first_epochs = first_epochs or {f"{name}, first epoch": first_epoch}
+        if recipe == name == "imagenet_train":  # later rows share its index
+            first_epochs[f"{name}, first epoch"] = first_epoch
         used = (torch.cuda.max_memory_allocated() - held) / 1e9
         print(
             f"{name}: {first_epoch:,.0f} images a second in its first epoch, in {used:.1f} GB of GPU memory"

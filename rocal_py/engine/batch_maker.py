@@ -98,6 +98,8 @@ class BatchMaker:
         self.fuse = True
         """See `Plan.fuse`."""
         self.costs = Costs()
+        self._spare_tables: list[NDArray[np.uint8]] = []
+        """The memory of finished plans: a large table is slow to grow and to fault in."""
         self._rows_per_sample = graph.rows_per_sample(source)
         self._forecasts = isinstance(source, VideoSource) and is_worth_forecasting(
             graph, source, sampler, backend.settings
@@ -158,7 +160,7 @@ class BatchMaker:
         bad_files = BadFiles(job.spec.samples[rows.positions], job.backend.settings.max_error_rate)
         while True:
             try:
-                self.run_once(job, rows, bad_files.messages, share)
+                self._recycle(self.run_once(job, rows, bad_files.messages, share))
                 break
             except DataError as error:
                 error.sample = error.sample and error.sample % len(self.source)  # see `SampleFiles`
@@ -201,8 +203,10 @@ class BatchMaker:
         if bad_files:
             samples = replace_bad_samples(samples, bad_files, self.epoch_ids(spec))
             draw_ids = functools.partial(self._draw_good_ids, bad_files, self.epoch_ids(spec))
-        timer = ChunkTimer(share)
-        with backend.stats.timing("plan"), backend.planning(self._by_row(rows.groups)) as plan:
+        timer, table = ChunkTimer(share), None
+        with contextlib.suppress(IndexError):
+            table = self._spare_tables.pop()
+        with backend.stats.timing("plan"), backend.planning(self._by_row(rows.groups), table) as plan:
             plan.fuse = self.fuse
             chunk = self._chunk(samples, plan)
             if self._forecasts and job.is_in_epoch:
@@ -301,6 +305,9 @@ class BatchMaker:
         place = epoch.place_of(int(samples.ids[0]), int(samples.occurrences[0]))
         return place[0] if place else 0
 
+    def _recycle(self, lowering: Lowering) -> None:
+        self._spare_tables.append(lowering.chunk.plan.memory)
+
     def _rows_of(self, count: int) -> ChunkRows:
         """Returns a whole batch of so many samples as one chunk."""
         positions, groups = np.arange(count), np.arange(count, dtype=np.int32)
@@ -327,11 +334,12 @@ class BatchMaker:
         spec = BatchSpec.joined([job.spec for job in jobs])
         joined = replace(jobs[0], spec=spec, collator=self.backend.join([job.collator for job in jobs]))
         rows = ChunkRows.joined([self._rows_of(len(job.spec.samples)) for job in jobs])
-        draws = self.run_once(joined, rows, {}, share).parameter_draws
+        lowering = self.run_once(joined, rows, {}, share)
+        self._recycle(lowering)
         for job, end in zip(jobs, itertools.accumulate(len(job.spec.samples) for job in jobs), strict=True):
             job.parameter_draws = {
                 name: drawn[end * self._rows_per_sample - 1] if np.ndim(drawn) else drawn
-                for name, drawn in draws.items()
+                for name, drawn in lowering.parameter_draws.items()
             }
 
     def _collate(self, lowering: Lowering, collator: Collator, positions: Positions) -> None:

@@ -27,7 +27,7 @@ READ_THREADS = 48
 
 _SHARE_SECONDS = 0.008
 """A thread takes this much of a chunk's groups at a time, at least."""
-_SHARES_A_SECOND = 800  # among all threads, since each begins and ends under the GIL
+_SHARES_A_SECOND = 1000  # among all threads, since each begins and ends under the GIL
 
 
 class ThreadExecutor(Executor):
@@ -43,6 +43,7 @@ class ThreadExecutor(Executor):
         super().__init__()
         self._maker = maker
         self._threads = threads
+        self._share_seconds = max(_SHARE_SECONDS, threads / _SHARES_A_SECOND)
         self._allocate = allocate
         self._settings = maker.backend.settings
         self._reader = maker.backend.fetcher.reader
@@ -51,11 +52,7 @@ class ThreadExecutor(Executor):
 
     def window(self) -> Window:
         maker, threads, batch_size = self._maker, self._threads, self._settings.batch_size
-        # The CPU wants a chunk for each thread that plans, one that the others run, and one for the caller.
-        planners = min(math.ceil(1.5 * threads * maker.costs.planning_share), threads)
-        size, smallest, chunks = maker.backend.appetite(threads) or Appetite(
-            self._chunk_size(), maker.chunk_size(threads), planners + 2
-        )
+        size, smallest, chunks = maker.backend.appetite(threads) or self._appetite()
         together = maker.batches_together(size)
         if depth := self._settings.prefetch_queue_depth:
             together = min(together, max(depth // 3, 1))
@@ -85,6 +82,14 @@ class ThreadExecutor(Executor):
         self._read_threads.stop(deadline)
         self._reader.reset()
 
+    def _appetite(self) -> Appetite:
+        """Returns what keeps the threads busy: as much work as they do in the time that a chunk takes."""
+        costs, threads, size = self._maker.costs, self._threads, self._chunk_size()
+        # One thread plans it, and then its parts wait for threads, run, and wait for those before them.
+        running_share = 2 * self._share_seconds / (size * costs.seconds) if costs.seconds else 0
+        busy = min(math.ceil(threads * (1.5 * costs.planning_share + running_share)), threads)
+        return Appetite(size, self._maker.chunk_size(threads), busy + 2)
+
     def _chunk_size(self) -> int:
         return self._maker.chunk_size(self._threads, self._maker.backend.serial_seconds)
 
@@ -103,8 +108,7 @@ class ThreadExecutor(Executor):
     def _share(self, run_groups: RunGroups, groups: int) -> None:
         """See `Share`. Threads that come free take parts too, and the caller runs the rest."""
         seconds = groups * self._maker.costs.running_seconds
-        share_seconds = max(_SHARE_SECONDS, self._threads / _SHARES_A_SECOND)
-        count = max(min(round(seconds / share_seconds), groups), 1) if self._threads > 1 else 1
+        count = max(min(round(seconds / self._share_seconds), groups), 1) if self._threads > 1 else 1
         bounds = itertools.pairwise(groups * part // count for part in range(count + 1))
         self._workers.share([functools.partial(run_groups, first, end) for first, end in bounds])
 

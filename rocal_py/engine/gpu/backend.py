@@ -1,14 +1,12 @@
 """The GPU back end. Worker threads stage whole batches, and the caller's thread launches them."""
 
-import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from rocal_py.codecs import Color
 from rocal_py.codecs.jpeg.gpu import indexer
@@ -16,6 +14,7 @@ from rocal_py.codecs.record import Records
 from rocal_py.engine.backend import Appetite, Backend, Share, UnsupportedBatchError, unshared
 from rocal_py.engine.collate import Collator, JoinedCollator
 from rocal_py.engine.cpu_backend import CpuBackend
+from rocal_py.engine.gpu.chunk_sizes import ChunkSizes
 from rocal_py.engine.gpu.collate import GpuCollator, Launch, UploadingCollator
 from rocal_py.engine.gpu.device import GpuStream
 from rocal_py.engine.gpu.file_cache import GpuFileCache
@@ -33,16 +32,6 @@ from rocal_py.plan.plan import Plan
 from rocal_py.sources.base import Source
 from rocal_py.system.buffers import Allocate
 from rocal_py.system.forking import Lock
-
-MAX_PREFETCH = 16
-PINNED_BYTES = 2**31
-"""About what the batches that are staged ahead may hold, unless two of them are more."""
-
-_JOINED_SAMPLES = 1024  # the host's cost for a chunk is mostly fixed up to here
-_FEWEST_JOINED_SAMPLES = 256
-_JOINED_HOST_BYTES = 10**8  # with room to spare, that fits a pinned block of 128 MiB
-_JOINED_DEVICE_BYTES = 5 * 2**29
-_JOINED_DEVICE_SHARE = 1 / 32  # of the GPU's memory
 
 
 def gpu_backend(graph: Graph, source: Source, cpu: CpuBackend) -> Backend:
@@ -111,11 +100,7 @@ class GpuBackend(Backend):
         budget = self.settings.gpu_cache_size
         self._file_cache = GpuFileCache(len(self.fetcher.reader.source), budget) if budget else None
         self._has_begun = False
-        self._spare_tables: list[NDArray[np.uint8]] = []
-        self._host_bytes = PINNED_BYTES / self.settings.batch_size
-        """What each sample of the latest chunk held while it was staged."""
-        self._device_bytes = float(_JOINED_DEVICE_BYTES)
-        """What each will take on the GPU."""
+        self._sizes = ChunkSizes(self.settings.batch_size, self.stats)
         self._lock = Lock()
         # Where the GIL is the limit, waiting for it looks like a slow disk, and more threads make it worse.
         self.fetcher.reader.reads_ahead = "://" in source.name(0)
@@ -134,14 +119,6 @@ class GpuBackend(Backend):
             assert isinstance(collator, GpuCollator)
             collator.join(launch)
         return super().join(collators)
-
-    @contextlib.contextmanager
-    def planning(self, groups: NDArray[np.int32], memory: NDArray[np.uint8] | None = None) -> Iterator[Plan]:
-        with contextlib.suppress(IndexError):
-            memory = self._spare_tables.pop()
-        with super().planning(groups, memory) as plan:
-            yield plan
-        self._spare_tables.append(plan.memory)
 
     def _fetch(self, ids: Ids, color: Color) -> ImageBatch:
         images = self.fetcher.fetch_for_gpu(ids, color, staging_buffer, self._file_cache, self._index)
@@ -174,18 +151,12 @@ class GpuBackend(Backend):
             staged.decode_on_cpu(self.fetcher)
         staged.stage()
         launch.work = functools.partial(self._launch, staged)
-        samples = len(chunk.samples) / chunk.rows_per_sample
-        self._host_bytes = max(staged.host_bytes / samples, 1)
-        self._device_bytes = max(staged.device_bytes / samples + sum(collator.sample_bytes.values()), 1)
+        samples = len(chunk.samples) // chunk.rows_per_sample
+        self._sizes.learn(staged, samples, sum(collator.sample_bytes.values()))
         self.stats.add(gpu_decodes=staged.gpu_decodes, cpu_decodes=staged.cpu_decodes)
 
     def appetite(self, threads: int) -> Appetite:
-        on_device = min(_JOINED_DEVICE_SHARE * self.fallback.stream.memory, _JOINED_DEVICE_BYTES)
-        joined = min(_JOINED_SAMPLES, _JOINED_HOST_BYTES / self._host_bytes, on_device / self._device_bytes)
-        samples = max(int(joined), self.settings.batch_size)
-        affordable = int(PINNED_BYTES / (samples * self._host_bytes))
-        chunks = max(min(threads + 2, MAX_PREFETCH, affordable), 2)
-        return Appetite(samples, min(samples, _FEWEST_JOINED_SAMPLES), chunks)
+        return self._sizes.appetite(threads, self.fallback.stream.memory)
 
     def report(self) -> dict[str, Any]:
         report = self.fallback.report()

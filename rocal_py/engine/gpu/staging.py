@@ -56,8 +56,8 @@ class StagedBatch:
     def __init__(self, chunk: Chunk, programs: Programs, device: torch.device, first_buffer: int) -> None:
         self.gpu_decodes = 0
         self.cpu_decodes = 0
-        self.host_bytes = 0
-        """The pinned memory that it holds until it is launched."""
+        self._uploads: list[int] = []
+        """The size of each."""
         self._programs = programs
         self._device = device
         self._first_buffer = first_buffer
@@ -67,13 +67,28 @@ class StagedBatch:
         self._plan.schedule(packs_inputs=False)
         table = self._plan.table
         self._left_to_cpu = [self._give_to_gpu(table, decode) for decode in chunk.decodes]
-        self._live_steps, source_bytes, self._host_pixel_bytes = block_sizes(table.ctypes.data, len(table))
-        self.device_bytes = _DECODING_BYTES * source_bytes
-        """About what it takes on the GPU beside its outputs, once it is staged."""
-        if source_bytes > MAX_SOURCE_BYTES:
+        self._live_steps, self.source_bytes, self._host_pixel_bytes = block_sizes(
+            table.ctypes.data, len(table)
+        )
+        if self.source_bytes > MAX_SOURCE_BYTES:
             raise UnsupportedBatchError(
                 f"a batch needs over {MAX_SOURCE_BYTES >> 20} MiB of its images' pixels"
             )
+
+    @property
+    def host_bytes(self) -> int:
+        """The pinned memory that it holds from `stage` until it is launched."""
+        return sum(self._uploads)
+
+    @property
+    def largest_upload(self) -> int:
+        """The bytes in the largest block of that."""
+        return max(self._uploads)
+
+    @property
+    def device_bytes(self) -> float:
+        """About what it will take on the GPU, beside its outputs."""
+        return self.host_bytes + _DECODING_BYTES * self.source_bytes + self._arena_bytes
 
     def decode_on_cpu(self, fetcher: Fetcher) -> None:
         """Decodes the windows that the GPU does not."""
@@ -108,8 +123,7 @@ class StagedBatch:
         if self._arena_bytes > MAX_ARENA_BYTES:
             raise UnsupportedBatchError(f"a batch needs over {MAX_ARENA_BYTES >> 30} GiB between its ops")
         self._programs.prepare(self._launches, self._device)
-        self.host_bytes += len(memory)
-        self.device_bytes += self._arena_bytes + self.host_bytes
+        self._uploads.append(len(memory))
         del (
             self._chunk,
             self._plan,
@@ -153,7 +167,7 @@ class StagedBatch:
                 self._decodings.append(_Decoding(windows, to_upload))
         images.count_decodes(positions := np.flatnonzero(suited))
         self.gpu_decodes += len(positions)
-        self.host_bytes += len(images.files.data) if images.files else 0
+        self._uploads.append(len(images.files.data) if images.files else 0)
         return decode._replace(steps=np.where(live & ~suited, steps, NONE))
 
 
