@@ -9,25 +9,30 @@ from rocal_py.builtins.value import Value, builder, constant
 
 
 def fold(
-    count: Value, initial: Sequence[Value], step: Callable[[Value, Sequence[Value]], Sequence[Value]]
+    count: Value,
+    initial: Sequence[Value],
+    step: Callable[[Value, Sequence[Value]], Sequence[Value]],
+    stride: Value | int = 1,
 ) -> Sequence[Value]:
-    """Emits `for k in range(count): state = step(k, state)`, and returns the last state.
+    """Emits `for k in range(0, count, stride): state = step(k, state)`, and returns the last state.
 
-    `count` must be at least 1. This is for loops of a few rounds, which unrolling would only slow down.
+    This is for loops of a few rounds, which unrolling would only slow down.
     """
-    before, body = builder().block, builder().append_basic_block("fold")
-    builder().branch(body)
-    builder().position_at_end(body)
+    before = builder().block
+    head, body, after = (builder().append_basic_block(name) for name in ("fold", "round", "folded"))
+    builder().branch(head)
+    builder().position_at_end(head)
     entering = [constant(0, count.dtype), *initial]
     k, *state = (value.like(builder().phi(value.ir.type)) for value in entering)
-    leaving = [k + 1, *step(k, state)]
+    builder().cbranch((k < count).ir, body, after)
+    builder().position_at_end(body)
+    leaving = [k + stride, *step(k, state)]
     for phi, first, following in zip((k, *state), entering, leaving, strict=True):
         phi.ir.add_incoming(first.ir, before)
         phi.ir.add_incoming(following.ir, builder().block)
-    after = builder().append_basic_block("folded")
-    forbid_unrolling(builder().cbranch((leaving[0] < count).ir, body, after))
+    forbid_unrolling(builder().branch(head))
     builder().position_at_end(after)
-    return leaving[1:]
+    return state
 
 
 def forbid_unrolling(branch: Any) -> None:

@@ -147,6 +147,7 @@ class Collator:
             addresses += frames * np.asarray(stride["F"], np.int64) * np.dtype(format.dtype).itemsize
         else:
             addresses = self._addresses(slot, image, shape_of, positions)
+        batch_bytes = self._size * sum(self.sample_bytes.values())  # small views add up, as in multi-crop
         outputs = image.then(
             memory.output,
             exact=True,
@@ -154,7 +155,7 @@ class Collator:
             stride_c=stride["C"],
             stride_x=stride["W"],
             stride_y=stride["H"],
-            streams=self._size * values >= _UNCACHED_VALUES,
+            streams=batch_bytes >= _UNCACHED_VALUES * np.dtype(format.dtype).itemsize,
         )
         if format.frames:
             image.plan.discard(outputs.steps[frames >= format.frames])

@@ -106,11 +106,9 @@ def resample(interpolation: Interpolation, antialias: bool, dtype: str, channels
     support = filter_support(interpolation)
 
     def sized(input: Operand, step: StepFields) -> StepFields:
-        outputs = step["width"] + step["height"]
-        taps = 2 * support * (input.width + input.height + outputs) + 2 * outputs
-        fields = {"scratch": resample_scratch(channels, input.width, taps, outputs)}
+        fields = {"scratch": resample_scratch(channels, input.width, step)}
         if not nearest:
-            fields["rows"] = resample_row_multiple(dtype, channels, step["xx"], step["margin_x"])
+            fields["rows"] = resample_row_multiple(dtype, channels, step["xx"])
         return fields
 
     taps: tuple[Any, ...]

@@ -6,60 +6,55 @@ transposed too gives planes, for any number of channels.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from rocal_py.builtins import common
-from rocal_py.builtins.common import mad
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.declare import Memory, llvm_builtin
-from rocal_py.builtins.gather import load_one, prefetch
-from rocal_py.builtins.loops import fold
+from rocal_py.builtins.gather import prefetch
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.shuffle import vstore_transposed
+from rocal_py.builtins.streaming import LINE
 from rocal_py.builtins.tensor import Record, element_index
-from rocal_py.builtins.value import Value, concatenate, constant
+from rocal_py.builtins.value import Value, concatenate
 from rocal_py.builtins.vector import load
 from rocal_py.kernels.cpu.kernel import CpuKernel
 from rocal_py.kernels.cpu.load_store import HALVES, storage_type, widen
-from rocal_py.kernels.cpu.resample_rows import MAX_SPAN, can_resample_rows, fits_registers, resample_rows
-from rocal_py.kernels.cpu.taps import axis_taps
+from rocal_py.kernels.cpu.resample_rows import MAX_SCALE, can_resample_rows, resample_rows
+from rocal_py.kernels.cpu.tap_sums import Taps, sum_one, unpack_taps
+from rocal_py.kernels.cpu.taps import axis_taps, taps_scratch
 from rocal_py.kernels.cpu.tile import (
     REGISTER_LANES,
     block_count,
     block_start,
+    floats_from,
     plane,
     round_and_clamp,
     step_of,
 )
 
 _STRIP = REGISTER_LANES  # rows: one for each lane
-# Either pass sums three vectors for each of four outputs at once. The twelve sums hide each other's latency,
-# and fit in sixteen registers.
-_SPAN = 3 * _STRIP
+_SPAN = 6 * _STRIP  # the values of a row that are summed at once
 
 
-def resample_scratch(channels: int, input_width: Any, taps: Any, outputs: Any) -> Any:
-    """Returns the floats of scratch memory that a resample needs.
+def resample_scratch(channels: int, input_width: Any, step: Mapping[str, Any]) -> Any:
+    """Returns the floats of scratch memory that a resample needs, given the fields of its step."""
+    x_taps = taps_scratch(step["width"], step["margin_x"])
+    y_taps = taps_scratch(step["height"], step["margin_y"])
+    # After the taps come a strip of summed rows, or else the one row that `nearest` picks.
+    return x_taps + y_taps + _STRIP * (channels * input_width + _SPAN) + step["width"]
 
-    Args:
-        channels: The image's channels.
-        input_width: The width of the input.
-        taps: The number of weights, over both axes.
-        outputs: The number of output rows plus the number of output columns.
+
+def resample_row_multiple(dtype: str, channels: int, scale: Any) -> Any:
+    """Returns how many rows the kernel computes at once: 2 if it uses `resample_rows`, else `_STRIP`.
+
+    `scale` is the step's, along x. It may be an array with a value for each sample.
     """
-    return _STRIP * (channels * input_width + _SPAN) + 2 * (taps + outputs) + 128
-
-
-def resample_row_multiple(dtype: str, channels: int, scale: Any, margin: Any) -> Any:
-    """Returns how many rows the kernel computes at once: 1 if it uses `resample_rows`, else `_STRIP`.
-
-    `scale` and `margin` are the step's, along x. Each may be an array with a value for each sample.
-    """
-    by_rows = can_resample_rows(dtype) and channels == 3 and fits_registers(scale, 2 * margin + 1, MAX_SPAN)
-    return _STRIP - (_STRIP - 1) * by_rows
+    by_rows = can_resample_rows(dtype) and channels == 3 and scale <= MAX_SCALE
+    return _STRIP - (_STRIP - 2) * by_rows
 
 
 @functools.cache
@@ -79,40 +74,31 @@ def resampler(dtype: str) -> CpuKernel:
         step = step_of(args)
         x_taps, y_taps = axis_taps(args, 0), axis_taps(args, 1)
         if by_rows:  # noqa: SIM102 (Numba drops a branch only if its whole condition is a constant)
-            if tensor.channels == 3 and fits_registers(step.xx, x_taps.count, MAX_SPAN):
+            if tensor.channels == 3 and step.xx <= MAX_SCALE:
                 resample_rows(args)
                 return
-        starts = pointer(y_taps.starts, np.int32)
-        weights = pointer(y_taps.weights, np.float32)
+        starts, _, _, count = taps = unpack_taps(y_taps)
         columns = pointer(y_taps.after, np.float32)
         origin = tensor.address + element_index(tensor, 0, x_taps.first, 0) * itemsize
         source = pointer(origin, element)
         stride = tensor.stride_y
-        count = y_taps.count
         length = (x_taps.end - x_taps.first) * tensor.channels
         last = step.bottom - step.top - 1
         for strip in range(0, window.height, _STRIP):
             top = window.y + strip - step.top
-            if length < _SPAN:
+            if length < _STRIP:
                 for i in range(length * _STRIP):
-                    y = min(top + i % _STRIP, last)
-                    total = np.float32(0)
-                    for k in range(count):
-                        value = widen(source[(starts[y] + k) * stride + i // _STRIP], half)
-                        total = mad(value, weights[y * count + k], total)
-                    columns[i] = total
+                    columns[i] = sum_one(source, i // _STRIP, stride, taps, top + i % _STRIP, half)
             else:
                 # The rows that only the next strip reads. The CPU cannot foresee so many short runs.
-                coming = starts[min(top + _STRIP - 1, last)], starts[min(top + 2 * _STRIP - 1, last)]
-                for block in range(block_count(length, _SPAN)):
-                    x = block_start(block, length, _SPAN)
+                coming = starts[top + _STRIP - 1], starts[min(top + 2 * _STRIP - 1, last)]
+                for x in range(0, length, _SPAN):
                     for row in range(coming[0] + count, coming[1] + count):
-                        prefetch(origin + (row * stride + x) * itemsize)
-                    for row in range(0, _STRIP, 4):
-                        a, b, c = _sum_taps(source, x, stride, starts, weights, count, top + row, last, half)
-                        vstore_transposed(a, columns, x * _STRIP + row, _STRIP)
-                        vstore_transposed(b, columns, (x + _STRIP) * _STRIP + row, _STRIP)
-                        vstore_transposed(c, columns, (x + 2 * _STRIP) * _STRIP + row, _STRIP)
+                        for at in range(0, _SPAN * itemsize, LINE):
+                            prefetch(origin + (row * stride + x) * itemsize + at)
+                    for y in range(top, top + _STRIP, 4):
+                        lanes = floats_from(columns, y - top)
+                        _sum_four_rows(source, stride, length, x, taps, y, lanes, half)
             _sum_columns(args.output, step, strip, x_taps, columns)
 
     return CpuKernel(resample, dtype, rows=_STRIP, clamps_itself=True)
@@ -124,9 +110,7 @@ def _sum_columns(tile: Record, step: Record, strip: int, x_taps: Record, columns
 
     It takes three channels at a time, which share their weights. Sums past the last channel are dropped.
     """
-    starts = pointer(x_taps.starts, np.int32)
-    weights = pointer(x_taps.weights, np.float32)
-    count = x_taps.count
+    taps = unpack_taps(x_taps)
     width, channels = tile.held.width, tile.channels
     pitch = channels * _STRIP
     plane_stride = tile.stride_c
@@ -136,7 +120,7 @@ def _sum_columns(tile: Record, step: Record, strip: int, x_taps: Record, columns
         at = channel * _STRIP - x_taps.first * pitch
         for block in range(block_count(width, 4)):
             x = max(block_start(block, width, 4), 0)
-            a, b, c = _sum_taps(columns, at, pitch, starts, weights, count, x, width - 1, 0)
+            a, b, c = _sum_four_columns(columns, at, pitch, taps, x)
             to = strip * width + x  # in a narrow tile each row runs into the next, which is written after it
             vstore_transposed(round_and_clamp(a, *limits), values, to, width)
             if channel + 1 < channels:
@@ -146,33 +130,28 @@ def _sum_columns(tile: Record, step: Record, strip: int, x_taps: Record, columns
 
 
 @llvm_builtin
-def _sum_taps(
-    source: Memory,
-    at: Value,
-    stride: Value,
-    starts: Memory,
-    weights: Memory,
-    count: Value,
-    first: Value,
-    last: Value,
-    half: int,
-) -> tuple[Value, ...]:
-    """Applies the taps of the four outputs from `first` on. Those past `last` repeat that one.
+def _sum_four_rows(
+    source: Memory, stride: Value, length: Value, x: Value, taps: Any, y: Value, columns: Memory, half: int
+) -> None:
+    """Sums the `_SPAN` values from `x` on for the four output rows from `y` on, into transposed `columns`."""
+    lefts = [common.min(x + i, length - _STRIP) for i in range(0, _SPAN, _STRIP)]
 
-    Input i is the `_SPAN` values from `source[at + i * stride]` on. Each of the three results is a third of
-    that span, for all four outputs, as `vstore_transposed` takes it.
+    def read(row: Value) -> Iterator[Value]:
+        return (widen(load(_STRIP, source, row * stride + left), half) for left in lefts)
+
+    rows = *Taps(*taps).sum_two(y, read), *Taps(*taps).sum_two(y + 2, read)
+    for left, *sums in zip(lefts, *rows, strict=True):
+        vstore_transposed(concatenate(sums), columns, left * _STRIP, _STRIP)
+
+
+@llvm_builtin
+def _sum_four_columns(columns: Memory, at: Value, pitch: Value, taps: Any, x: Value) -> tuple[Value, ...]:
+    """Returns three channels of the four output columns from `x` on, each as `vstore_transposed` takes it.
+
+    Those channels of input column i are the three vectors from `columns[at + i * pitch]` on.
     """
-    outputs = [common.min(first + i, last) for i in range(4)]
-    inputs = [at + load_one(starts, output) * stride for output in outputs]
 
-    def add_tap(k: Value, sums: Sequence[Value]) -> list[Value]:
-        added: list[Value] = []
-        for output, start in zip(outputs, inputs, strict=True):
-            weight = load_one(weights, output * count + k)
-            for x in range(0, _SPAN, _STRIP):
-                values = widen(load(_STRIP, source, start + k * stride + x), half)
-                added.append(mad(values, weight, sums[len(added)]))
-        return added
+    def read(column: Value) -> list[Value]:
+        return [load(_STRIP, columns, at + column * pitch + channel * _STRIP) for channel in range(3)]
 
-    sums = fold(count, [constant(0, np.float32).broadcast(_STRIP)] * 12, add_tap)
-    return tuple(concatenate(sums[third::3]) for third in range(3))
+    return tuple(map(concatenate, zip(*Taps(*taps).sum_four(x, read), strict=True)))

@@ -8,22 +8,33 @@ from typing import Any
 
 import numpy as np
 
+from rocal_py.builtins import common
+from rocal_py.builtins.common import convert, select
 from rocal_py.builtins.compiler import inline
 from rocal_py.builtins.memory import pointer
 from rocal_py.builtins.tensor import Record
+from rocal_py.builtins.vector import iota, splat, vload, vstore
 from rocal_py.formulas.filters import FILTERS, Filter
 from rocal_py.kernels.cpu.kernel import CpuKernel
-from rocal_py.kernels.cpu.tile import step_of
+from rocal_py.kernels.cpu.tile import LANES, block_count, step_of
 from rocal_py.types import Interpolation
 
-TAPS = np.dtype([(name, np.int64) for name in ("count", "first", "end", "starts", "weights", "after")])
+TAPS = np.dtype(
+    [(name, np.int64) for name in ("count", "first", "end", "pitch", "starts", "weights", "after")]
+)
 """The taps of one axis. Output i reads `count` inputs, from input `starts[i]` on.
 
-Every input that is read lies from `first` up to `end`. `starts` (int32) and `weights` (float32, `count` for
-each output) are the addresses of arrays, and `after` is the first free address after those.
+Its tap k weighs `weights[k * pitch + i]`, so the taps of neighbouring outputs load as a vector. The last
+output repeats until it fills a vector. Every input that is read lies from `first` up to `end`. `starts`
+(int32) and `weights` (float32) are the addresses of arrays, and `after` is the first free address.
 """
 
-_HEADER_BYTES = 2 * TAPS.itemsize
+_HEADER_BYTES = -(-2 * TAPS.itemsize // 64) * 64
+
+
+def taps_scratch(outputs: Any, margin: Any) -> Any:
+    """Returns the floats of scratch memory for the taps of one axis, which reach `margin` inputs each way."""
+    return _HEADER_BYTES // 4 + (outputs + 2 * LANES) * (2 * margin + 3)  # `count` weights and a start each
 
 
 @inline
@@ -45,9 +56,10 @@ def allocate_taps(args: Record, axis: int, outputs: int, count: int, first: int,
     taps.count = count
     taps.first = first
     taps.end = end
+    taps.pitch = (block_count(outputs, LANES) | 1) * LANES  # odd, so that taps fall in different cache sets
     taps.starts = axis_taps(args, 0).after if axis else args.scratch + _HEADER_BYTES
-    taps.weights = taps.starts + 4 * outputs
-    taps.after = (taps.weights + 4 * outputs * count + 63) & -64
+    taps.weights = taps.starts + 4 * taps.pitch
+    taps.after = taps.weights + 4 * taps.pitch * count
     return pointer(taps.starts, np.int32), pointer(taps.weights, np.float32)
 
 
@@ -61,9 +73,29 @@ def axis_mapping(args: Record, axis: int) -> tuple[int, int, int, float, float]:
 
 
 @inline
-def _input_range(center: float, radius: float, size: int) -> tuple[int, int]:
-    """Returns the first input within `radius` of `center` and the input after the last, inside the image."""
-    return max(int(center - radius + 0.5), 0), min(int(center + radius + 0.5), size)
+def _input_ranges(mapping: Any, radius: float, i: int) -> tuple[Any, Any, Any]:
+    """Returns where a vector of outputs from `i` on lie in the input, given their `axis_mapping`.
+
+    That is their centres, the first input within `radius` of each, and the input after the last.
+    """
+    first_output, outputs, size, scale, offset = mapping
+    numbers = first_output + common.min(iota(LANES) + i, outputs - 1)
+    centers = (convert(numbers, np.float64) + 0.5) * scale + offset
+    low, high = convert(centers - radius + 0.5, np.int32), convert(centers + radius + 0.5, np.int32)
+    return centers, common.max(low, 0), common.min(high, size)
+
+
+@inline
+def _most_inputs(mapping: Any, radius: float) -> int:
+    """Returns the most inputs that lie within `radius` of any one output."""
+    counts = splat(LANES, np.int32(0))
+    for i in range(0, mapping[1], LANES):
+        _, low, high = _input_ranges(mapping, radius, i)
+        counts = common.max(counts, high - low)
+    most = 0
+    for lane in range(LANES):
+        most = max(most, counts[lane])
+    return most
 
 
 def filter_of(interpolation: Interpolation) -> Filter:
@@ -82,34 +114,35 @@ def filter_taps(interpolation: Interpolation, antialias: bool) -> CpuKernel:
 
     def taps(args: Record) -> None:
         for axis in range(2):
-            first_output, outputs, size, scale, offset = axis_mapping(args, axis)
+            mapping = axis_mapping(args, axis)
+            _, outputs, _, scale, _ = mapping
             stretch = max(scale, 1.0) if antialias else 1.0
             highest = np.inf
             if by_area:  # the overlap of two pixels is a triangle with its top cut off
                 stretch = (scale + 1) / 2
                 highest = min(scale, 1.0) / stretch
             radius = support * stretch - 1e-9 * by_area  # which spares a tap of weight 0
-            count = 0
-            for i in range(first_output, first_output + outputs):
-                low, high = _input_range((i + 0.5) * scale + offset, radius, size)
-                count = max(count, high - low)
-            first = _input_range((first_output + 0.5) * scale + offset, radius, size)[0]
-            end = _input_range((first_output + outputs - 0.5) * scale + offset, radius, size)[1]
+            first = _input_ranges(mapping, radius, 0)[1][0]
+            end = _input_ranges(mapping, radius, outputs - 1)[2][0]
+            count = _most_inputs(mapping, radius)
             starts, weights = allocate_taps(args, axis, outputs, count, first, end)
-            for i in range(outputs):
-                center = (first_output + i + 0.5) * scale + offset
-                low, high = _input_range(center, radius, size)
+            pitch = axis_taps(args, axis).pitch
+            for i in range(0, outputs, LANES):
+                centers, low, high = _input_ranges(mapping, radius, i)
                 # Equal counts keep the inner loops predictable; the spare taps weigh nothing.
-                start = min(low, end - count)
-                total = 0.0
-                starts[i] = start
+                inputs = common.min(low, end - count)
+                vstore(inputs, starts, i)
+                totals = splat(LANES, 0.0)
                 for k in range(count):
-                    distance = abs(start + k + 0.5 - center) / stretch
-                    tap_weight = min(weight(distance), highest) if low <= start + k < high else 0.0
-                    weights[i * count + k] = tap_weight
-                    total += tap_weight
+                    distances = common.abs(convert(inputs, np.float64) + 0.5 - centers) / stretch
+                    in_range = (low <= inputs) & (inputs < high)
+                    tap = select(in_range, common.min(weight(distances), highest), 0.0)
+                    vstore(convert(tap, np.float32), weights, k * pitch + i)
+                    totals += tap
+                    inputs += 1
                 for k in range(count):
-                    weights[i * count + k] *= 1 / total
+                    tap = convert(vload(LANES, weights, k * pitch + i), np.float64)
+                    vstore(convert(tap * (1 / totals), np.float32), weights, k * pitch + i)
 
     return CpuKernel(taps, "area" if by_area else weight.__name__, antialias)
 
@@ -125,10 +158,10 @@ def nearest_taps(args: Record) -> None:
         first_output, outputs, size, scale, offset = axis_mapping(args, axis)
         starts, weights = allocate_taps(args, axis, outputs, 1, 0, 0)
         center = offset + scale / 2
-        for i in range(-first_output, outputs):
+        taps = axis_taps(args, axis)
+        for i in range(-first_output, taps.pitch):
             if i >= 0:
-                starts[i] = min(int(center), size - 1)
+                starts[i] = min(int(center), size - 1) if i < outputs else starts[outputs - 1]
                 weights[i] = 1
             center += scale
-        taps = axis_taps(args, axis)
         taps.first, taps.end = starts[0], starts[outputs - 1] + 1
