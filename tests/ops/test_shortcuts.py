@@ -97,7 +97,7 @@ def test_rgb_is_resampled_as_each_channel_is_alone(interpolation, width):
         return fn.resize(image, size=(18, width), interpolation_type=interpolation)
 
     if width == 400:
-        assert {1} == {*planned(pipeline(images, graph)).table["rows"]}  # it goes row by row
+        assert 2 in planned(pipeline(images, graph)).table["rows"]  # it goes by pairs of rows
     planes = [run(images[..., [channel]], graph) for channel in range(3)]
     assert np.array_equal(run(images, graph), np.concatenate(planes, axis=3))
 
