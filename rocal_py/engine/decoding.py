@@ -59,7 +59,9 @@ def pending_steps(table: Table, decodes: Sequence[Decode]) -> list[PendingStep]:
     Returns:
         The live ones that are then left, and do not decode themselves, in the order of their groups.
     """
-    pending = [step for decode in decodes for step in _pending_steps(table, decode)]
+    # Ops may share files, and filling the cache for one can take a file from the compiled decoders for all.
+    uncached = [(decode, _uncached(table, decode)) for decode in decodes]
+    pending = [step for decode, positions in uncached for step in _pending_steps(table, decode, positions)]
     return sorted(pending, key=operator.attrgetter("group"))
 
 
@@ -127,12 +129,16 @@ def _fit_for_loop(decode: Decode) -> NDArray[np.bool_]:
     return baseline | images.plain_pngs if color == "rgb" else baseline
 
 
-def _pending_steps(table: Table, decode: Decode) -> list[PendingStep]:
-    """Does the work of `pending_steps` for one decoder op."""
+def _uncached(table: Table, decode: Decode) -> Integers:
+    """Serves a decoder op's live steps from the decoded cache, and returns the positions that are left."""
     steps, images, _ = decode
     positions = np.flatnonzero((steps != NONE) & (table["place"][steps] != DEAD))
-    if images.caches.decoded:
-        positions = _take_from_cache(table, decode, positions)
+    return _take_from_cache(table, decode, positions) if images.caches.decoded else positions
+
+
+def _pending_steps(table: Table, decode: Decode, positions: Integers) -> list[PendingStep]:
+    """Returns the steps at these positions that do not decode themselves."""
+    steps, images, _ = decode
     images.count_decodes(positions)
     positions = positions[~_fit_for_loop(decode)[positions] | (table["encoded"][steps[positions]] == 0)]
     table["encoded"][steps[positions]] = 0

@@ -85,6 +85,19 @@ def test_odd_files_beside_plain_ones(tmp_path, monkeypatch, cache, is_callable):
             assert_array_equal(image, ImageOps.exif_transpose(expected).convert("RGB"))
 
 
+def test_two_decoders_of_a_file_that_the_cache_has_room_for_only_in_grey(tmp_path):
+    photo = Image.fromarray(picture(300, 300))
+    write_files(tmp_path, {"photo.png": saved(photo, "PNG")})
+
+    def graph():
+        files, _ = fn.readers.file(tmp_path)
+        return fn.decoders.image(files), fn.decoders.image(files, output_type="gray")
+
+    rgb, gray = first_batch(graph, cache="decoded", cache_size=200_000)
+    assert_array_equal(rgb[0], photo)
+    assert_array_equal(gray[0], np.atleast_3d(photo.convert("L")))
+
+
 STREAM = zlib.compress(random_rows(1))
 INTACT = file_of(STREAM, 1)
 DAMAGED = {
