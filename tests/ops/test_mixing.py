@@ -83,6 +83,14 @@ def test_a_long_chain_of_mixes_keeps_its_labels_small():
     np.testing.assert_allclose(images.mean(axis=(1, 2)), labels, atol=1e-5)
 
 
+def test_no_weight_passes_one_where_a_class_is_mixed_with_itself():
+    def graph(x):
+        return fn.cutmix(fn.mixup(x, alpha=1, per="sample"), per="sample")
+
+    _, labels = next(mixer(graph, 1000, np.zeros(1000, int), batch_size=1000).batches())
+    assert labels.max() == 1
+
+
 def test_labels_that_are_no_class_numbers_mix_as_they_are():
     images, labels = next(
         mixer(lambda x: fn.mixup(x, alpha=2, p=0.5), labels=np.eye(CLASSES, dtype=int)).batches()

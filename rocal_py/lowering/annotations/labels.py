@@ -147,7 +147,9 @@ def one_hot_rows(labels: Any, count: int) -> NDArray[np.bool_]:
 def _dense(weights: NDArray[Any], classes: NDArray[Any], count: int) -> NDArray[np.float32]:
     """Returns mixtures as a weight for each of `count` classes."""
     rows = np.zeros((len(weights), count), np.float32)
-    np.add.at(rows, (np.arange(len(rows))[:, None], classes), weights)
+    entries = np.arange(len(rows))[:, None], classes
+    np.add.at(rows, entries, weights)
+    rows[entries] = np.minimum(rows[entries], 1)  # rounding can pass 1, which `BCELoss` refuses
     return rows
 
 
