@@ -21,7 +21,7 @@ ROWS: dict[str, tuple[str, dict[str, Any]]] = {
     "imagenet_train, no cache": ("imagenet_train", {"cache": "none"}),
     "imagenet_train": ("imagenet_train", {}),
     "imagenet_train, batch 32": ("imagenet_train", {"batch_size": 32}),
-    "imagenet_train, files in GPU memory": ("imagenet_train", {"gpu_cache_size": "8GB"}),
+    "imagenet_train, files in GPU memory": ("imagenet_train", {"gpu_cache_size": "16GB"}),
     "heavy": ("heavy", {}),
     "deit": ("deit", {}),
     "resnet50_v2": ("resnet50_v2", {}),

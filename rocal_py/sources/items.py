@@ -85,6 +85,8 @@ class ItemSource(PixelSource):
     """Whether the arrays usually lie in memory a channel after another. Kernels then read them so."""
     kinds: Kinds = {}  # noqa: RUF012
     """The kind of each field that an item has besides its image and its label."""
+    _thread_safe = False
+    """Whether items may be made at once. If so, making one cannot overwrite the file of another."""
     _has_paths = False
     """Whether the images are paths that can wait until a chunk's items are all there."""
 
@@ -162,7 +164,7 @@ class ItemSource(PixelSource):
                 errors.append(error)
             else:
                 self._set_pixel_type(image, sample)
-                self._has_paths = is_path(item.image) and not self.sequential
+                self._has_paths = is_path(item.image) and self._thread_safe
                 layout, _, normalized, _, objects, mask_padding, _ = self.options
                 options = FieldOptions(objects, mask_padding, layout, normalized, self.classes)
                 self._further = ItemFields(self.kinds, options, functools.partial(self._probe, sample))

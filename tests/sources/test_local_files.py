@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+import rocal_py as rp
 from rocal_py import fn
 from rocal_py.errors import SourceError
 from rocal_py.fetch.file_reader import FileReader
@@ -83,7 +84,7 @@ def scenes(folder, reader):
         if reader == "paired":
             images = fn.decoders.image(fn.readers.paired(folder / "images", mask_root=folder / "masks")[0])
         else:
-            images, _ = fn.readers.dataset(items, fields={"image": "image", "mask": "mask"})
+            images, _ = fn.readers.dataset(items, fields={"image": "image", "mask": "mask"}, thread_safe=True)
         return images, images.mask
 
     write_files(folder, {f"images/{n}.jpg": PHOTOS[n] for n in IDS})
@@ -107,3 +108,18 @@ def test_a_file_that_has_gone_is_named(tmp_path, reader, name):
     (tmp_path / name).unlink()
     with pytest.raises(SourceError, match=f"cannot read .*{name}"):
         next(pipe.batches())
+
+
+def test_a_data_set_may_write_each_item_to_one_scratch_file(tmp_path):
+    class Rendered:
+        def __len__(self):
+            return 8
+
+        def __getitem__(self, number):
+            Image.new("RGB", (4, 4), (number,) * 3).save(tmp_path / "scratch.png")
+            return tmp_path / "scratch.png"
+
+    with rp.Pipeline(batch_size=8, num_threads=1) as pipe:
+        pipe.set_outputs(fn.readers.dataset(Rendered(), size=(4, 4))[0])
+    (images,) = next(pipe.batches())
+    assert images[:, 0, 0, 0].tolist() == [*range(8)]
