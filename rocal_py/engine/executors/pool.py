@@ -16,7 +16,7 @@ from rocal_py.errors import WorkerError
 
 _ATTEMPTS = 3
 """A task, or a worker's start, is tried so often. More losses than that are no chance."""
-_IN_FLIGHT = 2  # tasks at one worker, so that it never waits for the next
+_IN_FLIGHT = 2  # tasks at one worker, so that it need not wait for the next
 _IDLE_SECONDS = 30.0  # before a worker gives back its memory, which is slow to get again
 
 
@@ -195,10 +195,9 @@ class WorkerPool:
                 self._changed.wait_for(lambda: self._tasks or self.failure, _IDLE_SECONDS)
                 self._idle -= 1
             while self._tasks:
-                # A second task may wait here while another worker falls idle, so a short queue gives none.
-                is_spare = (
-                    len(self._tasks) > self._idle + self.count // 4 and self._tasks[0].pipeline is pipeline
-                )
+                # Later tasks overtake one that waits here, and fill the caller's window while it waits for
+                # that one. So a second is given only if the queue still has a task for every worker.
+                is_spare = len(self._tasks) > self._idle + self.count and self._tasks[0].pipeline is pipeline
                 if in_flight and not is_spare:
                     break
                 task = self._tasks.popleft()
