@@ -25,7 +25,7 @@ from rocal_py.engine.executors.auto import PATIENCE_SECONDS
 _IDLE_WINDOW = 0.05  # seconds
 _TIMEOUT = 30
 _DRAINING_SECONDS = 0.2  # Far longer than it takes to hand over batches that are ready.
-_SETTLING_SECONDS = 1.5 * PATIENCE_SECONDS
+_SETTLING_SECONDS = 2 * PATIENCE_SECONDS
 _WARMING_EPOCHS = 4  # For each further repeat: an epoch of repeats sees only a part of the files.
 _PRELOADED = [__name__, "rocal_py.pipeline", "albumentations", "timm.data"]  # If they are installed.
 

@@ -74,6 +74,22 @@ def test_a_caller_that_never_waits_starts_no_processes():
     assert pipe.session.workers.pool is None
 
 
+@pytest.mark.parametrize(
+    ("waits", "starts_after"), [([0.35] * 8, 6), ([0.7] * 8, 3), ([3.0, 0.4, 0.4, 0.4], 4), ([3.0], None)]
+)
+def test_processes_start_after_two_seconds_of_waiting_but_not_one_stall(monkeypatch, waits, starts_after):
+    monkeypatch.setattr(auto, "PATIENCE_SECONDS", 2.0)
+    session = pipeline_of(add_offset).session
+    choice = auto.Choice(session.maker, session.workers)
+    session.stats.add(batches=2)
+    assert not choice._threads_fall_short(16)
+    verdicts = []
+    for seconds in waits:
+        session.stats.add(waiting=seconds, plan=seconds, samples=len(IMAGES) * seconds)
+        verdicts.append(choice._threads_fall_short(16))
+    assert next((count for count, verdict in enumerate(verdicts, 1) if verdict), None) == starts_after
+
+
 def test_it_moves_to_processes_and_back_once_their_copy_is_out_of_date(monkeypatch, caplog):
     monkeypatch.syspath_prepend(os.getcwd())
     pipe = pipeline_of(add_offset)

@@ -150,10 +150,9 @@ class Choice:
             or (reader.is_slow and "://" in reader.source.name(0))  # local reads may be waiting for the GIL
         ):
             return False
-        self._starved_seconds += min(lately.waiting, _WATCH_SECONDS)  # one long stall is no sign
-        return self._starved_seconds >= (
-            2 * _WATCH_SECONDS if epoch_seconds > _LONG_SECONDS else PATIENCE_SECONDS
-        )
+        patience = 2 * _WATCH_SECONDS if epoch_seconds > _LONG_SECONDS else PATIENCE_SECONDS
+        self._starved_seconds += min(lately.waiting, patience / 2)  # one long stall is no sign
+        return self._starved_seconds >= patience
 
 
 class AutoExecutor(Executor):
