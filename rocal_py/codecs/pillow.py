@@ -37,7 +37,8 @@ class PillowImage(EncodedImage):
             self.orientation = orientation_of(image)
         self._format = image.format
         for decoder, area, *_ in image.tile if image.format in ("BMP", "PPM", "QOI", "GIF") else ():
-            pixels = (area[2] - area[0]) * (area[3] - area[1]) if area else 0
+            left, top, right, bottom = area or (0, 0, *image.size)
+            pixels = (right - left) * (bottom - top)
             if pixels > _MAX_PIXELS_PER_BYTE.get(decoder, pixels) * len(data):
                 raise DecodeError(f"the file is truncated: it is too short for {self.width} × {self.height}")
         self.lossy = image.format == "AVIF" or (image.format == "WEBP" and _is_lossy_webp(data))

@@ -193,6 +193,7 @@ def test_pixels_that_are_not_as_planned_reach_no_kernel(tmp_path, monkeypatch, w
     "data",
     [
         b"P6 9000 9000 255\n" + bytes(100),
+        b"BM" + struct.pack("<8xIIiiHH24x", 54, 40, 9000, 9000, 1, 24) + bytes(100),
         b"qoif" + struct.pack(">IIBB", 9000, 9000, 3, 0) + bytes(100),
         b"\x89PNG\r\n\x1a\n"
         + chunk(b"IHDR" + struct.pack(">IIBB3x", 9000, 9000, 8, 2))
