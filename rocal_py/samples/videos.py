@@ -26,7 +26,7 @@ def write_videos(folder: Path) -> None:
             with av.open(folder / name / f"{name}_{place}.mp4", "w") as container:
                 options = {"preset": "veryfast", "g": str(_RATE), "threads": "1"}
                 stream = container.add_stream("h264", _RATE, options)
-                stream.width, stream.height = size
+                stream.codec_context.width, stream.codec_context.height = size
                 for image in draw_motion(SHAPES[number % len(SHAPES)], heading, size, _FRAMES, rng):
                     container.mux(stream.encode(av.VideoFrame.from_image(image)))
                 container.mux(stream.encode())

@@ -74,6 +74,16 @@ def test_packed_yuv_has_the_colours_of_its_planes(tmp_path):
     assert np.abs(reading(packed).sample(0)[0] - [*map(by_the_standard, planar)]).max() < 0.55
 
 
+def test_tags_that_are_not_utf_8_are_no_fault(tmp_path):
+    path = write_video(tmp_path / "a.mp4")
+    expected = frames_of(reading(path))
+    data = path.read_bytes()
+    assert b"Lavf" in data
+    assert b"VideoHandler" in data
+    path.write_bytes(data.replace(b"Lavf", b"L\xe0vf").replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert np.array_equal(frames_of(reading(path)), expected)
+
+
 def remuxed(source, target, change):
     with av.open(source) as original, av.open(target, "w") as copy:
         stream = copy.add_stream_from_template(original.streams.video[0])

@@ -33,7 +33,7 @@ def write_video(
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w", options=mux) as container:
         stream = container.add_stream(codec, rate, options or (X264 if codec == "libx264" else {}))
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         if turn := more.pop("turn", None):
             stream.set_display_rotation(**turn)
         for name, value in more.items():

@@ -47,9 +47,7 @@ def open_stream(file: BinaryIO) -> Iterator[Any]:
         raise DecodeError("the file is empty")
     file.seek(0)
     try:
-        container = av.open(
-            file, "r", container_options=_DEMUXER_OPTIONS, options=_DECODER_OPTIONS, metadata_errors="replace"
-        )
+        container = av.open(file, "r", container_options=_DEMUXER_OPTIONS, options=_DECODER_OPTIONS)
     except av.FFmpegError as error:
         raise DecodeError(
             "the file is cut short, or is no MP4, MOV, Matroska, WebM, AVI, MPEG, FLV, Ogg, ASF or IVF video"
