@@ -137,12 +137,14 @@ def marking_pipeline(photos, **settings):
 
 
 def check_survives(photos, kill, **executor):
-    """`kill` takes the id of a worker's process, in mid-epoch."""
+    """`kill` takes the id of a worker's process, in mid-epoch, once all the workers are running."""
     pipe = marking_pipeline(photos, **executor)
     expected = [batch[0].tobytes() for batch in marking_pipeline(photos).batches()]
     for epoch in range(2):
-        seen = []
-        for step, (images, process) in enumerate(pipe.batches()):
+        seen, batches, pool = [], pipe.batches(), pipe.session.workers.pool
+        while not (epoch or pool.failure) and pool.ready < pool.count:
+            time.sleep(0.05)
+        for step, (images, process) in enumerate(batches):
             seen.append(images.tobytes())
             if (epoch, step) == (0, 3):
                 kill(int(process.flat[0]))

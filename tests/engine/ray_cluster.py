@@ -8,7 +8,6 @@ import signal
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 import ray
 from ray.cluster_utils import Cluster
@@ -26,7 +25,7 @@ def main(folder):
         train(photos, executor="ray").batches()
     assert not ray.is_initialized()
 
-    node = {"num_cpus": 4, "object_store_memory": 2**27}
+    node = {"num_cpus": 1, "object_store_memory": 2**27}  # so that each has one of two workers
     cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
     try:
         second = cluster.add_node(**node)
@@ -39,13 +38,9 @@ def main(folder):
         executors.check_recipes(executor="ray", num_workers=1)
         executors.check_a_crash_is_an_error(photos, **on_ray)
         executors.check_survives(photos, lambda process: os.kill(process, signal.SIGKILL), **on_ray)
-
-        def lose_the_second_node(_):
-            raylet = psutil.Process(second.all_processes["raylet"][0].process.pid)
-            assert any("Actor" in " ".join(child.cmdline()) for child in raylet.children())
-            cluster.remove_node(second, allow_graceful=False)
-
-        executors.check_survives(photos, lose_the_second_node, **on_ray)
+        executors.check_survives(
+            photos, lambda _: cluster.remove_node(second, allow_graceful=False), **on_ray
+        )
     finally:
         ray.shutdown()
         cluster.shutdown()
