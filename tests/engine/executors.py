@@ -140,15 +140,17 @@ def check_survives(photos, kill, **executor):
     """`kill` takes the id of a worker's process, in mid-epoch, once all the workers are running."""
     pipe = marking_pipeline(photos, **executor)
     expected = [batch[0].tobytes() for batch in marking_pipeline(photos).batches()]
-    for epoch in range(2):
-        seen, batches, pool = [], pipe.batches(), pipe.session.workers.pool
-        while not (epoch or pool.failure) and pool.ready < pool.count:
-            time.sleep(0.05)
-        for step, (images, process) in enumerate(batches):
-            seen.append(images.tobytes())
-            if (epoch, step) == (0, 3):
-                kill(int(process.flat[0]))
-        assert seen == expected
+    batches = pipe.batches()
+    pool = pipe.session.workers.pool
+    while pool.ready < pool.count and not pool.failure:
+        time.sleep(0.05)
+    seen = []
+    for step, (images, process) in enumerate(batches):
+        seen.append(images.tobytes())
+        if step == 3:
+            kill(int(process.flat[0]))
+    assert seen == expected
+    assert [batch[0].tobytes() for batch in pipe.batches()] == expected
 
 
 def check_a_crash_is_an_error(photos, **executor):

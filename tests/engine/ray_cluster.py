@@ -8,6 +8,7 @@ import signal
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 import ray
 from ray.cluster_utils import Cluster
@@ -38,9 +39,14 @@ def main(folder):
         executors.check_recipes(executor="ray", num_workers=1)
         executors.check_a_crash_is_an_error(photos, **on_ray)
         executors.check_survives(photos, lambda process: os.kill(process, signal.SIGKILL), **on_ray)
-        executors.check_survives(
-            photos, lambda _: cluster.remove_node(second, allow_graceful=False), **on_ray
-        )
+
+        def lose_the_second_node(_):
+            raylet = second.all_processes["raylet"][0].process.pid
+            running = (process.info for process in psutil.process_iter(["ppid", "cmdline"], ad_value=()))
+            assert any(one["ppid"] == raylet and "Actor" in " ".join(one["cmdline"]) for one in running)
+            cluster.remove_node(second, allow_graceful=False)
+
+        executors.check_survives(photos, lose_the_second_node, **on_ray)
     finally:
         ray.shutdown()
         cluster.shutdown()
