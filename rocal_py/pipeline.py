@@ -208,7 +208,7 @@ class Pipeline(RocalPipelineApi):
         """The `Format` of each output that is one image, by name."""
         single = {field: name for field, name in self.graph.outputs.items() if isinstance(name, str)}
         formats = {field: format for field, name in single.items() if (format := self.format_of(name))}
-        floats = self.settings.output_dtype.name.lower()
+        floats = self.settings.output_dtype.numpy_name()
         return {
             field: replace(one, dtype=floats) if one.dtype == "float32" else one
             for field, one in formats.items()

@@ -31,6 +31,12 @@ class DType(IntEnum):
     BFLOAT16 = 8
     FLOAT = FLOAT32
 
+    def numpy_name(self) -> str:
+        """Returns the name that NumPy takes for this type."""
+        if self is DType.BFLOAT16:
+            import ml_dtypes  # noqa: F401 (it teaches NumPy the name, and can take most of a second)
+        return self.name.lower()
+
 
 class ColorFormat(IntEnum):
     """What a decoder gives. UNCHANGED is the file's own numbers, with all their bits and bands."""

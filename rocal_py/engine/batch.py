@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NoReturn, Self, cast
 from rocal_py.engine.info import Info, joined_columns, joined_rows
 from rocal_py.errors import GraphError, suggest
 from rocal_py.graph.nodes import Output
+from rocal_py.types import DType
 
 Batch = Any
 """A named tuple with a field for each output, and the attribute `info`."""
@@ -156,7 +157,7 @@ def on_host(value: Any) -> Any:
         import torch
 
         if array.dtype is torch.bfloat16:
-            return array.cpu().view(torch.int16).numpy().view("bfloat16")
+            return array.cpu().view(torch.int16).numpy().view(DType.BFLOAT16.numpy_name())
         return array.cpu().numpy()
 
     return map_arrays(download, value)

@@ -120,7 +120,7 @@ class Collator:
         }
 
     def _place_audio(self, slot: Slot, audio: Audio, positions: Positions) -> None:
-        batch = self._allocate((self._size, *audio.batch_shape()), self._settings.output_dtype.name.lower())
+        batch = self._allocate((self._size, *audio.batch_shape()), self._settings.output_dtype.numpy_name())
         self.contents.slots[slot] = batch
         self.sample_bytes[slot] = batch.nbytes / self._size
         self._unwritten[slot] = UnwrittenAudio(audio, batch, positions)

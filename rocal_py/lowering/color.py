@@ -266,7 +266,7 @@ def cast(image: Image, dtype: DType) -> Image:
         GraphError: The dtype cannot hold the image's values.
     """
     old = image.format
-    name = dtype.name.lower()
+    name = dtype.numpy_name()
     if name == old.dtype:
         return image
     new = replace(old, dtype=name)

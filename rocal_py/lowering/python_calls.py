@@ -76,7 +76,7 @@ def result_format(given: Format, channels: int | None, dtype: DType | None, valu
     Raises:
         GraphError: `values` is given for a result that is not of floats.
     """
-    name = given.dtype if dtype is None else dtype.name.lower()
+    name = given.dtype if dtype is None else dtype.numpy_name()
     if values and "float" not in name:
         raise GraphError(f"`values` is for floats; the result is {name}")
     if channels in (None, given.channels) and name == given.dtype and not values:
