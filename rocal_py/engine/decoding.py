@@ -147,7 +147,7 @@ def _pending_steps(table: Table, decode: Decode, positions: Integers) -> list[Pe
 
 
 def _take_from_cache(table: Table, decode: Decode, positions: Integers) -> Integers:
-    """Points steps at whole images in the decoded cache. Returns the positions that it has no room for."""
+    """Points steps at whole images in the decoded cache. Returns the positions that it does not take."""
     downscales = table["downscale"][decode.steps[positions]]
     addresses = np.zeros(len(positions), np.int64)
     for downscale in sorted(set(downscales.tolist())):

@@ -121,9 +121,9 @@ class ImageBatch:
         self.caches.misses += len(positions) - hits
 
     def whole_images(self, positions: Integers, downscale: int, color: Color) -> Integers:
-        """Returns where the decoded cache has each image's packed pixels, or 0 if it has no room for them.
+        """Returns where the decoded cache has each image's packed pixels, or 0 if it does not take them.
 
-        It decodes those that are new and fit, and reads the files of the rest if they are `held`.
+        It decodes those that it admits and that fit, and reads the files of the rest if they are `held`.
 
         Raises:
             DataError: An image is damaged. The error names the sample.
@@ -185,7 +185,9 @@ class ImageBatch:
         assert self.stamps is not None
         channels = CHANNELS[color]
         widths, heights = (-(-self.records[side][positions].astype(np.int64) // downscale) for side in _SIDES)
-        sizes = widths * heights * channels * (self.stamps[positions] != 0)
+        # Only a baseline JPEG's window is much cheaper than all of it, so any other file is kept at once.
+        is_worth_keeping = cache.admit(self.ids[positions]) | ~self.records["baseline"][positions]
+        sizes = widths * heights * channels * (is_worth_keeping & (self.stamps[positions] != 0))
         block, offsets = cache.allocate(sizes, TARGET_SLACK)
         addresses = np.where(offsets >= 0, block.ctypes.data + offsets, 0)
         compiled = np.flatnonzero((offsets >= 0) & self.records["baseline"][positions])
@@ -206,7 +208,7 @@ class ImageBatch:
         kept = positions[offsets >= 0]
         self._memory.append(block)
         self._unsaved[kept] = False
-        self.caches.misses += len(kept)
+        self.count_decodes(kept)
         pixels_of = addresses[offsets >= 0], block
         cache.keep(self.ids[kept], self.stamps[kept], self.records[kept], (color, downscale), *pixels_of)
         return addresses

@@ -20,6 +20,8 @@ CAN_START = sys.platform != "win32" and bool(sys.executable) and not hasattr(sys
 """Whether this Python can start such processes."""
 
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+_KEEPING_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
+"""Or glibc gives back the memory of each picture that a library frees, and the next one faults it in."""
 _PR_SET_PDEATHSIG = 1
 _PARENT_CHECK_SECONDS = 0.5
 
@@ -40,7 +42,7 @@ def start_child(
     return subprocess.Popen(
         [sys.executable, "-P", "-u", "-c", code],  # a process that is killed flushes nothing
         stdin=subprocess.DEVNULL,
-        env={**os.environ, **dict.fromkeys(_ONE_THREAD, "1"), "PYTHONPATH": path},
+        env={**_KEEPING_MEMORY, **os.environ, **dict.fromkeys(_ONE_THREAD, "1"), "PYTHONPATH": path},
         pass_fds=descriptors,
         start_new_session=True,  # Ctrl-C is for the parent, which may carry on
     )

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import mmap
 import os
 import sys
 import tempfile
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocal_py.system.forking import Lock
+from rocal_py.system.paging import HUGE_PAGE, free_pages, map_file, use_huge_pages
 
 if sys.platform != "win32":
     import fcntl
@@ -45,10 +45,9 @@ class SharedFile:
         """Makes the file this long."""
         os.ftruncate(self.descriptor, size)
 
-    def map(self, offset: int = 0, size: int = 0, *, private: bool = False) -> mmap.mmap:
+    def map(self, offset: int = 0, size: int = 0, *, private: bool = False) -> memoryview:
         """Maps a part of the file, or all of it. Writes to a `private` map are not seen by others."""
-        access = mmap.ACCESS_COPY if private else mmap.ACCESS_WRITE
-        return mmap.mmap(self.descriptor, size, access=access, offset=offset)
+        return map_file(self.descriptor, offset, size or self.size, private)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -71,14 +70,13 @@ class Segment(NamedTuple):
 class SharedHeap:
     """Allocates arrays in a shared file, and uses their memory again once they are gone. One thread uses it.
 
-    Blocks have sizes that are powers of two, and lie in segments that double too. So there are few maps, each
-    of which takes a descriptor, however many batches a caller keeps.
+    Blocks have sizes that are powers of two, and lie in segments that double too. So there are few maps,
+    however many batches a caller keeps.
     """
 
     def __init__(self, file: SharedFile) -> None:
         self._file = file
-        self._maps: dict[Segment, tuple[mmap.mmap, int]] = {}
-        """Each with its address."""
+        self._maps: dict[Segment, Bytes] = {}
         self._block_counts: dict[int, int] = defaultdict(int)
         self._untouched: dict[int, list[tuple[Segment, int]]] = defaultdict(list)
         self._idle: dict[int, deque[tuple[Segment, int]]] = defaultdict(deque)
@@ -88,19 +86,21 @@ class SharedHeap:
         """Returns an uninitialised array."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
         block_size = max(1 << (size - 1).bit_length(), _SMALLEST_BLOCK)
-        if not (free := self._idle[block_size] or self._untouched[block_size]):
-            free = self._add_segment(block_size)
-        segment, start = block = free.pop()
-        root = np.frombuffer(self._maps[segment][0], np.uint8, size, start)
-        weakref.finalize(root, self._idle[block_size].append, block).atexit = False
+        idle = self._idle[block_size]
+        is_new = not idle
+        segment, start = block = (idle or self._untouched[block_size] or self._add_segment(block_size)).pop()
+        root = np.frombuffer(self._maps[segment].data, np.uint8, size, start)
+        if is_new and block_size >= HUGE_PAGE:
+            use_huge_pages(root)
+        weakref.finalize(root, idle.append, block).atexit = False
         return np.ndarray(shape, dtype, root)
 
     def locate(self, array: NDArray[Any]) -> tuple[Segment, int] | None:
         """Returns the segment that an array lies in and its offset there, or None if it is elsewhere."""
         address = array.ctypes.data
-        for segment, (_, start) in self._maps.items():
-            if start <= address < start + segment.size:
-                return segment, address - start
+        for segment, memory in self._maps.items():
+            if 0 <= (offset := address - memory.ctypes.data) < segment.size:
+                return segment, offset
         return None
 
     def trim(self, kept_bytes: int) -> None:
@@ -108,18 +108,16 @@ class SharedHeap:
         for block_size, idle in self._idle.items():
             while (len(idle) - 1) * block_size >= kept_bytes:
                 segment, start = block = idle.popleft()
-                with contextlib.suppress(AttributeError, OSError):  # only Linux can
-                    self._maps[segment][0].madvise(mmap.MADV_REMOVE, start, block_size)
+                free_pages(self._maps[segment][start : start + block_size])
                 self._untouched[block_size].append(block)
 
     def _add_segment(self, block_size: int) -> list[tuple[Segment, int]]:
         """Doubles the number of blocks of a size, and returns those that are untouched."""
         count = max(self._block_counts[block_size], 4)
         self._block_counts[block_size] += count
-        segment = Segment(self._file.size, count * block_size)
+        segment = Segment(self._file.size + -self._file.size % HUGE_PAGE, count * block_size)
         self._file.resize(segment.offset + segment.size)
-        memory = self._file.map(*segment)
-        self._maps[segment] = memory, np.frombuffer(memory, np.uint8).ctypes.data
+        self._maps[segment] = np.frombuffer(self._file.map(*segment), np.uint8)
         self._untouched[block_size] += [(segment, number * block_size) for number in range(count)]
         return self._untouched[block_size]
 

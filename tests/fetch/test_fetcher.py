@@ -109,6 +109,19 @@ def test_each_downscale_is_the_uncached_one(source, cache):
     assert fetcher.caches.stats()["hits"] == {"index": 5, "decoded": 3}[cache]
 
 
+def test_auto_keeps_a_jpeg_whole_only_when_it_comes_again_and_other_files_at_once(data):
+    paint(data / "a.png", 100)
+    source = FileSource(data)
+    fetcher = Fetcher(source, cache="auto")
+    held, decoded_hits = [], []
+    for _ in range(3):
+        epoch(fetcher, source)
+        held.append(fetcher.caches.decoded.account.held // (WIDTH * HEIGHT * 3))
+        decoded_hits.append(fetcher.caches.take_counts()[1])
+    assert held == [1, COUNT + 1, COUNT + 1]
+    assert decoded_hits == [0, 1, COUNT + 1]
+
+
 def test_a_decoded_hit_does_not_read_the_file(source, monkeypatch):
     fetcher = Fetcher(source, cache="decoded")
     epoch(fetcher, source)

@@ -75,7 +75,7 @@ class _ProcessLink(Link):
     def __init__(self, caches: SharedCaches) -> None:
         self._caches = caches
         self._heap = SharedFile()
-        self._maps: dict[Segment, Any] = {}
+        self._maps: dict[Segment, memoryview] = {}
         self._returned: deque[int] = deque()
         """The numbers of the loans that are no longer in use."""
         self._socket, theirs = socket.socketpair()
@@ -172,7 +172,7 @@ def serve(socket_descriptor: int, heap_descriptor: int, caches_descriptor: int) 
 
 
 def _load(worker: Worker, pipeline: _Published) -> Failure | None:
-    memory = memoryview(pipeline.file.map(private=True))
+    memory = pipeline.file.map(private=True)
     data, *buffers = (memory[start:end] for start, end in pipeline.spans)
     try:
         worker.load(data, buffers)

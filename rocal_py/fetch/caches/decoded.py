@@ -40,6 +40,8 @@ class DecodedCache:
         self.leaving = leaving
         self._stamps = self._new_table((samples,), np.int64)
         self._sizes = self._new_table((len(SIZE_FIELDS), samples), np.int32)
+        self.is_wanted = self._new_table((samples,), np.bool_)
+        """By sample: whether `admit` lets its image in."""
         self._variants: dict[Variant, _Pixels] = {}
         self._base = 0
         """Is added to the addresses in its tables."""
@@ -64,6 +66,12 @@ class DecodedCache:
                 return np.zeros(len(ids), np.int64), None
             addresses = pixels.addresses[ids] * (self._stamps[ids] == stamps)
             return np.where(addresses, addresses + self._base, 0), pixels.blocks[ids]
+
+    def admit(self, ids: Ids) -> NDArray[np.bool_]:
+        """Returns which images are worth keeping whole: those that have been asked for before."""
+        admitted = self.is_wanted[ids]
+        self.is_wanted[ids] = True
+        return admitted
 
     def allocate(self, sizes: Integers, slack: int) -> tuple[Bytes, Integers]:
         """Returns memory for as many images as the budget allows, and each one's offset in it, or -1.

@@ -74,6 +74,7 @@ def open_caches(
         # With no index to fall back on, even a few decoded images are the best use of the budget.
         if mode == "decoded" or needs.pixels <= 2 * room or not needs.indexes:
             decoded = DecodedCache(len(source), limit, leaving=min(needs.indexes, max(room, 0) // 2))
+            decoded.is_wanted[:] = mode == "decoded"
     return Caches(open_indexes(source, folder, limit), decoded, limit)
 
 

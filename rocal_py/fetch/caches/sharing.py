@@ -21,6 +21,7 @@ from rocal_py.fetch.caches.indexes import open_indexes
 from rocal_py.fetch.caches.selection import Caches
 from rocal_py.sources.encoded import EncodedSource
 from rocal_py.system.machine import total_memory
+from rocal_py.system.paging import use_huge_pages
 from rocal_py.system.shared_memory import SharedFile
 
 _HEADER = np.dtype(
@@ -61,7 +62,9 @@ class SharedCaches:
             header["has_indexes"] = caches.indexes is not None
             header["has_decoded"] = pixel_bytes > 0
             header["leaving"] = caches.decoded.leaving if caches.decoded else 0
-            caches.decoded = shared._decoded_cache(samples, limit)
+            private, caches.decoded = caches.decoded, shared._decoded_cache(samples, limit)
+            if private and caches.decoded:
+                caches.decoded.is_wanted[:] = private.is_wanted
             caches.shared_account = shared._account
             shared._limit = limit
             shared.update_limit()
@@ -150,12 +153,13 @@ class _SharedDecodedCache(DecodedCache):
                 self._add_variant((color, downscale), blocks)
 
     def _new_table(self, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
-        start = self._tables_end
-        self._tables_end += math.prod(shape) * np.dtype(dtype).itemsize
+        start = self._tables_end + -self._tables_end % 8
+        self._tables_end = start + math.prod(shape) * np.dtype(dtype).itemsize
         return self._memory[start : self._tables_end].view(dtype).reshape(shape)
 
     def _new_block(self, size: int, cost: int) -> Bytes:
         with self._locked():
             start = self._tables_end + int(self._header["end"])
             self._header["end"] += size
-        return self._memory[start : start + size]
+        use_huge_pages(block := self._memory[start : start + size])
+        return block
