@@ -64,6 +64,12 @@ def would_be_cached(function: Callable[..., Any], signature: Any) -> bool:
     return bool(compiled._cache.would_save(compiled._sig, cpu_target.target_context.codegen()))
 
 
+def start_compiler() -> None:
+    """Has Numba set itself up now, as it otherwise does when it first loads or compiles a kernel."""
+    cpu_target.typing_context.refresh()
+    cpu_target.target_context.refresh()
+
+
 def _new_callback(function: Callable[..., Any], signature: Any, cache: bool, uses: Any) -> Any:
     compiled = CFunc(function, sigutils.normalize_signature(signature), {}, _OPTIONS)
     if cache:

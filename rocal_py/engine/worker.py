@@ -5,6 +5,7 @@ import pickle
 import traceback
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -23,6 +24,7 @@ from rocal_py.fetch.caches.selection import Caches
 from rocal_py.fetch.caches.sharing import SharedCaches
 from rocal_py.graph.nodes import Graph
 from rocal_py.graph.settings import Settings
+from rocal_py.ops.python import PicklableCallable
 from rocal_py.sources.base import Source
 from rocal_py.system.buffers import Allocate
 from rocal_py.system.mapped_arrays import MappedArrays
@@ -39,6 +41,9 @@ class PickledPipeline(NamedTuple):
     buffers: list[memoryview]
     """The large arrays, which workers on one machine share."""
     digest: bytes
+    buffers_digest: bytes
+    packages: set[str]
+    """Those of its classes, their bases, its functions and its modules, all of which unpickling imports."""
 
     @classmethod
     def of(
@@ -61,6 +66,7 @@ class PickledPipeline(NamedTuple):
         file = io.BytesIO()
         pickler = _BoundedPickler(file, protocol=5, buffer_callback=set_aside)
         pickler.bytes_left = max_bytes
+        pickler.packages = set()
         pickler.mapped_arrays = None if settings.executor == "ray" else MappedArrays()
         try:
             pickler.dump((graph, source, sampler, settings))
@@ -68,10 +74,9 @@ class PickledPipeline(NamedTuple):
             raise WorkerError(
                 f"the pipeline cannot be sent to workers: {error}; use `executor: threads`"
             ) from error
-        digest = xxhash.xxh3_128(data := file.getvalue())
-        for buffer in buffers:
-            digest.update(buffer)
-        return cls(data, buffers, digest.digest())
+        buffers_digest = b"".join(map(xxhash.xxh3_128_digest, buffers))
+        digest = xxhash.xxh3_128_digest(data := file.getvalue()) + buffers_digest
+        return cls(data, buffers, digest, buffers_digest, pickler.packages)
 
 
 class _BoundedPickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -79,9 +84,15 @@ class _BoundedPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     bytes_left: float
     mapped_arrays: MappedArrays | None
+    packages: set[str]
 
     def reducer_override(self, value: Any) -> Any:
-        """Counts the value's bytes, and then does as cloudpickle does."""
+        """Notes the value's packages, counts its bytes, and then does as cloudpickle does."""
+        # It would hide its function in a pickle of its own. On Ray that keeps the function's arrays writable.
+        if isinstance(value, PicklableCallable) and self.mapped_arrays:
+            return PicklableCallable, (value.function,)
+        if isinstance(value, ModuleType | FunctionType | type):
+            self.packages.update(name.partition(".")[0] for name in _modules_of(value))
         if type(value) in (np.ndarray, np.memmap):
             if self.mapped_arrays and (reduced := self.mapped_arrays.reduce(value)):
                 return reduced
@@ -92,6 +103,12 @@ class _BoundedPickler(cloudpickle.Pickler):  # type: ignore[misc]
             if self.bytes_left < 0:
                 raise MemoryError("a copy of its arrays would not fit in memory")
         return super().reducer_override(value)
+
+
+def _modules_of(value: ModuleType | FunctionType | type) -> list[str]:
+    if isinstance(value, ModuleType):
+        return [value.__name__]
+    return [str(owner.__module__) for owner in (value.__mro__ if isinstance(value, type) else [value])]
 
 
 class MadeBatch(NamedTuple):

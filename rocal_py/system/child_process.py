@@ -18,25 +18,29 @@ from typing import Any
 
 CAN_START = sys.platform != "win32" and bool(sys.executable) and not hasattr(sys, "frozen")
 """Whether this Python can start such processes."""
+PARENT_CHECK_SECONDS = 0.25
 
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 _KEEPING_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 """Or glibc gives back the memory of each picture that a library frees, and the next one faults it in."""
 _PR_SET_PDEATHSIG = 1
-_PARENT_CHECK_SECONDS = 0.5
 
 
 def start_child(
-    function: Callable[..., None], descriptors: Sequence[int] = (), data: Sequence[bytes] = ()
+    function: Callable[..., None],
+    descriptors: Sequence[int] = (),
+    data: Sequence[bytes] = (),
+    watches_parent: bool = True,
 ) -> subprocess.Popen[bytes]:
     """Starts a process that calls a top-level function with descriptors that it inherits, and a little data.
 
-    On Linux the process is killed when the calling thread ends.
+    On Linux the process is killed when the calling thread ends. Elsewhere a thread of its own sees to that,
+    if it `watches_parent`.
     """
     code = (
         f"from {__name__} import run_as_child\n"
         f"from {function.__module__} import {function.__name__} as main\n"
-        f"run_as_child({os.getpid()}, main, {[*descriptors, *data]})"
+        f"run_as_child({os.getpid()}, {watches_parent}, main, {[*descriptors, *data]})"
     )
     path = os.pathsep.join(map(os.path.abspath, sys.path))
     return subprocess.Popen(
@@ -59,16 +63,24 @@ def run_aside(function: Callable[..., None], *data: bytes) -> threading.Thread:
     return thread
 
 
-def run_as_child(parent: int, function: Callable[..., None], arguments: Sequence[Any]) -> None:
+def run_as_child(parent: int, watches: bool, function: Callable[..., None], arguments: Sequence[Any]) -> None:
     """The main function of a process from `start_child`."""
-    if sys.platform == "linux":  # this works even while some library keeps the GIL
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+    end_with(parent, watches)
     logging.getLogger("rocal_py").disabled = True  # the parent says all that there is to say, once
     function(*arguments)
 
 
-def _end_with(parent: int) -> None:
+def end_with(parent: int, watches: bool = True) -> None:
+    """Has this process end when its parent does. Unless it `watches`, with a thread, only Linux can."""
+    if sys.platform == "linux":  # this works even while some library keeps the GIL
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+    if watches:
+        threading.Thread(target=_watch, args=[parent], daemon=True).start()
+
+
+def _watch(parent: int) -> None:
     while os.getppid() == parent:
-        time.sleep(_PARENT_CHECK_SECONDS)
+        time.sleep(PARENT_CHECK_SECONDS)
     os._exit(1)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -12,10 +13,12 @@ import time
 import numpy as np
 import psutil
 import pytest
+import torch
 
 import rocal_py as rp
 from rocal_py import fn
 from rocal_py.system.buffers import BufferPool
+from rocal_py.system.paging import HUGE_PAGE, use_huge_pages
 from rocal_py.system.shared_memory import SharedFile, SharedHeap
 from tests.engine import executors
 from tests.helpers import built, fingerprint, fingerprints, train
@@ -49,6 +52,40 @@ def test_a_killed_worker_is_replaced(photos):
     executors.check_survives(photos, lambda process: os.kill(process, signal.SIGKILL), **PROCESSES)
 
 
+def test_a_killed_fork_server_is_replaced(photos):
+    executors.check_survives(photos, lambda process: psutil.Process(process).parent().kill(), **PROCESSES)
+
+
+def test_the_server_imports_torch_for_its_workers_and_each_draws_numbers_of_its_own():
+    def draw(pixels):
+        time.sleep(0.05)
+        numbers = os.getpid(), np.random.random(), torch.rand(()), random.random()
+        return np.full((1, 1, 4), numbers, np.float32)
+
+    def graph():
+        image = fn.readers.array(np.zeros((8, 1, 1, 4), np.uint8))[0]
+        return fn.python_function(image, function=draw, dtype="float32")
+
+    pipe = built(graph, batch_size=1, **PROCESSES)
+    rows = np.empty((0, 4))
+    while len(set(rows[:, 0])) < 2:
+        rows = np.vstack([rows, *(batch[0].reshape(1, 4) for batch in pipe.batches())])
+    firsts = rows[np.unique(rows[:, 0], return_index=True)[1]]
+    assert (firsts[0] != firsts[1]).all()
+    server = psutil.Process(int(rows[0, 0])).parent()
+    assert any("libtorch" in library.path for library in server.memory_maps())
+    assert server.num_threads() == 1
+
+
+def test_a_workers_exit_status_is_named():
+    def graph():
+        image = fn.readers.array(np.zeros((1, 4, 4, 3), np.uint8))[0]
+        return fn.python_function(image, function=lambda pixels: os._exit(7))
+
+    with pytest.raises(rp.WorkerError, match="exited with status 7"):
+        next(built(graph, **PROCESSES).batches())
+
+
 def test_a_sample_that_kills_every_worker_is_an_error(photos):
     executors.check_a_crash_is_an_error(photos, **PROCESSES)
 
@@ -64,7 +101,7 @@ def test_batches_that_are_kept_are_never_overwritten_and_outlive_their_workers(p
     workers = [*pipe.session.workers.pool._links]
     del pipe, kept
     gc.collect()
-    assert [link._child.poll() for link in workers] == [-signal.SIGKILL] * 2
+    assert [link._child.status(10) for link in workers] == [-signal.SIGKILL] * 2
     assert [float(array.sum()) for array in images] == sums
 
 
@@ -120,6 +157,18 @@ def test_changes_to_the_users_objects_count_from_the_next_epoch():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it is copied")
+def test_a_large_array_is_sent_again_only_once_it_has_changed():
+    images, angle = np.zeros((4, 200, 200, 3), np.uint8), rp.Parameter(0.0)
+    pipe = built(lambda: fn.rotate(fn.readers.array(images)[0], angle=angle), **PROCESSES)
+    files = []
+    for degrees, level in (0, 0), (90, 0), (90, 7):
+        angle.update(degrees)
+        images[:] = level
+        assert {int(batch[0].max()) for batch in pipe.batches()} == {level}
+        files += pipe.session.workers._transport._buffers.values()
+    assert files[0] is files[1] is not files[2]
+
+
 def test_a_memory_mapped_array_is_not_copied(tmp_path):
     stored = np.lib.format.open_memmap(tmp_path / "my images.npy", "w+", np.uint8, (40, 128, 128, 3))
     stored[:] = np.random.default_rng(0).integers(100, size=stored.shape)
@@ -129,7 +178,7 @@ def test_a_memory_mapped_array_is_not_copied(tmp_path):
             expected = stored if given is stored.filename else given
             assert np.array_equal(np.concatenate([batch[0] for batch in pipe.batches()]), expected)
             stored += 1
-        assert pipe.session.workers.pool._latest_pipeline.file.size < 100_000
+        assert sum(part.file.size for part in pipe.session.workers.pool._latest_pipeline) < 100_000
 
 
 @pytest.mark.parametrize("change", ["deleted", "replaced", "copied on write"])
@@ -203,11 +252,11 @@ def test_a_plain_script_needs_no_guard_and_leaves_nothing_behind_when_it_is_kill
         try:
             assert program.stdout.readline() == "started\n"
             process, has_torch, level = map(int, program.stdout.readline().split())
-            workers = psutil.Process(program.pid).children()
+            workers = psutil.Process(program.pid).children(recursive=True)
         finally:
             program.kill()
     assert (has_torch, level) == (False, 100)
-    assert len(workers) == 2
+    assert len(workers) == 3  # with the server that has forked them
     assert process in [worker.pid for worker in workers]
     deadline = time.monotonic() + 10
     while any(map(is_alive, workers)):
@@ -245,6 +294,26 @@ def test_the_heap_takes_few_maps_and_gives_back_its_pages():
     heap.trim(0)
     assert os.fstat(file.descriptor).st_blocks * 512 < 2 * 100_000
     assert heap.locate(np.zeros(3)) is None
+
+
+def test_huge_pages_keep_what_was_written_and_are_shared_and_given_back():
+    file = SharedFile()
+    heap = SharedHeap(file)
+    small = heap.allocate((100,), np.uint8)
+    small[:] = 1
+    arrays = [heap.allocate((3 * HUGE_PAGE + 5,), np.uint8) for _ in range(6)]
+    for number, array in enumerate(arrays):
+        array[:] = number
+        use_huge_pages(array)
+    for number, array in enumerate(arrays):
+        segment, start = heap.locate(array)
+        seen = np.frombuffer(file.map(*segment), np.uint8, len(array), start)
+        assert seen.ctypes.data % HUGE_PAGE == array.ctypes.data % HUGE_PAGE == 0
+        assert seen.min() == seen.max() == number
+    del arrays[:], array
+    heap.trim(0)
+    assert os.fstat(file.descriptor).st_blocks * 512 < HUGE_PAGE
+    assert small.sum() == 100
 
 
 def test_on_a_first_run_other_processes_compile_kernels(tmp_path):

@@ -59,7 +59,10 @@ class Transport(ABC):
 
     @abstractmethod
     def connect(self) -> Link:
-        """Starts a worker. The calling thread lasts for as long as that does."""
+        """Starts a worker. The calling thread lasts for as long as the pool does."""
+
+    def close(self) -> None:  # noqa: B027
+        """Ends whatever it keeps for starting workers. A later `connect` starts that again."""
 
 
 @dataclass(eq=False)
@@ -122,6 +125,7 @@ class WorkerPool:
             self._changed.notify_all()
             self._requeue([], "")
             links = [*self._links]
+        self.transport.close()
         for link in links:
             link.close()
 

@@ -10,6 +10,7 @@ import itertools
 import pickle
 import signal
 import socket
+import sys
 import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -20,23 +21,53 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from rocal_py.builtins.compiler import start_compiler
 from rocal_py.engine.executors.pool import Link, Transport, WorkerLostError
 from rocal_py.engine.spec import BatchSpec
 from rocal_py.engine.worker import Failure, PickledPipeline, Reply, Worker
 from rocal_py.fetch.caches.sharing import SharedCaches
-from rocal_py.system.child_process import start_child
+from rocal_py.system.fork_server import ForkServer, socket_pair
+from rocal_py.system.forking import Lock
+from rocal_py.system.paging import HUGE_PAGE, use_huge_pages
 from rocal_py.system.shared_memory import Segment, SharedFile, SharedHeap
 
 _LENT_BYTES = 2**15
 """Smaller arrays are copied through the pickle."""
 _IDLE_REPLIES = 3  # whose memory a busy worker keeps
+_TORCH_LIBRARIES = "torch", "torchvision", "albumentations"
+"""These take seconds to import, and a DataLoader forks after that too. Others, each worker imports itself."""
 
 
-class _Published(NamedTuple):
-    """A pickled pipeline in a shared file: the pickle, and then its buffers."""
+class _Stored(NamedTuple):
+    """Some buffers in a shared file."""
 
     file: SharedFile
     spans: list[tuple[int, int]]
+
+    @classmethod
+    def of(cls, buffers: Sequence[memoryview]) -> "_Stored":
+        """Copies buffers to a new file."""
+        starts = [0, *itertools.accumulate(len(buffer) + 63 & -64 for buffer in buffers)]
+        spans = [(start, start + len(buffer)) for start, buffer in zip(starts, buffers, strict=False)]
+        file = SharedFile()
+        file.resize(starts[-1] + 1)  # an empty file cannot be mapped
+        memory = np.frombuffer(file.map(), np.uint8)
+        use_huge_pages(memory[: len(memory) // HUGE_PAGE * HUGE_PAGE])
+        for (start, end), buffer in zip(spans, buffers, strict=True):
+            memory[start:end] = buffer
+        return cls(file, spans)
+
+    def mapped(self) -> list[memoryview]:
+        """Returns the buffers. What is written to them stays in this process."""
+        memory = self.file.map(private=True)
+        return [memory[start:end] for start, end in self.spans]
+
+
+class _Published(NamedTuple):
+    """A `PickledPipeline` in shared files. Its large arrays have their own, since they seldom change."""
+
+    data: _Stored
+    buffers: _Stored
 
 
 class _Loan(NamedTuple):
@@ -53,43 +84,50 @@ class ProcessTransport(Transport):
 
     def __init__(self, caches: SharedCaches) -> None:
         self._caches = caches
+        self._libraries: list[str] = []
+        self._buffers: dict[bytes, _Stored] = {}
+        """The latest, by their digest."""
+        self._server: ForkServer | None = None
+        self._lock = Lock()
 
     def publish(self, pipeline: PickledPipeline) -> _Published:
-        parts = [memoryview(pipeline.data), *pipeline.buffers]
-        starts = [0, *itertools.accumulate(len(part) + 63 & -64 for part in parts)]
-        spans = [(start, start + len(part)) for start, part in zip(starts, parts, strict=False)]
-        file = SharedFile()
-        file.resize(starts[-1])
-        with file.map() as memory:
-            for (start, end), part in zip(spans, parts, strict=True):
-                memory[start:end] = part
-        return _Published(file, spans)
+        if not pipeline.packages.isdisjoint(_TORCH_LIBRARIES):
+            self._libraries = [name for name in _TORCH_LIBRARIES if name in sys.modules]
+        if pipeline.buffers_digest not in self._buffers:
+            self._buffers = {pipeline.buffers_digest: _Stored.of(pipeline.buffers)}
+        return _Published(_Stored.of([memoryview(pipeline.data)]), self._buffers[pipeline.buffers_digest])
 
     def connect(self) -> Link:
-        return _ProcessLink(self._caches)
+        with self._lock:
+            if not (self._server and self._server.is_running):
+                self._server = ForkServer(serve, start_compiler, self._libraries)
+            return _ProcessLink(self._server, self._caches)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._server:
+                self._server.close()
 
 
 class _ProcessLink(Link):
     """The caller's side of a worker process."""
 
-    def __init__(self, caches: SharedCaches) -> None:
+    def __init__(self, server: ForkServer, caches: SharedCaches) -> None:
         self._caches = caches
         self._heap = SharedFile()
         self._maps: dict[Segment, memoryview] = {}
         self._returned: deque[int] = deque()
         """The numbers of the loans that are no longer in use."""
-        self._socket, theirs = socket.socketpair()
-        self._socket.setblocking(True)  # whatever `socket.setdefaulttimeout` says
-        theirs.setblocking(True)
+        self._socket, theirs = socket_pair()
         self._connection = Connection(self._socket.dup().detach())
         weakref.finalize(self, self._socket.close).atexit = False
         with theirs:
-            self._child = start_child(serve, (theirs.fileno(), self._heap.descriptor, caches.file.descriptor))
+            self._child = server.fork([theirs.fileno(), self._heap.descriptor, caches.file.descriptor])
 
     def load(self, pipeline: _Published) -> None:
         with self._noticing_loss():
-            self._request("load", pipeline.spans)
-            socket.send_fds(self._socket, [b"\0"], [pipeline.file.descriptor])
+            self._request("load", [part.spans for part in pipeline])
+            socket.send_fds(self._socket, [b"\0"], [part.file.descriptor for part in pipeline])
             failure = self._answer()
         if failure:
             raise failure.error()
@@ -111,7 +149,6 @@ class _ProcessLink(Link):
 
     def close(self) -> None:
         self._child.kill()
-        self._child.wait()
 
     def _request(self, verb: str, argument: Any) -> None:
         returned = [self._returned.popleft() for _ in range(len(self._returned))]
@@ -120,7 +157,7 @@ class _ProcessLink(Link):
     def _answer(self) -> Any:
         # The worker's own children may hold its end of the socket open, so its death need not close that.
         while not self._connection.poll(1.0):
-            if self._child.poll() is not None:
+            if self._child.status(0) is not None:
                 raise EOFError
         return self._connection.recv()
 
@@ -136,13 +173,14 @@ class _ProcessLink(Link):
         try:
             yield
         except (EOFError, ConnectionError):
-            with contextlib.suppress(Exception):
-                self._child.wait(1.0)
+            status = self._child.status(1.0)
             self.close()
-            raise WorkerLostError(_cause_of_death(self._child.returncode)) from None
+            raise WorkerLostError(_cause_of_death(status)) from None
 
 
-def _cause_of_death(status: int) -> str:
+def _cause_of_death(status: int | None) -> str:
+    if status is None:
+        return "a process has closed its connection"
     if status >= 0:
         return f"a process exited with status {status}"
     hint = ", as happens when memory runs out" if -status == signal.SIGKILL else ""
@@ -161,8 +199,8 @@ def serve(socket_descriptor: int, heap_descriptor: int, caches_descriptor: int) 
             verb, argument, returned = connection.recv()
             lender.take_back(returned)
             if verb == "load":
-                (descriptor,) = socket.recv_fds(channel, 1, 1)[1]
-                connection.send(_load(worker, _Published(SharedFile(descriptor), argument)))
+                files = map(SharedFile, socket.recv_fds(channel, 1, len(argument))[1])
+                connection.send(_load(worker, _Published(*map(_Stored, files, argument))))
             elif verb == "make":
                 connection.send(loans := lender.lend(worker.make(argument)))
                 largest_reply = max(largest_reply, sum(loan.size for loan in loans))
@@ -172,10 +210,8 @@ def serve(socket_descriptor: int, heap_descriptor: int, caches_descriptor: int) 
 
 
 def _load(worker: Worker, pipeline: _Published) -> Failure | None:
-    memory = pipeline.file.map(private=True)
-    data, *buffers = (memory[start:end] for start, end in pipeline.spans)
     try:
-        worker.load(data, buffers)
+        worker.load(pipeline.data.mapped()[0], pipeline.buffers.mapped())
     except Exception as error:
         return Failure.of(error)
     return None
