@@ -6,6 +6,7 @@ import itertools
 import random
 import uuid
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import numpy as np
 from PIL import Image
 
 Labelled = list[tuple[Path, int]]
+
+_WRITERS = 3  # More would wait for the GIL.
 
 
 def list_pictures(folder: Path) -> Labelled:
@@ -33,10 +36,17 @@ def read_arrays(folder: Path) -> tuple[np.ndarray, np.ndarray]:
 
 def replicate(pictures: Labelled, count: int, folder: Path) -> Path:
     """Fill class folders with exactly `count` files. No two are the same, by path or by content."""
-    for number, (path, label) in enumerate(itertools.islice(itertools.cycle(pictures), count)):
-        class_folder = folder / f"{label:06}"
-        class_folder.mkdir(parents=True, exist_ok=True)
-        (class_folder / f"{number:06}{path.suffix.lower()}").write_bytes(_made_unique(path.read_bytes()))
+    copies = [*enumerate(itertools.islice(itertools.cycle(pictures), count))]
+    for label in {label for _, label in pictures[:count]}:
+        (folder / f"{label:06}").mkdir(parents=True, exist_ok=True)
+
+    def write(first: int) -> None:
+        for number, (path, label) in copies[first::_WRITERS]:
+            copy = folder / f"{label:06}" / f"{number:06}{path.suffix.lower()}"
+            copy.write_bytes(_made_unique(path.read_bytes()))
+
+    with ThreadPoolExecutor(_WRITERS) as threads:
+        list(threads.map(write, range(_WRITERS)))
     return folder
 
 

@@ -26,7 +26,8 @@ _IDLE_WINDOW = 0.05  # seconds
 _TIMEOUT = 30
 _DRAINING_SECONDS = 0.2  # Far longer than it takes to hand over batches that are ready.
 _SETTLING_SECONDS = 2 * PATIENCE_SECONDS
-_WARMING_EPOCHS = 4  # For each further repeat: an epoch of repeats sees only a part of the files.
+_WARMING_EPOCHS = 2  # One fills the decoded cache, and one the memory of the batches that then come faster.
+_EPOCHS_FOR_A_REPEAT = 4  # An epoch of repeats sees only a part of the files.
 _PRELOADED = [__name__, "rocal_py.pipeline", "albumentations", "timm.data"]  # If they are installed.
 
 
@@ -86,15 +87,14 @@ class Trial:
 
     def warm_up(self) -> None:
         """Check an epoch, fill the caches, and let `executor: auto` make its choice."""
-        job = JOBS[self._work.job]
+        job, start = JOBS[self._work.job], time.perf_counter()
         check_epoch(
             self._loader, self._work, job.sides, job.shuffled, job.repeats, job.labelled, job.normalised
         )
-        start = time.perf_counter()
-        if not (self._contender.is_peer or self._contender.uncached):
-            self._take(self._epoch * _WARMING_EPOCHS * (job.repeats - 1))
         if self._contender.executor == "auto" and not self._contender.is_peer:
             self._settle(start)
+        if not (self._contender.is_peer or self._contender.uncached):
+            self._take(self._epoch * (_WARMING_EPOCHS + _EPOCHS_FOR_A_REPEAT * (job.repeats - 1)))
         _wait_until_idle()
 
     def _settle(self, start: float) -> None:
@@ -106,25 +106,25 @@ class Trial:
             if seconds > _SETTLING_SECONDS + _TIMEOUT:
                 raise TimeoutError("its worker processes have not taken over")
             self._take(self._epoch)
-        self._take(self._epoch)  # Each new worker has yet to touch its memory.
 
     def run_steadily(self, seconds: float) -> Run:
-        """Drain what was prefetched while idle, then time whole epochs of batches, restarts included.
+        """Time whole epochs of batches, restarts included, with nothing prefetched while idle.
 
         Independent processes stop at any batch, so that none has the machine to itself at the end.
         """
+        if self._contender.independent or self._contender.prefetches_across_epochs:
+            self._take_for(_DRAINING_SECONDS, 1)
         meter = _CpuMeter()
-        self._take(self._epoch // 2)
-        self._take_for(_DRAINING_SECONDS, 1)
         rate = self._take_for(seconds, 1 if self._contender.independent else self._epoch)
         run = Run(rate, meter.cores_busy(), self._executor(self._loader))
         _wait_until_idle()
         return run
 
     def run_from_cold(self, epochs: int) -> Run:
-        """A new loader over new files. The start of its threads or workers is timed too."""
+        """A new loader, over files that it has not cached. Starting its threads or workers is timed too."""
         with tempfile.TemporaryDirectory(dir=self._work.scratch) as scratch:
-            loader = self._contender.open_loader(_copy_of(self._work, scratch))
+            work = self._work if self._contender.uncached else _copy_of(self._work, scratch)
+            loader = self._contender.open_loader(work)
             meter, start = _CpuMeter(), time.perf_counter()
             images = sum(len(batch[-1]) for _ in range(epochs) for batch in loader)
             run = Run(images / (time.perf_counter() - start), meter.cores_busy(), self._executor(loader))

@@ -23,6 +23,7 @@ class Contender:
     )
     first_epochs: int | None = None  # Time this many epochs from a cold cache, not the steady state.
     yardstick: bool = False  # The table has a column of ratios to it.
+    prefetches_across_epochs: bool = False
 
     @property
     def title(self) -> str:
@@ -43,7 +44,11 @@ class Contender:
     @property
     def checked(self) -> "Contender":
         """The row whose check holds for this one too."""
-        return CONTENDERS["index"] if self.independent else self.steady
+        return (
+            next(row for row in (_INDEX, _DEFAULT) if row.mode == self.mode)
+            if self.independent
+            else self.steady
+        )
 
     @property
     def is_peer(self) -> bool:
@@ -81,6 +86,11 @@ class Contender:
 
 
 _INDEX = Contender("rocal_py, index", "rocal_py", "index")
+_DECODED = Contender("rocal_py, decoded", "rocal_py", "decoded")
+_DEFAULT = Contender("rocal_py, default settings", "rocal_py", "auto")
+_INDEPENDENT = Contender(
+    "independent processes, index", "rocal_py", "index", "threads", independent=True, yardstick=True
+)
 
 CONTENDERS = {
     "none": Contender("rocal_py, no cache", "rocal_py", "none", yardstick=True),
@@ -89,12 +99,14 @@ CONTENDERS = {
     "index": _INDEX,
     "threads": Contender("rocal_py, index, threads", "rocal_py", "index", "threads"),
     "processes": Contender("rocal_py, index, processes", "rocal_py", "index", "processes"),
-    "independent": Contender(
-        "independent processes, index", "rocal_py", "index", "threads", independent=True, yardstick=True
-    ),
-    "decoded": Contender("rocal_py, decoded", "rocal_py", "decoded"),
-    "default": Contender("rocal_py, default settings", "rocal_py", "auto"),
-    "dali": Contender("DALI, CPU", "nvidia.dali", yardstick=True),
+    "independent": _INDEPENDENT,
+    "decoded": _DECODED,
+    "decoded-three": _DECODED.from_cold(3),
+    "default": _DEFAULT,
+    "default-two": _DEFAULT.from_cold(2),
+    "default-three": _DEFAULT.from_cold(3),
+    "independent-default": replace(_INDEPENDENT, name="independent processes, default cache", mode="auto"),
+    "dali": Contender("DALI, CPU", "nvidia.dali", yardstick=True, prefetches_across_epochs=True),
     "albumentations": Contender("Albumentations", "albumentations"),
     "torchvision": Contender("torchvision v2", "torchvision"),
     "timm": Contender("timm", "timm"),
