@@ -166,7 +166,7 @@ class AutoExecutor(Executor):
         self._local = ThreadExecutor(choice.maker, threads, allocate)
         self._remote: RemoteExecutor | None = None
         self._current: Executor = self._local
-        self._next_check = 0.0
+        self._check: _Check | None = None
         self._parameters: Any = None
         self._calm_batches = math.inf
         """Submitted since the parameters last changed."""
@@ -185,7 +185,9 @@ class AutoExecutor(Executor):
         self._choice.uses_processes = remote is not None
         self._current = remote or self._local
         batches = self._current.submit(specs)
-        return [_RedoableBatch(batch, self._choice, self._local) for batch in batches] if remote else batches
+        if not (remote and self._check):
+            return batches
+        return [_RedoableBatch(batch, self._choice, self._local, self._check) for batch in batches]
 
     def read_ahead(self, ids: Ids) -> None:
         self._current.read_ahead(ids)
@@ -203,48 +205,72 @@ class AutoExecutor(Executor):
             if not self._remote:
                 assignment = choice.workers.assignment(self._threads, copies)
                 self._remote = RemoteExecutor(choice.maker, assignment, self._threads, self._allocate)
-            if not choice.is_verified or (
-                choice.workers.has_users_objects and time.monotonic() >= self._next_check
-            ):
-                self._verify(self._remote, _first_samples(spec))
         except (WorkerError, OSError) as error:
             choice.give_up(error)
             return None
-        return self._remote if choice.is_verified else None
+        if not self._check or self._check.has_expired:
+            self._check = _Check(choice, self._remote, _first_samples(spec))
+        if not choice.is_verified:
+            self._check.settle()
+        return self._remote if choice.is_verified and not choice.obstacle else None
 
-    def _verify(self, remote: RemoteExecutor, spec: BatchSpec) -> None:
-        """Makes a few samples here and in a worker. Raises `WorkerError` unless they are the same."""
-        (pending,) = remote.submit([spec])
+
+class _Check:
+    """A comparison of a few samples from a worker with this process's own, if one is needed.
+
+    Workers go on meanwhile, but none of the batches that are submitted after it is delivered before it.
+    """
+
+    def __init__(self, choice: Choice, remote: RemoteExecutor, spec: BatchSpec) -> None:
+        self._choice = choice
+        can_change = choice.workers.has_users_objects
+        self._pending = remote.submit([spec])[0] if can_change or not choice.is_verified else None
+        self._expiry = time.monotonic() + CHECK_SECONDS if can_change else math.inf
+
+    @property
+    def has_expired(self) -> bool:
+        """Whether it is time for another."""
+        return time.monotonic() >= self._expiry
+
+    def settle(self) -> None:
+        """Makes the samples here, and gives up on processes unless they are the same. It does so once."""
+        pending, self._pending = self._pending, None
+        if not pending:
+            return
         try:
-            expected = self._choice.maker.make_batch(spec).batch
+            expected = self._choice.maker.make_batch(pending.spec).batch
         except Exception:  # the batch itself will raise that, and the next one is compared instead
+            self._expiry = 0.0
             return
         try:
             pending.wait()
         except Exception as error:
-            raise WorkerError(f"{_FAILS_ONLY_THERE}: {error}") from error
-        if _contents(pending.result().batch) != _contents(expected):
-            raise WorkerError(
+            self._choice.give_up(f"{_FAILS_ONLY_THERE}: {error}")
+            return
+        if _contents(pending.result().batch) == _contents(expected):
+            self._choice.is_verified = True
+        else:
+            self._choice.give_up(
                 "a worker makes other bytes, so your function or data set has its own state or randomness; "
                 "give `executor: processes` if copies of it will do"
             )
-        self._choice.is_verified = True
-        self._next_check = time.monotonic() + CHECK_SECONDS
 
 
 class _RedoableBatch(PendingBatch):
     """A batch that is with a worker. Threads make it again if the worker fails, or is no longer trusted."""
 
-    def __init__(self, remote: PendingBatch, choice: Choice, local: ThreadExecutor) -> None:
+    def __init__(self, remote: PendingBatch, choice: Choice, local: ThreadExecutor, check: _Check) -> None:
         self.spec = remote.spec
         self._pending = remote
         self._choice = choice
         self._local = local
+        self._check = check
         self._result: BatchResult | None = None
 
     def wait(self) -> None:
         if self._result:
             return
+        self._check.settle()
         failure = ""
         try:
             if not self._choice.obstacle:
