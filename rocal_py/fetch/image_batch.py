@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import time
 from collections.abc import Callable, Sequence
 from typing import Self
 
@@ -49,6 +50,8 @@ class ImageBatch:
         self.stamps: Integers | None = None
         """From before any reading, so that a later change to a file cannot go unnoticed."""
         self.caches = caches or Caches()
+        self.compiled_seconds = 0.0
+        """Spent on whole images in the compiled decoder, which does not hold the GIL."""
         self._name_of = name_of
         self._reader = reader
         self._from_cache = np.zeros(len(ids), bool)
@@ -215,7 +218,10 @@ class ImageBatch:
 
     def _decode_compiled(self, positions: Integers, **fields: object) -> None:
         """Calls `decode_windows`, and `refuse` for the files that it does not take."""
-        for position in positions[~decode_windows(self.records, positions, **fields)].tolist():
+        start = time.perf_counter()
+        is_decoded = decode_windows(self.records, positions, **fields)
+        self.compiled_seconds += time.perf_counter() - start
+        for position in positions[~is_decoded].tolist():
             self.refuse(position)
 
     def _read_held(self, positions: Integers) -> None:

@@ -11,6 +11,7 @@ import pytest
 import rocal_py as rp
 from rocal_py import fn
 from rocal_py.engine.executors import auto
+from rocal_py.fetch import image_batch
 from tests.helpers import built, fingerprints, train
 
 OFFSET = 1
@@ -65,6 +66,14 @@ def test_a_small_job_starts_no_processes(photos, monkeypatch):
     fingerprints(pipe.batches())
     assert pipe.session.workers.pool is None
     assert pipe.stats()["executor"] == "threads"
+
+
+def test_filling_the_decoded_cache_does_not_count_as_python(photos, monkeypatch):
+    decode = image_batch.decode_windows
+    monkeypatch.setattr(image_batch, "decode_windows", lambda *a, **k: time.sleep(0.2) or decode(*a, **k))
+    pipe = train(photos, cache="decoded", executor="threads")
+    pipe.peek(4)
+    assert pipe.session.stats.totals["compiled"] >= 0.2
 
 
 def test_a_caller_that_never_waits_starts_no_processes():
