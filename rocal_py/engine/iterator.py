@@ -196,11 +196,11 @@ class EpochIterator(Iterator[Batch]):
             self._stop_prefetcher = weakref.finalize(self, self._prefetcher.stop)
         prefetcher = self._prefetcher
         executor, pending = prefetcher.executor, prefetcher.pending
-        if self._next_lot(prefetcher):  # asking for each small batch would be slow
+        while self._next_lot(prefetcher):  # asking for the window at each small batch would be slow
             prefetcher.window = executor.window()
-        while indices := self._next_lot(prefetcher):
-            parameters = self._graph.snapshot()
-            pending += executor.submit([self._spec(index, parameters) for index in indices])
+            if indices := self._next_lot(prefetcher):
+                parameters = self._graph.snapshot()
+                pending += executor.submit([self._spec(index, parameters) for index in indices])
         depth, batch_size = prefetcher.window.depth, self._settings.batch_size
         if later := self._todo[depth : depth + 1 + _READ_AHEAD // batch_size]:
             # This window moves on by one batch at a time, so only its last is new.

@@ -11,6 +11,8 @@ import pytest
 import rocal_py as rp
 from rocal_py import fn
 from rocal_py.engine.executors import auto
+from rocal_py.engine.executors.base import Window
+from rocal_py.engine.executors.pool import WorkerPool
 from rocal_py.fetch import image_batch
 from tests.helpers import built, fingerprints, train
 
@@ -107,6 +109,17 @@ def test_it_moves_to_processes_and_back_once_their_copy_is_out_of_date(monkeypat
     run_until(pipe, has_given_up(caplog), 2)
     assert "other bytes" in caplog.text
     assert pipe.stats()["executor"] == "threads"
+
+
+def test_a_worker_never_gets_a_lot_that_was_sized_for_all_the_threads(monkeypatch):
+    sizes, submit = [], WorkerPool.submit
+    monkeypatch.setattr(WorkerPool, "submit", lambda *call: sizes.append(len(call[-1])) or submit(*call))
+    monkeypatch.setattr(auto.ThreadExecutor, "window", lambda _: Window(24, 8, 8))
+    monkeypatch.setattr(auto.RemoteExecutor, "window", lambda _: Window(6, 2))
+    monkeypatch.setattr(auto.Choice, "_threads_fall_short", lambda *_: True)
+    pipe = pipeline_of(lambda pixels: pixels)
+    run_until(pipe, lambda: len(sizes) > 60, 0)
+    assert max(sizes) == 2
 
 
 def test_what_cannot_be_pickled_stays_on_threads(caplog):

@@ -4,6 +4,7 @@ A process has only a copy of the user's functions and data. So it is trusted onl
 bytes as this process does, and whatever keeps processes from working just leaves the pipeline on threads.
 """
 
+import itertools
 import logging
 import math
 import threading
@@ -183,10 +184,13 @@ class AutoExecutor(Executor):
         is_calm = self._calm_batches > 8 * self._threads
         remote = self._trusted_remote(specs[0]) if is_calm else None
         self._choice.uses_processes = remote is not None
+        is_moving = self._current is self._local
         self._current = remote or self._local
-        batches = self._current.submit(specs)
         if not (remote and self._check):
-            return batches
+            return self._local.submit(specs)
+        # A lot that was sized for all the threads would keep one worker for long, and the others waiting.
+        lots = [[spec] for spec in specs] if is_moving else [specs]
+        batches = itertools.chain.from_iterable(map(remote.submit, lots))
         return [_RedoableBatch(batch, self._choice, self._local, self._check) for batch in batches]
 
     def read_ahead(self, ids: Ids) -> None:

@@ -21,7 +21,10 @@ from rocal_py.system.thread_pool import ThreadPool
 START_SECONDS = 600.0
 """A wait for a batch fails if the pool has had no worker for so long. A cluster may take minutes to grow."""
 _CHUNKS_AS_FOR_THREADS = 4
-_SMALL_TASK_BYTES = 2**26
+_BYTES_FOR_A_WORKER = 3 * 2**26
+"""Of the batches in flight, unless single ones are too large for that."""
+_FEWEST_TASKS, _AMPLE_TASKS, _MOST_TASKS = 1.5, 2.5, 4
+"""In flight, for each worker. With ample ones, a worker has its next at hand when it ends one."""
 
 
 class Assignment(NamedTuple):
@@ -56,10 +59,13 @@ class RemoteExecutor(Executor):
 
     def window(self) -> Window:
         maker, settings, count = self._maker, self._maker.backend.settings, self._assignment.pool.count
+        batches = _BYTES_FOR_A_WORKER / max(settings.batch_size * maker.costs.output_bytes, 1)
         together = maker.batches_together(maker.chunk_size(_CHUNKS_AS_FOR_THREADS))
-        # A worker that always has its next task at hand gains most where tasks are small.
-        is_small = together * settings.batch_size * maker.costs.output_bytes <= _SMALL_TASK_BYTES
-        tasks = 5 * count // 2 + 1 if is_small else 3 * count // 2 + 1
+        together = max(min(together, int(batches / _AMPLE_TASKS)), 1)
+        each = min(max(batches / together, _FEWEST_TASKS), _MOST_TASKS)
+        tasks = (
+            int(count * (each if maker.costs.seconds else _FEWEST_TASKS)) + 1
+        )  # sizes are unknown at first
         if depth := settings.prefetch_queue_depth:
             window = Window(depth, min(together, max(depth // tasks, 1)))
         else:

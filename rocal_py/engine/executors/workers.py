@@ -20,7 +20,7 @@ from rocal_py.system.forking import Lock
 from rocal_py.types import DType
 
 _WORKER_BYTES = 2**28
-"""About what Python, NumPy and Numba take in each process."""
+"""About what a process takes for itself, and for small batches in flight."""
 _MAX_DEFAULT_ACTORS = 16
 
 
