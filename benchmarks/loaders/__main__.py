@@ -91,7 +91,10 @@ def chosen(job: str, variant: str, options: argparse.Namespace) -> list[Contende
         and (contender.uncached or not VARIANTS[variant].uncached)
     ]
     if job in options.first_epoch:
-        rows += [row.from_cold(1) for row in rows if not row.independent]
+        twin = (
+            CONTENDERS["index"] if CONTENDERS["default"] in rows else None
+        )  # It starts as the default does.
+        rows += [row.from_cold(1) for row in rows if not row.independent and row != twin]
     return list(dict.fromkeys(rows))
 
 
