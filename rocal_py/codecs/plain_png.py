@@ -5,7 +5,7 @@ that turns out to be damaged, is refused. `PngImage` then decodes it, or words t
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from rocal_py.codecs.image import Bytes
 from rocal_py.codecs.png import MAX_INFLATION, ORIENTATION_KEYS, SIGNATURE, to_rgb, unpack
 from rocal_py.codecs.png_filters import unfilter
 from rocal_py.codecs.record import IMAGE_RECORD, Records
+from rocal_py.codecs.windows import call_decoder
 from rocal_py.kernels.cpu.kernel import DECODE_ARGS, DECODED, REFUSED, CpuKernel
 from rocal_py.limits import MAX_PIXELS, MAX_SIDE
 
@@ -61,6 +62,11 @@ def scratch_bytes(records: Records) -> int:
     """Returns the scratch memory that `decode_window` needs for any of these files."""
     row_bytes = 1 + max(_CHANNELS) * records["width"].astype(np.int64)
     return int((records["size"] + records["height"] * row_bytes).max(initial=0))
+
+
+def decode_windows(records: Records, positions: Any, **fields: Any) -> NDArray[np.bool_]:
+    """See `call_decoder`."""
+    return call_decoder(decode_window, scratch_bytes(records), records, positions, fields)
 
 
 def stored_planes(files: Sequence[bytes], sizes: Sequence[tuple[int, int]]) -> list[NDArray[np.int16] | None]:

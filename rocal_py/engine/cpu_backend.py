@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.codecs.jpeg.decoder import scratch_memory
+from rocal_py.codecs.windows import scratch_memory
 from rocal_py.engine.backend import Backend, Share, unshared
 from rocal_py.engine.clips import PendingClips
 from rocal_py.engine.collate import Collator, UnwrittenAudio

@@ -31,10 +31,10 @@ class PendingStep(NamedTuple):
 
 def decode_in_loop(table: Table, decodes: Sequence[Decode]) -> None:
     """Has source steps decode their own windows where they can. Call it before scheduling."""
-    for decode in decodes:
-        steps, images, _ = decode
+    for steps, images, color in decodes:
         addresses = np.arange(len(steps)) * images.records.itemsize + images.records.ctypes.data
-        table["encoded"][steps] = addresses * (_fit_for_loop(decode) | images.held)  # it may yet be read
+        # A file that is held may yet be read.
+        table["encoded"][steps] = addresses * (images.fit_compiled_decoders(color) | images.held)
 
 
 def prepare_decoders(table: Table, decodes: Sequence[Decode]) -> int:
@@ -122,13 +122,6 @@ class _Rows:
         return patch
 
 
-def _fit_for_loop(decode: Decode) -> NDArray[np.bool_]:
-    """Returns which of a decoder op's files a compiled decoder takes."""
-    _, images, color = decode
-    baseline: NDArray[np.bool_] = images.records["baseline"]
-    return baseline | images.plain_pngs if color == "rgb" else baseline
-
-
 def _uncached(table: Table, decode: Decode) -> Integers:
     """Serves a decoder op's live steps from the decoded cache, and returns the positions that are left."""
     steps, images, _ = decode
@@ -138,9 +131,10 @@ def _uncached(table: Table, decode: Decode) -> Integers:
 
 def _pending_steps(table: Table, decode: Decode, positions: Integers) -> list[PendingStep]:
     """Returns the steps at these positions that do not decode themselves."""
-    steps, images, _ = decode
+    steps, images, color = decode
     images.count_decodes(positions)
-    positions = positions[~_fit_for_loop(decode)[positions] | (table["encoded"][steps[positions]] == 0)]
+    in_loop = images.fit_compiled_decoders(color)[positions] & (table["encoded"][steps[positions]] != 0)
+    positions = positions[~in_loop]
     table["encoded"][steps[positions]] = 0
     groups = table["group"][steps[positions]].tolist()
     return [PendingStep(group, decode, at) for group, at in zip(groups, positions.tolist(), strict=True)]

@@ -104,11 +104,16 @@ class ImageBatch:
         batch._opened = {new: opened[old] for new, old in enumerate(positions.tolist()) if old in opened}
         return batch
 
+    def fit_compiled_decoders(self, color: Color) -> NDArray[np.bool_]:
+        """Returns which files a compiled decoder takes, to this colour."""
+        baseline: NDArray[np.bool_] = self.records["baseline"]
+        return baseline | self.plain_pngs if color == "rgb" else baseline
+
     def build_indexes(self) -> None:
         """Gives every baseline JPEG its seek index now, in one call. A damaged one is then not `baseline`."""
         records = self.records
         if len(positions := np.flatnonzero(records["baseline"] & ~records["indexed"])):
-            self._decode_compiled(positions)
+            self._decode_compiled(decode_windows, positions)
         self.save_indexes()
 
     def save_indexes(self) -> None:
@@ -188,23 +193,31 @@ class ImageBatch:
         assert self.stamps is not None
         channels = CHANNELS[color]
         widths, heights = (-(-self.records[side][positions].astype(np.int64) // downscale) for side in _SIDES)
-        # Only a baseline JPEG's window is much cheaper than all of it, so any other file is kept at once.
-        is_worth_keeping = cache.admit(self.ids[positions]) | ~self.records["baseline"][positions]
+        # A compiled decoder's window costs much less than the whole. Any other file is worth keeping at once.
+        is_worth_keeping = cache.admit(self.ids[positions]) | ~self.fit_compiled_decoders(color)[positions]
         sizes = widths * heights * channels * (is_worth_keeping & (self.stamps[positions] != 0))
         block, offsets = cache.allocate(sizes, TARGET_SLACK)
         addresses = np.where(offsets >= 0, block.ctypes.data + offsets, 0)
-        compiled = np.flatnonzero((offsets >= 0) & self.records["baseline"][positions])
-        if len(compiled):
-            self._decode_compiled(
-                positions[compiled],
-                downscale=downscale,
-                right=widths[compiled],
-                bottom=heights[compiled],
-                channels=channels,
-                target=addresses[compiled],
-                stride=widths[compiled] * channels,
-            )
-        for row in np.flatnonzero((offsets >= 0) & ~self.records["baseline"][positions]).tolist():
+        for decode, files in (
+            (decode_windows, self.records["baseline"]),
+            (plain_png.decode_windows, self.plain_pngs),
+        ):
+            if len(
+                rows := np.flatnonzero(
+                    (offsets >= 0) & (files & self.fit_compiled_decoders(color))[positions]
+                )
+            ):
+                self._decode_compiled(
+                    decode,
+                    positions[rows],
+                    downscale=downscale,
+                    right=widths[rows],
+                    bottom=heights[rows],
+                    channels=channels,
+                    target=addresses[rows],
+                    stride=widths[rows] * channels,
+                )
+        for row in np.flatnonzero((offsets >= 0) & ~self.fit_compiled_decoders(color)[positions]).tolist():
             window = 0, 0, int(widths[row]), int(heights[row])
             pixels = self.decode(int(positions[row]), window, downscale, color).pixels
             block[offsets[row] :][: sizes[row]].reshape(pixels.shape)[:] = pixels
@@ -216,10 +229,12 @@ class ImageBatch:
         cache.keep(self.ids[kept], self.stamps[kept], self.records[kept], (color, downscale), *pixels_of)
         return addresses
 
-    def _decode_compiled(self, positions: Integers, **fields: object) -> None:
-        """Calls `decode_windows`, and `refuse` for the files that it does not take."""
+    def _decode_compiled(
+        self, decode: Callable[..., NDArray[np.bool_]], positions: Integers, **fields: object
+    ) -> None:
+        """Calls a codec's `decode_windows`, and `refuse` for the files that it does not take."""
         start = time.perf_counter()
-        is_decoded = decode_windows(self.records, positions, **fields)
+        is_decoded = decode(self.records, positions, **fields)
         self.compiled_seconds += time.perf_counter() - start
         for position in positions[~is_decoded].tolist():
             self.refuse(position)

@@ -97,7 +97,8 @@ def test_every_mode_gives_pillows_pixels_cold_and_warm(data, cache, color, mode)
     fetcher = Fetcher(source, cache=cache)
     for sample in [*range(len(source))] * 2:
         assert np.array_equal(crop(fetcher, sample, color=color), pillow_crop(source, sample, mode))
-    assert fetcher.caches.stats()["hits"] == {"none": 0, "index": COUNT}.get(cache, COUNT + 2)
+    png_waits = (cache, color) == ("auto", "rgb")
+    assert fetcher.caches.stats()["hits"] == {"none": 0, "index": COUNT}.get(cache, COUNT + 2) - png_waits
     assert len(list(data.iterdir())) == COUNT + 2
 
 
@@ -109,8 +110,10 @@ def test_each_downscale_is_the_uncached_one(source, cache):
     assert fetcher.caches.stats()["hits"] == {"index": 5, "decoded": 3}[cache]
 
 
-def test_auto_keeps_a_jpeg_whole_only_when_it_comes_again_and_other_files_at_once(data):
+def test_auto_keeps_a_file_whole_only_when_it_comes_again_unless_a_library_decodes_it(data):
+    (data / "00.jpg").unlink()
     paint(data / "a.png", 100)
+    paint(data / "b.jpg", 101, progressive=True)
     source = FileSource(data)
     fetcher = Fetcher(source, cache="auto")
     held, decoded_hits = [], []

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocal_py.builtins.compiler import inline, kernel
-from rocal_py.builtins.memory import array_at, call, pointer
+from rocal_py.builtins.compiler import inline
+from rocal_py.builtins.memory import array_at, pointer
 from rocal_py.builtins.tensor import Record
 from rocal_py.codecs.image import Patch, Window
 from rocal_py.codecs.jpeg.bitio import wide
@@ -21,8 +21,8 @@ from rocal_py.codecs.jpeg.planes import PLANE_FIELDS, PLANE_MARGIN, Cut, cover, 
 from rocal_py.codecs.jpeg.scan import SCAN_FIELDS, write_index
 from rocal_py.codecs.jpeg.stuffing import unstuff
 from rocal_py.codecs.record import IMAGE_RECORD, Records
-from rocal_py.kernels.cpu.kernel import ADDRESSES, DECODE_ARGS, DECODED, REFUSED, CpuKernel
-from rocal_py.system.buffers import ThreadMemory
+from rocal_py.codecs.windows import call_decoder
+from rocal_py.kernels.cpu.kernel import DECODE_ARGS, DECODED, REFUSED, CpuKernel
 
 TARGET_SLACK = 3 * PIXELS
 """The decoder may write so many bytes past the end of a window."""
@@ -30,9 +30,6 @@ TARGET_SLACK = 3 * PIXELS
 _STATE = np.dtype([*PLANE_FIELDS, *CURSOR_FIELDS, *SCAN_FIELDS, *CODE_TABLES], align=True)
 _STATE_BYTES = _STATE.itemsize + 63 & -64
 _MAX_MCU_SIDE = 32
-
-scratch_memory = ThreadMemory()
-"""Each thread's memory for the decoder."""
 
 
 def _decode_window(args: Record) -> None:
@@ -60,19 +57,8 @@ def scratch_bytes(records: Records) -> int:
 
 
 def decode_windows(records: Records, positions: Any, **fields: Any) -> NDArray[np.bool_]:
-    """Calls `decode_window` for the records at these positions, and returns which it has decoded.
-
-    `fields` are those of `DECODE_ARGS`, each one number or one for each position. With none, it only indexes.
-    """
-    requests = np.zeros(len(positions), DECODE_ARGS)
-    scratch = scratch_memory.get(scratch_bytes(records))
-    requests["image"] = records.ctypes.data + IMAGE_RECORD.itemsize * np.asarray(positions)
-    requests["scratch"] = scratch.ctypes.data
-    for name, values in fields.items():
-        requests[name] = values
-    decode_window.compile()
-    _call_for_each(ADDRESSES[decode_window.number], requests)
-    return np.asarray(requests["status"] == DECODED)
+    """See `call_decoder`. With no `fields`, it only indexes."""
+    return call_decoder(decode_window, scratch_bytes(records), records, positions, fields)
 
 
 def decode_patch(
@@ -86,12 +72,6 @@ def decode_patch(
     target = {"target": memory.ctypes.data, "channels": channels, "stride": shape[1] * channels}
     (decoded,) = decode_windows(records[position : position + 1], [0], downscale=downscale, **edges, **target)
     return Patch(memory[:-TARGET_SLACK].reshape(shape), left, top) if decoded else None
-
-
-@kernel
-def _call_for_each(code: int, requests: NDArray[np.void]) -> None:
-    for request in requests:
-        call(code, request)
 
 
 @inline
