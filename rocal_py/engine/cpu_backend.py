@@ -82,9 +82,7 @@ class CpuBackend(Backend):
         with self.stats.timing("decode"):
             pending = pending_steps(table, chunk.decodes)
             clips = PendingClips(chunk, self.fetcher) if chunk.video_decodes else None
-        self.stats.add(
-            compiled=sum(images.compiled_seconds for images in {one.images for one in chunk.decodes})
-        )
+        self.stats.add(compiled=sum(decode.images.take_compiled_seconds() for decode in chunk.decodes))
         decoder_bytes = prepare_decoders(table, chunk.decodes)
 
         def run_groups(first: int, end: int) -> None:

@@ -17,7 +17,7 @@ _MANY_THREADS, _MAX_SAMPLES, _TRIALS = 16, 256, 3
 def benchmark(pipe: Pipeline, seconds: float, training_step_seconds: float) -> str:
     """Iterates over the pipeline as a training loop would, and returns a report.
 
-    The first epoch, whose cache is cold, is reported apart from later ones.
+    The first two epochs, which fill the caches, are reported apart from later ones.
 
     Args:
         pipe: The pipeline. Its epochs advance.
@@ -32,7 +32,7 @@ def benchmark(pipe: Pipeline, seconds: float, training_step_seconds: float) -> s
     pipe.peek(pipe.settings.batch_size)  # loads the kernels
     reports, noun = list[str](), pipe.graph.sample_noun
     deadline = time.perf_counter() + seconds
-    for title in ("First epoch", "Later epochs"):
+    for title in ("First epoch", "Second epoch", "Later epochs"):
         before = pipe.stats()
         start = time.perf_counter()
         while True:
@@ -40,7 +40,7 @@ def benchmark(pipe: Pipeline, seconds: float, training_step_seconds: float) -> s
                 time.sleep(training_step_seconds)
                 if time.perf_counter() > deadline:
                     break
-            if not reports or time.perf_counter() > deadline:
+            if len(reports) < 2 or time.perf_counter() > deadline:
                 break
         report = _report(before, pipe.stats(), time.perf_counter() - start, training_step_seconds, noun)
         reports.append(f"{title}\n{report}")

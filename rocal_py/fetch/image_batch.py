@@ -50,8 +50,7 @@ class ImageBatch:
         self.stamps: Integers | None = None
         """From before any reading, so that a later change to a file cannot go unnoticed."""
         self.caches = caches or Caches()
-        self.compiled_seconds = 0.0
-        """Spent on whole images in the compiled decoder, which does not hold the GIL."""
+        self._compiled_seconds = 0.0
         self._name_of = name_of
         self._reader = reader
         self._from_cache = np.zeros(len(ids), bool)
@@ -127,6 +126,11 @@ class ImageBatch:
         hits = int(np.count_nonzero((self._from_cache | self.held)[positions]))
         self.caches.hits += hits
         self.caches.misses += len(positions) - hits
+
+    def take_compiled_seconds(self) -> float:
+        """Returns the time that whole images have taken in compiled code, without the GIL, and clears it."""
+        seconds, self._compiled_seconds = self._compiled_seconds, 0.0
+        return seconds
 
     def whole_images(self, positions: Integers, downscale: int, color: Color) -> Integers:
         """Returns where the decoded cache has each image's packed pixels, or 0 if it does not take them.
@@ -235,7 +239,7 @@ class ImageBatch:
         """Calls a codec's `decode_windows`, and `refuse` for the files that it does not take."""
         start = time.perf_counter()
         is_decoded = decode(self.records, positions, **fields)
-        self.compiled_seconds += time.perf_counter() - start
+        self._compiled_seconds += time.perf_counter() - start
         for position in positions[~is_decoded].tolist():
             self.refuse(position)
 

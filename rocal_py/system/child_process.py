@@ -16,6 +16,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from rocal_py.system.forking import delaying_forks
+
 CAN_START = sys.platform != "win32" and bool(sys.executable) and not hasattr(sys, "frozen")
 """Whether this Python can start such processes."""
 PARENT_CHECK_SECONDS = 0.25
@@ -35,7 +37,7 @@ def start_child(
     """Starts a process that calls a top-level function with descriptors that it inherits, and a little data.
 
     On Linux the process is killed when the calling thread ends. Elsewhere a thread of its own sees to that,
-    if it `watches_parent`.
+    if it `watches_parent`. Call it under `delaying_forks`: it waits for a pipe that a fork would keep open.
     """
     code = (
         f"from {__name__} import run_as_child\n"
@@ -57,7 +59,9 @@ def run_aside(function: Callable[..., None], *data: bytes) -> threading.Thread:
 
     def run() -> None:
         with contextlib.suppress(OSError):
-            start_child(function, data=data).wait()
+            with delaying_forks():
+                process = start_child(function, data=data)
+            process.wait()
 
     (thread := threading.Thread(target=run, name="rocal_py helper", daemon=True)).start()
     return thread
@@ -72,12 +76,17 @@ def run_as_child(parent: int, watches: bool, function: Callable[..., None], argu
 
 def end_with(parent: int, watches: bool = True) -> None:
     """Has this process end when its parent does. Unless it `watches`, with a thread, only Linux can."""
-    if sys.platform == "linux":  # this works even while some library keeps the GIL
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    signal_at_parents_end(signal.SIGKILL)  # this works even while some library keeps the GIL
     if os.getppid() != parent:
         os._exit(1)
     if watches:
         threading.Thread(target=_watch, args=[parent], daemon=True).start()
+
+
+def signal_at_parents_end(number: int) -> None:
+    """Has Linux send this process a signal, or none for 0, when the thread that started it ends."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, number)
 
 
 def _watch(parent: int) -> None:

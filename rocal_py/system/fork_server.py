@@ -12,17 +12,19 @@ import pickle
 import select
 import signal
 import socket
+import subprocess
 import sys
 import weakref
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from rocal_py.system.child_process import PARENT_CHECK_SECONDS, end_with, start_child
+from rocal_py.system.child_process import PARENT_CHECK_SECONDS, end_with, signal_at_parents_end, start_child
 from rocal_py.system.forking import delaying_forks
 
 _MOST_DESCRIPTORS = 8
 _STATUS_BYTES = 4
+_CLOSING_SECONDS = 5.0
 
 
 def socket_pair() -> tuple[socket.socket, socket.socket]:
@@ -33,7 +35,9 @@ def socket_pair() -> tuple[socket.socket, socket.socket]:
 
 
 class ForkServer:
-    """Starts the server. On Linux it is killed when the calling thread ends, and its forks end with it.
+    """Starts the server. It ends with this process, and its forks end with it.
+
+    The calling thread must last until the server has done its imports.
 
     Args:
         main: The top-level function that each fork calls.
@@ -44,11 +48,12 @@ class ForkServer:
     def __init__(
         self, main: Callable[..., None], prepare: Callable[[], None], modules: Sequence[str]
     ) -> None:
-        self._requests, theirs = socket_pair()
+        job = pickle.dumps((main, prepare, modules))
+        with delaying_forks():
+            self._requests, theirs = socket_pair()
+            with theirs:
+                self._process = start_child(_serve, [theirs.fileno()], [job], watches_parent=False)
         weakref.finalize(self, self._requests.close).atexit = False
-        with theirs:
-            job = pickle.dumps((main, prepare, modules))
-            self._process = start_child(_serve, [theirs.fileno()], [job], watches_parent=False)
 
     @property
     def is_running(self) -> bool:
@@ -64,7 +69,11 @@ class ForkServer:
         return Fork(ours, self._process.wait)
 
     def close(self) -> None:
-        """Ends the server."""
+        """Ends the server. If it has begun to fork, it first ends its forks, so that none is an orphan."""
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            if self.is_running and self._requests.recv(1, socket.MSG_DONTWAIT):
+                self._requests.shutdown(socket.SHUT_WR)
+                self._process.wait(_CLOSING_SECONDS)
         self._process.kill()
         self._process.wait()
 
@@ -102,7 +111,11 @@ def _serve(descriptor: int, job: bytes) -> None:
         with contextlib.suppress(Exception):  # a fork that needs it will report that
             importlib.import_module(name)
     gc.freeze()  # a collection would write to every object, and so copy its page
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if the program ignores it, forks leave no status
+    signal_at_parents_end(0)  # from here on it looks for itself, and so can end its forks first
     with socket.socket(fileno=descriptor) as requests:
+        with contextlib.suppress(ConnectionError):
+            requests.send(b"\0")
         descriptors = _fork_on_request(requests, parent)
     end_with(server)
     np.random.seed()  # or all forks would draw the same numbers
@@ -121,7 +134,10 @@ def _fork_on_request(requests: socket.socket, parent: int) -> list[int]:
         ready = dict(poller.poll(1000 * PARENT_CHECK_SECONDS))
         forks = {line: fork for line, fork in forks.items() if not _reap(fork, line, kill=line in ready)}
         if requests.fileno() in ready:
-            if not (received := socket.recv_fds(requests, 1, _MOST_DESCRIPTORS)[1]):
+            received: list[int] = []
+            with contextlib.suppress(ConnectionError):
+                received = socket.recv_fds(requests, 1, _MOST_DESCRIPTORS)[1]
+            if not received:
                 break
             line, *descriptors = received
             forks[line] = os.fork()
@@ -129,6 +145,10 @@ def _fork_on_request(requests: socket.socket, parent: int) -> list[int]:
                 os.close(descriptor)
             if not forks[line]:
                 return descriptors
+    for fork in forks.values():
+        os.kill(fork, signal.SIGKILL)
+    for line, fork in forks.items():
+        _reap(fork, line, kill=True)
     os._exit(0)
 
 

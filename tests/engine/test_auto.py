@@ -73,9 +73,16 @@ def test_a_small_job_starts_no_processes(photos, monkeypatch):
 def test_filling_the_decoded_cache_does_not_count_as_python(photos, monkeypatch):
     decode = image_batch.decode_windows
     monkeypatch.setattr(image_batch, "decode_windows", lambda *a, **k: time.sleep(0.2) or decode(*a, **k))
-    pipe = train(photos, cache="decoded", executor="threads")
-    pipe.peek(4)
-    assert pipe.session.stats.totals["compiled"] >= 0.2
+
+    def graph():
+        return fn.python_function(
+            fn.decoders.image(fn.readers.file(photos)[0]), function=lambda pixels: pixels
+        )
+
+    pipe = built(graph, cache="decoded", executor="threads")
+    pipe.peek(2)
+    totals = pipe.session.stats.totals
+    assert 0.2 <= totals["compiled"] <= sum(totals[stage] for stage in auto.STAGES)
 
 
 def test_a_caller_that_never_waits_starts_no_processes():

@@ -264,6 +264,23 @@ def test_a_plain_script_needs_no_guard_and_leaves_nothing_behind_when_it_is_kill
         time.sleep(0.05)
 
 
+def test_dropped_pipelines_leave_no_orphans_though_a_data_loader_forks_as_they_start():
+    code = """
+        import ctypes, gc, psutil, numpy as np, torch, rocal_py as rp
+        ctypes.CDLL(None).prctl(36, 1)  # adopts orphans, as a container's first process does
+        for _ in range(3):
+            with rp.Pipeline(1, num_threads=2, executor="processes") as pipe:
+                pipe.set_outputs(rp.fn.readers.array(np.zeros((8, 4, 4, 3), np.uint8))[0])
+            other = torch.utils.data.DataLoader(range(8), num_workers=2, persistent_workers=True)
+            assert len([*zip(pipe.loader(), other)]) == 8
+            del pipe, other
+            gc.collect()
+        print(psutil.Process().children(recursive=True))
+    """
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    assert subprocess.run(command, capture_output=True, text=True, timeout=200).stdout == "[]\n"
+
+
 def test_what_the_users_function_prints_reaches_a_redirected_output(capfd, monkeypatch):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
 

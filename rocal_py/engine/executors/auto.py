@@ -227,9 +227,9 @@ class _Check:
 
     def __init__(self, choice: Choice, remote: RemoteExecutor, spec: BatchSpec) -> None:
         self._choice = choice
-        can_change = choice.workers.has_users_objects
-        self._pending = remote.submit([spec])[0] if can_change or not choice.is_verified else None
-        self._expiry = time.monotonic() + CHECK_SECONDS if can_change else math.inf
+        self._can_change = choice.workers.has_users_objects
+        self._pending = remote.submit([spec])[0] if self._can_change or not choice.is_verified else None
+        self._expiry = math.inf
 
     @property
     def has_expired(self) -> bool:
@@ -253,6 +253,7 @@ class _Check:
             return
         if _contents(pending.result().batch) == _contents(expected):
             self._choice.is_verified = True
+            self._expiry = time.monotonic() + CHECK_SECONDS if self._can_change else math.inf
         else:
             self._choice.give_up(
                 "a worker makes other bytes, so your function or data set has its own state or randomness; "
