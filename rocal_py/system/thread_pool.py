@@ -3,7 +3,6 @@
 Unlike a thread of `ThreadPoolExecutor`, one that is stuck in a read cannot keep the process alive.
 """
 
-import contextlib
 import os
 import threading
 import time
@@ -20,12 +19,18 @@ _Task = tuple[Future[Any], Callable[..., Any], tuple[Any, ...]]
 
 
 class ThreadPool:
-    """A pool of up to `count` threads, started as they are needed, that begin tasks in the order given."""
+    """A pool of up to `count` threads, started as they are needed, that begin tasks in the order given.
+
+    A task can `share` its work out in parts. Tasks go before parts, so that new parts are ready in time.
+    """
 
     def __init__(self, count: int, name: str) -> None:
         self._max_threads = count
         self._name = name
-        self._tasks: SimpleQueue[_Task | None] = SimpleQueue()
+        self._tasks: deque[_Task] = deque()
+        self._parts: deque[_Task] = deque()
+        self._calls: SimpleQueue[bool] = SimpleQueue()
+        """True has a thread look for a task or a part, and False has it end."""
         self._threads: list[threading.Thread] = []
         self._lock = threading.RLock()
         self._stopped = False
@@ -39,11 +44,8 @@ class ThreadPool:
             if self._stopped:
                 future.cancel()
                 return future
-            self._tasks.put((future, function, arguments))
-            if len(self._threads) < self._max_threads:
-                thread = threading.Thread(target=self._work, name=f"rocal_py {self._name}", daemon=True)
-                thread.start()
-                self._threads.append(thread)
+            self._tasks.append((future, function, arguments))
+            self._call_thread()
         return future
 
     def share(self, parts: Sequence[Callable[[], None]]) -> None:
@@ -52,10 +54,13 @@ class ThreadPool:
         It returns once all have ended, and raises the exception of the first that has raised one.
         """
         futures: list[Future[None]] = [Future() for _ in parts]
-        untaken = deque(zip(futures, parts, strict=True))
-        for _ in range(min(len(parts), self._max_threads) - 1):
-            self.submit(self._run_parts, untaken)
-        self._run_parts(untaken)
+        with self._lock:
+            self._parts.extend((future, part, ()) for future, part in zip(futures, parts, strict=True))
+            for _ in range(0 if self._stopped else len(parts) - 1):
+                self._call_thread()
+        # Any parts, the oldest first: only waiting for its own would leave this thread's core idle.
+        while not all(future.done() for future in futures[::-1]) and self._run_next(self._parts):
+            pass
         wait(futures)
         for future in futures:
             future.result()
@@ -69,7 +74,7 @@ class ThreadPool:
             return
         with self._lock:
             self._stopped = True
-            self._tasks.put(None)
+            self._calls.put(False)
         for thread in self._threads:
             if thread is not threading.current_thread():  # the garbage collector runs on any thread
                 thread.join(max(deadline - time.monotonic(), 0))
@@ -83,22 +88,29 @@ class ThreadPool:
             except BaseException as error:
                 future.set_exception(error)
 
-    def _work(self) -> None:
-        """Runs queued tasks on this thread, until the None that `stop` queues."""
-        while task := self._tasks.get():
-            future, function, arguments = task
-            if self._stopped:
-                future.cancel()
-            with delaying_forks():
-                self.run(future, function, *arguments)
-            del task, future, function, arguments  # or an idle thread would hold on to a batch
-        self._tasks.put(None)  # passes the signal to stop on to the next thread
+    def _call_thread(self) -> None:
+        """Has a thread look for work. Hold the lock."""
+        self._calls.put(True)
+        if len(self._threads) < self._max_threads:
+            thread = threading.Thread(target=self._work, name=f"rocal_py {self._name}", daemon=True)
+            thread.start()
+            self._threads.append(thread)
 
-    def _run_parts(self, parts: deque[tuple[Future[None], Callable[[], None]]]) -> None:
-        """Runs the parts that no other thread has taken."""
-        with contextlib.suppress(IndexError):
-            while True:
-                future, part = parts.popleft()
-                if self._stopped:
-                    future.cancel()
-                self.run(future, part)
+    def _work(self) -> None:
+        """Runs tasks and parts on this thread, until `stop`."""
+        while self._calls.get():
+            with delaying_forks():
+                if not self._run_next(self._tasks):
+                    self._run_next(self._parts)
+        self._calls.put(False)  # passes the signal to stop on to the next thread
+
+    def _run_next(self, queue: deque[_Task]) -> bool:
+        """Runs the first of a queue, and returns whether there was one."""
+        try:
+            future, function, arguments = queue.popleft()
+        except IndexError:
+            return False
+        if self._stopped:
+            future.cancel()
+        self.run(future, function, *arguments)
+        return True

@@ -140,6 +140,23 @@ def test_shared_parts_all_end_before_the_first_error_is_raised():
     assert sorted(done) == [0, 3]
 
 
+def test_a_new_task_goes_before_parts_and_a_sharing_thread_runs_the_oldest():
+    pool, order = ThreadPool(1, "test"), []
+    is_busy, may_go_on = threading.Event(), threading.Event()
+    pool.submit(lambda: is_busy.set() or may_go_on.wait(30))
+    is_busy.wait(30)
+
+    def first_part():
+        pool.submit(order.append, "task")
+        task = pool.submit(pool.share, [lambda: order.append("new part")])
+        may_go_on.set()
+        task.result(30)
+
+    pool.share([first_part, lambda: order.append("old part")])
+    pool.stop(time.monotonic() + 10)
+    assert order == ["task", "old part", "new part"]
+
+
 def test_small_batches_get_a_deeper_window(photos):
     pipe = train(photos, batch_size=1)
     fingerprints(pipe.batches(), 1)

@@ -86,7 +86,7 @@ class ThreadExecutor(Executor):
         """Returns what keeps the threads busy: as much work as they do in the time that a chunk takes."""
         costs, threads, size = self._maker.costs, self._threads, self._chunk_size()
         # One thread plans it, and then its parts wait for threads, run, and wait for those before them.
-        running_share = 2 * self._share_seconds / (size * costs.seconds) if costs.seconds else 0
+        running_share = 3 * self._share_seconds / (size * costs.seconds) if costs.seconds else 0
         busy = min(math.ceil(threads * (1.5 * costs.planning_share + running_share)), threads)
         return Appetite(size, self._maker.chunk_size(threads), busy + 2)
 
