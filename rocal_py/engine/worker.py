@@ -3,7 +3,7 @@
 import io
 import pickle
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ from rocal_py.graph.settings import Settings
 from rocal_py.ops.python import PicklableCallable
 from rocal_py.sources.base import Source
 from rocal_py.system.buffers import Allocate
+from rocal_py.system.imports import module_of
 from rocal_py.system.mapped_arrays import MappedArrays
 from rocal_py.system.thread_pool import ThreadPool
 
@@ -42,8 +43,8 @@ class PickledPipeline(NamedTuple):
     """The large arrays, which workers on one machine share."""
     digest: bytes
     buffers_digest: bytes
-    packages: set[str]
-    """Those of its classes, their bases, its functions and its modules, all of which unpickling imports."""
+    modules: set[str]
+    """Those that its classes, functions and modules name, and that unpickling therefore imports."""
 
     @classmethod
     def of(
@@ -64,10 +65,7 @@ class PickledPipeline(NamedTuple):
             return not is_large
 
         file = io.BytesIO()
-        pickler = _BoundedPickler(file, protocol=5, buffer_callback=set_aside)
-        pickler.bytes_left = max_bytes
-        pickler.packages = set()
-        pickler.mapped_arrays = None if settings.executor == "ray" else MappedArrays()
+        pickler = _BoundedPickler(file, set_aside, max_bytes, is_local=settings.executor != "ray")
         try:
             pickler.dump((graph, source, sampler, settings))
         except Exception as error:  # users' objects can raise anything
@@ -76,39 +74,52 @@ class PickledPipeline(NamedTuple):
             ) from error
         buffers_digest = b"".join(map(xxhash.xxh3_128_digest, buffers))
         digest = xxhash.xxh3_128_digest(data := file.getvalue()) + buffers_digest
-        return cls(data, buffers, digest, buffers_digest, pickler.packages)
+        return cls(data, buffers, digest, buffers_digest, pickler.modules)
 
 
 class _BoundedPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """A pickler that stops before it copies more arrays and tensors than it may."""
 
-    bytes_left: float
-    mapped_arrays: MappedArrays | None
-    packages: set[str]
+    def __init__(
+        self,
+        file: io.BytesIO,
+        set_aside: Callable[[pickle.PickleBuffer], bool],
+        max_bytes: float,
+        is_local: bool,
+    ) -> None:
+        super().__init__(file, protocol=5, buffer_callback=set_aside)
+        self.modules: set[str] = set()
+        self._bytes_left = max_bytes
+        self._is_local = is_local
+        self._mapped_arrays = MappedArrays()
+        self._plain_types: set[type] = set()
+        """Those whose objects need nothing from here. A data set may have millions, in every epoch."""
 
     def reducer_override(self, value: Any) -> Any:
-        """Notes the value's packages, counts its bytes, and then does as cloudpickle does."""
-        # It would hide its function in a pickle of its own. On Ray that keeps the function's arrays writable.
-        if isinstance(value, PicklableCallable) and self.mapped_arrays:
-            return PicklableCallable, (value.function,)
+        """Notes the value's module or counts its bytes, and then does as cloudpickle does."""
+        if (kind := type(value)) in self._plain_types:
+            return NotImplemented
+        if hasattr(kind, "__array__") and hasattr(kind, "nbytes"):
+            return self._reduce_array(value)
         if isinstance(value, ModuleType | FunctionType | type):
-            self.packages.update(name.partition(".")[0] for name in _modules_of(value))
-        if type(value) in (np.ndarray, np.memmap):
-            if self.mapped_arrays and (reduced := self.mapped_arrays.reduce(value)):
+            self.modules.add(module_of(value))
+            return super().reducer_override(value)
+        # It would hide its function in a pickle of its own. On Ray that keeps the function's arrays writable.
+        if kind is PicklableCallable and self._is_local:
+            return PicklableCallable, (value.function,)
+        self._plain_types.add(kind)
+        return NotImplemented
+
+    def _reduce_array(self, array: Any) -> Any:
+        if type(array) in (np.ndarray, np.memmap) and array.base is not None:
+            if self._is_local and (reduced := self._mapped_arrays.reduce(array)):
                 return reduced
-            if type(value) is np.memmap:  # NumPy leaves only a plain array's bytes out of band
-                return np.ndarray.view, (np.asarray(value), np.memmap)
-        if hasattr(type(value), "__array__") and hasattr(type(value), "nbytes"):
-            self.bytes_left -= value.nbytes
-            if self.bytes_left < 0:
-                raise MemoryError("a copy of its arrays would not fit in memory")
-        return super().reducer_override(value)
-
-
-def _modules_of(value: ModuleType | FunctionType | type) -> list[str]:
-    if isinstance(value, ModuleType):
-        return [value.__name__]
-    return [str(owner.__module__) for owner in (value.__mro__ if isinstance(value, type) else [value])]
+            if type(array) is np.memmap:  # NumPy leaves only a plain array's bytes out of band
+                return np.ndarray.view, (np.asarray(array), np.memmap)
+        self._bytes_left -= array.nbytes
+        if self._bytes_left < 0:
+            raise MemoryError("a copy of its arrays would not fit in memory")
+        return NotImplemented
 
 
 class MadeBatch(NamedTuple):

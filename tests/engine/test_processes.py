@@ -1,6 +1,7 @@
 """Worker processes give the bytes that threads give, share their caches, and never outlive the program."""
 
 import gc
+import importlib
 import os
 import random
 import signal
@@ -18,6 +19,7 @@ import torch
 import rocal_py as rp
 from rocal_py import fn
 from rocal_py.system.buffers import BufferPool
+from rocal_py.system.imports import imported_by
 from rocal_py.system.paging import HUGE_PAGE, use_huge_pages
 from rocal_py.system.shared_memory import SharedFile, SharedHeap
 from tests.engine import executors
@@ -75,6 +77,16 @@ def test_the_server_imports_torch_for_its_workers_and_each_draws_numbers_of_its_
     server = psutil.Process(int(rows[0, 0])).parent()
     assert any("libtorch" in library.path for library in server.memory_maps())
     assert server.num_threads() == 1
+
+
+def test_libraries_are_found_through_the_users_modules(tmp_path, monkeypatch):
+    (tmp_path / "my_data.py").write_text("import json, my_base")
+    (tmp_path / "my_base.py").write_text("import my_data\nfrom torch.utils.data import Dataset")
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("my_data")
+    libraries = "torch", "torchvision"
+    assert imported_by(["my_data"], libraries) == ["torch"]
+    assert imported_by(["json", "numpy", "rocal_py.engine.tensors"], libraries) == []
 
 
 def test_a_workers_exit_status_is_named():

@@ -10,7 +10,6 @@ import itertools
 import pickle
 import signal
 import socket
-import sys
 import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -28,13 +27,14 @@ from rocal_py.engine.worker import Failure, PickledPipeline, Reply, Worker
 from rocal_py.fetch.caches.sharing import SharedCaches
 from rocal_py.system.fork_server import ForkServer, socket_pair
 from rocal_py.system.forking import Lock
+from rocal_py.system.imports import imported_by
 from rocal_py.system.paging import HUGE_PAGE, use_huge_pages
 from rocal_py.system.shared_memory import Segment, SharedFile, SharedHeap
 
 _LENT_BYTES = 2**15
 """Smaller arrays are copied through the pickle."""
 _IDLE_REPLIES = 3  # whose memory a busy worker keeps
-_TORCH_LIBRARIES = "torch", "torchvision", "albumentations"
+_FORKABLE_LIBRARIES = "torch", "torchvision", "albumentations"
 """These take seconds to import, and a DataLoader forks after that too. Others, each worker imports itself."""
 
 
@@ -84,15 +84,14 @@ class ProcessTransport(Transport):
 
     def __init__(self, caches: SharedCaches) -> None:
         self._caches = caches
-        self._libraries: list[str] = []
+        self._modules: set[str] = set()
         self._buffers: dict[bytes, _Stored] = {}
         """The latest, by their digest."""
         self._server: ForkServer | None = None
         self._lock = Lock()
 
     def publish(self, pipeline: PickledPipeline) -> _Published:
-        if not pipeline.packages.isdisjoint(_TORCH_LIBRARIES):
-            self._libraries = [name for name in _TORCH_LIBRARIES if name in sys.modules]
+        self._modules = pipeline.modules
         if pipeline.buffers_digest not in self._buffers:
             self._buffers = {pipeline.buffers_digest: _Stored.of(pipeline.buffers)}
         return _Published(_Stored.of([memoryview(pipeline.data)]), self._buffers[pipeline.buffers_digest])
@@ -100,7 +99,8 @@ class ProcessTransport(Transport):
     def connect(self) -> Link:
         with self._lock:
             if not (self._server and self._server.is_running):
-                self._server = ForkServer(serve, start_compiler, self._libraries)
+                libraries = imported_by(self._modules, _FORKABLE_LIBRARIES)
+                self._server = ForkServer(serve, start_compiler, libraries)
             return _ProcessLink(self._server, self._caches)
 
     def close(self) -> None:

@@ -25,6 +25,7 @@ _BYTES_FOR_A_WORKER = 3 * 2**26
 """Of the batches in flight, unless single ones are too large for that."""
 _FEWEST_TASKS, _AMPLE_TASKS, _MOST_TASKS = 1.5, 2.5, 4
 """In flight, for each worker. With ample ones, a worker has its next at hand when it ends one."""
+_LONG_TASK_SECONDS = 0.06  # beside which the wait for the next does not matter
 
 
 class Assignment(NamedTuple):
@@ -61,7 +62,8 @@ class RemoteExecutor(Executor):
         maker, settings, count = self._maker, self._maker.backend.settings, self._assignment.pool.count
         batches = _BYTES_FOR_A_WORKER / max(settings.batch_size * maker.costs.output_bytes, 1)
         together = maker.batches_together(maker.chunk_size(_CHUNKS_AS_FOR_THREADS))
-        together = max(min(together, int(batches / _AMPLE_TASKS)), 1)
+        is_long = together * settings.batch_size * maker.costs.seconds > _LONG_TASK_SECONDS
+        together = max(min(together, int(batches / (_FEWEST_TASKS if is_long else _AMPLE_TASKS))), 1)
         each = min(max(batches / together, _FEWEST_TASKS), _MOST_TASKS)
         tasks = (
             int(count * (each if maker.costs.seconds else _FEWEST_TASKS)) + 1
