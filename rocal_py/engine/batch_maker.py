@@ -43,6 +43,7 @@ _LEAST_SECONDS, _MOST_SECONDS = 0.008, 0.05  # of a chunk's work, for each threa
 _AMORTIZING_SAMPLES = 64  # lowering so many costs little more than lowering one
 _LONGEST_SECONDS = 0.2
 _BYTES_FOR_A_THREAD = 2**25  # of the batches that are joined
+_MOST_JOINED = 2**13  # samples; more plan no faster, and one thread would plan a whole epoch of small images
 
 
 class ChunkRows(NamedTuple):
@@ -129,7 +130,7 @@ class BatchMaker:
         seconds = max(PLANNING_SECONDS, threads * min(max(2 * serial_seconds, _LEAST_SECONDS), _MOST_SECONDS))
         size = max(seconds / costs.seconds, min(_AMORTIZING_SAMPLES, _LONGEST_SECONDS / costs.seconds))
         size = min(size, seconds / (costs.planning_seconds or costs.seconds))
-        joinable = max(threads, 4) * _BYTES_FOR_A_THREAD / max(costs.output_bytes, 1)
+        joinable = min(max(threads, 4) * _BYTES_FOR_A_THREAD / max(costs.output_bytes, 1), _MOST_JOINED)
         return math.ceil(min(size, max(joinable, self.backend.settings.batch_size)))
 
     def batches_together(self, samples: int) -> int:
