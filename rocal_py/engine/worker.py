@@ -111,8 +111,8 @@ class _BoundedPickler(cloudpickle.Pickler):  # type: ignore[misc]
         return NotImplemented
 
     def _reduce_array(self, array: Any) -> Any:
-        if type(array) in (np.ndarray, np.memmap) and array.base is not None:
-            if self._is_local and (reduced := self._mapped_arrays.reduce(array)):
+        if type(array) in (np.ndarray, np.memmap):
+            if self._is_local and array.base is not None and (reduced := self._mapped_arrays.reduce(array)):
                 return reduced
             if type(array) is np.memmap:  # NumPy leaves only a plain array's bytes out of band
                 return np.ndarray.view, (np.asarray(array), np.memmap)

@@ -57,13 +57,19 @@ def start_child(
 def run_aside(function: Callable[..., None], *data: bytes) -> threading.Thread:
     """Tries to have a process do optional work, as `start_child` does. Returns a thread that ends with it."""
 
+    has_tried = threading.Event()
+
     def run() -> None:
         with contextlib.suppress(OSError):
-            with delaying_forks():
-                process = start_child(function, data=data)
+            try:
+                with delaying_forks():
+                    process = start_child(function, data=data)
+            finally:
+                has_tried.set()
             process.wait()
 
     (thread := threading.Thread(target=run, name="rocal_py helper", daemon=True)).start()
+    has_tried.wait()  # or the caller could join it, holding a lock that the fork in its way waits for
     return thread
 
 

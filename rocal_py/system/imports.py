@@ -17,7 +17,10 @@ def module_of(value: ModuleType | FunctionType | type) -> str:
 
 
 def imported_by(modules: Iterable[str], libraries: Sequence[str]) -> list[str]:
-    """Returns the libraries that the modules' globals lead to, also through other modules."""
+    """Returns the libraries that the modules' globals lead to, also through other modules.
+
+    It may name too many, since a package's globals hold each of its modules that anything has imported.
+    """
     todo, seen = [*modules], set()
     while todo:
         if (name := todo.pop()) in seen:
@@ -25,6 +28,7 @@ def imported_by(modules: Iterable[str], libraries: Sequence[str]) -> list[str]:
         package = name.partition(".")[0]
         seen |= {name, package} if package in libraries else {name}
         if not (package in libraries or package in _NOT_FOLLOWED):
+            todo.append(name.rpartition(".")[0])  # importing it has imported its package
             values = _globals_of(sys.modules.get(name)).values()
             todo += [
                 module_of(one) for one in values if issubclass(type(one), ModuleType | FunctionType | type)

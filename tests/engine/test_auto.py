@@ -4,6 +4,7 @@ import itertools
 import os
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -127,6 +128,20 @@ def test_a_worker_never_gets_a_lot_that_was_sized_for_all_the_threads(monkeypatc
     pipe = pipeline_of(lambda pixels: pixels)
     run_until(pipe, lambda: len(sizes) > 60, 0)
     assert max(sizes) == 2
+
+
+def test_checks_come_at_intervals_of_the_time_outside_them(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(auto, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(auto._Check, "_compare", lambda *_: setattr(clock, "now", clock.now + 60))
+    session = pipeline_of(add_offset).session
+    choice, remote = auto.Choice(session.maker, session.workers), SimpleNamespace(submit=lambda specs: specs)
+    slow, unsettled = auto._Check(choice, remote, "spec"), auto._Check(choice, remote, "spec")
+    slow.settle()
+    assert not slow.has_expired
+    clock.now += auto.CHECK_SECONDS
+    assert slow.has_expired
+    assert unsettled.has_expired
 
 
 def test_what_cannot_be_pickled_stays_on_threads(caplog):

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import math
 import os
 import random
 import signal
@@ -10,6 +11,7 @@ import sys
 import textwrap
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -18,6 +20,7 @@ import torch
 
 import rocal_py as rp
 from rocal_py import fn
+from rocal_py.engine.worker import PickledPipeline
 from rocal_py.system.buffers import BufferPool
 from rocal_py.system.imports import imported_by
 from rocal_py.system.paging import HUGE_PAGE, use_huge_pages
@@ -80,12 +83,14 @@ def test_the_server_imports_torch_for_its_workers_and_each_draws_numbers_of_its_
 
 
 def test_libraries_are_found_through_the_users_modules(tmp_path, monkeypatch):
-    (tmp_path / "my_data.py").write_text("import json, my_base")
+    (tmp_path / "my_data").mkdir()
+    (tmp_path / "my_data" / "__init__.py").write_text("import json, my_base")
+    (tmp_path / "my_data" / "plain.py").touch()
     (tmp_path / "my_base.py").write_text("import my_data\nfrom torch.utils.data import Dataset")
     monkeypatch.syspath_prepend(tmp_path)
-    importlib.import_module("my_data")
+    importlib.import_module("my_data.plain")
     libraries = "torch", "torchvision"
-    assert imported_by(["my_data"], libraries) == ["torch"]
+    assert imported_by(["my_data.plain"], libraries) == ["torch"]
     assert imported_by(["json", "numpy", "rocal_py.engine.tensors"], libraries) == []
 
 
@@ -169,6 +174,12 @@ def test_changes_to_the_users_objects_count_from_the_next_epoch():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it is copied")
+def test_workers_share_a_copy_of_a_memory_mapped_array(tmp_path):
+    images = np.lib.format.open_memmap(tmp_path / "images.npy", "w+", np.uint8, (8, 200, 200, 3)).copy()
+    pickled = PickledPipeline.of(None, images, None, SimpleNamespace(executor="processes"), math.inf)
+    assert [*map(len, pickled.buffers)] == [images.nbytes]
+
+
 def test_a_large_array_is_sent_again_only_once_it_has_changed():
     images, angle = np.zeros((4, 200, 200, 3), np.uint8), rp.Parameter(0.0)
     pipe = built(lambda: fn.rotate(fn.readers.array(images)[0], angle=angle), **PROCESSES)

@@ -67,6 +67,8 @@ class Choice:
         self.obstacle = ""
         """Why the pipeline stays on threads for good, if it does."""
         self.is_verified = False
+        self.checking_seconds = 0.0
+        """That the caller has spent on comparing bytes."""
         self.uses_processes = False
         """Whether the latest batch went to them."""
         self._bad_here: set[int] = set()
@@ -227,24 +229,32 @@ class _Check:
 
     def __init__(self, choice: Choice, remote: RemoteExecutor, spec: BatchSpec) -> None:
         self._choice = choice
-        self._can_change = choice.workers.has_users_objects
-        self._pending = remote.submit([spec])[0] if self._can_change or not choice.is_verified else None
-        self._expiry = math.inf
+        can_change = choice.workers.has_users_objects
+        self._pending = remote.submit([spec])[0] if can_change or not choice.is_verified else None
+        self._expiry = self._now() + CHECK_SECONDS if can_change else math.inf
 
     @property
     def has_expired(self) -> bool:
         """Whether it is time for another."""
-        return time.monotonic() >= self._expiry
+        return self._now() >= self._expiry
 
     def settle(self) -> None:
         """Makes the samples here, and gives up on processes unless they are the same. It does so once."""
         pending, self._pending = self._pending, None
-        if not pending:
-            return
+        if pending:
+            start = time.monotonic()
+            self._compare(pending)
+            self._choice.checking_seconds += time.monotonic() - start
+
+    def _now(self) -> float:
+        """Returns a time that stands still during checks, so that slow ones leave time for batches."""
+        return time.monotonic() - self._choice.checking_seconds
+
+    def _compare(self, pending: PendingBatch) -> None:
         try:
             expected = self._choice.maker.make_batch(pending.spec).batch
         except Exception:  # the batch itself will raise that, and the next one is compared instead
-            self._expiry = 0.0
+            self._expiry = -math.inf
             return
         try:
             pending.wait()
@@ -253,7 +263,6 @@ class _Check:
             return
         if _contents(pending.result().batch) == _contents(expected):
             self._choice.is_verified = True
-            self._expiry = time.monotonic() + CHECK_SECONDS if self._can_change else math.inf
         else:
             self._choice.give_up(
                 "a worker makes other bytes, so your function or data set has its own state or randomness; "
