@@ -91,9 +91,8 @@ def chosen(job: str, variant: str, options: argparse.Namespace) -> list[Contende
         and (contender.uncached or not VARIANTS[variant].uncached)
     ]
     if job in options.first_epoch:
-        twin = (
-            CONTENDERS["index"] if CONTENDERS["default"] in rows else None
-        )  # It starts as the default does.
+        # The index's first epoch does the same work as the default's.
+        twin = CONTENDERS["index"] if CONTENDERS["default"] in rows else None
         rows += [row.from_cold(1) for row in rows if not row.independent and row != twin]
     return list(dict.fromkeys(rows))
 

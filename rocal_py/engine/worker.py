@@ -112,7 +112,7 @@ class _BoundedPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _reduce_array(self, array: Any) -> Any:
         if type(array) in (np.ndarray, np.memmap):
-            if self._is_local and array.base is not None and (reduced := self._mapped_arrays.reduce(array)):
+            if self._is_local and (reduced := self._mapped_arrays.reduce(array)):
                 return reduced
             if type(array) is np.memmap:  # NumPy leaves only a plain array's bytes out of band
                 return np.ndarray.view, (np.asarray(array), np.memmap)

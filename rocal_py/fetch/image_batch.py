@@ -197,20 +197,16 @@ class ImageBatch:
         assert self.stamps is not None
         channels = CHANNELS[color]
         widths, heights = (-(-self.records[side][positions].astype(np.int64) // downscale) for side in _SIDES)
+        is_compiled = self.fit_compiled_decoders(color)[positions]
         # A compiled decoder's window costs much less than the whole. Any other file is worth keeping at once.
-        is_worth_keeping = cache.admit(self.ids[positions]) | ~self.fit_compiled_decoders(color)[positions]
+        is_worth_keeping = cache.admit(self.ids[positions]) | ~is_compiled
         sizes = widths * heights * channels * (is_worth_keeping & (self.stamps[positions] != 0))
         block, offsets = cache.allocate(sizes, TARGET_SLACK)
-        addresses = np.where(offsets >= 0, block.ctypes.data + offsets, 0)
-        for decode, files in (
-            (decode_windows, self.records["baseline"]),
-            (plain_png.decode_windows, self.plain_pngs),
-        ):
-            if len(
-                rows := np.flatnonzero(
-                    (offsets >= 0) & (files & self.fit_compiled_decoders(color))[positions]
-                )
-            ):
+        is_kept = offsets >= 0
+        addresses = np.where(is_kept, block.ctypes.data + offsets, 0)
+        is_jpeg = self.records["baseline"][positions]
+        for decode, is_its_own in (decode_windows, is_jpeg), (plain_png.decode_windows, ~is_jpeg):
+            if len(rows := np.flatnonzero(is_kept & is_compiled & is_its_own)):
                 self._decode_compiled(
                     decode,
                     positions[rows],
@@ -221,15 +217,16 @@ class ImageBatch:
                     target=addresses[rows],
                     stride=widths[rows] * channels,
                 )
-        for row in np.flatnonzero((offsets >= 0) & ~self.fit_compiled_decoders(color)[positions]).tolist():
+        is_left = ~self.fit_compiled_decoders(color)[positions]  # now also those that were refused
+        for row in np.flatnonzero(is_kept & is_left).tolist():
             window = 0, 0, int(widths[row]), int(heights[row])
             pixels = self.decode(int(positions[row]), window, downscale, color).pixels
             block[offsets[row] :][: sizes[row]].reshape(pixels.shape)[:] = pixels
-        kept = positions[offsets >= 0]
+        kept = positions[is_kept]
         self._memory.append(block)
         self._unsaved[kept] = False
         self.count_decodes(kept)
-        pixels_of = addresses[offsets >= 0], block
+        pixels_of = addresses[is_kept], block
         cache.keep(self.ids[kept], self.stamps[kept], self.records[kept], (color, downscale), *pixels_of)
         return addresses
 

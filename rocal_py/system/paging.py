@@ -1,7 +1,7 @@
 """Maps shared files so that they can lie in huge pages, which Python's `mmap` leaves to chance.
 
 Linux gives shared memory small pages, and each process faults on each. Huge ones make the first write
-five times faster, and another process's first read thirteen times.
+two to five times faster, and another process's first read about ten times.
 """
 
 import ctypes

@@ -173,7 +173,6 @@ def test_changes_to_the_users_objects_count_from_the_next_epoch():
     assert {int(batch[0].min()) for batch in pipe.batches()} == {12}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it is copied")
 def test_workers_share_a_copy_of_a_memory_mapped_array(tmp_path):
     images = np.lib.format.open_memmap(tmp_path / "images.npy", "w+", np.uint8, (8, 200, 200, 3)).copy()
     pickled = PickledPipeline.of(None, images, None, SimpleNamespace(executor="processes"), math.inf)
@@ -192,6 +191,7 @@ def test_a_large_array_is_sent_again_only_once_it_has_changed():
     assert files[0] is files[1] is not files[2]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it is copied")
 def test_a_memory_mapped_array_is_not_copied(tmp_path):
     stored = np.lib.format.open_memmap(tmp_path / "my images.npy", "w+", np.uint8, (40, 128, 128, 3))
     stored[:] = np.random.default_rng(0).integers(100, size=stored.shape)
@@ -287,6 +287,7 @@ def test_a_plain_script_needs_no_guard_and_leaves_nothing_behind_when_it_is_kill
         time.sleep(0.05)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process adopt orphans")
 def test_dropped_pipelines_leave_no_orphans_though_a_data_loader_forks_as_they_start():
     code = """
         import ctypes, gc, psutil, numpy as np, torch, rocal_py as rp

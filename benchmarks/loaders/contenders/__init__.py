@@ -44,11 +44,9 @@ class Contender:
     @property
     def checked(self) -> "Contender":
         """The row whose check holds for this one too."""
-        return (
-            next(row for row in (_INDEX, _DEFAULT) if row.mode == self.mode)
-            if self.independent
-            else self.steady
-        )
+        if not self.independent:
+            return self.steady
+        return _DEFAULT if self.mode == _DEFAULT.mode else _INDEX
 
     @property
     def is_peer(self) -> bool:

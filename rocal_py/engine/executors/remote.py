@@ -64,10 +64,8 @@ class RemoteExecutor(Executor):
         together = maker.batches_together(maker.chunk_size(_CHUNKS_AS_FOR_THREADS))
         is_long = together * settings.batch_size * maker.costs.seconds > _LONG_TASK_SECONDS
         together = max(min(together, int(batches / (_FEWEST_TASKS if is_long else _AMPLE_TASKS))), 1)
-        each = min(max(batches / together, _FEWEST_TASKS), _MOST_TASKS)
-        tasks = (
-            int(count * (each if maker.costs.seconds else _FEWEST_TASKS)) + 1
-        )  # sizes are unknown at first
+        most = _MOST_TASKS if maker.costs.seconds else _FEWEST_TASKS  # sizes are unknown at first
+        tasks = int(count * min(max(batches / together, _FEWEST_TASKS), most)) + 1
         if depth := settings.prefetch_queue_depth:
             window = Window(depth, min(together, max(depth // tasks, 1)))
         else:
